@@ -1,0 +1,40 @@
+#include "opal/base/fatal.h"
+
+#include "opal/pm/pm.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void opal_fatal(const char *format, ...)
+{
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "rank %d: %s\n", opal_job.rank, message);
+    opal_pm_abort(EXIT_FAILURE);
+}
+
+static void *granted(void *memory, size_t bytes)
+{
+    if (!memory)
+        opal_fatal("out of memory: cannot allocate %zu bytes", bytes);
+    return memory;
+}
+
+void *opal_malloc(size_t bytes)
+{
+    return granted(malloc(bytes ? bytes : 1), bytes);
+}
+
+void *opal_calloc(size_t count, size_t size)
+{
+    return granted(calloc(count ? count : 1, size), count * size);
+}
+
+void *opal_realloc(void *old, size_t bytes)
+{
+    return granted(realloc(old, bytes ? bytes : 1), bytes);
+}

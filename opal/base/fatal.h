@@ -1,0 +1,13 @@
+/* Ending the job when the runtime itself cannot go on, and the small allocations that may do so. */
+#pragma once
+
+#include "opal/base/compiler.h"
+
+/* Prints "rank N: <message>" and ends the whole job. */
+_Noreturn void opal_fatal(const char *format, ...) OPAL_PRINTF(1, 2);
+
+/* For the library's own bookkeeping: these never return NULL. Memory whose size the user chose is
+ * allocated with malloc and reported as MPI_ERR_NO_MEM instead. */
+void *opal_malloc(size_t bytes) __attribute__((returns_nonnull, malloc));
+void *opal_calloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+void *opal_realloc(void *old, size_t bytes) __attribute__((returns_nonnull));

@@ -1,0 +1,45 @@
+/* The board: what the ranks of one node, and our mpirun, know of each other.
+ *
+ * It lies at offset 0 of the node's segment, one sparse memfd of (ranks + 1) slices. Slice 0 holds
+ * the board; slice i + 1 belongs to the node's rank i. All zeroes is a valid seat, so a rank may
+ * write to a peer that has not started yet. */
+#pragma once
+
+#include "opal/base/compiler.h"
+
+#define OPAL_SLICE_BYTES (UINT64_C(1) << 44)
+#define OPAL_CARD_BYTES 2048
+
+/* A futex that wakers touch only while somebody has armed it; see opal/wait/wait.h. */
+struct opal_bell {
+    _Atomic uint32_t armed;
+    _Atomic uint32_t rings;
+};
+
+enum opal_rank_state { OPAL_RANK_UNSTARTED, OPAL_RANK_RUNNING, OPAL_RANK_FINALIZED, OPAL_RANK_ABORTED };
+
+struct opal_seat {
+    _Alignas(128) struct opal_bell doorbell; /* wakes application threads that wait in MPI */
+    struct opal_bell helper_bell;            /* wakes the helper thread */
+    _Alignas(128) _Atomic int attending;     /* a hint: threads now waiting in MPI */
+    _Alignas(128) _Atomic int state;         /* enum opal_rank_state */
+    int abort_code;
+    int pid;
+    uint64_t nonce, nonce_address; /* reading one at the other proves that `pid` is this rank */
+    uint32_t card_bytes;
+    char card[OPAL_CARD_BYTES]; /* opal_pm_exchange, under our own mpirun */
+};
+
+struct opal_board {
+    uint32_t layout_version;
+    int ranks;
+    int launcher_pid;
+    _Atomic uint32_t exchange_arrivals;
+    _Atomic uint64_t promised_bytes; /* granted to ranks but not yet touched */
+    struct opal_seat seats[];
+};
+
+/* Makes a node's segment and returns its descriptor, or -1 with errno set. */
+int opal_board_create(int ranks, int launcher_pid);
+/* NULL with errno set on failure. */
+struct opal_board *opal_board_map(int segment_fd);

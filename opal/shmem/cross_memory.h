@@ -1,0 +1,14 @@
+/* Cross-memory attach: copying to and from another rank's private memory, where the kernel allows it. */
+#pragma once
+
+#include "opal/base/compiler.h"
+
+/* Lets this node's other ranks attach to us. */
+void opal_cross_memory_init(void);
+
+/* Probed once for each peer, which must have finished its own init. */
+bool opal_cross_memory_reaches(int rank);
+
+/* Any size. After a refusal these return false, as opal_cross_memory_reaches does from then on. */
+bool opal_cross_memory_read(int rank, void *local, uint64_t remote, size_t bytes);
+bool opal_cross_memory_write(int rank, uint64_t remote, const void *local, size_t bytes);

@@ -1,0 +1,81 @@
+/* Active messages: reliable, ordered per endpoint, over shared memory, TCP or UCX.
+ *
+ * Sending never blocks and never runs a handler: what the transport cannot take now is copied to a
+ * backlog. Senders of bulk data bound it by waiting for opal_endpoint_has_room. Handlers run inside
+ * progress, perhaps on a helper thread; they may send but never wait or run user code. A message is
+ * 8-byte aligned and lives until its handler returns. Callers hold the guard. */
+#pragma once
+
+#include "opal/base/compiler.h"
+
+enum opal_am_tag {
+    OPAL_AM_P2P_EAGER,
+    OPAL_AM_P2P_OFFER,
+    OPAL_AM_P2P_CONTROL,
+    OPAL_AM_P2P_DATA,
+    OPAL_AM_RMA_REQUEST, /* served even while the receiver computes */
+    OPAL_AM_RMA_REPLY,
+    OPAL_AM_TAGS
+};
+
+struct opal_endpoint;
+
+/* Returns false for a malformed message, which ends the job naming the sender. */
+typedef bool opal_am_handler(struct opal_endpoint *from, const void *message, size_t bytes);
+
+struct opal_transport {
+    const char *name;
+    size_t max_message; /* at least 32 KiB */
+    void *(*reserve)(struct opal_endpoint *to, size_t bytes);
+    void (*commit)(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes);
+    /* Optional: sends without copying `data` first. */
+    void (*send)(struct opal_endpoint *to, enum opal_am_tag tag, const void *header, size_t header_bytes,
+                 const void *data, size_t data_bytes);
+};
+
+struct opal_endpoint {
+    const struct opal_transport *transport;
+    int rank;
+    size_t backlog_bytes;
+};
+
+/* Handlers are set before opal_transport_init, which is collective. */
+void opal_am_set_handler(enum opal_am_tag tag, opal_am_handler *handler);
+void opal_transport_init(void);
+/* Sends what is left. The caller has made sure that no rank needs anything more from this one. */
+void opal_transport_finalize(void);
+
+extern OPAL_HIDDEN struct opal_endpoint **opal_endpoints;
+struct opal_endpoint *opal_endpoint_open(int rank);
+
+/* The default route to a rank of the job, oneself included. */
+static inline struct opal_endpoint *opal_endpoint_of(int rank)
+{
+    return OPAL_LIKELY(opal_endpoints[rank]) ? opal_endpoints[rank] : opal_endpoint_open(rank);
+}
+
+/* Whether shared memory and cross-memory attach may carry data to `rank`. */
+bool opal_shares_memory_with(int rank);
+
+static inline bool opal_endpoint_has_room(const struct opal_endpoint *to)
+{
+    return to->backlog_bytes == 0;
+}
+
+/* Space to build a message in. The next transport call must commit it, with the same size. */
+static inline void *opal_am_reserve(struct opal_endpoint *to, size_t bytes)
+{
+    return to->transport->reserve(to, bytes);
+}
+
+static inline void opal_am_commit(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes)
+{
+    to->transport->commit(to, tag, bytes);
+}
+
+/* Both buffers are free again on return. */
+void opal_am_send(struct opal_endpoint *to, enum opal_am_tag tag, const void *header, size_t header_bytes,
+                  const void *data, size_t data_bytes);
+
+/* For transports: hands a received message to its handler. */
+void opal_am_deliver(struct opal_endpoint *from, unsigned tag, const void *message, size_t bytes);

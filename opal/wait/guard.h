@@ -1,0 +1,30 @@
+/* The guard: one recursive lock over all of the library's private state.
+ *
+ * Every call but the direct RMA paths runs between enter and leave. The lock is real only once a
+ * second thread may come in (MPI_THREAD_MULTIPLE, or a helper thread). Waiting lets go of it, so
+ * state may change across any wait, and nowhere else. */
+#pragma once
+
+#include "opal/base/compiler.h"
+
+extern OPAL_HIDDEN bool opal_guard_enabled;
+extern OPAL_HIDDEN OPAL_THREAD_LOCAL int opal_guard_depth;
+
+void opal_guard_lock(void);
+void opal_guard_unlock(void);
+/* Unlocks, and wakes waiting threads: the call that ends may have done what they wait for. */
+void opal_guard_hand_over(void);
+/* Called between enter and leave, before a second thread exists. */
+void opal_guard_enable(void);
+
+OPAL_INLINE void opal_guard_enter(void)
+{
+    if (opal_guard_depth++ == 0 && OPAL_UNLIKELY(opal_guard_enabled))
+        opal_guard_lock();
+}
+
+OPAL_INLINE void opal_guard_leave(void)
+{
+    if (--opal_guard_depth == 0 && OPAL_UNLIKELY(opal_guard_enabled))
+        opal_guard_hand_over();
+}

@@ -1,0 +1,54 @@
+/* Progress and polite waiting. Callers hold the guard unless a function says otherwise.
+ *
+ * No wake-up is lost: a sleeper arms its bell, fences, checks again and only then sleeps; a waker
+ * publishes, fences and then looks at the bell. */
+#pragma once
+
+#include "opal/pm/board.h"
+
+/* Something to drive. `poll` never blocks and returns how much it did. */
+struct opal_poller {
+    int (*poll)(void);
+    /* Optional; called with the bell armed. Returns false if work is on its way. */
+    bool (*may_sleep)(void);
+    bool runs_user_code; /* kept from helper threads */
+    struct opal_poller *next;
+};
+void opal_poller_add(struct opal_poller *poller);
+void opal_poller_remove(struct opal_poller *poller);
+
+/* Drives every poller once. */
+int opal_progress(void);
+/* The same for test and probe calls: gives the core away now and then if nothing happens. */
+void opal_progress_politely(void);
+
+struct opal_waiter {
+    uint32_t idle_polls;
+    uint32_t rings_seen;
+    uint64_t idle_since_ns;
+    uint64_t deadline_ns; /* if set, no sleep lasts past it */
+    bool started, armed;
+};
+void opal_wait_step(struct opal_waiter *waiter);
+void opal_wait_end(struct opal_waiter *waiter);
+
+/* Whoever makes `condition` true is a poller, another thread's MPI call, or rings our doorbell. */
+#define OPAL_WAIT_UNTIL(condition)                                                                           \
+    do {                                                                                                     \
+        struct opal_waiter waiter_ = {0};                                                                    \
+        while (!(condition))                                                                                 \
+            opal_wait_step(&waiter_);                                                                        \
+        if (waiter_.started)                                                                                 \
+            opal_wait_end(&waiter_);                                                                         \
+    } while (0)
+
+void opal_bell_wake(struct opal_bell *bell);
+
+/* The caller has published with a sequentially consistent operation or fence. Needs no guard. */
+OPAL_INLINE void opal_bell_ring(struct opal_bell *bell)
+{
+    if (OPAL_UNLIKELY(atomic_load(&bell->armed)))
+        opal_bell_wake(bell);
+}
+
+uint64_t opal_now_ns(void);
