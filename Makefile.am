@@ -1,0 +1,39 @@
+# One non-recursive build. Each folder's Makefile.mk adds to the lists below; headers need no listing.
+ACLOCAL_AMFLAGS = -I config
+DEFS = -D_GNU_SOURCE
+AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include -Iinclude -DOMPI_BUILDING -DOMPI_PARAM_CHECK=$(PARAM_CHECK)
+AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -pthread -fvisibility=hidden -fno-plt -fno-semantic-interposition
+LIBTOOLFLAGS = --quiet
+
+BUILT_SOURCES =
+CLEANFILES = libmpi.a
+EXTRA_DIST = $(wildcard $(addprefix $(srcdir)/,opal/*/*.h opal/*/*/*.h ompi/*/*.h ompi/*/*/*.h ompi/*/*/*/*.h))
+bin_PROGRAMS =
+include_HEADERS = include/mpi.h
+
+lib_LTLIBRARIES = libmpi.la
+libmpi_la_SOURCES =
+libmpi_la_LIBADD = -lm
+libmpi_la_LDFLAGS = -version-number 40:30:0
+
+# A loadable module NAME adds NAME.la here, with NAME_la_LDFLAGS = $(MODULE_LDFLAGS).
+moduledir = $(libdir)/oriel
+module_LTLIBRARIES =
+MODULE_LDFLAGS = -module -avoid-version -Wl,--no-undefined
+
+archivedir = $(libdir)
+archive_DATA = libmpi.a
+pic_objects = $(join $(dir $1),$(patsubst %.lo,.libs/%.o,$(notdir $1)))
+libmpi.a: $(libmpi_la_OBJECTS)
+	$(AM_V_GEN)rm -f $@ && $(AR) qcs $@ $(call pic_objects,$(libmpi_la_OBJECTS))
+
+include opal/base/Makefile.mk
+include opal/param/Makefile.mk
+include opal/pm/Makefile.mk
+
+include ompi/attribute/Makefile.mk
+include ompi/errhandler/Makefile.mk
+include ompi/info/Makefile.mk
+
+include ompi/runtime/Makefile.mk
+include ompi/mpi/Makefile.mk

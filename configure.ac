@@ -1,0 +1,30 @@
+AC_INIT([Oriel], [0.1.0], [], [oriel])
+AC_CONFIG_SRCDIR([include/mpi.h])
+AC_CONFIG_AUX_DIR([config])
+AC_CONFIG_MACRO_DIRS([config])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PATH_PYTHON([3.9])
+PKG_PROG_PKG_CONFIG
+dnl libmpi.a is archived from the shared library's objects, so that each file is compiled once.
+LT_INIT([disable-static])
+
+PKG_CHECK_MODULES([EVENT], [libevent_core])
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1])
+
+AC_ARG_WITH([mpi-param-check],
+    [AS_HELP_STRING([--with-mpi-param-check=WHEN], [check the arguments of MPI calls: runtime (default) or never])],
+    [], [with_mpi_param_check=runtime])
+AS_CASE([$with_mpi_param_check],
+    [runtime|always|yes], [param_check=1],
+    [never|no], [param_check=0],
+    [AC_MSG_ERROR([--with-mpi-param-check takes runtime or never, not $with_mpi_param_check])])
+AC_SUBST([PARAM_CHECK], [$param_check])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

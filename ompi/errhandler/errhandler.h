@@ -1,0 +1,52 @@
+/* Errors: describing one where it is found, and the handler objects that it is later raised on. */
+#pragma once
+
+#include "mpi.h"
+#include "opal/base/compiler.h"
+#include "opal/param/param.h"
+
+/* The MPI call that this thread entered last. Direct RMA paths do not set it. */
+struct ompi_call {
+    const char *name;
+    void *return_address;
+};
+extern OPAL_HIDDEN OPAL_THREAD_LOCAL struct ompi_call ompi_call;
+
+/* Whether arguments are to be checked. */
+OPAL_INLINE bool ompi_checking(void)
+{
+    return OMPI_PARAM_CHECK && OPAL_LIKELY(opal_param.mpi_param_check);
+}
+
+/* Keeps the text for this thread's next raise and returns `error_class`. Whoever first finds an error
+ * calls it, once. The text names the bad value and what was allowed, but not the rank or the call. */
+OPAL_COLD int ompi_fail(int error_class, const char *format, ...) OPAL_PRINTF(2, 3);
+
+/* Sends the failure that this call is about to return to `handler`, which belongs to a request's
+ * communicator or window `object`, in place of the world's. */
+OPAL_COLD void ompi_fail_toward(MPI_Errhandler handler, void *object);
+
+enum ompi_errhandler_kind { OMPI_ERRHANDLER_PREDEFINED, OMPI_ERRHANDLER_COMM, OMPI_ERRHANDLER_WIN };
+
+struct ompi_errhandler_t {
+    enum ompi_errhandler_kind kind;
+    bool from_fortran; /* `function` takes integer handles */
+    int references;
+    int f_handle;
+    void (*function)(void *object, int *code, ...);
+};
+
+MPI_Errhandler ompi_errhandler_new(enum ompi_errhandler_kind kind, void (*function)(void *, int *, ...));
+void ompi_errhandler_retain(MPI_Errhandler handler);
+void ompi_errhandler_release(MPI_Errhandler handler);
+/* NULL if there is none. */
+MPI_Errhandler ompi_errhandler_from_fortran(int f_handle);
+
+/* What this thread's failing call has said about its error. */
+struct ompi_failure {
+    char detail[320];
+    MPI_Errhandler handler; /* retained; NULL unless ompi_fail_toward was called */
+    void *object;
+};
+/* Hands it over and forgets it. */
+struct ompi_failure ompi_failure_take(void);

@@ -1,0 +1,12 @@
+# The generator rewrites only the files whose text changes, so editing a table rebuilds one topic.
+api_inputs = $(wildcard $(srcdir)/ompi/mpi/api/*.api $(srcdir)/ompi/mpi/generate/*.py)
+ompi/mpi/generated.stamp: $(api_inputs)
+	$(AM_V_GEN)$(PYTHON) -B $(srcdir)/ompi/mpi/generate $(srcdir) . && touch $@
+include/mpi-calls.h: ompi/mpi/generated.stamp
+	@:
+BUILT_SOURCES += ompi/mpi/generated.stamp
+nodist_include_HEADERS = include/mpi-calls.h
+CLEANFILES += ompi/mpi/generated.stamp ompi/mpi/c/*.gen.h include/mpi-calls.h
+EXTRA_DIST += $(api_inputs) ompi/mpi/api/README.md
+
+# One line a topic.

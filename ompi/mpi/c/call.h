@@ -1,0 +1,71 @@
+/* What every C binding does around its body: the state check, the guard, argument checks and raising.
+ * The generated entry points are the callers; ompi/mpi/api/README.md describes them. */
+#pragma once
+
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/runtime/runtime.h"
+#include "opal/wait/guard.h"
+
+#include <limits.h>
+
+#define OMPI_WEAK_ALIAS(name, target)                                                                        \
+    OMPI_DECLSPEC extern __typeof__(target) name __attribute__((weak, alias(#target)))
+
+/* Keeps the caller's exact signature, so that reaching it is one jump and the return address is the user's.
+ */
+#if __has_attribute(noipa)
+#define OMPI_TAIL_CALLED __attribute__((noipa))
+#else
+#define OMPI_TAIL_CALLED __attribute__((noinline))
+#endif
+
+/* Ends the process: `name` was called before MPI_Init or after MPI_Finalize. */
+OPAL_COLD _Noreturn void ompi_call_out_of_time(const char *name);
+
+/* These leave the guard and raise `code` on the object's handler, or the world's if the object is null. */
+OPAL_COLD int ompi_call_fail_on_comm(const char *name, MPI_Comm comm, int code);
+OPAL_COLD int ompi_call_fail_on_win(const char *name, MPI_Win win, int code);
+
+OPAL_INLINE void ompi_call_begin_anytime(const char *name, void *return_address)
+{
+    opal_guard_enter();
+    ompi_call.name = name;
+    ompi_call.return_address = return_address;
+}
+
+OPAL_INLINE void ompi_call_begin(const char *name, void *return_address)
+{
+    if (OPAL_UNLIKELY(atomic_load(&ompi_state) != OMPI_RUNNING))
+        ompi_call_out_of_time(name);
+    ompi_call_begin_anytime(name, return_address);
+}
+
+OPAL_INLINE int ompi_check_pointer(const void *pointer, int error_class, const char *name)
+{
+    if (OPAL_LIKELY(pointer))
+        return MPI_SUCCESS;
+    ompi_fail(error_class, "%s is a null pointer", name);
+    return error_class;
+}
+
+OPAL_INLINE int ompi_check_handle(const void *handle, const void *null_handle, int error_class,
+                                  const char *name, const char *null_name)
+{
+    if (OPAL_LIKELY(handle && handle != null_handle))
+        return MPI_SUCCESS;
+    ompi_fail(error_class, "%s is %s", name, handle ? null_name : "a null handle");
+    return error_class;
+}
+
+OPAL_INLINE int ompi_check_count(MPI_Count count, int error_class, const char *name)
+{
+    if (OPAL_LIKELY(count >= 0))
+        return MPI_SUCCESS;
+    ompi_fail(error_class, "%s is %lld, but must be 0 or more", name, count);
+    return error_class;
+}
+
+OPAL_INLINE int ompi_narrow(MPI_Count value)
+{
+    return value < INT_MIN || value > INT_MAX ? MPI_UNDEFINED : (int)value;
+}

@@ -1,0 +1,112 @@
+"""The C prototypes, and the entry points that wrap the hand-written bodies."""
+
+import c_checks
+import kinds
+from table import Call, Parameter
+
+NOTICE = "/* Generated from the tables in ompi/mpi/api; do not edit. */\n"
+HEADER_OF_CHECK = {
+    "ompi_comm_check": "ompi/communicator/communicator.h",
+    "ompi_datatype_check": "ompi/datatype/datatype.h",
+    "ompi_info_check": "ompi/info/info.h",
+    "struct ompi_counts": "ompi/datatype/counts.h",
+}
+
+
+def element_type(call: Call, p: Parameter) -> str:
+    return p.kind.wide_type if call.wide and p.kind.wide_type else p.kind.c_type
+
+
+def declaration(call: Call, p: Parameter) -> str:
+    base = element_type(call, p)
+    const = "const " if p.is_input and p.kind_name != "value" else ""
+    if p.kind_name == "varargs":
+        return base
+    if p.kind_name == "range":
+        return f"int {p.name}[][3]"
+    if p.is_array:
+        return f"{const}{base} {p.name}[]"
+    if p.kind.pointer or not p.is_input:
+        return f"{const}{base} *{p.name}".replace("* *", "**")
+    return f"{base} {p.name}".replace("* ", "*")
+
+
+def signature(call: Call, name: str) -> str:
+    result = kinds.lookup(call.returns).c_type if call.returns else "int"
+    return f"{result} {name}({', '.join(declaration(call, p) for p in call.parameters) or 'void'})"
+
+
+def prototypes(calls: list[Call]) -> str:
+    lines = [f"OMPI_DECLSPEC {signature(call, p + call.name)};\n" for p in ("MPI_", "PMPI_") for call in calls]
+    return NOTICE + "".join(lines)
+
+
+def narrowed(call: Call) -> list[Parameter]:
+    """Outputs that the body writes at a greater width than the caller has room for."""
+    return [p for p in call.parameters if p.kind.wide_type and not (call.wide or p.is_input or p.is_array)]
+
+
+def body_arguments(call: Call) -> str:
+    def argument(p: Parameter) -> str:
+        if p.is_array and p.kind.wide_type:
+            return f"(struct ompi_counts){{{p.name}, {'false' if element_type(call, p) == 'int' else 'true'}}}"
+        return f"{p.name} ? &wide_{p.name} : NULL" if p in narrowed(call) else p.name
+
+    return ", ".join(argument(p) for p in call.parameters if p.kind_name != "varargs")
+
+
+def checked_body(call: Call) -> list[str]:
+    name = f'"MPI_{call.name}"'
+    begin = "ompi_call_begin_anytime" if "anytime" in call.flags else "ompi_call_begin"
+    lines = [f"{begin}({name}, __builtin_return_address(0));", "int rc_ = MPI_SUCCESS;"]
+    owner = c_checks.owner(call)
+    if owner:
+        value = owner.name if owner.is_input else f"{owner.name} ? *{owner.name} : NULL"
+        lines.append(f"{owner.kind.c_type} owner_ = {value};")
+    if checks := c_checks.checks(call):
+        lines.append("if (ompi_checking()) {")
+        lines += [f"    if (rc_ == MPI_SUCCESS) rc_ = {check};" for check in checks]
+        lines.append("}")
+    for p in narrowed(call):
+        start = f"{p.name} ? *{p.name} : 0" if p.direction == "inout" else "0"
+        lines.append(f"{p.kind.wide_type} wide_{p.name} = {start};")
+    lines.append(f"if (OPAL_LIKELY(rc_ == MPI_SUCCESS)) rc_ = api_{call.body}({body_arguments(call)});")
+    target = f"{owner.kind_name}({name}, owner_" if owner else f"comm({name}, MPI_COMM_WORLD"
+    lines.append(f"if (OPAL_UNLIKELY(rc_ != MPI_SUCCESS)) return ompi_call_fail_on_{target}, rc_);")
+    for p in narrowed(call):
+        value = f"ompi_narrow(wide_{p.name})" if p.kind.c_type == "int" else f"wide_{p.name}"
+        lines.append(f"if ({p.name}) *{p.name} = {value};")
+    return [*lines, "opal_guard_leave();", "return MPI_SUCCESS;"]
+
+
+def statements(call: Call) -> list[str]:
+    invocation = f"api_{call.body}({body_arguments(call)})"
+    if "bare" in call.flags:
+        return [f"return {invocation};"]
+    if call.returns:
+        result = f"{kinds.lookup(call.returns).c_type} result_ = {invocation};"
+        return ["opal_guard_enter();", result, "opal_guard_leave();", "return result_;"]
+    return checked_body(call)
+
+
+def function(head: str, lines: list[str]) -> str:
+    return head + "\n{\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
+
+
+def entry_point(call: Call) -> str:
+    text, lines = "", statements(call)
+    if "fast" in call.flags:
+        general = f"general_{call.name.lower()}"
+        text = function(f"static OMPI_TAIL_CALLED {signature(call, general)}", lines)
+        lines = [
+            f"if (OPAL_LIKELY(fast_{call.body}({body_arguments(call)}))) return MPI_SUCCESS;",
+            f"return {general}({', '.join(p.name for p in call.parameters)});",
+        ]
+    text += function(f"OMPI_DECLSPEC {signature(call, 'PMPI_' + call.name)}", lines)
+    return text + f"OMPI_WEAK_ALIAS(MPI_{call.name}, PMPI_{call.name});\n"
+
+
+def entry_points(calls: list[Call]) -> str:
+    text = "\n".join(entry_point(call) for call in calls)
+    headers = ["ompi/mpi/c/call.h"] + [header for use, header in HEADER_OF_CHECK.items() if use in text]
+    return NOTICE + "".join(f'#include "{header}"\n' for header in headers) + "\n" + text

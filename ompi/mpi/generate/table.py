@@ -1,0 +1,103 @@
+"""Reads an API table; ompi/mpi/api/README.md describes the format."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import kinds
+
+CALL = re.compile(r"(\w+)\((.*)\)\s*(?:->\s*(\w+))?([\w\s=]*)", re.DOTALL)
+PARAMETER = re.compile(r"(\w+):\s*(?:(in|out|inout)\s+)?(\w+)(?:\[([^\]]*)\])?([\w\s=]*)")
+CALL_FLAGS = {"fast", "anytime", "bare", "unchecked", "body", "c_only", "fortran_by_hand", "unsupported"}
+PARAMETER_FLAGS = {"unchecked", "nullable", "committed", "class"}
+
+
+class TableError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    direction: str
+    kind_name: str
+    length: str | None  # None unless it is an array or an output string
+    flags: dict[str, str]
+
+    @property
+    def kind(self) -> kinds.Kind:
+        return kinds.lookup(self.kind_name)
+
+    @property
+    def is_array(self) -> bool:
+        return self.length is not None and self.kind_name != "string"
+
+    @property
+    def is_input(self) -> bool:
+        return self.direction == "in"
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str  # without MPI_
+    parameters: list[Parameter]
+    returns: str | None  # None for an error code
+    flags: dict[str, str]
+    body: str
+
+    @property
+    def wide(self) -> bool:
+        return self.name.endswith("_c")
+
+
+def parse_flags(text: str, known: set[str]) -> dict[str, str]:
+    flags = {word.partition("=")[0]: word.partition("=")[2] for word in text.split()}
+    if unknown := flags.keys() - known:
+        raise TableError(f"unknown flag {min(unknown)}; the flags are {', '.join(sorted(known))}")
+    return flags
+
+
+def parse_parameter(text: str) -> Parameter:
+    match = PARAMETER.fullmatch(text.strip())
+    if not match:
+        raise TableError(f"cannot read the parameter '{text.strip()}'")
+    name, direction, kind, length, flags = match.groups()
+    if kind not in kinds.KINDS and not kinds.is_callback(kind):
+        raise TableError(f"unknown kind {kind}; the kinds are {', '.join(kinds.KINDS)}")
+    return Parameter(name, direction or "in", kind, length, parse_flags(flags, PARAMETER_FLAGS))
+
+
+def parse_call(text: str) -> Call:
+    match = CALL.fullmatch(text)
+    if not match:
+        raise TableError("expected Name(parameter: kind, ...) flags")
+    name, parameters, returns, flag_text = match.groups()
+    flags = parse_flags(flag_text, CALL_FLAGS)
+    parsed = [parse_parameter(each) for each in parameters.split(",") if each.strip()]
+    return Call(name, parsed, returns, flags, flags.get("body", name.lower()))
+
+
+def with_twins(calls: list[Call]) -> list[Call]:
+    """Adds the large-count twin of each call that needs one and does not list its own."""
+    names = {call.name for call in calls}
+    result = []
+    for call in calls:
+        result.append(call)
+        widens = any(parameter.kind.wide_type for parameter in call.parameters)
+        if widens and not call.wide and f"{call.name}_c" not in names:
+            result.append(replace(call, name=f"{call.name}_c"))
+    return result
+
+
+def read(path: Path) -> list[Call]:
+    text = re.sub(r"#.*", "", path.read_text())
+    calls = []
+    for entry in re.split(r"\n(?=\S)", text):
+        try:
+            if entry.strip():
+                calls.append(parse_call(entry.strip()))
+        except TableError as error:
+            raise TableError(f"{path}: {entry.strip().partition('(')[0]}: {error}") from None
+    return with_twins(calls)

@@ -1,0 +1,9 @@
+/* Loadable modules, which keep heavy libraries out of jobs that do not need them.
+ *
+ * A module cannot see libmpi's hidden symbols: it gets what it needs through a struct of pointers. */
+#pragma once
+
+#include <stddef.h>
+
+/* Loads lib/oriel/NAME.so and returns its `symbol`, or NULL with the reason in `error`. */
+void *opal_module_load(const char *name, const char *symbol, char *error, size_t error_bytes);

@@ -1,0 +1,21 @@
+/* Run-time parameters. opal/param/table.h lists them; each is a field of opal_param, which holds the
+ * defaults until opal_param_init. Strings are never NULL. */
+#pragma once
+
+#include "opal/base/compiler.h"
+
+struct opal_param {
+#define SELECTION(name, components, meaning) const char *name;
+#define STRING(name, fallback, meaning) const char *name;
+#define BOOL(name, fallback, meaning) bool name;
+#include "opal/param/table.h"
+#undef SELECTION
+#undef STRING
+#undef BOOL
+};
+extern OPAL_HIDDEN struct opal_param opal_param;
+
+/* Whether a selection (empty, a list, or ^ and a list) lets `component` be used. */
+bool opal_param_allows(const char *selection, const char *component);
+/* Whether a selection asks for `component` by name. */
+bool opal_param_names(const char *selection, const char *component);

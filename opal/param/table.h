@@ -1,0 +1,11 @@
+/* Every run-time parameter, once. The includer defines the three macros:
+ *   SELECTION(name, components, meaning): empty, a list of components, or ^ and a list to leave out
+ *   STRING(name, default, meaning)
+ *   BOOL(name, default, meaning) */
+SELECTION(osc, "sm,pt2pt,ucx", "Components that may serve windows")
+SELECTION(btl, "self,sm,tcp", "Transports that may carry messages")
+SELECTION(pml, "ob1,ucx", "Messaging layer: ob1 uses the btl transports, ucx uses UCX")
+STRING(btl_tcp_if_include, "", "Interfaces or subnets (eth0,10.0.0.0/8) that TCP may use")
+STRING(btl_tcp_if_exclude, "", "Interfaces or subnets that TCP must not use")
+BOOL(mpi_param_check, true, "Check the arguments of MPI calls")
+BOOL(osc_sm_share_pages, true, "Let peers map the pages of windows made on the program's own memory")

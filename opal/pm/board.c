@@ -1,0 +1,37 @@
+#include "opal/pm/board.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { LAYOUT_VERSION = 0x4f520000 + sizeof(struct opal_seat) };
+
+int opal_board_create(int ranks, int launcher_pid)
+{
+    struct opal_board header = {
+        .layout_version = LAYOUT_VERSION, .ranks = ranks, .launcher_pid = launcher_pid};
+    int fd = memfd_create("oriel", MFD_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    if (ftruncate(fd, (off_t)((ranks + UINT64_C(1)) * OPAL_SLICE_BYTES)) == 0 &&
+        pwrite(fd, &header, sizeof header, 0) == sizeof header)
+        return fd;
+    int error = errno;
+    close(fd);
+    errno = error;
+    return -1;
+}
+
+struct opal_board *opal_board_map(int segment_fd)
+{
+    struct opal_board header = {0};
+    if (pread(segment_fd, &header, sizeof header, 0) < 0)
+        return NULL;
+    if (header.layout_version != LAYOUT_VERSION) {
+        errno = EPROTO;
+        return NULL;
+    }
+    size_t bytes = sizeof header + header.ranks * sizeof(struct opal_seat);
+    void *board = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, segment_fd, 0);
+    return board == MAP_FAILED ? NULL : board;
+}

@@ -1,0 +1,70 @@
+/* Jobs of one node, whose segment comes from our mpirun or, in a job of one, from the process itself. */
+#include "opal/pm/native.h"
+
+#include "opal/base/fatal.h"
+#include "opal/pm/manager.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static void join_mpirun(void)
+{
+    opal_job.rank = opal_pm_number_from(OPAL_ENV_RANK);
+    opal_job.size = opal_pm_number_from(OPAL_ENV_SIZE);
+    opal_job.appnum = opal_pm_number_from(OPAL_ENV_APPNUM);
+    opal_job.oversubscribed = opal_pm_number_from(OPAL_ENV_OVERSUBSCRIBED);
+    opal_job.segment_fd = opal_pm_number_from(OPAL_ENV_SEGMENT);
+    /* Programs that this rank starts are no part of the job. */
+    unsetenv(OPAL_ENV_SEGMENT);
+    if (fcntl(opal_job.segment_fd, F_SETFD, FD_CLOEXEC) != 0)
+        opal_fatal("MPI_Init: descriptor %d, which mpirun passed down, was closed on the way here",
+                   opal_job.segment_fd);
+}
+
+static void join_alone(void)
+{
+    opal_job.size = 1;
+    opal_job.segment_fd = opal_board_create(1, getpid());
+    if (opal_job.segment_fd < 0)
+        opal_fatal("MPI_Init: cannot create the shared segment: %s", strerror(errno));
+}
+
+static void join(void)
+{
+    if (getenv(OPAL_ENV_SEGMENT))
+        join_mpirun();
+    else
+        join_alone();
+    opal_job.local_rank = opal_job.rank;
+    opal_job.local_size = opal_job.size;
+    opal_job.local_rank_of = opal_calloc(opal_job.size, sizeof(int));
+    for (int rank = 0; rank < opal_job.size; rank++)
+        opal_job.local_rank_of[rank] = rank;
+}
+
+static void exchange(const void *card, size_t bytes)
+{
+    _Atomic uint32_t *arrivals = &opal_job.board->exchange_arrivals;
+    memcpy(opal_job.seat->card, card, bytes);
+    opal_job.seat->card_bytes = bytes;
+    uint32_t seen = ++*arrivals;
+    if (seen == (uint32_t)opal_job.size)
+        syscall(SYS_futex, arrivals, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    for (; seen < (uint32_t)opal_job.size; seen = *arrivals)
+        syscall(SYS_futex, arrivals, FUTEX_WAIT, seen, NULL, NULL, 0);
+}
+
+static size_t read_card(int rank, char card[OPAL_CARD_BYTES])
+{
+    const struct opal_seat *seat = opal_seat_of(rank);
+    memcpy(card, seat->card, seat->card_bytes);
+    return seat->card_bytes;
+}
+
+const struct opal_manager opal_manager_native = {.join = join, .exchange = exchange, .card = read_card};

@@ -1,0 +1,81 @@
+#include "opal/base/fatal.h"
+#include "opal/pm/manager.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct opal_job opal_job;
+
+static const struct opal_manager *manager;
+
+int opal_pm_number_from(const char *variable)
+{
+    const char *text = getenv(variable);
+    char *end = NULL;
+    long value = text ? strtol(text, &end, 10) : -1;
+    if (value < 0 || value > INT_MAX || end == text || *end)
+        opal_fatal("MPI_Init: the launcher should have set %s to a number, not \"%s\"", variable, text ?: "");
+    return (int)value;
+}
+
+static void take_seat(void)
+{
+    opal_job.board = opal_board_map(opal_job.segment_fd);
+    if (!opal_job.board)
+        opal_fatal("MPI_Init: cannot map the node's shared segment: %s",
+                   errno == EPROTO ? "it is not one that this version of Oriel made" : strerror(errno));
+    if (opal_job.local_rank >= opal_job.local_size || opal_job.local_size != opal_job.board->ranks)
+        opal_fatal("MPI_Init: the environment says rank %d of %d on this node, but the job has %d here",
+                   opal_job.local_rank, opal_job.local_size, opal_job.board->ranks);
+    struct opal_seat *seat = &opal_job.board->seats[opal_job.local_rank];
+    if (seat->state != OPAL_RANK_UNSTARTED)
+        opal_fatal("MPI_Init: process %d has already been this rank; a rank runs one MPI program", seat->pid);
+    seat->pid = getpid();
+    seat->state = OPAL_RANK_RUNNING;
+    opal_job.seat = seat;
+}
+
+void opal_pm_init(void)
+{
+    manager = &opal_manager_native;
+    manager->join();
+    take_seat();
+}
+
+void opal_pm_finalize(void)
+{
+    opal_job.seat->state = OPAL_RANK_FINALIZED;
+    if (manager->leave)
+        manager->leave();
+    manager = NULL;
+}
+
+void opal_pm_abort(int status)
+{
+    fflush(NULL);
+    if (opal_job.seat) {
+        opal_job.seat->abort_code = status;
+        opal_job.seat->state = OPAL_RANK_ABORTED;
+    }
+    const struct opal_manager *told = manager;
+    manager = NULL; /* in case telling it fails too */
+    if (told && told->abort)
+        told->abort(status);
+    _exit(status);
+}
+
+void opal_pm_exchange(const void *card, size_t bytes)
+{
+    if (bytes > OPAL_CARD_BYTES)
+        opal_fatal("MPI_Init: our network addresses take %zu bytes; the limit is %d", bytes, OPAL_CARD_BYTES);
+    manager->exchange(card, bytes);
+}
+
+size_t opal_pm_card(int rank, char card[OPAL_CARD_BYTES])
+{
+    return manager->card(rank, card);
+}
