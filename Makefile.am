@@ -3,7 +3,7 @@ ACLOCAL_AMFLAGS = -I config
 DEFS = -D_GNU_SOURCE
 AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include -Iinclude -DOMPI_BUILDING -DOMPI_PARAM_CHECK=$(PARAM_CHECK)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -pthread -fvisibility=hidden -fno-plt -fno-semantic-interposition
-LIBTOOLFLAGS = --quiet
+AM_LIBTOOLFLAGS = --quiet
 
 BUILT_SOURCES =
 CLEANFILES = libmpi.a
@@ -16,10 +16,10 @@ libmpi_la_SOURCES =
 libmpi_la_LIBADD = -lm
 libmpi_la_LDFLAGS = -version-number 40:30:0
 
-# A loadable module NAME adds NAME.la here, with NAME_la_LDFLAGS = $(MODULE_LDFLAGS).
+# A loadable module NAME adds NAME.la here, with NAME_la_LDFLAGS = $(module_flags).
 moduledir = $(libdir)/oriel
 module_LTLIBRARIES =
-MODULE_LDFLAGS = -module -avoid-version -Wl,--no-undefined
+module_flags = -module -avoid-version -Wl,--no-undefined
 
 archivedir = $(libdir)
 archive_DATA = libmpi.a

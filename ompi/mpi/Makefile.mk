@@ -1,7 +1,7 @@
 # The generator rewrites only the files whose text changes, so editing a table rebuilds one topic.
 api_inputs = $(wildcard $(srcdir)/ompi/mpi/api/*.api $(srcdir)/ompi/mpi/generate/*.py)
 ompi/mpi/generated.stamp: $(api_inputs)
-	$(AM_V_GEN)$(PYTHON) -B $(srcdir)/ompi/mpi/generate $(srcdir) . && touch $@
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PYTHON) -B $(srcdir)/ompi/mpi/generate $(srcdir) . && touch $@
 include/mpi-calls.h: ompi/mpi/generated.stamp
 	@:
 BUILT_SOURCES += ompi/mpi/generated.stamp
