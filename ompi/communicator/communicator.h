@@ -1,0 +1,65 @@
+/* Communicators: groups plus a context that keeps their messages apart from all others.
+ *
+ * A context is one member's world rank and a serial number of its own, so that agreeing on a new
+ * one takes a broadcast, and none is ever reused. Disjoint communicators may share one. */
+#pragma once
+
+#include "ompi/attribute/attribute.h"
+#include "ompi/group/group.h"
+
+/* The low bits of a message's context. */
+enum ompi_channel {
+    OMPI_CHANNEL_USER,       /* the only one with wildcards */
+    OMPI_CHANNEL_COLLECTIVE, /* within the local group */
+    OMPI_CHANNEL_BRIDGE,     /* collective, between an intercommunicator's groups */
+    OMPI_CHANNEL_SUBGROUP,   /* MPI_Comm_create_group */
+    OMPI_CHANNELS
+};
+
+struct ompi_communicator_t {
+    int rank, size;
+    MPI_Group group;
+    MPI_Group remote_group; /* NULL unless an intercommunicator */
+    MPI_Group peers;        /* whom point-to-point ranks name: the remote group if there is one */
+    uint64_t context;
+    uint32_t collectives; /* begun so far; tags their messages */
+    int references;
+    MPI_Errhandler errhandler;
+    int f_handle;                         /* -1 for a private communicator */
+    MPI_Info info;                        /* MPI_INFO_NULL until there are hints */
+    struct ompi_topology *topology;       /* one block of memory, or NULL */
+    struct ompi_send_buffer *send_buffer; /* from MPI_Comm_attach_buffer, or NULL */
+    struct ompi_attributes attributes;
+    char name[MPI_MAX_OBJECT_NAME];
+};
+
+void ompi_comm_init(void);
+void ompi_comm_finalize(void);
+
+int ompi_comm_reject(MPI_Comm comm) OPAL_COLD;
+
+static inline int ompi_comm_check(MPI_Comm comm)
+{
+    return OPAL_LIKELY(comm && comm->group) ? MPI_SUCCESS : ompi_comm_reject(comm);
+}
+
+/* Collective: a private duplicate, with no attributes, hints, topology or Fortran handle. */
+int ompi_comm_clone(MPI_Comm comm, MPI_Comm *clone);
+
+static inline MPI_Comm ompi_comm_retain(MPI_Comm comm)
+{
+    comm->references++;
+    return comm;
+}
+
+void ompi_comm_destroy(MPI_Comm comm);
+
+/* Runs no user code. */
+static inline void ompi_comm_release(MPI_Comm comm)
+{
+    if (--comm->references == 0)
+        ompi_comm_destroy(comm);
+}
+
+/* NULL for an unknown handle. */
+MPI_Comm ompi_comm_f2c(MPI_Fint handle);

@@ -1,0 +1,134 @@
+/* The datatype object: its type map, bounds, compiled layout and lifetime.
+ *
+ * A type never changes once built, apart from its name, its attributes and being committed. */
+#pragma once
+
+#include "mpi.h"
+#include "ompi/attribute/attribute.h"
+#include "ompi/datatype/cursor.h"
+#include "ompi/datatype/kind.h"
+
+#define OMPI_DATATYPE_MAX_DEPTH 4096
+
+/* Part of a type map: `count` runs, `stride` bytes apart, of `length` consecutive elements. */
+struct ompi_type_block {
+    MPI_Aint offset, stride;
+    size_t count, length;
+    MPI_Datatype type;
+};
+
+struct ompi_datatype_t {
+    /* The size, if committed and any number of elements is one gapless run from offset 0; else 0. */
+    uint32_t dense_size;
+    uint8_t kind; /* enum ompi_kind of `basic` */
+    bool predefined, committed;
+    bool swappable; /* compare-and-swap takes it */
+    size_t size;
+    MPI_Aint lb, extent, true_lb, true_extent;
+    MPI_Datatype basic; /* its one predefined type, pairs included; NULL if mixed or empty */
+    struct ompi_layout *layout;
+
+    int references;
+    int user_references; /* handles that the user has yet to free */
+    int f_handle;        /* given on first use; -1 until then */
+    int depth;           /* of constructor calls */
+    int alignment;
+    bool resized;    /* its bounds come from markers, which outrank data in any type built on it */
+    size_t elements; /* as MPI_Get_elements counts them */
+    size_t block_count;
+    struct ompi_type_block *blocks;
+    struct ompi_type_contents *contents; /* how the user built it; NULL for named types */
+    uint64_t compiled_for;               /* the serial of the layout in which `compiled` holds */
+    struct ompi_loop compiled;
+    struct ompi_attributes attributes;
+    char name[MPI_MAX_OBJECT_NAME];
+};
+
+void ompi_datatype_init(void);
+void ompi_datatype_finalize(void);
+
+int ompi_datatype_reject(MPI_Datatype type) OPAL_COLD;
+
+/* MPI_ERR_TYPE for a null or uncommitted type. */
+static inline int ompi_datatype_check(MPI_Datatype type)
+{
+    return OPAL_LIKELY(type && type->committed) ? MPI_SUCCESS : ompi_datatype_reject(type);
+}
+
+void ompi_datatype_destroy(MPI_Datatype type);
+
+static inline void ompi_datatype_retain(MPI_Datatype type)
+{
+    if (!type->predefined)
+        type->references++;
+}
+
+/* Runs no user code. */
+static inline void ompi_datatype_release(MPI_Datatype type)
+{
+    if (!type->predefined && --type->references == 0)
+        ompi_datatype_destroy(type);
+}
+
+int ompi_datatype_commit(MPI_Datatype type);
+
+MPI_Fint ompi_datatype_c2f(MPI_Datatype type);
+/* NULL for an unknown handle. */
+MPI_Datatype ompi_datatype_f2c(MPI_Fint handle);
+
+/* Basic elements in the first `bytes` packed bytes of an array; MPI_UNDEFINED if they end inside one. */
+MPI_Count ompi_datatype_elements_in(MPI_Datatype type, size_t bytes);
+size_t ompi_datatype_bytes_in(MPI_Datatype type, size_t elements);
+
+/* A typed buffer. */
+struct ompi_buffer {
+    void *base;
+    size_t count;
+    MPI_Datatype type;
+};
+
+OPAL_INLINE struct ompi_buffer ompi_buffer_of(const void *base, size_t count, MPI_Datatype type)
+{
+    return (struct ompi_buffer){(void *)base, count, type};
+}
+
+OPAL_INLINE struct ompi_buffer ompi_buffer_of_bytes(const void *base, size_t bytes)
+{
+    return ompi_buffer_of(base, bytes, MPI_BYTE);
+}
+
+OPAL_INLINE size_t ompi_buffer_bytes(struct ompi_buffer buffer)
+{
+    return buffer.count * buffer.type->size;
+}
+
+/* `count` elements, from the one at index `first`. */
+OPAL_INLINE struct ompi_buffer ompi_buffer_slice(struct ompi_buffer buffer, MPI_Aint first, size_t count)
+{
+    return ompi_buffer_of((void *)((uintptr_t)buffer.base + (uintptr_t)first * buffer.type->extent), count,
+                          buffer.type);
+}
+
+OPAL_INLINE void ompi_buffer_cursor(struct ompi_buffer buffer, struct ompi_cursor *cursor)
+{
+    if (OPAL_LIKELY(buffer.type->dense_size))
+        ompi_cursor_init_bytes(cursor, buffer.base, ompi_buffer_bytes(buffer));
+    else
+        ompi_cursor_init(cursor, buffer.type->layout, buffer.base, buffer.count);
+}
+
+/* Copies as many bytes as the smaller of the two holds. */
+void ompi_buffer_copy(struct ompi_buffer to, struct ompi_buffer from);
+
+int ompi_buffer_reject(struct ompi_buffer buffer) OPAL_COLD;
+
+/* For a committed type: refuses a size past 63 bits, and a null address unless the type has its own. */
+OPAL_INLINE int ompi_buffer_check(struct ompi_buffer buffer)
+{
+    MPI_Aint bytes;
+    if (OPAL_UNLIKELY(__builtin_mul_overflow(buffer.count, buffer.type->size, &bytes) ||
+                      ((uintptr_t)buffer.base <= (uintptr_t)MPI_IN_PLACE && bytes > 0 &&
+                       (buffer.base || buffer.type->true_lb == 0))))
+        return ompi_buffer_reject(buffer);
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,61 @@
+/* Reduction operations: the predefined ones as tables of kernels, and the user's as functions. */
+#pragma once
+
+#include "ompi/datatype/datatype.h"
+
+/* inout = in OP inout, over `rows` runs of `bytes`. Elements are packed and may be unaligned. */
+typedef void ompi_kernel(void *inout, const void *in, size_t bytes, size_t rows, ptrdiff_t inout_stride,
+                         ptrdiff_t in_stride);
+
+/* The predefined operations' Fortran handles. */
+enum ompi_op_index {
+    OMPI_OP_NULL,
+    OMPI_OP_MAX,
+    OMPI_OP_MIN,
+    OMPI_OP_SUM,
+    OMPI_OP_PROD,
+    OMPI_OP_LAND,
+    OMPI_OP_BAND,
+    OMPI_OP_LOR,
+    OMPI_OP_BOR,
+    OMPI_OP_LXOR,
+    OMPI_OP_BXOR,
+    OMPI_OP_MAXLOC,
+    OMPI_OP_MINLOC,
+    OMPI_OP_REPLACE,
+    OMPI_OP_NO_OP,
+    OMPI_OPS
+};
+
+/* How a user's function takes its count and datatype. */
+enum ompi_op_language { OMPI_OP_PREDEFINED, OMPI_OP_C, OMPI_OP_C_LARGE, OMPI_OP_FORTRAN };
+
+struct ompi_op_t {
+    ompi_kernel *kernel[OMPI_KINDS]; /* NULL where the operation is not defined */
+    int f_handle;
+    int references;
+    bool commutative;
+    enum ompi_op_language language;
+    void (*function)(void);
+    char name[MPI_MAX_OBJECT_NAME];
+};
+
+void ompi_op_init(void);
+void ompi_op_finalize(void);
+
+/* Both are NULL if there is none. */
+MPI_Op ompi_op_predefined(int f_handle);
+MPI_Op ompi_op_f2c(MPI_Fint handle);
+
+MPI_Op ompi_op_new(void (*function)(void), enum ompi_op_language language, bool commutative);
+void ompi_op_retain(MPI_Op op);
+void ompi_op_release(MPI_Op op);
+
+/* Runs a kernel over the next `bytes` (whole elements) of two cursors. */
+void ompi_op_apply(ompi_kernel *kernel, enum ompi_kind kind, struct ompi_cursor *inout,
+                   struct ompi_cursor *in, size_t bytes);
+
+/* Whether a reduction (not an accumulate) may use `op` on `type`. */
+int ompi_op_check_reduction(MPI_Op op, MPI_Datatype type);
+/* inout = in OP inout, where `in` has the same count and type. May run user code. */
+void ompi_op_reduce(MPI_Op op, const void *in, struct ompi_buffer inout);

@@ -1,0 +1,81 @@
+/* Requests: what every nonblocking operation has in common, and its life from start to free.
+ *
+ * An operation embeds a request as its first member. Completing one runs no user code, so any
+ * handler may do it; the user's callbacks run when the request is tested, waited for or freed. */
+#pragma once
+
+#include "mpi.h"
+#include "opal/base/compiler.h"
+
+struct ompi_request_class {
+    void (*destroy)(MPI_Request request);
+    /* The rest are optional. */
+    int (*start)(MPI_Request request); /* makes the class persistent */
+    int (*cancel)(MPI_Request request);
+    int (*query)(MPI_Request request);  /* fills in the status of a complete request */
+    int (*retire)(MPI_Request request); /* the user is done with a complete request */
+};
+
+struct ompi_request_t {
+    bool complete;
+    bool active;    /* false for MPI_REQUEST_NULL, and for a persistent request between uses */
+    bool abandoned; /* has no handle any more, and is destroyed on completion */
+    int f_handle;   /* given on first use; -1 until then */
+    MPI_Status status;
+    const struct ompi_request_class *class;
+    MPI_Comm comm; /* retained; takes the request's errors. May be NULL */
+};
+
+/* The two fields of a status that the standard does not name. */
+#define OMPI_STATUS_BYTES(status) ((status)->_ucount)
+#define OMPI_STATUS_CANCELLED(status) ((status)->_cancelled)
+
+#define OMPI_STATUS_EMPTY ((MPI_Status){.MPI_SOURCE = MPI_ANY_SOURCE, .MPI_TAG = MPI_ANY_TAG})
+#define OMPI_STATUS_PROC_NULL ((MPI_Status){.MPI_SOURCE = MPI_PROC_NULL, .MPI_TAG = MPI_ANY_TAG})
+
+void ompi_request_init(void);
+void ompi_request_finalize(void);
+
+/* Makes it active and incomplete. The caller has retained `comm`. */
+OPAL_INLINE void ompi_request_begin(MPI_Request request, const struct ompi_request_class *class,
+                                    MPI_Comm comm)
+{
+    *request = (struct ompi_request_t){
+        .active = true, .f_handle = -1, .status = OMPI_STATUS_EMPTY, .class = class, .comm = comm};
+}
+
+/* A request with nothing to it but completion. */
+MPI_Request ompi_request_new_rma(void);
+
+void ompi_request_destroy(MPI_Request request);
+
+static inline void ompi_request_complete(MPI_Request request, int error)
+{
+    request->status.MPI_ERROR = error;
+    request->complete = true;
+    if (OPAL_UNLIKELY(request->abandoned))
+        ompi_request_destroy(request);
+}
+
+/* Destroys it now, or else when it completes. */
+static inline void ompi_request_abandon(MPI_Request request)
+{
+    if (request->complete || !request->active)
+        ompi_request_destroy(request);
+    else
+        request->abandoned = true;
+}
+
+/* Hands a status to the user, who may ignore it, and whose MPI_ERROR field stays as it is. */
+static inline void ompi_status_report(MPI_Status *to, const MPI_Status *from)
+{
+    if (to == MPI_STATUS_IGNORE)
+        return;
+    int error = to->MPI_ERROR;
+    *to = *from;
+    to->MPI_ERROR = error;
+}
+
+MPI_Fint ompi_request_c2f(MPI_Request request);
+/* NULL for an unknown handle. */
+MPI_Request ompi_request_f2c(MPI_Fint handle);
