@@ -7,7 +7,8 @@
 
 #include "opal/base/compiler.h"
 
-#define OPAL_SLICE_BYTES (UINT64_C(1) << 44)
+#define OPAL_SLICE_BYTES (UINT64_C(1) << 49)
+#define OPAL_MAX_LOCAL_RANKS 16000 /* a file holds 2^63 bytes */
 #define OPAL_CARD_BYTES 2048
 
 /* A futex that wakers touch only while somebody has armed it; see opal/wait/wait.h. */

@@ -5,6 +5,7 @@
 
 /* Lets this node's other ranks attach to us. */
 void opal_cross_memory_init(void);
+void opal_cross_memory_finalize(void);
 
 /* Probed once for each peer, which must have finished its own init. */
 bool opal_cross_memory_reaches(int rank);

@@ -9,6 +9,8 @@
 
 extern OPAL_HIDDEN bool opal_guard_enabled;
 extern OPAL_HIDDEN OPAL_THREAD_LOCAL int opal_guard_depth;
+/* Threads blocked on the guard; a spinning holder steps aside for them. */
+extern OPAL_HIDDEN _Atomic int opal_guard_contenders;
 
 void opal_guard_lock(void);
 void opal_guard_unlock(void);

@@ -19,6 +19,8 @@ void opal_poller_remove(struct opal_poller *poller);
 
 /* Drives every poller once. */
 int opal_progress(void);
+/* The same on a helper thread. Returns false if there is more to do before it sleeps. */
+bool opal_progress_in_helper(void);
 /* The same for test and probe calls: gives the core away now and then if nothing happens. */
 void opal_progress_politely(void);
 
@@ -28,6 +30,7 @@ struct opal_waiter {
     uint64_t idle_since_ns;
     uint64_t deadline_ns; /* if set, no sleep lasts past it */
     bool started, armed;
+    bool drowsy; /* has spun long enough: sleeps again at once after a wake-up that brought no work */
 };
 void opal_wait_step(struct opal_waiter *waiter);
 void opal_wait_end(struct opal_waiter *waiter);
@@ -42,6 +45,10 @@ void opal_wait_end(struct opal_waiter *waiter);
             opal_wait_end(&waiter_);                                                                         \
     } while (0)
 
+/* Arms the bell and returns the count to pass to opal_bell_sleep. */
+uint32_t opal_bell_arm(struct opal_bell *bell);
+/* Returns once the bell has rung since it was armed, or early. `deadline_ns` may be 0 for none. */
+void opal_bell_sleep(struct opal_bell *bell, uint32_t rings_seen, uint64_t deadline_ns);
 void opal_bell_wake(struct opal_bell *bell);
 
 /* The caller has published with a sequentially consistent operation or fence. Needs no guard. */
@@ -50,5 +57,8 @@ OPAL_INLINE void opal_bell_ring(struct opal_bell *bell)
     if (OPAL_UNLIKELY(atomic_load(&bell->armed)))
         opal_bell_wake(bell);
 }
+
+/* True while a helper thread, not the application, drives the pollers. */
+extern OPAL_HIDDEN bool opal_helper_is_polling;
 
 uint64_t opal_now_ns(void);

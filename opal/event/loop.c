@@ -1,0 +1,147 @@
+#include "opal/event/loop.h"
+
+#include "opal/base/fatal.h"
+#include "opal/pm/pm.h"
+#include "opal/wait/guard.h"
+#include "opal/wait/helper.h"
+#include "opal/wait/wait.h"
+
+#include <event2/event.h>
+#include <event2/thread.h>
+
+#define PARK_NS 1000000
+/* Transports poll their busiest descriptor themselves, so the loop need not run on every poll. */
+#define POLLS_PER_TURN 4
+
+static struct event_base *base;
+static struct event *interruption;
+static pthread_t helper;
+static _Atomic bool running;
+
+/* Whoever turns the loop holds this, and with it the ready list. */
+static pthread_mutex_t turning = PTHREAD_MUTEX_INITIALIZER;
+static struct opal_watch *ready_list;
+
+static _Atomic bool application_polled;
+static struct opal_bell parking;
+
+/* Runs inside libevent, perhaps without the guard, so it only takes note. */
+static void note_ready(evutil_socket_t fd, short what, void *argument)
+{
+    (void)fd;
+    struct opal_watch *watch = argument;
+    if (!watch || watch->queued)
+        return;
+    watch->queued = true;
+    watch->timed_out = what == EV_TIMEOUT;
+    watch->next_ready = ready_list;
+    ready_list = watch;
+}
+
+static int run_ready(void)
+{
+    int count = 0;
+    for (struct opal_watch *watch; (watch = ready_list); count++) {
+        ready_list = watch->next_ready;
+        watch->queued = false;
+        watch->ready(watch);
+    }
+    return count;
+}
+
+/* The flag is only a hint that keeps the helper parked; it orders nothing. */
+static int poll_loop(void)
+{
+    static unsigned polls;
+    if (opal_helper_is_polling)
+        return 0;
+    atomic_store_explicit(&application_polled, true, memory_order_relaxed);
+    if ((++polls % POLLS_PER_TURN && !opal_job.oversubscribed) || pthread_mutex_trylock(&turning))
+        return 0;
+    event_base_loop(base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
+    int work = run_ready();
+    pthread_mutex_unlock(&turning);
+    return work;
+}
+
+static bool hand_to_helper(void)
+{
+    if (!opal_helper_is_polling) {
+        atomic_store(&application_polled, false);
+        opal_bell_ring(&parking);
+    }
+    return true;
+}
+
+static struct opal_poller poller = {.poll = poll_loop, .may_sleep = hand_to_helper};
+
+static bool serve_ready(void)
+{
+    opal_guard_lock();
+    opal_helper_is_polling = true;
+    if (run_ready())
+        opal_bell_ring(&opal_job.seat->doorbell);
+    bool quiet = opal_progress_in_helper();
+    opal_guard_unlock();
+    return quiet;
+}
+
+static void *serve(void *unused)
+{
+    bool quiet = false;
+    while (atomic_load(&running)) {
+        uint32_t rings = opal_bell_arm(&parking);
+        if (atomic_exchange(&application_polled, false)) {
+            opal_bell_sleep(&parking, rings, opal_now_ns() + PARK_NS);
+            quiet = false;
+            continue;
+        }
+        atomic_store(&parking.armed, 0);
+        pthread_mutex_lock(&turning);
+        event_base_loop(base, quiet ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+        quiet = serve_ready();
+        pthread_mutex_unlock(&turning);
+    }
+    return unused;
+}
+
+void opal_loop_start(void)
+{
+    if (base)
+        return;
+    evthread_use_pthreads();
+    base = event_base_new();
+    /* Never due: it keeps the loop blocking when nothing is watched, and ends the block when activated. */
+    interruption = base ? event_new(base, -1, EV_PERSIST, note_ready, NULL) : NULL;
+    if (!interruption || event_add(interruption, &(struct timeval){.tv_sec = 86400}))
+        opal_fatal("cannot start the event loop: out of descriptors or memory");
+    opal_poller_add(&poller);
+    atomic_store(&running, true);
+    helper = opal_helper_spawn(serve);
+}
+
+void opal_loop_stop(void)
+{
+    if (!atomic_exchange(&running, false))
+        return;
+    opal_poller_remove(&poller);
+    event_active(interruption, EV_READ, 0);
+    opal_bell_ring(&parking);
+    opal_helper_join(helper);
+}
+
+void opal_watch_start(struct opal_watch *watch, int fd, enum opal_interest interest, int timeout_s)
+{
+    opal_watch_stop(watch);
+    short what = EV_PERSIST | (interest == OPAL_READABLE ? EV_READ : EV_WRITE);
+    watch->event = event_new(base, fd, what, note_ready, watch);
+    if (!watch->event || event_add(watch->event, timeout_s ? &(struct timeval){.tv_sec = timeout_s} : NULL))
+        opal_fatal("cannot watch a socket: out of memory");
+}
+
+void opal_watch_stop(struct opal_watch *watch)
+{
+    if (watch->event)
+        event_free(watch->event);
+    watch->event = NULL;
+}

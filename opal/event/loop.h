@@ -1,0 +1,26 @@
+/* The event loop (libevent), for transports that wait on descriptors.
+ *
+ * An application thread that waits in MPI polls the loop. Once none has for a millisecond, or one
+ * goes to sleep, a helper thread blocks in it instead. Callers hold the guard, and so do callbacks. */
+#pragma once
+
+#include "opal/base/compiler.h"
+
+struct opal_watch {
+    /* A stopped watch may still get one call, so only its own callback may free it before the loop ends. */
+    void (*ready)(struct opal_watch *watch);
+    bool timed_out;
+    struct event *event;
+    bool queued;
+    struct opal_watch *next_ready;
+};
+
+enum opal_interest { OPAL_READABLE, OPAL_WRITABLE };
+
+/* Both may be repeated. The loop ends before the transports free their watches. */
+void opal_loop_start(void);
+void opal_loop_stop(void);
+
+/* Calls `ready` for as long as the descriptor is ready, and after `timeout_s` (0: never) of silence. */
+void opal_watch_start(struct opal_watch *watch, int fd, enum opal_interest interest, int timeout_s);
+void opal_watch_stop(struct opal_watch *watch);

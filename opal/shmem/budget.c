@@ -1,0 +1,126 @@
+#include "opal/shmem/budget.h"
+
+#include "opal/pm/pm.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define UNCHECKED_BYTES (8 << 20)
+#define COMMIT_STEP (16 << 20)
+/* Smaller ranges are left to their first touch: they usually reuse warm pages. */
+#define SMALLEST_COMMIT (64 << 10)
+#define NO_VALUE UINT64_MAX
+
+struct cgroup_files {
+    const char *mount, *limit, *usage, *inactive_cache, *active_cache;
+};
+static const struct cgroup_files version_1 = {"/sys/fs/cgroup/memory", "memory.limit_in_bytes",
+                                              "memory.usage_in_bytes", "total_inactive_file ",
+                                              "total_active_file "};
+static const struct cgroup_files version_2 = {"/sys/fs/cgroup", "memory.max", "memory.current",
+                                              "inactive_file ", "active_file "};
+
+/* The number after `key` on the first line that starts with it. */
+static uint64_t read_number(const char *folder, const char *name, const char *key, uint64_t otherwise)
+{
+    char path[PATH_MAX + 64], line[256];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return otherwise;
+    uint64_t value = otherwise;
+    while (fgets(line, sizeof line, file))
+        if (strncmp(line, key, strlen(key)) == 0) {
+            char *end;
+            uint64_t number = strtoull(line + strlen(key), &end, 10);
+            if (end != line + strlen(key))
+                value = number;
+            break;
+        }
+    fclose(file);
+    return value;
+}
+
+/* The least room under any limit from `group` up to the root. File cache counts as room. */
+static uint64_t cgroup_room(const struct cgroup_files *files, const char *group)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s%s", files->mount, group);
+    uint64_t room = NO_VALUE;
+    while (strlen(folder) >= strlen(files->mount)) {
+        uint64_t limit = read_number(folder, files->limit, "", NO_VALUE);
+        if (limit < UINT64_C(1) << 60) {
+            limit += read_number(folder, "memory.stat", files->inactive_cache, 0) +
+                     read_number(folder, "memory.stat", files->active_cache, 0);
+            uint64_t usage = read_number(folder, files->usage, "", 0);
+            room = OPAL_MIN(room, limit > usage ? limit - usage : 0);
+        }
+        *strrchr(folder, '/') = '\0';
+    }
+    return room;
+}
+
+uint64_t opal_budget_available(void)
+{
+    uint64_t kibibytes = read_number("/proc", "meminfo", "MemAvailable:", NO_VALUE >> 11) +
+                         read_number("/proc", "meminfo", "SwapFree:", 0);
+    uint64_t room = kibibytes << 10;
+    FILE *groups = fopen("/proc/self/cgroup", "re");
+    char line[PATH_MAX / 2];
+    while (groups && fgets(line, sizeof line, groups)) {
+        line[strcspn(line, "\n")] = '\0';
+        const char *controller = strstr(line, ":memory:");
+        uint64_t here = controller                     ? cgroup_room(&version_1, controller + 8)
+                        : strncmp(line, "0::", 3) == 0 ? cgroup_room(&version_2, line + 3)
+                                                       : NO_VALUE;
+        room = OPAL_MIN(room, here);
+    }
+    if (groups)
+        fclose(groups);
+    /* Leave some for page tables, and for what is granted unchecked. */
+    uint64_t reserve = room / 64 + UNCHECKED_BYTES;
+    return room > reserve ? room - reserve : 0;
+}
+
+static bool fits(size_t bytes, uint64_t with_others)
+{
+    static size_t unchecked;
+    if (bytes < UNCHECKED_BYTES - unchecked) {
+        unchecked += bytes;
+        return true;
+    }
+    if (with_others > opal_budget_available())
+        return false;
+    unchecked = 0;
+    return true;
+}
+
+bool opal_budget_allows(size_t bytes)
+{
+    return fits(bytes, bytes);
+}
+
+bool opal_budget_commit(void *address, size_t bytes)
+{
+    if (bytes < SMALLEST_COMMIT)
+        return opal_budget_allows(bytes);
+    size_t skew = (uintptr_t)address % getpagesize(), left = bytes + skew;
+    char *next = (char *)address - skew;
+    _Atomic uint64_t *promised = &opal_job.board->promised_bytes;
+    bool granted = fits(bytes, atomic_fetch_add(promised, left) + left);
+    while (granted && left) {
+        size_t step = OPAL_MIN(left, COMMIT_STEP);
+        /* Kernels before 5.14 lack this advice, and leave the pages to their first touch. */
+        granted = madvise(next, step, MADV_POPULATE_WRITE) == 0 || errno == EINVAL;
+        atomic_fetch_sub(promised, step);
+        next += step;
+        left -= step;
+    }
+    atomic_fetch_sub(promised, left);
+    return granted;
+}

@@ -1,0 +1,74 @@
+#include "opal/shmem/cross_memory.h"
+
+#include "opal/base/fatal.h"
+#include "opal/pm/pm.h"
+#include "opal/transport/transport.h"
+
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/uio.h>
+
+enum reach { UNPROBED, REACHABLE, REFUSED };
+
+typedef ssize_t copy_call(pid_t, const struct iovec *, unsigned long, const struct iovec *, unsigned long,
+                          unsigned long);
+
+static uint64_t nonce;
+static uint8_t *reach_of_seat;
+
+void opal_cross_memory_init(void)
+{
+    reach_of_seat = opal_calloc(opal_job.local_size, 1);
+    /* Yama lets only this process's descendants attach; without Yama the call fails harmlessly. */
+    prctl(PR_SET_PTRACER, opal_job.board->launcher_pid);
+    if (getrandom(&nonce, sizeof nonce, 0) != sizeof nonce)
+        return;
+    opal_job.seat->nonce = nonce;
+    opal_job.seat->nonce_address = (uintptr_t)&nonce;
+}
+
+void opal_cross_memory_finalize(void)
+{
+    free(reach_of_seat);
+}
+
+static bool copy(copy_call *call, int rank, char *local, uint64_t remote, size_t bytes)
+{
+    while (bytes) {
+        struct iovec here = {local, bytes}, there = {(void *)(uintptr_t)remote, bytes};
+        ssize_t done = call(opal_seat_of(rank)->pid, &here, 1, &there, 1, 0);
+        if (done <= 0) {
+            reach_of_seat[opal_job.local_rank_of[rank]] = REFUSED;
+            return false;
+        }
+        local += done;
+        remote += done;
+        bytes -= done;
+    }
+    return true;
+}
+
+bool opal_cross_memory_reaches(int rank)
+{
+    if (!opal_shares_memory_with(rank))
+        return false;
+    uint8_t *reach = &reach_of_seat[opal_job.local_rank_of[rank]];
+    if (*reach == UNPROBED) {
+        const struct opal_seat *seat = opal_seat_of(rank);
+        uint64_t seen = 0;
+        bool read = copy(process_vm_readv, rank, (char *)&seen, seat->nonce_address, sizeof seen);
+        *reach = read && seen == seat->nonce ? REACHABLE : REFUSED;
+    }
+    return *reach == REACHABLE;
+}
+
+bool opal_cross_memory_read(int rank, void *local, uint64_t remote, size_t bytes)
+{
+    return copy(process_vm_readv, rank, local, remote, bytes);
+}
+
+bool opal_cross_memory_write(int rank, uint64_t remote, const void *local, size_t bytes)
+{
+    return copy(process_vm_writev, rank, (char *)local, remote, bytes);
+}

@@ -1,0 +1,20 @@
+/* Messages that a transport could not send yet, in order. */
+#pragma once
+
+#include "opal/transport/transport.h"
+
+#include <sys/queue.h>
+
+struct opal_parcel {
+    STAILQ_ENTRY(opal_parcel) link;
+    enum opal_am_tag tag;
+    size_t bytes;
+    size_t sent;
+    _Alignas(8) char data[];
+};
+STAILQ_HEAD(opal_backlog, opal_parcel);
+
+/* Appends a parcel for the caller to fill. */
+struct opal_parcel *opal_backlog_push(struct opal_endpoint *endpoint, struct opal_backlog *backlog,
+                                      size_t bytes);
+void opal_backlog_pop(struct opal_endpoint *endpoint, struct opal_backlog *backlog);

@@ -1,0 +1,281 @@
+#include "opal/transport/shm/shm.h"
+
+#include "opal/base/fatal.h"
+#include "opal/pm/pm.h"
+#include "opal/shmem/segment.h"
+#include "opal/transport/backlog.h"
+#include "opal/transport/shm/ring.h"
+#include "opal/wait/wait.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* How long an unread RMA request waits before we wake the receiver's helper: a few microseconds. */
+#define POLLS_BEFORE_NUDGE 192
+#define MESSAGES_PER_POLL 64
+
+enum { APPLICATION_WANTS_ROOM = 1, HELPER_WANTS_ROOM = 2 };
+
+struct shm_endpoint {
+    struct opal_endpoint base;
+    struct ring *ring;
+    struct opal_seat *seat;
+    struct ring_position head_seen;
+    struct ring_position claimed; /* after our latest message */
+    struct opal_parcel *reserved; /* if the open reservation is in the backlog */
+    struct opal_backlog backlog;
+    bool requests_in_backlog, replies_in_backlog;
+    bool urgent; /* an RMA request of ours may be unread */
+    bool tended; /* on the list below */
+    struct shm_endpoint *next_tended;
+};
+
+static const struct opal_transport transport;
+static struct ring *inbox;
+static struct ring_position read_up_to;
+static struct shm_endpoint **endpoints; /* by seat */
+static struct shm_endpoint *tended;     /* those with a backlog or an urgent message */
+static unsigned polls_since_urgent;
+
+static struct ring *map_ring(int seat)
+{
+    struct ring *ring = opal_segment_map(opal_segment_ring(seat), sizeof *ring);
+    if (!ring)
+        opal_fatal("cannot map a message ring: the address space is exhausted");
+    return ring;
+}
+
+struct opal_endpoint *opal_shm_open(int rank)
+{
+    int seat = opal_job.local_rank_of[rank];
+    if (!endpoints[seat]) {
+        struct shm_endpoint *endpoint = opal_calloc(1, sizeof *endpoint);
+        endpoint->base = (struct opal_endpoint){.transport = &transport, .rank = rank};
+        endpoint->ring = map_ring(seat);
+        endpoint->seat = opal_seat_of(rank);
+        endpoint->head_seen = atomic_load(&endpoint->ring->head);
+        STAILQ_INIT(&endpoint->backlog);
+        endpoints[seat] = endpoint;
+    }
+    return &endpoints[seat]->base;
+}
+
+static void tend(struct shm_endpoint *endpoint)
+{
+    if (endpoint->tended)
+        return;
+    endpoint->tended = true;
+    endpoint->next_tended = tended;
+    tended = endpoint;
+}
+
+/* NULL if the ring is full. The compare-and-swap is also the fence before we look at the doorbell:
+ * a reader that arms it later sees the moved tail, and stays awake. */
+OPAL_INLINE void *claim(struct shm_endpoint *to, size_t bytes)
+{
+    struct ring *ring = to->ring;
+    struct ring_position tail = atomic_load(&ring->tail), after;
+    do {
+        after = ring_after(tail, bytes);
+        /* If others have written since we did, what we saw of the head may be a whole wrap old. */
+        if (OPAL_UNLIKELY(tail.slots - to->claimed.slots > RING_SLOTS || !ring_has_room(to->head_seen, after))) {
+            to->head_seen = atomic_load(&ring->head);
+            if (!ring_has_room(to->head_seen, after) && (int32_t)(tail.slots - to->head_seen.slots) >= 0)
+                return NULL;
+        }
+    } while (!atomic_compare_exchange_weak(&ring->tail, &tail, after));
+    to->claimed = after;
+    return ring_message_before(ring, after, bytes);
+}
+
+OPAL_INLINE void publish(struct shm_endpoint *to, enum opal_am_tag tag, size_t bytes)
+{
+    struct ring_slot *slot = ring_slot_before(to->ring, to->claimed);
+    slot->bytes = bytes;
+    slot->source = opal_job.rank;
+    slot->tag = tag;
+    /* Pairs with the acquire in receive. */
+    atomic_store_explicit(&slot->stamp, to->claimed.slots, memory_order_release);
+    opal_bell_ring(&to->seat->doorbell);
+    if (tag == OPAL_AM_RMA_REQUEST) {
+        if (!tended)
+            polls_since_urgent = 0;
+        to->urgent = true;
+        tend(to);
+    }
+}
+
+static void ask_for_room(struct shm_endpoint *to)
+{
+    uint32_t wanted = APPLICATION_WANTS_ROOM | (to->replies_in_backlog ? HELPER_WANTS_ROOM : 0);
+    if ((atomic_load(&inbox->wants_room) & wanted) != wanted)
+        atomic_fetch_or(&inbox->wants_room, wanted);
+    if (!atomic_load(&to->ring->crowded))
+        atomic_store(&to->ring->crowded, 1);
+}
+
+static int send_backlog(struct shm_endpoint *to)
+{
+    int sent = 0;
+    for (struct opal_parcel *parcel; (parcel = STAILQ_FIRST(&to->backlog)); sent++) {
+        void *room = claim(to, parcel->bytes);
+        if (!room) {
+            ask_for_room(to);
+            to->urgent |= to->requests_in_backlog;
+            room = claim(to, parcel->bytes);
+        }
+        if (!room)
+            return sent;
+        memcpy(room, parcel->data, parcel->bytes);
+        publish(to, parcel->tag, parcel->bytes);
+        opal_backlog_pop(&to->base, &to->backlog);
+    }
+    to->requests_in_backlog = to->replies_in_backlog = false;
+    return sent;
+}
+
+static void *reserve(struct opal_endpoint *endpoint, size_t bytes)
+{
+    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
+    void *room = OPAL_LIKELY(opal_endpoint_has_room(endpoint)) ? claim(to, bytes) : NULL;
+    if (OPAL_LIKELY(room))
+        return room;
+    to->reserved = opal_backlog_push(endpoint, &to->backlog, bytes);
+    return to->reserved->data;
+}
+
+static void commit(struct opal_endpoint *endpoint, enum opal_am_tag tag, size_t bytes)
+{
+    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
+    if (OPAL_LIKELY(!to->reserved)) {
+        publish(to, tag, bytes);
+        return;
+    }
+    to->reserved->tag = tag;
+    to->reserved = NULL;
+    to->replies_in_backlog |= tag == OPAL_AM_RMA_REPLY;
+    to->requests_in_backlog |= tag == OPAL_AM_RMA_REQUEST;
+    tend(to);
+    send_backlog(to);
+}
+
+/* Wakes the receiver's helper for a request that it has not read. A receiver that is waiting in MPI
+ * will get to it, so unless we are about to sleep we look again later. */
+static void nudge(struct shm_endpoint *to, bool last_chance)
+{
+    bool read = (int32_t)(atomic_load(&to->ring->head).slots - to->claimed.slots) >= 0;
+    if (read && opal_endpoint_has_room(&to->base)) {
+        to->urgent = false;
+    } else if (last_chance || !atomic_load(&to->seat->attending)) {
+        opal_bell_ring(&to->seat->helper_bell);
+        to->urgent = false;
+    }
+}
+
+static OPAL_NOINLINE int tend_endpoints(bool nudging, bool last_chance)
+{
+    int sent = 0;
+    for (struct shm_endpoint **link = &tended, *to; (to = *link);) {
+        sent += send_backlog(to);
+        if (to->urgent && nudging)
+            nudge(to, last_chance);
+        to->tended = to->urgent || !opal_endpoint_has_room(&to->base);
+        if (to->tended)
+            link = &to->next_tended;
+        else
+            *link = to->next_tended;
+    }
+    return sent;
+}
+
+static OPAL_NOINLINE void announce_room(void)
+{
+    opal_full_fence();
+    if (!atomic_load(&inbox->crowded) || !atomic_exchange(&inbox->crowded, 0))
+        return;
+    for (int seat = 0; seat < opal_job.local_size; seat++) {
+        struct ring *ring = endpoints[seat] ? endpoints[seat]->ring : map_ring(seat);
+        uint32_t wanted = atomic_load(&ring->wants_room) ? atomic_exchange(&ring->wants_room, 0) : 0;
+        if (wanted)
+            opal_bell_ring(&opal_job.board->seats[seat].doorbell);
+        if (wanted & HELPER_WANTS_ROOM)
+            opal_bell_ring(&opal_job.board->seats[seat].helper_bell);
+        if (!endpoints[seat])
+            opal_segment_unmap(opal_segment_ring(seat), sizeof *ring);
+    }
+}
+
+OPAL_INLINE struct ring_slot *next_filled_slot(void)
+{
+    struct ring_slot *slot = &inbox->slots[read_up_to.slots % RING_SLOTS];
+    /* Pairs with the release in publish. */
+    return atomic_load_explicit(&slot->stamp, memory_order_acquire) == read_up_to.slots + 1 ? slot : NULL;
+}
+
+static OPAL_NOINLINE int receive(struct ring_slot *slot)
+{
+    struct ring_position before = read_up_to;
+    size_t bytes = slot->bytes;
+    read_up_to = ring_after(before, bytes);
+    struct shm_endpoint *from = endpoints[opal_job.local_rank_of[slot->source]];
+    opal_am_deliver(from ? &from->base : opal_shm_open(slot->source), slot->tag,
+                    ring_message_before(inbox, read_up_to, bytes), bytes);
+    /* Pairs with the loads of `head` in claim: we are done reading what lies before it. */
+    atomic_store_explicit(&inbox->head, read_up_to, memory_order_release);
+    if (read_up_to.slots % (RING_SLOTS / 4) == 0 || (before.bulk ^ read_up_to.bulk) >= RING_BULK_BYTES / 4)
+        announce_room();
+    return 1;
+}
+
+static int poll_rings(void)
+{
+    int work = 0;
+    for (struct ring_slot *slot; work < MESSAGES_PER_POLL && (slot = next_filled_slot());)
+        work += receive(slot);
+    if (tended) {
+        bool due = opal_job.oversubscribed || ++polls_since_urgent >= POLLS_BEFORE_NUDGE;
+        if (due)
+            polls_since_urgent = 0;
+        if (due || tended->next_tended || !opal_endpoint_has_room(&tended->base))
+            work += tend_endpoints(due, false);
+    }
+    return work;
+}
+
+static bool may_sleep(void)
+{
+    return !tend_endpoints(true, true) && atomic_load(&inbox->tail).slots == read_up_to.slots;
+}
+
+static const struct opal_transport transport = {
+    .name = "shm", .max_message = RING_MAX_MESSAGE, .reserve = reserve, .commit = commit};
+static struct opal_poller poller = {.poll = poll_rings, .may_sleep = may_sleep};
+
+void opal_shm_init(void)
+{
+    endpoints = opal_calloc(opal_job.local_size, sizeof(struct shm_endpoint *));
+    inbox = map_ring(opal_job.local_rank);
+    opal_poller_add(&poller);
+}
+
+static bool all_sent(void)
+{
+    for (const struct shm_endpoint *to = tended; to; to = to->next_tended)
+        if (!opal_endpoint_has_room(&to->base) && atomic_load(&to->seat->state) != OPAL_RANK_FINALIZED)
+            return false;
+    return true;
+}
+
+void opal_shm_finalize(void)
+{
+    /* A receiver that has finalized rings no bell. */
+    while (!all_sent())
+        opal_progress_politely();
+    opal_poller_remove(&poller);
+    for (int seat = 0; seat < opal_job.local_size; seat++) {
+        while (endpoints[seat] && !STAILQ_EMPTY(&endpoints[seat]->backlog))
+            opal_backlog_pop(&endpoints[seat]->base, &endpoints[seat]->backlog);
+        free(endpoints[seat]);
+    }
+    free(endpoints);
+}

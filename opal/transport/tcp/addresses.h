@@ -1,0 +1,19 @@
+/* Which of this node's addresses carry the job, and in what order to try a peer's. */
+#pragma once
+
+#include "opal/transport/tcp/tcp.h"
+
+#include <sys/socket.h>
+
+/* Fills the card's addresses, without ports, as btl_tcp_if_include and btl_tcp_if_exclude say. */
+void tcp_find_addresses(struct opal_tcp_card *card);
+/* Drops the peer's addresses that cannot lead to it, and puts those on our subnets first. */
+void tcp_order_addresses(struct opal_tcp_card *peer, const struct opal_tcp_card *own, bool same_node);
+
+union tcp_sockaddr {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+socklen_t tcp_sockaddr_of(const struct opal_tcp_address *address, union tcp_sockaddr *out);
+void tcp_address_text(const struct opal_tcp_address *address, char text[INET6_ADDRSTRLEN]);

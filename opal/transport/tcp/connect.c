@@ -1,0 +1,265 @@
+/* The caller greets with the callee's password, and the callee replies with its answer. Until then
+ * nothing else is read. When two ranks call each other at once, the lower rank's call is the one kept. */
+#include "opal/transport/tcp/connect.h"
+
+#include "opal/base/fatal.h"
+#include "opal/event/loop.h"
+#include "opal/pm/pm.h"
+#include "opal/transport/tcp/addresses.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#define CONNECT_TIMEOUT_S 4
+#define GREETING_TIMEOUT_S 30
+#define CALL_ROUNDS 2
+/* Beyond this many callers who have proved nothing, the one that has waited longest is dropped. */
+#define MAX_VISITORS 256
+#define PROTOCOL 0x4f720001
+
+enum verdict { WELCOME = 1, CALLS_CROSSED };
+enum link_state { UNCONNECTED, CALLING, AWAITING_THEIR_CALL, CONNECTED };
+
+struct greeting {
+    uint32_t protocol;
+    int32_t rank; /* the sender's */
+    uint32_t verdict;
+    uint8_t proof[16];
+};
+
+struct handshake {
+    struct opal_watch watch;
+    int fd;
+    struct greeting heard;
+    size_t heard_bytes;
+    TAILQ_ENTRY(handshake) link;
+    /* For our own calls: */
+    int rank;
+    unsigned attempts;
+    bool greeted;
+    struct opal_tcp_card card;
+};
+TAILQ_HEAD(handshakes, handshake);
+
+struct listener {
+    struct opal_watch watch;
+    int fd;
+};
+
+static struct opal_tcp_card own;
+static struct listener listeners[OPAL_TCP_MAX_ADDRESSES];
+static struct handshakes visitors = TAILQ_HEAD_INITIALIZER(visitors), calls = TAILQ_HEAD_INITIALIZER(calls);
+static int visitor_count;
+static uint8_t *state_of_rank;
+static tcp_connected_handler *on_connected;
+
+static int new_socket(int family)
+{
+    int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 && errno != EAFNOSUPPORT)
+        opal_fatal("cannot open a socket: %s", strerror(errno));
+    return fd;
+}
+
+/* Takes the same time wherever the proof is wrong. */
+static bool proves(const struct greeting *greeting, const uint8_t secret[16])
+{
+    unsigned difference = greeting->protocol ^ PROTOCOL;
+    for (size_t i = 0; i < sizeof greeting->proof; i++)
+        difference |= greeting->proof[i] ^ secret[i];
+    return !difference;
+}
+
+/* A new socket's buffer always has room for this. */
+static bool greet(int fd, const uint8_t secret[16], enum verdict verdict)
+{
+    struct greeting greeting = {.protocol = PROTOCOL, .rank = opal_job.rank, .verdict = verdict};
+    memcpy(greeting.proof, secret, sizeof greeting.proof);
+    return send(fd, &greeting, sizeof greeting, MSG_NOSIGNAL) == sizeof greeting;
+}
+
+/* 0 once the greeting is whole, EAGAIN until then, or why it never will be. */
+static int hear(struct handshake *handshake)
+{
+    ssize_t got = recv(handshake->fd, (char *)&handshake->heard + handshake->heard_bytes,
+                       sizeof handshake->heard - handshake->heard_bytes, 0);
+    if (got < 0)
+        return errno == EAGAIN && handshake->watch.timed_out ? ETIMEDOUT : errno;
+    if (got == 0)
+        return ECONNRESET;
+    handshake->heard_bytes += got;
+    return handshake->heard_bytes == sizeof handshake->heard ? 0 : EAGAIN;
+}
+
+/* With a rank, the socket becomes the connection to it. */
+static void conclude(struct handshakes *list, struct handshake *handshake, int connected_rank)
+{
+    opal_watch_stop(&handshake->watch);
+    TAILQ_REMOVE(list, handshake, link);
+    if (connected_rank >= 0) {
+        state_of_rank[connected_rank] = CONNECTED;
+        on_connected(connected_rank, handshake->fd);
+    } else {
+        close(handshake->fd);
+    }
+    free(handshake);
+}
+
+static bool admit(const struct handshake *visitor)
+{
+    int rank = visitor->heard.rank;
+    if (!proves(&visitor->heard, own.password) || rank < 0 || rank >= opal_job.size || rank == opal_job.rank)
+        return false;
+    bool crossed = state_of_rank[rank] == CONNECTED || (state_of_rank[rank] == CALLING && opal_job.rank < rank);
+    return greet(visitor->fd, own.answer, crossed ? CALLS_CROSSED : WELCOME) && !crossed;
+}
+
+static void visitor_ready(struct opal_watch *watch)
+{
+    struct handshake *visitor = (struct handshake *)watch;
+    int error = hear(visitor);
+    if (error == EAGAIN)
+        return;
+    visitor_count--;
+    conclude(&visitors, visitor, !error && admit(visitor) ? visitor->heard.rank : -1);
+}
+
+static void listener_ready(struct opal_watch *watch)
+{
+    if (visitor_count >= MAX_VISITORS) {
+        shutdown(TAILQ_FIRST(&visitors)->fd, SHUT_RD);
+        return;
+    }
+    int fd = accept4(((struct listener *)watch)->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
+        if (!visitor_count)
+            opal_fatal("cannot accept a connection: %s", strerror(errno));
+        shutdown(TAILQ_FIRST(&visitors)->fd, SHUT_RD);
+    }
+    if (fd < 0)
+        return;
+    struct handshake *visitor = opal_calloc(1, sizeof *visitor);
+    visitor->fd = fd;
+    visitor->watch.ready = visitor_ready;
+    TAILQ_INSERT_TAIL(&visitors, visitor, link);
+    visitor_count++;
+    opal_watch_start(&visitor->watch, fd, OPAL_READABLE, GREETING_TIMEOUT_S);
+}
+
+static void dial_next_address(struct handshake *call, int error)
+{
+    opal_watch_stop(&call->watch);
+    unsigned count = call->card.address_count;
+    while (call->attempts < CALL_ROUNDS * count) {
+        union tcp_sockaddr address;
+        socklen_t length = tcp_sockaddr_of(&call->card.addresses[call->attempts++ % count], &address);
+        if (call->fd >= 0)
+            close(call->fd);
+        call->fd = new_socket(address.any.sa_family);
+        call->greeted = false;
+        call->heard_bytes = 0;
+        if (call->fd >= 0 && (connect(call->fd, &address.any, length) == 0 || errno == EINPROGRESS)) {
+            opal_watch_start(&call->watch, call->fd, OPAL_WRITABLE, CONNECT_TIMEOUT_S);
+            return;
+        }
+        error = errno;
+    }
+    char text[INET6_ADDRSTRLEN] = "no usable address";
+    if (count)
+        tcp_address_text(&call->card.addresses[0], text);
+    opal_fatal("cannot connect to rank %d (%s): %s", call->rank, text, strerror(error));
+}
+
+static void call_ready(struct opal_watch *watch)
+{
+    struct handshake *call = (struct handshake *)watch;
+    if (state_of_rank[call->rank] == CONNECTED) {
+        conclude(&calls, call, -1);
+        return;
+    }
+    if (!call->greeted) {
+        call->greeted = greet(call->fd, call->card.password, WELCOME);
+        if (call->greeted)
+            opal_watch_start(watch, call->fd, OPAL_READABLE, GREETING_TIMEOUT_S);
+        else
+            dial_next_address(call, errno == EAGAIN ? ETIMEDOUT : errno);
+        return;
+    }
+    int error = hear(call);
+    if (!error && (!proves(&call->heard, call->card.answer) || call->heard.rank != call->rank))
+        error = EPROTO;
+    if (!error) {
+        state_of_rank[call->rank] = AWAITING_THEIR_CALL;
+        conclude(&calls, call, call->heard.verdict == WELCOME ? call->rank : -1);
+    } else if (error != EAGAIN) {
+        dial_next_address(call, error);
+    }
+}
+
+void tcp_call(int rank)
+{
+    if (state_of_rank[rank] != UNCONNECTED)
+        return;
+    state_of_rank[rank] = CALLING;
+    struct handshake *call = opal_calloc(1, sizeof *call);
+    call->watch.ready = call_ready;
+    call->fd = -1;
+    call->rank = rank;
+    char card[OPAL_CARD_BYTES];
+    if (opal_pm_card(rank, card) >= sizeof call->card)
+        memcpy(&call->card, card, sizeof call->card);
+    tcp_order_addresses(&call->card, &own, opal_seat_of(rank) != NULL);
+    TAILQ_INSERT_TAIL(&calls, call, link);
+    dial_next_address(call, EHOSTUNREACH);
+}
+
+static bool listen_at(struct opal_tcp_address *address, struct listener *listener)
+{
+    union tcp_sockaddr bound;
+    socklen_t length = tcp_sockaddr_of(address, &bound);
+    listener->fd = new_socket(bound.any.sa_family);
+    if (listener->fd < 0)
+        return false;
+    if (bind(listener->fd, &bound.any, length) || listen(listener->fd, SOMAXCONN) ||
+        getsockname(listener->fd, &bound.any, &length)) {
+        close(listener->fd);
+        return false;
+    }
+    address->port = bound.any.sa_family == AF_INET ? bound.v4.sin_port : bound.v6.sin6_port;
+    listener->watch.ready = listener_ready;
+    opal_watch_start(&listener->watch, listener->fd, OPAL_READABLE, 0);
+    return true;
+}
+
+void tcp_listen(struct opal_tcp_card *card, tcp_connected_handler *connected)
+{
+    on_connected = connected;
+    state_of_rank = opal_calloc(opal_job.size, 1);
+    if (getentropy(own.password, sizeof own.password) || getentropy(own.answer, sizeof own.answer))
+        opal_fatal("cannot make the job's secret: %s", strerror(errno));
+    struct opal_tcp_card found = {0};
+    tcp_find_addresses(&found);
+    for (uint32_t i = 0; i < found.address_count; i++)
+        if (listen_at(&found.addresses[i], &listeners[own.address_count]))
+            own.addresses[own.address_count++] = found.addresses[i];
+    if (!own.address_count)
+        opal_fatal("cannot listen on any network interface: %s", strerror(errno));
+    memcpy(card, &own, sizeof own);
+}
+
+void tcp_stop_listening(void)
+{
+    for (uint32_t i = 0; i < own.address_count; i++) {
+        opal_watch_stop(&listeners[i].watch);
+        close(listeners[i].fd);
+    }
+    while (!TAILQ_EMPTY(&visitors))
+        conclude(&visitors, TAILQ_FIRST(&visitors), -1);
+    while (!TAILQ_EMPTY(&calls))
+        conclude(&calls, TAILQ_FIRST(&calls), -1);
+    free(state_of_rank);
+}

@@ -1,0 +1,53 @@
+#include "opal/transport/tcp/frames.h"
+
+#include "opal/base/fatal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Small frames are handled where they were read; the rest of a large one is read into its own body. */
+static _Alignas(OPAL_CACHE_LINE) char staging[16 << 10];
+
+void *tcp_decoder_space(struct tcp_decoder *decoder, size_t *capacity)
+{
+    if (decoder->body) {
+        *capacity = tcp_frame_bytes(decoder->header.bytes) - decoder->have;
+        return decoder->body + (decoder->have - sizeof decoder->header);
+    }
+    memcpy(staging, &decoder->header, decoder->have);
+    *capacity = sizeof staging - decoder->have;
+    return staging + decoder->have;
+}
+
+bool tcp_decoder_filled(struct tcp_decoder *decoder, size_t bytes, tcp_frame_handler *handle, void *context)
+{
+    struct tcp_frame *header = &decoder->header;
+    decoder->have += bytes;
+    if (decoder->body) {
+        if (decoder->have == tcp_frame_bytes(header->bytes)) {
+            handle(context, header, decoder->body);
+            tcp_decoder_clear(decoder);
+        }
+        return true;
+    }
+    for (const char *next = staging;; next += tcp_frame_bytes(header->bytes)) {
+        memcpy(header, next, OPAL_MIN(decoder->have, sizeof *header));
+        if (decoder->have < sizeof *header)
+            return true;
+        if (header->bytes > TCP_MAX_MESSAGE)
+            return false;
+        if (decoder->have < tcp_frame_bytes(header->bytes)) {
+            decoder->body = opal_malloc(tcp_frame_bytes(header->bytes));
+            memcpy(decoder->body, next + sizeof *header, decoder->have - sizeof *header);
+            return true;
+        }
+        handle(context, header, next + sizeof *header);
+        decoder->have -= tcp_frame_bytes(header->bytes);
+    }
+}
+
+void tcp_decoder_clear(struct tcp_decoder *decoder)
+{
+    free(decoder->body);
+    *decoder = (struct tcp_decoder){0};
+}

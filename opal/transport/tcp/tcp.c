@@ -1,0 +1,257 @@
+#include "opal/transport/tcp/tcp.h"
+
+#include "opal/base/fatal.h"
+#include "opal/event/loop.h"
+#include "opal/param/param.h"
+#include "opal/pm/pm.h"
+#include "opal/transport/backlog.h"
+#include "opal/transport/tcp/connect.h"
+#include "opal/transport/tcp/frames.h"
+#include "opal/wait/wait.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* The last frame on a connection. An end of stream without it is a lost peer. */
+#define GOODBYE 0xff
+#define PARCELS_PER_WRITE 64
+#define READS_PER_TURN 8
+
+struct tcp_endpoint {
+    struct opal_endpoint base;
+    int fd; /* -1 until connected */
+    struct opal_watch readable, writable;
+    struct opal_backlog backlog; /* of stream bytes */
+    struct tcp_decoder decoder;
+    bool said_goodbye, heard_goodbye;
+};
+
+static const struct opal_transport transport;
+static struct tcp_endpoint **endpoints;
+static struct tcp_endpoint *busiest; /* read directly, which saves a system call on each message */
+static char *scratch;
+
+static _Noreturn void lost(const struct tcp_endpoint *peer, int error)
+{
+    opal_fatal("lost the connection to rank %d: %s", peer->base.rank,
+               error ? strerror(error) : "it ended without calling MPI_Finalize");
+}
+
+static size_t write_some(struct tcp_endpoint *to, struct iovec *parts, size_t count)
+{
+    ssize_t sent = count == 1 ? send(to->fd, parts->iov_base, parts->iov_len, MSG_NOSIGNAL)
+                              : sendmsg(to->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = count}, MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN && errno != EINTR)
+        lost(to, errno);
+    return sent < 0 ? 0 : sent;
+}
+
+static int send_backlog(struct tcp_endpoint *to)
+{
+    struct iovec parts[PARCELS_PER_WRITE];
+    size_t count = 0;
+    for (struct opal_parcel *parcel = STAILQ_FIRST(&to->backlog); parcel && count < PARCELS_PER_WRITE;
+         parcel = STAILQ_NEXT(parcel, link))
+        parts[count++] = (struct iovec){parcel->data + parcel->sent, parcel->bytes - parcel->sent};
+    size_t sent = count ? write_some(to, parts, count) : 0;
+    for (size_t left = sent; left;) {
+        struct opal_parcel *parcel = STAILQ_FIRST(&to->backlog);
+        size_t step = OPAL_MIN(left, parcel->bytes - parcel->sent);
+        parcel->sent += step;
+        left -= step;
+        if (parcel->sent == parcel->bytes)
+            opal_backlog_pop(&to->base, &to->backlog);
+    }
+    if (STAILQ_EMPTY(&to->backlog))
+        opal_watch_stop(&to->writable);
+    else if (!to->writable.event)
+        opal_watch_start(&to->writable, to->fd, OPAL_WRITABLE, 0);
+    return sent > 0;
+}
+
+static void send_parts(struct tcp_endpoint *to, struct iovec *parts, size_t count, size_t total)
+{
+    if (to->said_goodbye)
+        return;
+    size_t sent = to->fd >= 0 && STAILQ_EMPTY(&to->backlog) ? write_some(to, parts, count) : 0;
+    if (sent < total) {
+        char *rest = opal_backlog_push(&to->base, &to->backlog, total - sent)->data;
+        for (size_t i = 0; i < count; i++) {
+            size_t skipped = OPAL_MIN(sent, parts[i].iov_len);
+            if (skipped < parts[i].iov_len)
+                rest = mempcpy(rest, (char *)parts[i].iov_base + skipped, parts[i].iov_len - skipped);
+            sent -= skipped;
+        }
+        if (to->fd < 0)
+            tcp_call(to->base.rank);
+        else if (!to->writable.event)
+            opal_watch_start(&to->writable, to->fd, OPAL_WRITABLE, 0);
+    }
+    if (to->fd >= 0)
+        busiest = to;
+}
+
+static void *reserve(struct opal_endpoint *to, size_t bytes)
+{
+    (void)to;
+    memset(scratch + tcp_frame_bytes(bytes) - 8, 0, 8); /* the padding */
+    return scratch + sizeof(struct tcp_frame);
+}
+
+static void commit(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes)
+{
+    *(struct tcp_frame *)scratch = (struct tcp_frame){.bytes = bytes, .tag = tag};
+    struct iovec whole = {scratch, tcp_frame_bytes(bytes)};
+    send_parts((struct tcp_endpoint *)to, &whole, 1, whole.iov_len);
+}
+
+static void send_gathered(struct opal_endpoint *to, enum opal_am_tag tag, const void *header,
+                          size_t header_bytes, const void *data, size_t data_bytes)
+{
+    static const char padding[8];
+    size_t bytes = header_bytes + data_bytes;
+    struct tcp_frame frame = {.bytes = bytes, .tag = tag};
+    struct iovec parts[] = {{&frame, sizeof frame},
+                            {(void *)header, header_bytes},
+                            {(void *)data, data_bytes},
+                            {(void *)padding, -bytes % 8}};
+    send_parts((struct tcp_endpoint *)to, parts, OPAL_COUNT_OF(parts), tcp_frame_bytes(bytes));
+}
+
+static void take_frame(void *context, const struct tcp_frame *frame, const void *message)
+{
+    struct tcp_endpoint *from = context;
+    if (frame->tag == GOODBYE) {
+        from->heard_goodbye = true;
+        opal_watch_stop(&from->readable);
+    } else {
+        opal_am_deliver(&from->base, frame->tag, message, frame->bytes);
+    }
+}
+
+static int receive(struct tcp_endpoint *from)
+{
+    int reads = 0;
+    while (reads < READS_PER_TURN && !from->heard_goodbye) {
+        size_t capacity;
+        void *space = tcp_decoder_space(&from->decoder, &capacity);
+        ssize_t got = recv(from->fd, space, capacity, 0);
+        if (got < 0 && (errno == EAGAIN || errno == EINTR))
+            break;
+        if (got <= 0)
+            lost(from, got ? errno : 0);
+        reads++;
+        busiest = from;
+        if (!tcp_decoder_filled(&from->decoder, got, take_frame, from))
+            lost(from, EPROTO);
+        if ((size_t)got < capacity)
+            break;
+    }
+    return reads;
+}
+
+static void on_readable(struct opal_watch *watch)
+{
+    receive(OPAL_CONTAINER_OF(watch, struct tcp_endpoint, readable));
+}
+
+static void on_writable(struct opal_watch *watch)
+{
+    send_backlog(OPAL_CONTAINER_OF(watch, struct tcp_endpoint, writable));
+}
+
+static int poll_busiest(void)
+{
+    return busiest && !opal_helper_is_polling && !opal_job.oversubscribed ? receive(busiest) : 0;
+}
+
+struct opal_endpoint *opal_tcp_open(int rank)
+{
+    if (!endpoints[rank]) {
+        struct tcp_endpoint *endpoint = opal_calloc(1, sizeof *endpoint);
+        endpoint->base = (struct opal_endpoint){.transport = &transport, .rank = rank};
+        endpoint->fd = -1;
+        endpoint->readable.ready = on_readable;
+        endpoint->writable.ready = on_writable;
+        STAILQ_INIT(&endpoint->backlog);
+        endpoints[rank] = endpoint;
+    }
+    return &endpoints[rank]->base;
+}
+
+static void set_option(int fd, int level, int option, int value)
+{
+    setsockopt(fd, level, option, &value, sizeof value);
+}
+
+static void on_connected(int rank, int fd)
+{
+    struct tcp_endpoint *peer = (struct tcp_endpoint *)opal_tcp_open(rank);
+    peer->fd = fd;
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    int timeout_s = (int)opal_param.btl_tcp_timeout;
+    if (timeout_s && !opal_seat_of(rank)) {
+        set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+        set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, (timeout_s + 1) / 2);
+        set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+        set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, timeout_s * 1000);
+    }
+    opal_watch_start(&peer->readable, fd, OPAL_READABLE, 0);
+    send_backlog(peer);
+}
+
+static const struct opal_transport transport = {
+    .name = "tcp", .max_message = TCP_MAX_MESSAGE, .reserve = reserve, .commit = commit, .send = send_gathered};
+static struct opal_poller poller = {.poll = poll_busiest};
+
+void opal_tcp_init(struct opal_tcp_card *card)
+{
+    endpoints = opal_calloc(opal_job.size, sizeof(struct tcp_endpoint *));
+    scratch = opal_malloc(tcp_frame_bytes(TCP_MAX_MESSAGE));
+    opal_poller_add(&poller);
+    opal_loop_start();
+    tcp_listen(card, on_connected);
+}
+
+/* Closing with unread bytes would reset the connection and lose what the peer has yet to read. */
+static bool parted_from_all(void)
+{
+    bool parted = true;
+    for (int rank = 0; rank < opal_job.size; rank++) {
+        struct tcp_endpoint *peer = endpoints[rank];
+        if (!peer || (peer->fd < 0 && STAILQ_EMPTY(&peer->backlog)))
+            continue;
+        reserve(&peer->base, 0);
+        commit(&peer->base, (enum opal_am_tag)GOODBYE, 0);
+        peer->said_goodbye = true;
+        parted &= peer->heard_goodbye && STAILQ_EMPTY(&peer->backlog);
+    }
+    return parted;
+}
+
+void opal_tcp_hang_up(void)
+{
+    OPAL_WAIT_UNTIL(parted_from_all());
+}
+
+void opal_tcp_finalize(void)
+{
+    opal_poller_remove(&poller);
+    tcp_stop_listening();
+    for (int rank = 0; rank < opal_job.size; rank++) {
+        struct tcp_endpoint *peer = endpoints[rank];
+        if (peer && peer->fd >= 0) {
+            opal_watch_stop(&peer->readable);
+            opal_watch_stop(&peer->writable);
+            tcp_decoder_clear(&peer->decoder);
+            close(peer->fd);
+        }
+        free(peer);
+    }
+    free(endpoints);
+    free(scratch);
+}

@@ -1,0 +1,85 @@
+#include "opal/transport/transport.h"
+
+#include "opal/base/fatal.h"
+#include "opal/event/loop.h"
+#include "opal/param/param.h"
+#include "opal/pm/pm.h"
+#include "opal/shmem/cross_memory.h"
+#include "opal/transport/shm/shm.h"
+#include "opal/transport/tcp/tcp.h"
+#include "opal/wait/helper.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct opal_endpoint **opal_endpoints;
+
+static opal_am_handler *handlers[OPAL_AM_TAGS];
+static bool shm_allowed, tcp_in_use;
+
+void opal_am_set_handler(enum opal_am_tag tag, opal_am_handler *handler)
+{
+    handlers[tag] = handler;
+}
+
+void opal_am_deliver(struct opal_endpoint *from, unsigned tag, const void *message, size_t bytes)
+{
+    if (OPAL_UNLIKELY(tag >= OPAL_AM_TAGS || !handlers[tag] || !handlers[tag](from, message, bytes)))
+        opal_fatal("rank %d sent a malformed message over %s (type %u, %zu bytes)", from->rank,
+                   from->transport->name, tag, bytes);
+}
+
+void opal_am_send(struct opal_endpoint *to, enum opal_am_tag tag, const void *header, size_t header_bytes,
+                  const void *data, size_t data_bytes)
+{
+    if (to->transport->send) {
+        to->transport->send(to, tag, header, header_bytes, data, data_bytes);
+        return;
+    }
+    char *message = opal_am_reserve(to, header_bytes + data_bytes);
+    if (data_bytes)
+        memcpy(message + header_bytes, data, data_bytes);
+    memcpy(message, header, header_bytes);
+    opal_am_commit(to, tag, header_bytes + data_bytes);
+}
+
+bool opal_shares_memory_with(int rank)
+{
+    return rank == opal_job.rank || (shm_allowed && opal_job.local_rank_of[rank] >= 0);
+}
+
+struct opal_endpoint *opal_endpoint_open(int rank)
+{
+    opal_endpoints[rank] = opal_shares_memory_with(rank) ? opal_shm_open(rank) : opal_tcp_open(rank);
+    return opal_endpoints[rank];
+}
+
+void opal_transport_init(void)
+{
+    opal_endpoints = opal_calloc(opal_job.size, sizeof(struct opal_endpoint *));
+    shm_allowed = opal_param_allows(opal_param.btl, "sm");
+    opal_cross_memory_init();
+    opal_shm_init();
+
+    tcp_in_use = opal_job.size > (shm_allowed ? opal_job.local_size : 1);
+    if (!tcp_in_use)
+        return;
+    if (!opal_param_allows(opal_param.btl, "tcp"))
+        opal_fatal("--mca btl %s leaves no transport to some ranks; allow tcp", opal_param.btl);
+    struct opal_tcp_card card;
+    opal_tcp_init(&card);
+    opal_pm_exchange(&card, sizeof card);
+}
+
+void opal_transport_finalize(void)
+{
+    if (tcp_in_use)
+        opal_tcp_hang_up();
+    opal_helper_stop();
+    opal_loop_stop();
+    if (tcp_in_use)
+        opal_tcp_finalize();
+    opal_shm_finalize();
+    opal_cross_memory_finalize();
+    free(opal_endpoints);
+}

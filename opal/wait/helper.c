@@ -1,0 +1,75 @@
+#include "opal/wait/helper.h"
+
+#include "opal/base/fatal.h"
+#include "opal/pm/pm.h"
+#include "opal/wait/guard.h"
+#include "opal/wait/wait.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+
+static pthread_t helper;
+static bool running;
+
+pthread_t opal_helper_spawn(void *(*body)(void *))
+{
+    opal_guard_enable();
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, body, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error)
+        opal_fatal("cannot start a helper thread: %s", strerror(error));
+
+    /* The kernel trims this to the cores that the job may use. */
+    cpu_set_t anywhere;
+    memset(&anywhere, 0xff, sizeof anywhere);
+    pthread_setaffinity_np(thread, sizeof anywhere, &anywhere);
+    pthread_setname_np(thread, "oriel-helper");
+    return thread;
+}
+
+void opal_helper_join(pthread_t thread)
+{
+    opal_guard_unlock();
+    pthread_join(thread, NULL);
+    opal_guard_lock();
+}
+
+static void *serve(void *unused)
+{
+    struct opal_bell *bell = &opal_job.seat->helper_bell;
+    opal_guard_lock();
+    while (running) {
+        uint32_t rings = opal_bell_arm(bell);
+        bool quiet = opal_progress_in_helper();
+        opal_guard_unlock();
+        if (quiet)
+            opal_bell_sleep(bell, rings, 0);
+        else if (atomic_load(&opal_guard_contenders) || opal_job.oversubscribed)
+            sched_yield();
+        opal_guard_lock();
+    }
+    opal_guard_unlock();
+    return unused;
+}
+
+void opal_helper_start(void)
+{
+    if (running)
+        return;
+    running = true;
+    helper = opal_helper_spawn(serve);
+}
+
+void opal_helper_stop(void)
+{
+    if (!running)
+        return;
+    running = false;
+    opal_bell_ring(&opal_job.seat->helper_bell);
+    opal_helper_join(helper);
+}

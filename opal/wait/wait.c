@@ -1,0 +1,152 @@
+#include "opal/wait/wait.h"
+
+#include "opal/pm/pm.h"
+#include "opal/wait/guard.h"
+
+#include <sched.h>
+
+/* A wait spins, then offers its core between polls, and sleeps once it has been idle this long. */
+#define SPIN_POLLS 256
+#define POLLS_PER_YIELD 32
+#define AWAKE_NS 1000000
+
+bool opal_helper_is_polling;
+static struct opal_poller *pollers;
+
+void opal_poller_add(struct opal_poller *poller)
+{
+    struct opal_poller **link = &pollers;
+    while (*link)
+        link = &(*link)->next;
+    poller->next = NULL;
+    *link = poller;
+}
+
+void opal_poller_remove(struct opal_poller *poller)
+{
+    for (struct opal_poller **link = &pollers; *link; link = &(*link)->next)
+        if (*link == poller) {
+            *link = poller->next;
+            return;
+        }
+}
+
+OPAL_INLINE int drive(bool user_code_allowed)
+{
+    int work = 0;
+    for (struct opal_poller *poller = pollers; poller; poller = poller->next)
+        if (user_code_allowed || !poller->runs_user_code)
+            work += poller->poll();
+    /* What we did may be what another of our threads sleeps for. */
+    if (work && opal_guard_enabled)
+        opal_bell_ring(&opal_job.seat->doorbell);
+    return work;
+}
+
+int opal_progress(void)
+{
+    return drive(true);
+}
+
+static bool may_sleep(bool user_code_allowed)
+{
+    bool quiet = true;
+    for (struct opal_poller *poller = pollers; poller; poller = poller->next)
+        if (poller->may_sleep && (user_code_allowed || !poller->runs_user_code))
+            quiet &= poller->may_sleep();
+    return quiet;
+}
+
+bool opal_progress_in_helper(void)
+{
+    opal_helper_is_polling = true;
+    bool quiet = !drive(false) && may_sleep(false);
+    opal_helper_is_polling = false;
+    return quiet;
+}
+
+static void yield_core(void)
+{
+    if (!opal_guard_enabled) {
+        sched_yield();
+        return;
+    }
+    opal_guard_unlock();
+    sched_yield();
+    opal_guard_lock();
+}
+
+void opal_progress_politely(void)
+{
+    static unsigned idle_polls;
+    if (opal_progress())
+        idle_polls = 0;
+    else if (opal_job.oversubscribed || ++idle_polls % SPIN_POLLS == 0)
+        yield_core();
+}
+
+static void sleep_on_doorbell(const struct opal_waiter *waiter)
+{
+    bool guarded = opal_guard_enabled;
+    if (guarded)
+        opal_guard_unlock();
+    opal_bell_sleep(&opal_job.seat->doorbell, waiter->rings_seen, waiter->deadline_ns);
+    if (guarded)
+        opal_guard_lock();
+}
+
+static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
+{
+    if (waiter->armed) {
+        waiter->armed = false;
+        if (may_sleep(true))
+            sleep_on_doorbell(waiter);
+        else
+            yield_core();
+        return;
+    }
+    uint64_t now = opal_now_ns();
+    if (!waiter->idle_since_ns)
+        waiter->idle_since_ns = now;
+    if (now - waiter->idle_since_ns < AWAKE_NS) {
+        yield_core();
+        return;
+    }
+    waiter->rings_seen = opal_bell_arm(&opal_job.seat->doorbell);
+    waiter->armed = true;
+    waiter->drowsy = true;
+}
+
+/* Only guard holders write the hint, and nothing is ordered by it. */
+static void count_attending(int change)
+{
+    _Atomic int *attending = &opal_job.seat->attending;
+    atomic_store_explicit(attending, atomic_load_explicit(attending, memory_order_relaxed) + change,
+                          memory_order_relaxed);
+}
+
+void opal_wait_step(struct opal_waiter *waiter)
+{
+    if (!waiter->started) {
+        waiter->started = true;
+        count_attending(1);
+    }
+    if (drive(true)) {
+        *waiter = (struct opal_waiter){.started = true, .deadline_ns = waiter->deadline_ns};
+        if (OPAL_UNLIKELY(atomic_load(&opal_guard_contenders)))
+            yield_core();
+        return;
+    }
+    uint32_t polls = ++waiter->idle_polls;
+    if (opal_job.oversubscribed || waiter->drowsy || atomic_load(&opal_guard_contenders) ||
+        (polls >= SPIN_POLLS && polls % POLLS_PER_YIELD == 0))
+        rest(waiter);
+    else if (polls >= SPIN_POLLS / 4)
+        opal_cpu_relax();
+}
+
+void opal_wait_end(struct opal_waiter *waiter)
+{
+    waiter->started = false;
+    count_attending(-1);
+}
