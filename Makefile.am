@@ -30,6 +30,10 @@ libmpi.a: $(libmpi_la_OBJECTS)
 include opal/base/Makefile.mk
 include opal/param/Makefile.mk
 include opal/pm/Makefile.mk
+include opal/wait/Makefile.mk
+include opal/shmem/Makefile.mk
+include opal/event/Makefile.mk
+include opal/transport/Makefile.mk
 
 include ompi/attribute/Makefile.mk
 include ompi/errhandler/Makefile.mk

@@ -12,6 +12,7 @@ dnl libmpi.a is archived from the shared library's objects, so that each file is
 LT_INIT([disable-static])
 
 PKG_CHECK_MODULES([EVENT], [libevent_core])
+PKG_CHECK_MODULES([EVENT_THREADS], [libevent_core libevent_pthreads])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1])
 
 AC_ARG_WITH([mpi-param-check],

@@ -78,7 +78,8 @@ OPAL_INLINE void *claim(struct shm_endpoint *to, size_t bytes)
     do {
         after = ring_after(tail, bytes);
         /* If others have written since we did, what we saw of the head may be a whole wrap old. */
-        if (OPAL_UNLIKELY(tail.slots - to->claimed.slots > RING_SLOTS || !ring_has_room(to->head_seen, after))) {
+        if (OPAL_UNLIKELY(tail.slots - to->claimed.slots > RING_SLOTS ||
+                          !ring_has_room(to->head_seen, after))) {
             to->head_seen = atomic_load(&ring->head);
             if (!ring_has_room(to->head_seen, after) && (int32_t)(tail.slots - to->head_seen.slots) >= 0)
                 return NULL;

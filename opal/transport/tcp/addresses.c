@@ -53,7 +53,8 @@ static bool item_matches(char *item, const char *name, const struct in6_addr *ip
     bool is_v4 = inet_pton(AF_INET, item, &v4) == 1;
     if ((!is_v4 && inet_pton(AF_INET6, item, &subnet) != 1) || end == slash + 1 || *end || bits < 0 ||
         bits > (is_v4 ? 32 : 128))
-        opal_fatal("\"%s/%s\" in the TCP interface list is not a subnet such as 10.1.0.0/16", item, slash + 1);
+        opal_fatal("\"%s/%s\" in the TCP interface list is not a subnet such as 10.1.0.0/16", item,
+                   slash + 1);
     if (is_v4)
         subnet = mapped(v4);
     return in_subnet(ip, &subnet, (int)bits + (is_v4 ? 8 * V4_AT : 0));
@@ -83,7 +84,8 @@ static bool wanted(const char *name, const struct in6_addr *ip)
 static void add_addresses(struct opal_tcp_card *card, const struct ifaddrs *interface, int family)
 {
     for (; interface && card->address_count < OPAL_TCP_MAX_ADDRESSES; interface = interface->ifa_next) {
-        if (!interface->ifa_addr || interface->ifa_addr->sa_family != family || !(interface->ifa_flags & IFF_UP))
+        if (!interface->ifa_addr || interface->ifa_addr->sa_family != family ||
+            !(interface->ifa_flags & IFF_UP))
             continue;
         struct in6_addr ip = ip_of(interface->ifa_addr), mask = ip_of(interface->ifa_netmask);
         if (IN6_IS_ADDR_LINKLOCAL(&ip) || !wanted(interface->ifa_name, &ip))
@@ -106,13 +108,15 @@ void tcp_find_addresses(struct opal_tcp_card *card)
     add_addresses(card, interfaces, AF_INET6);
     freeifaddrs(interfaces);
     if (!card->address_count)
-        opal_fatal("no network interface is left for TCP (btl_tcp_if_include \"%s\", btl_tcp_if_exclude \"%s\")",
-                   opal_param.btl_tcp_if_include, opal_param.btl_tcp_if_exclude);
+        opal_fatal(
+            "no network interface is left for TCP (btl_tcp_if_include \"%s\", btl_tcp_if_exclude \"%s\")",
+            opal_param.btl_tcp_if_include, opal_param.btl_tcp_if_exclude);
 }
 
 enum preference { LOOPBACK, OUR_SUBNET, ROUTED, OUR_ADDRESS_TOO, USELESS };
 
-static enum preference preference_of(const struct in6_addr *ip, const struct opal_tcp_card *own, bool same_node)
+static enum preference preference_of(const struct in6_addr *ip, const struct opal_tcp_card *own,
+                                     bool same_node)
 {
     if (is_loopback(ip))
         return same_node ? LOOPBACK : USELESS;
@@ -140,7 +144,8 @@ void tcp_order_addresses(struct opal_tcp_card *peer, const struct opal_tcp_card 
 socklen_t tcp_sockaddr_of(const struct opal_tcp_address *address, union tcp_sockaddr *out)
 {
     if (!IN6_IS_ADDR_V4MAPPED(&address->ip)) {
-        out->v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = address->port, .sin6_addr = address->ip};
+        out->v6 = (struct sockaddr_in6){
+            .sin6_family = AF_INET6, .sin6_port = address->port, .sin6_addr = address->ip};
         return sizeof out->v6;
     }
     out->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = address->port};

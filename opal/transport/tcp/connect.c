@@ -114,7 +114,8 @@ static bool admit(const struct handshake *visitor)
     int rank = visitor->heard.rank;
     if (!proves(&visitor->heard, own.password) || rank < 0 || rank >= opal_job.size || rank == opal_job.rank)
         return false;
-    bool crossed = state_of_rank[rank] == CONNECTED || (state_of_rank[rank] == CALLING && opal_job.rank < rank);
+    bool crossed =
+        state_of_rank[rank] == CONNECTED || (state_of_rank[rank] == CALLING && opal_job.rank < rank);
     return greet(visitor->fd, own.answer, crossed ? CALLS_CROSSED : WELCOME) && !crossed;
 }
 

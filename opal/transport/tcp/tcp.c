@@ -34,6 +34,7 @@ static const struct opal_transport transport;
 static struct tcp_endpoint **endpoints;
 static struct tcp_endpoint *busiest; /* read directly, which saves a system call on each message */
 static char *scratch;
+static int timeout_s;
 
 static _Noreturn void lost(const struct tcp_endpoint *peer, int error)
 {
@@ -43,8 +44,9 @@ static _Noreturn void lost(const struct tcp_endpoint *peer, int error)
 
 static size_t write_some(struct tcp_endpoint *to, struct iovec *parts, size_t count)
 {
-    ssize_t sent = count == 1 ? send(to->fd, parts->iov_base, parts->iov_len, MSG_NOSIGNAL)
-                              : sendmsg(to->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = count}, MSG_NOSIGNAL);
+    ssize_t sent =
+        count == 1 ? send(to->fd, parts->iov_base, parts->iov_len, MSG_NOSIGNAL)
+                   : sendmsg(to->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = count}, MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
         lost(to, errno);
     return sent < 0 ? 0 : sent;
@@ -193,7 +195,6 @@ static void on_connected(int rank, int fd)
     struct tcp_endpoint *peer = (struct tcp_endpoint *)opal_tcp_open(rank);
     peer->fd = fd;
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-    int timeout_s = (int)opal_param.btl_tcp_timeout;
     if (timeout_s && !opal_seat_of(rank)) {
         set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
         set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, (timeout_s + 1) / 2);
@@ -204,12 +205,20 @@ static void on_connected(int rank, int fd)
     send_backlog(peer);
 }
 
-static const struct opal_transport transport = {
-    .name = "tcp", .max_message = TCP_MAX_MESSAGE, .reserve = reserve, .commit = commit, .send = send_gathered};
+static const struct opal_transport transport = {.name = "tcp",
+                                                .max_message = TCP_MAX_MESSAGE,
+                                                .reserve = reserve,
+                                                .commit = commit,
+                                                .send = send_gathered};
 static struct opal_poller poller = {.poll = poll_busiest};
 
 void opal_tcp_init(struct opal_tcp_card *card)
 {
+    char *end;
+    long seconds = strtol(opal_param.btl_tcp_timeout, &end, 10);
+    if (*end || seconds < 0 || seconds > 3600)
+        opal_fatal("btl_tcp_timeout is \"%s\", but must be 0 to 3600 seconds", opal_param.btl_tcp_timeout);
+    timeout_s = (int)seconds;
     endpoints = opal_calloc(opal_job.size, sizeof(struct tcp_endpoint *));
     scratch = opal_malloc(tcp_frame_bytes(TCP_MAX_MESSAGE));
     opal_poller_add(&poller);

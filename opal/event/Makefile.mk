@@ -1,0 +1,2 @@
+libmpi_la_SOURCES += opal/event/loop.c
+libmpi_la_LIBADD += $(EVENT_THREADS_LIBS)
