@@ -33,8 +33,8 @@ struct ompi_datatype_t {
     int f_handle;        /* given on first use; -1 until then */
     int depth;           /* of constructor calls */
     int alignment;
-    bool resized;    /* its bounds come from markers, which outrank data in any type built on it */
-    size_t elements; /* as MPI_Get_elements counts them */
+    bool lb_marked, ub_marked; /* a bound set by hand outranks data in any type built on this one */
+    size_t elements;           /* as MPI_Get_elements counts them */
     size_t block_count;
     struct ompi_type_block *blocks;
     struct ompi_type_contents *contents; /* how the user built it; NULL for named types */

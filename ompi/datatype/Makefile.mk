@@ -1,0 +1,9 @@
+libmpi_la_SOURCES += \
+	ompi/datatype/array.c \
+	ompi/datatype/compile.c \
+	ompi/datatype/construct.c \
+	ompi/datatype/cursor.c \
+	ompi/datatype/datatype.c \
+	ompi/datatype/f90.c \
+	ompi/datatype/layout.c \
+	ompi/datatype/predefined.c

@@ -1,0 +1,200 @@
+/* Commit: turning a type's blocks into the fewest, longest loops that walk the same bytes in order. */
+#include "ompi/datatype/datatype.h"
+#include "ompi/errhandler/errhandler.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A body this short is copied into its only pass's place, where it may merge with its neighbours. */
+#define INLINED_LOOPS 8
+
+struct compiler {
+    struct ompi_layout *layout;
+    size_t used, capacity; /* in loops */
+    bool exhausted;
+};
+
+static const struct ompi_loop one_byte = {.count = 1, .size = 1};
+
+/* Stores a list of siblings and returns the loop that passes over it once. */
+static struct ompi_loop store(struct compiler *compiler, const struct ompi_loop *loops, size_t length)
+{
+    size_t needed = compiler->used + length;
+    if (needed > compiler->capacity) {
+        size_t capacity = OPAL_MAX(needed + 1, 2 * compiler->capacity);
+        void *grown = needed > UINT32_MAX
+                          ? NULL
+                          : realloc(compiler->layout, sizeof(struct ompi_layout) + capacity * sizeof *loops);
+        if (!grown) {
+            compiler->exhausted = true;
+            return one_byte;
+        }
+        compiler->layout = grown;
+        compiler->capacity = capacity;
+    }
+    struct ompi_loop pass = {.count = 1, .first = compiler->used, .length = length};
+    for (size_t i = 0; i < length; i++) {
+        struct ompi_loop *stored = &compiler->layout->loops[compiler->used++];
+        *stored = loops[i];
+        stored->start = pass.size;
+        pass.size += stored->count * stored->size;
+    }
+    return pass;
+}
+
+static struct ompi_loop close_gaps(struct ompi_loop loop)
+{
+    if (loop.length == 0 && (uint64_t)loop.stride == loop.size) {
+        loop.size *= loop.count;
+        loop.count = 1;
+    }
+    return loop;
+}
+
+/* Whether something `distance` bytes from the loop's start is where its next repetition would be. */
+static bool continues(const struct ompi_loop *loop, int64_t distance)
+{
+    int64_t reach;
+    return !__builtin_mul_overflow(loop->count, loop->stride, &reach) && reach == distance;
+}
+
+static struct ompi_loop repeat(struct compiler *compiler, struct ompi_loop loop, size_t count, int64_t stride)
+{
+    if (count == 1)
+        return loop;
+    if (loop.count > 1 && !continues(&loop, stride))
+        loop = store(compiler, &loop, 1);
+    if (loop.count == 1)
+        loop.stride = stride;
+    loop.count *= count;
+    return close_gaps(loop);
+}
+
+/* Extends `loop` to cover `next` as well, if one loop can. */
+static bool absorb(struct ompi_loop *loop, const struct ompi_loop *next)
+{
+    int64_t distance;
+    if (loop->length != next->length || loop->first != next->first ||
+        __builtin_sub_overflow(next->offset, loop->offset, &distance))
+        return false;
+    if (loop->length == 0 && loop->count == 1 && next->count == 1 && (uint64_t)distance == loop->size) {
+        loop->size += next->size;
+        return true;
+    }
+    int64_t stride = loop->count == 1 ? distance : loop->stride;
+    if (loop->size != next->size || (loop->count > 1 && !continues(loop, distance)) ||
+        (next->count > 1 && next->stride != stride))
+        return false;
+    loop->stride = stride;
+    loop->count += next->count;
+    return true;
+}
+
+struct siblings {
+    struct ompi_loop *loops;
+    size_t length, capacity;
+};
+
+static void append(struct compiler *compiler, struct siblings *list, struct ompi_loop loop)
+{
+    if (list->length && absorb(&list->loops[list->length - 1], &loop))
+        return;
+    if (list->length == list->capacity) {
+        void *grown = realloc(list->loops, (2 * list->capacity + 8) * sizeof loop);
+        if (!grown) {
+            compiler->exhausted = true;
+            return;
+        }
+        list->loops = grown;
+        list->capacity = 2 * list->capacity + 8;
+    }
+    list->loops[list->length++] = loop;
+}
+
+static bool is_empty(const struct ompi_type_block *block)
+{
+    return block->count == 0 || block->length == 0 || block->type->size == 0;
+}
+
+static struct ompi_loop compile_block(struct compiler *compiler, const struct ompi_type_block *block)
+{
+    struct ompi_loop loop = repeat(compiler, block->type->compiled, block->length, block->type->extent);
+    loop = repeat(compiler, loop, block->count, block->stride);
+    loop.offset = (uint64_t)loop.offset + block->offset;
+    return loop;
+}
+
+/* Out of line, to keep the recursion's frames small. */
+static OPAL_NOINLINE struct ompi_loop compile_blocks(struct compiler *compiler, MPI_Datatype type)
+{
+    if (type->block_count == 0)
+        return (struct ompi_loop){.count = 1, .size = type->size};
+    if (type->block_count == 1)
+        return compile_block(compiler, type->blocks);
+    struct siblings list = {0};
+    for (size_t i = 0; i < type->block_count; i++) {
+        if (is_empty(&type->blocks[i]))
+            continue;
+        struct ompi_loop loop = compile_block(compiler, &type->blocks[i]);
+        if (loop.length == 0 || loop.length > INLINED_LOOPS || loop.count > 1) {
+            append(compiler, &list, loop);
+            continue;
+        }
+        for (size_t j = 0; j < loop.length; j++) {
+            struct ompi_loop inner = compiler->layout->loops[loop.first + j];
+            inner.offset = (uint64_t)inner.offset + loop.offset;
+            append(compiler, &list, inner);
+        }
+    }
+    struct ompi_loop whole = list.length == 1 ? list.loops[0] : store(compiler, list.loops, list.length);
+    free(list.loops);
+    return whole;
+}
+
+/* Each type is compiled once for a layout, however often it occurs. */
+static void compile(struct compiler *compiler, MPI_Datatype type)
+{
+    if (type->compiled_for == compiler->layout->serial)
+        return;
+    for (size_t i = 0; i < type->block_count; i++)
+        if (!is_empty(&type->blocks[i]))
+            compile(compiler, type->blocks[i].type);
+    type->compiled = compile_blocks(compiler, type);
+    type->compiled_for = compiler->layout->serial;
+}
+
+static bool is_dense(MPI_Datatype type)
+{
+    const struct ompi_loop *root = &type->compiled;
+    return type->size > 0 && type->size <= INT32_MAX && (size_t)type->extent == type->size &&
+           root->length == 0 && root->count == 1 && root->offset == 0;
+}
+
+int ompi_datatype_commit(MPI_Datatype type)
+{
+    static uint64_t last_serial;
+    if (type->committed)
+        return MPI_SUCCESS;
+    struct compiler compiler = {.layout = malloc(sizeof(struct ompi_layout) + 2 * sizeof(struct ompi_loop)),
+                                .capacity = 2};
+    if (compiler.layout) {
+        *compiler.layout = (struct ompi_layout){.size = type->size,
+                                                .extent = type->extent,
+                                                .true_lb = type->true_lb,
+                                                .true_ub = type->true_lb + type->true_extent,
+                                                .serial = ++last_serial};
+        if (type->size) {
+            compile(&compiler, type);
+            store(&compiler, &type->compiled, 1);
+        }
+    }
+    if (!compiler.layout || compiler.exhausted) {
+        free(compiler.layout);
+        return ompi_fail(MPI_ERR_NO_MEM, "no memory for the datatype's %zu loops", compiler.used);
+    }
+    type->layout = compiler.layout;
+    type->layout->bytes = sizeof(struct ompi_layout) + compiler.used * sizeof(struct ompi_loop);
+    type->dense_size = is_dense(type) ? type->size : 0;
+    type->committed = true;
+    return MPI_SUCCESS;
+}

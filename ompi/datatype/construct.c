@@ -1,0 +1,172 @@
+#include "ompi/datatype/construct.h"
+
+#include "ompi/errhandler/errhandler.h"
+
+#include <stdlib.h>
+
+/* Wide enough that no product of two 64-bit values overflows, so that ranges are checked once. */
+__extension__ typedef __int128 wide_t;
+
+static bool fits(wide_t value)
+{
+    return value > PTRDIFF_MIN && value <= PTRDIFF_MAX;
+}
+
+static int too_large(void)
+{
+    return ompi_fail(MPI_ERR_ARG, "the datatype's size or bounds do not fit in 63 bits");
+}
+
+int ompi_datatype_scale(MPI_Datatype type, MPI_Count elements, MPI_Aint *bytes)
+{
+    return __builtin_mul_overflow(elements, type->extent, bytes) ? too_large() : MPI_SUCCESS;
+}
+
+int ompi_datatype_open(size_t block_count, MPI_Datatype *type)
+{
+    size_t most = (PTRDIFF_MAX - sizeof **type) / sizeof(struct ompi_type_block);
+    *type = block_count > most ? NULL : malloc(sizeof **type + block_count * sizeof(struct ompi_type_block));
+    if (!*type) {
+        ompi_fail(MPI_ERR_NO_MEM, "no memory for a datatype of %zu blocks", block_count);
+        return MPI_ERR_NO_MEM;
+    }
+    **type = (struct ompi_datatype_t){.references = 1,
+                                      .f_handle = -1,
+                                      .alignment = 1,
+                                      .block_count = block_count,
+                                      .blocks = (struct ompi_type_block *)(*type + 1)};
+    return MPI_SUCCESS;
+}
+
+/* The lowest or highest of some offsets. Marked ones outrank the rest. */
+struct bound {
+    wide_t value;
+    int rank; /* 0 while there is none */
+};
+
+static void widen(struct bound *bound, wide_t value, bool marked, bool upward)
+{
+    int rank = 1 + marked;
+    if (rank > bound->rank || (rank == bound->rank && (value > bound->value) == upward))
+        *bound = (struct bound){value, rank};
+}
+
+struct measures {
+    struct bound lb, ub, true_lb, true_ub;
+    wide_t size;
+    bool mixed;
+};
+
+static bool measure_block(MPI_Datatype type, const struct ompi_type_block *block, struct measures *sum)
+{
+    MPI_Datatype part = block->type;
+    wide_t copies = (wide_t)block->count * block->length;
+    if (copies == 0 || (part->size == 0 && !part->lb_marked && !part->ub_marked))
+        return true;
+    wide_t across = (wide_t)(block->count - 1) * block->stride;
+    wide_t along = (wide_t)(block->length - 1) * part->extent;
+    if (!fits(copies) || !fits(across) || !fits(along) || !fits(sum->size += copies * part->size))
+        return false;
+    wide_t low = block->offset + OPAL_MIN(across, 0) + OPAL_MIN(along, 0);
+    wide_t high = block->offset + OPAL_MAX(across, 0) + OPAL_MAX(along, 0);
+    widen(&sum->lb, low + part->lb, part->lb_marked, false);
+    widen(&sum->ub, high + part->lb + part->extent, part->ub_marked, true);
+    if (part->size == 0)
+        return true;
+    sum->mixed |= !part->basic || (type->basic && type->basic != part->basic);
+    widen(&sum->true_lb, low + part->true_lb, false, false);
+    widen(&sum->true_ub, high + part->true_lb + part->true_extent, false, true);
+    type->basic = part->basic;
+    type->elements += copies * part->elements;
+    type->alignment = OPAL_MAX(type->alignment, part->alignment);
+    return true;
+}
+
+static int measure(MPI_Datatype type)
+{
+    struct measures sum = {0};
+    for (size_t i = 0; i < type->block_count; i++) {
+        type->depth = OPAL_MAX(type->depth, type->blocks[i].type->depth + 1);
+        if (!measure_block(type, &type->blocks[i], &sum))
+            return too_large();
+    }
+    if (type->depth > OMPI_DATATYPE_MAX_DEPTH)
+        return ompi_fail(MPI_ERR_TYPE, "datatypes nest at most %d deep", OMPI_DATATYPE_MAX_DEPTH);
+    type->lb_marked = sum.lb.rank == 2;
+    type->ub_marked = sum.ub.rank == 2;
+    wide_t extent = sum.ub.value - sum.lb.value, true_extent = sum.true_ub.value - sum.true_lb.value;
+    if (!type->ub_marked)
+        extent = (extent + type->alignment - 1) & -(wide_t)type->alignment;
+    if (!fits(sum.lb.value) || !fits(sum.lb.value + extent) || !fits(extent) || !fits(sum.true_lb.value) ||
+        !fits(sum.true_ub.value) || !fits(true_extent))
+        return too_large();
+    type->size = sum.size;
+    type->lb = sum.lb.value;
+    type->extent = extent;
+    type->true_lb = sum.true_lb.value;
+    type->true_extent = true_extent;
+    if (sum.mixed)
+        type->basic = NULL;
+    type->kind = type->basic ? type->basic->kind : OMPI_KIND_NONE;
+    return MPI_SUCCESS;
+}
+
+int ompi_datatype_seal(MPI_Datatype type)
+{
+    int rc = measure(type);
+    if (rc != MPI_SUCCESS) {
+        free(type);
+        return rc;
+    }
+    for (size_t i = 0; i < type->block_count; i++)
+        ompi_datatype_retain(type->blocks[i].type);
+    return MPI_SUCCESS;
+}
+
+int ompi_datatype_of_block(struct ompi_type_block block, MPI_Datatype *type)
+{
+    int rc = ompi_datatype_open(1, type);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    (*type)->blocks[0] = block;
+    return ompi_datatype_seal(*type);
+}
+
+int ompi_datatype_resized(MPI_Datatype old, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *type)
+{
+    if (!fits((wide_t)lb + extent))
+        return too_large();
+    int rc = ompi_datatype_of_block((struct ompi_type_block){.count = 1, .length = 1, .type = old}, type);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    (*type)->lb = lb;
+    (*type)->extent = extent;
+    (*type)->lb_marked = (*type)->ub_marked = true;
+    return MPI_SUCCESS;
+}
+
+int ompi_datatype_record(MPI_Datatype type, int combiner, const struct ompi_type_argument *arguments,
+                         size_t argument_count, const MPI_Datatype *types, size_t type_count)
+{
+    size_t value_count = 0;
+    for (size_t i = 0; i < argument_count; i++)
+        value_count += arguments[i].length;
+    struct ompi_type_contents *contents =
+        malloc(sizeof *contents + value_count * sizeof(MPI_Count) + type_count * sizeof(MPI_Datatype));
+    if (!contents)
+        return ompi_fail(MPI_ERR_NO_MEM, "no memory for the datatype's %zu arguments", value_count);
+    *contents = (struct ompi_type_contents){.combiner = combiner, .type_count = type_count};
+    MPI_Count *next = (MPI_Count *)(contents + 1);
+    for (enum ompi_contents_array array = 0; array < OMPI_CONTENTS_ARRAYS; array++) {
+        contents->values[array] = next;
+        for (size_t i = 0; i < argument_count; i++)
+            for (size_t j = 0; arguments[i].array == array && j < arguments[i].length; j++)
+                *next++ = ompi_counts_at(arguments[i].values, j);
+        contents->lengths[array] = next - contents->values[array];
+    }
+    contents->types = (MPI_Datatype *)next;
+    for (size_t i = 0; i < type_count; i++)
+        ompi_datatype_retain(contents->types[i] = types[i]);
+    type->contents = contents;
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,2 @@
+libmpi_la_SOURCES += \
+	ompi/group/group.c

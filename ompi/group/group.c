@@ -1,0 +1,150 @@
+#include "ompi/group/group.h"
+
+#include "opal/base/fatal.h"
+#include "opal/base/handles.h"
+#include "opal/pm/pm.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define PREDEFINED(handle)                                                                                   \
+    {                                                                                                        \
+        .group = {.rank = MPI_UNDEFINED, .step = 1, .references = 1, .f_handle = handle }                    \
+    }
+struct ompi_predefined_group_t {
+    union {
+        struct ompi_group_t group;
+        char padding[256];
+    };
+} ompi_mpi_group_null = PREDEFINED(0), ompi_mpi_group_empty = PREDEFINED(1);
+
+static struct opal_handles handles;
+
+void ompi_group_init(void)
+{
+    opal_handles_add(&handles, MPI_GROUP_NULL);
+    opal_handles_add(&handles, MPI_GROUP_EMPTY);
+}
+
+void ompi_group_finalize(void)
+{
+    opal_handles_clear(&handles);
+}
+
+MPI_Fint ompi_group_c2f(MPI_Group group)
+{
+    if (group->f_handle < 0)
+        group->f_handle = opal_handles_add(&handles, group);
+    return group->f_handle;
+}
+
+MPI_Group ompi_group_f2c(MPI_Fint handle)
+{
+    return opal_handles_get(&handles, handle);
+}
+
+MPI_Group ompi_group_new_range(int first, int step, int size)
+{
+    if (size == 0)
+        return MPI_GROUP_EMPTY;
+    MPI_Group group = opal_malloc(sizeof *group);
+    *group =
+        (struct ompi_group_t){.size = size, .first = first, .step = step, .references = 1, .f_handle = -1};
+    group->rank = ompi_group_rank_of(group, opal_job.rank);
+    return group;
+}
+
+static int by_world_rank(const void *a, const void *b, void *members)
+{
+    return ((int *)members)[*(const int *)a] - ((int *)members)[*(const int *)b];
+}
+
+MPI_Group ompi_group_new(const int *world_ranks, int size)
+{
+    int step = size > 1 ? world_ranks[1] - world_ranks[0] : 1, regular = 1;
+    while (regular < size && world_ranks[regular] - world_ranks[regular - 1] == step)
+        regular++;
+    if (regular >= size)
+        return ompi_group_new_range(size ? world_ranks[0] : 0, step, size);
+    MPI_Group group = opal_malloc(sizeof *group + 2 * sizeof(int) * size);
+    int *lists = (int *)(group + 1);
+    *group = (struct ompi_group_t){
+        .size = size, .members = lists, .by_world_rank = lists + size, .references = 1, .f_handle = -1};
+    memcpy(group->members, world_ranks, sizeof(int) * size);
+    for (int rank = 0; rank < size; rank++)
+        group->by_world_rank[rank] = rank;
+    qsort_r(group->by_world_rank, size, sizeof(int), by_world_rank, group->members);
+    group->rank = ompi_group_rank_of(group, opal_job.rank);
+    return group;
+}
+
+void ompi_group_release(MPI_Group group)
+{
+    if (group == MPI_GROUP_EMPTY || --group->references > 0)
+        return;
+    if (group->f_handle >= 0)
+        opal_handles_set(&handles, group->f_handle, NULL);
+    free(group);
+}
+
+int ompi_group_search(MPI_Group group, int world_rank)
+{
+    if (!group->members) {
+        int distance = world_rank - group->first, rank = distance / group->step;
+        return distance % group->step == 0 && rank >= 0 && rank < group->size ? rank : MPI_UNDEFINED;
+    }
+    const int *candidates = group->by_world_rank;
+    for (int length = group->size; length > 1; length -= length / 2)
+        if (group->members[candidates[length / 2]] <= world_rank)
+            candidates += length / 2;
+    return group->members[*candidates] == world_rank ? *candidates : MPI_UNDEFINED;
+}
+
+bool ompi_group_contains(MPI_Group whole, MPI_Group part)
+{
+    for (int rank = 0; rank < part->size; rank++)
+        if (ompi_group_rank_of(whole, ompi_group_world_rank(part, rank)) == MPI_UNDEFINED)
+            return false;
+    return true;
+}
+
+int ompi_group_compare(MPI_Group a, MPI_Group b)
+{
+    if (a->size != b->size)
+        return MPI_UNEQUAL;
+    for (int rank = 0; rank < a->size; rank++)
+        if (ompi_group_world_rank(a, rank) != ompi_group_world_rank(b, rank))
+            return ompi_group_contains(a, b) ? MPI_SIMILAR : MPI_UNEQUAL;
+    return MPI_IDENT;
+}
+
+/* All of `head`, then the members of `tail` that are in `filter`, or those that are not. */
+static MPI_Group join(MPI_Group head, MPI_Group tail, MPI_Group filter, bool in_filter)
+{
+    int *members = opal_calloc(head->size + tail->size + 1, sizeof(int)), size = 0;
+    for (int rank = 0; rank < head->size; rank++)
+        members[size++] = ompi_group_world_rank(head, rank);
+    for (int rank = 0; rank < tail->size; rank++) {
+        int member = ompi_group_world_rank(tail, rank);
+        if ((ompi_group_rank_of(filter, member) != MPI_UNDEFINED) == in_filter)
+            members[size++] = member;
+    }
+    MPI_Group group = ompi_group_new(members, size);
+    free(members);
+    return group;
+}
+
+MPI_Group ompi_group_union(MPI_Group a, MPI_Group b)
+{
+    return join(a, b, a, false);
+}
+
+MPI_Group ompi_group_intersection(MPI_Group a, MPI_Group b)
+{
+    return join(MPI_GROUP_EMPTY, a, b, true);
+}
+
+MPI_Group ompi_group_difference(MPI_Group a, MPI_Group b)
+{
+    return join(MPI_GROUP_EMPTY, a, b, false);
+}

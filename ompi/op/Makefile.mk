@@ -1,0 +1,6 @@
+libmpi_la_SOURCES += \
+	ompi/op/kernels_avx2.c \
+	ompi/op/kernels_avx512.c \
+	ompi/op/kernels_baseline.c \
+	ompi/op/kernels_scalar.c \
+	ompi/op/op.c

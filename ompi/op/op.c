@@ -1,0 +1,182 @@
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/op/kernel.h"
+#include "opal/base/fatal.h"
+#include "opal/base/handles.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct ompi_predefined_op_t {
+    union {
+        struct ompi_op_t op;
+        char padding[2048];
+    };
+} ompi_mpi_op_null, ompi_mpi_op_max, ompi_mpi_op_min, ompi_mpi_op_sum, ompi_mpi_op_prod, ompi_mpi_op_land,
+    ompi_mpi_op_band, ompi_mpi_op_lor, ompi_mpi_op_bor, ompi_mpi_op_lxor, ompi_mpi_op_bxor,
+    ompi_mpi_op_maxloc, ompi_mpi_op_minloc, ompi_mpi_op_replace, ompi_mpi_op_no_op;
+
+#define NAMED(name) [OMPI_OP_##name] = {MPI_##name, "MPI_" #name}
+static const struct {
+    MPI_Op op;
+    const char *name;
+} named_ops[OMPI_OPS] = {[OMPI_OP_NULL] = {MPI_OP_NULL, "MPI_OP_NULL"},
+                         NAMED(MAX),
+                         NAMED(MIN),
+                         NAMED(SUM),
+                         NAMED(PROD),
+                         NAMED(LAND),
+                         NAMED(BAND),
+                         NAMED(LOR),
+                         NAMED(BOR),
+                         NAMED(LXOR),
+                         NAMED(BXOR),
+                         NAMED(MAXLOC),
+                         NAMED(MINLOC),
+                         NAMED(REPLACE),
+                         NAMED(NO_OP)};
+
+static struct opal_handles handles;
+
+static void install_widest_kernels(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) {
+        ompi_kernels_install_avx512();
+        return;
+    }
+    if (__builtin_cpu_supports("avx2")) {
+        ompi_kernels_install_avx2();
+        return;
+    }
+#endif
+    ompi_kernels_install_baseline();
+}
+
+void ompi_op_init(void)
+{
+    for (int index = 0; index < OMPI_OPS; index++) {
+        MPI_Op op = named_ops[index].op;
+        op->f_handle = index;
+        op->references = 1;
+        op->commutative = index < OMPI_OP_REPLACE;
+        strcpy(op->name, named_ops[index].name);
+        opal_handles_set(&handles, index, op);
+    }
+    ompi_kernels_install_scalar();
+    install_widest_kernels();
+}
+
+void ompi_op_finalize(void)
+{
+    opal_handles_clear(&handles);
+}
+
+MPI_Op ompi_op_predefined(int f_handle)
+{
+    return f_handle > OMPI_OP_NULL && f_handle < OMPI_OPS ? named_ops[f_handle].op : NULL;
+}
+
+MPI_Op ompi_op_f2c(MPI_Fint handle)
+{
+    return opal_handles_get(&handles, handle);
+}
+
+MPI_Op ompi_op_new(void (*function)(void), enum ompi_op_language language, bool commutative)
+{
+    MPI_Op op = opal_malloc(sizeof *op);
+    *op = (struct ompi_op_t){.f_handle = opal_handles_add(&handles, op),
+                             .references = 1,
+                             .commutative = commutative,
+                             .language = language,
+                             .function = function,
+                             .name = "a user's operation"};
+    return op;
+}
+
+void ompi_op_retain(MPI_Op op)
+{
+    op->references++;
+}
+
+void ompi_op_release(MPI_Op op)
+{
+    if (--op->references == 0) {
+        opal_handles_set(&handles, op->f_handle, NULL);
+        free(op);
+    }
+}
+
+/* An MPI_SHORT_INT has a hole, so its elements are whole only once packed. */
+static void apply_packed(ompi_kernel *kernel, struct ompi_cursor *inout, struct ompi_cursor *in, size_t bytes)
+{
+    char results[128 * (sizeof(short) + sizeof(int))], operands[sizeof results];
+    for (size_t step; bytes; bytes -= step) {
+        step = OPAL_MIN(bytes, sizeof results);
+        struct ompi_cursor reader = *inout;
+        ompi_cursor_pack(&reader, results, step);
+        ompi_cursor_pack(in, operands, step);
+        kernel(results, operands, step, 1, 0, 0);
+        ompi_cursor_unpack(inout, results, step);
+    }
+}
+
+void ompi_op_apply(ompi_kernel *kernel, enum ompi_kind kind, struct ompi_cursor *inout,
+                   struct ompi_cursor *in, size_t bytes)
+{
+    if (OPAL_UNLIKELY(kind == OMPI_KIND_SHORT_INT) && kernel != MPI_NO_OP->kernel[kind]) {
+        apply_packed(kernel, inout, in, bytes);
+        return;
+    }
+    while (bytes) {
+        struct ompi_stretch stretch;
+        bytes -= ompi_cursor_zip(inout, in, bytes, &stretch);
+        kernel(stretch.a, stretch.b, stretch.length, stretch.rows, stretch.a_stride, stretch.b_stride);
+    }
+}
+
+int ompi_op_check_reduction(MPI_Op op, MPI_Datatype type)
+{
+    if (op->language != OMPI_OP_PREDEFINED)
+        return MPI_SUCCESS;
+    if (op->f_handle >= OMPI_OP_REPLACE)
+        return ompi_fail(MPI_ERR_OP, "%s is only for one-sided accumulates", op->name);
+    if (op->kernel[type->kind] || type->size == 0)
+        return MPI_SUCCESS;
+    return ompi_fail(MPI_ERR_OP, "%s is not defined on %s", op->name,
+                     type->basic ? type->basic->name : "a datatype of mixed basic types");
+}
+
+static void call_user(MPI_Op op, struct ompi_buffer in, struct ompi_buffer inout)
+{
+    MPI_Count count = inout.count;
+    int short_count = inout.count;
+    if (op->language == OMPI_OP_C_LARGE) {
+        ((MPI_User_function_c *)op->function)(in.base, inout.base, &count, &inout.type);
+    } else if (op->language == OMPI_OP_C) {
+        ((MPI_User_function *)op->function)(in.base, inout.base, &short_count, &inout.type);
+    } else {
+        MPI_Fint type = ompi_datatype_c2f(inout.type);
+        ((void (*)(void *, void *, MPI_Fint *, MPI_Fint *))op->function)(in.base, inout.base, &short_count,
+                                                                         &type);
+    }
+}
+
+void ompi_op_reduce(MPI_Op op, const void *in, struct ompi_buffer inout)
+{
+    struct ompi_buffer operands = ompi_buffer_of(in, inout.count, inout.type);
+    if (op->language != OMPI_OP_PREDEFINED) {
+        for (size_t done = 0, step; done < inout.count; done += step) {
+            step = OPAL_MIN(inout.count - done, INT_MAX);
+            call_user(op, ompi_buffer_slice(operands, done, step), ompi_buffer_slice(inout, done, step));
+        }
+    } else if (inout.type->dense_size && inout.type->kind != OMPI_KIND_SHORT_INT) {
+        op->kernel[inout.type->kind](inout.base, in, ompi_buffer_bytes(inout), 1, 0, 0);
+    } else {
+        struct ompi_cursor writer, reader;
+        ompi_buffer_cursor(inout, &writer);
+        ompi_buffer_cursor(operands, &reader);
+        ompi_op_apply(op->kernel[inout.type->kind], inout.type->kind, &writer, &reader,
+                      ompi_buffer_bytes(inout));
+    }
+}
