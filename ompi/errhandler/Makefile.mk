@@ -1,0 +1,1 @@
+libmpi_la_SOURCES += ompi/errhandler/codes.c ompi/errhandler/errhandler.c

@@ -1,6 +1,7 @@
 /* The life of the library: starting and stopping every layer in order. */
 #pragma once
 
+#include "mpi.h"
 #include "opal/base/compiler.h"
 
 enum ompi_state { OMPI_UNINITIALIZED, OMPI_RUNNING, OMPI_FINALIZED };
@@ -12,3 +13,9 @@ extern OPAL_HIDDEN int ompi_thread_level;
 void ompi_runtime_init(int thread_level);
 int ompi_runtime_finalize(void);
 bool ompi_runtime_on_main_thread(void);
+
+/* Prints one line, with the rank if there is one yet, and ends the job with `code`. */
+_Noreturn void ompi_runtime_abort(int code, const char *format, ...) OPAL_PRINTF(2, 3);
+
+/* Sets the keys of MPI_INFO_ENV, as far as they are known. */
+void ompi_runtime_describe(MPI_Info info);

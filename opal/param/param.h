@@ -19,3 +19,19 @@ extern OPAL_HIDDEN struct opal_param opal_param;
 bool opal_param_allows(const char *selection, const char *component);
 /* Whether a selection asks for `component` by name. */
 bool opal_param_names(const char *selection, const char *component);
+
+/* Reads the files and the environment; false, with the reason in `error`, on a bad value.
+ * With `warn`, names on stderr the settings that mean nothing to Oriel. */
+bool opal_param_init(bool warn, char *error, size_t error_bytes);
+
+/* A row of the table, and how it was set. */
+struct opal_param_row {
+    const char *name, *meaning;
+    const char *components; /* NULL unless it is a selection */
+    const char *fallback;
+    const char **string; /* its field of opal_param: this one or the next */
+    bool *boolean;
+    char *text, *source; /* NULL unless it was set */
+};
+/* Ends with a null name. */
+extern OPAL_HIDDEN struct opal_param_row opal_param_rows[];

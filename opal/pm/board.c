@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { LAYOUT_VERSION = 0x4f520000 + sizeof(struct opal_seat) };
@@ -10,10 +11,16 @@ int opal_board_create(int ranks, int launcher_pid)
 {
     struct opal_board header = {
         .layout_version = LAYOUT_VERSION, .ranks = ranks, .launcher_pid = launcher_pid};
+    uint64_t bytes = (ranks + UINT64_C(1)) * OPAL_SLICE_BYTES;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
+        errno = EFBIG; /* where ftruncate would raise SIGXFSZ */
+        return -1;
+    }
     int fd = memfd_create("oriel", MFD_CLOEXEC);
     if (fd < 0)
         return -1;
-    if (ftruncate(fd, (off_t)((ranks + UINT64_C(1)) * OPAL_SLICE_BYTES)) == 0 &&
+    if (ftruncate(fd, (off_t)bytes) == 0 &&
         pwrite(fd, &header, sizeof header, 0) == sizeof header)
         return fd;
     int error = errno;

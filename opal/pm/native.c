@@ -8,6 +8,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <signal.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -25,6 +27,9 @@ static void join_mpirun(void)
     if (fcntl(opal_job.segment_fd, F_SETFD, FD_CLOEXEC) != 0)
         opal_fatal("MPI_Init: descriptor %d, which mpirun passed down, was closed on the way here",
                    opal_job.segment_fd);
+    /* mpirun reads us through a pipe, where lines would wait in stdio and die with a killed rank. */
+    if (__fbufsize(stdout) != 1)
+        setlinebuf(stdout);
 }
 
 static void join_alone(void)
@@ -67,4 +72,13 @@ static size_t read_card(int rank, char card[OPAL_CARD_BYTES])
     return seat->card_bytes;
 }
 
-const struct opal_manager opal_manager_native = {.join = join, .exchange = exchange, .card = read_card};
+/* mpirun may be only our grandparent, so our exit alone would not make it look at the board. */
+static void alert_mpirun(int status)
+{
+    (void)status;
+    if (opal_job.seat && opal_job.board->launcher_pid != getpid())
+        kill(opal_job.board->launcher_pid, SIGCHLD);
+}
+
+const struct opal_manager opal_manager_native = {
+    .join = join, .exchange = exchange, .card = read_card, .abort = alert_mpirun};

@@ -26,6 +26,9 @@ OPAL_COLD _Noreturn void ompi_call_out_of_time(const char *name);
 OPAL_COLD int ompi_call_fail_on_comm(const char *name, MPI_Comm comm, int code);
 OPAL_COLD int ompi_call_fail_on_win(const char *name, MPI_Win win, int code);
 
+/* Runs a handler on its communicator or window. */
+void ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, int code, const char *detail);
+
 OPAL_INLINE void ompi_call_begin_anytime(const char *name, void *return_address)
 {
     opal_guard_enter();

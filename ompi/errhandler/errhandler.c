@@ -1,0 +1,87 @@
+#include "ompi/errhandler/errhandler.h"
+
+#include "opal/base/fatal.h"
+#include "opal/base/handles.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct ompi_predefined_errhandler_t {
+    union {
+        struct ompi_errhandler_t handler;
+        char padding[1024];
+    };
+};
+
+struct ompi_predefined_errhandler_t ompi_mpi_errhandler_null = {.handler.f_handle = 0};
+struct ompi_predefined_errhandler_t ompi_mpi_errors_are_fatal = {.handler.f_handle = 1};
+struct ompi_predefined_errhandler_t ompi_mpi_errors_return = {.handler.f_handle = 2};
+struct ompi_predefined_errhandler_t ompi_mpi_errors_abort = {.handler.f_handle = 3};
+
+OPAL_THREAD_LOCAL struct ompi_call ompi_call;
+/* Not initial-exec: a library that Python loads late has little static TLS to draw on. */
+static _Thread_local struct ompi_failure failure;
+
+static struct opal_handles *handles(void)
+{
+    static struct opal_handles table;
+    if (!table.capacity) {
+        MPI_Errhandler predefined[] = {MPI_ERRHANDLER_NULL, MPI_ERRORS_ARE_FATAL, MPI_ERRORS_RETURN,
+                                       MPI_ERRORS_ABORT};
+        for (size_t i = 0; i < OPAL_COUNT_OF(predefined); i++)
+            opal_handles_set(&table, predefined[i]->f_handle, predefined[i]);
+    }
+    return &table;
+}
+
+MPI_Errhandler ompi_errhandler_new(enum ompi_errhandler_kind kind, void (*function)(void *, int *, ...))
+{
+    MPI_Errhandler handler = opal_malloc(sizeof *handler);
+    *handler = (struct ompi_errhandler_t){.kind = kind, .references = 1, .function = function};
+    handler->f_handle = opal_handles_add(handles(), handler);
+    return handler;
+}
+
+void ompi_errhandler_retain(MPI_Errhandler handler)
+{
+    if (handler && handler->kind != OMPI_ERRHANDLER_PREDEFINED)
+        handler->references++;
+}
+
+void ompi_errhandler_release(MPI_Errhandler handler)
+{
+    if (handler && handler->kind != OMPI_ERRHANDLER_PREDEFINED && --handler->references == 0) {
+        opal_handles_set(handles(), handler->f_handle, NULL);
+        free(handler);
+    }
+}
+
+MPI_Errhandler ompi_errhandler_from_fortran(int f_handle)
+{
+    return opal_handles_get(handles(), f_handle);
+}
+
+int ompi_fail(int error_class, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(failure.detail, sizeof failure.detail, format, arguments);
+    va_end(arguments);
+    return error_class;
+}
+
+void ompi_fail_toward(MPI_Errhandler handler, void *object)
+{
+    ompi_errhandler_retain(handler);
+    ompi_errhandler_release(failure.handler);
+    failure.handler = handler;
+    failure.object = object;
+}
+
+struct ompi_failure ompi_failure_take(void)
+{
+    struct ompi_failure taken = failure;
+    failure = (struct ompi_failure){0};
+    return taken;
+}

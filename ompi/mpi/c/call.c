@@ -1,0 +1,65 @@
+#include "ompi/mpi/c/call.h"
+
+#include "ompi/communicator/communicator.h"
+#include "ompi/errhandler/codes.h"
+#include "ompi/win/win.h"
+
+void ompi_call_out_of_time(const char *name)
+{
+    ompi_runtime_abort(MPI_ERR_OTHER, "%s: called %s", name,
+                       ompi_state == OMPI_FINALIZED ? "after MPI_Finalize" : "before MPI_Init");
+}
+
+static _Noreturn void end_the_job(const char *name, int code, const char *detail)
+{
+    char text[MPI_MAX_ERROR_STRING] = "";
+    if (*detail && ompi_error_name(code))
+        ompi_runtime_abort(code, "%s: %s (%s)", name, detail, ompi_error_name(code));
+    ompi_error_string(code, text);
+    ompi_runtime_abort(code, "%s: %s (error %d)", name, *text ? text : detail, code);
+}
+
+void ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, int code, const char *detail)
+{
+    if (handler == MPI_ERRORS_RETURN)
+        return;
+    if (!handler || handler->kind == OMPI_ERRHANDLER_PREDEFINED)
+        end_the_job(name, code, detail);
+    void (*function)(void *, int *, ...) = handler->function;
+    MPI_Fint f_handle =
+        handler->kind == OMPI_ERRHANDLER_WIN ? ((MPI_Win)object)->f_handle : ((MPI_Comm)object)->f_handle;
+    void *handle = handler->from_fortran ? (void *)&f_handle : &object;
+    /* A handler may throw, or jump away. */
+    opal_guard_leave();
+    function(handle, &code, name, NULL);
+    opal_guard_enter();
+}
+
+static int fail(const char *name, MPI_Errhandler handler, void *object, int code)
+{
+    struct ompi_failure failure = ompi_failure_take();
+    if (failure.handler) {
+        handler = failure.handler;
+        object = failure.object;
+    }
+    ompi_call_handler(name, handler, object, code, failure.detail);
+    ompi_errhandler_release(failure.handler);
+    opal_guard_leave();
+    return code;
+}
+
+int ompi_call_fail_on_comm(const char *name, MPI_Comm comm, int code)
+{
+    if (ompi_state != OMPI_RUNNING)
+        return fail(name, MPI_ERRORS_ARE_FATAL, NULL, code);
+    if (!comm || comm == MPI_COMM_NULL || !comm->errhandler)
+        comm = MPI_COMM_WORLD;
+    return fail(name, comm->errhandler, comm, code);
+}
+
+int ompi_call_fail_on_win(const char *name, MPI_Win win, int code)
+{
+    if (!win || win == MPI_WIN_NULL)
+        return ompi_call_fail_on_comm(name, MPI_COMM_WORLD, code);
+    return fail(name, win->errhandler, win, code);
+}

@@ -1,0 +1,114 @@
+#include "ompi/mpi/c/call.h"
+#include "opal/pm/pm.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static int api_init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    (void)argc;
+    (void)argv;
+    if (ompi_state == OMPI_FINALIZED)
+        ompi_call_out_of_time(ompi_call.name);
+    if (ompi_state == OMPI_RUNNING)
+        return ompi_fail(MPI_ERR_OTHER, "MPI is already initialized");
+    if (required < MPI_THREAD_SINGLE || required > MPI_THREAD_MULTIPLE)
+        return ompi_fail(MPI_ERR_ARG, "required is %d, which is none of the MPI_THREAD_ levels", required);
+    ompi_runtime_init(required);
+    *provided = required;
+    return MPI_SUCCESS;
+}
+
+static int api_init(int *argc, char ***argv)
+{
+    int provided;
+    return api_init_thread(argc, argv, MPI_THREAD_SINGLE, &provided);
+}
+
+static int api_finalize(void)
+{
+    return ompi_runtime_finalize();
+}
+
+static int api_initialized(int *flag)
+{
+    *flag = ompi_state != OMPI_UNINITIALIZED;
+    return MPI_SUCCESS;
+}
+
+static int api_finalized(int *flag)
+{
+    *flag = ompi_state == OMPI_FINALIZED;
+    return MPI_SUCCESS;
+}
+
+static int api_abort(MPI_Comm comm, int errorcode)
+{
+    (void)comm;
+    ompi_runtime_abort(errorcode, "MPI_Abort: ending the job with code %d", errorcode);
+}
+
+static int api_query_thread(int *provided)
+{
+    *provided = ompi_thread_level;
+    return MPI_SUCCESS;
+}
+
+static int api_is_thread_main(int *flag)
+{
+    *flag = ompi_runtime_on_main_thread();
+    return MPI_SUCCESS;
+}
+
+static int api_get_version(int *version, int *subversion)
+{
+    *version = MPI_VERSION;
+    *subversion = MPI_SUBVERSION;
+    return MPI_SUCCESS;
+}
+
+static int api_get_library_version(char *version, int *resultlen)
+{
+    *resultlen = snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING,
+                          "Oriel %s, an MPI one-sided library with the binary interface of libmpi.so.40",
+                          ORIEL_VERSION);
+    return MPI_SUCCESS;
+}
+
+static int api_get_processor_name(char *name, int *resultlen)
+{
+    gethostname(name, MPI_MAX_PROCESSOR_NAME);
+    *resultlen = (int)strlen(name);
+    return MPI_SUCCESS;
+}
+
+static double in_seconds(struct timespec time)
+{
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static double api_wtime(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return in_seconds(now);
+}
+
+static double api_wtick(void)
+{
+    struct timespec resolution;
+    clock_getres(CLOCK_MONOTONIC, &resolution);
+    return in_seconds(resolution);
+}
+
+/* The standard gives this call meaning only in a profiling tool. */
+static int api_pcontrol(int level)
+{
+    (void)level;
+    return MPI_SUCCESS;
+}
+
+#include "ompi/mpi/c/environment.gen.h"

@@ -1,0 +1,144 @@
+#include "ompi/communicator/communicator.h"
+#include "ompi/errhandler/codes.h"
+#include "ompi/mpi/c/call.h"
+#include "ompi/mpi/c/for_fortran.h"
+#include "ompi/win/win.h"
+
+#include <string.h>
+
+typedef void any_handler(void *, int *, ...);
+
+static int api_error_class(int errorcode, int *errorclass)
+{
+    return ompi_error_class(errorcode, errorclass);
+}
+
+static int api_error_string(int errorcode, char *string, int *resultlen)
+{
+    int rc = ompi_error_string(errorcode, string);
+    if (rc == MPI_SUCCESS)
+        *resultlen = (int)strlen(string);
+    return rc;
+}
+
+static int api_add_error_class(int *errorclass)
+{
+    *errorclass = ompi_error_add_class();
+    return MPI_SUCCESS;
+}
+
+static int api_add_error_code(int errorclass, int *errorcode)
+{
+    return ompi_error_add_code(errorclass, errorcode);
+}
+
+static int api_add_error_string(int errorcode, const char *string)
+{
+    return ompi_error_set_string(errorcode, string);
+}
+
+static int api_remove_error_class(int errorclass)
+{
+    return ompi_error_remove(errorclass, true);
+}
+
+static int api_remove_error_code(int errorcode)
+{
+    return ompi_error_remove(errorcode, false);
+}
+
+static int api_remove_error_string(int errorcode)
+{
+    return ompi_error_set_string(errorcode, NULL);
+}
+
+static int set_handler(MPI_Errhandler *slot, MPI_Errhandler handler, enum ompi_errhandler_kind kind)
+{
+    if (handler->kind != kind && handler->kind != OMPI_ERRHANDLER_PREDEFINED)
+        return ompi_fail(MPI_ERR_ARG, "the error handler was created for %s",
+                         handler->kind == OMPI_ERRHANDLER_WIN ? "windows" : "communicators");
+    ompi_errhandler_retain(handler);
+    ompi_errhandler_release(*slot);
+    *slot = handler;
+    return MPI_SUCCESS;
+}
+
+static int get_handler(MPI_Errhandler handler, MPI_Errhandler *result)
+{
+    ompi_errhandler_retain(handler);
+    *result = handler;
+    return MPI_SUCCESS;
+}
+
+static int call_handler(MPI_Errhandler handler, void *object, int errorcode)
+{
+    ompi_call_handler(ompi_call.name, handler, object, errorcode, "");
+    return MPI_SUCCESS;
+}
+
+static int api_comm_create_errhandler(MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+    *errhandler = ompi_errhandler_new(OMPI_ERRHANDLER_COMM, (any_handler *)function);
+    return MPI_SUCCESS;
+}
+
+static int api_comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler)
+{
+    return set_handler(&comm->errhandler, errhandler, OMPI_ERRHANDLER_COMM);
+}
+
+static int api_comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *errhandler)
+{
+    return get_handler(comm->errhandler, errhandler);
+}
+
+static int api_comm_call_errhandler(MPI_Comm comm, int errorcode)
+{
+    return call_handler(comm->errhandler, comm, errorcode);
+}
+
+static int api_win_create_errhandler(MPI_Win_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+    *errhandler = ompi_errhandler_new(OMPI_ERRHANDLER_WIN, (any_handler *)function);
+    return MPI_SUCCESS;
+}
+
+static int api_win_set_errhandler(MPI_Win win, MPI_Errhandler errhandler)
+{
+    return set_handler(&win->errhandler, errhandler, OMPI_ERRHANDLER_WIN);
+}
+
+static int api_win_get_errhandler(MPI_Win win, MPI_Errhandler *errhandler)
+{
+    return get_handler(win->errhandler, errhandler);
+}
+
+static int api_win_call_errhandler(MPI_Win win, int errorcode)
+{
+    return call_handler(win->errhandler, win, errorcode);
+}
+
+static int api_errhandler_free(MPI_Errhandler *errhandler)
+{
+    ompi_errhandler_release(*errhandler);
+    *errhandler = MPI_ERRHANDLER_NULL;
+    return MPI_SUCCESS;
+}
+
+static MPI_Fint api_errhandler_c2f(MPI_Errhandler errhandler)
+{
+    return errhandler ? errhandler->f_handle : -1;
+}
+
+static MPI_Errhandler api_errhandler_f2c(MPI_Fint errhandler)
+{
+    return ompi_errhandler_from_fortran(errhandler);
+}
+
+/* The caller has just created the handler. */
+void ompi_errhandler_mark_fortran(MPI_Errhandler errhandler)
+{
+    errhandler->from_fortran = true;
+}
+
+#include "ompi/mpi/c/error.gen.h"

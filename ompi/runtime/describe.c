@@ -1,0 +1,45 @@
+#include "ompi/info/info.h"
+#include "ompi/runtime/runtime.h"
+#include "opal/pm/pm.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static void describe_command(MPI_Info info)
+{
+    char line[MPI_MAX_INFO_VAL] = "";
+    int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    ssize_t length = read(fd, line, sizeof line - 1);
+    close(fd);
+    ompi_info_set(info, "command", line);
+    char *arguments = line + strlen(line) + 1;
+    for (char *at = arguments; at < line + length - 1; at++)
+        if (!*at)
+            *at = ' ';
+    if (arguments < line + length)
+        ompi_info_set(info, "argv", arguments);
+}
+
+void ompi_runtime_describe(MPI_Info info)
+{
+    static const char *const levels[] = {"MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED",
+                                         "MPI_THREAD_MULTIPLE"};
+    char text[MPI_MAX_INFO_VAL];
+    struct utsname system;
+    describe_command(info);
+    uname(&system);
+    ompi_info_set(info, "host", system.nodename);
+    ompi_info_set(info, "arch", system.machine);
+    if (getcwd(text, sizeof text))
+        ompi_info_set(info, "wdir", text);
+    if (opal_job.size) {
+        snprintf(text, sizeof text, "%d", opal_job.size);
+        ompi_info_set(info, "maxprocs", text);
+        ompi_info_set(info, "thread_level", levels[ompi_thread_level]);
+    }
+}

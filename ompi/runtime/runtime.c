@@ -1,0 +1,80 @@
+#include "ompi/runtime/runtime.h"
+
+#include "ompi/attribute/attribute.h"
+#include "ompi/coll/coll.h"
+#include "ompi/communicator/communicator.h"
+#include "ompi/win/win.h"
+#include "opal/base/fatal.h"
+#include "opal/param/param.h"
+#include "opal/pm/pm.h"
+#include "opal/transport/transport.h"
+#include "opal/wait/guard.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+_Atomic enum ompi_state ompi_state;
+int ompi_thread_level;
+static pthread_t main_thread;
+
+static void read_parameters(void)
+{
+    char error[400];
+    if (!opal_param_init(opal_job.rank == 0, error, sizeof error))
+        opal_fatal("MPI_Init: %s", error);
+}
+
+void ompi_runtime_init(int thread_level)
+{
+    ompi_thread_level = thread_level;
+    main_thread = pthread_self();
+    opal_pm_init();
+    read_parameters();
+    if (thread_level == MPI_THREAD_MULTIPLE)
+        opal_guard_enable();
+    ompi_runtime_describe(MPI_INFO_ENV);
+
+    ompi_win_init();
+    opal_transport_init();
+    ompi_state = OMPI_RUNNING;
+}
+
+int ompi_runtime_finalize(void)
+{
+    int rc = ompi_attributes_delete_all(&MPI_COMM_SELF->attributes, MPI_COMM_SELF);
+    if (rc == MPI_SUCCESS)
+        rc = ompi_attributes_delete_all(&MPI_COMM_WORLD->attributes, MPI_COMM_WORLD);
+    if (rc == MPI_SUCCESS)
+        rc = ompi_coll_barrier(MPI_COMM_WORLD);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    ompi_state = OMPI_FINALIZED;
+    ompi_win_finalize();
+    opal_transport_finalize();
+
+    opal_pm_finalize();
+    return MPI_SUCCESS;
+}
+
+bool ompi_runtime_on_main_thread(void)
+{
+    return pthread_equal(pthread_self(), main_thread);
+}
+
+void ompi_runtime_abort(int code, const char *format, ...)
+{
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    fflush(stdout);
+    if (opal_job.seat)
+        fprintf(stderr, "rank %d: %s\n", opal_job.rank, message);
+    else
+        fprintf(stderr, "%s\n", message);
+    /* An exit status has eight bits, and a failure must not read as success. */
+    opal_pm_abort(code % 256 || !code ? code & 255 : EXIT_FAILURE);
+}

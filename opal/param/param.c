@@ -1,0 +1,182 @@
+/* Collects settings from the weakest source to the strongest, then converts those that stand. */
+#include "opal/param/selection.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ENV_PREFIX "OMPI_MCA_"
+
+struct opal_param opal_param = {
+#define SELECTION(name, components, meaning) .name = "",
+#define STRING(name, fallback, meaning) .name = (fallback),
+#define BOOL(name, fallback, meaning) .name = (fallback),
+#include "opal/param/table.h"
+#undef SELECTION
+#undef STRING
+#undef BOOL
+};
+
+struct opal_param_row opal_param_rows[] = {
+#define SELECTION(field, list, help)                                                                         \
+    {.name = #field, .meaning = (help), .components = (list), .fallback = "", .string = &opal_param.field},
+#define STRING(field, value, help)                                                                           \
+    {.name = #field, .meaning = (help), .fallback = (value), .string = &opal_param.field},
+#define BOOL(field, value, help)                                                                             \
+    {.name = #field, .meaning = (help), .fallback = (value) ? "true" : "false", .boolean = &opal_param.field},
+#include "opal/param/table.h"
+    {0}};
+
+struct reader {
+    FILE *ignored; /* each item follows ", " */
+    char *error;
+    size_t error_bytes;
+};
+
+/* Open MPI's launchers set these for themselves, and users set them for the launchers. */
+static bool is_for_the_launcher(const char *name)
+{
+    static const char *const prefixes[] = {
+        "orte_", "prte_", "ess",       "pmix",          "plm",          "ras",       "rmaps",
+        "oob",   "hwloc", "routed",    "shmem_RUNTIME", "initial_wdir", "num_procs", "mpi_oversubscribe",
+        "mca_base_", "cpu_type", "mpi_yield_when_idle"};
+    for (size_t i = 0; i < OPAL_COUNT_OF(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+static char *trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    for (size_t end = strlen(text); end > 0 && isspace((unsigned char)text[end - 1]); end--)
+        text[end - 1] = '\0';
+    return text;
+}
+
+static char *unquote(char *text)
+{
+    size_t length = strlen(text);
+    if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
+        return text;
+    text[length - 1] = '\0';
+    return text + 1;
+}
+
+/* Takes "name = value", which it may overwrite; false if the text is not of that form. */
+static bool note_setting(struct reader *reader, char *setting, const char *source)
+{
+    char *equals = strchr(setting, '=');
+    if (!equals || equals == setting)
+        return false;
+    *equals = '\0';
+    const char *name = trim(setting);
+    for (struct opal_param_row *row = opal_param_rows; row->name; row++) {
+        if (strcmp(row->name, name) == 0) {
+            free(row->text);
+            free(row->source);
+            row->text = strdup(unquote(trim(equals + 1)));
+            row->source = strdup(source);
+            return true;
+        }
+    }
+    if (!is_for_the_launcher(name))
+        fprintf(reader->ignored, ", parameter %.64s", name);
+    return true;
+}
+
+static bool read_lines(struct reader *reader, FILE *file, const char *path)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    char line[4096];
+    for (int number = 1; fgets(line, sizeof line, file); number++) {
+        bool whole = strchr(line, '\n') || feof(file);
+        char *text = line + (strncmp(line, byte_order_mark, 3) == 0 ? 3 : 0);
+        *strchrnul(text, '#') = '\0';
+        text = trim(text);
+        if (!whole || (*text && !note_setting(reader, text, path))) {
+            snprintf(reader->error, reader->error_bytes,
+                     "%s:%d: expected \"name = value\", in a line of under %zu bytes", path, number,
+                     sizeof line);
+            return false;
+        }
+    }
+    if (ferror(file))
+        snprintf(reader->error, reader->error_bytes, "cannot read %s: %s", path, strerror(errno));
+    return !ferror(file);
+}
+
+static bool read_file(struct reader *reader, const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return true;
+    bool valid = read_lines(reader, file, path);
+    fclose(file);
+    return valid;
+}
+
+static bool collect(struct reader *reader)
+{
+    const char *home = getenv("HOME");
+    const char *system = getenv("OPAL_SYSCONFDIR") ?: OPAL_SYSCONF_DIR;
+    if (!read_file(reader, system, "openmpi-mca-params.conf") ||
+        (home && !read_file(reader, home, ".openmpi/mca-params.conf")))
+        return false;
+    for (char **variable = environ; *variable; variable++) {
+        if (strncmp(*variable, ENV_PREFIX, strlen(ENV_PREFIX)) == 0) {
+            char *setting = strdup(*variable + strlen(ENV_PREFIX));
+            note_setting(reader, setting, "--mca or the environment");
+            free(setting);
+        }
+    }
+    return read_file(reader, system, "openmpi-mca-params-override.conf");
+}
+
+static bool convert_bool(struct reader *reader, const struct opal_param_row *row)
+{
+    static const char *const spellings[] = {"0", "1", "false", "true", "no", "yes", "disabled", "enabled"};
+    for (size_t i = 0; i < OPAL_COUNT_OF(spellings); i++) {
+        if (strcasecmp(row->text, spellings[i]) == 0) {
+            *row->boolean = i % 2;
+            return true;
+        }
+    }
+    snprintf(reader->error, reader->error_bytes,
+             "%s (from %s) cannot be \"%.64s\"; the values are 0, false, no, disabled, 1, true, yes, enabled",
+             row->name, row->source, row->text);
+    return false;
+}
+
+static bool convert(struct reader *reader, const struct opal_param_row *row)
+{
+    if (row->boolean)
+        return convert_bool(reader, row);
+    const char *value = row->text;
+    if (row->components)
+        value = opal_selection_translate(row, reader->ignored, reader->error, reader->error_bytes);
+    if (value)
+        *row->string = value;
+    return value;
+}
+
+bool opal_param_init(bool warn, char *error, size_t error_bytes)
+{
+    char *ignored = NULL;
+    size_t ignored_bytes = 0;
+    struct reader reader = {open_memstream(&ignored, &ignored_bytes), error, error_bytes};
+    bool valid = collect(&reader);
+    for (const struct opal_param_row *row = opal_param_rows; valid && row->name; row++)
+        valid = !row->text || convert(&reader, row);
+    fclose(reader.ignored);
+    if (valid && warn && ignored_bytes)
+        fprintf(stderr, "warning: Oriel has no %s; `ompi_info` lists what it has\n", ignored + 2);
+    free(ignored);
+    return valid;
+}
