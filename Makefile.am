@@ -41,3 +41,5 @@ include ompi/info/Makefile.mk
 
 include ompi/runtime/Makefile.mk
 include ompi/mpi/Makefile.mk
+include ompi/tools/Makefile.mk
+include test/Makefile.mk

@@ -6,6 +6,7 @@ AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_CHECK_TOOLS([CXX], [g++ c++ clang++], [c++])
 AM_PATH_PYTHON([3.9])
 PKG_PROG_PKG_CONFIG
 dnl libmpi.a is archived from the shared library's objects, so that each file is compiled once.

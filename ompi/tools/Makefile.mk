@@ -1,0 +1,35 @@
+# The tools find the rest of the installation relative to themselves, so a prefix can be moved.
+from_bindir = $(shell realpath -ms --relative-to='$(bindir)' '$1')
+
+bin_PROGRAMS += mpirun ompi_info
+mpirun_SOURCES = ompi/tools/mpirun/hosts.c ompi/tools/mpirun/main.c ompi/tools/mpirun/options.c \
+	ompi/tools/mpirun/placement.c ompi/tools/mpirun/redirect.c ompi/tools/mpirun/spawn.c \
+	ompi/tools/mpirun/streams.c ompi/tools/mpirun/supervise.c ompi/tools/mpirun/text.c
+mpirun_CPPFLAGS = $(AM_CPPFLAGS) $(EVENT_CFLAGS) $(HWLOC_CFLAGS) \
+	-DMPIRUN_BIN_TO_MODULES='"$(call from_bindir,$(moduledir))"'
+mpirun_LDADD = libmpi.a $(EVENT_LIBS) $(HWLOC_LIBS)
+
+ompi_info_SOURCES = ompi/tools/ompi_info/main.c
+ompi_info_CPPFLAGS = $(AM_CPPFLAGS) -DOMPI_INFO_PREFIX='"$(prefix)"'
+ompi_info_LDADD = libmpi.a
+
+# Built apart from the user's CFLAGS, which may call for a runtime library such as a sanitizer's.
+module_DATA = redirect.so
+redirect.so: ompi/tools/redirect/redirect.c
+	$(AM_V_CCLD)$(CC) $(DEFS) $(AM_CPPFLAGS) $(AM_CFLAGS) -O1 -fPIC -ffreestanding -fno-stack-protector \
+		-shared -nostdlib -Wl,--no-undefined -o $@ $<
+
+bin_SCRIPTS = mpicc
+mpicc: ompi/tools/wrapper/mpicc.in Makefile
+	$(AM_V_GEN)sed -e 's|@''CC@|$(CC)|; s|@''CXX@|$(CXX)|; s|@''FC@|$(FC)|; s|@''VERSION@|$(VERSION)|' \
+		-e 's|@''BIN_TO_INCLUDE@|$(call from_bindir,$(includedir))|' \
+		-e 's|@''BIN_TO_LIB@|$(call from_bindir,$(libdir))|' $< >$@ && chmod +x $@
+
+wrapper_names = mpicxx mpic++ mpiCC
+install-exec-hook:
+	cd '$(DESTDIR)$(bindir)' && ln -sf mpirun mpiexec && for name in $(wrapper_names); do ln -sf mpicc $$name; done
+uninstall-hook:
+	rm -f $(foreach name,mpiexec $(wrapper_names),'$(DESTDIR)$(bindir)/$(name)')
+
+CLEANFILES += mpicc redirect.so
+EXTRA_DIST += ompi/tools/redirect/redirect.c ompi/tools/wrapper/mpicc.in

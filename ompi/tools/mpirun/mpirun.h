@@ -1,0 +1,89 @@
+/* mpirun's parts: the command line, placing ranks on cores, starting them, their output, and their end. */
+#pragma once
+
+#include "opal/pm/board.h"
+
+#include <event2/event.h>
+#include <sched.h>
+#include <sys/types.h>
+
+#define MPIRUN_MAX_RANKS 4096
+
+/* A list that ends with NULL, once it has any word. */
+struct words {
+    char **at;
+    int count;
+};
+
+/* One of the programs that `:` separates. */
+struct program {
+    int ranks;              /* 0: one for each slot */
+    struct words argv;      /* the program and its arguments */
+    struct words exports;   /* NAME=VALUE */
+    struct words hosts;     /* the lists given to -H */
+    const char *folder;
+    char *path;
+};
+
+struct options {
+    struct program *programs;
+    int program_count;
+    const char *bind_to, *map_by, *hostfile;
+    int ranks_per_node, timeout_seconds;
+    int stdin_rank; /* -1: none */
+    bool report_bindings, tag_output, hardware_threads, refuse_oversubscription;
+};
+
+/* Prints "mpirun: <message>". */
+void say(const char *format, ...) OPAL_PRINTF(1, 2);
+#define refuse(...) (say(__VA_ARGS__), exit(EXIT_FAILURE))
+char *formatted(const char *format, ...) OPAL_PRINTF(1, 2);
+void words_add(struct words *words, const char *word);
+/* Refuses anything but a whole number within the bounds. */
+int number_for(const char *what, const char *text, int least, int most);
+
+/* options.c: --mca settings go straight into our environment, which ranks inherit. */
+void options_parse(struct options *options, char **argv);
+int options_ranks(const struct options *options);
+
+/* hosts.c: returns if the whole job is for this host, having filled in rank counts that slots imply. */
+void hosts_hand_over(struct options *options);
+
+/* placement.c: fills in missing rank counts, and chooses each rank's processors. */
+struct placement {
+    cpu_set_t **cpus; /* by rank; NULL if ranks are not bound */
+    size_t set_bytes;
+    bool oversubscribed;
+};
+struct placement placement_plan(struct options *options);
+
+/* redirect.c: sets our environment so that programs built against Open MPI load Oriel. */
+void redirect_libraries(void);
+
+/* spawn.c */
+struct rank {
+    pid_t pid; /* also its process group */
+    bool exited;
+};
+struct job {
+    const struct options *options;
+    struct event_base *events;
+    struct opal_board *board;
+    struct rank *ranks;
+    int size, running;
+};
+/* Finds each program, or refuses. */
+void spawn_resolve(struct options *options);
+void spawn_all(struct job *job, const struct placement *placement);
+
+/* streams.c: ranks' output reaches ours in whole lines. These return the descriptor that the rank gets. */
+int streams_open_output(struct job *job, int rank, int sink_fd);
+int streams_open_input(struct job *job, int rank);
+/* Forwards what has been written so far; the last call passes on unfinished lines too. */
+void streams_drain(bool last);
+/* Ends a line that a rank left open on stderr. */
+void streams_clear_line(void);
+
+/* supervise.c: watch before spawning, so that no exit is missed; run returns mpirun's exit status. */
+void supervise_watch(struct job *job);
+int supervise_run(struct job *job);

@@ -1,0 +1,198 @@
+/* Ranks are dealt out over the units of --map-by, and each is bound to the next free --bind-to unit there. */
+#include "ompi/tools/mpirun/mpirun.h"
+#include "opal/base/fatal.h"
+
+#include <errno.h>
+#include <hwloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define UNIT_NAMES "hwthread, core, l1cache, l2cache, l3cache, numa, package, socket, slot and node"
+
+struct policy {
+    hwloc_obj_type_t map_by, bind_to;
+    int ranks_per_unit; /* ppr; 0 deals them one at a time */
+    int units_per_rank; /* PE */
+    bool bind, bind_given;
+};
+
+static hwloc_obj_type_t unit_named(const char *option, const char *name, const char *others)
+{
+    static const struct {
+        const char *name;
+        hwloc_obj_type_t type;
+    } units[] = {{"hwthread", HWLOC_OBJ_PU},     {"core", HWLOC_OBJ_CORE},       {"l1cache", HWLOC_OBJ_L1CACHE},
+                 {"l2cache", HWLOC_OBJ_L2CACHE}, {"l3cache", HWLOC_OBJ_L3CACHE}, {"numa", HWLOC_OBJ_NUMANODE},
+                 {"package", HWLOC_OBJ_PACKAGE}, {"socket", HWLOC_OBJ_PACKAGE},  {"slot", HWLOC_OBJ_MACHINE},
+                 {"node", HWLOC_OBJ_MACHINE},    {"board", HWLOC_OBJ_MACHINE}};
+    for (size_t i = 0; i < OPAL_COUNT_OF(units); i++)
+        if (name && strcasecmp(name, units[i].name) == 0)
+            return units[i].type;
+    refuse("%s has no unit \"%.64s\"; it takes %s, " UNIT_NAMES, option, name ?: "", others);
+}
+
+static void parse_map_by(struct policy *policy, struct options *options)
+{
+    char *text = formatted("%s%s", *options->map_by == ':' ? "slot" : "", options->map_by), *rest = text;
+    const char *word = strsep(&rest, ":");
+    if (strcasecmp(word, "ppr") == 0) {
+        policy->ranks_per_unit = number_for("ppr's count", strsep(&rest, ":") ?: "", 1, MPIRUN_MAX_RANKS);
+        word = strsep(&rest, ":");
+    }
+    policy->map_by = unit_named("--map-by", word, "ppr:N:UNIT");
+    while ((word = strsep(&rest, ":,"))) {
+        if (strncasecmp(word, "pe=", 3) == 0)
+            policy->units_per_rank = number_for("PE", word + 3, 1, CPU_SETSIZE);
+        else if (strcasecmp(word, "nooversubscribe") == 0)
+            options->refuse_oversubscription = true;
+        else if (strcasecmp(word, "hwtcpus") == 0)
+            options->hardware_threads = true;
+        else if (strcasecmp(word, "oversubscribe") != 0 && strcasecmp(word, "span") != 0)
+            refuse("--map-by has no modifier \"%.64s\"; it takes PE=N, HWTCPUS, SPAN, OVERSUBSCRIBE and "
+                   "NOOVERSUBSCRIBE", word);
+    }
+    free(text);
+}
+
+static void parse_bind_to(struct policy *policy, const char *setting)
+{
+    char *text = formatted("%s", setting), *rest = text;
+    const char *word = strsep(&rest, ":");
+    policy->bind_given = true;
+    policy->bind = strcasecmp(word, "none") != 0;
+    if (policy->bind)
+        policy->bind_to = unit_named("--bind-to", word, "none");
+    while ((word = strsep(&rest, ":,")))
+        if (strcasecmp(word, "overload-allowed") != 0 && strcasecmp(word, "if-supported") != 0)
+            refuse("--bind-to has no modifier \"%.64s\"; it takes overload-allowed and if-supported", word);
+    free(text);
+}
+
+/* Only what the policy needs, within our own binding: plugins and caches are most of hwloc's time. */
+static hwloc_topology_t discover(const struct policy *policy)
+{
+    hwloc_topology_t topology;
+    bool hide_plugins = !getenv("HWLOC_PLUGINS_PATH");
+    if (hide_plugins)
+        setenv("HWLOC_PLUGINS_PATH", "", 1);
+    hwloc_topology_init(&topology);
+    if (hide_plugins)
+        unsetenv("HWLOC_PLUGINS_PATH");
+    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+    hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+    const hwloc_obj_type_t needed[] = {HWLOC_OBJ_CORE, policy->map_by, policy->bind_to};
+    for (size_t i = 0; i < OPAL_COUNT_OF(needed); i++)
+        hwloc_topology_set_type_filter(topology, needed[i], HWLOC_TYPE_FILTER_KEEP_ALL);
+    if (hwloc_topology_load(topology) != 0)
+        refuse("hwloc cannot read this host's processors: %s", strerror(errno));
+    hwloc_bitmap_t ours = hwloc_bitmap_alloc();
+    if (hwloc_get_cpubind(topology, ours, HWLOC_CPUBIND_THREAD) == 0)
+        hwloc_topology_restrict(topology, ours, HWLOC_RESTRICT_FLAG_REMOVE_CPULESS);
+    hwloc_bitmap_free(ours);
+    return topology;
+}
+
+static int count_of(hwloc_topology_t topology, hwloc_obj_type_t type)
+{
+    int count = hwloc_get_nbobjs_by_type(topology, type);
+    if (count <= 0)
+        refuse("this host shows no %s to place ranks by", hwloc_obj_type_string(type));
+    return count;
+}
+
+/* The `index`th unit that overlaps `area`, going round again after the last. */
+static hwloc_obj_t unit_in(hwloc_topology_t topology, hwloc_obj_type_t type, hwloc_const_cpuset_t area, int index)
+{
+    for (int i = 0, count = count_of(topology, type);; i = (i + 1) % count) {
+        hwloc_obj_t unit = hwloc_get_obj_by_type(topology, type, i);
+        if (hwloc_bitmap_intersects(unit->cpuset, area) && index-- == 0)
+            return unit;
+    }
+}
+
+static void choose_cpus(hwloc_topology_t topology, const struct policy *policy, int rank, hwloc_cpuset_t cpus)
+{
+    int areas = count_of(topology, policy->map_by), batch = policy->ranks_per_unit ?: 1;
+    int area = rank / batch % areas, turn = rank / batch / areas * batch + rank % batch;
+    hwloc_const_cpuset_t within = hwloc_get_obj_by_type(topology, policy->map_by, area)->cpuset;
+    hwloc_bitmap_zero(cpus);
+    for (int i = 0; i < policy->units_per_rank; i++)
+        hwloc_bitmap_or(cpus, cpus, unit_in(topology, policy->bind_to, within, turn * policy->units_per_rank + i)->cpuset);
+}
+
+static void bind_ranks(struct placement *placement, hwloc_topology_t topology, const struct policy *policy,
+                       const struct options *options)
+{
+    int ranks = options_ranks(options), limit = hwloc_bitmap_last(hwloc_get_root_obj(topology)->cpuset) + 1;
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc(), used = hwloc_bitmap_alloc();
+    placement->cpus = opal_calloc(ranks, sizeof(cpu_set_t *));
+    placement->set_bytes = CPU_ALLOC_SIZE(limit);
+    for (int rank = 0; rank < ranks; rank++) {
+        choose_cpus(topology, policy, rank, cpus);
+        hwloc_bitmap_or(used, used, cpus);
+        placement->cpus[rank] = opal_calloc(1, placement->set_bytes);
+        for (int cpu = hwloc_bitmap_first(cpus); cpu >= 0; cpu = hwloc_bitmap_next(cpus, cpu))
+            CPU_SET_S(cpu, placement->set_bytes, placement->cpus[rank]);
+        if (options->report_bindings) {
+            char list[512];
+            hwloc_bitmap_list_snprintf(list, sizeof list, cpus);
+            say("rank %d is bound to processors %s", rank, list);
+        }
+    }
+    placement->oversubscribed = ranks > hwloc_bitmap_weight(used);
+    hwloc_bitmap_free(cpus);
+    hwloc_bitmap_free(used);
+}
+
+static struct policy read_policy(struct options *options)
+{
+    struct policy policy = {.map_by = HWLOC_OBJ_CORE, .bind_to = HWLOC_OBJ_CORE, .units_per_rank = 1};
+    if (options->map_by)
+        parse_map_by(&policy, options);
+    if (options->bind_to)
+        parse_bind_to(&policy, options->bind_to);
+    if (!options->map_by && options->hardware_threads)
+        policy.map_by = HWLOC_OBJ_PU;
+    if (!options->bind_to && options->hardware_threads)
+        policy.bind_to = HWLOC_OBJ_PU;
+    return policy;
+}
+
+/* With no --bind-to: a unit of --map-by each, or cores, or threads if cores run out, or else nothing. */
+static void choose_default_binding(struct policy *policy, int ranks, int cores, int threads)
+{
+    policy->bind = ranks * policy->units_per_rank <= threads;
+    if (policy->units_per_rank == 1 && policy->map_by != HWLOC_OBJ_MACHINE && policy->map_by != HWLOC_OBJ_CORE)
+        policy->bind_to = policy->map_by;
+    else if (ranks * policy->units_per_rank > cores)
+        policy->bind_to = HWLOC_OBJ_PU;
+}
+
+struct placement placement_plan(struct options *options)
+{
+    struct policy policy = read_policy(options);
+    hwloc_topology_t topology = discover(&policy);
+    int cores = count_of(topology, HWLOC_OBJ_CORE), threads = count_of(topology, HWLOC_OBJ_PU);
+    if (!options->programs[0].ranks && policy.ranks_per_unit)
+        options->programs[0].ranks = policy.ranks_per_unit * count_of(topology, policy.map_by);
+    if (!options->programs[0].ranks)
+        options->programs[0].ranks = (options->hardware_threads ? threads : cores) / policy.units_per_rank ?: 1;
+
+    int ranks = options_ranks(options);
+    if (ranks > MPIRUN_MAX_RANKS)
+        refuse("%d ranks are too many for one host; the limit is %d", ranks, MPIRUN_MAX_RANKS);
+    if (ranks * policy.units_per_rank > threads && options->refuse_oversubscription)
+        refuse("the job needs %d processors, but may use only %d", ranks * policy.units_per_rank, threads);
+    if (!policy.bind_given)
+        choose_default_binding(&policy, ranks, cores, threads);
+    if (policy.units_per_rank > 1 && (policy.map_by == HWLOC_OBJ_CORE || policy.map_by == HWLOC_OBJ_PU))
+        policy.map_by = HWLOC_OBJ_MACHINE;
+
+    struct placement placement = {.oversubscribed = ranks > threads};
+    if (policy.bind)
+        bind_ranks(&placement, topology, &policy, options);
+    for (int rank = 0; !policy.bind && options->report_bindings && rank < ranks; rank++)
+        say("rank %d is not bound", rank);
+    hwloc_topology_destroy(topology);
+    return placement;
+}

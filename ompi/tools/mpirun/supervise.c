@@ -1,0 +1,172 @@
+/* Watching the job: the first failure decides the exit status and ends the other ranks. */
+#include "ompi/tools/mpirun/mpirun.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+static const struct timeval grace_after_failure = {.tv_usec = 300000}, grace_after_signal = {.tv_sec = 1};
+static const struct timeval recheck_period = {.tv_usec = 100000};
+
+static int exit_status;
+static bool ending;
+/* A rank that succeeded without calling MPI_Init: harmless, unless others call it and wait for it. */
+static int absent_rank = -1;
+
+static void signal_ranks(const struct job *job, int number)
+{
+    for (int rank = 0; rank < job->size; rank++)
+        if (!job->ranks[rank].exited)
+            kill(-job->ranks[rank].pid, number);
+}
+
+static void on_grace_over(evutil_socket_t fd, short what, void *job)
+{
+    (void)fd, (void)what;
+    signal_ranks(job, SIGKILL);
+}
+
+static void end_job(struct job *job, int status, int number, const struct timeval *grace)
+{
+    exit_status = exit_status ?: status;
+    ending = true;
+    signal_ranks(job, number);
+    event_base_once(job->events, -1, EV_TIMEOUT, on_grace_over, job, grace);
+}
+
+static void fail(struct job *job, int status)
+{
+    end_job(job, status, SIGTERM, &grace_after_failure);
+}
+
+/* A rank that aborts has said why itself. */
+static void check_board(struct job *job)
+{
+    for (int rank = 0; rank < job->size && !ending; rank++) {
+        const struct opal_seat *seat = &job->board->seats[rank];
+        if (seat->state == OPAL_RANK_ABORTED) {
+            fail(job, seat->abort_code);
+        } else if (seat->state == OPAL_RANK_RUNNING && absent_rank >= 0) {
+            say("rank %d exited without calling MPI_Init, though rank %d called it", absent_rank, rank);
+            fail(job, EXIT_FAILURE);
+        }
+    }
+}
+
+static void on_recheck(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct job *job = context;
+    check_board(job);
+    event_base_once(job->events, -1, EV_TIMEOUT, on_recheck, job, &recheck_period);
+}
+
+static void judge_exit(struct job *job, int rank, int status)
+{
+    int state = job->board->seats[rank].state, code = WEXITSTATUS(status);
+    if (ending || (status == 0 && state == OPAL_RANK_FINALIZED))
+        return;
+    if (status == 0 && state == OPAL_RANK_UNSTARTED) {
+        if (absent_rank < 0)
+            event_base_once(job->events, -1, EV_TIMEOUT, on_recheck, job, &recheck_period);
+        absent_rank = rank;
+        return;
+    }
+    streams_drain(false);
+    if (WIFSIGNALED(status)) {
+        say("rank %d (process %d) was killed by signal %d (%s)", rank, job->ranks[rank].pid, WTERMSIG(status),
+            strsignal(WTERMSIG(status)));
+        fail(job, 128 + WTERMSIG(status));
+    } else if (state == OPAL_RANK_RUNNING) {
+        say("rank %d exited with status %d without calling MPI_Finalize", rank, code);
+        fail(job, code ?: EXIT_FAILURE);
+    } else if (!exit_status || state != OPAL_RANK_FINALIZED) {
+        say("rank %d exited with status %d", rank, code);
+        exit_status = exit_status ?: code;
+        /* After MPI_Finalize nobody waits for it, so the others may finish. */
+        if (state != OPAL_RANK_FINALIZED)
+            fail(job, code);
+    }
+}
+
+static void on_child(evutil_socket_t number, short what, void *context)
+{
+    (void)number, (void)what;
+    struct job *job = context;
+    int status;
+    check_board(job);
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        for (int rank = 0; rank < job->size; rank++) {
+            if (job->ranks[rank].pid != pid)
+                continue;
+            job->ranks[rank].exited = true;
+            job->running--;
+            if (job->board->seats[rank].state == OPAL_RANK_ABORTED)
+                check_board(job);
+            judge_exit(job, rank, status);
+        }
+    }
+    if (job->running == 0)
+        event_base_loopbreak(job->events);
+}
+
+static void on_fatal_signal(evutil_socket_t number, short what, void *job)
+{
+    (void)what;
+    if (ending && number != SIGPIPE)
+        signal_ranks(job, SIGKILL);
+    else if (!ending)
+        end_job(job, 128 + number, number, &grace_after_signal);
+}
+
+static void on_passing_signal(evutil_socket_t number, short what, void *job)
+{
+    (void)what;
+    signal_ranks(job, number);
+    if (number == SIGTSTP)
+        raise(SIGSTOP);
+}
+
+static void on_timeout(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct job *job = context;
+    if (ending)
+        return;
+    say("the job ran past its time limit of %d s", job->options->timeout_seconds);
+    fail(job, ETIMEDOUT);
+}
+
+void supervise_watch(struct job *job)
+{
+    static struct {
+        int number;
+        event_callback_fn callback;
+        struct event *event;
+    } watched[] = {{SIGCHLD, on_child, NULL},          {SIGINT, on_fatal_signal, NULL},
+                   {SIGTERM, on_fatal_signal, NULL},   {SIGHUP, on_fatal_signal, NULL},
+                   {SIGQUIT, on_fatal_signal, NULL},   {SIGPIPE, on_fatal_signal, NULL},
+                   {SIGUSR1, on_passing_signal, NULL}, {SIGUSR2, on_passing_signal, NULL},
+                   {SIGALRM, on_passing_signal, NULL}, {SIGTSTP, on_passing_signal, NULL},
+                   {SIGCONT, on_passing_signal, NULL}};
+    for (size_t i = 0; i < OPAL_COUNT_OF(watched); i++) {
+        struct sigaction inherited;
+        sigaction(watched[i].number, NULL, &inherited);
+        if (watched[i].number == SIGHUP && inherited.sa_handler == SIG_IGN)
+            continue; /* under nohup */
+        watched[i].event = evsignal_new(job->events, watched[i].number, watched[i].callback, job);
+        event_add(watched[i].event, NULL);
+    }
+    if (job->options->timeout_seconds)
+        event_base_once(job->events, -1, EV_TIMEOUT, on_timeout, job,
+                        &(struct timeval){.tv_sec = job->options->timeout_seconds});
+}
+
+int supervise_run(struct job *job)
+{
+    event_base_dispatch(job->events);
+    streams_drain(true);
+    return exit_status;
+}

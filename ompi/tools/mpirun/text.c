@@ -1,0 +1,47 @@
+/* Messages, word lists and numbers. */
+#include "ompi/tools/mpirun/mpirun.h"
+#include "opal/base/fatal.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void say(const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    streams_clear_line();
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
+}
+
+char *formatted(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        refuse("out of memory");
+    return text;
+}
+
+void words_add(struct words *words, const char *word)
+{
+    words->at = opal_realloc(words->at, (words->count + 2) * sizeof(char *));
+    words->at[words->count++] = (char *)word;
+    words->at[words->count] = NULL;
+}
+
+int number_for(const char *what, const char *text, int least, int most)
+{
+    char *end = NULL;
+    long value = strtol(text, &end, 10);
+    if (end == text || *end || value < least || value > most)
+        refuse("%s must be a whole number from %d to %d, not \"%.64s\"", what, least, most, text);
+    return (int)value;
+}

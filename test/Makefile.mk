@@ -1,0 +1,8 @@
+# The tests use Oriel as its users do, so `make check` installs it into a staging folder first.
+check-local: all
+	$(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/test/stage' >/dev/null
+	$(PYTHON) -B $(srcdir)/test/harness/run.py --prefix 'test/stage$(prefix)' --work test/work $(TESTFLAGS)
+clean-local:
+	rm -rf test/stage test/work
+
+EXTRA_DIST += dev $(wildcard $(addprefix $(srcdir)/,README.md docs/* examples/* test/*/*))

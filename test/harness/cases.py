@@ -1,0 +1,84 @@
+"""Finds the tests, and turns their RUN lines into cases; docs/testing.md describes those lines."""
+
+import ast
+import re
+import shlex
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from configurations import CONFIGURATIONS
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM_FOLDERS = ("test/unit", "test/mpi", "test/rma", "test/fortran", "examples")
+ON_EVERY_CONFIGURATION = ("rma", "examples")
+RUN_KEYS = {"ranks", "args", "timeout", "fails", "soak", "configs", "env"}
+DEFAULT_RANKS = {"unit": "", "examples": "1,4"}
+
+
+@dataclass
+class Case:
+    name: str
+    source: Path
+    function: str = ""  # of a Python test
+    ranks: int = 0  # 0: started without a launcher
+    configuration: str = ""
+    arguments: list = field(default_factory=list)
+    environment: dict = field(default_factory=dict)
+    fails: str = ""
+    timeout: float = 60
+    soak: bool = False
+
+
+def run_lines(source):
+    lines = re.findall(r"^(?://|!) RUN:(.*)", source.read_text(), re.MULTILINE)
+    for line in lines or [""]:
+        settings = dict(word.partition("=")[::2] for word in shlex.split(line))
+        if unknown := settings.keys() - RUN_KEYS:
+            sys.exit(f"{source}: a RUN line has no setting {min(unknown)}; it takes {sorted(RUN_KEYS)}")
+        yield settings
+
+
+def configurations_of(source, settings):
+    if "configs" not in settings:
+        return list(CONFIGURATIONS) if source.parent.name in ON_EVERY_CONFIGURATION else [""]
+    patterns = [re.escape(name).replace(r"\*", ".*") for name in settings["configs"].split(",")]
+    chosen = [name for name in CONFIGURATIONS if re.fullmatch("|".join(patterns), name)]
+    return chosen or sys.exit(f"{source}: configs={settings['configs']} names none of {list(CONFIGURATIONS)}")
+
+
+def program_cases(source):
+    folder = source.parent.name
+    for settings in run_lines(source):
+        for configuration in configurations_of(source, settings):
+            for ranks in settings.get("ranks", DEFAULT_RANKS.get(folder, "2")).split(","):
+                if configuration and CONFIGURATIONS[configuration].two_hosts and int(ranks) < 2:
+                    continue
+                details = [configuration, ranks and f"n={ranks}", settings.get("args"), settings.get("env")]
+                yield Case(
+                    " ".join(filter(None, [f"{folder}/{source.stem}", *details])),
+                    source,
+                    ranks=int(ranks or 0),
+                    configuration=configuration,
+                    arguments=settings.get("args", "").split(),
+                    environment=dict(pair.split("=", 1) for pair in settings.get("env", "").split()),
+                    fails=settings.get("fails", ""),
+                    timeout=float(settings.get("timeout", Case.timeout)),
+                    soak="soak" in settings,
+                )
+
+
+def script_cases(source):
+    for node in ast.parse(source.read_text()).body:
+        if isinstance(node, ast.FunctionDef) and node.name.startswith(("test_", "soak_")):
+            name = f"{source.parent.name}/{source.stem} {node.name[5:]}"
+            yield Case(name, source, function=node.name, timeout=600, soak=node.name.startswith("soak_"))
+
+
+def discover():
+    for folder in (*PROGRAM_FOLDERS, "test/tools"):
+        for source in sorted((ROOT / folder).glob("*")):
+            if source.suffix == ".py":
+                yield from script_cases(source)
+            elif source.suffix in (".c", ".f", ".f90", ".F90") and folder in PROGRAM_FOLDERS:
+                yield from program_cases(source)

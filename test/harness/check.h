@@ -1,0 +1,84 @@
+/* What every C test uses. A failed check prints where, on which rank and with what values, and aborts. */
+#pragma once
+
+#include <mpi.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int rank __attribute__((unused)), size __attribute__((unused));
+
+__attribute__((format(printf, 3, 4), noreturn, unused)) static void test_fail(const char *file, int line,
+                                                                              const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    fflush(stdout);
+    fprintf(stderr, "%s:%d: rank %d: %s\n", file, line, rank, message);
+    abort();
+}
+
+#define FAIL(...) test_fail(__FILE__, __LINE__, __VA_ARGS__)
+
+#define CHECK(condition) ((condition) ? (void)0 : FAIL("%s is false", #condition))
+
+#define CHECK_EQ(actual, expected) \
+    do { \
+        long long actual_ = (long long)(actual), expected_ = (long long)(expected); \
+        if (actual_ != expected_) \
+            FAIL("%s is %lld, but %s is %lld", #actual, actual_, #expected, expected_); \
+    } while (0)
+
+#define CHECK_STR(actual, expected) \
+    do { \
+        const char *actual_ = (actual), *expected_ = (expected); \
+        if (strcmp(actual_, expected_) != 0) \
+            FAIL("%s is \"%s\", not \"%s\"", #actual, actual_, expected_); \
+    } while (0)
+
+/* The call's errors must be set to return. */
+#define CHECK_CLASS(call, expected) \
+    do { \
+        int class_ = -1; \
+        MPI_Error_class((call), &class_); \
+        if (class_ != (expected)) \
+            FAIL("%s gave error class %d, not %s (%d)", #call, class_, #expected, (expected)); \
+    } while (0)
+
+static inline void test_init_thread(int level)
+{
+    int provided = -1;
+    MPI_Init_thread(NULL, NULL, level, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    CHECK(provided >= level);
+}
+
+static inline void test_init(void)
+{
+    test_init_thread(MPI_THREAD_SINGLE);
+}
+
+/* Returns main's exit status. */
+static inline int test_finish(void)
+{
+    MPI_Finalize();
+    return EXIT_SUCCESS;
+}
+
+/* Any one rank may call it. */
+static inline void test_skip(const char *reason)
+{
+    printf("SKIP: %s\n", reason);
+    MPI_Abort(MPI_COMM_WORLD, 77);
+}
+
+/* The name of the configuration that an RMA test is running on; see configurations.py. */
+static inline const char *test_config(void)
+{
+    return getenv("TEST_CONFIG") ? getenv("TEST_CONFIG") : "default";
+}

@@ -1,0 +1,129 @@
+"""Runs the tests against an installed Oriel, and ends with `N passed, N failed, N skipped`."""
+
+import argparse
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+import cases
+from builder import Builder, BuildError
+from configurations import CONFIGURATIONS
+
+HARNESS = Path(__file__).resolve().parent
+SKIP_STATUS = 77
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patterns", nargs="*", help="run the cases whose names match any of these expressions")
+    parser.add_argument("--prefix", type=Path, required=True, help="where Oriel is installed")
+    parser.add_argument("--work", type=Path, required=True, help="where to put the compiled tests")
+    parser.add_argument("--flags", default="", help="more flags for compiling the tests")
+    parser.add_argument("--soak", action="store_true", help="run the long cases instead")
+    parser.add_argument("--jobs", "-j", type=int, default=2, help="how many cases to run at a time")
+    parser.add_argument("--verbose", "-v", action="store_true", help="print each case's command and output")
+    parser.add_argument("--list", action="store_true", help="only print the names")
+    options = parser.parse_intermixed_args()
+    options.prefix, options.work = options.prefix.resolve(), options.work.resolve()
+    return options
+
+
+def settings_for(case):
+    settings = {}
+    if case.configuration:
+        parameters = CONFIGURATIONS[case.configuration].parameters
+        settings = {f"OMPI_MCA_{name}": value for name, value in parameters.items()}
+        settings["TEST_CONFIG"] = case.configuration
+    return settings | case.environment
+
+
+def command_for(case, options, builder):
+    if case.function:
+        return [sys.executable, "-B", HARNESS / "tool.py", options.prefix, case.source, case.function]
+    program = [builder.build(case.source), *case.arguments]
+    if case.configuration and CONFIGURATIONS[case.configuration].two_hosts:
+        return [HARNESS / "two-hosts", "--spread", str(case.ranks), *program]
+    # Cases run side by side, so binding would pile them all on the first cores.
+    launcher = [options.prefix / "bin/mpirun", "--bind-to", "none", "-n", str(case.ranks)]
+    return (launcher if case.ranks else []) + program
+
+
+def execute(command, settings, timeout):
+    """Returns the exit status, which is None after a timeout, and the output."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OMPI_MCA_")}
+    with tempfile.TemporaryDirectory(prefix="oriel-test-") as folder, tempfile.TemporaryFile() as output:
+        environment = inherited | {"HOME": folder} | settings
+        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        process = subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True, **streams)
+        try:
+            status = process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            status = None
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        output.seek(0)
+        return status, output.read().decode(errors="replace")
+
+
+def judge(case, status, output):
+    if status is None:
+        return "failed", f"still running after {case.timeout:g} s"
+    if status == SKIP_STATUS:
+        return "skipped", "; ".join(dict.fromkeys(re.findall(r"SKIP: (.*)", output))) or output.strip()
+    if case.fails and (status == 0 or case.fails not in output):
+        return "failed", f'should have failed with "{case.fails}"; exit status {status}'
+    if status and not case.fails:
+        return "failed", f"exit status {status}"
+    return "passed", ""
+
+
+def run_case(case, options, builder):
+    """Returns the verdict, and what to print."""
+    if case.source.suffix not in (".c", ".py") and not (options.prefix / "bin/mpifort").exists():
+        return "skipped", f"SKIPPED {case.name}: Oriel was built without Fortran"
+    try:
+        command = command_for(case, options, builder)
+    except BuildError as error:
+        return "failed", f"FAILED {case.name}: does not compile\n{error}"
+    settings, start = settings_for(case), time.monotonic()
+    status, output = execute(command, settings, case.timeout)
+    verdict, reason = judge(case, status, output)
+    report = f"{verdict.upper()} {case.name} ({time.monotonic() - start:.2f} s)" + (reason and f": {reason}")
+    if verdict == "failed" or options.verbose:
+        words = [f"{name}={value}" for name, value in settings.items()] + [str(word) for word in command]
+        report += "".join(f"\n    {line}" for line in [f"$ {shlex.join(words)}", *output.splitlines()[-40:]])
+    return verdict, report
+
+
+def main():
+    options = parse_arguments()
+    wanted = re.compile("|".join(options.patterns))
+    chosen = [case for case in cases.discover() if case.soak == options.soak and wanted.search(case.name)]
+    if not chosen:
+        sys.exit(f"no test matches {wanted.pattern!r}")
+    if options.list:
+        print("\n".join(case.name for case in chosen))
+        return
+    builder, totals = Builder(options.prefix, options.work, options.flags), Counter()
+    pool = ThreadPoolExecutor(options.jobs)
+    try:
+        for future in as_completed([pool.submit(run_case, case, options, builder) for case in chosen]):
+            verdict, report = future.result()
+            totals[verdict] += 1
+            print(report, flush=True)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    print(f"{totals['passed']} passed, {totals['failed']} failed, {totals['skipped']} skipped")
+    sys.exit(1 if totals["failed"] else 0)
+
+
+if __name__ == "__main__":
+    main()

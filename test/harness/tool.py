@@ -1,0 +1,66 @@
+"""What Python tests use. As a program, runs one of them in the current folder: tool.py PREFIX FILE FUNCTION."""
+
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PREFIX = Path(sys.argv[1])
+PROGRAMS = ROOT / "test/tools/programs"
+
+
+def skip(reason):
+    print(f"SKIP: {reason}")
+    sys.exit(77)
+
+
+def require(*commands):
+    for command in commands:
+        if not shutil.which(command):
+            skip(f"{command} is not installed")
+
+
+def run(*command, status=0, env=None, timeout=60, **options):
+    """Runs a command and checks its exit status, unless that is None. Oriel's tools come first on PATH."""
+    words = [str(word) for word in command]
+    environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+    result = subprocess.run(
+        words, env=environment, capture_output=True, text=True, timeout=timeout, check=False, **options
+    )
+    print(f"$ {' '.join(words)}\n{result.stdout[-2000:]}{result.stderr[-2000:]}", end="", flush=True)
+    assert status is None or result.returncode == status, f"exit status {result.returncode}, not {status}"
+    return result
+
+
+def refused(*command, saying, **options):
+    result = run(*command, status=None, **options)
+    assert 0 < result.returncode < 128, f"exit status {result.returncode}"
+    assert saying in result.stderr, f"expected {saying!r}"
+    return result
+
+
+def build(name, *flags, compiler="mpicc"):
+    """Compiles one of test/tools/programs, or any other source, into the current folder."""
+    source = PROGRAMS / name
+    run(compiler, source, "-o", source.stem, *flags)
+    return Path(source.stem).resolve()
+
+
+def sorted_lines(result):
+    return sorted(result.stdout.splitlines())
+
+
+def wait_until(condition, seconds=10):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+
+
+if __name__ == "__main__":
+    os.environ["PATH"] = f"{PREFIX / 'bin'}:{os.environ['PATH']}:/usr/sbin:/sbin"
+    runpy.run_path(sys.argv[2])[sys.argv[3]]()
