@@ -18,7 +18,8 @@ typedef int c_copy(void *handle, int key, void *extra_state, void *in, void *out
 typedef int c_destroy(void *handle, int key, void *value, void *extra_state);
 typedef void fortran_copy(MPI_Fint *handle, MPI_Fint *key, void *extra_state, void *in, void *out,
                           MPI_Fint *keep, MPI_Fint *error);
-typedef void fortran_destroy(MPI_Fint *handle, MPI_Fint *key, void *value, void *extra_state, MPI_Fint *error);
+typedef void fortran_destroy(MPI_Fint *handle, MPI_Fint *key, void *value, void *extra_state,
+                             MPI_Fint *error);
 
 static struct opal_handles keyvals;
 
@@ -46,7 +47,8 @@ static int callback_outcome(int rc, const char *which, int key)
     return rc == MPI_SUCCESS ? rc : ompi_fail(rc, "the %s callback of keyval %d returned %d", which, key, rc);
 }
 
-static int run_copy(struct ompi_attribute *attribute, void *handle, struct ompi_attribute_value *copy, int *keep)
+static int run_copy(struct ompi_attribute *attribute, void *handle, struct ompi_attribute_value *copy,
+                    int *keep)
 {
     struct ompi_keyval *keyval = attribute->keyval;
     int rc = MPI_SUCCESS, key = keyval->key;
@@ -55,7 +57,8 @@ static int run_copy(struct ompi_attribute *attribute, void *handle, struct ompi_
         return MPI_SUCCESS;
     if (copy->language == OMPI_LANGUAGE_C) {
         void *original = ompi_attribute_for_c(&attribute->value);
-        rc = ((c_copy *)keyval->copy)(handle, key, keyval->extra_state.pointer, original, &copy->pointer, keep);
+        rc = ((c_copy *)keyval->copy)(handle, key, keyval->extra_state.pointer, original, &copy->pointer,
+                                      keep);
         /* A pointer into a Fortran attribute would dangle once that is deleted. */
         if (copy->pointer == original)
             *copy = attribute->value;
@@ -80,7 +83,8 @@ static int run_destroy(struct ompi_attribute *attribute, void *handle)
     } else {
         MPI_Fint f_handle = keyval->to_fortran(handle);
         struct ompi_attribute_value value = in_fortran(keyval->extra_state.language, &attribute->value);
-        ((fortran_destroy *)keyval->destroy)(&f_handle, &key, &value.address, &keyval->extra_state.address, &rc);
+        ((fortran_destroy *)keyval->destroy)(&f_handle, &key, &value.address, &keyval->extra_state.address,
+                                             &rc);
     }
     return callback_outcome(rc, "delete", keyval->key);
 }
@@ -107,7 +111,8 @@ static void release(struct ompi_keyval *keyval)
 static struct ompi_keyval *find_keyval(enum ompi_attribute_holder holder, int key)
 {
     static const char *const holders[] = {"communicators", "datatypes", "windows"};
-    struct ompi_keyval *keyval = key < FIRST_USER_KEY ? NULL : opal_handles_get(&keyvals, key - FIRST_USER_KEY);
+    struct ompi_keyval *keyval =
+        key < FIRST_USER_KEY ? NULL : opal_handles_get(&keyvals, key - FIRST_USER_KEY);
     if (keyval && keyval->holder == holder)
         return keyval;
     ompi_fail(MPI_ERR_KEYVAL, "%d is not a keyval that the program created for %s", key, holders[holder]);
@@ -134,7 +139,8 @@ static struct ompi_attribute **link_to(struct ompi_attributes *attributes, const
     return link;
 }
 
-static void insert(struct ompi_attribute **link, struct ompi_keyval *keyval, struct ompi_attribute_value value)
+static void insert(struct ompi_attribute **link, struct ompi_keyval *keyval,
+                   struct ompi_attribute_value value)
 {
     struct ompi_attribute *attribute = opal_malloc(sizeof *attribute);
     *attribute = (struct ompi_attribute){*link, keyval, value};

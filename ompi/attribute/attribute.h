@@ -36,7 +36,7 @@ typedef void ompi_callback(void);
 
 struct ompi_keyval {
     enum ompi_attribute_holder holder;
-    ompi_callback *copy, *destroy; /* either may be NULL */
+    ompi_callback *copy, *destroy;           /* either may be NULL */
     struct ompi_attribute_value extra_state; /* its language is the callbacks' */
     MPI_Fint (*to_fortran)(void *handle);    /* for Fortran callbacks */
     int key, references;

@@ -3,6 +3,9 @@
 #include "ompi/attribute/attribute.h"
 #include "ompi/coll/coll.h"
 #include "ompi/communicator/communicator.h"
+#include "ompi/datatype/datatype.h"
+#include "ompi/op/op.h"
+#include "ompi/request/request.h"
 #include "ompi/win/win.h"
 #include "opal/base/fatal.h"
 #include "opal/param/param.h"
@@ -36,6 +39,11 @@ void ompi_runtime_init(int thread_level)
         opal_guard_enable();
     ompi_runtime_describe(MPI_INFO_ENV);
 
+    ompi_datatype_init();
+    ompi_op_init();
+    ompi_group_init();
+    ompi_request_init();
+    ompi_comm_init();
     ompi_win_init();
     opal_transport_init();
     ompi_state = OMPI_RUNNING;
@@ -54,6 +62,11 @@ int ompi_runtime_finalize(void)
     ompi_win_finalize();
     opal_transport_finalize();
 
+    ompi_comm_finalize();
+    ompi_request_finalize();
+    ompi_group_finalize();
+    ompi_op_finalize();
+    ompi_datatype_finalize();
     opal_pm_finalize();
     return MPI_SUCCESS;
 }

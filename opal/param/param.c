@@ -39,10 +39,23 @@ struct reader {
 /* Open MPI's launchers set these for themselves, and users set them for the launchers. */
 static bool is_for_the_launcher(const char *name)
 {
-    static const char *const prefixes[] = {
-        "orte_", "prte_", "ess",       "pmix",          "plm",          "ras",       "rmaps",
-        "oob",   "hwloc", "routed",    "shmem_RUNTIME", "initial_wdir", "num_procs", "mpi_oversubscribe",
-        "mca_base_", "cpu_type", "mpi_yield_when_idle"};
+    static const char *const prefixes[] = {"orte_",
+                                           "prte_",
+                                           "ess",
+                                           "pmix",
+                                           "plm",
+                                           "ras",
+                                           "rmaps",
+                                           "oob",
+                                           "hwloc",
+                                           "routed",
+                                           "shmem_RUNTIME",
+                                           "initial_wdir",
+                                           "num_procs",
+                                           "mpi_oversubscribe",
+                                           "mca_base_",
+                                           "cpu_type",
+                                           "mpi_yield_when_idle"};
     for (size_t i = 0; i < OPAL_COUNT_OF(prefixes); i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;

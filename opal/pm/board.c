@@ -20,8 +20,7 @@ int opal_board_create(int ranks, int launcher_pid)
     int fd = memfd_create("oriel", MFD_CLOEXEC);
     if (fd < 0)
         return -1;
-    if (ftruncate(fd, (off_t)bytes) == 0 &&
-        pwrite(fd, &header, sizeof header, 0) == sizeof header)
+    if (ftruncate(fd, (off_t)bytes) == 0 && pwrite(fd, &header, sizeof header, 0) == sizeof header)
         return fd;
     int error = errno;
     close(fd);

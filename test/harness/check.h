@@ -26,27 +26,27 @@ __attribute__((format(printf, 3, 4), noreturn, unused)) static void test_fail(co
 
 #define CHECK(condition) ((condition) ? (void)0 : FAIL("%s is false", #condition))
 
-#define CHECK_EQ(actual, expected) \
-    do { \
-        long long actual_ = (long long)(actual), expected_ = (long long)(expected); \
-        if (actual_ != expected_) \
-            FAIL("%s is %lld, but %s is %lld", #actual, actual_, #expected, expected_); \
+#define CHECK_EQ(actual, expected)                                                                           \
+    do {                                                                                                     \
+        long long actual_ = (long long)(actual), expected_ = (long long)(expected);                          \
+        if (actual_ != expected_)                                                                            \
+            FAIL("%s is %lld, but %s is %lld", #actual, actual_, #expected, expected_);                      \
     } while (0)
 
-#define CHECK_STR(actual, expected) \
-    do { \
-        const char *actual_ = (actual), *expected_ = (expected); \
-        if (strcmp(actual_, expected_) != 0) \
-            FAIL("%s is \"%s\", not \"%s\"", #actual, actual_, expected_); \
+#define CHECK_STR(actual, expected)                                                                          \
+    do {                                                                                                     \
+        const char *actual_ = (actual), *expected_ = (expected);                                             \
+        if (strcmp(actual_, expected_) != 0)                                                                 \
+            FAIL("%s is \"%s\", not \"%s\"", #actual, actual_, expected_);                                   \
     } while (0)
 
 /* The call's errors must be set to return. */
-#define CHECK_CLASS(call, expected) \
-    do { \
-        int class_ = -1; \
-        MPI_Error_class((call), &class_); \
-        if (class_ != (expected)) \
-            FAIL("%s gave error class %d, not %s (%d)", #call, class_, #expected, (expected)); \
+#define CHECK_CLASS(call, expected)                                                                          \
+    do {                                                                                                     \
+        int class_ = -1;                                                                                     \
+        MPI_Error_class((call), &class_);                                                                    \
+        if (class_ != (expected))                                                                            \
+            FAIL("%s gave error class %d, not %s (%d)", #call, class_, #expected, (expected));               \
     } while (0)
 
 static inline void test_init_thread(int level)

@@ -60,51 +60,57 @@ static int free_keyval(enum ompi_attribute_holder holder, int *key)
 
 /* The three kinds of object differ only in their types. */
 #define DEFINE_BODIES(object, Object, Handle, HOLDER)                                                        \
-    static int api_##object##_create_keyval(MPI_##Object##_copy_attr_function *copy, MPI_##Object##_delete_attr_function *destroy, int *key, void *extra_state) \
-    { \
-        *key = ompi_keyval_create(&(struct ompi_keyval){.holder = (HOLDER), .copy = (ompi_callback *)copy, .destroy = (ompi_callback *)destroy, .extra_state.pointer = extra_state}); \
-        return MPI_SUCCESS; \
-    } \
-    static int api_##object##_free_keyval(int *key) \
-    { \
-        return free_keyval(HOLDER, key); \
-    } \
-    static int api_##object##_set_attr(Handle handle, int key, void *value) \
-    { \
-        return ompi_attribute_set(owner_of(HOLDER, handle), key, (struct ompi_attribute_value){.pointer = value}); \
-    } \
-    static int api_##object##_get_attr(Handle handle, int key, void *value, int *flag) \
-    { \
-        MPI_Aint fortran_value; \
-        return get_attribute(HOLDER, handle, key, value, &fortran_value, flag); \
-    } \
-    static int api_##object##_delete_attr(Handle handle, int key) \
-    { \
-        return ompi_attribute_delete(owner_of(HOLDER, handle), key); \
+    static int api_##object##_create_keyval(MPI_##Object##_copy_attr_function *copy,                         \
+                                            MPI_##Object##_delete_attr_function *destroy, int *key,          \
+                                            void *extra_state)                                               \
+    {                                                                                                        \
+        *key = ompi_keyval_create(&(struct ompi_keyval){.holder = (HOLDER),                                  \
+                                                        .copy = (ompi_callback *)copy,                       \
+                                                        .destroy = (ompi_callback *)destroy,                 \
+                                                        .extra_state.pointer = extra_state});                \
+        return MPI_SUCCESS;                                                                                  \
+    }                                                                                                        \
+    static int api_##object##_free_keyval(int *key)                                                          \
+    {                                                                                                        \
+        return free_keyval(HOLDER, key);                                                                     \
+    }                                                                                                        \
+    static int api_##object##_set_attr(Handle handle, int key, void *value)                                  \
+    {                                                                                                        \
+        return ompi_attribute_set(owner_of(HOLDER, handle), key,                                             \
+                                  (struct ompi_attribute_value){.pointer = value});                          \
+    }                                                                                                        \
+    static int api_##object##_get_attr(Handle handle, int key, void *value, int *flag)                       \
+    {                                                                                                        \
+        MPI_Aint fortran_value;                                                                              \
+        return get_attribute(HOLDER, handle, key, value, &fortran_value, flag);                              \
+    }                                                                                                        \
+    static int api_##object##_delete_attr(Handle handle, int key)                                            \
+    {                                                                                                        \
+        return ompi_attribute_delete(owner_of(HOLDER, handle), key);                                         \
     }
 
 DEFINE_BODIES(comm, Comm, MPI_Comm, OMPI_HOLDER_COMM)
 DEFINE_BODIES(type, Type, MPI_Datatype, OMPI_HOLDER_TYPE)
 DEFINE_BODIES(win, Win, MPI_Win, OMPI_HOLDER_WIN)
 
-#define DEFINE_CALLBACKS(PREFIX, Handle) \
-    int PREFIX##_NULL_COPY_FN(Handle handle, int key, void *extra_state, void *in, void *out, int *keep) \
-    { \
-        (void)handle, (void)key, (void)extra_state, (void)in, (void)out; \
-        *keep = false; \
-        return MPI_SUCCESS; \
-    } \
-    int PREFIX##_DUP_FN(Handle handle, int key, void *extra_state, void *in, void *out, int *keep) \
-    { \
-        (void)handle, (void)key, (void)extra_state; \
-        *(void **)out = in; \
-        *keep = true; \
-        return MPI_SUCCESS; \
-    } \
-    int PREFIX##_NULL_DELETE_FN(Handle handle, int key, void *value, void *extra_state) \
-    { \
-        (void)handle, (void)key, (void)value, (void)extra_state; \
-        return MPI_SUCCESS; \
+#define DEFINE_CALLBACKS(PREFIX, Handle)                                                                     \
+    int PREFIX##_NULL_COPY_FN(Handle handle, int key, void *extra_state, void *in, void *out, int *keep)     \
+    {                                                                                                        \
+        (void)handle, (void)key, (void)extra_state, (void)in, (void)out;                                     \
+        *keep = false;                                                                                       \
+        return MPI_SUCCESS;                                                                                  \
+    }                                                                                                        \
+    int PREFIX##_DUP_FN(Handle handle, int key, void *extra_state, void *in, void *out, int *keep)           \
+    {                                                                                                        \
+        (void)handle, (void)key, (void)extra_state;                                                          \
+        *(void **)out = in;                                                                                  \
+        *keep = true;                                                                                        \
+        return MPI_SUCCESS;                                                                                  \
+    }                                                                                                        \
+    int PREFIX##_NULL_DELETE_FN(Handle handle, int key, void *value, void *extra_state)                      \
+    {                                                                                                        \
+        (void)handle, (void)key, (void)value, (void)extra_state;                                             \
+        return MPI_SUCCESS;                                                                                  \
     }
 
 DEFINE_CALLBACKS(OMPI_C_MPI, MPI_Comm)

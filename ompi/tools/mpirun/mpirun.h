@@ -17,10 +17,10 @@ struct words {
 
 /* One of the programs that `:` separates. */
 struct program {
-    int ranks;              /* 0: one for each slot */
-    struct words argv;      /* the program and its arguments */
-    struct words exports;   /* NAME=VALUE */
-    struct words hosts;     /* the lists given to -H */
+    int ranks;            /* 0: one for each slot */
+    struct words argv;    /* the program and its arguments */
+    struct words exports; /* NAME=VALUE */
+    struct words hosts;   /* the lists given to -H */
     const char *folder;
     char *path;
 };

@@ -10,8 +10,24 @@
 #include <string.h>
 
 enum action {
-    RANKS, PER_NODE, EXPORT, FOLDER, MCA, BIND_TO, MAP_BY, HARDWARE_THREADS, REPORT_BINDINGS, HOST, HOSTFILE,
-    TAG_OUTPUT, STDIN, TIMEOUT, NO_OVERSUBSCRIBE, IMPLIED, VERSION, HELP,
+    RANKS,
+    PER_NODE,
+    EXPORT,
+    FOLDER,
+    MCA,
+    BIND_TO,
+    MAP_BY,
+    HARDWARE_THREADS,
+    REPORT_BINDINGS,
+    HOST,
+    HOSTFILE,
+    TAG_OUTPUT,
+    STDIN,
+    TIMEOUT,
+    NO_OVERSUBSCRIBE,
+    IMPLIED,
+    VERSION,
+    HELP,
 };
 
 static const struct option {
@@ -96,24 +112,59 @@ static void apply(struct options *options, enum action action, const char *flag,
 {
     struct program *program = &options->programs[options->program_count - 1];
     switch (action) {
-    case RANKS: program->ranks = number_for(flag, operands[0], 1, INT_MAX / 2); break;
-    case PER_NODE: options->ranks_per_node = number_for(flag, operands[0], 1, MPIRUN_MAX_RANKS); break;
-    case EXPORT: add_export(program, operands[0]); break;
-    case FOLDER: program->folder = operands[0]; break;
-    case MCA: set_parameter(operands[0], operands[1]); break;
-    case BIND_TO: options->bind_to = operands[0]; break;
-    case MAP_BY: options->map_by = operands[0]; break;
-    case HARDWARE_THREADS: options->hardware_threads = true; break;
-    case REPORT_BINDINGS: options->report_bindings = true; break;
-    case HOST: words_add(&program->hosts, operands[0]); break;
-    case HOSTFILE: options->hostfile = operands[0]; break;
-    case TAG_OUTPUT: options->tag_output = true; break;
-    case STDIN: options->stdin_rank = strcmp(operands[0], "none") ? number_for(flag, operands[0], 0, INT_MAX) : -1; break;
-    case TIMEOUT: options->timeout_seconds = number_for(flag, operands[0], 0, INT_MAX); break;
-    case NO_OVERSUBSCRIBE: options->refuse_oversubscription = true; break;
-    case IMPLIED: break;
-    case VERSION: printf("%s (Oriel) %s\n", program_invocation_short_name, ORIEL_VERSION); exit(EXIT_SUCCESS);
-    case HELP: print_help(); exit(EXIT_SUCCESS);
+    case RANKS:
+        program->ranks = number_for(flag, operands[0], 1, INT_MAX / 2);
+        break;
+    case PER_NODE:
+        options->ranks_per_node = number_for(flag, operands[0], 1, MPIRUN_MAX_RANKS);
+        break;
+    case EXPORT:
+        add_export(program, operands[0]);
+        break;
+    case FOLDER:
+        program->folder = operands[0];
+        break;
+    case MCA:
+        set_parameter(operands[0], operands[1]);
+        break;
+    case BIND_TO:
+        options->bind_to = operands[0];
+        break;
+    case MAP_BY:
+        options->map_by = operands[0];
+        break;
+    case HARDWARE_THREADS:
+        options->hardware_threads = true;
+        break;
+    case REPORT_BINDINGS:
+        options->report_bindings = true;
+        break;
+    case HOST:
+        words_add(&program->hosts, operands[0]);
+        break;
+    case HOSTFILE:
+        options->hostfile = operands[0];
+        break;
+    case TAG_OUTPUT:
+        options->tag_output = true;
+        break;
+    case STDIN:
+        options->stdin_rank = strcmp(operands[0], "none") ? number_for(flag, operands[0], 0, INT_MAX) : -1;
+        break;
+    case TIMEOUT:
+        options->timeout_seconds = number_for(flag, operands[0], 0, INT_MAX);
+        break;
+    case NO_OVERSUBSCRIBE:
+        options->refuse_oversubscription = true;
+        break;
+    case IMPLIED:
+        break;
+    case VERSION:
+        printf("%s (Oriel) %s\n", program_invocation_short_name, ORIEL_VERSION);
+        exit(EXIT_SUCCESS);
+    case HELP:
+        print_help();
+        exit(EXIT_SUCCESS);
     }
 }
 

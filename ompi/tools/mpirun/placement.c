@@ -21,10 +21,11 @@ static hwloc_obj_type_t unit_named(const char *option, const char *name, const c
     static const struct {
         const char *name;
         hwloc_obj_type_t type;
-    } units[] = {{"hwthread", HWLOC_OBJ_PU},     {"core", HWLOC_OBJ_CORE},       {"l1cache", HWLOC_OBJ_L1CACHE},
-                 {"l2cache", HWLOC_OBJ_L2CACHE}, {"l3cache", HWLOC_OBJ_L3CACHE}, {"numa", HWLOC_OBJ_NUMANODE},
-                 {"package", HWLOC_OBJ_PACKAGE}, {"socket", HWLOC_OBJ_PACKAGE},  {"slot", HWLOC_OBJ_MACHINE},
-                 {"node", HWLOC_OBJ_MACHINE},    {"board", HWLOC_OBJ_MACHINE}};
+    } units[] = {
+        {"hwthread", HWLOC_OBJ_PU},     {"core", HWLOC_OBJ_CORE},       {"l1cache", HWLOC_OBJ_L1CACHE},
+        {"l2cache", HWLOC_OBJ_L2CACHE}, {"l3cache", HWLOC_OBJ_L3CACHE}, {"numa", HWLOC_OBJ_NUMANODE},
+        {"package", HWLOC_OBJ_PACKAGE}, {"socket", HWLOC_OBJ_PACKAGE},  {"slot", HWLOC_OBJ_MACHINE},
+        {"node", HWLOC_OBJ_MACHINE},    {"board", HWLOC_OBJ_MACHINE}};
     for (size_t i = 0; i < OPAL_COUNT_OF(units); i++)
         if (name && strcasecmp(name, units[i].name) == 0)
             return units[i].type;
@@ -49,7 +50,8 @@ static void parse_map_by(struct policy *policy, struct options *options)
             options->hardware_threads = true;
         else if (strcasecmp(word, "oversubscribe") != 0 && strcasecmp(word, "span") != 0)
             refuse("--map-by has no modifier \"%.64s\"; it takes PE=N, HWTCPUS, SPAN, OVERSUBSCRIBE and "
-                   "NOOVERSUBSCRIBE", word);
+                   "NOOVERSUBSCRIBE",
+                   word);
     }
     free(text);
 }
@@ -101,7 +103,8 @@ static int count_of(hwloc_topology_t topology, hwloc_obj_type_t type)
 }
 
 /* The `index`th unit that overlaps `area`, going round again after the last. */
-static hwloc_obj_t unit_in(hwloc_topology_t topology, hwloc_obj_type_t type, hwloc_const_cpuset_t area, int index)
+static hwloc_obj_t unit_in(hwloc_topology_t topology, hwloc_obj_type_t type, hwloc_const_cpuset_t area,
+                           int index)
 {
     for (int i = 0, count = count_of(topology, type);; i = (i + 1) % count) {
         hwloc_obj_t unit = hwloc_get_obj_by_type(topology, type, i);
@@ -117,7 +120,9 @@ static void choose_cpus(hwloc_topology_t topology, const struct policy *policy, 
     hwloc_const_cpuset_t within = hwloc_get_obj_by_type(topology, policy->map_by, area)->cpuset;
     hwloc_bitmap_zero(cpus);
     for (int i = 0; i < policy->units_per_rank; i++)
-        hwloc_bitmap_or(cpus, cpus, unit_in(topology, policy->bind_to, within, turn * policy->units_per_rank + i)->cpuset);
+        hwloc_bitmap_or(
+            cpus, cpus,
+            unit_in(topology, policy->bind_to, within, turn * policy->units_per_rank + i)->cpuset);
 }
 
 static void bind_ranks(struct placement *placement, hwloc_topology_t topology, const struct policy *policy,
@@ -162,7 +167,8 @@ static struct policy read_policy(struct options *options)
 static void choose_default_binding(struct policy *policy, int ranks, int cores, int threads)
 {
     policy->bind = ranks * policy->units_per_rank <= threads;
-    if (policy->units_per_rank == 1 && policy->map_by != HWLOC_OBJ_MACHINE && policy->map_by != HWLOC_OBJ_CORE)
+    if (policy->units_per_rank == 1 && policy->map_by != HWLOC_OBJ_MACHINE &&
+        policy->map_by != HWLOC_OBJ_CORE)
         policy->bind_to = policy->map_by;
     else if (ranks * policy->units_per_rank > cores)
         policy->bind_to = HWLOC_OBJ_PU;
@@ -176,7 +182,8 @@ struct placement placement_plan(struct options *options)
     if (!options->programs[0].ranks && policy.ranks_per_unit)
         options->programs[0].ranks = policy.ranks_per_unit * count_of(topology, policy.map_by);
     if (!options->programs[0].ranks)
-        options->programs[0].ranks = (options->hardware_threads ? threads : cores) / policy.units_per_rank ?: 1;
+        options->programs[0].ranks =
+            (options->hardware_threads ? threads : cores) / policy.units_per_rank ?: 1;
 
     int ranks = options_ranks(options);
     if (ranks > MPIRUN_MAX_RANKS)

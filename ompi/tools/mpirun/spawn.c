@@ -57,7 +57,7 @@ static char *find_program(const struct program *program, const char *here)
 
     int error = ENOENT;
     for (char **place = places.at; *place; place++) {
-        char *path = *name == '/'      ? formatted("%s", name)
+        char *path = *name == '/'     ? formatted("%s", name)
                      : **place == '/' ? formatted("%s/%s", *place, name)
                                       : formatted("%s/%s/%s", here, *place, name);
         if (is_runnable(path)) {
@@ -76,7 +76,8 @@ static char *find_program(const struct program *program, const char *here)
 void spawn_resolve(struct options *options)
 {
     char *here = get_current_dir_name();
-    for (struct program *program = options->programs; program < options->programs + options->program_count; program++) {
+    for (struct program *program = options->programs; program < options->programs + options->program_count;
+         program++) {
         int folder = program->folder ? open(program->folder, O_PATH | O_DIRECTORY) : -1;
         if (program->folder && (folder < 0 || close(folder) != 0))
             refuse("cannot use \"%.256s\" as --wdir: %s", program->folder, strerror(errno));

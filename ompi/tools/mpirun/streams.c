@@ -147,10 +147,15 @@ int streams_open_output(struct job *job, int rank, int sink_fd)
         return -1;
     outgoing = outgoing ?: evbuffer_new();
     struct stream *stream = opal_malloc(sizeof *stream);
-    *stream = (struct stream){.readable = event_new(job->events, ends[0], EV_READ | EV_PERSIST, on_output, stream),
-                              .held = evbuffer_new(), .fd = ends[0], .rank = rank, .sink_fd = sink_fd,
-                              .tagged = job->options->tag_output,
-                              .eager = job->size == 1 || (rank == job->options->stdin_rank && isatty(STDIN_FILENO) && isatty(sink_fd))};
+    *stream =
+        (struct stream){.readable = event_new(job->events, ends[0], EV_READ | EV_PERSIST, on_output, stream),
+                        .held = evbuffer_new(),
+                        .fd = ends[0],
+                        .rank = rank,
+                        .sink_fd = sink_fd,
+                        .tagged = job->options->tag_output,
+                        .eager = job->size == 1 || (rank == job->options->stdin_rank &&
+                                                    isatty(STDIN_FILENO) && isatty(sink_fd))};
     evutil_make_socket_nonblocking(ends[0]);
     event_add(stream->readable, NULL);
     *last = stream;
@@ -176,7 +181,8 @@ static void on_typed(evutil_socket_t fd, short what, void *unused)
     char line[4096];
     pid_t foreground = tcgetpgrp(fd);
     if (foreground > 0 && foreground != getpgrp()) {
-        event_base_once(event_get_base(relay.typed), -1, EV_TIMEOUT, on_room, NULL, &(struct timeval){.tv_usec = 200000});
+        event_base_once(event_get_base(relay.typed), -1, EV_TIMEOUT, on_room, NULL,
+                        &(struct timeval){.tv_usec = 200000});
         return;
     }
     ssize_t bytes = read(fd, line, sizeof line);

@@ -6,13 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char usage[] = "usage: ompi_info [--all | --param FRAMEWORK COMPONENT | --version | --help]\n"
-                            "Lists Oriel's components, and its parameters with their defaults and meanings.\n";
+static const char usage[] =
+    "usage: ompi_info [--all | --param FRAMEWORK COMPONENT | --version | --help]\n"
+    "Lists Oriel's components, and its parameters with their defaults and meanings.\n";
 
 static void print_build(void)
 {
     printf("%24s: %s\n", "Oriel", ORIEL_VERSION);
-    printf("%24s: Open MPI %d.%d and 5.0 (libmpi.so.40)\n", "Binary interface", OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION);
+    printf("%24s: Open MPI %d.%d and 5.0 (libmpi.so.40)\n", "Binary interface", OMPI_MAJOR_VERSION,
+           OMPI_MINOR_VERSION);
     printf("%24s: %d.%d, with the one-sided calls of 4.1\n", "MPI API", MPI_VERSION, MPI_SUBVERSION);
     printf("%24s: %s\n", "Prefix", OMPI_INFO_PREFIX);
     printf("%24s: %s\n", "MPI parameter check", OMPI_PARAM_CHECK ? "runtime" : "never");
@@ -38,7 +40,11 @@ static void print_parameters(const char *framework, const char *component)
         if (row->components)
             printf("    Any of %s; a leading ^ leaves the listed ones out\n", row->components);
         if (row->text)
-            printf("    Now \"%s\", from %s\n", row->string ? *row->string : *row->boolean ? "true" : "false", row->source);
+            printf("    Now \"%s\", from %s\n",
+                   row->string     ? *row->string
+                   : *row->boolean ? "true"
+                                   : "false",
+                   row->source);
     }
 }
 

@@ -47,8 +47,9 @@ OPAL_EXPORT unsigned la_version(unsigned version)
 
 OPAL_EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
 {
-    static const char libraries[][40] = {"libmpi.so.40", "libmpi_mpifh.so.40", "libmpi_usempi_ignore_tkr.so.40",
-                                         "libmpi_usempif08.so.40", "libmpi_cxx.so.40"};
+    static const char libraries[][40] = {"libmpi.so.40", "libmpi_mpifh.so.40",
+                                         "libmpi_usempi_ignore_tkr.so.40", "libmpi_usempif08.so.40",
+                                         "libmpi_cxx.so.40"};
     (void)cookie;
     for (size_t i = 0; flag == LA_SER_ORIG && folder_length && i < OPAL_COUNT_OF(libraries); i++) {
         const char *rest = after(name, libraries[i]);
