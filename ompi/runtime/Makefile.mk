@@ -1,1 +1,2 @@
-libmpi_la_SOURCES += ompi/runtime/describe.c ompi/runtime/runtime.c
+# Needs ompi/win/win.h: libmpi_la_SOURCES += ompi/runtime/describe.c
+# Needs ompi/win/win.h: libmpi_la_SOURCES += ompi/runtime/runtime.c
