@@ -48,3 +48,15 @@ OPAL_INLINE void opal_full_fence(void)
     atomic_thread_fence(memory_order_seq_cst);
 #endif
 }
+
+/* The same, straight after an atomic read-modify-write, which on x86 has already done it. */
+OPAL_INLINE void opal_fence_after_atomic(void)
+{
+#if !defined(__x86_64__)
+    opal_full_fence();
+#endif
+}
+
+/* For state that guard holders write and lock-free paths read: each load pairs with each store. */
+#define OPAL_OBSERVE(variable) atomic_load_explicit(&(variable), memory_order_acquire)
+#define OPAL_PUBLISH(variable, value) atomic_store_explicit(&(variable), (value), memory_order_release)

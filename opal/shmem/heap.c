@@ -22,6 +22,7 @@ struct extent {
     char *address;
     uint64_t offset;
     size_t bytes;
+    enum opal_heap_owner owner;
     int order;
     int block_order; /* of a slab's blocks; 0 for an extent that is one block */
     unsigned blocks_used;
@@ -31,7 +32,7 @@ struct extent {
 LIST_HEAD(extent_list, extent);
 
 static void *live_extents;
-static struct extent_list open_slabs[SLAB_ORDER], warm[WARM_ORDER + 1], cold[LARGEST_ORDER + 1];
+static struct extent_list open_slabs[OPAL_HEAP_OWNERS][SLAB_ORDER], warm[WARM_ORDER + 1], cold[LARGEST_ORDER + 1];
 static size_t warm_bytes;
 static uint64_t fresh = OPAL_PIECE_BYTES / 8; /* from the ring's start; the ring lies below */
 
@@ -91,12 +92,13 @@ static void retire(struct extent *extent)
     LIST_INSERT_HEAD(&cold[extent->order], extent, link);
 }
 
-static struct extent *open_extent(size_t bytes, int order, int block_order)
+static struct extent *open_extent(size_t bytes, int order, int block_order, enum opal_heap_owner owner)
 {
     struct extent *extent = unused_extent(order);
     if (!extent)
         return NULL;
     extent->bytes = bytes;
+    extent->owner = owner;
     extent->block_order = block_order;
     extent->address = opal_segment_map(extent->offset, bytes);
     if (extent->address && tsearch(extent, &live_extents, compare))
@@ -119,14 +121,14 @@ static bool slab_is_full(const struct extent *slab)
     return slab->blocks_used == 1U << (SLAB_ORDER - slab->block_order);
 }
 
-static void *take_block(int order)
+static void *take_block(int order, enum opal_heap_owner owner)
 {
-    struct extent *slab = LIST_FIRST(&open_slabs[order]);
+    struct extent *slab = LIST_FIRST(&open_slabs[owner][order]);
     if (!slab) {
-        slab = open_extent(1 << SLAB_ORDER, SLAB_ORDER, order);
+        slab = open_extent(1 << SLAB_ORDER, SLAB_ORDER, order, owner);
         if (!slab)
             return NULL;
-        LIST_INSERT_HEAD(&open_slabs[order], slab, link);
+        LIST_INSERT_HEAD(&open_slabs[owner][order], slab, link);
     }
     size_t word = 0;
     while (slab->in_use[word] == UINT64_MAX)
@@ -146,7 +148,7 @@ static bool return_block(struct extent *slab, size_t position)
     if (index << slab->block_order != position || !(slab->in_use[index / 64] & mask))
         return false;
     if (slab_is_full(slab))
-        LIST_INSERT_HEAD(&open_slabs[slab->block_order], slab, link);
+        LIST_INSERT_HEAD(&open_slabs[slab->owner][slab->block_order], slab, link);
     slab->in_use[index / 64] &= ~mask;
     if (--slab->blocks_used == 0) {
         LIST_REMOVE(slab, link);
@@ -155,21 +157,23 @@ static bool return_block(struct extent *slab, size_t position)
     return true;
 }
 
-void *opal_heap_alloc(size_t bytes, size_t alignment)
+void *opal_heap_alloc(size_t bytes, size_t alignment, enum opal_heap_owner owner)
 {
     int order = order_of(OPAL_MAX(bytes, alignment));
     if (order < SLAB_ORDER)
-        return take_block(order);
-    struct extent *extent = order <= LARGEST_ORDER ? open_extent(OPAL_MAX(bytes, 1), order, 0) : NULL;
+        return take_block(order, owner);
+    struct extent *extent = order <= LARGEST_ORDER ? open_extent(OPAL_MAX(bytes, 1), order, 0, owner) : NULL;
     return extent ? extent->address : NULL;
 }
 
-bool opal_heap_free(void *address)
+bool opal_heap_free(void *address, enum opal_heap_owner owner)
 {
     struct extent *extent = extent_at(address);
-    if (extent && extent->block_order)
+    if (!extent || extent->owner != owner)
+        return false;
+    if (extent->block_order)
         return return_block(extent, (char *)address - extent->address);
-    if (!extent || extent->address != address)
+    if (extent->address != address)
         return false;
     close_extent(extent);
     return true;

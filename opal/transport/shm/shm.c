@@ -249,7 +249,7 @@ static bool may_sleep(void)
 }
 
 static const struct opal_transport transport = {
-    .name = "shm", .max_message = RING_MAX_MESSAGE, .reserve = reserve, .commit = commit};
+    .name = "shm", .max_message = RING_MAX_MESSAGE, .batch_bytes = 2 << 10, .reserve = reserve, .commit = commit};
 static struct opal_poller poller = {.poll = poll_rings, .may_sleep = may_sleep};
 
 void opal_shm_init(void)

@@ -1,0 +1,23 @@
+/* Carrying out an operation on memory that this process can load and store, for whichever origin. */
+#pragma once
+
+#include "ompi/mca/osc/osc.h"
+
+struct osc_work {
+    enum ompi_rma_action action;
+    enum ompi_kind kind;
+    ompi_kernel *kernel;
+    struct ompi_cursor *target;
+    struct ompi_cursor *origin, *result; /* either may be NULL */
+    const void *compare;
+    size_t bytes;
+    struct ompi_osc_stripe *stripes;
+    uintptr_t shift; /* an address of `target`, less this, is a window offset */
+};
+
+void osc_apply(const struct osc_work *work);
+
+/* The stripes of the blocks from `low` up to `high`, as a mask, and taking them in a fixed order. */
+unsigned osc_stripes_between(uint64_t low, uint64_t high);
+void osc_stripes_lock(struct ompi_osc_stripe *stripes, unsigned mask);
+void osc_stripes_unlock(struct ompi_osc_stripe *stripes, unsigned mask);

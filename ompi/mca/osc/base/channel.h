@@ -1,0 +1,111 @@
+/* A channel: the messages (wire.h) between this rank and one peer of one window, in both directions.
+ *
+ * Operations gather in a batch, which leaves when it is full, at synchronization, or at the next
+ * progress. Replies come in the order of their requests, so a count of them says what is complete.
+ * While a request for the lock is unanswered nothing else leaves, so a target holds back at most one
+ * request for each origin. */
+#pragma once
+
+#include "ompi/mca/osc/base/module.h"
+#include "ompi/mca/osc/base/wire.h"
+
+/* A transport that can send from the user's memory does so from this size on. */
+#define OSC_SMALLEST_GATHER 4096
+
+/* Where the next fetched bytes go. */
+struct osc_fetch {
+    size_t bytes;
+    MPI_Datatype type; /* retained */
+    MPI_Request request;
+    struct ompi_cursor result;
+};
+
+struct osc_cached_layout {
+    struct ompi_layout *layout;
+    size_t bytes, received;
+};
+
+struct osc_channel {
+    struct osc_module *module;
+    struct opal_endpoint *endpoint;
+    int rank;
+
+    /* As origin: */
+    char *batch; /* room for a request header, then entries */
+    size_t batch_used, batch_capacity;
+    unsigned batch_flags, batch_fetched_bytes;
+    unsigned batch_plain_entries; /* how many, while none is a fragment; else UINT_MAX */
+    uint64_t replies_asked, replies_seen;
+    uint64_t flush_awaits; /* the reply that a flush of all ranks waits for, or 0 */
+    bool unconfirmed;      /* requests have left since the last that asked for a reply */
+    uint64_t lock_reply;   /* the reply that answers our request for the lock */
+    bool lock_refused;
+    bool unsent;
+    struct osc_fetch *fetches; /* a ring */
+    uint64_t fetches_asked, fetches_seen;
+    size_t fetch_capacity, fetch_bytes_due;
+    uint64_t *layout_serials; /* what the peer holds in each slot */
+    uint64_t bytes_carried;
+    LIST_ENTRY(osc_channel) unsettled_link, unsent_link;
+
+    /* As target: */
+    struct osc_cached_layout *layouts;
+    uint8_t lock_granted;
+    bool out_of_range;     /* to be told in the next reply */
+    bool refusing_rest;    /* of an operation whose first fragment was out of range */
+    struct osc_request *held_back;
+    size_t held_back_bytes;
+    uint64_t waiting_since;
+    TAILQ_ENTRY(osc_channel) waiting_link;
+};
+
+struct osc_channel *osc_channel_open(struct osc_module *module, int rank);
+void osc_channel_close(struct osc_channel *channel);
+
+OPAL_INLINE struct osc_channel *osc_channel_to(struct osc_module *module, int rank)
+{
+    struct osc_channel *channel = module->peers[rank].channel;
+    return OPAL_LIKELY(channel) ? channel : osc_channel_open(module, rank);
+}
+
+/* The channel on which `from` speaks about a module, or NULL if it has no business there. */
+struct osc_channel *osc_channel_from(const struct opal_endpoint *from, uint32_t module_id);
+
+OPAL_INLINE bool osc_channel_awaits_lock(const struct osc_channel *channel)
+{
+    return channel->replies_seen < channel->lock_reply;
+}
+
+/* Marks the target as queued, until everything has been answered. */
+void osc_channel_unsettle(struct osc_channel *channel);
+void osc_channel_settle_if_idle(struct osc_channel *channel);
+
+/* Room for `bytes` more in the batch, which will leave at the next progress. */
+char *osc_channel_extend(struct osc_channel *channel, size_t bytes);
+/* Sends the batch now, followed by the next `bytes` of `data`, which end its last entry. */
+void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data, size_t bytes);
+
+/* Adds flags and sends the batch as soon as it may leave. Returns the reply that will cover all so far
+ * if OSC_REPLY is among the flags. */
+uint64_t osc_channel_push(struct osc_channel *channel, unsigned flags);
+/* The same, with OSC_REPLY only if something is unconfirmed. */
+uint64_t osc_channel_confirm(struct osc_channel *channel);
+void osc_channel_await(struct osc_channel *channel, uint64_t reply);
+
+/* Makes room for a fetch at the end of the ring. */
+struct osc_fetch *osc_channel_expect(struct osc_channel *channel, size_t bytes);
+/* Ends the oldest fetch. `data` is NULL if it was refused. */
+void osc_channel_fetched(struct osc_channel *channel, const void *data);
+
+/* encode.c: queues an operation. Waits only if too much is on its way already. */
+void osc_channel_transfer(struct osc_channel *channel, const struct ompi_rma *rma);
+
+/* reach_in.c: carries out a short batch by cross-memory attach if the target is not there to do it. */
+void osc_channel_reach_in(struct osc_channel *channel);
+/* Moves a large contiguous put or get by cross-memory attach, or returns false. */
+bool osc_reach_in_bulk(struct osc_module *module, const struct ompi_rma *rma);
+
+/* A refusal that has come in since the last call, as an error. */
+int osc_take_late_error(struct osc_module *module);
+
+opal_am_handler osc_serve_request, osc_take_reply;

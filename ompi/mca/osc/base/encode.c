@@ -1,0 +1,181 @@
+/* Turns an operation into entries of a channel's batch. Each entry stands alone, so the target keeps
+ * nothing between messages but layouts, and the origin alone limits what is on its way. */
+#include "ompi/mca/osc/base/channel.h"
+#include "ompi/request/request.h"
+#include "opal/base/fatal.h"
+
+#include <limits.h>
+#include <string.h>
+
+#define MAX_FETCHES_DUE 1024
+#define MAX_MESSAGES_DUE 6
+/* What a message keeps free for its headers. */
+#define HEADROOM 128
+
+static size_t fragment_limit(const struct osc_channel *channel)
+{
+    return channel->endpoint->transport->max_message - HEADROOM;
+}
+
+static bool can_take_more(const struct osc_channel *channel, bool fetches)
+{
+    if (osc_channel_awaits_lock(channel) || !opal_endpoint_has_room(channel->endpoint))
+        return false;
+    return !fetches || (channel->fetches_asked - channel->fetches_seen < MAX_FETCHES_DUE &&
+                        channel->fetch_bytes_due < MAX_MESSAGES_DUE * fragment_limit(channel));
+}
+
+static bool fits_in_message(const struct osc_channel *channel, size_t sent, size_t fetched)
+{
+    size_t limit = channel->endpoint->transport->max_message;
+    return channel->batch_used + sent <= limit &&
+           sizeof(struct osc_reply) + channel->batch_fetched_bytes + fetched <= limit;
+}
+
+/* Returns with room for an entry, and lets no other thread in from then on. */
+static void make_room(struct osc_channel *channel, const struct osc_entry *entry)
+{
+    size_t sent = osc_head_bytes(entry) + osc_payload_bytes(entry);
+    size_t fetched = osc_fetched_bytes(channel->module->window, entry);
+    for (;;) {
+        OPAL_WAIT_UNTIL(can_take_more(channel, entry->fetches));
+        if (OPAL_LIKELY(fits_in_message(channel, sent, fetched)))
+            return;
+        osc_channel_push(channel, 0);
+    }
+}
+
+static void append(struct osc_channel *channel, const struct osc_entry *entry, struct osc_fragment fragment,
+                   struct ompi_cursor *data, const void *compare)
+{
+    size_t head = osc_head_bytes(entry), payload = osc_payload_bytes(entry);
+    size_t batch_limit = channel->endpoint->transport->batch_bytes;
+    bool copied = compare || channel->batch_used + head + payload <= batch_limit;
+    char *at = osc_channel_extend(channel, head + (copied ? payload : 0));
+    *(struct osc_entry *)at = *entry;
+    if (entry->is_fragment)
+        *(struct osc_fragment *)(at + sizeof *entry) = fragment;
+    channel->batch_fetched_bytes += osc_fetched_bytes(channel->module->window, entry);
+    if (entry->is_fragment)
+        channel->batch_plain_entries = UINT_MAX;
+    else if (channel->batch_plain_entries != UINT_MAX)
+        channel->batch_plain_entries++;
+    if (!copied) {
+        osc_channel_send_with(channel, data, payload ? entry->bytes : 0);
+        return;
+    }
+    if (payload) {
+        memset(at + head + osc_padded(entry->bytes) - 8, 0, 8);
+        if (entry->bytes == 8 && !data->layout && !entry->is_fragment)
+            memcpy(at + head, (const void *)data->at, 8);
+        else
+            ompi_cursor_pack(data, at + head, entry->bytes);
+    }
+    if (compare)
+        memcpy(memset(at + head + 8, 0, 8), compare, entry->bytes);
+    if (channel->batch_used >= batch_limit || channel->batch_fetched_bytes >= 4 * batch_limit)
+        osc_channel_send_with(channel, NULL, 0);
+}
+
+static unsigned slot_of(const struct ompi_layout *layout)
+{
+    return layout->serial % OSC_LAYOUT_SLOTS;
+}
+
+static bool peer_has(const struct osc_channel *channel, const struct ompi_layout *layout)
+{
+    return channel->layout_serials && channel->layout_serials[slot_of(layout)] == layout->serial + 1;
+}
+
+/* Once begun it does not wait, or another thread could define the same slot in between. */
+static void define_layout(struct osc_channel *channel, const struct ompi_layout *layout)
+{
+    if (!channel->layout_serials)
+        channel->layout_serials = opal_calloc(OSC_LAYOUT_SLOTS, sizeof(uint64_t));
+    if (layout->bytes > fragment_limit(channel) && (channel->batch_flags & OSC_LOCK_ANY))
+        osc_channel_push(channel, 0);
+    struct ompi_cursor data;
+    ompi_cursor_init_bytes(&data, layout, layout->bytes);
+    for (size_t done = 0; done < layout->bytes;) {
+        struct osc_entry entry = {.bytes = OPAL_MIN(layout->bytes - done, fragment_limit(channel)),
+                                  .action = OSC_DEFINE_LAYOUT,
+                                  .is_fragment = true,
+                                  .layout = slot_of(layout) + 1};
+        if (done == 0)
+            make_room(channel, &entry);
+        append(channel, &entry, (struct osc_fragment){layout->bytes, done}, &data, NULL);
+        done += entry.bytes;
+    }
+    channel->layout_serials[slot_of(layout)] = layout->serial + 1;
+}
+
+static void expect_result(struct osc_channel *channel, const struct ompi_rma *rma, size_t done, size_t bytes)
+{
+    struct osc_fetch *fetch = osc_channel_expect(channel, bytes);
+    fetch->type = rma->result.type;
+    ompi_datatype_retain(fetch->type);
+    fetch->request = done + bytes == rma->bytes ? rma->request : NULL;
+    ompi_buffer_cursor(rma->result, &fetch->result);
+    if (rma->skip + done)
+        ompi_cursor_seek(&fetch->result, rma->skip + done);
+}
+
+/* The caller's datatypes may be freed by another thread while we wait. */
+static void for_each_type(const struct ompi_rma *rma, void (*action)(MPI_Datatype))
+{
+    action(rma->target.type);
+    if (rma->origin.type)
+        action(rma->origin.type);
+    if (rma->result.type)
+        action(rma->result.type);
+}
+
+static void transfer_in_fragments(struct osc_channel *channel, const struct ompi_rma *rma, struct osc_entry entry,
+                                  struct ompi_cursor *data)
+{
+    const struct ompi_layout *layout = rma->target.type->dense_size ? NULL : rma->target.type->layout;
+    size_t count = layout ? rma->target.count : ompi_buffer_bytes(rma->target);
+    size_t limit = fragment_limit(channel);
+    if (entry.kind)
+        limit -= limit % ompi_kind_size[entry.kind];
+    entry.is_fragment = true;
+    entry.layout = layout ? slot_of(layout) + 1 : 0;
+    for_each_type(rma, ompi_datatype_retain);
+    for (size_t done = 0; done < rma->bytes; done += entry.bytes) {
+        entry.bytes = OPAL_MIN(rma->bytes - done, limit);
+        for (make_room(channel, &entry); layout && !peer_has(channel, layout); make_room(channel, &entry))
+            define_layout(channel, layout);
+        if (entry.fetches)
+            expect_result(channel, rma, done, entry.bytes);
+        append(channel, &entry, (struct osc_fragment){count, rma->skip + done}, data, NULL);
+    }
+    for_each_type(rma, ompi_datatype_release);
+}
+
+void osc_channel_transfer(struct osc_channel *channel, const struct ompi_rma *rma)
+{
+    bool accumulates = rma->action == OMPI_RMA_ACCUMULATE;
+    struct osc_entry entry = {.offset = (uintptr_t)rma->target.base,
+                              .action = rma->action,
+                              .fetches = rma->result.type != NULL,
+                              .op = accumulates ? rma->op->f_handle : 0,
+                              .kind = accumulates ? rma->target.type->kind : 0};
+    struct ompi_cursor data;
+    if (rma->origin.type)
+        ompi_buffer_cursor(rma->origin, &data);
+    else
+        ompi_cursor_init_bytes(&data, NULL, 0);
+    channel->bytes_carried += rma->bytes;
+
+    if (rma->target.type->dense_size && !rma->skip && rma->bytes <= fragment_limit(channel)) {
+        entry.bytes = rma->bytes;
+        make_room(channel, &entry);
+        if (entry.fetches)
+            expect_result(channel, rma, 0, entry.bytes);
+        append(channel, &entry, (struct osc_fragment){0}, &data, rma->compare);
+    } else {
+        transfer_in_fragments(channel, rma, entry, &data);
+    }
+    if (rma->request && !entry.fetches)
+        ompi_request_complete(rma->request, MPI_SUCCESS);
+}

@@ -1,0 +1,283 @@
+/* The tree is a treap whose priorities are hashes of the addresses. Links are indices; 0 is none. */
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/mca/osc/base/module.h"
+#include "opal/base/fatal.h"
+#include "opal/shmem/heap.h"
+#include "opal/shmem/segment.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_CAPACITY 32
+
+struct node {
+    uint64_t start, end;
+    uint64_t segment_offset; /* 0 for private memory */
+    uint32_t child[2];
+};
+
+/* Kept until the window is freed, since another thread may be using a view of it. */
+struct pinned {
+    uint64_t offset, bytes;
+    char *address;
+};
+
+struct empty_region {
+    const void *base;
+    LIST_ENTRY(empty_region) link;
+};
+
+struct osc_regions {
+    struct node *nodes;
+    uint32_t capacity, used, first_free;
+    LIST_HEAD(, empty_region) empty;
+    void *pins;
+};
+
+void osc_regions_create(struct osc_module *module)
+{
+    struct ompi_osc_window *window = module->window;
+    module->regions = opal_calloc(1, sizeof *module->regions);
+    module->regions->used = 1;
+    window->regions = opal_calloc(window->size, sizeof *window->regions);
+}
+
+static void unpin(void *item)
+{
+    struct pinned *pin = item;
+    opal_segment_unmap(pin->offset, pin->bytes);
+    free(pin);
+}
+
+void osc_regions_destroy(struct osc_module *module)
+{
+    struct osc_regions *regions = module->regions;
+    for (struct empty_region *region = LIST_FIRST(&regions->empty), *next; region; region = next) {
+        next = LIST_NEXT(region, link);
+        free(region);
+    }
+    tdestroy(regions->pins, unpin);
+    opal_heap_free(regions->nodes, OPAL_HEAP_LIBRARY);
+    free(regions);
+    free(module->window->regions);
+}
+
+static int compare_pins(const void *left, const void *right)
+{
+    return memcmp(left, right, offsetof(struct pinned, address));
+}
+
+static char *pin(struct osc_regions *regions, uint64_t offset, uint64_t bytes)
+{
+    struct pinned wanted = {.offset = offset & ~(OPAL_PIECE_BYTES - 1)};
+    wanted.bytes = opal_align_up(offset + bytes, OPAL_PIECE_BYTES) - wanted.offset;
+    struct pinned **found = tfind(&wanted, &regions->pins, compare_pins);
+    if (found)
+        return (*found)->address + (offset - wanted.offset);
+    wanted.address = opal_segment_map(wanted.offset, wanted.bytes);
+    if (!wanted.address)
+        return NULL;
+    if (!tsearch(memcpy(opal_malloc(sizeof wanted), &wanted, sizeof wanted), &regions->pins, compare_pins))
+        opal_fatal("out of memory");
+    return wanted.address + (offset - wanted.offset);
+}
+
+/* Any region that overlaps `low` up to `high`. */
+static uint32_t overlapping(const struct node *nodes, uint32_t at, uint64_t low, uint64_t high)
+{
+    while (at && (high <= nodes[at].start || nodes[at].end <= low))
+        at = nodes[at].child[nodes[at].start < low];
+    return at;
+}
+
+static bool look_up(struct osc_module *module, int rank, uint64_t address, struct node *region, uint64_t *detaches)
+{
+    struct osc_region_table *table = &module->peers[rank].control->regions;
+    opal_spin_lock(&table->lock);
+    uint32_t found = 0;
+    if (table->root && address < UINT64_MAX) {
+        const struct node *nodes = rank == module->window->rank
+                                       ? module->regions->nodes
+                                       : (struct node *)pin(module->regions, table->nodes_offset, table->nodes_bytes);
+        if (!nodes)
+            opal_fatal("cannot map rank %d's attached regions: the address space is exhausted", rank);
+        found = overlapping(nodes, table->root, address, address + 1);
+        *region = nodes[found];
+    }
+    *detaches = atomic_load(&table->detaches);
+    opal_spin_unlock(&table->lock);
+    return found;
+}
+
+static void publish_view(struct ompi_osc_region *view, const struct node *region, char *base, uint64_t detaches)
+{
+    uint64_t version = OPAL_OBSERVE(view->version);
+    OPAL_PUBLISH(view->version, version + 1);
+    OPAL_PUBLISH(view->first, region->start);
+    OPAL_PUBLISH(view->bytes, region->end - region->start);
+    OPAL_PUBLISH(view->base, base);
+    OPAL_PUBLISH(view->detaches_seen, detaches);
+    OPAL_PUBLISH(view->version, version + 2);
+}
+
+enum osc_placement osc_regions_place(struct osc_module *module, int rank, uint64_t low, uint64_t high,
+                                     uintptr_t *shift)
+{
+    struct ompi_osc_region *view = &module->window->regions[rank];
+    uint64_t first = OPAL_OBSERVE(view->first);
+    if (low >= first && high - first <= OPAL_OBSERVE(view->bytes) &&
+        OPAL_OBSERVE(*view->detaches) == OPAL_OBSERVE(view->detaches_seen)) {
+        char *base = OPAL_OBSERVE(view->base);
+        *shift = (uintptr_t)base - first;
+        return OSC_IN_MAPPED_REGION;
+    }
+    struct node region;
+    uint64_t detaches;
+    if (!look_up(module, rank, low, &region, &detaches) || high > region.end)
+        return OSC_NOT_IN_ONE_REGION;
+    char *base = rank == module->window->rank ? (char *)(uintptr_t)region.start
+                 : region.segment_offset      ? pin(module->regions, region.segment_offset, region.end - region.start)
+                                              : NULL;
+    if (!base)
+        return OSC_IN_PRIVATE_REGION;
+    publish_view(view, &region, base, detaches);
+    *shift = (uintptr_t)base - region.start;
+    return OSC_IN_MAPPED_REGION;
+}
+
+bool osc_regions_cover(struct osc_module *module, int rank, struct ompi_cursor cursor, size_t bytes)
+{
+    struct node region = {0};
+    uint64_t detaches;
+    struct ompi_cursor packed;
+    ompi_cursor_init_bytes(&packed, NULL, bytes);
+    while (bytes) {
+        struct ompi_stretch stretch;
+        bytes -= ompi_cursor_zip(&cursor, &packed, bytes, &stretch);
+        for (size_t row = 0; row < stretch.rows; row++) {
+            uint64_t at = (uintptr_t)stretch.a + row * stretch.a_stride, end = at + stretch.length;
+            if (end < at)
+                return false;
+            for (; at < end; at = region.end)
+                if ((at < region.start || at >= region.end) && !look_up(module, rank, at, &region, &detaches))
+                    return false;
+        }
+    }
+    return true;
+}
+
+static uint64_t priority(const struct node *node)
+{
+    uint64_t mixed = node->start * UINT64_C(0x9e3779b97f4a7c15);
+    return (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93);
+}
+
+static void insert(struct node *nodes, uint32_t *link, uint32_t fresh)
+{
+    uint64_t start = nodes[fresh].start;
+    while (*link && priority(&nodes[*link]) > priority(&nodes[fresh]))
+        link = &nodes[*link].child[nodes[*link].start < start];
+    /* What hung here is split around the new node. */
+    uint32_t *side[2] = {&nodes[fresh].child[0], &nodes[fresh].child[1]};
+    for (uint32_t at = *link; at;) {
+        int above = nodes[at].start > start;
+        *side[above] = at;
+        side[above] = &nodes[at].child[!above];
+        at = *side[above];
+    }
+    *side[0] = *side[1] = 0;
+    *link = fresh;
+}
+
+/* Returns the node that started at `start`, or 0. */
+static uint32_t extract(struct node *nodes, uint32_t *link, uint64_t start)
+{
+    while (*link && nodes[*link].start != start)
+        link = &nodes[*link].child[nodes[*link].start < start];
+    uint32_t found = *link;
+    if (!found)
+        return 0;
+    uint32_t side[2] = {nodes[found].child[0], nodes[found].child[1]};
+    while (side[0] && side[1]) {
+        int higher = priority(&nodes[side[1]]) > priority(&nodes[side[0]]);
+        *link = side[higher];
+        link = &nodes[*link].child[!higher];
+        side[higher] = *link;
+    }
+    *link = side[0] | side[1];
+    return found;
+}
+
+/* 0 if there is no memory. The table is locked. */
+static uint32_t new_node(struct osc_regions *regions, struct osc_region_table *table)
+{
+    uint32_t reused = regions->first_free;
+    if (reused) {
+        regions->first_free = regions->nodes[reused].child[0];
+        return reused;
+    }
+    if (regions->used >= regions->capacity) {
+        size_t capacity = OPAL_MAX(FIRST_CAPACITY, 2 * (size_t)regions->capacity);
+        struct node *nodes = capacity <= UINT32_MAX ? opal_heap_alloc(capacity * sizeof *nodes, 8, OPAL_HEAP_LIBRARY) : NULL;
+        if (!nodes)
+            return 0;
+        if (regions->nodes)
+            memcpy(nodes, regions->nodes, regions->capacity * sizeof *nodes);
+        opal_heap_free(regions->nodes, OPAL_HEAP_LIBRARY);
+        regions->nodes = nodes;
+        regions->capacity = capacity;
+        table->nodes_bytes = capacity * sizeof *nodes;
+        table->nodes_offset = opal_heap_offset(nodes, table->nodes_bytes);
+    }
+    return regions->used++;
+}
+
+int osc_base_attach(struct ompi_osc_window *window, void *base, size_t bytes)
+{
+    struct osc_module *module = window->module;
+    struct osc_regions *regions = module->regions;
+    if (!bytes) {
+        struct empty_region *region = opal_malloc(sizeof *region);
+        region->base = base;
+        LIST_INSERT_HEAD(&regions->empty, region, link);
+        return MPI_SUCCESS;
+    }
+    struct osc_region_table *table = &module->control->regions;
+    struct node region = {(uintptr_t)base, (uintptr_t)base + bytes, opal_heap_offset(base, bytes), {0, 0}};
+    uint32_t clash = overlapping(regions->nodes, table->root, region.start, region.end);
+    if (clash)
+        return ompi_fail(MPI_ERR_RMA_ATTACH, "%zu bytes at %p overlap the %zu bytes already attached at %p", bytes,
+                         base, (size_t)(regions->nodes[clash].end - regions->nodes[clash].start),
+                         (void *)(uintptr_t)regions->nodes[clash].start);
+    opal_spin_lock(&table->lock);
+    uint32_t fresh = new_node(regions, table);
+    if (fresh) {
+        regions->nodes[fresh] = region;
+        insert(regions->nodes, &table->root, fresh);
+    }
+    opal_spin_unlock(&table->lock);
+    return fresh ? MPI_SUCCESS : ompi_fail(MPI_ERR_RMA_ATTACH, "no memory is left to record another region");
+}
+
+int osc_base_detach(struct ompi_osc_window *window, const void *base)
+{
+    struct osc_module *module = window->module;
+    struct osc_regions *regions = module->regions;
+    struct osc_region_table *table = &module->control->regions;
+    for (struct empty_region *region = LIST_FIRST(&regions->empty); region; region = LIST_NEXT(region, link))
+        if (region->base == base) {
+            LIST_REMOVE(region, link);
+            free(region);
+            return MPI_SUCCESS;
+        }
+    opal_spin_lock(&table->lock);
+    uint32_t gone = extract(regions->nodes, &table->root, (uintptr_t)base);
+    if (gone) {
+        regions->nodes[gone].child[0] = regions->first_free;
+        regions->first_free = gone;
+        atomic_fetch_add(&table->detaches, 1);
+    }
+    opal_spin_unlock(&table->lock);
+    return gone ? MPI_SUCCESS : ompi_fail(MPI_ERR_RMA_ATTACH, "no attached region starts at %p", base);
+}

@@ -1,0 +1,29 @@
+/* The memory attached to a dynamic window. Each rank keeps its regions in a search tree in the node's
+ * segment, so that near origins can look an address up while the target computes. */
+#pragma once
+
+#include "ompi/datatype/cursor.h"
+#include "opal/wait/spinlock.h"
+
+/* In the control block. All zeroes is empty. `lock` covers the tree and the fields before `detaches`. */
+struct osc_region_table {
+    opal_spinlock lock;
+    uint32_t root;
+    uint64_t nodes_offset, nodes_bytes;
+    _Atomic uint64_t detaches;
+};
+
+struct osc_module;
+
+void osc_regions_create(struct osc_module *module);
+void osc_regions_destroy(struct osc_module *module);
+
+enum osc_placement { OSC_NOT_IN_ONE_REGION, OSC_IN_PRIVATE_REGION, OSC_IN_MAPPED_REGION };
+
+/* Where near rank `rank` has the addresses from `low` up to `high`. For a mapped region, `*shift` turns
+ * its addresses into ours, and the region becomes the rank's direct view. */
+enum osc_placement osc_regions_place(struct osc_module *module, int rank, uint64_t low, uint64_t high,
+                                     uintptr_t *shift);
+
+/* Whether the next `bytes` of a cursor over the rank's addresses all lie in attached regions. */
+bool osc_regions_cover(struct osc_module *module, int rank, struct ompi_cursor cursor, size_t bytes);

@@ -1,0 +1,51 @@
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/mca/osc/base/channel.h"
+
+extern const struct ompi_osc_component osc_sm_component, osc_pt2pt_component;
+static const struct ompi_osc_component *const components[] = {&osc_sm_component, &osc_pt2pt_component};
+
+bool osc_base_on_one_node(const struct ompi_osc_window *window)
+{
+    if (opal_job.local_size == opal_job.size)
+        return true;
+    for (int rank = 0; rank < window->size; rank++)
+        if (!opal_seat_of(osc_world_rank(window, rank)))
+            return false;
+    return true;
+}
+
+int ompi_osc_create(struct ompi_osc_window *window, int error)
+{
+    if (window->flavor == MPI_WIN_FLAVOR_SHARED) {
+        if (osc_base_on_one_node(window))
+            return osc_sm_component.create(window, error);
+        return error ? error
+                     : ompi_fail(MPI_ERR_RMA_SHARED, "the communicator spans nodes, but a shared window needs one; "
+                                                     "split it with MPI_COMM_TYPE_SHARED");
+    }
+    const struct ompi_osc_component *best = NULL;
+    int best_priority = -1;
+    for (size_t i = 0; i < OPAL_COUNT_OF(components); i++) {
+        int priority = opal_param_allows(opal_param.osc, components[i]->name) ? components[i]->priority(window) : -1;
+        if (priority > best_priority) {
+            best = components[i];
+            best_priority = priority;
+        }
+    }
+    if (best)
+        return best->create(window, error);
+    return error ? error
+                 : ompi_fail(MPI_ERR_WIN, "--mca osc %s leaves no component that can serve this window; allow pt2pt",
+                             opal_param.osc);
+}
+
+void ompi_osc_init(void)
+{
+    opal_am_set_handler(OPAL_AM_RMA_REQUEST, osc_serve_request);
+    opal_am_set_handler(OPAL_AM_RMA_REPLY, osc_take_reply);
+}
+
+void ompi_osc_finalize(void)
+{
+    opal_handles_clear(&osc_modules);
+}

@@ -1,0 +1,81 @@
+/* One-sided operations as messages. Both ends have the same byte order.
+ *
+ * A request is a header and any number of entries. The target takes the lock if asked, applies the
+ * entries in order, does what the other flags say, and replies if asked. A reply is a header and what
+ * each entry fetched. Every part is padded to 8 bytes. */
+#pragma once
+
+#include "ompi/mca/osc/osc.h"
+
+#define OSC_LAYOUT_SLOTS 32
+
+enum osc_request_flag {
+    OSC_LOCK_SHARED = 1,
+    OSC_LOCK_EXCLUSIVE = 2,
+    OSC_LOCK_AT_ONCE = 4, /* reply OSC_LOCK_REFUSED sooner than wait */
+    OSC_UNLOCK = 8,
+    OSC_COMPLETE = 16,
+    OSC_POST = 32, /* travels alone, and may overtake a request that waits for the lock */
+    OSC_REPLY = 64,
+};
+#define OSC_LOCK_ANY (OSC_LOCK_SHARED | OSC_LOCK_EXCLUSIVE)
+
+struct osc_request {
+    uint32_t module;
+    uint32_t flags : 8;
+    uint32_t fetched_bytes : 24; /* the size of the reply after its header */
+};
+
+/* Beyond enum ompi_rma_action: `bytes` of a layout of `count` bytes, for a slot of the target's cache. */
+#define OSC_DEFINE_LAYOUT 4
+
+/* Followed by an osc_fragment if `is_fragment`, then by the origin's data, then by any compare value. */
+struct osc_entry {
+    uint64_t offset;
+    uint32_t bytes;
+    uint8_t action : 4;
+    uint8_t fetches : 1;
+    uint8_t is_fragment : 1;
+    uint8_t op, kind;
+    uint8_t layout; /* a slot plus one, or 0 for plain bytes */
+};
+
+/* The entry is the packed bytes from `position` of `count` elements (with no layout, bytes) at `offset`. */
+struct osc_fragment {
+    uint64_t count, position;
+};
+
+enum osc_reply_flag { OSC_LOCK_REFUSED = 1, OSC_OUT_OF_RANGE = 2 };
+
+/* In a dynamic window, a word before each fetch says whether it was in range. */
+struct osc_reply {
+    uint32_t module;
+    uint32_t flags;
+};
+
+OPAL_INLINE size_t osc_padded(size_t bytes)
+{
+    return opal_align_up(bytes, 8);
+}
+
+OPAL_INLINE size_t osc_payload_bytes(const struct osc_entry *entry)
+{
+    if (entry->action == OMPI_RMA_GET || entry->op == OMPI_OP_NO_OP)
+        return 0;
+    return osc_padded(entry->bytes) << (entry->action == OMPI_RMA_COMPARE_AND_SWAP);
+}
+
+OPAL_INLINE size_t osc_head_bytes(const struct osc_entry *entry)
+{
+    return sizeof *entry + (entry->is_fragment ? sizeof(struct osc_fragment) : 0);
+}
+
+OPAL_INLINE size_t osc_fetch_prefix(const struct ompi_osc_window *window)
+{
+    return window->flavor == MPI_WIN_FLAVOR_DYNAMIC ? sizeof(uint64_t) : 0;
+}
+
+OPAL_INLINE size_t osc_fetched_bytes(const struct ompi_osc_window *window, const struct osc_entry *entry)
+{
+    return entry->fetches ? osc_fetch_prefix(window) + osc_padded(entry->bytes) : 0;
+}

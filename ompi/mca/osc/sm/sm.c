@@ -1,0 +1,40 @@
+/* The component for windows on one node: every peer is near, and a fence is a shared counter. */
+#include "ompi/mca/osc/base/module.h"
+#include "opal/param/param.h"
+
+static int fence(struct ompi_osc_window *window, int assertions)
+{
+    (void)assertions;
+    struct osc_module *module = window->module;
+    int rc = OPAL_OBSERVE(window->unsettled) ? osc_base_settle(window) : MPI_SUCCESS;
+    _Atomic uint64_t *arrivals = &module->peers[0].control->fence_arrivals;
+    uint64_t everyone = ++module->fences * window->size;
+    if (atomic_fetch_add(arrivals, 1) + 1 == everyone)
+        for (int rank = 0; rank < window->size; rank++)
+            opal_bell_ring(&osc_seat_of(module, rank)->doorbell);
+    else
+        OPAL_WAIT_UNTIL(atomic_load(arrivals) >= everyone);
+    return rc;
+}
+
+static const struct ompi_osc vtable = {.name = "sm", .fence = fence, OSC_BASE_ENTRIES};
+
+static bool is_near(int world_rank)
+{
+    return opal_seat_of(world_rank) != NULL;
+}
+
+/* A job kept off shared memory by the btl parameter gets this component only by asking for it. */
+static int priority(const struct ompi_osc_window *window)
+{
+    bool wanted = opal_param_allows(opal_param.btl, "sm") || opal_param_names(opal_param.osc, "sm");
+    return wanted && osc_base_on_one_node(window) ? 100 : -1;
+}
+
+static int create(struct ompi_osc_window *window, int error)
+{
+    static const struct osc_plan plan = {.vtable = &vtable, .is_near = is_near, .endpoint_of = opal_endpoint_of};
+    return osc_base_create(window, &plan, error);
+}
+
+const struct ompi_osc_component osc_sm_component = {.name = "sm", .priority = priority, .create = create};

@@ -1,0 +1,117 @@
+#include "ompi/mpi/c/call.h"
+#include "ompi/win/direct.h"
+#include "ompi/win/operation.h"
+
+/* The parameter lists that these calls share. */
+#define ORIGIN const void *origin, MPI_Count origin_count, MPI_Datatype origin_type
+#define RESULT void *result, MPI_Count result_count, MPI_Datatype result_type
+#define TARGET int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type
+
+#define FROM_ORIGIN .origin = {origin, origin_count, origin_type}
+#define INTO_RESULT .fetches = true, .result = {result, result_count, result_type}
+#define AT_TARGET .rank = rank, .disp = disp, .target = {NULL, count, type}
+
+#define PUT &(struct ompi_operation){.action = OMPI_RMA_PUT, FROM_ORIGIN, AT_TARGET}
+#define GET &(struct ompi_operation){.action = OMPI_RMA_GET, INTO_RESULT, AT_TARGET}
+#define ACCUMULATE(...) &(struct ompi_operation){.action = OMPI_RMA_ACCUMULATE, .op = op, __VA_ARGS__}
+
+OPAL_INLINE bool fast_put(ORIGIN, TARGET, MPI_Win win)
+{
+    return OPAL_LIKELY(origin_type == type && origin_count == count) &&
+           ompi_direct_put(win, rank, disp, count, type, origin);
+}
+
+static int api_put(ORIGIN, TARGET, MPI_Win win)
+{
+    return ompi_win_operate(win, PUT);
+}
+
+static int api_rput(ORIGIN, TARGET, MPI_Win win, MPI_Request *request)
+{
+    return ompi_win_operate_with_request(win, PUT, request);
+}
+
+OPAL_INLINE bool fast_get(RESULT, TARGET, MPI_Win win)
+{
+    return OPAL_LIKELY(result_type == type && result_count == count) &&
+           ompi_direct_get(win, rank, disp, count, type, result);
+}
+
+static int api_get(RESULT, TARGET, MPI_Win win)
+{
+    return ompi_win_operate(win, GET);
+}
+
+static int api_rget(RESULT, TARGET, MPI_Win win, MPI_Request *request)
+{
+    return ompi_win_operate_with_request(win, GET, request);
+}
+
+OPAL_INLINE bool fast_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
+{
+    return OPAL_LIKELY(origin_type == type && origin_count == count && origin && op != MPI_NO_OP) &&
+           ompi_direct_accumulate(win, rank, disp, count, type, op, origin, NULL);
+}
+
+static int api_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
+{
+    return ompi_win_operate(win, ACCUMULATE(FROM_ORIGIN, AT_TARGET));
+}
+
+static int api_raccumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win, MPI_Request *request)
+{
+    return ompi_win_operate_with_request(win, ACCUMULATE(FROM_ORIGIN, AT_TARGET), request);
+}
+
+OPAL_INLINE bool fast_get_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win win)
+{
+    if (OPAL_UNLIKELY(result_type != type || result_count != count || !result))
+        return false;
+    if (op == MPI_NO_OP)
+        origin = NULL;
+    else if (OPAL_UNLIKELY(origin_type != type || origin_count != count || !origin))
+        return false;
+    return ompi_direct_accumulate(win, rank, disp, count, type, op, origin, result);
+}
+
+static int api_get_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win win)
+{
+    return ompi_win_operate(win, ACCUMULATE(FROM_ORIGIN, INTO_RESULT, AT_TARGET));
+}
+
+static int api_rget_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win win, MPI_Request *request)
+{
+    return ompi_win_operate_with_request(win, ACCUMULATE(FROM_ORIGIN, INTO_RESULT, AT_TARGET), request);
+}
+
+OPAL_INLINE bool fast_fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank, MPI_Aint disp,
+                                   MPI_Op op, MPI_Win win)
+{
+    return OPAL_LIKELY(type && type->predefined) &&
+           fast_get_accumulate(origin, 1, type, result, 1, type, rank, disp, 1, type, op, win);
+}
+
+#define ONE_ELEMENT                                                                                          \
+    .single = true, .fetches = true, .origin = {origin, 1, type}, .result = {result, 1, type},               \
+    .target = {NULL, 1, type}, .rank = rank, .disp = disp
+
+static int api_fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank, MPI_Aint disp, MPI_Op op,
+                            MPI_Win win)
+{
+    return ompi_win_operate(win, ACCUMULATE(ONE_ELEMENT));
+}
+
+OPAL_INLINE bool fast_compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype type,
+                                       int rank, MPI_Aint disp, MPI_Win win)
+{
+    return ompi_direct_compare_and_swap(win, rank, disp, type, origin, compare, result);
+}
+
+static int api_compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype type, int rank,
+                                MPI_Aint disp, MPI_Win win)
+{
+    return ompi_win_operate(
+        win, &(struct ompi_operation){.action = OMPI_RMA_COMPARE_AND_SWAP, .compare = compare, ONE_ELEMENT});
+}
+
+#include "ompi/mpi/c/rma.gen.h"

@@ -1,0 +1,188 @@
+#include "ompi/win/win.h"
+#include "ompi/info/info.h"
+#include "ompi/mpi/c/call.h"
+#include "ompi/win/hints.h"
+#include "opal/shmem/budget.h"
+#include "opal/shmem/heap.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static int check_size(MPI_Aint size)
+{
+    return size >= 0 ? MPI_SUCCESS : ompi_fail(MPI_ERR_SIZE, "the size is %td, but must be 0 or more", size);
+}
+
+static int check_memory(const void *base, MPI_Aint size)
+{
+    int rc = check_size(size);
+    if (rc == MPI_SUCCESS && size && (!base || (uintptr_t)base > (uintptr_t)(INTPTR_MAX - size)))
+        rc = ompi_fail(MPI_ERR_BASE, "%td bytes at %p are not memory; only an empty range may be null", size, base);
+    return rc;
+}
+
+static int check_request(const struct ompi_win_request *request, const void *baseptr, const MPI_Win *win)
+{
+    int rc = ompi_info_check(request->info);
+    if (rc == MPI_SUCCESS)
+        rc = ompi_check_pointer(win, MPI_ERR_WIN, "win");
+    if (rc == MPI_SUCCESS)
+        rc = check_size(request->bytes);
+    if (rc == MPI_SUCCESS && request->disp_unit < 1)
+        rc = ompi_fail(MPI_ERR_DISP, "disp_unit is %td, but must be 1 or more", request->disp_unit);
+    if (rc == MPI_SUCCESS && request->flavor == MPI_WIN_FLAVOR_CREATE)
+        return check_memory(request->base, request->bytes);
+    if (rc == MPI_SUCCESS && request->flavor != MPI_WIN_FLAVOR_DYNAMIC)
+        rc = ompi_check_pointer(baseptr, MPI_ERR_ARG, "baseptr");
+    return rc;
+}
+
+static int create(struct ompi_win_request request, void *baseptr, MPI_Win *win)
+{
+    int rc = ompi_checking() ? check_request(&request, baseptr, win) : MPI_SUCCESS;
+    MPI_Comm comm = request.comm;
+    if (rc == MPI_SUCCESS && comm->remote_group)
+        return ompi_fail(MPI_ERR_COMM, "the communicator is an intercommunicator, but a window needs one group");
+    /* If the error ends the job, nobody is left waiting, and only the rank at fault should speak. */
+    if (rc != MPI_SUCCESS &&
+        (comm->remote_group || comm->errhandler == MPI_ERRORS_ARE_FATAL || comm->errhandler == MPI_ERRORS_ABORT))
+        return rc;
+    MPI_Win made = MPI_WIN_NULL;
+    rc = ompi_win_create(&request, rc, &made);
+    if (win)
+        *win = made;
+    if (rc == MPI_SUCCESS && baseptr)
+        *(void **)baseptr = made->core.base;
+    return rc;
+}
+
+static int api_win_create(void *base, MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, MPI_Win *win)
+{
+    return create((struct ompi_win_request){MPI_WIN_FLAVOR_CREATE, base, size, disp_unit, info, comm}, NULL, win);
+}
+
+static int api_win_allocate(MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win)
+{
+    return create((struct ompi_win_request){MPI_WIN_FLAVOR_ALLOCATE, NULL, size, disp_unit, info, comm}, baseptr, win);
+}
+
+static int api_win_allocate_shared(MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr,
+                                   MPI_Win *win)
+{
+    return create((struct ompi_win_request){MPI_WIN_FLAVOR_SHARED, NULL, size, disp_unit, info, comm}, baseptr, win);
+}
+
+static int api_win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win *win)
+{
+    return create((struct ompi_win_request){MPI_WIN_FLAVOR_DYNAMIC, MPI_BOTTOM, 0, 1, info, comm}, NULL, win);
+}
+
+static int api_win_free(MPI_Win *win)
+{
+    return ompi_win_free(win);
+}
+
+static MPI_Aint reachable_bytes(const struct ompi_osc_target *target)
+{
+    return target->mapped_bytes == target->size ? (MPI_Aint)target->size : 0;
+}
+
+static int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *disp_unit, void *baseptr)
+{
+    int rc = ompi_win_check_rank(win, rank);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    const struct ompi_osc_target *targets = win->core.targets;
+    for (int lowest = 0; rank == MPI_PROC_NULL && lowest < win->core.size; lowest++)
+        if (reachable_bytes(&targets[lowest]))
+            rank = lowest;
+    const struct ompi_osc_target *target = &targets[rank == MPI_PROC_NULL ? 0 : rank];
+    *size = reachable_bytes(target);
+    *disp_unit = (MPI_Aint)target->disp_unit;
+    *(void **)baseptr = target->mapped_bytes == target->size ? target->base : NULL;
+    return MPI_SUCCESS;
+}
+
+static int check_dynamic(MPI_Win win)
+{
+    if (win->core.flavor == MPI_WIN_FLAVOR_DYNAMIC)
+        return MPI_SUCCESS;
+    return ompi_fail(MPI_ERR_RMA_FLAVOR, "the %s does not come from MPI_Win_create_dynamic", win->core.label);
+}
+
+static int api_win_attach(MPI_Win win, void *base, MPI_Aint size)
+{
+    int rc = check_dynamic(win);
+    if (rc == MPI_SUCCESS)
+        rc = check_memory(base, size);
+    return rc != MPI_SUCCESS ? rc : win->core.osc->attach(&win->core, base, size);
+}
+
+static int api_win_detach(MPI_Win win, const void *base)
+{
+    int rc = check_dynamic(win);
+    return rc != MPI_SUCCESS ? rc : win->core.osc->detach(&win->core, base);
+}
+
+static int api_win_get_group(MPI_Win win, MPI_Group *group)
+{
+    *group = ompi_group_retain(win->core.comm->group);
+    return MPI_SUCCESS;
+}
+
+static int api_win_set_name(MPI_Win win, const char *name)
+{
+    ompi_win_set_name(win, name);
+    return MPI_SUCCESS;
+}
+
+static int api_win_get_name(MPI_Win win, char *name, int *length)
+{
+    *length = (int)strlen(win->name);
+    memcpy(name, win->name, *length + 1);
+    return MPI_SUCCESS;
+}
+
+static int api_win_set_info(MPI_Win win, MPI_Info info)
+{
+    ompi_hints_update(&win->core.hints, info);
+    return MPI_SUCCESS;
+}
+
+static int api_win_get_info(MPI_Win win, MPI_Info *info)
+{
+    *info = ompi_hints_report(&win->core);
+    return MPI_SUCCESS;
+}
+
+static MPI_Fint api_win_c2f(MPI_Win win)
+{
+    return win ? win->f_handle : -1;
+}
+
+static MPI_Win api_win_f2c(MPI_Fint handle)
+{
+    return ompi_win_f2c(handle);
+}
+
+static int api_alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
+{
+    int rc = check_size(size);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    void *memory = opal_budget_allows(size) ? opal_heap_alloc(size, ompi_hints_alignment(info), OPAL_HEAP_USER) : NULL;
+    if (!memory)
+        return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate or map %td bytes: %" PRIu64 " are available", size,
+                         opal_budget_available());
+    *(void **)baseptr = memory;
+    return MPI_SUCCESS;
+}
+
+static int api_free_mem(void *base)
+{
+    if (!base || opal_heap_free(base, OPAL_HEAP_USER))
+        return MPI_SUCCESS;
+    return ompi_fail(MPI_ERR_BASE, "%p does not come from MPI_Alloc_mem, or has been freed", base);
+}
+
+#include "ompi/mpi/c/win.gen.h"

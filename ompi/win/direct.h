@@ -1,0 +1,178 @@
+/* The direct paths: contiguous operations on mapped memory, and the flushes that follow them.
+ *
+ * They hold no guard and report nothing. Each returns false, having changed nothing, for whatever it
+ * does not handle, every error included; the call then takes the general path. */
+#pragma once
+
+#include "ompi/win/epoch.h"
+
+#include <string.h>
+
+struct ompi_direct {
+    char *address;
+    uint64_t offset;
+    size_t bytes;
+    struct ompi_osc_target *target;
+};
+
+/* The acquiring loads keep the second look at `version` last. */
+OPAL_INLINE bool ompi_direct_in_region(const struct ompi_osc_region *region, struct ompi_direct *direct)
+{
+    uint64_t version = OPAL_OBSERVE(region->version), end;
+    uint64_t position = direct->offset - OPAL_OBSERVE(region->first);
+    if (__builtin_add_overflow(position, direct->bytes, &end) || end > OPAL_OBSERVE(region->bytes) ||
+        OPAL_OBSERVE(*region->detaches) != OPAL_OBSERVE(region->detaches_seen))
+        return false;
+    char *base = OPAL_OBSERVE(region->base);
+    direct->address = base + position;
+    return OPAL_OBSERVE(region->version) == (version & ~UINT64_C(1));
+}
+
+OPAL_INLINE bool ompi_direct_locate(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,
+                                    struct ompi_direct *direct)
+{
+    if (OPAL_UNLIKELY(!win || !type || (unsigned)rank >= (unsigned)win->core.direct_size || count < 0 ||
+                      count > INT32_MAX))
+        return false;
+    struct ompi_osc_target *target = direct->target = &win->core.targets[(unsigned)rank];
+    direct->bytes = (uint64_t)(uint32_t)count * type->dense_size;
+    /* A negative product is a huge offset, and so out of range. */
+    int64_t offset;
+    if (OPAL_UNLIKELY(!direct->bytes || __builtin_mul_overflow(disp, (int64_t)target->disp_unit, &offset)))
+        return false;
+    direct->offset = offset;
+    uint64_t position = direct->offset - target->first, end;
+    if (OPAL_LIKELY(!__builtin_add_overflow(position, direct->bytes, &end) && end <= OPAL_OBSERVE(target->open_bytes))) {
+        direct->address = target->base + position;
+        return true;
+    }
+    return OPAL_OBSERVE(target->region_open) && ompi_direct_in_region(&win->core.regions[(unsigned)rank], direct);
+}
+
+OPAL_INLINE void ompi_direct_copy(void *to, const void *from, size_t bytes)
+{
+    if (OPAL_LIKELY(bytes == 8))
+        memmove(to, from, 8);
+    else if (bytes == 4)
+        memmove(to, from, 4);
+    else
+        memmove(to, from, bytes);
+}
+
+OPAL_INLINE bool ompi_direct_put(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,
+                                 const void *origin)
+{
+    struct ompi_direct direct;
+    if (OPAL_UNLIKELY(!origin || !ompi_direct_locate(win, rank, disp, count, type, &direct)))
+        return false;
+    ompi_direct_copy(direct.address, origin, direct.bytes);
+    return true;
+}
+
+OPAL_INLINE bool ompi_direct_get(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type, void *result)
+{
+    struct ompi_direct direct;
+    if (OPAL_UNLIKELY(!result || !ompi_direct_locate(win, rank, disp, count, type, &direct)))
+        return false;
+    ompi_direct_copy(result, direct.address, direct.bytes);
+    return true;
+}
+
+/* Takes the one lock that covers the bytes, if there is one and it is free. */
+OPAL_INLINE opal_spinlock *ompi_direct_lock(const struct ompi_direct *direct)
+{
+    if (OPAL_UNLIKELY(direct->offset % OMPI_OSC_BLOCK_BYTES + direct->bytes > OMPI_OSC_BLOCK_BYTES))
+        return NULL;
+    opal_spinlock *lock = ompi_osc_lock_of(direct->target->stripes, direct->offset);
+    if (!lock)
+        __builtin_unreachable();
+    return OPAL_LIKELY(opal_spin_trylock(lock)) ? lock : NULL;
+}
+
+/* Fetches into `result` and applies `origin`, either of which may be NULL, and then unlocks. */
+void ompi_direct_apply(char *target, const void *origin, size_t bytes, void *result, ompi_kernel *kernel,
+                       opal_spinlock *lock);
+
+#define OMPI_DIRECT_ADD(type, target, origin, result)                                                        \
+    do {                                                                                                     \
+        type before_, addend_;                                                                               \
+        memcpy(&before_, target, sizeof(type));                                                              \
+        memcpy(&addend_, origin, sizeof(type));                                                              \
+        addend_ += before_;                                                                                  \
+        memcpy(target, &addend_, sizeof(type));                                                              \
+        if (result)                                                                                          \
+            memcpy(result, &before_, sizeof(type));                                                          \
+    } while (0)
+
+/* Counters and single sums are common enough to spare the kernel call. */
+OPAL_INLINE bool ompi_direct_add(char *target, const void *origin, size_t bytes, void *result, enum ompi_kind kind)
+{
+    if (bytes == 8 && (kind == OMPI_KIND_INT64 || kind == OMPI_KIND_UINT64))
+        OMPI_DIRECT_ADD(uint64_t, target, origin, result);
+    else if (bytes == 8 && kind == OMPI_KIND_DOUBLE)
+        OMPI_DIRECT_ADD(double, target, origin, result);
+    else if (bytes == 4 && (kind == OMPI_KIND_INT32 || kind == OMPI_KIND_UINT32))
+        OMPI_DIRECT_ADD(uint32_t, target, origin, result);
+    else
+        return false;
+    return true;
+}
+
+/* `origin` is NULL with MPI_NO_OP and only then; `result` is NULL if nothing is fetched. */
+OPAL_INLINE bool ompi_direct_accumulate(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,
+                                        MPI_Op op, const void *origin, void *result)
+{
+    struct ompi_direct direct;
+    if (OPAL_UNLIKELY(!op || !ompi_direct_locate(win, rank, disp, count, type, &direct)))
+        return false;
+    enum ompi_kind kind = type->kind;
+    ompi_kernel *kernel = op->kernel[kind];
+    opal_spinlock *lock = OPAL_LIKELY(kernel && kind != OMPI_KIND_SHORT_INT) ? ompi_direct_lock(&direct) : NULL;
+    if (OPAL_UNLIKELY(!lock))
+        return false;
+    if (origin && op->f_handle == OMPI_OP_SUM && ompi_direct_add(direct.address, origin, direct.bytes, result, kind))
+        opal_spin_unlock(lock);
+    else
+        ompi_direct_apply(direct.address, origin, direct.bytes, result, kernel, lock);
+    return true;
+}
+
+#define OMPI_DIRECT_SWAP(type, target, origin, compare, result)                                              \
+    do {                                                                                                     \
+        type before_;                                                                                        \
+        memcpy(&before_, target, sizeof(type));                                                              \
+        if (memcmp(&before_, compare, sizeof(type)) == 0)                                                    \
+            memcpy(target, origin, sizeof(type));                                                            \
+        memcpy(result, &before_, sizeof(type));                                                              \
+    } while (0)
+
+OPAL_INLINE bool ompi_direct_compare_and_swap(MPI_Win win, int rank, MPI_Aint disp, MPI_Datatype type,
+                                              const void *origin, const void *compare, void *result)
+{
+    struct ompi_direct direct;
+    if (OPAL_UNLIKELY(!origin || !compare || !result || !ompi_direct_locate(win, rank, disp, 1, type, &direct) ||
+                      !type->swappable || direct.bytes < 4))
+        return false;
+    opal_spinlock *lock = ompi_direct_lock(&direct);
+    if (OPAL_UNLIKELY(!lock))
+        return false;
+    if (OPAL_LIKELY(direct.bytes == 8))
+        OMPI_DIRECT_SWAP(uint64_t, direct.address, origin, compare, result);
+    else
+        OMPI_DIRECT_SWAP(uint32_t, direct.address, origin, compare, result);
+    opal_spin_unlock(lock);
+    return true;
+}
+
+/* With nothing queued, operations are locally complete; a fence completes them at the target too. */
+OPAL_INLINE bool ompi_direct_flush_local(MPI_Win win, int rank)
+{
+    return win && (unsigned)rank < (unsigned)win->core.direct_size && ompi_epoch_holds_lock(win, (int)(unsigned)rank) &&
+           !OPAL_OBSERVE(win->core.targets[(unsigned)rank].queued) && !ompi_progress_is_due(OMPI_FLUSH_WEIGHT);
+}
+
+OPAL_INLINE bool ompi_direct_flush_local_all(MPI_Win win)
+{
+    return win && win->core.direct_size && ompi_epoch_is_passive(win) && !OPAL_OBSERVE(win->core.unsettled) &&
+           !ompi_progress_is_due(OMPI_FLUSH_WEIGHT);
+}

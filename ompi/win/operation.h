@@ -1,0 +1,25 @@
+/* The general path of every one-sided operation: all checks, in the documented order, then the vtable. */
+#pragma once
+
+#include "ompi/win/win.h"
+
+/* The caller's arguments as given. Buffers that the call does not have are all zeroes. */
+struct ompi_operand {
+    const void *address;
+    MPI_Count count;
+    MPI_Datatype type;
+};
+
+struct ompi_operation {
+    enum ompi_rma_action action;
+    bool fetches;
+    bool single; /* takes one element of a predefined type */
+    int rank;
+    struct ompi_operand origin, result, target; /* `target` has no address */
+    MPI_Aint disp;
+    MPI_Op op;
+    const void *compare;
+};
+
+int ompi_win_operate(MPI_Win win, const struct ompi_operation *operation);
+int ompi_win_operate_with_request(MPI_Win win, const struct ompi_operation *operation, MPI_Request *request);

@@ -1,0 +1,141 @@
+#include "ompi/win/win.h"
+
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/runtime/runtime.h"
+#include "ompi/win/epoch.h"
+#include "ompi/win/hints.h"
+#include "opal/base/fatal.h"
+#include "opal/base/handles.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct ompi_predefined_win_t {
+    union {
+        struct ompi_win_t win;
+        char padding[512];
+    };
+};
+_Static_assert(sizeof(struct ompi_predefined_win_t) == 512, "the size is part of the ABI");
+
+OMPI_DECLSPEC struct ompi_predefined_win_t ompi_mpi_win_null;
+
+static struct opal_handles windows;
+
+void ompi_win_init(void)
+{
+    opal_handles_set(&windows, 0, MPI_WIN_NULL);
+    ompi_osc_init();
+}
+
+void ompi_win_finalize(void)
+{
+    /* A call on a window that was never freed must reach the check for MPI_Finalize. */
+    for (int handle = 0; handle < windows.capacity; handle++) {
+        MPI_Win win = windows.objects[handle];
+        if (win)
+            win->core.direct_size = 0;
+    }
+    ompi_osc_finalize();
+}
+
+MPI_Win ompi_win_f2c(MPI_Fint handle)
+{
+    return handle == 0 ? MPI_WIN_NULL : opal_handles_get(&windows, handle);
+}
+
+int ompi_win_reject_rank(MPI_Win win, int rank)
+{
+    return ompi_fail(MPI_ERR_RANK, "rank %d is not in the group of the %s, which has ranks 0..%d", rank, win->core.label,
+                     win->core.size - 1);
+}
+
+void ompi_win_set_name(MPI_Win win, const char *name)
+{
+    snprintf(win->name, sizeof win->name, "%s", name);
+    snprintf(win->core.label, sizeof win->core.label, *name ? "window \"%s\"" : "window%s", win->name);
+}
+
+int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *result)
+{
+    MPI_Comm comm;
+    int rc = ompi_comm_clone(request->comm, &comm);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    MPI_Win win = opal_calloc(1, sizeof *win);
+    win->core = (struct ompi_osc_window){.direct_size = comm->size,
+                                         .comm = comm,
+                                         .rank = comm->rank,
+                                         .size = comm->size,
+                                         .flavor = request->flavor,
+                                         .threaded = ompi_thread_level == MPI_THREAD_MULTIPLE,
+                                         .base = request->base,
+                                         .bytes = request->bytes,
+                                         .disp_unit = request->disp_unit,
+                                         .name = win->name,
+                                         .label = "window"};
+    ompi_hints_read(&win->core.hints, error ? MPI_INFO_NULL : request->info);
+    rc = ompi_osc_create(&win->core, error);
+    if (rc != MPI_SUCCESS) {
+        ompi_comm_release(comm);
+        free(win);
+        return rc;
+    }
+    win->narrow_disp_unit = request->disp_unit <= INT_MAX ? (int)request->disp_unit : MPI_UNDEFINED;
+    win->errhandler = MPI_ERRORS_ARE_FATAL;
+    ompi_errhandler_retain(win->errhandler);
+    win->f_handle = opal_handles_add(&windows, win);
+    *result = win;
+    return MPI_SUCCESS;
+}
+
+int ompi_win_free(MPI_Win *handle)
+{
+    MPI_Win win = *handle;
+    int rc = ompi_epoch_check_closed(win);
+    if (rc == MPI_SUCCESS)
+        rc = ompi_attributes_delete_all(&win->attributes, win);
+    /* A late error is raised while the window is still there to take it. */
+    if (rc == MPI_SUCCESS && win->core.regions && OPAL_OBSERVE(win->core.unsettled))
+        rc = win->core.osc->flush(&win->core, OMPI_OSC_ALL_RANKS, false);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    win->core.osc->free(&win->core);
+    ompi_epoch_destroy(&win->epoch);
+    ompi_comm_release(win->core.comm);
+    ompi_errhandler_release(win->errhandler);
+    opal_handles_set(&windows, win->f_handle, NULL);
+    free(win);
+    *handle = MPI_WIN_NULL;
+    return MPI_SUCCESS;
+}
+
+bool ompi_win_predefined_attr(MPI_Win win, int keyval, void **c_value, MPI_Aint *fortran_value)
+{
+    static int model = MPI_WIN_UNIFIED;
+    switch (keyval) {
+    case MPI_WIN_BASE:
+        *c_value = win->core.base;
+        *fortran_value = (MPI_Aint)win->core.base;
+        return true;
+    case MPI_WIN_SIZE:
+        *c_value = &win->core.bytes;
+        *fortran_value = win->core.bytes;
+        return true;
+    case MPI_WIN_DISP_UNIT:
+        *c_value = &win->narrow_disp_unit;
+        *fortran_value = win->core.disp_unit;
+        return true;
+    case MPI_WIN_CREATE_FLAVOR:
+        *c_value = &win->core.flavor;
+        *fortran_value = win->core.flavor;
+        return true;
+    case MPI_WIN_MODEL:
+        *c_value = &model;
+        *fortran_value = model;
+        return true;
+    default:
+        return false;
+    }
+}

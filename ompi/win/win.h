@@ -1,0 +1,59 @@
+/* The window object: what a component serves (osc.h), and around it the epoch state, name, attributes
+ * and error handler, which are the same whichever component that is. */
+#pragma once
+
+#include "ompi/attribute/attribute.h"
+#include "ompi/mca/osc/osc.h"
+
+/* The access epoch is at most one of: a fence that an operation has followed, start, locks, lock_all. */
+struct ompi_epoch {
+    _Atomic bool locked_all;
+    _Atomic int locks; /* single targets locked */
+    bool fenced;       /* a fence has left the window open for operations */
+    bool fence_used;   /* and one has come since */
+    bool started, posted;
+    struct ompi_osc_ranks targets, origins; /* of start and post */
+    struct ompi_osc_ranks opened;           /* the views to close when the epoch ends */
+};
+
+struct ompi_win_t {
+    struct ompi_osc_window core;
+    struct ompi_epoch epoch;
+    MPI_Errhandler errhandler;
+    int f_handle;
+    int narrow_disp_unit; /* what MPI_WIN_DISP_UNIT points to */
+    struct ompi_attributes attributes;
+    char name[MPI_MAX_OBJECT_NAME];
+};
+
+void ompi_win_init(void);
+void ompi_win_finalize(void);
+
+/* What the four creating calls ask for. */
+struct ompi_win_request {
+    int flavor;
+    void *base;
+    MPI_Aint bytes, disp_unit;
+    MPI_Info info;
+    MPI_Comm comm;
+};
+
+/* Collective. `error` is this rank's failure so far: it still takes part, so that nobody hangs. */
+int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *win);
+int ompi_win_free(MPI_Win *win);
+
+void ompi_win_set_name(MPI_Win win, const char *name);
+/* NULL for an unknown handle. */
+MPI_Win ompi_win_f2c(MPI_Fint handle);
+
+/* False unless `keyval` is one of the predefined window keys. */
+bool ompi_win_predefined_attr(MPI_Win win, int keyval, void **c_value, MPI_Aint *fortran_value);
+
+/* MPI_ERR_RANK unless `rank` is in the window's group or is MPI_PROC_NULL. */
+OPAL_COLD int ompi_win_reject_rank(MPI_Win win, int rank);
+
+OPAL_INLINE int ompi_win_check_rank(MPI_Win win, int rank)
+{
+    bool valid = (unsigned)rank < (unsigned)win->core.size || rank == MPI_PROC_NULL;
+    return OPAL_LIKELY(valid) ? MPI_SUCCESS : ompi_win_reject_rank(win, rank);
+}
