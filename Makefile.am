@@ -39,6 +39,8 @@ include ompi/attribute/Makefile.mk
 include ompi/errhandler/Makefile.mk
 include ompi/info/Makefile.mk
 
+include ompi/mca/osc/Makefile.mk
+include ompi/win/Makefile.mk
 include ompi/runtime/Makefile.mk
 include ompi/mpi/Makefile.mk
 include ompi/tools/Makefile.mk

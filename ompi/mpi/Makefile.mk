@@ -10,8 +10,11 @@ CLEANFILES += ompi/mpi/generated.stamp ompi/mpi/c/*.gen.h include/mpi-calls.h
 EXTRA_DIST += $(api_inputs) ompi/mpi/api/README.md
 
 # One line a topic.
-# Needs ompi/win/win.h: libmpi_la_SOURCES += ompi/mpi/c/attribute.c
-# Needs ompi/win/win.h: libmpi_la_SOURCES += ompi/mpi/c/call.c
-# Needs ompi/win/win.h: libmpi_la_SOURCES += ompi/mpi/c/environment.c
-# Needs ompi/win/win.h: libmpi_la_SOURCES += ompi/mpi/c/error.c
-# Needs ompi/win/win.h: libmpi_la_SOURCES += ompi/mpi/c/info.c
+libmpi_la_SOURCES += ompi/mpi/c/attribute.c
+libmpi_la_SOURCES += ompi/mpi/c/call.c
+libmpi_la_SOURCES += ompi/mpi/c/environment.c
+libmpi_la_SOURCES += ompi/mpi/c/error.c
+libmpi_la_SOURCES += ompi/mpi/c/info.c
+libmpi_la_SOURCES += ompi/mpi/c/rma.c
+libmpi_la_SOURCES += ompi/mpi/c/win.c
+libmpi_la_SOURCES += ompi/mpi/c/win_sync.c

@@ -1,2 +1,2 @@
-# Needs ompi/win/win.h: libmpi_la_SOURCES += ompi/runtime/describe.c
-# Needs ompi/win/win.h: libmpi_la_SOURCES += ompi/runtime/runtime.c
+libmpi_la_SOURCES += ompi/runtime/describe.c
+libmpi_la_SOURCES += ompi/runtime/runtime.c

@@ -42,11 +42,13 @@ OPAL_INLINE bool ompi_direct_locate(MPI_Win win, int rank, MPI_Aint disp, MPI_Co
         return false;
     direct->offset = offset;
     uint64_t position = direct->offset - target->first, end;
-    if (OPAL_LIKELY(!__builtin_add_overflow(position, direct->bytes, &end) && end <= OPAL_OBSERVE(target->open_bytes))) {
+    if (OPAL_LIKELY(!__builtin_add_overflow(position, direct->bytes, &end) &&
+                    end <= OPAL_OBSERVE(target->open_bytes))) {
         direct->address = target->base + position;
         return true;
     }
-    return OPAL_OBSERVE(target->region_open) && ompi_direct_in_region(&win->core.regions[(unsigned)rank], direct);
+    return OPAL_OBSERVE(target->region_open) &&
+           ompi_direct_in_region(&win->core.regions[(unsigned)rank], direct);
 }
 
 OPAL_INLINE void ompi_direct_copy(void *to, const void *from, size_t bytes)
@@ -69,7 +71,8 @@ OPAL_INLINE bool ompi_direct_put(MPI_Win win, int rank, MPI_Aint disp, MPI_Count
     return true;
 }
 
-OPAL_INLINE bool ompi_direct_get(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type, void *result)
+OPAL_INLINE bool ompi_direct_get(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,
+                                 void *result)
 {
     struct ompi_direct direct;
     if (OPAL_UNLIKELY(!result || !ompi_direct_locate(win, rank, disp, count, type, &direct)))
@@ -105,7 +108,8 @@ void ompi_direct_apply(char *target, const void *origin, size_t bytes, void *res
     } while (0)
 
 /* Counters and single sums are common enough to spare the kernel call. */
-OPAL_INLINE bool ompi_direct_add(char *target, const void *origin, size_t bytes, void *result, enum ompi_kind kind)
+OPAL_INLINE bool ompi_direct_add(char *target, const void *origin, size_t bytes, void *result,
+                                 enum ompi_kind kind)
 {
     if (bytes == 8 && (kind == OMPI_KIND_INT64 || kind == OMPI_KIND_UINT64))
         OMPI_DIRECT_ADD(uint64_t, target, origin, result);
@@ -119,18 +123,20 @@ OPAL_INLINE bool ompi_direct_add(char *target, const void *origin, size_t bytes,
 }
 
 /* `origin` is NULL with MPI_NO_OP and only then; `result` is NULL if nothing is fetched. */
-OPAL_INLINE bool ompi_direct_accumulate(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,
-                                        MPI_Op op, const void *origin, void *result)
+OPAL_INLINE bool ompi_direct_accumulate(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count,
+                                        MPI_Datatype type, MPI_Op op, const void *origin, void *result)
 {
     struct ompi_direct direct;
     if (OPAL_UNLIKELY(!op || !ompi_direct_locate(win, rank, disp, count, type, &direct)))
         return false;
     enum ompi_kind kind = type->kind;
     ompi_kernel *kernel = op->kernel[kind];
-    opal_spinlock *lock = OPAL_LIKELY(kernel && kind != OMPI_KIND_SHORT_INT) ? ompi_direct_lock(&direct) : NULL;
+    opal_spinlock *lock =
+        OPAL_LIKELY(kernel && kind != OMPI_KIND_SHORT_INT) ? ompi_direct_lock(&direct) : NULL;
     if (OPAL_UNLIKELY(!lock))
         return false;
-    if (origin && op->f_handle == OMPI_OP_SUM && ompi_direct_add(direct.address, origin, direct.bytes, result, kind))
+    if (origin && op->f_handle == OMPI_OP_SUM &&
+        ompi_direct_add(direct.address, origin, direct.bytes, result, kind))
         opal_spin_unlock(lock);
     else
         ompi_direct_apply(direct.address, origin, direct.bytes, result, kernel, lock);
@@ -150,8 +156,9 @@ OPAL_INLINE bool ompi_direct_compare_and_swap(MPI_Win win, int rank, MPI_Aint di
                                               const void *origin, const void *compare, void *result)
 {
     struct ompi_direct direct;
-    if (OPAL_UNLIKELY(!origin || !compare || !result || !ompi_direct_locate(win, rank, disp, 1, type, &direct) ||
-                      !type->swappable || direct.bytes < 4))
+    if (OPAL_UNLIKELY(!origin || !compare || !result ||
+                      !ompi_direct_locate(win, rank, disp, 1, type, &direct) || !type->swappable ||
+                      direct.bytes < 4))
         return false;
     opal_spinlock *lock = ompi_direct_lock(&direct);
     if (OPAL_UNLIKELY(!lock))
@@ -167,8 +174,10 @@ OPAL_INLINE bool ompi_direct_compare_and_swap(MPI_Win win, int rank, MPI_Aint di
 /* With nothing queued, operations are locally complete; a fence completes them at the target too. */
 OPAL_INLINE bool ompi_direct_flush_local(MPI_Win win, int rank)
 {
-    return win && (unsigned)rank < (unsigned)win->core.direct_size && ompi_epoch_holds_lock(win, (int)(unsigned)rank) &&
-           !OPAL_OBSERVE(win->core.targets[(unsigned)rank].queued) && !ompi_progress_is_due(OMPI_FLUSH_WEIGHT);
+    return win && (unsigned)rank < (unsigned)win->core.direct_size &&
+           ompi_epoch_holds_lock(win, (int)(unsigned)rank) &&
+           !OPAL_OBSERVE(win->core.targets[(unsigned)rank].queued) &&
+           !ompi_progress_is_due(OMPI_FLUSH_WEIGHT);
 }
 
 OPAL_INLINE bool ompi_direct_flush_local_all(MPI_Win win)

@@ -30,7 +30,8 @@ static const char *open_access(MPI_Win win)
 
 static const char *open_access_or_fence(MPI_Win win)
 {
-    return win->epoch.fence_used ? "operations have followed a fence; call MPI_Win_fence first" : open_access(win);
+    return win->epoch.fence_used ? "operations have followed a fence; call MPI_Win_fence first"
+                                 : open_access(win);
 }
 
 static const char *open_access_or_exposure(MPI_Win win)
@@ -47,7 +48,8 @@ static OPAL_COLD int refuse_without_lock(MPI_Win win, int rank)
 {
     if (OPAL_OBSERVE(win->epoch.locked_all))
         return refuse(win, MPI_ERR_RMA_SYNC, open_access(win));
-    return ompi_fail(MPI_ERR_RMA_SYNC, "rank %d's %s is not locked; call MPI_Win_lock first", rank, win->core.label);
+    return ompi_fail(MPI_ERR_RMA_SYNC, "rank %d's %s is not locked; call MPI_Win_lock first", rank,
+                     win->core.label);
 }
 
 int ompi_epoch_refuse_operation(MPI_Win win, int rank, bool has_request)
@@ -127,7 +129,8 @@ static int translate(MPI_Win win, MPI_Group group, struct ompi_osc_ranks *list)
     for (int i = 0; i < group->size; i++) {
         int rank = ompi_group_rank_of(win->core.comm->group, ompi_group_world_rank(group, i));
         if (rank == MPI_UNDEFINED)
-            return ompi_fail(MPI_ERR_GROUP, "member %d of the group is not in the group of the %s", i, win->core.label);
+            return ompi_fail(MPI_ERR_GROUP, "member %d of the group is not in the group of the %s", i,
+                             win->core.label);
         ranks[i] = rank;
     }
     list->count = group->size;
@@ -188,7 +191,8 @@ int ompi_epoch_wait(MPI_Win win, int *ended)
 static OPAL_COLD int refuse_lock(MPI_Win win, int rank, int conflict_class)
 {
     if (rank != OMPI_OSC_ALL_RANKS && OPAL_OBSERVE(win->core.targets[rank].lock))
-        return ompi_fail(conflict_class, "rank %d's %s is locked already; call MPI_Win_unlock first", rank, win->core.label);
+        return ompi_fail(conflict_class, "rank %d's %s is locked already; call MPI_Win_unlock first", rank,
+                         win->core.label);
     const char *open = open_access_or_fence(win);
     if (open)
         return refuse(win, conflict_class, open);
@@ -199,7 +203,8 @@ int ompi_epoch_lock(MPI_Win win, int type, int rank, int assertions)
 {
     struct ompi_osc_target *target = &win->core.targets[rank];
     struct ompi_epoch *epoch = &win->epoch;
-    if (OPAL_UNLIKELY(ompi_epoch_holds_lock(win, rank) || epoch->started || epoch->fence_used || win->core.hints.no_locks))
+    if (OPAL_UNLIKELY(ompi_epoch_holds_lock(win, rank) || epoch->started || epoch->fence_used ||
+                      win->core.hints.no_locks))
         return refuse_lock(win, rank, MPI_ERR_RMA_CONFLICT);
     epoch->fenced = false;
     OPAL_PUBLISH(target->lock, type);

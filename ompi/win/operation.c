@@ -38,8 +38,8 @@ OPAL_INLINE int check_type(const struct ompi_operand *operand, const char *role)
     int rc = ompi_datatype_check(operand->type);
     MPI_Aint bytes;
     if (rc == MPI_SUCCESS && __builtin_mul_overflow(operand->count, operand->type->size, &bytes))
-        return ompi_fail(MPI_ERR_COUNT, "the %s's %lld elements of %zu bytes exceed 2^63 bytes", role, operand->count,
-                         operand->type->size);
+        return ompi_fail(MPI_ERR_COUNT, "the %s's %lld elements of %zu bytes exceed 2^63 bytes", role,
+                         operand->count, operand->type->size);
     return rc;
 }
 
@@ -48,15 +48,16 @@ OPAL_INLINE int check_match(const struct ompi_operation *operation, const struct
                             const char *from_role, const struct ompi_operand *to, const char *to_role)
 {
     if (OPAL_UNLIKELY(bytes_of(from) > bytes_of(to)))
-        return ompi_fail(MPI_ERR_TYPE, "the %s has %zu bytes, but the %s holds only %zu", from_role, bytes_of(from),
-                         to_role, bytes_of(to));
+        return ompi_fail(MPI_ERR_TYPE, "the %s has %zu bytes, but the %s holds only %zu", from_role,
+                         bytes_of(from), to_role, bytes_of(to));
     if (operation->action != OMPI_RMA_ACCUMULATE || !bytes_of(from))
         return MPI_SUCCESS;
     if (OPAL_UNLIKELY(!from->type->kind || !to->type->kind))
         return ompi_fail(MPI_ERR_TYPE, "the %s datatype mixes basic types, but an accumulate takes only one",
                          from->type->kind ? to_role : from_role);
     if (OPAL_UNLIKELY(from->type->kind != to->type->kind))
-        return ompi_fail(MPI_ERR_TYPE, "the %s is made of %s and the %s of %s, but an accumulate takes one basic type",
+        return ompi_fail(MPI_ERR_TYPE,
+                         "the %s is made of %s and the %s of %s, but an accumulate takes one basic type",
                          from_role, name_of(from->type->basic), to_role, name_of(to->type->basic));
     return MPI_SUCCESS;
 }
@@ -77,7 +78,8 @@ OPAL_INLINE int check_types(const struct ompi_operation *operation)
     if (rc != MPI_SUCCESS || !operation->single)
         return rc;
     if (operation->action == OMPI_RMA_COMPARE_AND_SWAP && !target->type->swappable)
-        return ompi_fail(MPI_ERR_TYPE, "the datatype is %s, but must be a predefined integer, logical or byte type",
+        return ompi_fail(MPI_ERR_TYPE,
+                         "the datatype is %s, but must be a predefined integer, logical or byte type",
                          name_of(target->type));
     if (!target->type->predefined)
         return ompi_fail(MPI_ERR_TYPE, "the datatype is %s, but must be predefined", name_of(target->type));
@@ -128,19 +130,23 @@ OPAL_INLINE int check_arguments(MPI_Win win, const struct ompi_operation *operat
     return rc;
 }
 
-static OPAL_COLD int refuse_range(MPI_Win win, const struct ompi_operation *operation, const struct ompi_rma *rma)
+static OPAL_COLD int refuse_range(MPI_Win win, const struct ompi_operation *operation,
+                                  const struct ompi_rma *rma)
 {
     const struct ompi_osc_target *target = &win->core.targets[operation->rank];
     if (win->core.regions)
-        return ompi_fail(MPI_ERR_RMA_RANGE, "address %#tx lies outside the memory that rank %d has attached to its %s",
+        return ompi_fail(MPI_ERR_RMA_RANGE,
+                         "address %#tx lies outside the memory that rank %d has attached to its %s",
                          operation->disp, operation->rank, win->core.label);
     if (rma->low == rma->high)
         return ompi_fail(MPI_ERR_RMA_RANGE,
-                         "%lld elements at displacement %td, in units of %" PRIu64 " bytes, lie outside rank %d's %" PRIu64 "-byte %s",
-                         operation->target.count, operation->disp, target->disp_unit, operation->rank, target->size,
-                         win->core.label);
-    return ompi_fail(MPI_ERR_RMA_RANGE, "bytes %" PRId64 "..%" PRId64 " lie outside rank %d's %" PRIu64 "-byte %s",
-                     (int64_t)rma->low, (int64_t)rma->high - 1, operation->rank, target->size, win->core.label);
+                         "%lld elements at displacement %td, in units of %" PRIu64
+                         " bytes, lie outside rank %d's %" PRIu64 "-byte %s",
+                         operation->target.count, operation->disp, target->disp_unit, operation->rank,
+                         target->size, win->core.label);
+    return ompi_fail(
+        MPI_ERR_RMA_RANGE, "bytes %" PRId64 "..%" PRId64 " lie outside rank %d's %" PRIu64 "-byte %s",
+        (int64_t)rma->low, (int64_t)rma->high - 1, operation->rank, target->size, win->core.label);
 }
 
 OPAL_INLINE int locate(MPI_Win win, const struct ompi_operation *operation, struct ompi_rma *rma)

@@ -47,8 +47,8 @@ MPI_Win ompi_win_f2c(MPI_Fint handle)
 
 int ompi_win_reject_rank(MPI_Win win, int rank)
 {
-    return ompi_fail(MPI_ERR_RANK, "rank %d is not in the group of the %s, which has ranks 0..%d", rank, win->core.label,
-                     win->core.size - 1);
+    return ompi_fail(MPI_ERR_RANK, "rank %d is not in the group of the %s, which has ranks 0..%d", rank,
+                     win->core.label, win->core.size - 1);
 }
 
 void ompi_win_set_name(MPI_Win win, const char *name)

@@ -32,7 +32,8 @@ struct extent {
 LIST_HEAD(extent_list, extent);
 
 static void *live_extents;
-static struct extent_list open_slabs[OPAL_HEAP_OWNERS][SLAB_ORDER], warm[WARM_ORDER + 1], cold[LARGEST_ORDER + 1];
+static struct extent_list open_slabs[OPAL_HEAP_OWNERS][SLAB_ORDER], warm[WARM_ORDER + 1],
+    cold[LARGEST_ORDER + 1];
 static size_t warm_bytes;
 static uint64_t fresh = OPAL_PIECE_BYTES / 8; /* from the ring's start; the ring lies below */
 

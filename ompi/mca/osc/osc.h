@@ -65,12 +65,12 @@ struct ompi_osc_window {
     struct ompi_osc_target *targets;
     struct ompi_osc_region *regions; /* one for each target of a dynamic window */
     const struct ompi_osc *osc;
-    void *module; /* the component's own */
+    void *module;  /* the component's own */
     MPI_Comm comm; /* private */
     int rank, size;
     int flavor;
     bool threaded; /* MPI_THREAD_MULTIPLE */
-    void *base; /* the component sets it in the flavours that allocate */
+    void *base;    /* the component sets it in the flavours that allocate */
     MPI_Aint bytes, disp_unit;
     struct ompi_osc_hints hints;
     const char *name;
@@ -100,12 +100,13 @@ struct ompi_rma {
 };
 
 /* The offsets spanned by `count` (not 0) elements at `offset`. False if they start below 0 or overflow. */
-OPAL_INLINE bool ompi_osc_span(int64_t offset, uint64_t count, int64_t extent, int64_t true_lb, int64_t true_ub,
-                               uint64_t *low, uint64_t *high)
+OPAL_INLINE bool ompi_osc_span(int64_t offset, uint64_t count, int64_t extent, int64_t true_lb,
+                               int64_t true_ub, uint64_t *low, uint64_t *high)
 {
     int64_t last, from, to;
     if (__builtin_mul_overflow(count - 1, extent, &last) || __builtin_add_overflow(offset, true_lb, &from) ||
-        __builtin_add_overflow(offset, true_ub, &to) || __builtin_add_overflow(from, OPAL_MIN(last, 0), &from) ||
+        __builtin_add_overflow(offset, true_ub, &to) ||
+        __builtin_add_overflow(from, OPAL_MIN(last, 0), &from) ||
         __builtin_add_overflow(to, OPAL_MAX(last, 0), &to))
         return false;
     *low = from;

@@ -11,9 +11,21 @@
 #define INTO_RESULT .fetches = true, .result = {result, result_count, result_type}
 #define AT_TARGET .rank = rank, .disp = disp, .target = {NULL, count, type}
 
-#define PUT &(struct ompi_operation){.action = OMPI_RMA_PUT, FROM_ORIGIN, AT_TARGET}
-#define GET &(struct ompi_operation){.action = OMPI_RMA_GET, INTO_RESULT, AT_TARGET}
-#define ACCUMULATE(...) &(struct ompi_operation){.action = OMPI_RMA_ACCUMULATE, .op = op, __VA_ARGS__}
+#define PUT                                                                                                  \
+    &(struct ompi_operation)                                                                                 \
+    {                                                                                                        \
+        .action = OMPI_RMA_PUT, FROM_ORIGIN, AT_TARGET                                                       \
+    }
+#define GET                                                                                                  \
+    &(struct ompi_operation)                                                                                 \
+    {                                                                                                        \
+        .action = OMPI_RMA_GET, INTO_RESULT, AT_TARGET                                                       \
+    }
+#define ACCUMULATE(...)                                                                                      \
+    &(struct ompi_operation)                                                                                 \
+    {                                                                                                        \
+        .action = OMPI_RMA_ACCUMULATE, .op = op, __VA_ARGS__                                                 \
+    }
 
 OPAL_INLINE bool fast_put(ORIGIN, TARGET, MPI_Win win)
 {
@@ -84,8 +96,8 @@ static int api_rget_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win win, M
     return ompi_win_operate_with_request(win, ACCUMULATE(FROM_ORIGIN, INTO_RESULT, AT_TARGET), request);
 }
 
-OPAL_INLINE bool fast_fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank, MPI_Aint disp,
-                                   MPI_Op op, MPI_Win win)
+OPAL_INLINE bool fast_fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank,
+                                   MPI_Aint disp, MPI_Op op, MPI_Win win)
 {
     return OPAL_LIKELY(type && type->predefined) &&
            fast_get_accumulate(origin, 1, type, result, 1, type, rank, disp, 1, type, op, win);
@@ -95,20 +107,20 @@ OPAL_INLINE bool fast_fetch_and_op(const void *origin, void *result, MPI_Datatyp
     .single = true, .fetches = true, .origin = {origin, 1, type}, .result = {result, 1, type},               \
     .target = {NULL, 1, type}, .rank = rank, .disp = disp
 
-static int api_fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank, MPI_Aint disp, MPI_Op op,
-                            MPI_Win win)
+static int api_fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank, MPI_Aint disp,
+                            MPI_Op op, MPI_Win win)
 {
     return ompi_win_operate(win, ACCUMULATE(ONE_ELEMENT));
 }
 
-OPAL_INLINE bool fast_compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype type,
-                                       int rank, MPI_Aint disp, MPI_Win win)
+OPAL_INLINE bool fast_compare_and_swap(const void *origin, const void *compare, void *result,
+                                       MPI_Datatype type, int rank, MPI_Aint disp, MPI_Win win)
 {
     return ompi_direct_compare_and_swap(win, rank, disp, type, origin, compare, result);
 }
 
-static int api_compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype type, int rank,
-                                MPI_Aint disp, MPI_Win win)
+static int api_compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype type,
+                                int rank, MPI_Aint disp, MPI_Win win)
 {
     return ompi_win_operate(
         win, &(struct ompi_operation){.action = OMPI_RMA_COMPARE_AND_SWAP, .compare = compare, ONE_ELEMENT});

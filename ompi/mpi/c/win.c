@@ -17,7 +17,8 @@ static int check_memory(const void *base, MPI_Aint size)
 {
     int rc = check_size(size);
     if (rc == MPI_SUCCESS && size && (!base || (uintptr_t)base > (uintptr_t)(INTPTR_MAX - size)))
-        rc = ompi_fail(MPI_ERR_BASE, "%td bytes at %p are not memory; only an empty range may be null", size, base);
+        rc = ompi_fail(MPI_ERR_BASE, "%td bytes at %p are not memory; only an empty range may be null", size,
+                       base);
     return rc;
 }
 
@@ -42,10 +43,11 @@ static int create(struct ompi_win_request request, void *baseptr, MPI_Win *win)
     int rc = ompi_checking() ? check_request(&request, baseptr, win) : MPI_SUCCESS;
     MPI_Comm comm = request.comm;
     if (rc == MPI_SUCCESS && comm->remote_group)
-        return ompi_fail(MPI_ERR_COMM, "the communicator is an intercommunicator, but a window needs one group");
+        return ompi_fail(MPI_ERR_COMM,
+                         "the communicator is an intercommunicator, but a window needs one group");
     /* If the error ends the job, nobody is left waiting, and only the rank at fault should speak. */
-    if (rc != MPI_SUCCESS &&
-        (comm->remote_group || comm->errhandler == MPI_ERRORS_ARE_FATAL || comm->errhandler == MPI_ERRORS_ABORT))
+    if (rc != MPI_SUCCESS && (comm->remote_group || comm->errhandler == MPI_ERRORS_ARE_FATAL ||
+                              comm->errhandler == MPI_ERRORS_ABORT))
         return rc;
     MPI_Win made = MPI_WIN_NULL;
     rc = ompi_win_create(&request, rc, &made);
@@ -56,20 +58,25 @@ static int create(struct ompi_win_request request, void *baseptr, MPI_Win *win)
     return rc;
 }
 
-static int api_win_create(void *base, MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, MPI_Win *win)
+static int api_win_create(void *base, MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm,
+                          MPI_Win *win)
 {
-    return create((struct ompi_win_request){MPI_WIN_FLAVOR_CREATE, base, size, disp_unit, info, comm}, NULL, win);
+    return create((struct ompi_win_request){MPI_WIN_FLAVOR_CREATE, base, size, disp_unit, info, comm}, NULL,
+                  win);
 }
 
-static int api_win_allocate(MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr, MPI_Win *win)
+static int api_win_allocate(MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr,
+                            MPI_Win *win)
 {
-    return create((struct ompi_win_request){MPI_WIN_FLAVOR_ALLOCATE, NULL, size, disp_unit, info, comm}, baseptr, win);
+    return create((struct ompi_win_request){MPI_WIN_FLAVOR_ALLOCATE, NULL, size, disp_unit, info, comm},
+                  baseptr, win);
 }
 
-static int api_win_allocate_shared(MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr,
-                                   MPI_Win *win)
+static int api_win_allocate_shared(MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm,
+                                   void *baseptr, MPI_Win *win)
 {
-    return create((struct ompi_win_request){MPI_WIN_FLAVOR_SHARED, NULL, size, disp_unit, info, comm}, baseptr, win);
+    return create((struct ompi_win_request){MPI_WIN_FLAVOR_SHARED, NULL, size, disp_unit, info, comm},
+                  baseptr, win);
 }
 
 static int api_win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win *win)
@@ -170,7 +177,8 @@ static int api_alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
     int rc = check_size(size);
     if (rc != MPI_SUCCESS)
         return rc;
-    void *memory = opal_budget_allows(size) ? opal_heap_alloc(size, ompi_hints_alignment(info), OPAL_HEAP_USER) : NULL;
+    void *memory =
+        opal_budget_allows(size) ? opal_heap_alloc(size, ompi_hints_alignment(info), OPAL_HEAP_USER) : NULL;
     if (!memory)
         return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate or map %td bytes: %" PRIu64 " are available", size,
                          opal_budget_available());

@@ -248,8 +248,11 @@ static bool may_sleep(void)
     return !tend_endpoints(true, true) && atomic_load(&inbox->tail).slots == read_up_to.slots;
 }
 
-static const struct opal_transport transport = {
-    .name = "shm", .max_message = RING_MAX_MESSAGE, .batch_bytes = 2 << 10, .reserve = reserve, .commit = commit};
+static const struct opal_transport transport = {.name = "shm",
+                                                .max_message = RING_MAX_MESSAGE,
+                                                .batch_bytes = 2 << 10,
+                                                .reserve = reserve,
+                                                .commit = commit};
 static struct opal_poller poller = {.poll = poll_rings, .may_sleep = may_sleep};
 
 void opal_shm_init(void)

@@ -206,7 +206,8 @@ static void on_connected(int rank, int fd)
 }
 
 static const struct opal_transport transport = {.name = "tcp",
-                                                .max_message = TCP_MAX_MESSAGE, .batch_bytes = 32 << 10,
+                                                .max_message = TCP_MAX_MESSAGE,
+                                                .batch_bytes = 32 << 10,
                                                 .reserve = reserve,
                                                 .commit = commit,
                                                 .send = send_gathered};

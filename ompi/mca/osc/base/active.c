@@ -37,7 +37,8 @@ int osc_base_post(struct ompi_osc_window *window, struct ompi_osc_ranks origins,
         if (peer->control)
             count_and_ring(module, rank, &peer->control->posts[window->rank]);
         else
-            opal_am_send(osc_channel_to(module, rank)->endpoint, OPAL_AM_RMA_REQUEST, &post, sizeof post, NULL, 0);
+            opal_am_send(osc_channel_to(module, rank)->endpoint, OPAL_AM_RMA_REQUEST, &post, sizeof post,
+                         NULL, 0);
     }
     return MPI_SUCCESS;
 }
@@ -66,13 +67,15 @@ int osc_base_complete(struct ompi_osc_window *window, struct ompi_osc_ranks targ
             continue;
         }
         /* Only a reply can say that a far dynamic target refused something. */
-        osc_channel_push(osc_channel_to(module, rank), OSC_COMPLETE | (window->regions && !control ? OSC_REPLY : 0));
+        osc_channel_push(osc_channel_to(module, rank),
+                         OSC_COMPLETE | (window->regions && !control ? OSC_REPLY : 0));
         sent = true;
     }
     for (int i = 0; sent && i < targets.count; i++) {
         const struct osc_channel *channel = module->peers[targets.ranks[i]].channel;
         if (channel) /* the target must not depend on our coming back to send the rest */
-            OPAL_WAIT_UNTIL(channel->replies_seen == channel->replies_asked && opal_endpoint_has_room(channel->endpoint));
+            OPAL_WAIT_UNTIL(channel->replies_seen == channel->replies_asked &&
+                            opal_endpoint_has_room(channel->endpoint));
     }
     return osc_take_late_error(module);
 }

@@ -7,8 +7,8 @@
 unsigned osc_stripes_between(uint64_t low, uint64_t high)
 {
     unsigned mask = 0;
-    for (uint64_t block = low / OMPI_OSC_BLOCK_BYTES; block <= (high - 1) / OMPI_OSC_BLOCK_BYTES && mask != ALL_STRIPES;
-         block++)
+    for (uint64_t block = low / OMPI_OSC_BLOCK_BYTES;
+         block <= (high - 1) / OMPI_OSC_BLOCK_BYTES && mask != ALL_STRIPES; block++)
         mask |= 1U << block % OMPI_OSC_STRIPES;
     return mask;
 }
@@ -26,8 +26,8 @@ void osc_stripes_unlock(struct ompi_osc_stripe *stripes, unsigned mask)
 }
 
 /* Rows whose elements all start in one block. With no origin, side `b` of the stretch is the result. */
-OPAL_INLINE void accumulate_rows(const struct osc_work *work, const struct ompi_stretch *stretch, char *target,
-                                 char *other, size_t length, size_t rows)
+OPAL_INLINE void accumulate_rows(const struct osc_work *work, const struct ompi_stretch *stretch,
+                                 char *target, char *other, size_t length, size_t rows)
 {
     opal_spinlock *lock = ompi_osc_lock_of(work->stripes, (uintptr_t)target - work->shift);
     opal_spin_lock(lock);

@@ -118,8 +118,10 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
     unsigned flags = channel->batch_flags;
     if (channel->batch_fetched_bytes || (flags & OSC_LOCK_ANY))
         flags |= OSC_REPLY;
-    *(struct osc_request *)channel->batch = (struct osc_request){
-        .module = channel->module->peers[channel->rank].id, .flags = flags, .fetched_bytes = channel->batch_fetched_bytes};
+    *(struct osc_request *)channel->batch =
+        (struct osc_request){.module = channel->module->peers[channel->rank].id,
+                             .flags = flags,
+                             .fetched_bytes = channel->batch_fetched_bytes};
     struct opal_endpoint *to = channel->endpoint;
     size_t used = channel->batch_used;
     if (bytes >= OSC_SMALLEST_GATHER && bytes % 8 == 0 && to->transport->send && !data->layout) {
@@ -233,6 +235,7 @@ int osc_take_late_error(struct osc_module *module)
     int rank = module->refused_by - 1;
     module->refused_by = 0;
     osc_channel_settle_if_idle(module->peers[rank].channel);
-    return ompi_fail(MPI_ERR_RMA_RANGE, "an earlier operation lay outside the memory that rank %d has attached to its %s",
-                     rank, module->window->label);
+    return ompi_fail(MPI_ERR_RMA_RANGE,
+                     "an earlier operation lay outside the memory that rank %d has attached to its %s", rank,
+                     module->window->label);
 }

@@ -51,8 +51,8 @@ struct osc_channel {
     /* As target: */
     struct osc_cached_layout *layouts;
     uint8_t lock_granted;
-    bool out_of_range;     /* to be told in the next reply */
-    bool refusing_rest;    /* of an operation whose first fragment was out of range */
+    bool out_of_range;  /* to be told in the next reply */
+    bool refusing_rest; /* of an operation whose first fragment was out of range */
     struct osc_request *held_back;
     size_t held_back_bytes;
     uint64_t waiting_since;

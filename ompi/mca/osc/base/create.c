@@ -37,13 +37,15 @@ static size_t control_bytes(const struct ompi_osc_window *window)
 
 static int no_memory(uint64_t bytes)
 {
-    return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate a window of %" PRIu64 " bytes: %" PRIu64 " are available", bytes,
+    return ompi_fail(MPI_ERR_NO_MEM,
+                     "cannot allocate a window of %" PRIu64 " bytes: %" PRIu64 " are available", bytes,
                      opal_budget_available());
 }
 
 static int no_address_space(uint64_t bytes)
 {
-    return ompi_fail(MPI_ERR_NO_MEM, "cannot map %" PRIu64 " bytes: the address space is exhausted (see ulimit -v)", bytes);
+    return ompi_fail(MPI_ERR_NO_MEM,
+                     "cannot map %" PRIu64 " bytes: the address space is exhausted (see ulimit -v)", bytes);
 }
 
 static int allocate(struct osc_module *module, uint64_t bytes, size_t alignment)
@@ -58,7 +60,8 @@ static int allocate(struct osc_module *module, uint64_t bytes, size_t alignment)
 static bool plan_contiguous(struct osc_module *module, int *error)
 {
     const struct ompi_osc_window *window = module->window;
-    struct shared_wish mine = {*error ? 0 : window->bytes, window->hints.alignment, window->hints.noncontiguous};
+    struct shared_wish mine = {*error ? 0 : window->bytes, window->hints.alignment,
+                               window->hints.noncontiguous};
     struct shared_wish *wishes = opal_malloc(window->size * sizeof mine), all = {.noncontiguous = true};
     ompi_coll_allgather_bytes(window->comm, &mine, wishes, sizeof mine);
     for (int rank = 0; rank < window->size; rank++) {
@@ -96,7 +99,8 @@ static bool has_near_peer(const struct ompi_osc_window *window, const struct osc
     return false;
 }
 
-static int prepare_own_part(struct osc_module *module, const struct osc_plan *plan, bool contiguous, struct card *card)
+static int prepare_own_part(struct osc_module *module, const struct osc_plan *plan, bool contiguous,
+                            struct card *card)
 {
     struct ompi_osc_window *window = module->window;
     module->control = opal_heap_alloc(control_bytes(window), OPAL_CACHE_LINE, OPAL_HEAP_LIBRARY);
@@ -162,7 +166,8 @@ static int map_contiguous(struct osc_module *module, const struct card *cards)
     return MPI_SUCCESS;
 }
 
-static int meet_peers(struct osc_module *module, const struct osc_plan *plan, bool contiguous, const struct card *cards)
+static int meet_peers(struct osc_module *module, const struct osc_plan *plan, bool contiguous,
+                      const struct card *cards)
 {
     struct ompi_osc_window *window = module->window;
     int rc = contiguous ? map_contiguous(module, cards) : MPI_SUCCESS;
@@ -180,7 +185,8 @@ static int meet_peers(struct osc_module *module, const struct osc_plan *plan, bo
             target->mapped_bytes = window->bytes;
         } else if (plan->is_near(osc_world_rank(window, rank))) {
             rc = map_peer(module, rank, &cards[rank]);
-            gets_messages |= window->regions || (!contiguous && cards[window->rank].mapped_bytes < (uint64_t)window->bytes);
+            gets_messages |= window->regions ||
+                             (!contiguous && cards[window->rank].mapped_bytes < (uint64_t)window->bytes);
         } else {
             gets_messages = true;
         }

@@ -130,8 +130,8 @@ static void for_each_type(const struct ompi_rma *rma, void (*action)(MPI_Datatyp
         action(rma->result.type);
 }
 
-static void transfer_in_fragments(struct osc_channel *channel, const struct ompi_rma *rma, struct osc_entry entry,
-                                  struct ompi_cursor *data)
+static void transfer_in_fragments(struct osc_channel *channel, const struct ompi_rma *rma,
+                                  struct osc_entry entry, struct ompi_cursor *data)
 {
     const struct ompi_layout *layout = rma->target.type->dense_size ? NULL : rma->target.type->layout;
     size_t count = layout ? rma->target.count : ompi_buffer_bytes(rma->target);

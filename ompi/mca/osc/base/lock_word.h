@@ -34,7 +34,8 @@ OPAL_INLINE enum osc_lock_outcome osc_lock_try(osc_lock_word *lock, bool exclusi
         if (our_turn && !(seen & (exclusive ? OSC_LOCK_HOLDERS : OSC_LOCK_WRITER))) {
             bool ends_claim = since && claim == since;
             uint64_t kept = ends_claim ? seen & OSC_LOCK_HOLDERS : seen;
-            if (atomic_compare_exchange_weak(lock, &seen, kept + (exclusive ? OSC_LOCK_WRITER : OSC_LOCK_READER)))
+            if (atomic_compare_exchange_weak(lock, &seen,
+                                             kept + (exclusive ? OSC_LOCK_WRITER : OSC_LOCK_READER)))
                 return ends_claim ? OSC_LOCK_TAKEN_WAKE_OTHERS : OSC_LOCK_TAKEN;
             continue;
         }

@@ -28,11 +28,11 @@ struct osc_control {
 };
 
 struct osc_peer {
-    struct osc_control *control; /* NULL for a far peer */
-    struct osc_channel *channel; /* made on first use */
-    uint64_t address;            /* of its window, in its own address space */
+    struct osc_control *control;            /* NULL for a far peer */
+    struct osc_channel *channel;            /* made on first use */
+    uint64_t address;                       /* of its window, in its own address space */
     uint64_t control_offset, memory_offset; /* in the segment, of what we have mapped; else 0 */
-    uint32_t id;                 /* of its module */
+    uint32_t id;                            /* of its module */
     uint32_t posts_taken;
     uint8_t lock_held; /* MPI_LOCK_SHARED, MPI_LOCK_EXCLUSIVE, or 0 under MPI_MODE_NOCHECK too */
 };
@@ -123,7 +123,8 @@ OPAL_INLINE void osc_release_near_lock(struct osc_module *module, int rank, int 
 /* One attempt; `since` is as in osc_lock_try. */
 OPAL_INLINE bool osc_try_near_lock(struct osc_module *module, int rank, int type, uint64_t since)
 {
-    enum osc_lock_outcome outcome = osc_lock_try(&module->peers[rank].control->lock, type == MPI_LOCK_EXCLUSIVE, since);
+    enum osc_lock_outcome outcome =
+        osc_lock_try(&module->peers[rank].control->lock, type == MPI_LOCK_EXCLUSIVE, since);
     if (OPAL_UNLIKELY(outcome == OSC_LOCK_TAKEN_WAKE_OTHERS))
         osc_wake_lock_waiters(module, rank);
     return outcome != OSC_LOCK_BUSY;

@@ -2,7 +2,6 @@
  * operations, but is acquired before any other lock is taken, so locks are held in program order. */
 #include "ompi/mca/osc/base/channel.h"
 
-
 /* Less than a wait stays awake, so a waiter has claimed its turn before it sleeps. */
 #define PATIENCE_NS 800000
 /* How long MPI_Win_lock_all at first holds some locks while it waits for another. */
@@ -66,7 +65,8 @@ static OPAL_NOINLINE void acquire(struct osc_module *module, int rank, int type,
         opal_wait_step(&waiter);
         uint64_t now = opal_now_ns();
         if (far ? far->replies_seen >= reply
-                : osc_try_near_lock(module, rank, type, now - began < PATIENCE_NS ? 0 : osc_lock_claim_at(began)))
+                : osc_try_near_lock(module, rank, type,
+                                    now - began < PATIENCE_NS ? 0 : osc_lock_claim_at(began)))
             break;
         if (waiter.deadline_ns && now >= waiter.deadline_ns) {
             release_between(module, 0, rank);

@@ -23,8 +23,9 @@ bool osc_reach_in_bulk(struct osc_module *module, const struct ompi_rma *rma)
     if (!opal_cross_memory_reaches(world_rank))
         return false;
     uint64_t remote = peer->address + (uintptr_t)rma->target.base;
-    bool done = rma->action == OMPI_RMA_PUT ? opal_cross_memory_write(world_rank, remote, local->base, rma->bytes)
-                                            : opal_cross_memory_read(world_rank, local->base, remote, rma->bytes);
+    bool done = rma->action == OMPI_RMA_PUT
+                    ? opal_cross_memory_write(world_rank, remote, local->base, rma->bytes)
+                    : opal_cross_memory_read(world_rank, local->base, remote, rma->bytes);
     module->bytes_by_cross_memory += done ? rma->bytes : 0;
     return done;
 }
@@ -55,7 +56,8 @@ static bool carry_out(struct osc_channel *channel, const struct osc_entry *entry
     if (entry->bytes > MAX_ENTRY_BYTES)
         return false;
     char before[MAX_ENTRY_BYTES];
-    unsigned stripes = entry->action == OMPI_RMA_GET ? 0 : osc_stripes_between(entry->offset, entry->offset + entry->bytes);
+    unsigned stripes =
+        entry->action == OMPI_RMA_GET ? 0 : osc_stripes_between(entry->offset, entry->offset + entry->bytes);
     osc_stripes_lock(peer->control->stripes, stripes);
     bool done = update(entry, world_rank, remote, before);
     osc_stripes_unlock(peer->control->stripes, stripes);

@@ -91,15 +91,17 @@ static uint32_t overlapping(const struct node *nodes, uint32_t at, uint64_t low,
     return at;
 }
 
-static bool look_up(struct osc_module *module, int rank, uint64_t address, struct node *region, uint64_t *detaches)
+static bool look_up(struct osc_module *module, int rank, uint64_t address, struct node *region,
+                    uint64_t *detaches)
 {
     struct osc_region_table *table = &module->peers[rank].control->regions;
     opal_spin_lock(&table->lock);
     uint32_t found = 0;
     if (table->root && address < UINT64_MAX) {
-        const struct node *nodes = rank == module->window->rank
-                                       ? module->regions->nodes
-                                       : (struct node *)pin(module->regions, table->nodes_offset, table->nodes_bytes);
+        const struct node *nodes =
+            rank == module->window->rank
+                ? module->regions->nodes
+                : (struct node *)pin(module->regions, table->nodes_offset, table->nodes_bytes);
         if (!nodes)
             opal_fatal("cannot map rank %d's attached regions: the address space is exhausted", rank);
         found = overlapping(nodes, table->root, address, address + 1);
@@ -110,7 +112,8 @@ static bool look_up(struct osc_module *module, int rank, uint64_t address, struc
     return found;
 }
 
-static void publish_view(struct ompi_osc_region *view, const struct node *region, char *base, uint64_t detaches)
+static void publish_view(struct ompi_osc_region *view, const struct node *region, char *base,
+                         uint64_t detaches)
 {
     uint64_t version = OPAL_OBSERVE(view->version);
     OPAL_PUBLISH(view->version, version + 1);
@@ -137,8 +140,9 @@ enum osc_placement osc_regions_place(struct osc_module *module, int rank, uint64
     if (!look_up(module, rank, low, &region, &detaches) || high > region.end)
         return OSC_NOT_IN_ONE_REGION;
     char *base = rank == module->window->rank ? (char *)(uintptr_t)region.start
-                 : region.segment_offset      ? pin(module->regions, region.segment_offset, region.end - region.start)
-                                              : NULL;
+                 : region.segment_offset
+                     ? pin(module->regions, region.segment_offset, region.end - region.start)
+                     : NULL;
     if (!base)
         return OSC_IN_PRIVATE_REGION;
     publish_view(view, &region, base, detaches);
@@ -219,7 +223,8 @@ static uint32_t new_node(struct osc_regions *regions, struct osc_region_table *t
     }
     if (regions->used >= regions->capacity) {
         size_t capacity = OPAL_MAX(FIRST_CAPACITY, 2 * (size_t)regions->capacity);
-        struct node *nodes = capacity <= UINT32_MAX ? opal_heap_alloc(capacity * sizeof *nodes, 8, OPAL_HEAP_LIBRARY) : NULL;
+        struct node *nodes =
+            capacity <= UINT32_MAX ? opal_heap_alloc(capacity * sizeof *nodes, 8, OPAL_HEAP_LIBRARY) : NULL;
         if (!nodes)
             return 0;
         if (regions->nodes)
@@ -247,8 +252,8 @@ int osc_base_attach(struct ompi_osc_window *window, void *base, size_t bytes)
     struct node region = {(uintptr_t)base, (uintptr_t)base + bytes, opal_heap_offset(base, bytes), {0, 0}};
     uint32_t clash = overlapping(regions->nodes, table->root, region.start, region.end);
     if (clash)
-        return ompi_fail(MPI_ERR_RMA_ATTACH, "%zu bytes at %p overlap the %zu bytes already attached at %p", bytes,
-                         base, (size_t)(regions->nodes[clash].end - regions->nodes[clash].start),
+        return ompi_fail(MPI_ERR_RMA_ATTACH, "%zu bytes at %p overlap the %zu bytes already attached at %p",
+                         bytes, base, (size_t)(regions->nodes[clash].end - regions->nodes[clash].start),
                          (void *)(uintptr_t)regions->nodes[clash].start);
     opal_spin_lock(&table->lock);
     uint32_t fresh = new_node(regions, table);

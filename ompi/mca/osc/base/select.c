@@ -20,13 +20,15 @@ int ompi_osc_create(struct ompi_osc_window *window, int error)
         if (osc_base_on_one_node(window))
             return osc_sm_component.create(window, error);
         return error ? error
-                     : ompi_fail(MPI_ERR_RMA_SHARED, "the communicator spans nodes, but a shared window needs one; "
-                                                     "split it with MPI_COMM_TYPE_SHARED");
+                     : ompi_fail(MPI_ERR_RMA_SHARED,
+                                 "the communicator spans nodes, but a shared window needs one; "
+                                 "split it with MPI_COMM_TYPE_SHARED");
     }
     const struct ompi_osc_component *best = NULL;
     int best_priority = -1;
     for (size_t i = 0; i < OPAL_COUNT_OF(components); i++) {
-        int priority = opal_param_allows(opal_param.osc, components[i]->name) ? components[i]->priority(window) : -1;
+        int priority =
+            opal_param_allows(opal_param.osc, components[i]->name) ? components[i]->priority(window) : -1;
         if (priority > best_priority) {
             best = components[i];
             best_priority = priority;
@@ -35,7 +37,8 @@ int ompi_osc_create(struct ompi_osc_window *window, int error)
     if (best)
         return best->create(window, error);
     return error ? error
-                 : ompi_fail(MPI_ERR_WIN, "--mca osc %s leaves no component that can serve this window; allow pt2pt",
+                 : ompi_fail(MPI_ERR_WIN,
+                             "--mca osc %s leaves no component that can serve this window; allow pt2pt",
                              opal_param.osc);
 }
 

@@ -10,8 +10,8 @@ enum verdict { MALFORMED, OUT_OF_RANGE, SOUND };
 
 static TAILQ_HEAD(, osc_channel) waiting_for_locks = TAILQ_HEAD_INITIALIZER(waiting_for_locks);
 
-static bool define_layout(struct osc_channel *channel, const struct osc_entry *entry, struct osc_fragment fragment,
-                          const char *payload)
+static bool define_layout(struct osc_channel *channel, const struct osc_entry *entry,
+                          struct osc_fragment fragment, const char *payload)
 {
     if (!entry->layout || entry->fetches || entry->op)
         return false;
@@ -58,15 +58,16 @@ static enum verdict check_attached(struct osc_channel *channel, const struct omp
 }
 
 /* Sets the cursor on the bytes that an entry names. Origins check the range of all but dynamic windows. */
-static enum verdict locate(struct osc_channel *channel, const struct osc_entry *entry, struct osc_fragment fragment,
-                           struct ompi_cursor *target)
+static enum verdict locate(struct osc_channel *channel, const struct osc_entry *entry,
+                           struct osc_fragment fragment, struct ompi_cursor *target)
 {
     const struct ompi_osc_window *window = channel->module->window;
     const struct ompi_layout *layout = entry->layout ? cached_layout(channel, entry->layout - 1) : NULL;
     uint64_t total = fragment.count, low = entry->offset, high;
     if (entry->layout) {
         if (!layout || __builtin_mul_overflow(fragment.count, layout->size, &total) ||
-            !ompi_osc_span(entry->offset, fragment.count, layout->extent, layout->true_lb, layout->true_ub, &low, &high))
+            !ompi_osc_span(entry->offset, fragment.count, layout->extent, layout->true_lb, layout->true_ub,
+                           &low, &high))
             return MALFORMED;
     } else if (__builtin_add_overflow(low, total, &high)) {
         return MALFORMED;
@@ -81,7 +82,8 @@ static enum verdict locate(struct osc_channel *channel, const struct osc_entry *
         ompi_cursor_init(target, layout, base, fragment.count);
     else
         ompi_cursor_init_bytes(target, base, total);
-    if (dynamic && check_attached(channel, target, total, fragment.position, entry->bytes, low, high) != SOUND)
+    if (dynamic &&
+        check_attached(channel, target, total, fragment.position, entry->bytes, low, high) != SOUND)
         return OUT_OF_RANGE;
     if (fragment.position)
         ompi_cursor_seek(target, fragment.position);
@@ -122,7 +124,8 @@ static bool serve_entry(struct osc_channel *channel, const struct osc_entry *ent
                             .compare = payload + osc_padded(entry->bytes),
                             .stripes = module->control->stripes,
                             .shift = (uintptr_t)module->window->base};
-    enum verdict verdict = describe_work(entry, &work) ? locate(channel, entry, fragment, &target) : MALFORMED;
+    enum verdict verdict =
+        describe_work(entry, &work) ? locate(channel, entry, fragment, &target) : MALFORMED;
     if (verdict == MALFORMED)
         return false;
     if (entry->fetches) {
@@ -157,7 +160,8 @@ OPAL_INLINE bool serve_plain_put(const struct ompi_osc_window *window, const str
     return true;
 }
 
-static bool serve_entries(struct osc_channel *channel, const struct osc_request *request, size_t bytes, char *fetched)
+static bool serve_entries(struct osc_channel *channel, const struct osc_request *request, size_t bytes,
+                          char *fetched)
 {
     const struct ompi_osc_window *window = channel->module->window;
     size_t fetch_room = request->fetched_bytes;
@@ -195,7 +199,8 @@ static bool reply_from_window(struct osc_channel *channel, const struct osc_requ
     struct ompi_cursor target;
     if (locate(channel, entry, fragment, &target) != SOUND)
         return false;
-    opal_am_send(channel->endpoint, OPAL_AM_RMA_REPLY, reply, sizeof *reply, (const void *)target.at, entry->bytes);
+    opal_am_send(channel->endpoint, OPAL_AM_RMA_REPLY, reply, sizeof *reply, (const void *)target.at,
+                 entry->bytes);
     return true;
 }
 
@@ -228,7 +233,8 @@ static bool serve(struct osc_channel *channel, const struct osc_request *request
     if (reply_from_window(channel, request, bytes, &header))
         return end_epochs(channel, request->flags);
     struct osc_reply *reply = opal_am_reserve(origin, reply_bytes);
-    bool sound = serve_entries(channel, request, bytes, (char *)(reply + 1)) && end_epochs(channel, request->flags);
+    bool sound =
+        serve_entries(channel, request, bytes, (char *)(reply + 1)) && end_epochs(channel, request->flags);
     header.flags = channel->out_of_range ? OSC_OUT_OF_RANGE : 0;
     channel->out_of_range = false;
     *reply = header;
@@ -286,7 +292,8 @@ static bool serve_with_lock(struct osc_channel *channel, const struct osc_reques
     if (grant_lock(channel, request, 0))
         return serve(channel, request, bytes);
     if (request->flags & OSC_LOCK_AT_ONCE) {
-        struct osc_reply reply = {.module = channel->module->peers[channel->rank].id, .flags = OSC_LOCK_REFUSED};
+        struct osc_reply reply = {.module = channel->module->peers[channel->rank].id,
+                                  .flags = OSC_LOCK_REFUSED};
         opal_am_send(channel->endpoint, OPAL_AM_RMA_REPLY, &reply, sizeof reply, NULL, 0);
         return bytes == sizeof *request;
     }
@@ -314,5 +321,6 @@ bool osc_serve_request(struct opal_endpoint *from, const void *message, size_t b
     }
     if (channel->held_back)
         return false;
-    return request->flags & OSC_LOCK_ANY ? serve_with_lock(channel, request, bytes) : serve(channel, request, bytes);
+    return request->flags & OSC_LOCK_ANY ? serve_with_lock(channel, request, bytes)
+                                         : serve(channel, request, bytes);
 }

@@ -39,7 +39,8 @@ static void transfer_mapped(struct ompi_osc_window *window, const struct ompi_rm
 }
 
 /* For a near target of a dynamic window. */
-static int place_dynamic(struct ompi_osc_window *window, const struct ompi_rma *rma, bool *mapped, uintptr_t *shift)
+static int place_dynamic(struct ompi_osc_window *window, const struct ompi_rma *rma, bool *mapped,
+                         uintptr_t *shift)
 {
     enum osc_placement placement = osc_regions_place(window->module, rma->rank, rma->low, rma->high, shift);
     *mapped = placement == OSC_IN_MAPPED_REGION;
@@ -49,7 +50,8 @@ static int place_dynamic(struct ompi_osc_window *window, const struct ompi_rma *
     ompi_buffer_cursor(rma->target, &addresses);
     if (!osc_regions_cover(window->module, rma->rank, addresses, ompi_buffer_bytes(rma->target)))
         return ompi_fail(MPI_ERR_RMA_RANGE,
-                         "addresses %#" PRIx64 "..%#" PRIx64 " lie outside the memory that rank %d has attached to its %s",
+                         "addresses %#" PRIx64 "..%#" PRIx64
+                         " lie outside the memory that rank %d has attached to its %s",
                          rma->low, rma->high - 1, rma->rank, window->label);
     *mapped = rma->rank == window->rank;
     *shift = 0;

@@ -16,4 +16,5 @@ static int create(struct ompi_osc_window *window, int error)
     return osc_base_create(window, &plan, error);
 }
 
-const struct ompi_osc_component osc_pt2pt_component = {.name = "pt2pt", .priority = priority, .create = create};
+const struct ompi_osc_component osc_pt2pt_component = {
+    .name = "pt2pt", .priority = priority, .create = create};

@@ -33,7 +33,8 @@ static int priority(const struct ompi_osc_window *window)
 
 static int create(struct ompi_osc_window *window, int error)
 {
-    static const struct osc_plan plan = {.vtable = &vtable, .is_near = is_near, .endpoint_of = opal_endpoint_of};
+    static const struct osc_plan plan = {
+        .vtable = &vtable, .is_near = is_near, .endpoint_of = opal_endpoint_of};
     return osc_base_create(window, &plan, error);
 }
 
