@@ -38,6 +38,14 @@ include opal/transport/Makefile.mk
 include ompi/attribute/Makefile.mk
 include ompi/errhandler/Makefile.mk
 include ompi/info/Makefile.mk
+include ompi/datatype/Makefile.mk
+include ompi/op/Makefile.mk
+include ompi/group/Makefile.mk
+include ompi/communicator/Makefile.mk
+include ompi/request/Makefile.mk
+include ompi/p2p/Makefile.mk
+include ompi/coll/Makefile.mk
+include ompi/topo/Makefile.mk
 
 include ompi/mca/osc/Makefile.mk
 include ompi/win/Makefile.mk

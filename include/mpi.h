@@ -119,6 +119,19 @@ typedef int MPI_Datarep_conversion_function(void *, MPI_Datatype, int, void *, M
 #define MPI_COMM_TYPE_SHARED 0
 #define MPI_COMM_TYPE_HW_UNGUIDED 12
 #define MPI_COMM_TYPE_HW_GUIDED 13
+#define MPI_COMM_TYPE_RESOURCE_GUIDED 14
+#define OMPI_COMM_TYPE_NODE 0
+#define OMPI_COMM_TYPE_HWTHREAD 1
+#define OMPI_COMM_TYPE_CORE 2
+#define OMPI_COMM_TYPE_L1CACHE 3
+#define OMPI_COMM_TYPE_L2CACHE 4
+#define OMPI_COMM_TYPE_L3CACHE 5
+#define OMPI_COMM_TYPE_SOCKET 6
+#define OMPI_COMM_TYPE_NUMA 7
+#define OMPI_COMM_TYPE_BOARD 8
+#define OMPI_COMM_TYPE_HOST 9
+#define OMPI_COMM_TYPE_CU 10
+#define OMPI_COMM_TYPE_CLUSTER 11
 
 /* Predefined attribute keys */
 #define MPI_KEYVAL_INVALID (-1)
@@ -170,6 +183,7 @@ typedef int MPI_Datarep_conversion_function(void *, MPI_Datatype, int, void *, M
 #define MPI_COMBINER_F90_INTEGER 16
 #define MPI_COMBINER_RESIZED 17
 #define MPI_COMBINER_HINDEXED_BLOCK 18
+#define MPI_COMBINER_VALUE_INDEX 19
 
 /* Datatype constructors */
 #define MPI_DISTRIBUTE_BLOCK 0
@@ -270,6 +284,7 @@ typedef int MPI_Datarep_conversion_function(void *, MPI_Datatype, int, void *, M
 /* Sentinels */
 #define MPI_BOTTOM ((void *)0)
 #define MPI_IN_PLACE ((void *)1)
+#define MPI_BUFFER_AUTOMATIC ((void *)4)
 #define MPI_UNWEIGHTED ((int *)2)
 #define MPI_WEIGHTS_EMPTY ((int *)3)
 #define MPI_STATUS_IGNORE ((MPI_Status *)0)

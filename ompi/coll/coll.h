@@ -5,9 +5,63 @@
 #pragma once
 
 #include "ompi/communicator/communicator.h"
+#include "ompi/datatype/counts.h"
 #include "ompi/op/op.h"
 
 int ompi_coll_barrier(MPI_Comm comm);
 int ompi_coll_bcast_bytes(MPI_Comm comm, void *data, size_t bytes, int root);
 /* On an intercommunicator, gathers from the remote group. */
 int ompi_coll_allgather_bytes(MPI_Comm comm, const void *mine, void *all, size_t bytes_each);
+/* Gathers from the local group, even on an intercommunicator. */
+int ompi_coll_allgather_local_bytes(MPI_Comm comm, const void *mine, void *all, size_t bytes_each);
+/* Gives everyone the bytes of rank 0; on an intercommunicator, of the rank 0 with the lower world rank. */
+int ompi_coll_share_bytes(MPI_Comm comm, void *data, size_t bytes, MPI_Request *request);
+
+/* A buffer with one block for each rank. */
+struct ompi_blocks {
+    struct ompi_buffer first;                 /* the base; and count and type, unless they vary */
+    struct ompi_counts counts, displacements; /* if set, the blocks vary */
+    const MPI_Datatype *types;                /* if set, displacements are in bytes */
+    bool all_first;                           /* every block is the first one */
+};
+
+static inline struct ompi_buffer ompi_blocks_at(const struct ompi_blocks *blocks, int rank)
+{
+    if (!blocks->counts.values)
+        return ompi_buffer_slice(blocks->first, blocks->all_first ? 0 : rank * blocks->first.count,
+                                 blocks->first.count);
+    MPI_Count count = ompi_counts_at(blocks->counts, rank),
+              displacement = ompi_counts_at(blocks->displacements, rank);
+    if (!blocks->types)
+        return ompi_buffer_slice(blocks->first, displacement, count);
+    /* Programs leave the type of an empty block null. */
+    return ompi_buffer_of((void *)((uintptr_t)blocks->first.base + displacement), count,
+                          count ? blocks->types[rank] : MPI_BYTE);
+}
+
+int ompi_coll_ibarrier(MPI_Comm comm, MPI_Request *request);
+int ompi_coll_bcast(MPI_Comm comm, const struct ompi_buffer *data, int root, MPI_Request *request);
+
+int ompi_coll_gather(MPI_Comm comm, struct ompi_buffer mine, const struct ompi_blocks *all, bool varied,
+                     int root, MPI_Request *request);
+int ompi_coll_scatter(MPI_Comm comm, const struct ompi_blocks *all, struct ompi_buffer mine, bool varied,
+                      int root, MPI_Request *request);
+int ompi_coll_allgather(MPI_Comm comm, struct ompi_buffer mine, const struct ompi_blocks *all,
+                        MPI_Request *request);
+int ompi_coll_alltoall(MPI_Comm comm, const struct ompi_blocks *outgoing, const struct ompi_blocks *incoming,
+                       MPI_Request *request);
+
+/* `input` has the count and type of `result`. */
+struct ompi_reduction {
+    const void *input;
+    struct ompi_buffer result;
+    MPI_Op op;
+};
+
+int ompi_coll_reduce(MPI_Comm comm, const struct ompi_reduction *reduction, int root, MPI_Request *request);
+int ompi_coll_allreduce(MPI_Comm comm, const struct ompi_reduction *reduction, MPI_Request *request);
+int ompi_coll_scan(MPI_Comm comm, const struct ompi_reduction *reduction, bool exclusive,
+                   MPI_Request *request);
+/* Here the input has every rank's share: `counts`, or without them the result's count each. */
+int ompi_coll_reduce_scatter(MPI_Comm comm, const struct ompi_reduction *reduction, struct ompi_counts counts,
+                             MPI_Request *request);

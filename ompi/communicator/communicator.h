@@ -13,7 +13,8 @@ enum ompi_channel {
     OMPI_CHANNEL_COLLECTIVE, /* within the local group */
     OMPI_CHANNEL_BRIDGE,     /* collective, between an intercommunicator's groups */
     OMPI_CHANNEL_SUBGROUP,   /* MPI_Comm_create_group */
-    OMPI_CHANNELS
+    OMPI_CHANNEL_LEADERS,    /* MPI_Intercomm_create */
+    OMPI_CHANNELS = 8
 };
 
 struct ompi_communicator_t {

@@ -76,6 +76,14 @@ static inline void ompi_status_report(MPI_Status *to, const MPI_Status *from)
     to->MPI_ERROR = error;
 }
 
+/* The status and outcome of a request that is complete or inactive. */
+int ompi_request_inspect(MPI_Request request, MPI_Status *status);
+/* The same, and then the request becomes inactive if it is persistent, and MPI_REQUEST_NULL if not. */
+int ompi_request_finish(MPI_Request *request, MPI_Status *status);
+int ompi_request_wait(MPI_Request *request, MPI_Status *status);
+/* Returns `error`, which if it is one goes to the handler of the request's communicator. */
+int ompi_request_blame(MPI_Request request, int error);
+
 MPI_Fint ompi_request_c2f(MPI_Request request);
 /* NULL for an unknown handle. */
 MPI_Request ompi_request_f2c(MPI_Fint handle);

@@ -5,6 +5,7 @@
 #include "ompi/communicator/communicator.h"
 #include "ompi/datatype/datatype.h"
 #include "ompi/op/op.h"
+#include "ompi/p2p/transfer.h"
 #include "ompi/request/request.h"
 #include "ompi/win/win.h"
 #include "opal/base/fatal.h"
@@ -44,6 +45,7 @@ void ompi_runtime_init(int thread_level)
     ompi_group_init();
     ompi_request_init();
     ompi_comm_init();
+    ompi_p2p_init();
     ompi_win_init();
     opal_transport_init();
     ompi_state = OMPI_RUNNING;
@@ -62,6 +64,7 @@ int ompi_runtime_finalize(void)
     ompi_win_finalize();
     opal_transport_finalize();
 
+    ompi_p2p_finalize();
     ompi_comm_finalize();
     ompi_request_finalize();
     ompi_group_finalize();

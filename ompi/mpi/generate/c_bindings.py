@@ -52,7 +52,8 @@ def body_arguments(call: Call) -> str:
             return f"(struct ompi_counts){{{p.name}, {'false' if element_type(call, p) == 'int' else 'true'}}}"
         return f"{p.name} ? &wide_{p.name} : NULL" if p in narrowed(call) else p.name
 
-    return ", ".join(argument(p) for p in call.parameters if p.kind_name != "varargs")
+    arguments = [argument(p) for p in call.parameters if p.kind_name != "varargs"]
+    return ", ".join([*arguments, "NULL"] if "blocking" in call.flags else arguments)
 
 
 def checked_body(call: Call) -> list[str]:

@@ -1,0 +1,256 @@
+/* Reductions. Lower ranks' operands stay on the left unless the operation commutes, and every rank of
+ * an allreduce gets the same bits. */
+#include "ompi/coll/schedule.h"
+
+/* From this size on, an allreduce divides the vector among the ranks. */
+#define HALVING_BYTES 32768
+
+/* A running result. It starts as the caller's input, which must not change, and then alternates
+ * between two buffers of ours, which are made when first needed. */
+struct partial {
+    struct ompi_buffer value;
+    struct ompi_buffer rooms[2];
+    int room; /* where the value is; -1 while it is the input */
+};
+
+static struct ompi_buffer input_of(const struct ompi_reduction *reduction)
+{
+    struct ompi_buffer input = reduction->result;
+    if (reduction->input != MPI_IN_PLACE)
+        input.base = (void *)reduction->input;
+    return input;
+}
+
+/* The result buffer is the first room, if this rank has one. */
+static struct partial begin_partial(const struct ompi_reduction *reduction, bool has_result)
+{
+    struct partial partial = {.value = input_of(reduction), .room = -1};
+    if (has_result) {
+        partial.rooms[0] = reduction->result;
+        partial.room = reduction->input == MPI_IN_PLACE ? 0 : -1;
+    }
+    return partial;
+}
+
+static struct ompi_buffer free_room(struct ompi_schedule *schedule, struct partial *partial)
+{
+    struct ompi_buffer *room = &partial->rooms[partial->room == 0];
+    if (!room->type)
+        *room = ompi_scratch(schedule, partial->value.count, partial->value.type);
+    return *room;
+}
+
+static void move_to_free_room(struct partial *partial)
+{
+    partial->room = partial->room == 0;
+    partial->value = partial->rooms[partial->room];
+}
+
+/* Combines with the value of a higher rank. */
+static void append(struct ompi_schedule *schedule, struct partial *partial, int from)
+{
+    struct ompi_buffer room = free_room(schedule, partial);
+    ompi_step_receive(schedule, &schedule->local, from, room);
+    ompi_step_wait(schedule);
+    ompi_step_reduce(schedule, partial->value, room);
+    move_to_free_room(partial);
+}
+
+/* Combines with the value of a lower rank, which it returns. */
+static struct ompi_buffer prepend(struct ompi_schedule *schedule, struct partial *partial, int from)
+{
+    if (partial->room < 0) {
+        ompi_step_copy(schedule, free_room(schedule, partial), partial->value);
+        move_to_free_room(partial);
+    }
+    struct ompi_buffer room = free_room(schedule, partial);
+    ompi_step_receive(schedule, &schedule->local, from, room);
+    ompi_step_wait(schedule);
+    ompi_step_reduce(schedule, room, partial->value);
+    return room;
+}
+
+/* Up a binomial tree, leaving the whole in the root's partial. Only root 0 keeps the ranks' order. */
+static void reduce_to(struct ompi_schedule *schedule, struct partial *partial, int root)
+{
+    int size = schedule->local.size, node = ompi_ring_step(schedule->local.rank, -root, size), bit = 1;
+    for (; bit < size && !(node & bit); bit *= 2)
+        if (node + bit < size)
+            append(schedule, partial, ompi_ring_step(node + bit, root, size));
+    if (node) {
+        ompi_step_send(schedule, &schedule->local, ompi_ring_step(node - bit, root, size), partial->value);
+        ompi_step_wait(schedule);
+    }
+}
+
+int ompi_coll_reduce(MPI_Comm comm, const struct ompi_reduction *reduction, int root, MPI_Request *request)
+{
+    struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, reduction->op, request);
+    bool intra = !comm->remote_group, is_root = root == (intra ? comm->rank : MPI_ROOT);
+    int top = intra && reduction->op->commutative ? root : 0;
+    if (root >= 0) {
+        struct partial partial = begin_partial(reduction, is_root);
+        reduce_to(schedule, &partial, top);
+        if (comm->rank == top && is_root)
+            ompi_step_copy(schedule, reduction->result, partial.value);
+        else if (comm->rank == top)
+            ompi_step_send(schedule, &schedule->peers, root, partial.value);
+    }
+    if (is_root && root != top)
+        ompi_step_receive(schedule, &schedule->peers, top, reduction->result);
+    return ompi_schedule_end(schedule);
+}
+
+/* An allreduce runs among a power of two of ranks. The first `extra` of them each stand for a pair. */
+struct core {
+    int size, extra;
+    int member; /* our place among them */
+};
+
+static int rank_of_member(const struct core *core, int member)
+{
+    return member + OPAL_MIN(member, core->extra);
+}
+
+static void allreduce_by_doubling(struct ompi_schedule *schedule, const struct core *core,
+                                  struct partial *partial)
+{
+    for (int bit = 1; bit < core->size; bit *= 2) {
+        int peer = rank_of_member(core, core->member ^ bit);
+        ompi_step_send(schedule, &schedule->local, peer, partial->value);
+        if (core->member & bit)
+            prepend(schedule, partial, peer);
+        else
+            append(schedule, partial, peer);
+    }
+    ompi_step_copy(schedule, partial->rooms[0], partial->value);
+}
+
+/* Rabenseifner's algorithm: each takes half of what the pair holds, finishes it, and swaps it back. */
+static void allreduce_by_halving(struct ompi_schedule *schedule, const struct core *core, int bit,
+                                 struct ompi_buffer value, struct ompi_buffer result,
+                                 struct ompi_buffer spare)
+{
+    if (bit == core->size)
+        return;
+    int peer = rank_of_member(core, core->member ^ bit);
+    bool upper = core->member & bit, in_result = value.base == result.base;
+    size_t lower_count = result.count / 2, kept_count = upper ? result.count - lower_count : lower_count;
+    size_t kept_first = upper ? lower_count : 0, given_first = upper ? 0 : lower_count;
+    struct ompi_buffer kept = ompi_buffer_slice(result, kept_first, kept_count);
+    struct ompi_buffer given = ompi_buffer_slice(result, given_first, result.count - kept_count);
+    if (in_result && !spare.type)
+        spare = ompi_scratch(schedule, kept_count, result.type);
+    struct ompi_buffer operand = in_result ? ompi_buffer_slice(spare, 0, kept_count)
+                                           : ompi_buffer_slice(value, kept_first, kept_count);
+    ompi_step_exchange(schedule, &schedule->local, peer, ompi_buffer_slice(value, given_first, given.count),
+                       peer, in_result ? operand : kept);
+    ompi_step_reduce(schedule, operand, kept);
+    allreduce_by_halving(schedule, core, 2 * bit, kept, kept, spare);
+    ompi_step_exchange(schedule, &schedule->local, peer, kept, peer, given);
+}
+
+static void allreduce(struct ompi_schedule *schedule, const struct ompi_reduction *reduction)
+{
+    const struct ompi_team *team = &schedule->local;
+    struct core core = {.size = 1 << (31 - __builtin_clz(team->size))};
+    core.extra = team->size - core.size;
+    bool paired = team->rank < 2 * core.extra;
+    core.member = paired ? team->rank / 2 : team->rank - core.extra;
+    struct partial partial = begin_partial(reduction, true);
+    if (paired && team->rank % 2) {
+        ompi_step_send(schedule, team, team->rank - 1, partial.value);
+        ompi_step_wait(schedule);
+        ompi_step_receive(schedule, team, team->rank - 1, reduction->result);
+        return;
+    }
+    if (paired)
+        append(schedule, &partial, team->rank + 1);
+    if (ompi_buffer_bytes(reduction->result) >= HALVING_BYTES && reduction->op->commutative && core.size > 1)
+        allreduce_by_halving(schedule, &core, 1, partial.value, reduction->result, (struct ompi_buffer){0});
+    else
+        allreduce_by_doubling(schedule, &core, &partial);
+    if (paired)
+        ompi_step_send(schedule, team, team->rank + 1, reduction->result);
+}
+
+/* Leaves the remote group's reduction in rank 0's `theirs`. */
+static void reduce_across(struct ompi_schedule *schedule, struct partial *partial, struct ompi_buffer theirs)
+{
+    reduce_to(schedule, partial, 0);
+    if (schedule->local.rank == 0)
+        ompi_step_exchange(schedule, &schedule->peers, 0, partial->value, 0, theirs);
+}
+
+int ompi_coll_allreduce(MPI_Comm comm, const struct ompi_reduction *reduction, MPI_Request *request)
+{
+    struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, reduction->op, request);
+    if (comm->remote_group) {
+        struct partial partial = begin_partial(reduction, false);
+        reduce_across(schedule, &partial, reduction->result);
+        ompi_steps_bcast(schedule, reduction->result, 0);
+    } else {
+        allreduce(schedule, reduction);
+    }
+    return ompi_schedule_end(schedule);
+}
+
+static void scatter_shares(struct ompi_schedule *schedule, struct ompi_buffer whole,
+                           struct ompi_counts counts, struct ompi_buffer mine)
+{
+    const struct ompi_team *team = &schedule->local;
+    if (!counts.values) {
+        ompi_steps_scatter(schedule, &(struct ompi_blocks){.first = ompi_buffer_slice(whole, 0, mine.count)},
+                           mine, 0);
+    } else if (team->rank) {
+        ompi_step_receive(schedule, team, 0, mine);
+    } else {
+        size_t first = mine.count;
+        for (int rank = 1; rank < team->size; first += ompi_counts_at(counts, rank++))
+            ompi_step_send(schedule, team, rank,
+                           ompi_buffer_slice(whole, first, ompi_counts_at(counts, rank)));
+        ompi_step_copy(schedule, mine, ompi_buffer_slice(whole, 0, mine.count));
+    }
+}
+
+int ompi_coll_reduce_scatter(MPI_Comm comm, const struct ompi_reduction *reduction, struct ompi_counts counts,
+                             MPI_Request *request)
+{
+    struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, reduction->op, request);
+    struct partial partial = begin_partial(reduction, false);
+    partial.value.count = 0;
+    for (int rank = 0; rank < comm->size; rank++)
+        partial.value.count += counts.values ? (size_t)ompi_counts_at(counts, rank) : reduction->result.count;
+    if (comm->remote_group) {
+        struct ompi_buffer theirs =
+            ompi_scratch(schedule, comm->rank ? 0 : partial.value.count, partial.value.type);
+        reduce_across(schedule, &partial, theirs);
+        partial.value = theirs;
+    } else {
+        reduce_to(schedule, &partial, 0);
+    }
+    scatter_shares(schedule, partial.value, counts, reduction->result);
+    return ompi_schedule_end(schedule);
+}
+
+/* Each round doubles the run of ranks, up to our own, that the partial covers. */
+int ompi_coll_scan(MPI_Comm comm, const struct ompi_reduction *reduction, bool exclusive,
+                   MPI_Request *request)
+{
+    struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, reduction->op, request);
+    struct partial partial = begin_partial(reduction, !exclusive);
+    for (int distance = 1; distance < comm->size; distance *= 2) {
+        if (comm->rank + distance < comm->size)
+            ompi_step_send(schedule, &schedule->local, comm->rank + distance, partial.value);
+        if (comm->rank < distance)
+            continue;
+        struct ompi_buffer before = prepend(schedule, &partial, comm->rank - distance);
+        if (exclusive && distance == 1)
+            ompi_step_copy(schedule, reduction->result, before);
+        else if (exclusive)
+            ompi_step_reduce(schedule, before, reduction->result);
+    }
+    if (!exclusive)
+        ompi_step_copy(schedule, reduction->result, partial.value);
+    return ompi_schedule_end(schedule);
+}

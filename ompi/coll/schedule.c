@@ -1,0 +1,301 @@
+#include "ompi/coll/schedule.h"
+
+#include "ompi/errhandler/errhandler.h"
+#include "opal/base/fatal.h"
+#include "opal/wait/wait.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+struct ompi_scratch {
+    struct ompi_scratch *next;
+    _Alignas(16) char data[];
+};
+
+struct step {
+    enum { SEND, RECEIVE, WAIT, COPY, REDUCE } kind;
+    int peer;
+    const struct ompi_team *team;
+    struct ompi_buffer data, source;
+};
+
+/* A nonblocking call's schedule and its recorded steps. */
+struct ompi_plan {
+    struct ompi_request_t request;
+    struct ompi_plan *next;
+    MPI_Request *handle;
+    struct step *steps;
+    size_t taken, count, capacity;
+    struct ompi_schedule schedule;
+};
+
+static struct ompi_plan *running, **running_end = &running;
+
+OPAL_INLINE bool transfers_are_done(struct ompi_schedule *schedule)
+{
+    for (; schedule->finished < schedule->started; schedule->finished++) {
+        const struct ompi_request_t *request = &schedule->transfers[schedule->finished].request;
+        if (!request->complete)
+            return false;
+        if (OPAL_UNLIKELY(request->status.MPI_ERROR != MPI_SUCCESS))
+            schedule->error = request->status.MPI_ERROR;
+    }
+    schedule->finished = schedule->started = 0;
+    return true;
+}
+
+OPAL_INLINE struct ompi_transfer *next_transfer(struct ompi_schedule *schedule, const struct ompi_team *team,
+                                                int source, struct ompi_buffer data)
+{
+    if (OPAL_UNLIKELY(schedule->started == OMPI_SCHEDULE_WIDTH))
+        OPAL_WAIT_UNTIL(transfers_are_done(schedule));
+    struct ompi_transfer *transfer = &schedule->transfers[schedule->started++];
+    transfer->request.complete = transfer->request.abandoned = false;
+    transfer->request.status.MPI_ERROR = MPI_SUCCESS;
+    transfer->envelope = (struct ompi_envelope){team->context, source, schedule->tag};
+    transfer->buffer = data;
+    return transfer;
+}
+
+OPAL_INLINE void start_send(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
+                            struct ompi_buffer data)
+{
+    struct ompi_transfer *send = next_transfer(schedule, team, team->rank, data);
+    send->endpoint = opal_endpoint_of(ompi_group_world_rank(team->group, to));
+    send->mode = OMPI_SEND_STANDARD;
+    send->attended = !schedule->plan;
+    ompi_send_start(send);
+}
+
+static void copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from)
+{
+    if (ompi_buffer_bytes(from) > ompi_buffer_bytes(to))
+        schedule->error = MPI_ERR_TRUNCATE;
+    if (to.base != from.base || to.type != from.type)
+        ompi_buffer_copy(to, from);
+}
+
+static OPAL_NOINLINE void record(struct ompi_plan *plan, struct step step)
+{
+    if (plan->count == plan->capacity) {
+        plan->capacity = 2 * plan->capacity + 8;
+        plan->steps = opal_realloc(plan->steps, plan->capacity * sizeof step);
+    }
+    if (step.data.type)
+        ompi_datatype_retain(step.data.type);
+    if (step.source.type)
+        ompi_datatype_retain(step.source.type);
+    plan->steps[plan->count++] = step;
+}
+
+void ompi_step_send(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
+                    struct ompi_buffer data)
+{
+    if (schedule->plan)
+        record(schedule->plan, (struct step){SEND, to, team, .data = data});
+    else if (!schedule->starved)
+        start_send(schedule, team, to, data);
+}
+
+void ompi_step_receive(struct ompi_schedule *schedule, const struct ompi_team *team, int from,
+                       struct ompi_buffer data)
+{
+    if (schedule->plan)
+        record(schedule->plan, (struct step){RECEIVE, from, team, .data = data});
+    else if (!schedule->starved)
+        ompi_receive_start(next_transfer(schedule, team, from, data));
+}
+
+void ompi_step_wait(struct ompi_schedule *schedule)
+{
+    if (schedule->plan)
+        record(schedule->plan, (struct step){.kind = WAIT});
+    else
+        OPAL_WAIT_UNTIL(transfers_are_done(schedule));
+}
+
+void ompi_step_copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from)
+{
+    if (schedule->plan)
+        record(schedule->plan, (struct step){COPY, .data = to, .source = from});
+    else if (!schedule->starved)
+        copy(schedule, to, from);
+}
+
+void ompi_step_reduce(struct ompi_schedule *schedule, struct ompi_buffer in, struct ompi_buffer inout)
+{
+    if (schedule->plan)
+        record(schedule->plan, (struct step){REDUCE, .data = inout, .source = in});
+    else if (!schedule->starved)
+        ompi_op_reduce(schedule->op, in.base, inout);
+}
+
+struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MPI_Datatype type)
+{
+    /* A user's function may assign whole structures, padding included, and expects them aligned. */
+    MPI_Aint reach = count ? (count - 1) * type->extent : 0;
+    MPI_Aint low = (OPAL_MIN(type->true_lb, type->lb) + OPAL_MIN(reach, 0)) & -16;
+    MPI_Aint high = OPAL_MAX(type->true_lb + type->true_extent, type->lb + type->extent) + OPAL_MAX(reach, 0);
+    size_t bytes = opal_align_up(high - low, 16);
+    char *memory = schedule->scratch + schedule->scratch_used;
+    struct ompi_scratch *block;
+    if (bytes <= sizeof schedule->scratch - schedule->scratch_used) {
+        schedule->scratch_used += bytes;
+    } else if ((block = malloc(sizeof *block + bytes))) {
+        block->next = schedule->heap_scratch;
+        schedule->heap_scratch = block;
+        memory = block->data;
+    } else {
+        schedule->starved = true;
+    }
+    return ompi_buffer_of((void *)((uintptr_t)memory - low), count, type);
+}
+
+OPAL_INLINE void free_scratch(struct ompi_schedule *schedule)
+{
+    for (struct ompi_scratch *block; (block = schedule->heap_scratch); free(block))
+        schedule->heap_scratch = block->next;
+}
+
+OPAL_INLINE int outcome(const struct ompi_schedule *schedule)
+{
+    if (OPAL_UNLIKELY(schedule->starved))
+        return ompi_fail(MPI_ERR_NO_MEM, "no memory for the collective's intermediate results");
+    if (OPAL_UNLIKELY(schedule->error != MPI_SUCCESS))
+        return ompi_fail(schedule->error, "a rank sent more data than this rank's count and datatype hold");
+    return MPI_SUCCESS;
+}
+
+/* Takes steps until one would have to wait. */
+static void advance(struct ompi_plan *plan)
+{
+    struct ompi_schedule *schedule = &plan->schedule;
+    for (; plan->taken < plan->count; plan->taken++) {
+        const struct step *step = &plan->steps[plan->taken];
+        bool must_drain =
+            step->kind == WAIT || (step->kind < WAIT && schedule->started == OMPI_SCHEDULE_WIDTH);
+        if (must_drain && !transfers_are_done(schedule))
+            return;
+        if (step->kind == SEND)
+            start_send(schedule, step->team, step->peer, step->data);
+        else if (step->kind == RECEIVE)
+            ompi_receive_start(next_transfer(schedule, step->team, step->peer, step->data));
+        else if (step->kind == COPY)
+            copy(schedule, step->data, step->source);
+        else if (step->kind == REDUCE)
+            ompi_op_reduce(schedule->op, step->source.base, step->data);
+    }
+}
+
+static int poll_plans(void)
+{
+    /* A user's function may make an MPI call that drives progress. */
+    static bool polling;
+    if (!running || polling)
+        return 0;
+    polling = true;
+    int work = 0;
+    for (struct ompi_plan **link = &running, *plan; (plan = *link);) {
+        size_t before = plan->taken;
+        advance(plan);
+        work += plan->taken != before;
+        if (plan->taken < plan->count) {
+            link = &plan->next;
+            continue;
+        }
+        if (!(*link = plan->next))
+            running_end = link;
+        ompi_request_complete(&plan->request, MPI_SUCCESS);
+    }
+    polling = false;
+    return work;
+}
+
+static int query_plan(MPI_Request request)
+{
+    return outcome(&((struct ompi_plan *)request)->schedule);
+}
+
+static void destroy_plan(MPI_Request request)
+{
+    struct ompi_plan *plan = (struct ompi_plan *)request;
+    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        if (step->data.type)
+            ompi_datatype_release(step->data.type);
+        if (step->source.type)
+            ompi_datatype_release(step->source.type);
+    }
+    if (plan->schedule.op)
+        ompi_op_release(plan->schedule.op);
+    free_scratch(&plan->schedule);
+    free(plan->steps);
+    free(plan);
+}
+
+static OPAL_NOINLINE struct ompi_plan *new_plan(MPI_Comm comm, MPI_Op op, MPI_Request *handle)
+{
+    static const struct ompi_request_class collective = {.destroy = destroy_plan, .query = query_plan};
+    struct ompi_plan *plan = opal_malloc(sizeof *plan);
+    ompi_request_begin(&plan->request, &collective, ompi_comm_retain(comm));
+    plan->next = NULL;
+    plan->handle = handle;
+    plan->steps = NULL;
+    plan->taken = plan->count = plan->capacity = 0;
+    if (op)
+        ompi_op_retain(op);
+    return plan;
+}
+
+static OPAL_NOINLINE int launch(struct ompi_plan *plan)
+{
+    /* Programs that make no nonblocking collective do not pay for polling them. */
+    static struct opal_poller poller = {.runs_user_code = true};
+    if (plan->schedule.starved) {
+        int rc = outcome(&plan->schedule);
+        ompi_request_destroy(&plan->request);
+        return rc;
+    }
+    if (!poller.poll) {
+        poller.poll = poll_plans;
+        opal_poller_add(&poller);
+    }
+    *plan->handle = &plan->request;
+    advance(plan);
+    if (plan->taken == plan->count) {
+        ompi_request_complete(&plan->request, MPI_SUCCESS);
+    } else {
+        *running_end = plan;
+        running_end = &plan->next;
+    }
+    return MPI_SUCCESS;
+}
+
+struct ompi_schedule *ompi_schedule_begin(struct ompi_schedule *storage, MPI_Comm comm, MPI_Op op,
+                                          MPI_Request *request)
+{
+    struct ompi_plan *plan = request ? new_plan(comm, op, request) : NULL;
+    struct ompi_schedule *schedule = plan ? &plan->schedule : storage;
+    enum ompi_channel across = comm->remote_group ? OMPI_CHANNEL_BRIDGE : OMPI_CHANNEL_COLLECTIVE;
+    schedule->local =
+        (struct ompi_team){comm->group, comm->rank, comm->size, comm->context + OMPI_CHANNEL_COLLECTIVE};
+    schedule->peers = (struct ompi_team){comm->peers, comm->rank, comm->peers->size, comm->context + across};
+    schedule->tag = comm->collectives++ & INT_MAX;
+    schedule->op = op;
+    schedule->plan = plan;
+    schedule->error = MPI_SUCCESS;
+    schedule->starved = false;
+    schedule->finished = schedule->started = 0;
+    schedule->heap_scratch = NULL;
+    schedule->scratch_used = 0;
+    return schedule;
+}
+
+int ompi_schedule_end(struct ompi_schedule *schedule)
+{
+    if (schedule->plan || schedule->started)
+        ompi_step_wait(schedule);
+    if (schedule->plan)
+        return launch(schedule->plan);
+    free_scratch(schedule);
+    return outcome(schedule);
+}

@@ -1,0 +1,76 @@
+/* Schedules: the steps of one rank's part in one collective.
+ *
+ * An algorithm calls the steps below in order. In a blocking call each happens at once; in a nonblocking
+ * one it is recorded, and happens during progress. So an algorithm never looks at the data itself.
+ * Sends and receives overlap until the next wait; copies and reductions do not wait for them. */
+#pragma once
+
+#include "ompi/coll/coll.h"
+#include "ompi/p2p/transfer.h"
+
+/* A step that would exceed this many open transfers waits for the others first. */
+#define OMPI_SCHEDULE_WIDTH 16
+
+/* Whom the ranks of a step name. */
+struct ompi_team {
+    MPI_Group group;
+    int rank; /* ours, in the local group */
+    int size;
+    uint64_t context;
+};
+
+struct ompi_schedule {
+    struct ompi_team local;
+    struct ompi_team peers; /* the remote group of an intercommunicator; else the same as `local` */
+    int tag;
+    MPI_Op op;
+    struct ompi_plan *plan; /* NULL in a blocking call */
+    int error;
+    bool starved; /* scratch memory ran out, so no more steps are taken */
+    int finished, started;
+    struct ompi_scratch *heap_scratch;
+    size_t scratch_used;
+    _Alignas(16) char scratch[1024];
+    struct ompi_transfer transfers[OMPI_SCHEDULE_WIDTH];
+};
+
+/* A blocking call's schedule lives in `storage`. `op` may be NULL. */
+struct ompi_schedule *ompi_schedule_begin(struct ompi_schedule *storage, MPI_Comm comm, MPI_Op op,
+                                          MPI_Request *request);
+/* Waits for all steps, or sets them going. */
+int ompi_schedule_end(struct ompi_schedule *schedule);
+
+void ompi_step_send(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
+                    struct ompi_buffer data);
+void ompi_step_receive(struct ompi_schedule *schedule, const struct ompi_team *team, int from,
+                       struct ompi_buffer data);
+void ompi_step_wait(struct ompi_schedule *schedule);
+void ompi_step_copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from);
+/* inout = in OP inout */
+void ompi_step_reduce(struct ompi_schedule *schedule, struct ompi_buffer in, struct ompi_buffer inout);
+
+/* Memory that lasts as long as the schedule. */
+struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MPI_Datatype type);
+
+static inline void ompi_step_exchange(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
+                                      struct ompi_buffer outgoing, int from, struct ompi_buffer incoming)
+{
+    ompi_step_send(schedule, team, to, outgoing);
+    ompi_step_receive(schedule, team, from, incoming);
+    ompi_step_wait(schedule);
+}
+
+/* Algorithms on the local group that others build on. Each ends with a wait. */
+void ompi_steps_bcast(struct ompi_schedule *schedule, struct ompi_buffer data, int root);
+void ompi_steps_scatter(struct ompi_schedule *schedule, const struct ompi_blocks *all,
+                        struct ompi_buffer mine, int root);
+/* Between us and each of the peers. */
+void ompi_steps_pairwise(struct ompi_schedule *schedule, const struct ompi_blocks *outgoing,
+                         const struct ompi_blocks *incoming);
+
+/* `rank` + `distance` around a ring, for -size <= distance <= size. */
+static inline int ompi_ring_step(int rank, int distance, int size)
+{
+    int sum = rank + distance;
+    return sum < 0 ? sum + size : sum >= size ? sum - size : sum;
+}

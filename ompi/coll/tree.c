@@ -1,0 +1,122 @@
+/* Barrier and broadcast, on trees in which the children of a node differ from it in one digit. */
+#include "ompi/coll/schedule.h"
+
+/* Bits in a digit. A wide tree has few levels, and when ranks share cores each level costs a turn of
+ * the scheduler; a long message is better sent on from many places. */
+#define BARRIER_BITS 4
+#define SHORT_BCAST_BITS 3
+#define LONG_BCAST_BITS 1
+
+/* Up to this many ranks tell each other directly that they have reached a barrier. */
+#define DIRECT_BARRIER_RANKS 4
+
+#define NOTHING ompi_buffer_of_bytes(NULL, 0)
+
+/* The place of a node's lowest digit that is not 0; for the root, one above all digits. */
+static int level_of(int node, int size, int bits)
+{
+    int level = 0;
+    while ((size - 1) >> level && (node >> level & ((1 << bits) - 1)) == 0)
+        level += bits;
+    return level;
+}
+
+static int parent_of(int node, int level, int bits)
+{
+    return node & ~(((1 << bits) - 1) << level);
+}
+
+static void fan_out(struct ompi_schedule *schedule, struct ompi_buffer data, int root, int bits)
+{
+    const struct ompi_team *team = &schedule->local;
+    int size = team->size, node = ompi_ring_step(team->rank, -root, size), level = level_of(node, size, bits);
+    if (node) {
+        ompi_step_receive(schedule, team, ompi_ring_step(parent_of(node, level, bits), root, size), data);
+        ompi_step_wait(schedule);
+    }
+    while ((level -= bits) >= 0)
+        for (int digit = 1; digit < 1 << bits && node + (digit << level) < size; digit++)
+            ompi_step_send(schedule, team, ompi_ring_step(node + (digit << level), root, size), data);
+    ompi_step_wait(schedule);
+}
+
+static void fan_in(struct ompi_schedule *schedule, int bits)
+{
+    const struct ompi_team *team = &schedule->local;
+    int node = team->rank, top = level_of(node, team->size, bits);
+    for (int level = 0; level < top; level += bits)
+        for (int digit = 1; digit < 1 << bits && node + (digit << level) < team->size; digit++)
+            ompi_step_receive(schedule, team, node + (digit << level), NOTHING);
+    ompi_step_wait(schedule);
+    if (node)
+        ompi_step_send(schedule, team, parent_of(node, top, bits), NOTHING);
+}
+
+int ompi_coll_ibarrier(MPI_Comm comm, MPI_Request *request)
+{
+    struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, NULL, request);
+    if (comm->size <= DIRECT_BARRIER_RANKS && !comm->remote_group) {
+        for (int distance = 1; distance < comm->size; distance++) {
+            ompi_step_send(schedule, &schedule->local, ompi_ring_step(comm->rank, distance, comm->size),
+                           NOTHING);
+            ompi_step_receive(schedule, &schedule->local, ompi_ring_step(comm->rank, -distance, comm->size),
+                              NOTHING);
+        }
+    } else {
+        fan_in(schedule, BARRIER_BITS);
+        if (comm->remote_group && comm->rank == 0)
+            ompi_step_exchange(schedule, &schedule->peers, 0, NOTHING, 0, NOTHING);
+        fan_out(schedule, NOTHING, 0, BARRIER_BITS);
+    }
+    return ompi_schedule_end(schedule);
+}
+
+int ompi_coll_barrier(MPI_Comm comm)
+{
+    return ompi_coll_ibarrier(comm, NULL);
+}
+
+void ompi_steps_bcast(struct ompi_schedule *schedule, struct ompi_buffer data, int root)
+{
+    fan_out(schedule, data, root, ompi_buffer_bytes(data) <= 1024 ? SHORT_BCAST_BITS : LONG_BCAST_BITS);
+}
+
+static void bcast_from_remote(struct ompi_schedule *schedule, struct ompi_buffer data, int root)
+{
+    if (schedule->local.rank == 0) {
+        ompi_step_receive(schedule, &schedule->peers, root, data);
+        ompi_step_wait(schedule);
+    }
+    ompi_steps_bcast(schedule, data, 0);
+}
+
+int ompi_coll_bcast(MPI_Comm comm, const struct ompi_buffer *data, int root, MPI_Request *request)
+{
+    struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, NULL, request);
+    if (!comm->remote_group)
+        ompi_steps_bcast(schedule, *data, root);
+    else if (root == MPI_ROOT)
+        ompi_step_send(schedule, &schedule->peers, 0, *data);
+    else if (root != MPI_PROC_NULL)
+        bcast_from_remote(schedule, *data, root);
+    return ompi_schedule_end(schedule);
+}
+
+int ompi_coll_bcast_bytes(MPI_Comm comm, void *data, size_t bytes, int root)
+{
+    return ompi_coll_bcast(comm, &(struct ompi_buffer){data, bytes, MPI_BYTE}, root, NULL);
+}
+
+int ompi_coll_share_bytes(MPI_Comm comm, void *data, size_t bytes, MPI_Request *request)
+{
+    struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, NULL, request);
+    struct ompi_buffer buffer = ompi_buffer_of_bytes(data, bytes);
+    if (ompi_group_world_rank(comm->peers, 0) < ompi_group_world_rank(comm->group, 0)) {
+        bcast_from_remote(schedule, buffer, 0);
+    } else {
+        if (comm->remote_group && comm->rank == 0)
+            ompi_step_send(schedule, &schedule->peers, 0, buffer);
+        ompi_steps_bcast(schedule, buffer, 0);
+    }
+    return ompi_schedule_end(schedule);
+}

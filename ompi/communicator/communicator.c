@@ -1,0 +1,132 @@
+#include "ompi/coll/coll.h"
+#include "ompi/communicator/construct.h"
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/info/info.h"
+#include "opal/base/fatal.h"
+#include "opal/base/handles.h"
+#include "opal/pm/pm.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SERIAL_BITS 37
+
+struct ompi_predefined_communicator_t {
+    union {
+        struct ompi_communicator_t comm;
+        char padding[512];
+    };
+} ompi_mpi_comm_world = {.comm = {.errhandler = MPI_ERRORS_ARE_FATAL,
+                                  .f_handle = 0,
+                                  .name = "MPI_COMM_WORLD"}},
+  ompi_mpi_comm_self = {.comm = {.errhandler = MPI_ERRORS_ARE_FATAL, .f_handle = 1, .name = "MPI_COMM_SELF"}},
+  ompi_mpi_comm_null = {.comm = {.errhandler = MPI_ERRORS_ARE_FATAL, .f_handle = 2, .name = "MPI_COMM_NULL"}};
+
+static struct opal_handles handles;
+
+static void set_up(MPI_Comm comm, uint64_t context, MPI_Group group, MPI_Group remote_group)
+{
+    comm->rank = group->rank;
+    comm->size = group->size;
+    comm->group = group;
+    comm->remote_group = remote_group;
+    comm->peers = remote_group ? remote_group : group;
+    comm->context = context;
+    comm->references = 1;
+    comm->info = MPI_INFO_NULL;
+}
+
+static void tear_down(MPI_Comm comm)
+{
+    ompi_group_release(comm->group);
+    if (comm->remote_group)
+        ompi_group_release(comm->remote_group);
+    ompi_errhandler_release(comm->errhandler);
+    comm->errhandler = MPI_ERRORS_ARE_FATAL;
+    ompi_info_free(comm->info);
+    free(comm->topology);
+    free(comm->send_buffer);
+}
+
+uint64_t ompi_comm_new_context(void)
+{
+    static uint64_t serial;
+    return ((uint64_t)opal_job.rank << SERIAL_BITS | ++serial) * OMPI_CHANNELS;
+}
+
+void ompi_comm_init(void)
+{
+    set_up(MPI_COMM_WORLD, 0, ompi_group_new_range(0, 1, opal_job.size), NULL);
+    set_up(MPI_COMM_SELF, ompi_comm_new_context(), ompi_group_new_range(opal_job.rank, 1, 1), NULL);
+    opal_handles_add(&handles, MPI_COMM_WORLD);
+    opal_handles_add(&handles, MPI_COMM_SELF);
+    opal_handles_add(&handles, MPI_COMM_NULL);
+}
+
+void ompi_comm_finalize(void)
+{
+    tear_down(MPI_COMM_WORLD);
+    tear_down(MPI_COMM_SELF);
+    opal_handles_clear(&handles);
+}
+
+MPI_Comm ompi_comm_f2c(MPI_Fint handle)
+{
+    return opal_handles_get(&handles, handle);
+}
+
+int ompi_comm_reject(MPI_Comm comm)
+{
+    return ompi_fail(MPI_ERR_COMM, "the communicator is %s",
+                     comm == MPI_COMM_NULL ? "MPI_COMM_NULL"
+                     : comm                ? "not valid"
+                                           : "a null handle");
+}
+
+static MPI_Comm new_private(MPI_Comm parent, uint64_t context, MPI_Group group, MPI_Group remote_group)
+{
+    MPI_Comm comm = opal_malloc(sizeof *comm);
+    *comm = (struct ompi_communicator_t){.errhandler = parent->errhandler, .f_handle = -1};
+    ompi_errhandler_retain(comm->errhandler);
+    set_up(comm, context, group, remote_group);
+    return comm;
+}
+
+MPI_Comm ompi_comm_new(MPI_Comm parent, uint64_t context, MPI_Group group, MPI_Group remote_group)
+{
+    MPI_Comm comm = new_private(parent, context, group, remote_group);
+    comm->f_handle = opal_handles_add(&handles, comm);
+    return comm;
+}
+
+int ompi_comm_clone(MPI_Comm comm, MPI_Comm *clone)
+{
+    uint64_t context = ompi_comm_new_context();
+    int rc = ompi_coll_share_bytes(comm, &context, sizeof context, NULL);
+    if (rc == MPI_SUCCESS)
+        *clone = new_private(comm, context, ompi_group_retain(comm->group),
+                             comm->remote_group ? ompi_group_retain(comm->remote_group) : NULL);
+    return rc;
+}
+
+void ompi_comm_destroy(MPI_Comm comm)
+{
+    if (comm->f_handle >= 0)
+        opal_handles_set(&handles, comm->f_handle, NULL);
+    tear_down(comm);
+    free(comm);
+}
+
+void ompi_comm_set_hints(MPI_Comm comm, MPI_Info info)
+{
+    static const char *const assertions[] = {"mpi_assert_no_any_tag", "mpi_assert_no_any_source",
+                                             "mpi_assert_exact_length", "mpi_assert_allow_overtaking"};
+    for (size_t i = 0; i < OPAL_COUNT_OF(assertions); i++) {
+        bool value = ompi_info_get_bool(info, assertions[i], false);
+        if (value != ompi_info_get_bool(info, assertions[i], true))
+            continue;
+        if (comm->info == MPI_INFO_NULL)
+            comm->info = ompi_info_new();
+        ompi_info_set(comm->info, assertions[i], value ? "true" : "false");
+    }
+}

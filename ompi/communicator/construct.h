@@ -1,0 +1,26 @@
+/* Making communicators. A new one inherits its parent's error handler and nothing else, unless it is
+ * a duplicate. The constructors are collective, and give MPI_COMM_NULL to ranks that are left out. */
+#pragma once
+
+#include "ompi/communicator/communicator.h"
+
+/* A context that nothing has used. */
+uint64_t ompi_comm_new_context(void);
+/* Local. Takes over the references to the groups; `remote_group` may be NULL. */
+MPI_Comm ompi_comm_new(MPI_Comm parent, uint64_t context, MPI_Group group, MPI_Group remote_group);
+
+/* Keeps the hints that apply to a communicator. */
+void ompi_comm_set_hints(MPI_Comm comm, MPI_Info info);
+
+/* Blocks if `request` is NULL. */
+int ompi_comm_dup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request);
+int ompi_comm_split(MPI_Comm comm, int color, int key, MPI_Comm *part);
+int ompi_comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *part);
+int ompi_comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *part);
+/* Collective only over `group`. */
+int ompi_comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *part);
+
+/* `bridge` and `remote_leader` matter only at the local leader. */
+int ompi_comm_connect(MPI_Comm local, int local_leader, MPI_Comm bridge, int remote_leader, int tag,
+                      MPI_Comm *intercomm);
+int ompi_comm_merge(MPI_Comm intercomm, bool high, MPI_Comm *merged);

@@ -1,0 +1,281 @@
+/* Each body serves a nonblocking call and, with a null request pointer, its blocking twin. */
+#include "ompi/coll/coll.h"
+#include "ompi/mpi/c/comm_checks.h"
+
+OPAL_INLINE int check_buffer(struct ompi_buffer buffer)
+{
+    int rc = ompi_check_count(buffer.count, MPI_ERR_COUNT, "the count");
+    if (rc == MPI_SUCCESS)
+        rc = ompi_datatype_check(buffer.type);
+    return rc != MPI_SUCCESS ? rc : ompi_buffer_check(buffer);
+}
+
+OPAL_INLINE bool is_in_place(MPI_Comm comm, const void *base)
+{
+    return base == MPI_IN_PLACE && !comm->remote_group;
+}
+
+/* Blocks of one size and type. */
+static struct ompi_blocks even(const void *base, MPI_Count count, MPI_Datatype type)
+{
+    return (struct ompi_blocks){.first = ompi_buffer_of(base, count, type)};
+}
+
+static struct ompi_blocks uneven(const void *base, struct ompi_counts counts,
+                                 struct ompi_counts displacements, MPI_Datatype type)
+{
+    return (struct ompi_blocks){ompi_buffer_of(base, 0, type), .counts = counts, displacements};
+}
+
+static int check_blocks(MPI_Comm comm, const struct ompi_blocks *blocks, bool varied)
+{
+    if (!varied)
+        return check_buffer(blocks->first);
+    if (!blocks->counts.values || !blocks->displacements.values)
+        return ompi_fail(MPI_ERR_ARG, "the array of counts or of displacements is a null pointer");
+    int rc = blocks->types ? MPI_SUCCESS : ompi_datatype_check(blocks->first.type);
+    if (rc == MPI_SUCCESS && blocks->first.base == MPI_IN_PLACE)
+        rc = ompi_buffer_reject(blocks->first);
+    for (int rank = 0; rc == MPI_SUCCESS && rank < comm->peers->size; rank++)
+        rc = check_buffer(ompi_blocks_at(blocks, rank));
+    return rc;
+}
+
+OPAL_INLINE int check_root(MPI_Comm comm, int root)
+{
+    if (comm->remote_group && (root == MPI_ROOT || root == MPI_PROC_NULL))
+        return MPI_SUCCESS;
+    return ompi_check_peer(comm, root, MPI_ERR_ROOT, "root");
+}
+
+OPAL_INLINE bool is_root(MPI_Comm comm, int root)
+{
+    return root == (comm->remote_group ? MPI_ROOT : comm->rank);
+}
+
+/* For gather and scatter. */
+static int check_rooted(MPI_Comm comm, struct ompi_buffer mine, const struct ompi_blocks *all, bool varied,
+                        int root)
+{
+    if (!ompi_checking())
+        return MPI_SUCCESS;
+    int rc = check_root(comm, root);
+    if (rc == MPI_SUCCESS && root >= 0 && !(is_root(comm, root) && mine.base == MPI_IN_PLACE))
+        rc = check_buffer(mine);
+    return rc == MPI_SUCCESS && is_root(comm, root) ? check_blocks(comm, all, varied) : rc;
+}
+
+static int api_ibarrier(MPI_Comm comm, MPI_Request *request)
+{
+    return ompi_coll_ibarrier(comm, request);
+}
+
+static int api_ibcast(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm,
+                      MPI_Request *request)
+{
+    struct ompi_buffer data = ompi_buffer_of(buffer, count, datatype);
+    int rc = ompi_checking() ? check_root(comm, root) : MPI_SUCCESS;
+    if (rc == MPI_SUCCESS && ompi_checking() && root != MPI_PROC_NULL)
+        rc = check_buffer(data);
+    return rc != MPI_SUCCESS ? rc : ompi_coll_bcast(comm, &data, root, request);
+}
+
+static int gather(MPI_Comm comm, struct ompi_buffer mine, struct ompi_blocks all, bool varied, int root,
+                  MPI_Request *request)
+{
+    int rc = check_rooted(comm, mine, &all, varied, root);
+    return rc != MPI_SUCCESS ? rc : ompi_coll_gather(comm, mine, &all, varied, root, request);
+}
+
+static int api_igather(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
+                       MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm,
+                       MPI_Request *request)
+{
+    return gather(comm, ompi_buffer_of(sendbuf, sendcount, sendtype), even(recvbuf, recvcount, recvtype),
+                  false, root, request);
+}
+
+static int api_igatherv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
+                        struct ompi_counts recvcounts, struct ompi_counts displs, MPI_Datatype recvtype,
+                        int root, MPI_Comm comm, MPI_Request *request)
+{
+    return gather(comm, ompi_buffer_of(sendbuf, sendcount, sendtype),
+                  uneven(recvbuf, recvcounts, displs, recvtype), true, root, request);
+}
+
+static int scatter(MPI_Comm comm, struct ompi_blocks all, struct ompi_buffer mine, bool varied, int root,
+                   MPI_Request *request)
+{
+    int rc = check_rooted(comm, mine, &all, varied, root);
+    return rc != MPI_SUCCESS ? rc : ompi_coll_scatter(comm, &all, mine, varied, root, request);
+}
+
+static int api_iscatter(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
+                        MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm,
+                        MPI_Request *request)
+{
+    return scatter(comm, even(sendbuf, sendcount, sendtype), ompi_buffer_of(recvbuf, recvcount, recvtype),
+                   false, root, request);
+}
+
+static int api_iscatterv(const void *sendbuf, struct ompi_counts sendcounts, struct ompi_counts displs,
+                         MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype,
+                         int root, MPI_Comm comm, MPI_Request *request)
+{
+    return scatter(comm, uneven(sendbuf, sendcounts, displs, sendtype),
+                   ompi_buffer_of(recvbuf, recvcount, recvtype), true, root, request);
+}
+
+static int allgather(MPI_Comm comm, struct ompi_buffer mine, struct ompi_blocks all, bool varied,
+                     MPI_Request *request)
+{
+    int rc = ompi_checking() && !is_in_place(comm, mine.base) ? check_buffer(mine) : MPI_SUCCESS;
+    if (rc == MPI_SUCCESS && ompi_checking())
+        rc = check_blocks(comm, &all, varied);
+    return rc != MPI_SUCCESS ? rc : ompi_coll_allgather(comm, mine, &all, request);
+}
+
+static int api_iallgather(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
+                          MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request)
+{
+    return allgather(comm, ompi_buffer_of(sendbuf, sendcount, sendtype), even(recvbuf, recvcount, recvtype),
+                     false, request);
+}
+
+static int api_iallgatherv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
+                           struct ompi_counts recvcounts, struct ompi_counts displs, MPI_Datatype recvtype,
+                           MPI_Comm comm, MPI_Request *request)
+{
+    return allgather(comm, ompi_buffer_of(sendbuf, sendcount, sendtype),
+                     uneven(recvbuf, recvcounts, displs, recvtype), true, request);
+}
+
+static int alltoall(MPI_Comm comm, struct ompi_blocks outgoing, struct ompi_blocks incoming, bool varied,
+                    MPI_Request *request)
+{
+    int rc = ompi_checking() && !is_in_place(comm, outgoing.first.base)
+                 ? check_blocks(comm, &outgoing, varied)
+                 : MPI_SUCCESS;
+    if (rc == MPI_SUCCESS && ompi_checking())
+        rc = check_blocks(comm, &incoming, varied);
+    return rc != MPI_SUCCESS ? rc : ompi_coll_alltoall(comm, &outgoing, &incoming, request);
+}
+
+static int api_ialltoall(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void *recvbuf,
+                         MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request)
+{
+    return alltoall(comm, even(sendbuf, sendcount, sendtype), even(recvbuf, recvcount, recvtype), false,
+                    request);
+}
+
+static int api_ialltoallv(const void *sendbuf, struct ompi_counts sendcounts, struct ompi_counts sdispls,
+                          MPI_Datatype sendtype, void *recvbuf, struct ompi_counts recvcounts,
+                          struct ompi_counts rdispls, MPI_Datatype recvtype, MPI_Comm comm,
+                          MPI_Request *request)
+{
+    return alltoall(comm, uneven(sendbuf, sendcounts, sdispls, sendtype),
+                    uneven(recvbuf, recvcounts, rdispls, recvtype), true, request);
+}
+
+static int api_ialltoallw(const void *sendbuf, struct ompi_counts sendcounts, struct ompi_counts sdispls,
+                          const MPI_Datatype sendtypes[], void *recvbuf, struct ompi_counts recvcounts,
+                          struct ompi_counts rdispls, const MPI_Datatype recvtypes[], MPI_Comm comm,
+                          MPI_Request *request)
+{
+    struct ompi_blocks outgoing = uneven(sendbuf, sendcounts, sdispls, NULL),
+                       incoming = uneven(recvbuf, recvcounts, rdispls, NULL);
+    outgoing.types = sendtypes;
+    incoming.types = recvtypes;
+    return alltoall(comm, outgoing, incoming, true, request);
+}
+
+/* Programs pass one buffer twice where they mean MPI_IN_PLACE. */
+OPAL_INLINE struct ompi_reduction reduction_of(MPI_Comm comm, const void *sendbuf, void *recvbuf,
+                                               MPI_Count count, MPI_Datatype type, MPI_Op op)
+{
+    bool aliased = sendbuf == recvbuf && !comm->remote_group;
+    return (struct ompi_reduction){aliased ? MPI_IN_PLACE : sendbuf, ompi_buffer_of(recvbuf, count, type),
+                                   op};
+}
+
+OPAL_INLINE int check_reduction(MPI_Comm comm, const struct ompi_reduction *reduction, bool has_input,
+                                bool has_result)
+{
+    if (!ompi_checking())
+        return MPI_SUCCESS;
+    struct ompi_buffer result = reduction->result;
+    int rc = ompi_op_check_reduction(reduction->op, result.type);
+    if (rc == MPI_SUCCESS && has_input && !(has_result && is_in_place(comm, reduction->input)))
+        rc = ompi_buffer_check(ompi_buffer_of(reduction->input, result.count, result.type));
+    return rc == MPI_SUCCESS && has_result ? ompi_buffer_check(result) : rc;
+}
+
+static int api_ireduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
+                       int root, MPI_Comm comm, MPI_Request *request)
+{
+    struct ompi_reduction reduction = reduction_of(comm, sendbuf, recvbuf, count, datatype, op);
+    if (!is_root(comm, root))
+        reduction.input = sendbuf;
+    int rc = check_root(comm, root);
+    if (rc == MPI_SUCCESS)
+        rc = check_reduction(comm, &reduction, root >= 0, is_root(comm, root));
+    return rc != MPI_SUCCESS ? rc : ompi_coll_reduce(comm, &reduction, root, request);
+}
+
+static int api_iallreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,
+                          MPI_Op op, MPI_Comm comm, MPI_Request *request)
+{
+    struct ompi_reduction reduction = reduction_of(comm, sendbuf, recvbuf, count, datatype, op);
+    int rc = check_reduction(comm, &reduction, true, true);
+    return rc != MPI_SUCCESS ? rc : ompi_coll_allreduce(comm, &reduction, request);
+}
+
+static int scan(MPI_Comm comm, struct ompi_reduction reduction, bool exclusive, MPI_Request *request)
+{
+    int rc = ompi_check_intra(comm);
+    if (rc == MPI_SUCCESS)
+        rc = check_reduction(comm, &reduction, true,
+                             !exclusive || comm->rank > 0 || reduction.input == MPI_IN_PLACE);
+    return rc != MPI_SUCCESS ? rc : ompi_coll_scan(comm, &reduction, exclusive, request);
+}
+
+static int api_iscan(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
+                     MPI_Comm comm, MPI_Request *request)
+{
+    return scan(comm, reduction_of(comm, sendbuf, recvbuf, count, datatype, op), false, request);
+}
+
+static int api_iexscan(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
+                       MPI_Comm comm, MPI_Request *request)
+{
+    return scan(comm, reduction_of(comm, sendbuf, recvbuf, count, datatype, op), true, request);
+}
+
+static int reduce_scatter(MPI_Comm comm, struct ompi_reduction reduction, struct ompi_counts counts,
+                          MPI_Request *request)
+{
+    int rc = check_reduction(comm, &reduction, true, true);
+    return rc != MPI_SUCCESS ? rc : ompi_coll_reduce_scatter(comm, &reduction, counts, request);
+}
+
+static int api_ireduce_scatter_block(const void *sendbuf, void *recvbuf, MPI_Count recvcount,
+                                     MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request)
+{
+    return reduce_scatter(comm, reduction_of(comm, sendbuf, recvbuf, recvcount, datatype, op),
+                          (struct ompi_counts){0}, request);
+}
+
+static int api_ireduce_scatter(const void *sendbuf, void *recvbuf, struct ompi_counts recvcounts,
+                               MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request)
+{
+    int rc = ompi_check_pointer(recvcounts.values, MPI_ERR_ARG, "recvcounts");
+    for (int rank = 0; rc == MPI_SUCCESS && rank < comm->size; rank++)
+        rc = ompi_check_count(ompi_counts_at(recvcounts, rank), MPI_ERR_COUNT, "one of recvcounts");
+    if (rc != MPI_SUCCESS)
+        return rc;
+    MPI_Count count = ompi_counts_at(recvcounts, comm->rank);
+    return reduce_scatter(comm, reduction_of(comm, sendbuf, recvbuf, count, datatype, op), recvcounts,
+                          request);
+}
+
+#include "ompi/mpi/c/coll.gen.h"

@@ -1,0 +1,165 @@
+#include "ompi/communicator/construct.h"
+#include "ompi/info/info.h"
+#include "ompi/mpi/c/comm_checks.h"
+#include "ompi/mpi/c/names.h"
+
+static int api_comm_rank(MPI_Comm comm, int *rank)
+{
+    *rank = comm->rank;
+    return MPI_SUCCESS;
+}
+
+static int api_comm_size(MPI_Comm comm, int *size)
+{
+    *size = comm->size;
+    return MPI_SUCCESS;
+}
+
+static int api_comm_group(MPI_Comm comm, MPI_Group *group)
+{
+    *group = ompi_group_retain(comm->group);
+    return MPI_SUCCESS;
+}
+
+static int api_comm_compare(MPI_Comm a, MPI_Comm b, int *result)
+{
+    int local = ompi_group_compare(a->group, b->group), remote = ompi_group_compare(a->peers, b->peers);
+    *result = a == b ? MPI_IDENT : OPAL_MAX(MPI_CONGRUENT, OPAL_MAX(local, remote));
+    return MPI_SUCCESS;
+}
+
+static int api_comm_test_inter(MPI_Comm comm, int *flag)
+{
+    *flag = comm->remote_group != NULL;
+    return MPI_SUCCESS;
+}
+
+static int check_inter(MPI_Comm comm)
+{
+    return comm->remote_group ? MPI_SUCCESS
+                              : ompi_fail(MPI_ERR_COMM, "the communicator is not an intercommunicator");
+}
+
+static int api_comm_remote_size(MPI_Comm comm, int *size)
+{
+    int rc = check_inter(comm);
+    if (rc == MPI_SUCCESS)
+        *size = comm->peers->size;
+    return rc;
+}
+
+static int api_comm_remote_group(MPI_Comm comm, MPI_Group *group)
+{
+    int rc = check_inter(comm);
+    if (rc == MPI_SUCCESS)
+        *group = ompi_group_retain(comm->peers);
+    return rc;
+}
+
+static int api_comm_get_name(MPI_Comm comm, char *name, int *length)
+{
+    return ompi_name_get(comm->name, name, length);
+}
+
+static int api_comm_set_name(MPI_Comm comm, const char *name)
+{
+    return ompi_name_set(comm->name, name);
+}
+
+static int api_comm_get_info(MPI_Comm comm, MPI_Info *info)
+{
+    *info = ompi_info_dup(comm->info);
+    return MPI_SUCCESS;
+}
+
+static int api_comm_set_info(MPI_Comm comm, MPI_Info info)
+{
+    ompi_comm_set_hints(comm, info);
+    return MPI_SUCCESS;
+}
+
+static MPI_Fint api_comm_c2f(MPI_Comm comm)
+{
+    return comm ? comm->f_handle : -1;
+}
+
+static MPI_Comm api_comm_f2c(MPI_Fint comm)
+{
+    return ompi_comm_f2c(comm);
+}
+
+static int api_comm_idup(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request)
+{
+    return ompi_comm_dup(comm, newcomm, request);
+}
+
+static int api_comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request)
+{
+    int rc = ompi_comm_dup(comm, newcomm, request);
+    if (rc == MPI_SUCCESS)
+        ompi_comm_set_hints(*newcomm, info);
+    return rc;
+}
+
+static int api_comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm)
+{
+    if (color < 0 && color != MPI_UNDEFINED)
+        return ompi_fail(MPI_ERR_ARG, "color is %d, but must be 0 or more, or MPI_UNDEFINED", color);
+    return ompi_comm_split(comm, color, key, newcomm);
+}
+
+static int api_comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *newcomm)
+{
+    return ompi_comm_split_type(comm, type, key, info, newcomm);
+}
+
+static int api_comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm)
+{
+    return ompi_comm_create(comm, group, newcomm);
+}
+
+static int api_comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm)
+{
+    int rc = ompi_check_intra(comm);
+    if (rc == MPI_SUCCESS)
+        rc = ompi_check_tag(tag);
+    return rc != MPI_SUCCESS ? rc : ompi_comm_create_group(comm, group, tag, newcomm);
+}
+
+static int api_intercomm_create(MPI_Comm local, int local_leader, MPI_Comm bridge, int remote_leader, int tag,
+                                MPI_Comm *intercomm)
+{
+    bool leading = local->rank == local_leader;
+    int rc = ompi_check_intra(local);
+    if (rc == MPI_SUCCESS)
+        rc = ompi_check_peer(local, local_leader, MPI_ERR_RANK, "local_leader");
+    if (rc == MPI_SUCCESS && leading)
+        rc = ompi_comm_check(bridge);
+    if (rc == MPI_SUCCESS && leading)
+        rc = ompi_check_peer(bridge, remote_leader, MPI_ERR_RANK, "remote_leader");
+    if (rc == MPI_SUCCESS && leading)
+        rc = ompi_check_tag(tag);
+    return rc != MPI_SUCCESS ? rc
+                             : ompi_comm_connect(local, local_leader, bridge, remote_leader, tag, intercomm);
+}
+
+static int api_intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *merged)
+{
+    int rc = check_inter(intercomm);
+    return rc != MPI_SUCCESS ? rc : ompi_comm_merge(intercomm, high, merged);
+}
+
+static int api_comm_free(MPI_Comm *handle)
+{
+    MPI_Comm comm = *handle;
+    if (comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF)
+        return ompi_fail(MPI_ERR_COMM, "a predefined communicator cannot be freed");
+    int rc = ompi_attributes_delete_all(&comm->attributes, comm);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    ompi_comm_release(comm);
+    *handle = MPI_COMM_NULL;
+    return MPI_SUCCESS;
+}
+
+#include "ompi/mpi/c/comm.gen.h"

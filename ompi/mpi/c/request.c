@@ -1,0 +1,270 @@
+#include "ompi/communicator/communicator.h"
+#include "ompi/mpi/c/call.h"
+#include "ompi/request/generalized.h"
+#include "opal/wait/wait.h"
+
+/* How a call of the wait and test family treats its requests. */
+enum manner {
+    WAIT,
+    TEST,
+    PEEK, /* tests, but leaves the requests as they are */
+};
+
+static int check_requests(int count, const MPI_Request requests[])
+{
+    for (int i = 0; i < count && ompi_checking(); i++)
+        if (!requests[i])
+            return ompi_fail(MPI_ERR_REQUEST, "request %d is a null handle", i);
+    return MPI_SUCCESS;
+}
+
+static bool is_pending(MPI_Request request)
+{
+    return request->active && !request->complete;
+}
+
+static bool is_ready(MPI_Request request)
+{
+    return request->active && request->complete;
+}
+
+/* The first request that is ready; `count` if only pending ones are active; MPI_UNDEFINED if none is. */
+static int first_ready(int count, const MPI_Request requests[])
+{
+    int none = MPI_UNDEFINED;
+    for (int i = 0; i < count; i++) {
+        if (is_ready(requests[i]))
+            return i;
+        if (requests[i]->active)
+            none = count;
+    }
+    return none;
+}
+
+static int await_any(int count, const MPI_Request requests[], enum manner manner)
+{
+    int index = first_ready(count, requests);
+    if (index == count && manner == WAIT) {
+        OPAL_WAIT_UNTIL((index = first_ready(count, requests)) != count);
+    } else if (index == count) {
+        opal_progress_politely();
+        index = first_ready(count, requests);
+    }
+    return index;
+}
+
+static bool all_done(int count, const MPI_Request requests[], int *next)
+{
+    while (*next < count && !is_pending(requests[*next]))
+        ++*next;
+    return *next == count;
+}
+
+static int collect(MPI_Request *request, enum manner manner, MPI_Status *status)
+{
+    return manner == PEEK ? ompi_request_inspect(*request, status) : ompi_request_finish(request, status);
+}
+
+/* Collects into the n-th of several statuses, where errors go too. */
+static int collect_nth(MPI_Request *request, enum manner manner, MPI_Status statuses[], int n, int rc_so_far)
+{
+    MPI_Status *status = statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[n];
+    int rc = collect(request, manner, status);
+    if (rc == MPI_SUCCESS && rc_so_far == MPI_SUCCESS)
+        return MPI_SUCCESS;
+    for (int earlier = 0; status && rc_so_far == MPI_SUCCESS && earlier < n; earlier++)
+        statuses[earlier].MPI_ERROR = MPI_SUCCESS;
+    if (status)
+        status->MPI_ERROR = rc;
+    return MPI_ERR_IN_STATUS;
+}
+
+static int complete_any(int count, MPI_Request requests[], enum manner manner, int *index, int *flag,
+                        MPI_Status *status)
+{
+    int rc = check_requests(count, requests);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    int ready = await_any(count, requests, manner);
+    *flag = ready != count;
+    *index = *flag ? ready : MPI_UNDEFINED;
+    if (!*flag)
+        return MPI_SUCCESS;
+    return collect(ready == MPI_UNDEFINED ? &(MPI_Request){MPI_REQUEST_NULL} : &requests[ready], manner,
+                   status);
+}
+
+static int complete_all(int count, MPI_Request requests[], enum manner manner, int *flag,
+                        MPI_Status statuses[])
+{
+    int rc = check_requests(count, requests), next = 0;
+    if (rc != MPI_SUCCESS)
+        return rc;
+    if (manner == WAIT)
+        OPAL_WAIT_UNTIL(all_done(count, requests, &next));
+    else if (!all_done(count, requests, &next))
+        opal_progress_politely();
+    *flag = all_done(count, requests, &next);
+    for (int i = 0; *flag && i < count; i++)
+        rc = collect_nth(&requests[i], manner, statuses, i, rc);
+    return rc;
+}
+
+static int complete_some(int count, MPI_Request requests[], enum manner manner, int *outcount, int indices[],
+                         MPI_Status statuses[])
+{
+    int rc = check_requests(count, requests);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    /* A server that always has one request ready must still see the others arrive. */
+    opal_progress();
+    int first = await_any(count, requests, manner);
+    *outcount = first == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
+    for (int i = first; i >= 0 && i < count; i++) {
+        if (is_ready(requests[i])) {
+            rc = collect_nth(&requests[i], manner, statuses, *outcount, rc);
+            indices[(*outcount)++] = i;
+        }
+    }
+    return rc;
+}
+
+static int api_wait(MPI_Request *request, MPI_Status *status)
+{
+    return ompi_request_wait(request, status);
+}
+
+static int api_test(MPI_Request *request, int *flag, MPI_Status *status)
+{
+    return complete_any(1, request, TEST, &(int){0}, flag, status);
+}
+
+static int api_request_get_status(MPI_Request request, int *flag, MPI_Status *status)
+{
+    return complete_any(1, &request, PEEK, &(int){0}, flag, status);
+}
+
+static int api_waitany(int count, MPI_Request requests[], int *index, MPI_Status *status)
+{
+    return complete_any(count, requests, WAIT, index, &(int){0}, status);
+}
+
+static int api_testany(int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status)
+{
+    return complete_any(count, requests, TEST, index, flag, status);
+}
+
+static int api_request_get_status_any(int count, const MPI_Request requests[], int *index, int *flag,
+                                      MPI_Status *status)
+{
+    return complete_any(count, (MPI_Request *)requests, PEEK, index, flag, status);
+}
+
+static int api_waitall(int count, MPI_Request requests[], MPI_Status statuses[])
+{
+    return complete_all(count, requests, WAIT, &(int){0}, statuses);
+}
+
+static int api_testall(int count, MPI_Request requests[], int *flag, MPI_Status statuses[])
+{
+    return complete_all(count, requests, TEST, flag, statuses);
+}
+
+static int api_request_get_status_all(int count, const MPI_Request requests[], int *flag,
+                                      MPI_Status statuses[])
+{
+    return complete_all(count, (MPI_Request *)requests, PEEK, flag, statuses);
+}
+
+static int api_waitsome(int count, MPI_Request requests[], int *outcount, int indices[],
+                        MPI_Status statuses[])
+{
+    return complete_some(count, requests, WAIT, outcount, indices, statuses);
+}
+
+static int api_testsome(int count, MPI_Request requests[], int *outcount, int indices[],
+                        MPI_Status statuses[])
+{
+    return complete_some(count, requests, TEST, outcount, indices, statuses);
+}
+
+static int api_request_get_status_some(int count, const MPI_Request requests[], int *outcount, int indices[],
+                                       MPI_Status statuses[])
+{
+    return complete_some(count, (MPI_Request *)requests, PEEK, outcount, indices, statuses);
+}
+
+static int check_real(MPI_Request request)
+{
+    return ompi_check_handle(request, MPI_REQUEST_NULL, MPI_ERR_REQUEST, "the request", "MPI_REQUEST_NULL");
+}
+
+static int api_start(MPI_Request *handle)
+{
+    MPI_Request request = *handle;
+    int rc = check_real(request);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    if (!request->class->start || request->active)
+        return ompi_fail(MPI_ERR_REQUEST, "the request is %s",
+                         request->class->start ? "already active" : "not persistent");
+    request->complete = false;
+    request->status = OMPI_STATUS_EMPTY;
+    rc = request->class->start(request);
+    request->active = rc == MPI_SUCCESS;
+    return ompi_request_blame(request, rc);
+}
+
+static int api_startall(int count, MPI_Request requests[])
+{
+    int rc = MPI_SUCCESS;
+    for (int i = 0; rc == MPI_SUCCESS && i < count; i++)
+        rc = api_start(&requests[i]);
+    return rc;
+}
+
+static int api_cancel(MPI_Request *handle)
+{
+    MPI_Request request = *handle;
+    int rc = check_real(request);
+    return rc == MPI_SUCCESS && request->active && request->class->cancel ? request->class->cancel(request)
+                                                                          : rc;
+}
+
+static int api_request_free(MPI_Request *handle)
+{
+    MPI_Request request = *handle;
+    int rc = check_real(request);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    if (request->complete && request->class->retire)
+        rc = request->class->retire(request);
+    ompi_request_abandon(request);
+    *handle = MPI_REQUEST_NULL;
+    return rc;
+}
+
+static int api_grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn,
+                              MPI_Grequest_cancel_function *cancel_fn, void *extra_state,
+                              MPI_Request *request)
+{
+    *request = ompi_grequest_new(query_fn, free_fn, cancel_fn, extra_state);
+    return MPI_SUCCESS;
+}
+
+static int api_grequest_complete(MPI_Request request)
+{
+    return ompi_grequest_complete(request);
+}
+
+static MPI_Fint api_request_c2f(MPI_Request request)
+{
+    return request ? ompi_request_c2f(request) : -1;
+}
+
+static MPI_Request api_request_f2c(MPI_Fint request)
+{
+    return ompi_request_f2c(request);
+}
+
+#include "ompi/mpi/c/request.gen.h"

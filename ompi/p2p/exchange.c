@@ -1,0 +1,108 @@
+/* Send-receive: two transfers behind one request. */
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/p2p/p2p.h"
+
+#include <stdlib.h>
+
+struct pair {
+    struct ompi_request_t request;
+    struct ompi_transfer send, receive;
+    int unfinished;
+    char copy[]; /* of the outgoing data, if the incoming data replaces it */
+};
+
+static void finish_part(struct pair *pair)
+{
+    if (--pair->unfinished)
+        return;
+    pair->request.status = pair->receive.request.status;
+    ompi_request_complete(&pair->request, pair->request.status.MPI_ERROR);
+}
+
+static void finish_send(MPI_Request request)
+{
+    finish_part(OPAL_CONTAINER_OF(request, struct pair, send));
+}
+
+static void finish_receive(MPI_Request request)
+{
+    finish_part(OPAL_CONTAINER_OF(request, struct pair, receive));
+}
+
+static int query(MPI_Request request)
+{
+    return ompi_transfer_result(&((struct pair *)request)->receive);
+}
+
+static void destroy(MPI_Request request)
+{
+    struct pair *pair = (struct pair *)request;
+    ompi_datatype_release(pair->send.buffer.type);
+    ompi_datatype_release(pair->receive.buffer.type);
+    free(pair);
+}
+
+/* The parts are abandoned from the start, so that their `destroy` tells of their completion. */
+static void begin_part(struct ompi_transfer *part, const struct ompi_request_class *class,
+                       struct ompi_buffer buffer)
+{
+    ompi_request_begin(&part->request, class, NULL);
+    part->request.abandoned = true;
+    part->buffer = buffer;
+    ompi_datatype_retain(buffer.type);
+}
+
+int ompi_p2p_start_exchange(const struct ompi_exchange *exchange, MPI_Request *request)
+{
+    static const struct ompi_request_class whole = {.destroy = destroy, .query = query},
+                                           sending = {.destroy = finish_send},
+                                           receiving = {.destroy = finish_receive};
+    struct ompi_buffer outgoing = exchange->outgoing;
+    size_t copied = outgoing.base == exchange->incoming.base ? ompi_buffer_bytes(outgoing) : 0;
+    struct pair *pair = malloc(sizeof *pair + copied);
+    if (!pair)
+        return ompi_fail(MPI_ERR_NO_MEM, "no memory for a copy of the %zu bytes to send", copied);
+    if (copied) {
+        ompi_pack_range(outgoing, 0, pair->copy, copied);
+        outgoing = ompi_buffer_of_bytes(pair->copy, copied);
+    }
+    ompi_request_begin(&pair->request, &whole, ompi_comm_retain(exchange->to.comm));
+    *request = &pair->request;
+    pair->unfinished = 2;
+    begin_part(&pair->send, &sending, outgoing);
+    begin_part(&pair->receive, &receiving, exchange->incoming);
+    if (exchange->to.rank == MPI_PROC_NULL) {
+        finish_part(pair);
+    } else {
+        pair->send.envelope = ompi_envelope_to(exchange->to);
+        pair->send.endpoint = ompi_party_endpoint(exchange->to);
+        pair->send.mode = OMPI_SEND_STANDARD;
+        pair->send.attended = false;
+        ompi_send_start(&pair->send);
+    }
+    if (exchange->from.rank == MPI_PROC_NULL) {
+        pair->receive.request.status = OMPI_STATUS_PROC_NULL;
+        finish_part(pair);
+    } else {
+        pair->receive.envelope = ompi_envelope_from(exchange->from);
+        ompi_receive_start(&pair->receive);
+    }
+    return MPI_SUCCESS;
+}
+
+int ompi_p2p_exchange(const struct ompi_exchange *exchange, MPI_Status *status)
+{
+    if (ompi_buffer_bytes(exchange->outgoing) <= OMPI_EAGER_BYTES) {
+        ompi_p2p_send(exchange->outgoing, exchange->to, OMPI_SEND_STANDARD);
+        return ompi_p2p_receive(exchange->incoming, exchange->from, status);
+    }
+    MPI_Request request = NULL;
+    int rc = ompi_p2p_start_exchange(exchange, &request);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    OPAL_WAIT_UNTIL(request->complete);
+    ompi_status_report(status, &request->status);
+    rc = query(request);
+    ompi_request_destroy(request);
+    return rc;
+}

@@ -1,0 +1,206 @@
+/* Matching arrivals to receives, each in the order they came. */
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/p2p/protocol.h"
+#include "opal/base/fatal.h"
+
+#include <stdlib.h>
+
+#define BUCKET_BITS 7
+
+/* Contexts are hashed, so a message can wait here before its communicator exists. */
+static struct bucket {
+    struct ompi_transfer *receives, **receives_end;
+    MPI_Message messages, *messages_end;
+} buckets[1 << BUCKET_BITS];
+
+/* Where there are no wildcards, each source has a queue that a faster one cannot bury. */
+OPAL_INLINE struct bucket *bucket_of(struct ompi_envelope envelope)
+{
+    uint32_t source = envelope.context % OMPI_CHANNELS == OMPI_CHANNEL_USER ? 0 : envelope.source;
+    uint64_t hash = envelope.context * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS);
+    return &buckets[(hash + source) % OPAL_COUNT_OF(buckets)];
+}
+
+OPAL_INLINE bool matches(struct ompi_envelope pattern, struct ompi_envelope message)
+{
+    return pattern.context == message.context &&
+           (pattern.source == message.source || pattern.source == MPI_ANY_SOURCE) &&
+           (pattern.tag == message.tag || pattern.tag == MPI_ANY_TAG);
+}
+
+OPAL_INLINE struct ompi_transfer *unlink_receive(struct bucket *bucket, struct ompi_transfer **link)
+{
+    struct ompi_transfer *receive = *link;
+    if (!(*link = receive->next))
+        bucket->receives_end = link;
+    return receive;
+}
+
+OPAL_INLINE MPI_Message unlink_message(struct bucket *bucket, MPI_Message *link)
+{
+    MPI_Message message = *link;
+    if (!(*link = message->next))
+        bucket->messages_end = link;
+    return message;
+}
+
+void ompi_pack_range(struct ompi_buffer buffer, size_t offset, void *to, size_t bytes)
+{
+    struct ompi_cursor cursor;
+    ompi_buffer_cursor(buffer, &cursor);
+    if (offset)
+        ompi_cursor_seek(&cursor, offset);
+    ompi_cursor_pack(&cursor, to, bytes);
+}
+
+void ompi_unpack_range(struct ompi_buffer buffer, size_t offset, const void *from, size_t bytes)
+{
+    struct ompi_cursor cursor;
+    ompi_buffer_cursor(buffer, &cursor);
+    if (offset)
+        ompi_cursor_seek(&cursor, offset);
+    ompi_cursor_unpack(&cursor, from, bytes);
+}
+
+int ompi_receive_explain(const struct ompi_transfer *receive)
+{
+    return ompi_fail(
+        MPI_ERR_TRUNCATE, "a message of %zu bytes from rank %d does not fit in a buffer of %zu bytes",
+        receive->offered, receive->request.status.MPI_SOURCE, ompi_buffer_bytes(receive->buffer));
+}
+
+OPAL_INLINE void deliver(struct ompi_transfer *receive, struct opal_endpoint *from,
+                         const struct ompi_offer *offer, const void *data)
+{
+    size_t bytes = OPAL_MIN(offer->bytes, ompi_buffer_bytes(receive->buffer));
+    receive->offered = offer->bytes;
+    receive->request.status = (MPI_Status){.MPI_SOURCE = offer->envelope.source,
+                                           .MPI_TAG = offer->envelope.tag,
+                                           .MPI_ERROR = bytes < offer->bytes ? MPI_ERR_TRUNCATE : MPI_SUCCESS,
+                                           ._ucount = bytes};
+    if (offer->bytes <= OMPI_EAGER_BYTES) {
+        if (OPAL_LIKELY(receive->buffer.type->dense_size))
+            ompi_copy_run(receive->buffer.base, data, bytes);
+        else
+            ompi_unpack_range(receive->buffer, 0, data, bytes);
+    }
+    if (offer->send_id < 0) {
+        ompi_request_complete(&receive->request, receive->request.status.MPI_ERROR);
+    } else {
+        receive->endpoint = from;
+        ompi_rendezvous_accept(receive, offer, bytes);
+    }
+}
+
+OPAL_INLINE void arrive(struct opal_endpoint *from, const struct ompi_offer *offer, const void *data,
+                        size_t data_bytes)
+{
+    struct bucket *bucket = bucket_of(offer->envelope);
+    for (struct ompi_transfer **link = &bucket->receives; *link; link = &(*link)->next) {
+        if (matches((*link)->envelope, offer->envelope)) {
+            deliver(unlink_receive(bucket, link), from, offer, data);
+            return;
+        }
+    }
+    MPI_Message message = opal_malloc(sizeof *message + data_bytes);
+    message->next = NULL;
+    message->from = from;
+    message->offer = *offer;
+    ompi_copy_run(message->data, data, data_bytes);
+    *bucket->messages_end = message;
+    bucket->messages_end = &message->next;
+}
+
+static bool on_eager(struct opal_endpoint *from, const void *message, size_t bytes)
+{
+    const struct ompi_envelope *envelope = message;
+    size_t data_bytes = bytes - sizeof *envelope;
+    if (data_bytes > OMPI_EAGER_BYTES || envelope->source < 0)
+        return false;
+    arrive(from, &(struct ompi_offer){*envelope, .bytes = data_bytes, .send_id = -1}, envelope + 1,
+           data_bytes);
+    return true;
+}
+
+static bool on_offer(struct opal_endpoint *from, const void *message, size_t bytes)
+{
+    const struct ompi_offer *offer = message;
+    if (bytes < sizeof *offer || offer->send_id < 0 || offer->envelope.source < 0 ||
+        offer->bytes > INT64_MAX ||
+        bytes - sizeof *offer != (offer->bytes <= OMPI_EAGER_BYTES ? offer->bytes : 0))
+        return false;
+    arrive(from, offer, offer + 1, bytes - sizeof *offer);
+    return true;
+}
+
+OPAL_INLINE MPI_Message find(struct bucket *bucket, struct ompi_envelope pattern, bool take)
+{
+    for (MPI_Message *link = &bucket->messages; *link; link = &(*link)->next)
+        if (matches(pattern, (*link)->offer.envelope))
+            return take ? unlink_message(bucket, link) : *link;
+    return NULL;
+}
+
+MPI_Message ompi_message_find(struct ompi_envelope pattern, bool take)
+{
+    return find(bucket_of(pattern), pattern, take);
+}
+
+void ompi_receive_message(struct ompi_transfer *receive, MPI_Message message)
+{
+    deliver(receive, message->from, &message->offer, message->data);
+    free(message);
+}
+
+void ompi_receive_start(struct ompi_transfer *receive)
+{
+    struct bucket *bucket = bucket_of(receive->envelope);
+    MPI_Message message = find(bucket, receive->envelope, true);
+    if (message) {
+        ompi_receive_message(receive, message);
+        return;
+    }
+    receive->next = NULL;
+    *bucket->receives_end = receive;
+    bucket->receives_end = &receive->next;
+}
+
+void ompi_receive_cancel(struct ompi_transfer *receive)
+{
+    struct bucket *bucket = bucket_of(receive->envelope);
+    for (struct ompi_transfer **link = &bucket->receives; *link; link = &(*link)->next) {
+        if (*link == receive) {
+            unlink_receive(bucket, link);
+            OMPI_STATUS_CANCELLED(&receive->request.status) = true;
+            ompi_request_complete(&receive->request, MPI_SUCCESS);
+            return;
+        }
+    }
+}
+
+bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope envelope, int send_id)
+{
+    struct bucket *bucket = bucket_of(envelope);
+    for (MPI_Message *link = &bucket->messages; *link; link = &(*link)->next) {
+        if ((*link)->from->rank == from->rank && (*link)->offer.send_id == send_id) {
+            free(unlink_message(bucket, link));
+            return true;
+        }
+    }
+    return false;
+}
+
+void ompi_matching_init(void)
+{
+    for (struct bucket *bucket = buckets; bucket < buckets + OPAL_COUNT_OF(buckets); bucket++)
+        *bucket = (struct bucket){.receives_end = &bucket->receives, .messages_end = &bucket->messages};
+    opal_am_set_handler(OPAL_AM_P2P_EAGER, on_eager);
+    opal_am_set_handler(OPAL_AM_P2P_OFFER, on_offer);
+}
+
+void ompi_matching_finalize(void)
+{
+    for (struct bucket *bucket = buckets; bucket < buckets + OPAL_COUNT_OF(buckets); bucket++)
+        while (bucket->messages)
+            free(unlink_message(bucket, &bucket->messages));
+}

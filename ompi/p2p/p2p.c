@@ -1,0 +1,193 @@
+#include "ompi/p2p/p2p.h"
+
+#include "ompi/p2p/buffered.h"
+#include "ompi/p2p/protocol.h"
+#include "opal/base/fatal.h"
+#include "opal/base/handles.h"
+
+#include <stdlib.h>
+
+struct ompi_predefined_message_t {
+    char padding[256];
+} ompi_message_null, ompi_message_no_proc;
+
+static struct opal_handles messages;
+static struct ompi_transfer *spare_transfers;
+
+void ompi_p2p_init(void)
+{
+    opal_handles_add(&messages, MPI_MESSAGE_NULL);
+    opal_handles_add(&messages, MPI_MESSAGE_NO_PROC);
+    ompi_matching_init();
+    ompi_rendezvous_init();
+    ompi_outlets_init();
+}
+
+void ompi_p2p_finalize(void)
+{
+    ompi_outlets_finalize();
+    ompi_rendezvous_finalize();
+    ompi_matching_finalize();
+    opal_handles_clear(&messages);
+    for (struct ompi_transfer *spare; (spare = spare_transfers); free(spare))
+        spare_transfers = spare->next;
+}
+
+static void destroy(MPI_Request request)
+{
+    struct ompi_transfer *transfer = (struct ompi_transfer *)request;
+    ompi_datatype_release(transfer->buffer.type);
+    transfer->next = spare_transfers;
+    spare_transfers = transfer;
+}
+
+/* A send to MPI_PROC_NULL has no endpoint. */
+static int start_send(MPI_Request request)
+{
+    struct ompi_transfer *send = (struct ompi_transfer *)request;
+    if (send->endpoint && send->mode != OMPI_SEND_BUFFERED) {
+        ompi_send_start(send);
+        return MPI_SUCCESS;
+    }
+    ompi_request_complete(request, MPI_SUCCESS);
+    return send->endpoint ? ompi_buffered_send(request->comm, send) : MPI_SUCCESS;
+}
+
+static int start_receive(MPI_Request request)
+{
+    struct ompi_transfer *receive = (struct ompi_transfer *)request;
+    if (receive->envelope.source == MPI_PROC_NULL) {
+        request->status = OMPI_STATUS_PROC_NULL;
+        ompi_request_complete(request, MPI_SUCCESS);
+    } else {
+        ompi_receive_start(receive);
+    }
+    return MPI_SUCCESS;
+}
+
+static int cancel_send(MPI_Request request)
+{
+    ompi_send_cancel((struct ompi_transfer *)request);
+    return MPI_SUCCESS;
+}
+
+static int cancel_receive(MPI_Request request)
+{
+    ompi_receive_cancel((struct ompi_transfer *)request);
+    return MPI_SUCCESS;
+}
+
+static int query_receive(MPI_Request request)
+{
+    return ompi_transfer_result((struct ompi_transfer *)request);
+}
+
+/* By whether they are persistent. */
+static const struct ompi_request_class send_classes[] = {
+    {.destroy = destroy, .cancel = cancel_send},
+    {.destroy = destroy, .cancel = cancel_send, .start = start_send}};
+static const struct ompi_request_class receive_classes[] = {
+    {.destroy = destroy, .cancel = cancel_receive, .query = query_receive},
+    {.destroy = destroy, .cancel = cancel_receive, .query = query_receive, .start = start_receive}};
+
+OPAL_INLINE struct ompi_transfer *new_transfer(const struct ompi_request_class *class, MPI_Comm comm,
+                                               struct ompi_buffer buffer)
+{
+    struct ompi_transfer *transfer = spare_transfers;
+    if (transfer)
+        spare_transfers = transfer->next;
+    else
+        transfer = opal_malloc(sizeof *transfer);
+    ompi_request_begin(&transfer->request, class, ompi_comm_retain(comm));
+    transfer->request.active = !class->start;
+    transfer->buffer = buffer;
+    ompi_datatype_retain(buffer.type);
+    return transfer;
+}
+
+OPAL_INLINE void address(struct ompi_transfer *send, struct ompi_party to, enum ompi_send_mode mode,
+                         bool attended)
+{
+    send->envelope = ompi_envelope_to(to);
+    send->endpoint = to.rank == MPI_PROC_NULL ? NULL : ompi_party_endpoint(to);
+    send->mode = mode;
+    send->attended = attended;
+}
+
+int ompi_p2p_send_slowly(const struct ompi_buffer *buffer, const struct ompi_party *to,
+                         enum ompi_send_mode mode)
+{
+    struct ompi_transfer *send = new_transfer(&send_classes[false], to->comm, *buffer);
+    address(send, *to, mode, true);
+    int rc = start_send(&send->request);
+    OPAL_WAIT_UNTIL(send->request.complete);
+    ompi_request_destroy(&send->request);
+    return rc;
+}
+
+int ompi_p2p_send_request(struct ompi_buffer buffer, struct ompi_party to, enum ompi_send_mode mode,
+                          bool persistent, MPI_Request *request)
+{
+    struct ompi_transfer *send = new_transfer(&send_classes[persistent], to.comm, buffer);
+    address(send, to, mode, false);
+    int rc = persistent ? MPI_SUCCESS : start_send(&send->request);
+    if (rc == MPI_SUCCESS)
+        *request = &send->request;
+    else
+        ompi_request_destroy(&send->request);
+    return rc;
+}
+
+MPI_Request ompi_p2p_receive_request(struct ompi_buffer buffer, struct ompi_party from, bool persistent)
+{
+    struct ompi_transfer *receive = new_transfer(&receive_classes[persistent], from.comm, buffer);
+    receive->envelope = ompi_envelope_from(from);
+    if (!persistent)
+        start_receive(&receive->request);
+    return &receive->request;
+}
+
+bool ompi_p2p_probe(struct ompi_party from, MPI_Message *matched, MPI_Status *status)
+{
+    if (from.rank == MPI_PROC_NULL) {
+        if (matched)
+            *matched = MPI_MESSAGE_NO_PROC;
+        ompi_status_report(status, &OMPI_STATUS_PROC_NULL);
+        return true;
+    }
+    MPI_Message message = ompi_message_find(ompi_envelope_from(from), matched);
+    if (!message)
+        return false;
+    ompi_status_report(status, &(MPI_Status){.MPI_SOURCE = message->offer.envelope.source,
+                                             .MPI_TAG = message->offer.envelope.tag,
+                                             ._ucount = message->offer.bytes});
+    if (matched) {
+        message->comm = ompi_comm_retain(from.comm);
+        message->f_handle = opal_handles_add(&messages, message);
+        *matched = message;
+    }
+    return true;
+}
+
+MPI_Request ompi_p2p_receive_matched(struct ompi_buffer buffer, MPI_Message message)
+{
+    if (message == MPI_MESSAGE_NO_PROC)
+        return ompi_p2p_receive_request(buffer, (struct ompi_party){MPI_COMM_SELF, .rank = MPI_PROC_NULL},
+                                        false);
+    struct ompi_transfer *receive = new_transfer(&receive_classes[false], message->comm, buffer);
+    receive->envelope = message->offer.envelope;
+    ompi_comm_release(message->comm);
+    opal_handles_set(&messages, message->f_handle, NULL);
+    ompi_receive_message(receive, message);
+    return &receive->request;
+}
+
+MPI_Fint ompi_message_c2f(MPI_Message message)
+{
+    return message == MPI_MESSAGE_NULL ? 0 : message == MPI_MESSAGE_NO_PROC ? 1 : message->f_handle;
+}
+
+MPI_Message ompi_message_f2c(MPI_Fint handle)
+{
+    return opal_handles_get(&messages, handle);
+}

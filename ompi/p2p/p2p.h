@@ -1,0 +1,92 @@
+/* Point-to-point operations in terms of a communicator's ranks. Arguments have been checked, and a
+ * peer may be MPI_PROC_NULL. */
+#pragma once
+
+#include "ompi/p2p/transfer.h"
+#include "opal/wait/wait.h"
+
+/* The other end of an operation. */
+struct ompi_party {
+    MPI_Comm comm;
+    int rank, tag;
+    enum ompi_channel channel;
+};
+
+OPAL_INLINE struct opal_endpoint *ompi_party_endpoint(struct ompi_party party)
+{
+    return opal_endpoint_of(ompi_group_world_rank(party.comm->peers, party.rank));
+}
+
+OPAL_INLINE struct ompi_envelope ompi_envelope_to(struct ompi_party party)
+{
+    return (struct ompi_envelope){party.comm->context + party.channel, party.comm->rank, party.tag};
+}
+
+OPAL_INLINE struct ompi_envelope ompi_envelope_from(struct ompi_party party)
+{
+    return (struct ompi_envelope){party.comm->context + party.channel, party.rank, party.tag};
+}
+
+int ompi_p2p_send_slowly(const struct ompi_buffer *buffer, const struct ompi_party *to,
+                         enum ompi_send_mode mode);
+
+OPAL_INLINE int ompi_p2p_send(struct ompi_buffer buffer, struct ompi_party to, enum ompi_send_mode mode)
+{
+    if (mode != OMPI_SEND_STANDARD || to.rank == MPI_PROC_NULL ||
+        ompi_buffer_bytes(buffer) > OMPI_EAGER_BYTES)
+        return ompi_p2p_send_slowly(&(struct ompi_buffer){buffer.base, buffer.count, buffer.type},
+                                    &(struct ompi_party){to.comm, to.rank, to.tag, to.channel}, mode);
+    struct opal_endpoint *endpoint = ompi_party_endpoint(to);
+    ompi_send_eagerly(endpoint, ompi_envelope_to(to), buffer);
+    if (OPAL_UNLIKELY(!opal_endpoint_has_room(endpoint)))
+        OPAL_WAIT_UNTIL(opal_endpoint_has_room(endpoint));
+    return MPI_SUCCESS;
+}
+
+/* Waits for a receive that has no handle. */
+OPAL_INLINE int ompi_p2p_finish_receive(struct ompi_transfer *receive, MPI_Status *status)
+{
+    OPAL_WAIT_UNTIL(receive->request.complete);
+    ompi_status_report(status, &receive->request.status);
+    return ompi_transfer_result(receive);
+}
+
+OPAL_INLINE int ompi_p2p_receive(struct ompi_buffer buffer, struct ompi_party from, MPI_Status *status)
+{
+    if (from.rank == MPI_PROC_NULL) {
+        ompi_status_report(status, &OMPI_STATUS_PROC_NULL);
+        return MPI_SUCCESS;
+    }
+    struct ompi_transfer receive;
+    receive.request.complete = receive.request.abandoned = false;
+    receive.envelope = ompi_envelope_from(from);
+    receive.buffer = buffer;
+    /* Another thread may free the datatype while we wait. */
+    ompi_datatype_retain(buffer.type);
+    ompi_receive_start(&receive);
+    int rc = ompi_p2p_finish_receive(&receive, status);
+    ompi_datatype_release(buffer.type);
+    return rc;
+}
+
+/* A send and a receive at once. `outgoing` may be the same buffer as `incoming`. */
+struct ompi_exchange {
+    struct ompi_buffer outgoing, incoming;
+    struct ompi_party to, from;
+};
+
+int ompi_p2p_exchange(const struct ompi_exchange *exchange, MPI_Status *status);
+int ompi_p2p_start_exchange(const struct ompi_exchange *exchange, MPI_Request *request);
+
+/* A persistent request is returned inactive; any other, started. */
+int ompi_p2p_send_request(struct ompi_buffer buffer, struct ompi_party to, enum ompi_send_mode mode,
+                          bool persistent, MPI_Request *request);
+MPI_Request ompi_p2p_receive_request(struct ompi_buffer buffer, struct ompi_party from, bool persistent);
+
+/* Returns whether there is a message. With `matched`, it is taken and stored there. */
+bool ompi_p2p_probe(struct ompi_party from, MPI_Message *matched, MPI_Status *status);
+MPI_Request ompi_p2p_receive_matched(struct ompi_buffer buffer, MPI_Message message);
+
+MPI_Fint ompi_message_c2f(MPI_Message message);
+/* NULL for an unknown handle. */
+MPI_Message ompi_message_f2c(MPI_Fint handle);

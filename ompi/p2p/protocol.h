@@ -1,0 +1,31 @@
+/* What the parts of the point-to-point protocol share. */
+#pragma once
+
+#include "ompi/p2p/transfer.h"
+
+void ompi_matching_init(void);
+void ompi_matching_finalize(void);
+/* Drops an unmatched offer. Returns whether it was still there. */
+bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope envelope, int send_id);
+
+void ompi_rendezvous_init(void);
+void ompi_rendezvous_finalize(void);
+/* Moves the first `bytes` of an offer, unless they came with it, and completes the receive. */
+void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_offer *offer, size_t bytes);
+/* Accounts for `amount` of what is outstanding, and completes the transfer when nothing is left. */
+void ompi_transfer_settle(struct ompi_transfer *transfer, size_t amount);
+
+void ompi_unpack_range(struct ompi_buffer buffer, size_t offset, const void *from, size_t bytes);
+
+/* Precedes a piece of a long message. */
+struct ompi_fragment {
+    uint64_t offset;
+    int64_t receive_id;
+};
+
+void ompi_outlets_init(void);
+void ompi_outlets_finalize(void);
+/* Sends part of a buffer as fast as the endpoint takes it, and then settles those bytes. */
+void ompi_outlet_stream(struct ompi_transfer *send, int receive_id, size_t offset, size_t bytes);
+/* Keeps a transfer from completing until its endpoint has no backlog. */
+void ompi_outlet_hold(struct ompi_transfer *transfer);

@@ -1,0 +1,216 @@
+/* Sends, and the exchange that follows a matched offer.
+ *
+ * The receiver disposes of every offered byte exactly once: it asks for it (PULL), or says that it has
+ * no more need of it (TAKEN). Each side is complete when it has accounted for all of its bytes. */
+#include "ompi/p2p/protocol.h"
+#include "opal/base/handles.h"
+#include "opal/pm/pm.h"
+#include "opal/shmem/cross_memory.h"
+
+/* From this size on, two processes that each copy half beat one that copies it all. */
+#define SHARED_COPY_BYTES 32768
+#define PAGE_BYTES 4096
+
+enum verb { PULL, TAKEN, WRITTEN, CANCEL, CANCELLED };
+
+struct control {
+    uint32_t verb;
+    int32_t send_id, receive_id;
+    uint32_t unused;
+    union {
+        struct {
+            uint64_t offset, bytes;
+            uint64_t address; /* of the receive buffer, if the sender may write to it; else 0 */
+        };
+        struct ompi_envelope envelope; /* CANCEL */
+    };
+};
+
+static struct opal_handles sends, receives;
+
+static void send_control(struct opal_endpoint *to, struct control control)
+{
+    *(struct control *)opal_am_reserve(to, sizeof control) = control;
+    opal_am_commit(to, OPAL_AM_P2P_CONTROL, sizeof control);
+}
+
+/* 0 unless the buffer is one run. */
+static uint64_t address_of(struct ompi_buffer buffer)
+{
+    struct ompi_cursor cursor;
+    ompi_buffer_cursor(buffer, &cursor);
+    return cursor.layout ? 0 : cursor.at;
+}
+
+void ompi_transfer_settle(struct ompi_transfer *transfer, size_t amount)
+{
+    transfer->outstanding -= amount;
+    if (transfer->outstanding)
+        return;
+    if (transfer->id >= 0)
+        opal_handles_set(opal_handles_get(&sends, transfer->id) == transfer ? &sends : &receives,
+                         transfer->id, NULL);
+    transfer->id = -1;
+    ompi_request_complete(&transfer->request, transfer->request.status.MPI_ERROR);
+}
+
+/* An empty synchronous message still has to be taken, so it counts as one byte. */
+static size_t weight_of(size_t bytes)
+{
+    return OPAL_MAX(bytes, 1);
+}
+
+static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
+{
+    size_t included = bytes <= OMPI_EAGER_BYTES ? bytes : 0;
+    bool readable = included < bytes && opal_shares_memory_with(send->endpoint->rank);
+    send->id = opal_handles_add(&sends, send);
+    send->outstanding = weight_of(bytes);
+    struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer + included);
+    *offer = (struct ompi_offer){send->envelope, bytes, readable ? address_of(send->buffer) : 0, send->id,
+                                 send->attended};
+    ompi_pack_range(send->buffer, 0, offer + 1, included);
+    opal_am_commit(send->endpoint, OPAL_AM_P2P_OFFER, sizeof *offer + included);
+}
+
+void ompi_send_start(struct ompi_transfer *send)
+{
+    size_t bytes = ompi_buffer_bytes(send->buffer);
+    if (bytes > OMPI_EAGER_BYTES || send->mode == OMPI_SEND_SYNCHRONOUS) {
+        make_offer(send, bytes);
+        return;
+    }
+    ompi_send_eagerly(send->endpoint, send->envelope, send->buffer);
+    send->id = -1;
+    send->outstanding = 0;
+    if (OPAL_LIKELY(opal_endpoint_has_room(send->endpoint)))
+        ompi_request_complete(&send->request, MPI_SUCCESS);
+    else
+        ompi_outlet_hold(send);
+}
+
+void ompi_send_cancel(struct ompi_transfer *send)
+{
+    if (!send->request.complete && send->id >= 0)
+        send_control(send->endpoint, (struct control){CANCEL, send->id, .envelope = send->envelope});
+}
+
+static void pull(struct ompi_transfer *receive, int send_id, size_t offset, size_t bytes, uint64_t address)
+{
+    if (bytes == 0)
+        return;
+    if (receive->id < 0)
+        receive->id = opal_handles_add(&receives, receive);
+    receive->outstanding += bytes;
+    send_control(receive->endpoint, (struct control){PULL, send_id, receive->id, .offset = offset,
+                                                     .bytes = bytes, .address = address});
+}
+
+/* Returns how many of the bytes it has asked the sender for. */
+static size_t fetch(struct ompi_transfer *receive, const struct ompi_offer *offer, size_t bytes)
+{
+    int sender = receive->endpoint->rank;
+    uint64_t address = offer->address && opal_cross_memory_reaches(sender) ? address_of(receive->buffer) : 0;
+    size_t own = address ? bytes : 0;
+    if (own >= SHARED_COPY_BYTES && offer->attended && !opal_job.oversubscribed)
+        own = opal_align_up(own / 2, PAGE_BYTES);
+    pull(receive, offer->send_id, own, bytes - own, address);
+    if (own == 0 || opal_cross_memory_read(sender, (void *)address, offer->address, own))
+        return bytes - own;
+    pull(receive, offer->send_id, 0, own, 0);
+    return bytes;
+}
+
+void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_offer *offer, size_t bytes)
+{
+    receive->id = -1;
+    receive->outstanding = 0;
+    size_t taken = weight_of(offer->bytes);
+    if (offer->bytes > OMPI_EAGER_BYTES)
+        taken -= fetch(receive, offer, bytes);
+    if (taken)
+        send_control(receive->endpoint, (struct control){TAKEN, offer->send_id, .bytes = taken});
+    ompi_outlet_hold(receive);
+    ompi_transfer_settle(receive, 0);
+}
+
+static bool in_range(uint64_t offset, uint64_t bytes, size_t limit)
+{
+    return bytes > 0 && bytes <= limit && offset <= limit - bytes;
+}
+
+/* The transfer that `from` may be speaking of, if it still awaits `bytes`; else NULL. */
+static struct ompi_transfer *look_up(const struct opal_handles *table, int64_t id, struct opal_endpoint *from,
+                                     uint64_t bytes)
+{
+    struct ompi_transfer *transfer = id == (int)id ? opal_handles_get(table, id) : NULL;
+    return transfer && transfer->endpoint->rank == from->rank && bytes <= transfer->outstanding ? transfer
+                                                                                                : NULL;
+}
+
+static bool serve_pull(struct ompi_transfer *send, const struct control *request)
+{
+    if (!in_range(request->offset, request->bytes, ompi_buffer_bytes(send->buffer)))
+        return false;
+    int receiver = send->endpoint->rank;
+    uint64_t address = request->address && opal_cross_memory_reaches(receiver) ? address_of(send->buffer) : 0;
+    if (!address || !opal_cross_memory_write(receiver, request->address + request->offset,
+                                             (void *)(address + request->offset), request->bytes)) {
+        ompi_outlet_stream(send, request->receive_id, request->offset, request->bytes);
+        return true;
+    }
+    send_control(send->endpoint,
+                 (struct control){WRITTEN, .receive_id = request->receive_id, .bytes = request->bytes});
+    ompi_outlet_hold(send);
+    ompi_transfer_settle(send, request->bytes);
+    return true;
+}
+
+static bool on_control(struct opal_endpoint *from, const void *message, size_t bytes)
+{
+    const struct control *control = message;
+    if (bytes != sizeof *control || control->verb > CANCELLED)
+        return false;
+    if (control->verb == CANCEL) {
+        if (control->send_id >= 0 && ompi_matching_withdraw(from, control->envelope, control->send_id))
+            send_control(from, (struct control){CANCELLED, .send_id = control->send_id});
+        return true;
+    }
+    struct ompi_transfer *transfer = control->verb == WRITTEN
+                                         ? look_up(&receives, control->receive_id, from, control->bytes)
+                                         : look_up(&sends, control->send_id, from, control->bytes);
+    if (!transfer)
+        return false;
+    if (control->verb == PULL)
+        return serve_pull(transfer, control);
+    if (control->verb == CANCELLED)
+        OMPI_STATUS_CANCELLED(&transfer->request.status) = true;
+    ompi_transfer_settle(transfer, control->verb == CANCELLED ? transfer->outstanding : control->bytes);
+    return true;
+}
+
+static bool on_fragment(struct opal_endpoint *from, const void *message, size_t bytes)
+{
+    const struct ompi_fragment *fragment = message;
+    if (bytes < sizeof *fragment)
+        return false;
+    bytes -= sizeof *fragment;
+    struct ompi_transfer *receive = look_up(&receives, fragment->receive_id, from, bytes);
+    if (!receive || !in_range(fragment->offset, bytes, OMPI_STATUS_BYTES(&receive->request.status)))
+        return false;
+    ompi_unpack_range(receive->buffer, fragment->offset, fragment + 1, bytes);
+    ompi_transfer_settle(receive, bytes);
+    return true;
+}
+
+void ompi_rendezvous_init(void)
+{
+    opal_am_set_handler(OPAL_AM_P2P_CONTROL, on_control);
+    opal_am_set_handler(OPAL_AM_P2P_DATA, on_fragment);
+}
+
+void ompi_rendezvous_finalize(void)
+{
+    opal_handles_clear(&sends);
+    opal_handles_clear(&receives);
+}

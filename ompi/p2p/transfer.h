@@ -1,0 +1,95 @@
+/* Transfers: one message's way from a send buffer to a receive buffer, over active messages.
+ *
+ * A short message travels whole and waits at the receiver. A long or synchronous one is offered
+ * first, and moves once a receive has matched it. A send is complete only when nothing of it is left
+ * in the transport's backlog, so that the receiver never depends on a sender that has left MPI. */
+#pragma once
+
+#include "ompi/communicator/communicator.h"
+#include "ompi/datatype/copy.h"
+#include "ompi/datatype/datatype.h"
+#include "ompi/request/request.h"
+#include "opal/transport/transport.h"
+
+#define OMPI_EAGER_BYTES 16384
+
+struct ompi_envelope {
+    uint64_t context; /* with the channel */
+    int32_t source, tag;
+};
+
+enum ompi_send_mode { OMPI_SEND_STANDARD, OMPI_SEND_SYNCHRONOUS, OMPI_SEND_BUFFERED };
+
+struct ompi_transfer {
+    struct ompi_request_t request;
+    struct ompi_envelope envelope; /* a receive's may hold wildcards */
+    struct ompi_buffer buffer;
+    struct opal_endpoint *endpoint; /* a receive learns it on matching */
+    enum ompi_send_mode mode;
+    bool attended; /* its sender stays in MPI until it completes */
+
+    int id; /* names it to the peer; -1 unless it is in a rendezvous */
+    struct ompi_transfer *next;
+    size_t outstanding; /* bytes yet to move, plus holds */
+    size_t offered;     /* the whole length of a received message */
+};
+
+void ompi_p2p_init(void);
+void ompi_p2p_finalize(void);
+
+/* The caller has begun the request and set the fields before `id`; a receive needs only the first two. */
+void ompi_send_start(struct ompi_transfer *send);
+void ompi_receive_start(struct ompi_transfer *receive);
+
+/* These complete the transfer as cancelled if it has not been matched; a send, once its receiver agrees. */
+void ompi_send_cancel(struct ompi_transfer *send);
+void ompi_receive_cancel(struct ompi_transfer *receive);
+
+int ompi_receive_explain(const struct ompi_transfer *receive) OPAL_COLD;
+
+/* The outcome of a complete transfer. */
+static inline int ompi_transfer_result(const struct ompi_transfer *transfer)
+{
+    return OPAL_LIKELY(transfer->request.status.MPI_ERROR == MPI_SUCCESS) ? MPI_SUCCESS
+                                                                          : ompi_receive_explain(transfer);
+}
+
+void ompi_pack_range(struct ompi_buffer buffer, size_t offset, void *to, size_t bytes);
+
+/* For at most OMPI_EAGER_BYTES. The buffer is free on return, but the message may be in the backlog. */
+OPAL_INLINE void ompi_send_eagerly(struct opal_endpoint *to, struct ompi_envelope envelope,
+                                   struct ompi_buffer buffer)
+{
+    size_t bytes = ompi_buffer_bytes(buffer);
+    struct ompi_envelope *message = opal_am_reserve(to, sizeof envelope + bytes);
+    if (OPAL_LIKELY(buffer.type->dense_size))
+        ompi_copy_run(message + 1, buffer.base, bytes);
+    else
+        ompi_pack_range(buffer, 0, message + 1, bytes);
+    *message = envelope;
+    opal_am_commit(to, OPAL_AM_P2P_EAGER, sizeof envelope + bytes);
+}
+
+/* What a rendezvous starts with. */
+struct ompi_offer {
+    struct ompi_envelope envelope;
+    uint64_t bytes;
+    uint64_t address; /* of the data, if the receiver may read it from there; else 0 */
+    int32_t send_id;
+    uint32_t attended;
+};
+
+/* A message that arrived before its receive. */
+struct ompi_message_t {
+    MPI_Message next;
+    struct opal_endpoint *from;
+    struct ompi_offer offer; /* with a send_id of -1 if the message came eagerly */
+    MPI_Comm comm;           /* these two are set only by a matched probe */
+    int f_handle;
+    _Alignas(8) char data[]; /* all of it, if it is at most OMPI_EAGER_BYTES */
+};
+
+/* The first waiting message that `pattern` matches, or NULL. Taking it keeps it from any other receive. */
+MPI_Message ompi_message_find(struct ompi_envelope pattern, bool take);
+/* Starts a receive of a taken message, which it frees. */
+void ompi_receive_message(struct ompi_transfer *receive, MPI_Message message);

@@ -1,0 +1,3 @@
+libmpi_la_SOURCES += \
+	ompi/request/generalized.c \
+	ompi/request/request.c

@@ -1,0 +1,107 @@
+#include "ompi/request/request.h"
+
+#include "ompi/communicator/communicator.h"
+#include "ompi/errhandler/errhandler.h"
+#include "opal/base/fatal.h"
+#include "opal/base/handles.h"
+#include "opal/wait/wait.h"
+
+#include <stdlib.h>
+
+struct ompi_predefined_request_t {
+    union {
+        struct ompi_request_t request;
+        char padding[256];
+    };
+} ompi_request_null;
+
+static struct opal_handles handles;
+
+void ompi_request_init(void)
+{
+    opal_handles_add(&handles, MPI_REQUEST_NULL);
+}
+
+void ompi_request_finalize(void)
+{
+    opal_handles_clear(&handles);
+}
+
+MPI_Fint ompi_request_c2f(MPI_Request request)
+{
+    if (request->f_handle < 0)
+        request->f_handle = opal_handles_add(&handles, request);
+    return request->f_handle;
+}
+
+MPI_Request ompi_request_f2c(MPI_Fint handle)
+{
+    return opal_handles_get(&handles, handle);
+}
+
+void ompi_request_destroy(MPI_Request request)
+{
+    MPI_Comm comm = request->comm;
+    if (request->f_handle >= 0)
+        opal_handles_set(&handles, request->f_handle, NULL);
+    request->class->destroy(request);
+    if (comm)
+        ompi_comm_release(comm);
+}
+
+int ompi_request_blame(MPI_Request request, int error)
+{
+    MPI_Comm comm = request->comm;
+    /* A communicator that only this request keeps alive is gone by the time the handler runs. */
+    if (OPAL_UNLIKELY(error != MPI_SUCCESS) && comm)
+        ompi_fail_toward(comm->errhandler, comm->references > 1 ? comm : MPI_COMM_NULL);
+    return error;
+}
+
+int ompi_request_inspect(MPI_Request request, MPI_Status *status)
+{
+    if (!request->active) {
+        if (status != MPI_STATUS_IGNORE)
+            *status = OMPI_STATUS_EMPTY;
+        return MPI_SUCCESS;
+    }
+    int rc = request->class->query ? request->class->query(request) : request->status.MPI_ERROR;
+    ompi_status_report(status, &request->status);
+    return ompi_request_blame(request, rc);
+}
+
+int ompi_request_finish(MPI_Request *handle, MPI_Status *status)
+{
+    MPI_Request request = *handle;
+    int rc = ompi_request_inspect(request, status);
+    if (!request->active)
+        return rc;
+    if (request->class->start) {
+        request->active = false;
+        return rc;
+    }
+    int retired = request->class->retire ? request->class->retire(request) : MPI_SUCCESS;
+    ompi_request_destroy(request);
+    *handle = MPI_REQUEST_NULL;
+    return rc != MPI_SUCCESS ? rc : retired;
+}
+
+int ompi_request_wait(MPI_Request *handle, MPI_Status *status)
+{
+    MPI_Request request = *handle;
+    OPAL_WAIT_UNTIL(request->complete || !request->active);
+    return ompi_request_finish(handle, status);
+}
+
+static void free_request(MPI_Request request)
+{
+    free(request);
+}
+
+MPI_Request ompi_request_new_rma(void)
+{
+    static const struct ompi_request_class plain = {.destroy = free_request};
+    MPI_Request request = opal_malloc(sizeof *request);
+    ompi_request_begin(request, &plain, NULL);
+    return request;
+}

@@ -1,0 +1,3 @@
+libmpi_la_SOURCES += \
+	ompi/topo/dims.c \
+	ompi/topo/topo.c
