@@ -7,7 +7,8 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AC_CHECK_TOOLS([CXX], [g++ c++ clang++], [c++])
-AM_PATH_PYTHON([3.9])
+AC_CHECK_PROGS([PYTHON], [python3])
+AS_IF([test -z "$PYTHON"], [AC_MSG_ERROR([python3 is needed to generate the bindings])])
 PKG_PROG_PKG_CONFIG
 dnl libmpi.a is archived from the shared library's objects, so that each file is compiled once.
 LT_INIT([disable-static])
@@ -15,6 +16,10 @@ LT_INIT([disable-static])
 PKG_CHECK_MODULES([EVENT], [libevent_core])
 PKG_CHECK_MODULES([EVENT_THREADS], [libevent_core libevent_pthreads])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1])
+
+AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [leave out PMIx, keeping mpirun and PMI-1])])
+AS_IF([test "$with_pmix" != no], [PKG_CHECK_MODULES([PMIX], [pmix >= 3])])
+AM_CONDITIONAL([WITH_PMIX], [test "$with_pmix" != no])
 
 AC_ARG_WITH([mpi-param-check],
     [AS_HELP_STRING([--with-mpi-param-check=WHEN], [check the arguments of MPI calls: runtime (default) or never])],

@@ -10,3 +10,6 @@ STRING(btl_tcp_if_exclude, "", "Interfaces or subnets that TCP must not use")
 STRING(btl_tcp_timeout, "10", "Seconds until a silent node counts as lost; 0 waits for ever")
 BOOL(mpi_param_check, true, "Check the arguments of MPI calls")
 BOOL(osc_sm_share_pages, false, "Let peers map the pages of windows made on the program's own memory")
+STRING(plm_engine, "",
+       "The prterun, orterun or mpiexec.hydra that starts jobs of several hosts; if empty, the first on PATH")
+STRING(plm_rsh_agent, "", "What that engine runs in place of ssh")

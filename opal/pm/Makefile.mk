@@ -1,1 +1,10 @@
-libmpi_la_SOURCES += opal/pm/board.c opal/pm/native.c opal/pm/pm.c
+libmpi_la_SOURCES += opal/pm/board.c opal/pm/cluster.c opal/pm/native.c opal/pm/node.c opal/pm/pm.c \
+	opal/pm/pmi1.c opal/pm/process_mapping.c
+
+if WITH_PMIX
+module_LTLIBRARIES += pmix.la
+pmix_la_SOURCES = opal/pm/pmix.c
+pmix_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS:-I%=-isystem %)
+pmix_la_LDFLAGS = $(module_flags)
+pmix_la_LIBADD = $(PMIX_LIBS)
+endif

@@ -4,17 +4,19 @@
 #include "opal/pm/pm.h"
 
 struct opal_manager {
-    /* Fills opal_job, apart from `board` and `seat`. */
-    void (*join)(void);
     void (*exchange)(const void *card, size_t bytes);
     size_t (*card)(int rank, char card[OPAL_CARD_BYTES]);
-    /* Optional. */
-    void (*leave)(void);
+    void (*leave)(void); /* optional */
     void (*abort)(int status);
 };
 
-/* Our own mpirun, or no launcher at all. */
-extern const struct opal_manager opal_manager_native;
+/* Each fills opal_job, apart from `board` and `seat`. The first two return NULL if the environment
+ * shows no such launcher. */
+const struct opal_manager *opal_pm_join_mpirun(void);
+const struct opal_manager *opal_pm_join_cluster(void);
+const struct opal_manager *opal_pm_join_alone(void);
 
 /* The value of a variable that the launcher must have set to a number from 0 up. */
 int opal_pm_number_from(const char *variable);
+/* opal_board_create, or the end of the job. */
+int opal_pm_create_segment(int ranks, int launcher_pid);

@@ -15,44 +15,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static void join_mpirun(void)
-{
-    opal_job.rank = opal_pm_number_from(OPAL_ENV_RANK);
-    opal_job.size = opal_pm_number_from(OPAL_ENV_SIZE);
-    opal_job.appnum = opal_pm_number_from(OPAL_ENV_APPNUM);
-    opal_job.oversubscribed = opal_pm_number_from(OPAL_ENV_OVERSUBSCRIBED);
-    opal_job.segment_fd = opal_pm_number_from(OPAL_ENV_SEGMENT);
-    /* Programs that this rank starts are no part of the job. */
-    unsetenv(OPAL_ENV_SEGMENT);
-    if (fcntl(opal_job.segment_fd, F_SETFD, FD_CLOEXEC) != 0)
-        opal_fatal("MPI_Init: descriptor %d, which mpirun passed down, was closed on the way here",
-                   opal_job.segment_fd);
-    /* mpirun reads us through a pipe, where lines would wait in stdio and die with a killed rank. */
-    if (__fbufsize(stdout) != 1)
-        setlinebuf(stdout);
-}
-
-static void join_alone(void)
-{
-    opal_job.size = 1;
-    opal_job.segment_fd = opal_board_create(1, getpid());
-    if (opal_job.segment_fd < 0)
-        opal_fatal("MPI_Init: cannot create the shared segment: %s", strerror(errno));
-}
-
-static void join(void)
-{
-    if (getenv(OPAL_ENV_SEGMENT))
-        join_mpirun();
-    else
-        join_alone();
-    opal_job.local_rank = opal_job.rank;
-    opal_job.local_size = opal_job.size;
-    opal_job.local_rank_of = opal_calloc(opal_job.size, sizeof(int));
-    for (int rank = 0; rank < opal_job.size; rank++)
-        opal_job.local_rank_of[rank] = rank;
-}
-
 static void exchange(const void *card, size_t bytes)
 {
     _Atomic uint32_t *arrivals = &opal_job.board->exchange_arrivals;
@@ -80,5 +42,41 @@ static void alert_mpirun(int status)
         kill(opal_job.board->launcher_pid, SIGCHLD);
 }
 
-const struct opal_manager opal_manager_native = {
-    .join = join, .exchange = exchange, .card = read_card, .abort = alert_mpirun};
+static const struct opal_manager *fill_one_node(void)
+{
+    static const struct opal_manager manager = {
+        .exchange = exchange, .card = read_card, .abort = alert_mpirun};
+    opal_job.local_rank = opal_job.rank;
+    opal_job.local_size = opal_job.size;
+    opal_job.local_rank_of = opal_calloc(opal_job.size, sizeof(int));
+    for (int rank = 0; rank < opal_job.size; rank++)
+        opal_job.local_rank_of[rank] = rank;
+    return &manager;
+}
+
+const struct opal_manager *opal_pm_join_mpirun(void)
+{
+    if (!getenv(OPAL_ENV_SEGMENT))
+        return NULL;
+    opal_job.rank = opal_pm_number_from(OPAL_ENV_RANK);
+    opal_job.size = opal_pm_number_from(OPAL_ENV_SIZE);
+    opal_job.appnum = opal_pm_number_from(OPAL_ENV_APPNUM);
+    opal_job.oversubscribed = opal_pm_number_from(OPAL_ENV_OVERSUBSCRIBED);
+    opal_job.segment_fd = opal_pm_number_from(OPAL_ENV_SEGMENT);
+    /* Programs that this rank starts are no part of the job. */
+    unsetenv(OPAL_ENV_SEGMENT);
+    if (fcntl(opal_job.segment_fd, F_SETFD, FD_CLOEXEC) != 0)
+        opal_fatal("MPI_Init: descriptor %d, which mpirun passed down, was closed on the way here",
+                   opal_job.segment_fd);
+    /* mpirun reads us through a pipe, where lines would wait in stdio and die with a killed rank. */
+    if (__fbufsize(stdout) != 1)
+        setlinebuf(stdout);
+    return fill_one_node();
+}
+
+const struct opal_manager *opal_pm_join_alone(void)
+{
+    opal_job.size = 1;
+    opal_job.segment_fd = opal_pm_create_segment(1, getpid());
+    return fill_one_node();
+}

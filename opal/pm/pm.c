@@ -22,6 +22,15 @@ int opal_pm_number_from(const char *variable)
     return (int)value;
 }
 
+int opal_pm_create_segment(int ranks, int launcher_pid)
+{
+    int fd = opal_board_create(ranks, launcher_pid);
+    if (fd < 0)
+        opal_fatal("MPI_Init: cannot create the node's shared segment: %s%s", strerror(errno),
+                   errno == EFBIG ? " (it is sparse, but needs `ulimit -f unlimited`)" : "");
+    return fd;
+}
+
 static void take_seat(void)
 {
     opal_job.board = opal_board_map(opal_job.segment_fd);
@@ -41,8 +50,7 @@ static void take_seat(void)
 
 void opal_pm_init(void)
 {
-    manager = &opal_manager_native;
-    manager->join();
+    manager = opal_pm_join_mpirun() ?: opal_pm_join_cluster() ?: opal_pm_join_alone();
     take_seat();
 }
 
@@ -63,7 +71,7 @@ void opal_pm_abort(int status)
     }
     const struct opal_manager *told = manager;
     manager = NULL; /* in case telling it fails too */
-    if (told && told->abort)
+    if (told)
         told->abort(status);
     _exit(status);
 }

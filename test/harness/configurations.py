@@ -13,4 +13,5 @@ CONFIGURATIONS = {
     "sm": Configuration({"osc": "sm"}),
     "pt2pt": Configuration({"osc": "pt2pt"}),
     "pt2pt-tcp": Configuration({"osc": "pt2pt", "btl": "tcp,self", "btl_tcp_if_include": "lo"}),
+    "two-hosts": Configuration({}, two_hosts=True),
 }

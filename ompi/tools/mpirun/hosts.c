@@ -1,7 +1,227 @@
+/* -H and --hostfile: which hosts a job has, and how many ranks each takes. */
 #include "ompi/tools/mpirun/mpirun.h"
+#include "opal/base/fatal.h"
 
-void hosts_hand_over(struct options *options)
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_HOSTS = 8192 };
+
+struct host {
+    char *name;
+    int slots;
+    int most_slots; /* 0: no limit */
+    bool guessed;   /* nobody gave its slots */
+};
+
+struct hosts {
+    struct host *at;
+    int count;
+};
+
+static struct host *find_host(const struct hosts *hosts, const char *name)
 {
+    for (int i = 0; i < hosts->count; i++)
+        if (strcmp(hosts->at[i].name, name) == 0)
+            return &hosts->at[i];
+    return NULL;
+}
+
+/* Names end up in an ssh command, so they are held to what host names are made of. */
+static void check_name(const char *name, const char *where)
+{
+    bool valid = isalnum((unsigned char)*name) && strlen(name) <= 255;
+    for (const char *at = name; *at; at++)
+        valid &= isalnum((unsigned char)*at) || strchr("._-@", *at);
+    if (!valid)
+        refuse("%s: \"%.64s\" is not a host name", where, name);
+}
+
+/* Each further mention of a host adds to its slots. */
+static void add_host(struct hosts *hosts, struct host host, const char *where)
+{
+    check_name(host.name, where);
+    struct host *known = find_host(hosts, host.name);
+    if (known) {
+        known->slots += host.slots;
+        known->guessed = false;
+    } else if (hosts->count < MOST_HOSTS) {
+        hosts->at = opal_realloc(hosts->at, (hosts->count + 1) * sizeof host);
+        known = &hosts->at[hosts->count++];
+        *known = host;
+        known->name = formatted("%s", host.name);
+    } else {
+        refuse("%s: too many hosts; the limit is %d", where, MOST_HOSTS);
+    }
+    if (known->slots > MPIRUN_MAX_RANKS)
+        refuse("%s: %s has %d slots; the limit is %d", where, known->name, known->slots, MPIRUN_MAX_RANKS);
+}
+
+static struct host parse_host(char *word, const char *what)
+{
+    struct host host = {.name = strsep(&word, ":"), .slots = 1, .guessed = !word};
+    if (word)
+        host.slots = number_for(what, word, 1, MPIRUN_MAX_RANKS);
+    return host;
+}
+
+static void read_hostfile_line(struct hosts *hosts, char *line, const char *where)
+{
+    *strchrnul(line, '#') = '\0';
+    char *rest = NULL, *word = strtok_r(line, " \t\r\n", &rest);
+    if (!word)
+        return;
+    char *what = formatted("%s: the number of slots", where);
+    struct host host = parse_host(word, what);
+    while ((word = strtok_r(NULL, " \t\r\n=", &rest))) {
+        bool limit = strcmp(word, "max_slots") == 0 || strcmp(word, "max-slots") == 0;
+        if (!limit && strcmp(word, "slots") != 0 && strcmp(word, "cpu") != 0 && strcmp(word, "count") != 0)
+            refuse("%s: expected slots=N or max_slots=N, not \"%.64s\"", where, word);
+        int value = number_for(what, strtok_r(NULL, " \t\r\n=", &rest) ?: "", 1, MPIRUN_MAX_RANKS);
+        if (limit)
+            host.most_slots = value;
+        if (!limit || host.guessed)
+            host.slots = value;
+        host.guessed = false;
+    }
+    add_host(hosts, host, where);
+    free(what);
+}
+
+static struct hosts read_hostfile(const char *path)
+{
+    struct hosts hosts = {0};
+    char line[1024];
+    FILE *file = fopen(path, "re");
+    for (int number = 1; file && fgets(line, sizeof line, file); number++) {
+        char *where = formatted("%s:%d", path, number);
+        if (!strchr(line, '\n') && !feof(file))
+            refuse("%s: this is not a line of text of under %zu bytes", where, sizeof line);
+        read_hostfile_line(&hosts, line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), where);
+        free(where);
+    }
+    if (!file || ferror(file))
+        refuse("cannot read the hostfile %s: %s", path, strerror(errno));
+    fclose(file);
+    if (!hosts.count)
+        refuse("the hostfile %s names no host", path);
+    for (int i = 0; i < hosts.count; i++)
+        if (hosts.at[i].guessed)
+            hosts.at[i].slots = (int)sysconf(_SC_NPROCESSORS_ONLN);
+    return hosts;
+}
+
+/* With a hostfile too, -H picks from it. */
+static void read_lists(struct hosts *hosts, const struct words *lists, const struct hosts *file)
+{
+    for (int i = 0; i < lists->count; i++) {
+        char *list = formatted("%s", lists->at[i]);
+        for (char *rest = list, *word; (word = strsep(&rest, ","));) {
+            struct host host = parse_host(word, "-H: the number of slots");
+            const struct host *listed = find_host(file, host.name);
+            if (file->count && !listed)
+                refuse("-H names %.64s, which is not in the hostfile", host.name);
+            add_host(hosts, listed && host.guessed ? *listed : host, "-H");
+        }
+        free(list);
+    }
+}
+
+static int slots_of(const struct hosts *hosts)
+{
+    int slots = 0;
+    for (int i = 0; i < hosts->count; i++)
+        slots += hosts->at[i].slots;
+    return slots;
+}
+
+/* Spreads the ranks that have no slot evenly. */
+static void make_room(struct hosts *hosts, int ranks, bool allowed)
+{
+    for (int slots = slots_of(hosts), before = -1; slots < ranks;) {
+        if (!allowed || slots == before)
+            refuse("the job has %d ranks, but its hosts take only %d", ranks, slots);
+        before = slots;
+        for (int i = 0; i < hosts->count && slots < ranks; i++) {
+            if (hosts->at[i].slots < (hosts->at[i].most_slots ?: MPIRUN_MAX_RANKS)) {
+                hosts->at[i].slots++;
+                slots++;
+            }
+        }
+    }
+}
+
+/* A program with a -H of its own gets exactly the slots that it fills, so the next one starts on its own. */
+static void add_program_hosts(struct hosts *hosts, const struct program *program, const struct hosts *file)
+{
+    struct hosts own = {0};
+    read_lists(&own, &program->hosts, file);
+    make_room(&own, program->ranks, true);
+    for (int i = 0, left = program->ranks; i < own.count; i++) {
+        own.at[i].slots = OPAL_MIN(own.at[i].slots, left);
+        left -= own.at[i].slots;
+        if (own.at[i].slots && find_host(hosts, own.at[i].name) &&
+            strcmp(hosts->at[hosts->count - 1].name, own.at[i].name) != 0)
+            refuse("programs take hosts in turn, so -H cannot go back to %s", own.at[i].name);
+        if (own.at[i].slots)
+            add_host(hosts, own.at[i], "-H");
+        free(own.at[i].name);
+    }
+    free(own.at);
+}
+
+static struct hosts read_hosts(const struct options *options)
+{
+    static struct hosts file, hosts;
+    int with_lists = 0;
+    if (options->hostfile)
+        file = read_hostfile(options->hostfile);
+    for (int i = 0; i < options->program_count; i++)
+        with_lists += options->programs[i].hosts.count > 0;
+    for (int i = 0; i < options->program_count; i++) {
+        if (with_lists > 1 && options->programs[i].hosts.count)
+            add_program_hosts(&hosts, &options->programs[i], &file);
+        else
+            read_lists(&hosts, &options->programs[i].hosts, &file);
+    }
+    return hosts.count ? hosts : file;
+}
+
+static bool is_this_host(const char *name)
+{
+    char ours[HOST_NAME_MAX + 1] = "";
+    gethostname(ours, sizeof ours);
+    size_t short_length = strcspn(ours, ".");
+    return strcmp(name, "localhost") == 0 || strcmp(name, "127.0.0.1") == 0 || strcasecmp(name, ours) == 0 ||
+           (strlen(name) == short_length && strncasecmp(name, ours, short_length) == 0);
+}
+
+char *hosts_plan(struct options *options)
+{
+    struct hosts hosts = read_hosts(options);
+    for (int i = 0; options->ranks_per_node && i < hosts.count; i++)
+        hosts.at[i].slots = options->ranks_per_node;
     if (!options->programs[0].ranks)
-        options->programs[0].ranks = options->ranks_per_node;
+        options->programs[0].ranks = hosts.count ? slots_of(&hosts) : options->ranks_per_node;
+    if (hosts.count)
+        make_room(&hosts, options_ranks(options),
+                  !options->refuse_oversubscription && !options->ranks_per_node);
+
+    bool all_here = true;
+    for (int i = 0; i < hosts.count; i++)
+        all_here &= is_this_host(hosts.at[i].name);
+    if (all_here)
+        return NULL;
+    char *list = NULL;
+    size_t bytes = 0;
+    FILE *out = open_memstream(&list, &bytes);
+    for (int i = 0; i < hosts.count; i++)
+        fprintf(out, "%s%s:%d", i ? "," : "", hosts.at[i].name, hosts.at[i].slots);
+    fclose(out);
+    return list;
 }

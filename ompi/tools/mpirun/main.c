@@ -34,7 +34,9 @@ int main(int argc, char **argv)
     options_parse(&options, argv);
     check_parameters();
     redirect_libraries();
-    hosts_hand_over(&options);
+    char *hosts = hosts_plan(&options);
+    if (hosts)
+        engine_run(&options, hosts);
 
     spawn_resolve(&options);
     placement = placement_plan(&options);

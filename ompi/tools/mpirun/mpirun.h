@@ -46,8 +46,12 @@ int number_for(const char *what, const char *text, int least, int most);
 void options_parse(struct options *options, char **argv);
 int options_ranks(const struct options *options);
 
-/* hosts.c: returns if the whole job is for this host, having filled in rank counts that slots imply. */
-void hosts_hand_over(struct options *options);
+/* hosts.c: reads -H and --hostfile, and fills in rank counts that slots imply. Returns the hosts as
+ * "name:slots,...", with slots for every rank, or NULL if the whole job is for this host. */
+char *hosts_plan(struct options *options);
+
+/* engine.c: becomes an installed launcher that can reach other hosts. */
+_Noreturn void engine_run(const struct options *options, char *hosts);
 
 /* placement.c: fills in missing rank counts, and chooses each rank's processors. */
 struct placement {
@@ -72,6 +76,7 @@ struct job {
     struct rank *ranks;
     int size, running;
 };
+bool spawn_is_on_path(const char *name);
 /* Finds each program, or refuses. */
 void spawn_resolve(struct options *options);
 void spawn_all(struct job *job, const struct placement *placement);

@@ -43,47 +43,60 @@ static const char *search_path_of(const struct program *program)
     return getenv("PATH") ?: "/usr/bin:/bin";
 }
 
-/* Looks along PATH, unless the name has a slash, then in the ranks' folder and in ours. */
-static char *find_program(const struct program *program, const char *here)
+/* Returns the absolute path of the first match in a list like PATH, or NULL with errno set. */
+static char *search(const char *name, const char *folder_list)
 {
-    const char *name = program->argv.at[0];
-    char *folders = formatted("%s", strchr(name, '/') ? "" : search_path_of(program)), *rest = NULL;
-    struct words places = {0};
-    for (char *folder = strtok_r(folders, ":", &rest); folder; folder = strtok_r(NULL, ":", &rest))
-        words_add(&places, folder);
-    if (program->folder)
-        words_add(&places, program->folder);
-    words_add(&places, here);
-
+    char *folders = formatted("%s", folder_list), *here = get_current_dir_name(), *rest = NULL, *found = NULL;
     int error = ENOENT;
-    for (char **place = places.at; *place; place++) {
+    for (char *folder = strtok_r(folders, ":", &rest); folder; folder = strtok_r(NULL, ":", &rest)) {
         char *path = *name == '/'     ? formatted("%s", name)
-                     : **place == '/' ? formatted("%s/%s", *place, name)
-                                      : formatted("%s/%s/%s", here, *place, name);
+                     : *folder == '/' ? formatted("%s/%s", folder, name)
+                                      : formatted("%s/%s/%s", here ?: ".", folder, name);
         if (is_runnable(path)) {
-            free(places.at);
-            free(folders);
-            return path;
+            found = path;
+            break;
         }
         if (errno != ENOENT && errno != ENOTDIR)
             error = errno;
         free(path);
     }
-    say("cannot run \"%.256s\": %s", name, strerror(error));
-    exit(error == ENOENT ? NOT_FOUND : CANNOT_EXECUTE);
+    free(folders);
+    free(here);
+    errno = error;
+    return found;
+}
+
+bool spawn_is_on_path(const char *name)
+{
+    char *path = search(name, getenv("PATH") ?: "");
+    bool found = path;
+    free(path);
+    return found;
+}
+
+/* Looks along PATH, unless the name has a slash, then in the ranks' folder and in ours. */
+static void resolve(struct program *program)
+{
+    const char *name = program->argv.at[0];
+    int folder = open(program->folder ?: "/", O_PATH | O_DIRECTORY);
+    if (folder < 0)
+        refuse("cannot use \"%.256s\" as --wdir: %s", program->folder, strerror(errno));
+    close(folder);
+    char *folders =
+        formatted("%s:%s:.", strchr(name, '/') ? "" : search_path_of(program), program->folder ?: "");
+    program->path = search(name, folders);
+    int error = errno;
+    free(folders);
+    if (!program->path) {
+        say("cannot run \"%.256s\": %s", name, strerror(error));
+        exit(error == ENOENT ? NOT_FOUND : CANNOT_EXECUTE);
+    }
 }
 
 void spawn_resolve(struct options *options)
 {
-    char *here = get_current_dir_name();
-    for (struct program *program = options->programs; program < options->programs + options->program_count;
-         program++) {
-        int folder = program->folder ? open(program->folder, O_PATH | O_DIRECTORY) : -1;
-        if (program->folder && (folder < 0 || close(folder) != 0))
-            refuse("cannot use \"%.256s\" as --wdir: %s", program->folder, strerror(errno));
-        program->path = find_program(program, here ?: ".");
-    }
-    free(here);
+    for (int i = 0; i < options->program_count; i++)
+        resolve(&options->programs[i]);
 }
 
 /* When mpirun's end of the lifeline closes, however that happens, the kernel kills this process group. */

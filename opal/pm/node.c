@@ -1,0 +1,179 @@
+/* Sharing the node's segment among ranks that inherited nothing.
+ *
+ * The node's leader listens on an abstract socket with a random name, which it publishes. The others
+ * connect and introduce themselves between two fences, so after the second the leader knows that nobody
+ * else will come. A rank that cannot reach the leader (another network namespace or user) is a node of
+ * its own. */
+#include "opal/base/fatal.h"
+#include "opal/pm/manager.h"
+#include "opal/pm/store.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define ADDRESS_KEY "oriel-node"
+enum { ADDRESS_BYTES = offsetof(struct sockaddr_un, sun_path) + 24 };
+
+struct introduction {
+    int rank;
+    cpu_set_t cpus;
+};
+
+struct member {
+    int rank, socket;
+};
+
+/* Followed by the members' ranks, in order, and carries the segment's descriptor. */
+struct welcome {
+    int members;
+    int oversubscribed;
+};
+
+union one_descriptor {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(int))];
+};
+
+static struct introduction introduce_self(void)
+{
+    struct introduction self = {.rank = opal_job.rank};
+    if (sched_getaffinity(0, sizeof self.cpus, &self.cpus) != 0)
+        memset(&self.cpus, 0xff, sizeof self.cpus); /* more processors than a cpu_set_t holds */
+    return self;
+}
+
+static bool is_same_user(int socket)
+{
+    struct ucred peer;
+    socklen_t bytes = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) == 0 && peer.uid == geteuid();
+}
+
+static void take_places(const struct welcome *welcome, const int *ranks, int segment_fd)
+{
+    opal_job.segment_fd = segment_fd;
+    opal_job.oversubscribed = welcome->oversubscribed;
+    opal_job.local_size = welcome->members;
+    opal_job.local_rank_of = opal_malloc(opal_job.size * sizeof(int));
+    memset(opal_job.local_rank_of, -1, opal_job.size * sizeof(int));
+    for (int seat = 0; seat < welcome->members; seat++)
+        opal_job.local_rank_of[ranks[seat]] = seat;
+    opal_job.local_rank = opal_job.local_rank_of[opal_job.rank];
+}
+
+static int listen_and_publish(const struct opal_store *store)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "\0oriel-"};
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (listener < 0 || getrandom(address.sun_path + 7, 16, 0) != 16 ||
+        bind(listener, (struct sockaddr *)&address, ADDRESS_BYTES) != 0 || listen(listener, INT_MAX) != 0)
+        opal_fatal("MPI_Init: cannot listen for this node's other ranks: %s", strerror(errno));
+    store->put(ADDRESS_KEY, &address, ADDRESS_BYTES);
+    return listener;
+}
+
+/* Returns -1 if the leader is out of reach. */
+static int connect_to(const struct opal_store *store, int leader)
+{
+    struct sockaddr_un address = {0};
+    struct introduction self = introduce_self();
+    store->get(leader, ADDRESS_KEY, &address, ADDRESS_BYTES);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (connect(fd, (struct sockaddr *)&address, ADDRESS_BYTES) == 0 && is_same_user(fd) &&
+        send(fd, &self, sizeof self, MSG_NOSIGNAL) == sizeof self)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    return ((const struct member *)a)->rank - ((const struct member *)b)->rank;
+}
+
+static struct member *gather_members(int listener, struct welcome *welcome)
+{
+    struct introduction self = introduce_self(), other;
+    struct member *members = opal_calloc(opal_job.size, sizeof *members);
+    int count = 0;
+    members[count++] = (struct member){opal_job.rank, -1};
+    for (int fd; listener >= 0 && (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+        if (count < opal_job.size && is_same_user(fd) &&
+            recv(fd, &other, sizeof other, MSG_DONTWAIT) == sizeof other && other.rank > opal_job.rank &&
+            other.rank < opal_job.size) {
+            members[count++] = (struct member){other.rank, fd};
+            CPU_OR(&self.cpus, &self.cpus, &other.cpus);
+        } else {
+            close(fd);
+        }
+    }
+    if (listener >= 0 && errno != EAGAIN)
+        opal_fatal("MPI_Init: cannot take in this node's other ranks: %s", strerror(errno));
+    qsort(members, count, sizeof *members, by_rank);
+    *welcome = (struct welcome){count, count > CPU_COUNT(&self.cpus)};
+    return members;
+}
+
+static void lead(int listener)
+{
+    struct welcome welcome;
+    struct member *members = gather_members(listener, &welcome);
+    int *ranks = opal_calloc(welcome.members, sizeof(int));
+    for (int seat = 0; seat < welcome.members; seat++)
+        ranks[seat] = members[seat].rank;
+    take_places(&welcome, ranks, opal_pm_create_segment(welcome.members, getppid()));
+
+    union one_descriptor control = {.space = {0}};
+    control.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &opal_job.segment_fd, sizeof(int));
+    struct iovec parts[] = {{&welcome, sizeof welcome}, {ranks, welcome.members * sizeof(int)}};
+    struct msghdr message = {
+        .msg_iov = parts, .msg_iovlen = 2, .msg_control = &control, .msg_controllen = sizeof control};
+    for (int seat = 1; seat < welcome.members; seat++) {
+        if (sendmsg(members[seat].socket, &message, MSG_NOSIGNAL) < 0)
+            opal_fatal("MPI_Init: cannot pass the shared segment to rank %d: %s", ranks[seat],
+                       strerror(errno));
+        close(members[seat].socket);
+    }
+    free(ranks);
+    free(members);
+}
+
+static void follow(int socket, int leader)
+{
+    struct welcome welcome;
+    union one_descriptor control;
+    int *ranks = opal_calloc(opal_job.size, sizeof(int)), segment_fd;
+    struct iovec parts[] = {{&welcome, sizeof welcome}, {ranks, opal_job.size * sizeof(int)}};
+    struct msghdr message = {
+        .msg_iov = parts, .msg_iovlen = 2, .msg_control = &control, .msg_controllen = sizeof control};
+    if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) <= 0 || !CMSG_FIRSTHDR(&message))
+        opal_fatal("MPI_Init: rank %d did not pass on the node's shared segment", leader);
+    memcpy(&segment_fd, CMSG_DATA(&control.header), sizeof segment_fd);
+    take_places(&welcome, ranks, segment_fd);
+    free(ranks);
+}
+
+void opal_node_join(const struct opal_store *store, int leader)
+{
+    bool leading = leader == opal_job.rank;
+    int fd = leading ? listen_and_publish(store) : -1;
+    store->fence();
+    if (!leading)
+        fd = connect_to(store, leader);
+    store->fence();
+    if (leading || fd < 0)
+        lead(fd);
+    else
+        follow(fd, leader);
+    if (fd >= 0)
+        close(fd);
+}

@@ -1,0 +1,157 @@
+/* The PMI-1 wire protocol, as Hydra and Slurm's pmi2 plugin speak it: a line of key=value words each way.
+ * Values are short text, so ours travel as numbered pieces of hexadecimal. */
+#include "opal/base/fatal.h"
+#include "opal/pm/manager.h"
+#include "opal/pm/process_mapping.h"
+#include "opal/pm/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A shorter piece is the last. With its command, a piece fits the launchers' lines of 1,024 bytes. */
+enum { PIECE_BYTES = 320, LINE_BYTES = 4096 };
+
+static int server;
+static char space_name[257];
+static char reply[LINE_BYTES];
+
+/* Sends a line and reads the answer into `reply`. */
+OPAL_PRINTF(1, 2) static void ask(const char *format, ...)
+{
+    char line[LINE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    bool alive = TEMP_FAILURE_RETRY(send(server, line, length, MSG_NOSIGNAL)) == length;
+    size_t filled = 0;
+    while (alive && (filled == 0 || reply[filled - 1] != '\n')) {
+        ssize_t bytes = TEMP_FAILURE_RETRY(recv(server, reply + filled, sizeof reply - filled, 0));
+        alive = bytes > 0;
+        filled += bytes;
+    }
+    if (!alive)
+        opal_fatal("lost the PMI connection to the launcher, at \"%.*s\"", (int)strcspn(line, " \n"), line);
+    reply[filled - 1] = '\0';
+}
+
+/* What follows " key=" in the reply; NULL if it is not there. */
+static const char *field(const char *key)
+{
+    const char *found = strstr(reply, key);
+    return found ? found + strlen(key) : NULL;
+}
+
+static bool succeeded(void)
+{
+    return strtol(field(" rc=") ?: "0", NULL, 10) == 0;
+}
+
+static void insist(bool condition)
+{
+    if (!condition)
+        opal_fatal("the launcher's PMI server answered \"%.200s\"", reply);
+}
+
+static void put(const char *key, const void *value, size_t bytes)
+{
+    for (size_t start = 0; start <= bytes; start += PIECE_BYTES) {
+        char hex[2 * PIECE_BYTES + 1] = "";
+        for (size_t i = 0; i < PIECE_BYTES && start + i < bytes; i++)
+            snprintf(hex + 2 * i, 3, "%02x", ((const unsigned char *)value)[start + i]);
+        ask("cmd=put kvsname=%s key=%s-%d-%zu value=x%s\n", space_name, key, opal_job.rank, start, hex);
+        insist(succeeded());
+    }
+}
+
+static size_t get(int rank, const char *key, void *value, size_t room)
+{
+    for (size_t start = 0;; start += PIECE_BYTES) {
+        ask("cmd=get kvsname=%s key=%s-%d-%zu\n", space_name, key, rank, start);
+        const char *hex = field(" value=x");
+        insist(succeeded() && hex);
+        size_t bytes = strspn(hex, "0123456789abcdef") / 2;
+        insist(start + bytes <= room);
+        for (size_t i = 0; i < bytes; i++)
+            ((unsigned char *)value)[start + i] = strtol((char[]){hex[2 * i], hex[2 * i + 1], 0}, NULL, 16);
+        if (bytes < PIECE_BYTES)
+            return start + bytes;
+    }
+}
+
+static void fence(void)
+{
+    ask("cmd=barrier_in\n");
+    insist(field("cmd=barrier_out") && succeeded());
+}
+
+/* For layouts too irregular for the launcher to describe in one value. */
+static int leader_by_host_name(void)
+{
+    char ours[256] = "", theirs[256];
+    gethostname(ours, sizeof ours - 1);
+    put("oriel-host", ours, strlen(ours) + 1);
+    fence();
+    int leader = 0;
+    while (get(leader, "oriel-host", theirs, sizeof theirs) != strlen(ours) + 1 || strcmp(ours, theirs) != 0)
+        leader++;
+    return leader;
+}
+
+static int find_leader(void)
+{
+    ask("cmd=get kvsname=%s key=PMI_process_mapping\n", space_name);
+    const char *mapping = succeeded() ? field(" value=") : NULL;
+    int leader = mapping ? opal_process_mapping_leader(mapping, opal_job.rank) : -1;
+    return leader < 0 ? leader_by_host_name() : leader;
+}
+
+static struct opal_identity open_store(opal_failure fail)
+{
+    (void)fail;
+    struct opal_identity identity = {.size = opal_pm_number_from("PMI_SIZE")};
+    identity.rank = opal_job.rank = opal_pm_number_from("PMI_RANK");
+    if (identity.rank >= identity.size)
+        opal_fatal("MPI_Init: PMI_RANK is %d, but PMI_SIZE is %d", identity.rank, identity.size);
+    fcntl(server, F_SETFD, FD_CLOEXEC);
+    ask("cmd=init pmi_version=1 pmi_subversion=1\n");
+    insist(field("cmd=response_to_init") && succeeded());
+    ask("cmd=get_appnum\n");
+    identity.appnum = OPAL_MAX((int)strtol(field(" appnum=") ?: "0", NULL, 10), 0);
+    ask("cmd=get_my_kvsname\n");
+    insist(sscanf(field(" kvsname=") ?: "", "%256s", space_name) == 1);
+    identity.node_leader = find_leader();
+    return identity;
+}
+
+static void close_store(void)
+{
+    ask("cmd=finalize\n");
+    close(server);
+}
+
+static void abort_job(int status)
+{
+    char line[64];
+    send(server, line, snprintf(line, sizeof line, "cmd=abort exitcode=%d\n", status), MSG_NOSIGNAL);
+}
+
+const struct opal_store *opal_store_pmi1(void)
+{
+    static const struct opal_store store = {open_store, put, fence, get, close_store, abort_job};
+    struct stat status;
+    if (getenv("PMI_PORT") && !getenv("PMI_FD") && !getenv("PMIX_RANK"))
+        opal_fatal(
+            "MPI_Init: the launcher offers PMI on a port, but Oriel needs PMI_FD; leave out -pmi-port");
+    if (!getenv("PMI_FD"))
+        return NULL;
+    server = opal_pm_number_from("PMI_FD");
+    return fstat(server, &status) == 0 && S_ISSOCK(status.st_mode) ? &store : NULL;
+}

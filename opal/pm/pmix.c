@@ -1,0 +1,95 @@
+/* The store over PMIx: a module, so that only jobs under a PMIx launcher load libpmix. */
+#include "opal/pm/store.h"
+
+#include <pmix.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pmix_proc_t self;
+static opal_failure fail;
+
+static void insist(pmix_status_t status, const char *call)
+{
+    if (status != PMIX_SUCCESS)
+        fail("%s failed: %s", call, PMIx_Error_string(status));
+}
+
+/* NULL if the launcher does not know. */
+static pmix_value_t *look_up(pmix_rank_t rank, const char *key)
+{
+    pmix_proc_t owner = self;
+    pmix_value_t *value = NULL;
+    owner.rank = rank;
+    return PMIx_Get(&owner, key, NULL, 0, &value) == PMIX_SUCCESS ? value : NULL;
+}
+
+static int number(pmix_rank_t rank, const char *key, int fallback)
+{
+    pmix_value_t *value = look_up(rank, key);
+    if (!value)
+        return fallback;
+    int result = (int)value->data.uint32;
+    PMIX_VALUE_RELEASE(value);
+    return result;
+}
+
+static int find_leader(void)
+{
+    pmix_value_t *peers = look_up(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS);
+    long leader = self.rank;
+    if (!peers)
+        return (int)leader;
+    for (const char *at = peers->data.string; at && *at; at += *at == ',') {
+        leader = OPAL_MIN(leader, strtol(at, NULL, 10));
+        at += strcspn(at, ",");
+    }
+    PMIX_VALUE_RELEASE(peers);
+    return (int)leader;
+}
+
+static struct opal_identity open_store(opal_failure failure)
+{
+    fail = failure;
+    insist(PMIx_Init(&self, NULL, 0), "PMIx_Init");
+    int size = number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, 0);
+    if (self.rank >= (pmix_rank_t)size)
+        fail("the PMIx server calls us rank %u of %d", self.rank, size);
+    return (struct opal_identity){(int)self.rank, size, number(self.rank, PMIX_APPNUM, 0), find_leader()};
+}
+
+static void put(const char *key, const void *bytes, size_t size)
+{
+    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {(char *)bytes, size}};
+    insist(PMIx_Put(PMIX_GLOBAL, key, &value), "PMIx_Put");
+    insist(PMIx_Commit(), "PMIx_Commit");
+}
+
+static void fence(void)
+{
+    pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    insist(PMIx_Fence(NULL, 0, &collect, 1), "PMIx_Fence");
+}
+
+static size_t get(int rank, const char *key, void *bytes, size_t room)
+{
+    pmix_value_t *value = look_up(rank, key);
+    if (!value || value->type != PMIX_BYTE_OBJECT || value->data.bo.size > room)
+        fail("the PMIx server has no usable %s from rank %d", key, rank);
+    size_t size = value->data.bo.size;
+    if (size)
+        memcpy(bytes, value->data.bo.bytes, size);
+    PMIX_VALUE_RELEASE(value);
+    return size;
+}
+
+static void close_store(void)
+{
+    PMIx_Finalize(NULL, 0);
+}
+
+static void abort_job(int status)
+{
+    PMIx_Abort(status, "a rank ended the job", NULL, 0);
+}
+
+OPAL_EXPORT const struct opal_store opal_store_pmix = {open_store, put, fence, get, close_store, abort_job};

@@ -1,0 +1,28 @@
+/* A launcher's key-value store, which is all that PMI-1 and PMIx are to us. */
+#pragma once
+
+#include "opal/base/compiler.h"
+
+struct opal_identity {
+    int rank, size, appnum;
+    int node_leader; /* the lowest rank on our node, as far as the launcher knows */
+};
+
+/* Ends the job with a message. */
+typedef void (*opal_failure)(const char *format, ...) OPAL_PRINTF(1, 2) __attribute__((noreturn));
+
+struct opal_store {
+    struct opal_identity (*open)(opal_failure fail);
+    /* What is put becomes visible to every rank at the next fence, which is collective. */
+    void (*put)(const char *key, const void *value, size_t bytes);
+    void (*fence)(void);
+    size_t (*get)(int rank, const char *key, void *value, size_t room);
+    void (*close)(void);
+    void (*abort)(int status);
+};
+
+/* NULL unless the environment shows that a PMI-1 launcher started us. */
+const struct opal_store *opal_store_pmi1(void);
+
+/* Collective: gathers the node's ranks round one segment, and fills in the rest of opal_job. */
+void opal_node_join(const struct opal_store *store, int leader);
