@@ -1,7 +1,6 @@
 #include "ompi/communicator/communicator.h"
 #include "ompi/errhandler/codes.h"
 #include "ompi/mpi/c/call.h"
-#include "ompi/mpi/c/for_fortran.h"
 #include "ompi/win/win.h"
 
 #include <string.h>
@@ -133,12 +132,6 @@ static MPI_Fint api_errhandler_c2f(MPI_Errhandler errhandler)
 static MPI_Errhandler api_errhandler_f2c(MPI_Fint errhandler)
 {
     return ompi_errhandler_from_fortran(errhandler);
-}
-
-/* The caller has just created the handler. */
-void ompi_errhandler_mark_fortran(MPI_Errhandler errhandler)
-{
-    errhandler->from_fortran = true;
 }
 
 #include "ompi/mpi/c/error.gen.h"

@@ -4,6 +4,9 @@ import sys
 from pathlib import Path
 
 import c_bindings
+import fortran_constants
+import fortran_interfaces
+import fortran_shims
 import table
 
 
@@ -13,12 +16,31 @@ def write_if_changed(path: Path, text: str) -> None:
         path.write_text(text)
 
 
+def fortran_files(source: Path, calls: list[table.Call]) -> dict[str, str]:
+    constants = fortran_constants.read(source)
+    integers = fortran_constants.integer_parameters(constants.integers)
+    by_hand = source / "ompi/mpi/fortran"
+    common = integers + (by_hand / "common.inc").read_text()
+    classic = fortran_constants.integer_handles(constants) + (by_hand / "classic.inc").read_text()
+    parts = {
+        "shims.gen.h": fortran_shims.generated(calls),
+        "by_hand.gen.h": fortran_shims.by_hand_exports(calls),
+        "constants.gen.inc": common,
+        "types.gen.inc": fortran_constants.handle_types(),
+        "old_types.gen.inc": fortran_constants.handle_types(fortran_constants.handle_variables(constants)),
+        "mpi.gen.inc": classic + fortran_interfaces.for_mpi(calls),
+        "mpi_f08.gen.inc": fortran_constants.typed_handles(constants) + fortran_interfaces.for_mpi_f08(calls),
+    }
+    files = {f"ompi/mpi/fortran/{name}": text for name, text in parts.items()}
+    return files | {"include/mpif.h": (by_hand / "mpif-only.inc").read_text() + common + classic}
+
+
 def main(source: Path, build: Path) -> None:
     topics = {path.stem: table.read(path) for path in sorted(source.glob("ompi/mpi/api/*.api"))}
     calls = [call for topic in topics.values() for call in topic]
     files = {f"ompi/mpi/c/{name}.gen.h": c_bindings.entry_points(topic) for name, topic in topics.items()}
     files["include/mpi-calls.h"] = c_bindings.prototypes(calls)
-    for name, text in files.items():
+    for name, text in (files | fortran_files(source, calls)).items():
         write_if_changed(build / name, text)
 
 

@@ -80,7 +80,16 @@ def checked_body(call: Call) -> list[str]:
     return [*lines, "opal_guard_leave();", "return MPI_SUCCESS;"]
 
 
+def refusal(call: Call) -> list[str]:
+    owner = c_checks.owner(call)
+    comm = owner.name if owner and owner.is_input else "MPI_COMM_WORLD"
+    unused = [f"(void){p.name};" for p in call.parameters]
+    return [*unused, f'return refuse("MPI_{call.name}", {comm});']
+
+
 def statements(call: Call) -> list[str]:
+    if "unsupported" in call.flags:
+        return refusal(call)
     invocation = f"api_{call.body}({body_arguments(call)})"
     if "bare" in call.flags:
         return [f"return {invocation};"]

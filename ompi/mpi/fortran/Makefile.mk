@@ -1,0 +1,32 @@
+fortran = ompi/mpi/fortran
+fortran_text = $(fortran)/classic.inc $(fortran)/common.inc $(fortran)/mpif-only.inc
+EXTRA_DIST += $(fortran_text)
+CLEANFILES += $(fortran)/*.gen.* $(fortran)/*.mod include/mpif.h
+
+if WITH_FORTRAN
+AM_FCFLAGS = -I$(fortran) -J$(fortran)
+nodist_include_HEADERS += include/mpif.h $(fortran)/mpi.mod $(fortran)/mpi_f08.mod
+wrapper_names += mpifort mpif90 mpif77
+lib_LTLIBRARIES += libmpi_mpifh.la libmpi_usempi_ignore_tkr.la libmpi_usempif08.la
+archive_DATA += libmpi_mpifh.a libmpi_usempi_ignore_tkr.a libmpi_usempif08.a
+
+libmpi_mpifh_la_SOURCES = ompi/mpi/fortran/by_hand.c ompi/mpi/fortran/callbacks.c ompi/mpi/fortran/shims.c
+libmpi_mpifh_la_LDFLAGS = $(call sibling_flags,mpi)
+$(libmpi_mpifh_la_OBJECTS): | libmpi.la
+
+libmpi_usempi_ignore_tkr_la_SOURCES = ompi/mpi/fortran/mpi.f90
+libmpi_usempi_ignore_tkr_la_LDFLAGS = $(call sibling_flags,mpi_mpifh mpi)
+$(fortran)/mpi.lo: $(addprefix $(fortran)/,types.gen.inc constants.gen.inc mpi.gen.inc) | libmpi_mpifh.la
+
+libmpi_usempif08_la_SOURCES = ompi/mpi/fortran/mpi_f08.f90 ompi/mpi/fortran/old_types.f90
+libmpi_usempif08_la_LDFLAGS = $(call sibling_flags,mpi_usempi_ignore_tkr mpi_mpifh mpi)
+$(fortran)/mpi_f08.lo: $(fortran)/mpi_f08.gen.inc $(fortran)/mpi.lo | libmpi_usempi_ignore_tkr.la
+$(fortran)/old_types.lo: $(fortran)/old_types.gen.inc
+
+$(fortran)/%.mod: $(fortran)/%.lo
+	@:
+$(fortran)/%.gen.inc: ompi/mpi/generated.stamp
+	@:
+include/mpif.h: ompi/mpi/generated.stamp
+	@:
+endif

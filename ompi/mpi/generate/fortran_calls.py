@@ -1,0 +1,31 @@
+"""How a call of the tables looks from Fortran; shared by the shims and the modules."""
+
+from table import Call, Parameter
+
+MPI1_ATTRIBUTE_CALLS = {"Keyval_create", "Keyval_free", "Attr_put", "Attr_get", "Attr_delete"}
+CONVERSIONS = ("_c2f", "_f2c", "_c2f08", "_f082c")
+
+
+def has_binding(call: Call) -> bool:
+    return "c_only" not in call.flags and not call.name.endswith(CONVERSIONS)
+
+
+def is_c_only(call: Call, p: Parameter) -> bool:
+    return p.kind_name == "varargs" or (p.name in ("argc", "argv") and "unsupported" not in call.flags)
+
+
+def parameters(call: Call) -> list[Parameter]:
+    return [p for p in call.parameters if not is_c_only(call, p)]
+
+
+def has_ierror(call: Call) -> bool:
+    return not call.returns and call.name != "Pcontrol"
+
+
+def is_detached_buffer(p: Parameter) -> bool:
+    """MPI_Buffer_detach gives back the address in mpi_f08 alone."""
+    return p.name == "buffer_addr"
+
+
+def has_c_pointer_form(call: Call) -> bool:
+    return any(p.kind_name == "baseptr" and not is_detached_buffer(p) for p in call.parameters)

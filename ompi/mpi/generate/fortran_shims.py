@@ -1,0 +1,161 @@
+"""The C functions behind all three Fortran interfaces: each converts its arguments and calls PMPI_."""
+
+from dataclasses import dataclass, field
+
+import fortran_calls
+from c_bindings import NOTICE, element_type, function
+from table import Call, Parameter
+
+SIZEOF_TYPES = {"character": 1, "logical": 4, "int8": 1, "int16": 2, "int32": 4, "int64": 8}
+SIZEOF_TYPES |= {"real32": 4, "real64": 8, "real128": 16, "complex32": 8, "complex64": 16, "complex128": 32}
+
+
+@dataclass
+class Conversion:
+    argument: str
+    before: list[str] = field(default_factory=list)
+    on_success: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+
+
+def converter(p: Parameter, direction: str) -> str:
+    name = p.kind.c_type.replace("Datatype", "Type")
+    return f"P{name}_{direction}"
+
+
+def array_length(p: Parameter) -> str:
+    if p.length != "peers":
+        return f"*{p.length}"
+    peers = "ompi_f_peers(*comm)"
+    return f"ompi_f_buffer(sendbuf) == MPI_IN_PLACE ? 0 : {peers}" if p.name.startswith("send") else peers
+
+
+def convert_handles(p: Parameter) -> Conversion:
+    local, count = f"c_{p.name}", f"count_{p.name}"
+    loop = f"for (MPI_Count i = 0; i < {count}; i++)"
+    result = Conversion(local, [f"MPI_Count {count} = {array_length(p)};"], after=[f"OMPI_F_RELEASE({local});"])
+    result.before.append(f"OMPI_F_ARRAY({p.kind.c_type}, {local}, {count});")
+    source = "NULL" if p.direction == "out" else f"{converter(p, 'f2c')}({p.name}[i])"
+    result.before.append(f"{loop} {local}[i] = {source};")
+    if not p.is_input:
+        result.after.insert(0, f"{loop} if ({local}[i]) {p.name}[i] = {converter(p, 'c2f')}({local}[i]);")
+    return result
+
+
+def convert_handle(p: Parameter) -> Conversion:
+    local, value = f"c_{p.name}", f"{converter(p, 'f2c')}(*{p.name})"
+    if p.is_input:
+        return Conversion(value)
+    before = f"{p.kind.c_type} {local} = {'NULL' if p.direction == 'out' else value};"
+    return Conversion(f"&{local}", [before], after=[f"if ({local}) *{p.name} = {converter(p, 'c2f')}({local});"])
+
+
+def convert_string(call: Call, p: Parameter) -> Conversion:
+    local, length = f"c_{p.name}", f"{p.name}_length"
+    if p.is_input:
+        strip_front = "true" if call.name.startswith("Info_") else "false"
+        before = f"char *{local} = ompi_f_string_in({p.name}, {length}, {strip_front});"
+        return Conversion(local, [before], after=[f"free({local});"])
+    return Conversion(local, [f"char {local}[{p.length}];"], [f"ompi_f_string_out({p.name}, {length}, {local});"])
+
+
+def convert_index(p: Parameter) -> Conversion:
+    count = f"*{p.length}" if p.is_array else "1"
+    shift = f"if (rc == MPI_SUCCESS || rc == MPI_ERR_IN_STATUS) ompi_f_count_from_one({p.name}, {count});"
+    return Conversion(p.name, after=[shift])
+
+
+def convert(call: Call, p: Parameter, f08: bool) -> Conversion:
+    if "unsupported" in call.flags and not (p.kind_name == "comm" and p.is_input):
+        return Conversion("0", [f"(void){p.name};"])
+    if fortran_calls.is_c_only(call, p):
+        return Conversion("0")
+    if fortran_calls.is_detached_buffer(p) and not f08:
+        return Conversion("&(void *){NULL}", [f"(void){p.name};"])
+    if p.kind.is_handle:
+        return convert_handles(p) if p.is_array else convert_handle(p)
+    if p.kind_name == "string":
+        return convert_string(call, p)
+    if p.kind_name == "index":
+        return convert_index(p)
+    if p.kind_name in ("buffer", "status", "weight"):
+        return Conversion(f"ompi_f_{p.kind_name}({p.name})")
+    by_address = p.is_array or p.kind.pointer or not p.is_input
+    return Conversion(p.name if by_address else f"*{p.name}")
+
+
+def declaration(call: Call, p: Parameter) -> str:
+    if p.kind.is_handle:
+        return f"MPI_Fint *{p.name}"
+    untyped = "unsupported" in call.flags or p.kind_name in ("status", "range")
+    return f"{'void' if untyped else element_type(call, p)} *{p.name}"
+
+
+def shim(call: Call, name: str, f08: bool) -> str:
+    parameters = fortran_calls.parameters(call)
+    declared = [declaration(call, p) for p in parameters]
+    if fortran_calls.has_ierror(call):
+        declared.append("MPI_Fint *ierror")
+    if "unsupported" not in call.flags:
+        declared += [f"size_t {p.name}_length" for p in parameters if p.kind_name == "string"]
+    steps = [convert(call, p, f08) for p in call.parameters if p.kind_name != "varargs"]
+    invocation = f"PMPI_{call.name}({', '.join(step.argument for step in steps)});"
+    head = f"{name}({', '.join(declared) or 'void'})"
+    if call.returns:
+        return function(f"static {'double' if call.returns == 'double' else 'MPI_Aint'} {head}", [f"return {invocation}"])
+    if not fortran_calls.has_ierror(call):
+        return function(f"static void {head}", [invocation])
+    lines = [line for step in steps for line in step.before] + [f"int rc = {invocation}"]
+    lines += [f"if (rc == MPI_SUCCESS) {line}" for step in steps for line in step.on_success]
+    lines += [line for step in steps for line in step.after]
+    return function(f"static void {head}", [*lines, "ompi_f_return(ierror, rc);"])
+
+
+def classic_names(name: str) -> list[str]:
+    lower = f"mpi_{name.lower()}"
+    return [lower.upper(), lower, f"{lower}_", f"{lower}__", f"MPI_{name}_f", f"MPI_{name}_f08"]
+
+
+def exports(target: str, names: list[str]) -> str:
+    """Each name is weak, beside a strong profiling name."""
+    return "".join(f"OMPI_F_EXPORT({target}, {n}, {'P' if n[0] == 'M' else 'p'}{n});\n" for n in names)
+
+
+def binding(call: Call) -> str:
+    target = f"shim_{call.name.lower()}"
+    f08_names = [f"mpi_{call.name.lower()}_f08_"]
+    names = [] if call.wide else classic_names(call.name)
+    if fortran_calls.has_c_pointer_form(call) and not call.wide:
+        names += classic_names(f"{call.name}_cptr")
+    if is_by_hand(call):
+        return exports(target, names + f08_names)
+    if any(map(fortran_calls.is_detached_buffer, call.parameters)) and names:
+        text = shim(call, f"{target}_f08", f08=True) + exports(f"{target}_f08", f08_names)
+        return text + shim(call, target, f08=False) + exports(target, names)
+    return shim(call, target, f08=True) + exports(target, names + f08_names)
+
+
+def is_by_hand(call: Call) -> bool:
+    takes_callback = any("_function" in p.kind_name for p in call.parameters)
+    return "unsupported" not in call.flags and (takes_callback or "fortran_by_hand" in call.flags)
+
+
+def sizeof_shims() -> str:
+    """Programs built against Open MPI name a routine for each type and rank."""
+    text = ""
+    for name, size in SIZEOF_TYPES.items():
+        head = f"static void sizeof_{name}(const void *x, MPI_Fint *size, MPI_Fint *ierror)"
+        text += function(head, ["(void)x;", f"*size = {size};", "ompi_f_return(ierror, MPI_SUCCESS);"])
+        shapes = ["scalar", *(f"r{rank}" for rank in range(1, 16))]
+        text += exports(f"sizeof_{name}", [f"mpi_sizeof_{name}_{shape}_" for shape in shapes])
+    return text
+
+
+def generated(calls: list[Call]) -> str:
+    bindings = [binding(call) for call in calls if fortran_calls.has_binding(call) and not is_by_hand(call)]
+    return NOTICE + "\n".join([*bindings, sizeof_shims()])
+
+
+def by_hand_exports(calls: list[Call]) -> str:
+    bindings = [binding(call) for call in calls if fortran_calls.has_binding(call) and is_by_hand(call)]
+    return NOTICE + "".join(bindings) + exports("shim_f_sync_reg", [*classic_names("F_sync_reg"), "mpi_f_sync_reg_f08_"])
