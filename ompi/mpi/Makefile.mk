@@ -1,5 +1,6 @@
 # The generator rewrites only the files whose text changes, so editing a table rebuilds one topic.
-api_inputs = $(wildcard $(srcdir)/ompi/mpi/api/*.api $(srcdir)/ompi/mpi/generate/*.py)
+api_inputs = $(wildcard $(addprefix $(srcdir)/,ompi/mpi/api/*.api ompi/mpi/api/*.txt ompi/mpi/generate/*.py \
+	ompi/mpi/fortran/*.inc include/mpi.h))
 ompi/mpi/generated.stamp: $(api_inputs)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PYTHON) -B $(srcdir)/ompi/mpi/generate $(srcdir) . && touch $@
 include/mpi-calls.h: ompi/mpi/generated.stamp
@@ -15,6 +16,7 @@ libmpi_la_SOURCES += ompi/mpi/c/call.c
 libmpi_la_SOURCES += ompi/mpi/c/environment.c
 libmpi_la_SOURCES += ompi/mpi/c/error.c
 libmpi_la_SOURCES += ompi/mpi/c/info.c
+libmpi_la_SOURCES += ompi/mpi/c/sentinels.c
 libmpi_la_SOURCES += ompi/mpi/c/rma.c
 libmpi_la_SOURCES += ompi/mpi/c/win.c
 libmpi_la_SOURCES += ompi/mpi/c/win_sync.c

@@ -54,6 +54,14 @@ def sorted_lines(result):
     return sorted(result.stdout.splitlines())
 
 
+def census(result, key):
+    """One field of what programs/census.c printed, by rank."""
+    rows = [dict(word.split("=") for word in line.split()) for line in result.stdout.splitlines()]
+    rows.sort(key=lambda row: int(row["rank"]))
+    assert [row["rank"] for row in rows] == [str(rank) for rank in range(len(rows))]
+    return [row[key] for row in rows]
+
+
 def wait_until(condition, seconds=10):
     deadline = time.monotonic() + seconds
     while not condition():

@@ -12,11 +12,11 @@ static void refuse(const char *name)
     PMPI_Comm_call_errhandler(MPI_COMM_WORLD, MPI_ERR_UNSUPPORTED_OPERATION);
 }
 
-#define REFUSED(function, symbol, name) \
-    OMPI_DECLSPEC void function(void) __asm__(symbol); \
-    void function(void) \
-    { \
-        refuse(name); \
+#define REFUSED(function, symbol, name)                                                                      \
+    OMPI_DECLSPEC void function(void) __asm__(symbol);                                                       \
+    void function(void)                                                                                      \
+    {                                                                                                        \
+        refuse(name);                                                                                        \
     }
 
 REFUSED(construct_comm, "_ZN3MPI4CommC2Ev", "MPI::Comm")

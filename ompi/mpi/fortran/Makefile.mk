@@ -1,6 +1,4 @@
 fortran = ompi/mpi/fortran
-fortran_text = $(fortran)/classic.inc $(fortran)/common.inc $(fortran)/mpif-only.inc
-EXTRA_DIST += $(fortran_text)
 CLEANFILES += $(fortran)/*.gen.* $(fortran)/*.mod include/mpif.h
 
 if WITH_FORTRAN

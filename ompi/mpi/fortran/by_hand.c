@@ -18,39 +18,55 @@ static MPI_Fint win_to_fortran(void *win)
     return PMPI_Win_c2f(win);
 }
 
-#define DEFINE_ATTRIBUTE_SHIMS(object, Object, HOLDER) \
-    static void shim_##object##_create_keyval(ompi_callback *copy, ompi_callback *destroy, MPI_Fint *key, const MPI_Aint *extra_state, MPI_Fint *ierror) \
-    { \
-        struct ompi_keyval keyval = {HOLDER, copy, destroy, {OMPI_LANGUAGE_FORTRAN, .address = *extra_state}, .to_fortran = object##_to_fortran}; \
-        ompi_f_return(ierror, ompi_fortran_create_keyval("MPI_" #Object "_create_keyval", &keyval, key)); \
-    } \
-    static void shim_##object##_set_attr(const MPI_Fint *handle, const MPI_Fint *key, const MPI_Aint *value, MPI_Fint *ierror) \
-    { \
-        struct ompi_attribute_value stored = {OMPI_LANGUAGE_FORTRAN, .address = *value}; \
-        ompi_f_return(ierror, ompi_fortran_set_attr("MPI_" #Object "_set_attr", HOLDER, PMPI_##Object##_f2c(*handle), *key, stored)); \
-    } \
-    static void shim_##object##_get_attr(const MPI_Fint *handle, const MPI_Fint *key, MPI_Aint *value, MPI_Fint *flag, MPI_Fint *ierror) \
-    { \
-        ompi_f_return(ierror, ompi_fortran_get_attr("MPI_" #Object "_get_attr", HOLDER, PMPI_##Object##_f2c(*handle), *key, value, flag)); \
+#define DEFINE_ATTRIBUTE_SHIMS(object, Object, HOLDER)                                                       \
+    static void shim_##object##_create_keyval(ompi_callback *copy, ompi_callback *destroy, MPI_Fint *key,    \
+                                              const MPI_Aint *extra_state, MPI_Fint *ierror)                 \
+    {                                                                                                        \
+        struct ompi_keyval keyval = {HOLDER,                                                                 \
+                                     copy,                                                                   \
+                                     destroy,                                                                \
+                                     {OMPI_LANGUAGE_FORTRAN, .address = *extra_state},                       \
+                                     .to_fortran = object##_to_fortran};                                     \
+        ompi_f_return(ierror, ompi_fortran_create_keyval("MPI_" #Object "_create_keyval", &keyval, key));    \
+    }                                                                                                        \
+    static void shim_##object##_set_attr(const MPI_Fint *handle, const MPI_Fint *key, const MPI_Aint *value, \
+                                         MPI_Fint *ierror)                                                   \
+    {                                                                                                        \
+        struct ompi_attribute_value stored = {OMPI_LANGUAGE_FORTRAN, .address = *value};                     \
+        ompi_f_return(ierror, ompi_fortran_set_attr("MPI_" #Object "_set_attr", HOLDER,                      \
+                                                    PMPI_##Object##_f2c(*handle), *key, stored));            \
+    }                                                                                                        \
+    static void shim_##object##_get_attr(const MPI_Fint *handle, const MPI_Fint *key, MPI_Aint *value,       \
+                                         MPI_Fint *flag, MPI_Fint *ierror)                                   \
+    {                                                                                                        \
+        ompi_f_return(ierror, ompi_fortran_get_attr("MPI_" #Object "_get_attr", HOLDER,                      \
+                                                    PMPI_##Object##_f2c(*handle), *key, value, flag));       \
     }
 
 DEFINE_ATTRIBUTE_SHIMS(comm, Comm, OMPI_HOLDER_COMM)
 DEFINE_ATTRIBUTE_SHIMS(type, Type, OMPI_HOLDER_TYPE)
 DEFINE_ATTRIBUTE_SHIMS(win, Win, OMPI_HOLDER_WIN)
 
-static void shim_keyval_create(ompi_callback *copy, ompi_callback *destroy, MPI_Fint *key, const MPI_Fint *extra_state, MPI_Fint *ierror)
+static void shim_keyval_create(ompi_callback *copy, ompi_callback *destroy, MPI_Fint *key,
+                               const MPI_Fint *extra_state, MPI_Fint *ierror)
 {
-    struct ompi_keyval keyval = {OMPI_HOLDER_COMM, copy, destroy, {OMPI_LANGUAGE_FORTRAN_MPI1, .integer = *extra_state}, .to_fortran = comm_to_fortran};
+    struct ompi_keyval keyval = {OMPI_HOLDER_COMM,
+                                 copy,
+                                 destroy,
+                                 {OMPI_LANGUAGE_FORTRAN_MPI1, .integer = *extra_state},
+                                 .to_fortran = comm_to_fortran};
     ompi_f_return(ierror, ompi_fortran_create_keyval("MPI_Keyval_create", &keyval, key));
 }
 
 static void shim_attr_put(const MPI_Fint *comm, const MPI_Fint *key, const MPI_Fint *value, MPI_Fint *ierror)
 {
     struct ompi_attribute_value stored = {OMPI_LANGUAGE_FORTRAN_MPI1, .integer = *value};
-    ompi_f_return(ierror, ompi_fortran_set_attr("MPI_Attr_put", OMPI_HOLDER_COMM, PMPI_Comm_f2c(*comm), *key, stored));
+    ompi_f_return(
+        ierror, ompi_fortran_set_attr("MPI_Attr_put", OMPI_HOLDER_COMM, PMPI_Comm_f2c(*comm), *key, stored));
 }
 
-static void shim_attr_get(const MPI_Fint *comm, const MPI_Fint *key, MPI_Fint *value, MPI_Fint *flag, MPI_Fint *ierror)
+static void shim_attr_get(const MPI_Fint *comm, const MPI_Fint *key, MPI_Fint *value, MPI_Fint *flag,
+                          MPI_Fint *ierror)
 {
     MPI_Aint wide = 0;
     int rc = ompi_fortran_get_attr("MPI_Attr_get", OMPI_HOLDER_COMM, PMPI_Comm_f2c(*comm), *key, &wide, flag);
@@ -68,14 +84,16 @@ static void finish_errhandler(int rc, MPI_Errhandler created, MPI_Fint *errhandl
     ompi_f_return(ierror, rc);
 }
 
-static void shim_comm_create_errhandler(MPI_Comm_errhandler_function *function, MPI_Fint *errhandler, MPI_Fint *ierror)
+static void shim_comm_create_errhandler(MPI_Comm_errhandler_function *function, MPI_Fint *errhandler,
+                                        MPI_Fint *ierror)
 {
     MPI_Errhandler created = NULL;
     int rc = PMPI_Comm_create_errhandler(function, &created);
     finish_errhandler(rc, created, errhandler, ierror);
 }
 
-static void shim_win_create_errhandler(MPI_Win_errhandler_function *function, MPI_Fint *errhandler, MPI_Fint *ierror)
+static void shim_win_create_errhandler(MPI_Win_errhandler_function *function, MPI_Fint *errhandler,
+                                       MPI_Fint *ierror)
 {
     MPI_Errhandler created = NULL;
     int rc = PMPI_Win_create_errhandler(function, &created);
@@ -93,12 +111,14 @@ static int create_op(MPI_User_function *function, int commute, enum ompi_op_lang
     return rc;
 }
 
-static void shim_op_create(MPI_User_function *function, const MPI_Fint *commute, MPI_Fint *op, MPI_Fint *ierror)
+static void shim_op_create(MPI_User_function *function, const MPI_Fint *commute, MPI_Fint *op,
+                           MPI_Fint *ierror)
 {
     ompi_f_return(ierror, create_op(function, *commute, OMPI_OP_FORTRAN, op));
 }
 
-static void shim_op_create_c(MPI_User_function *function, const MPI_Fint *commute, MPI_Fint *op, MPI_Fint *ierror)
+static void shim_op_create_c(MPI_User_function *function, const MPI_Fint *commute, MPI_Fint *op,
+                             MPI_Fint *ierror)
 {
     ompi_f_return(ierror, create_op(function, *commute, OMPI_OP_FORTRAN_LARGE, op));
 }
@@ -139,7 +159,8 @@ static int cancel_request(void *state, int complete)
     return rc;
 }
 
-static void shim_grequest_start(query_routine *query, free_routine *release, cancel_routine *cancel, MPI_Aint *extra_state, MPI_Fint *request, MPI_Fint *ierror)
+static void shim_grequest_start(query_routine *query, free_routine *release, cancel_routine *cancel,
+                                MPI_Aint *extra_state, MPI_Fint *request, MPI_Fint *ierror)
 {
     struct request_routines *routines = ompi_f_allocate(sizeof *routines);
     *routines = (struct request_routines){query, release, cancel, extra_state};
@@ -152,7 +173,8 @@ static void shim_grequest_start(query_routine *query, free_routine *release, can
     ompi_f_return(ierror, rc);
 }
 
-static void shim_info_get(const MPI_Fint *info, const char *key, const MPI_Fint *valuelen, char *value, MPI_Fint *flag, MPI_Fint *ierror, size_t key_length, size_t value_length)
+static void shim_info_get(const MPI_Fint *info, const char *key, const MPI_Fint *valuelen, char *value,
+                          MPI_Fint *flag, MPI_Fint *ierror, size_t key_length, size_t value_length)
 {
     char *c_key = ompi_f_string_in(key, key_length, true), c_value[MPI_MAX_INFO_VAL + 1];
     int rc = PMPI_Info_get(PMPI_Info_f2c(*info), c_key, *valuelen, c_value, flag);
@@ -162,7 +184,8 @@ static void shim_info_get(const MPI_Fint *info, const char *key, const MPI_Fint 
     ompi_f_return(ierror, rc);
 }
 
-static void shim_info_get_string(const MPI_Fint *info, const char *key, MPI_Fint *buflen, char *value, MPI_Fint *flag, MPI_Fint *ierror, size_t key_length, size_t value_length)
+static void shim_info_get_string(const MPI_Fint *info, const char *key, MPI_Fint *buflen, char *value,
+                                 MPI_Fint *flag, MPI_Fint *ierror, size_t key_length, size_t value_length)
 {
     char *c_key = ompi_f_string_in(key, key_length, true), c_value[MPI_MAX_INFO_VAL + 1];
     int room = *buflen > 0 ? OPAL_MIN(*buflen, MPI_MAX_INFO_VAL) + 1 : *buflen;

@@ -1,14 +1,16 @@
 /* The predefined attribute callbacks, which are the same for every kind of object. */
 #include "ompi/mpi/fortran/shim.h"
 
-static void copy_nothing(void *handle, void *key, void *extra_state, void *in, void *out, MPI_Fint *keep, MPI_Fint *ierror)
+static void copy_nothing(void *handle, void *key, void *extra_state, void *in, void *out, MPI_Fint *keep,
+                         MPI_Fint *ierror)
 {
     (void)handle, (void)key, (void)extra_state, (void)in, (void)out;
     *keep = false;
     *ierror = MPI_SUCCESS;
 }
 
-static void copy_address(void *handle, void *key, void *extra_state, const MPI_Aint *in, MPI_Aint *out, MPI_Fint *keep, MPI_Fint *ierror)
+static void copy_address(void *handle, void *key, void *extra_state, const MPI_Aint *in, MPI_Aint *out,
+                         MPI_Fint *keep, MPI_Fint *ierror)
 {
     (void)handle, (void)key, (void)extra_state;
     *out = *in;
@@ -16,7 +18,8 @@ static void copy_address(void *handle, void *key, void *extra_state, const MPI_A
     *ierror = MPI_SUCCESS;
 }
 
-static void copy_integer(void *handle, void *key, void *extra_state, const MPI_Fint *in, MPI_Fint *out, MPI_Fint *keep, MPI_Fint *ierror)
+static void copy_integer(void *handle, void *key, void *extra_state, const MPI_Fint *in, MPI_Fint *out,
+                         MPI_Fint *keep, MPI_Fint *ierror)
 {
     (void)handle, (void)key, (void)extra_state;
     *out = *in;
@@ -31,13 +34,14 @@ static void delete_nothing(void *handle, void *key, void *value, void *extra_sta
 }
 
 /* The second name is that of Open MPI's module procedure. */
-#define EXPORT(routine, name) \
-    OMPI_DECLSPEC extern __typeof__(routine) name##_ __attribute__((alias(#routine))); \
-    OMPI_DECLSPEC extern __typeof__(routine) name##_f08 __asm__("__mpi_f08_callbacks_MOD_" #name) __attribute__((alias(#routine)))
+#define EXPORT(routine, name)                                                                                \
+    OMPI_DECLSPEC extern __typeof__(routine) name##_ __attribute__((alias(#routine)));                       \
+    OMPI_DECLSPEC extern __typeof__(routine) name##_f08 __asm__("__mpi_f08_callbacks_MOD_" #name)            \
+        __attribute__((alias(#routine)))
 
-#define EXPORT_ALL(prefix, duplicate) \
-    EXPORT(copy_nothing, prefix##_null_copy_fn); \
-    EXPORT(duplicate, prefix##_dup_fn); \
+#define EXPORT_ALL(prefix, duplicate)                                                                        \
+    EXPORT(copy_nothing, prefix##_null_copy_fn);                                                             \
+    EXPORT(duplicate, prefix##_dup_fn);                                                                      \
     EXPORT(delete_nothing, prefix##_null_delete_fn)
 
 EXPORT_ALL(mpi, copy_integer);

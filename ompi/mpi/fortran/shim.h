@@ -8,13 +8,13 @@
 
 #include <stdlib.h>
 
-#define OMPI_F_EXPORT(shim, name, profiling_name) \
-    OMPI_DECLSPEC extern __typeof__(shim) profiling_name __attribute__((alias(#shim))); \
+#define OMPI_F_EXPORT(shim, name, profiling_name)                                                            \
+    OMPI_DECLSPEC extern __typeof__(shim) profiling_name __attribute__((alias(#shim)));                      \
     OMPI_DECLSPEC extern __typeof__(shim) name __attribute__((weak, alias(#shim)))
 
 /* Room for converted handles: on the stack when they are few. */
-#define OMPI_F_ARRAY(type, name, count) \
-    type name##_few[16] = {0}; \
+#define OMPI_F_ARRAY(type, name, count)                                                                      \
+    type name##_few[16] = {0};                                                                               \
     type *name = (count) <= 16 ? name##_few : ompi_f_allocate((count) * sizeof(type))
 #define OMPI_F_RELEASE(name) ((name) == name##_few ? (void)0 : free(name))
 
@@ -33,7 +33,9 @@ int ompi_f_peers(MPI_Fint comm);
 
 static inline void *ompi_f_buffer(void *buffer)
 {
-    return buffer == &mpi_fortran_bottom_ ? MPI_BOTTOM : buffer == &mpi_fortran_in_place_ ? MPI_IN_PLACE : buffer;
+    return buffer == &mpi_fortran_bottom_     ? MPI_BOTTOM
+           : buffer == &mpi_fortran_in_place_ ? MPI_IN_PLACE
+                                              : buffer;
 }
 
 static inline MPI_Status *ompi_f_status(void *status)

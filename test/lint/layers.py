@@ -1,0 +1,37 @@
+"""Fails when an include points up the layers of docs/architecture.md, or across to another component."""
+
+import re
+import sys
+from pathlib import Path
+
+LAYERS = ("ompi/mpi/", "ompi/tools/", "ompi/runtime/", "ompi/win/", "ompi/mca/osc/", "ompi/", "opal/")
+COMPONENT = re.compile(r"ompi/mca/osc/(?!base/)(\w+)/")
+
+
+def depth(path):
+    return next((i for i, layer in enumerate(LAYERS) if path.startswith(layer)), None)
+
+
+def fault(source, included):
+    if included == "mpi.h" and source.startswith("opal/"):
+        return "opal has no MPI in it"
+    if ".." in included or included.startswith("test/"):
+        return "includes are spelled from the top, and the library has none from the tests"
+    if depth(included) is not None and depth(included) < depth(source):
+        return f"{LAYERS[depth(included)]} lies above {LAYERS[depth(source)]}"
+    ours, theirs = COMPONENT.match(source), COMPONENT.match(included)
+    if ours and theirs and ours[1] != theirs[1]:
+        return "components do not include each other"
+    return None
+
+
+def faults(root):
+    for path in sorted([*root.glob("ompi/**/*.[ch]"), *root.glob("opal/**/*.[ch]")]):
+        source = path.relative_to(root).as_posix()
+        for included in re.findall(r'^\s*#\s*include\s*["<]([^">]+)', path.read_text(), re.MULTILINE):
+            if reason := fault(source, included):
+                yield f"{source} includes {included}: {reason}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults(Path(sys.argv[1]))) or 0)

@@ -1,0 +1,93 @@
+// RUN: ranks=1,2
+/* Attributes are copied and deleted through their callbacks, newest first, on all three kinds of object. */
+#include "check.h"
+
+static char deleted[16];
+static int deletion_result = MPI_SUCCESS;
+
+static int note_deletion(MPI_Comm comm, int key, void *value, void *extra_state)
+{
+    (void)comm, (void)key;
+    CHECK(extra_state == deleted);
+    if (deletion_result == MPI_SUCCESS)
+        strncat(deleted, value, 1);
+    return deletion_result;
+}
+
+static const char *attribute(MPI_Comm comm, int key)
+{
+    char *value;
+    int found;
+    MPI_Comm_get_attr(comm, key, &value, &found);
+    return found ? value : "none";
+}
+
+static void check_communicators(void)
+{
+    int kept, dropped;
+    MPI_Comm first, second;
+    MPI_Comm_create_keyval(MPI_COMM_DUP_FN, note_deletion, &kept, deleted);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, note_deletion, &dropped, deleted);
+    MPI_Comm_dup(MPI_COMM_WORLD, &first);
+    MPI_Comm_set_attr(first, kept, "a");
+    MPI_Comm_set_attr(first, kept, "b");
+    MPI_Comm_set_attr(first, dropped, "c");
+    MPI_Comm_dup(first, &second);
+    CHECK_STR(attribute(second, kept), "b");
+    CHECK_STR(attribute(second, dropped), "none");
+
+    deletion_result = MPI_ERR_OTHER;
+    CHECK_CLASS(MPI_Comm_delete_attr(second, kept), MPI_ERR_OTHER);
+    CHECK_STR(attribute(second, kept), "b");
+    deletion_result = MPI_SUCCESS;
+
+    MPI_Comm_set_attr(MPI_COMM_SELF, kept, "y");
+    MPI_Comm_set_attr(MPI_COMM_SELF, dropped, "x");
+    MPI_Comm_free_keyval(&kept);
+    CHECK_EQ(kept, MPI_KEYVAL_INVALID);
+    MPI_Comm_free(&first);
+    MPI_Comm_free(&second);
+    CHECK_STR(deleted, "acbb");
+}
+
+static void check_types_and_windows(void)
+{
+    int type_key, win_key, found;
+    void *value, *base;
+    MPI_Datatype type, copy;
+    MPI_Win win;
+    MPI_Type_create_keyval(MPI_TYPE_DUP_FN, MPI_TYPE_NULL_DELETE_FN, &type_key, NULL);
+    MPI_Type_contiguous(2, MPI_INT, &type);
+    MPI_Type_set_attr(type, type_key, &type_key);
+    MPI_Type_dup(type, &copy);
+    MPI_Type_get_attr(copy, type_key, &value, &found);
+    CHECK(found && value == &type_key);
+
+    MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, MPI_WIN_NULL_DELETE_FN, &win_key, NULL);
+    MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    MPI_Win_set_attr(win, win_key, &win_key);
+    MPI_Win_get_attr(win, win_key, &value, &found);
+    CHECK(found && value == &win_key);
+    CHECK_CLASS(MPI_Win_set_attr(win, type_key, NULL), MPI_ERR_KEYVAL);
+    CHECK_CLASS(MPI_Win_delete_attr(win, MPI_WIN_BASE), MPI_ERR_KEYVAL);
+    MPI_Win_free(&win);
+    MPI_Type_free(&type);
+    MPI_Type_free(&copy);
+}
+
+int main(void)
+{
+    int *bound, found;
+    test_init();
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &bound, &found);
+    CHECK(found && *bound >= 32767);
+    CHECK_CLASS(MPI_Comm_set_attr(MPI_COMM_WORLD, MPI_TAG_UB, NULL), MPI_ERR_KEYVAL);
+    CHECK_CLASS(MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_KEYVAL_INVALID, &bound, &found), MPI_ERR_KEYVAL);
+    check_communicators();
+    check_types_and_windows();
+    MPI_Finalize();
+    CHECK_STR(deleted, "acbbxy");
+    return 0;
+}

@@ -1,0 +1,115 @@
+"""Oriel's programs under other launchers, and mpirun's hand-over to them, on two hosts made of namespaces."""
+
+import shutil
+from pathlib import Path
+
+from tool import ROOT, build, census, refused, require, run, skip
+
+RSH = "/run/rsh"
+OPEN_MPI = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "plm_rsh_agent", RSH]
+HYDRA = ["mpiexec.hydra", "-launcher", "rsh", "-launcher-exec", RSH]
+BLOCKS = ["east", "east", "west", "west"]
+
+
+def on_two_hosts(*command, status=0):
+    result = run(ROOT / "test/harness/two-hosts", *command, status=None, timeout=120)
+    if result.returncode == 77:
+        skip(result.stdout.removeprefix("SKIP: ").strip())
+    assert status is None or result.returncode == status
+    return result
+
+
+def expect_hosts(result, hosts):
+    assert census(result, "host") == hosts
+    assert census(result, "neighbours") == [str(hosts.count(host)) for host in hosts]
+    assert "warning" not in result.stderr
+
+
+def expect_failures_to_end_the_job(*launcher):
+    program = build("mishap.c")
+    assert "rank 3: MPI_Abort" in on_two_hosts(*launcher, program, "abort", 7, status=7).stderr
+    assert on_two_hosts(*launcher, program, "crash", status=None).returncode != 0
+
+
+def test_open_mpi():
+    require("mpirun.openmpi")
+    program, launcher = build("census.c"), [*OPEN_MPI, "-H", "east:2,west:2"]
+    expect_hosts(on_two_hosts(*launcher, program), BLOCKS)
+    result = on_two_hosts(*launcher, "--map-by", "node", "-n", 1, program, ":", "-n", 2, program)
+    assert census(result, "app") == ["0", "1", "1"]
+    expect_failures_to_end_the_job(*launcher)
+
+
+def test_hydra():
+    require("mpiexec.hydra")
+    program, launcher = build("census.c"), [*HYDRA, "-hosts", "east:2,west:2", "-n", 4]
+    expect_hosts(on_two_hosts(*launcher, program), BLOCKS)
+    result = on_two_hosts(*HYDRA, "-hosts", "east,west", "-n", 1, program, ":", "-n", 4, program)
+    expect_hosts(result, ["east", "west", "east", "west", "east"])
+    assert census(result, "app") == ["0", "1", "1", "1", "1"]
+    expect_failures_to_end_the_job(*launcher)
+
+
+def test_slurm():
+    program, mishap = build("census.c"), build("mishap.c")
+    script = f"""
+        for mpi in pmix pmi2; do
+            srun --mpi=$mpi -N 2 -n 4 {program} >$mpi.out
+            ! srun --mpi=$mpi -N 2 -n 4 {mishap} abort 7 2>$mpi.err
+        done
+        ! srun --mpi=none -N 2 -n 2 {program} 2>none.err
+        srun --mpi=none -n 1 {program} >none.out"""
+    result = on_two_hosts("--slurm", "sh", "-ec", script)
+    for mpi, hosts in (("pmix", BLOCKS), ("pmi2", BLOCKS), ("none", ["east"])):
+        result.stdout = Path(f"{mpi}.out").read_text()
+        expect_hosts(result, hosts)
+    assert all("rank 3: MPI_Abort" in Path(f"{mpi}.err").read_text() for mpi in ("pmix", "pmi2"))
+    assert "srun --mpi=pmix" in Path("none.err").read_text()
+
+
+def test_a_rank_that_cannot_reach_its_node_counts_as_remote():
+    require("mpiexec.hydra")
+    program = build("census.c")
+    elsewhere = ["nsenter", "--net=/run/netns/west", program]
+    result = on_two_hosts("mpiexec.hydra", "-n", 2, program, ":", "-n", 1, *elsewhere)
+    assert census(result, "neighbours") == ["2", "2", "1"]
+
+
+def hand_over_to(engine):
+    require(engine)
+    mpirun = ["mpirun", "--mca", "plm_engine", engine, "--mca", "plm_rsh_agent", RSH]
+    program = build("census.c")
+    expect_hosts(on_two_hosts(*mpirun, "-H", "east,west", "-n", 4, program), BLOCKS)
+    Path("hosts").write_bytes(b"\xef\xbb\xbf# rack 1\r\n\r\neast\tslots=1 max_slots=1\r\nwest slots = 2 # new")
+    expect_hosts(on_two_hosts(*mpirun, "--hostfile", "hosts", program), ["east", "west", "west"])
+    flags = ["-H", "east:2,west:2", "--map-by", "node", "--wdir", "/usr", "-x", "A=a  $b;", "--mca", "osc", "pt2pt"]
+    show = 'echo "${PMIX_RANK:-$PMI_RANK} $(hostname) $(pwd) $A $OMPI_MCA_osc ${LD_AUDIT##*/}"'
+    lines = sorted(on_two_hosts(*mpirun, *flags, "sh", "-c", show).stdout.splitlines())
+    assert lines == [f"{rank} {host} /usr a  $b; pt2pt redirect.so" for rank, host in enumerate(["east", "west"] * 2)]
+    result = on_two_hosts(*mpirun, "-H", "west", "-n", 1, program, ":", "-H", "east", "-n", 2, program)
+    expect_hosts(result, ["west", "east", "east"])
+
+
+def test_hand_over_to_open_mpi():
+    hand_over_to("orterun")
+
+
+def test_hand_over_to_hydra():
+    hand_over_to("mpiexec.hydra")
+
+
+def test_bad_hosts_are_refused_before_anything_starts():
+    # With no engine on PATH, nothing can be contacted even if a check fails.
+    mpirun, env = shutil.which("mpirun"), {"PATH": "/nonexistent"}
+    refused(mpirun, "-H", "east,west", "true", saying="install the package openmpi-bin or mpich", env=env)
+    for hosts in ("east;reboot", "-oProxyCommand=x", "east,,west"):
+        refused(mpirun, "-H", hosts, "true", saying="is not a host name", env=env)
+    refused(mpirun, "--hostfile", "absent", "true", saying="cannot read the hostfile absent", env=env)
+    for content, message in [
+        ("# nothing\n", "names no host"),
+        ("east\nwest slots=many\n", "hosts:2: the number of slots"),
+        ("east cores=2\n", "hosts:1: expected slots=N"),
+        ("east max_slots=1\nwest max_slots=2\n", "take only 3"),
+    ]:
+        Path("hosts").write_text(content)
+        refused(mpirun, "--hostfile", "hosts", "-n", 4, "true", saying=message, env=env)

@@ -1,0 +1,88 @@
+"""However a job ends, mpirun says why, gives the right status, and leaves no process."""
+
+import signal
+import subprocess
+from pathlib import Path
+
+from tool import build, run, wait_until
+
+
+def is_gone(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def expect_gone(lines):
+    wait_until(lambda: all(is_gone(line.split()[1]) for line in lines))
+
+
+def start(*command, ranks=3):
+    job = subprocess.Popen(["mpirun", "-n", str(ranks), *command], stdout=subprocess.PIPE, text=True)
+    return job, [job.stdout.readline() for _ in range(ranks)]
+
+
+def test_a_failing_rank_ends_the_job_with_one_message():
+    program = build("mishap.c")
+    for mishap, status, message in [
+        (["crash"], 139, "was killed by signal 11"),
+        (["abort", 7], 7, "MPI_Abort: ending the job with code 7"),
+        (["abort", 256], 1, "code 256"),
+        (["abort", 0], 0, "code 0"),
+        (["exit", 0], 1, "without calling MPI_Finalize"),
+        (["exit", 5], 5, "status 5"),
+        (["return", 9], 9, "status 9"),
+        (["misuse"], 2, "MPI_Send: count is -3"),
+    ]:
+        result = run("mpirun", "-n", 3, program, *mishap, status=status)
+        (line,) = result.stderr.splitlines()
+        assert "rank 2" in line and message in line
+        assert len(result.stdout.splitlines()) == 3
+        expect_gone(result.stdout.splitlines())
+
+
+def test_the_first_failure_decides_the_status():
+    script = "if [ $OMPI_COMM_WORLD_RANK = 1 ]; then exit 3; fi; trap 'exit 4' TERM; sleep 600"
+    assert "rank 1 exited with status 3" in run("mpirun", "-n", 3, "sh", "-c", script, status=3).stderr
+
+
+def test_a_rank_that_never_joins_does_not_hang_the_others():
+    result = run("mpirun", "-n", 1, "true", ":", "-n", 1, build("mishap.c"), "none", status=1)
+    assert "rank 0 exited without calling MPI_Init" in result.stderr
+
+
+def test_an_abort_inside_a_wrapper_script_ends_the_job():
+    run("mpirun", "-n", 2, "sh", "-c", f"{build('mishap.c')} abort 6; sleep 600", status=6)
+
+
+def test_a_timeout_ends_even_ranks_that_ignore_signals():
+    result = run("mpirun", "-n", 2, "--timeout", 1, "sh", "-c", "trap '' TERM; echo is $$; sleep 600", status=110)
+    assert "time limit of 1 s" in result.stderr
+    expect_gone(result.stdout.splitlines())
+
+
+def test_ranks_and_their_children_go_with_mpirun():
+    program = build("mishap.c")
+    for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT):
+        job, lines = start("sh", "-c", f"sh -c '{program} hang; true'; true")
+        job.send_signal(number)
+        assert job.wait(10) in (128 + number, -signal.SIGKILL)
+        expect_gone(lines)
+
+
+def test_user_signals_are_forwarded():
+    job, _ = start("sh", "-c", "trap 'echo got; exit' USR1; sleep 600 & echo ready; wait")
+    job.send_signal(signal.SIGUSR1)
+    assert job.stdout.read() == "got\n" * 3
+
+
+def test_a_file_size_limit_is_explained():
+    for launcher in ("mpirun -n 1", ""):
+        assert "ulimit -f" in run("sh", "-c", f"ulimit -f 1000; {launcher} {build('census.c')}", status=1).stderr
+
+
+def test_a_job_on_one_node_loads_no_network_library():
+    result = run("mpirun", "-n", 2, "-x", "LD_DEBUG=files", build("census.c"))
+    assert "libmpi.so.40" in result.stderr
+    assert not [name for name in ("pmix", "libuc", "hwloc") if name in result.stderr]
