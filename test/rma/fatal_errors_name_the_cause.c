@@ -1,0 +1,25 @@
+// RUN: ranks=3 args=range fails="rank 2: MPI_Put: bytes 4096..4103 lie outside rank 0's 4096-byte window
+// \"grid\"" RUN: ranks=3 args=epoch configs=sm fails="rank 2: MPI_Put: no epoch is open to rank 0's window
+// \"grid\"" RUN: ranks=1 args=finalized configs=sm fails="MPI_Win_flush" RUN: ranks=1 args=uninitialized
+// configs=sm fails="MPI_Win_sync"
+#include "check.h"
+
+int main(int argc, char **argv)
+{
+    CHECK_EQ(argc, 2);
+    if (strcmp(argv[1], "uninitialized") == 0)
+        MPI_Win_sync(MPI_WIN_NULL);
+    test_init();
+    MPI_Win win;
+    double *grid, value = 1;
+    MPI_Win_allocate(4096, sizeof(double), MPI_INFO_NULL, MPI_COMM_WORLD, &grid, &win);
+    MPI_Win_set_name(win, "grid");
+    if (strcmp(argv[1], "epoch") != 0)
+        MPI_Win_lock_all(0, win);
+    if (rank == 2)
+        MPI_Put(&value, 1, MPI_DOUBLE, 0, 512, 1, MPI_DOUBLE, win);
+    MPI_Finalize();
+    if (strcmp(argv[1], "finalized") == 0)
+        MPI_Win_flush(0, win);
+    return 0;
+}

@@ -1,0 +1,56 @@
+// RUN: ranks=4
+/* The counters in MPI_Win_get_info show which route each configuration really takes. */
+#include "windows.h"
+
+static long carried(MPI_Win win, const char *route)
+{
+    char key[MPI_MAX_INFO_KEY];
+    snprintf(key, sizeof key, "oriel_bytes_%s", route);
+    return strtol(hint_of(win, key), NULL, 10);
+}
+
+static bool next_is_on_this_node(void)
+{
+    char mine[MPI_MAX_PROCESSOR_NAME] = "", theirs[MPI_MAX_PROCESSOR_NAME];
+    int length;
+    MPI_Get_processor_name(mine, &length);
+    MPI_Sendrecv(mine, sizeof mine, MPI_CHAR, previous_rank(), 0, theirs, sizeof theirs, MPI_CHAR,
+                 next_rank(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return strcmp(mine, theirs) == 0;
+}
+
+static void check_routes(enum memory memory)
+{
+    const char *forced = getenv("OMPI_MCA_osc") ? getenv("OMPI_MCA_osc") : "";
+    bool near = next_is_on_this_node(), one_node = on_one_node();
+    struct window w = window_on(memory, 1000);
+    CHECK_STR(hint_of(w.win, "oriel_component"), w.memory == SHARED ? "sm"
+                                                 : *forced          ? forced
+                                                 : one_node         ? "sm"
+                                                                    : "pt2pt");
+    char data[1000] = {7};
+    epoch_begin(w.win, FENCE);
+    MPI_Accumulate(data, 1000, MPI_BYTE, next_rank(), at(&w, next_rank(), 0), 1000, MPI_BYTE, MPI_BOR, w.win);
+    epoch_end(w.win, FENCE);
+    CHECK_EQ(w.base[0], 7);
+
+    const char *route = near && !strstr(test_config(), "tcp") ? "shm" : "tcp";
+    if (strcmp(forced, "ucx") == 0)
+        route = "ucx";
+    bool shortcut = near && (!*forced || strcmp(forced, "sm") == 0);
+    if (w.memory == SHARED || (shortcut && memory != HEAP && memory != DYNAMIC_HEAP))
+        route = "loads and stores";
+    const char *const counted[] = {"shm", "tcp", "ucx", "cross_memory"};
+    for (int i = 0; i < 4; i++)
+        CHECK_EQ(carried(w.win, counted[i]), strcmp(counted[i], route) == 0 ? 1000 : 0);
+    window_free(&w);
+}
+
+int main(void)
+{
+    test_init();
+    for (enum memory memory = 0; memory < MIXED; memory++)
+        if (memory != SHARED_PAGES)
+            check_routes(memory);
+    return test_finish();
+}
