@@ -1,0 +1,261 @@
+// RUN: ranks=2,3 args="seed=1000 programs=60"
+// RUN: ranks=8 args="seed=2000 programs=12"
+// RUN: ranks=2 args="seed=3000 programs=2 race"
+// RUN: ranks=5 args="seed=100000 seconds=600" timeout=900 soak
+/* Random race-free RMA programs, checked byte for byte against a sequential model.
+ *
+ * Every rank generates the whole program and applies it to its model of every window, and issues the
+ * operations of which it is the origin. Arguments: seed=N, programs=N or seconds=N, and `race`, which
+ * plants one pair of conflicting puts (of equal values) for a race checker to find. */
+#include "model_accesses.h"
+
+#include <sched.h>
+
+static bool race_wanted, on_one_node;
+
+static void fence_phase(void)
+{
+    MPI_Win_fence(one_in(2) ? MPI_MODE_NOPRECEDE : 0, win);
+    if (race_wanted && targets[0].slots) {
+        /* Nothing else is in this epoch, and the model stays as it is. */
+        if (rank < 2)
+            MPI_Put(targets[0].model, 1, element->type, 0, displacement_of(0, 0), 1, element->type, win);
+        if (rank == 0)
+            printf("planted a race: ranks 0 and 1 put to the first element of rank 0\n");
+        race_wanted = false;
+        MPI_Win_fence(0, win);
+    }
+    for (int n = random_in(0, 60); n > 0; n--) {
+        int origin = random_in(0, size - 1);
+        random_access(origin, random_in(0, size - 1));
+    }
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
+}
+
+static void post_start_phase(void)
+{
+    bool reaches[MOST_RANKS][MOST_RANKS];
+    int ours[MOST_RANKS], theirs[MOST_RANKS], our_count = 0, their_count = 0;
+    for (int origin = 0; origin < size; origin++)
+        for (int target = 0; target < size; target++)
+            reaches[origin][target] = !one_in(3);
+    for (int peer = size - 1; peer >= 0; peer--) {
+        ours[our_count] = theirs[their_count] = peer;
+        our_count += reaches[rank][peer];
+        their_count += reaches[peer][rank];
+    }
+    MPI_Group everyone, accessed, exposed;
+    MPI_Win_get_group(win, &everyone);
+    MPI_Group_incl(everyone, our_count, ours, &accessed);
+    MPI_Group_incl(everyone, their_count, theirs, &exposed);
+    int assertion = one_in(4) ? MPI_MODE_NOCHECK : 0;
+    MPI_Win_post(exposed, assertion, win);
+    if (assertion)
+        MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_start(accessed, assertion, win);
+    MPI_Group_free(&everyone), MPI_Group_free(&accessed), MPI_Group_free(&exposed);
+    for (int n = random_in(0, 60); n > 0; n--) {
+        int origin = random_in(0, size - 1), target = random_in(0, size - 1);
+        if (reaches[origin][target])
+            random_access(origin, target);
+    }
+    MPI_Win_complete(win);
+    complete_locally(-1);
+    if (one_in(2))
+        MPI_Win_wait(win);
+    else
+        for (int done = 0; !done;)
+            MPI_Win_test(win, &done);
+}
+
+static void random_flush(int origin, int target)
+{
+    bool all = one_in(2), local = one_in(2);
+    for (int peer = 0; peer < size; peer++)
+        targets[peer].completions[origin] += !local && (all || peer == target);
+    if (origin != rank)
+        return;
+    if (all)
+        (local ? MPI_Win_flush_local_all : MPI_Win_flush_all)(win);
+    else
+        (local ? MPI_Win_flush_local : MPI_Win_flush)(target, win);
+    complete_locally(all ? -1 : target);
+}
+
+/* Adds to a slot in a way that loses updates unless the lock excludes everyone else. */
+static void guarded_add(int origin, int target)
+{
+    struct shape one = rows_shape(element, 1, 1);
+    long slot = targets[target].slots / 2;
+    if (element->family != LOGICAL && targets[target].slots &&
+        stake(target, slot, &one, (struct claim){GUARDED_ADD, .origin = origin})) {
+        _Alignas(16) char two[32], value[32];
+        store_value(element, two, (struct value){2});
+        combine_at(element, MPI_SUM, two, targets[target].model + slot * extent);
+        if (origin == rank) {
+            MPI_Get(value, 1, element->type, target, displacement_of(target, slot), 1, element->type, win);
+            MPI_Win_flush(target, win);
+            combine_at(element, MPI_SUM, two, value);
+            sched_yield();
+            MPI_Put(value, 1, element->type, target, displacement_of(target, slot), 1, element->type, win);
+            MPI_Win_flush(target, win);
+        }
+    }
+    free_shape(&one);
+}
+
+static void lock_phase(void)
+{
+    for (int epochs = random_in(0, 30); epochs > 0; epochs--) {
+        int origin = random_in(0, size - 1), target = one_in(2) ? 0 : random_in(0, size - 1);
+        bool exclusive = one_in(2);
+        if (origin == rank)
+            MPI_Win_lock(exclusive ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, target, 0, win);
+        if (exclusive && one_in(2))
+            guarded_add(origin, target);
+        for (int n = random_in(0, 4); n > 0; n--) {
+            random_access(origin, target);
+            if (one_in(4))
+                random_flush(origin, target);
+        }
+        targets[target].completions[origin]++;
+        if (origin == rank) {
+            MPI_Win_unlock(target, win);
+            complete_locally(target);
+        }
+    }
+}
+
+static void lock_all_phase(void)
+{
+    MPI_Win_lock_all(one_in(2) ? MPI_MODE_NOCHECK : 0, win);
+    for (int n = random_in(0, 100); n > 0; n--) {
+        int origin = random_in(0, size - 1), target = random_in(0, size - 1);
+        random_access(origin, target);
+        if (one_in(3))
+            random_flush(origin, target);
+    }
+    MPI_Win_unlock_all(win);
+}
+
+/* Each rank stores to `count` of its own slots, from a random one on. */
+static void store_locally(long count)
+{
+    for (int owner = 0; owner < size; owner++) {
+        struct target *target = &targets[owner];
+        for (long i = 0, first = random_in(0, target->slots); i < count && i < target->slots; i++) {
+            size_t offset = (first + i) % target->slots * extent;
+            store_value(element, target->model + offset, random_value(element, MPI_REPLACE));
+            if (owner == rank)
+                memcpy(memory + offset, target->model + offset, extent);
+        }
+    }
+}
+
+static void run_phase(void)
+{
+    static void (*const phases[])(void) = {fence_phase, post_start_phase, lock_phase, lock_all_phase};
+    mode = race_wanted ? FENCE : random_in(0, MODES - 1);
+    usual_op = random_reduction();
+    for (struct target *target = targets; target < targets + size; target++)
+        memset(target->claims, 0, target->slots * sizeof(struct claim));
+    /* The active modes must keep early origins out by themselves. */
+    if (mode >= LOCK)
+        MPI_Barrier(MPI_COMM_WORLD);
+    phases[mode]();
+    complete_locally(-1);
+    if (mode >= LOCK) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, win);
+    }
+    compare("the window", memory, targets[rank].model, targets[rank].slots * extent);
+    store_locally(random_in(0, 8));
+    if (mode >= LOCK)
+        MPI_Win_unlock(rank, win);
+}
+
+static void open_window(void)
+{
+    MPI_Aint bytes = targets[rank].slots * extent, address = 0, addresses[MOST_RANKS];
+    int unit = targets[rank].disp_unit;
+    if (flavor == ON_ALLOC_MEM)
+        MPI_Alloc_mem(bytes, MPI_INFO_NULL, &memory);
+    else if (flavor == ON_HEAP || flavor == DYNAMIC)
+        memory = malloc(bytes + 1);
+    if (flavor == ALLOCATED || flavor == SHARED) {
+        (flavor == SHARED ? MPI_Win_allocate_shared : MPI_Win_allocate)(bytes, unit, MPI_INFO_NULL,
+                                                                        MPI_COMM_WORLD, &memory, &win);
+    } else if (flavor == DYNAMIC) {
+        MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+        MPI_Win_attach(win, memory, bytes);
+        MPI_Get_address(memory, &address);
+    } else {
+        MPI_Win_create(memory, bytes, unit, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    }
+    MPI_Allgather(&address, 1, MPI_AINT, addresses, 1, MPI_AINT, MPI_COMM_WORLD);
+    for (int peer = 0; peer < size; peer++)
+        targets[peer].address = addresses[peer];
+}
+
+static void run_program(void)
+{
+    random_state = seed;
+    element = &RANDOM_ITEM(elements);
+    extent = extent_of(element);
+    flavor = random_in(0, FLAVORS - 1);
+    if (flavor == SHARED && !on_one_node)
+        flavor = ALLOCATED;
+    long most_slots = one_in(8) ? 30000 : one_in(2) ? 600 : 40;
+    for (struct target *target = targets; target < targets + size; target++) {
+        *target = (struct target){.slots = one_in(12) ? 0 : random_in(1, most_slots)};
+        target->disp_unit = one_in(2) && flavor != DYNAMIC ? extent : 1;
+        target->model = memset(malloc(target->slots * extent + 1), GAP_BYTE, target->slots * extent);
+        target->claims = malloc((target->slots + 1) * sizeof(struct claim));
+    }
+    open_window();
+    store_locally(most_slots);
+    for (int phases = random_in(1, 8); phases > 0; phases--)
+        run_phase();
+    if (flavor == DYNAMIC)
+        MPI_Win_detach(win, memory);
+    MPI_Win_free(&win);
+    if (flavor == ON_ALLOC_MEM)
+        MPI_Free_mem(memory);
+    else if (flavor == ON_HEAP || flavor == DYNAMIC)
+        free(memory);
+    for (struct target *target = targets; target < targets + size; target++)
+        free(target->model), free(target->claims);
+}
+
+int main(int argc, char **argv)
+{
+    test_init();
+    CHECK(size >= 2 && size <= MOST_RANKS);
+    unsigned long long first_seed = 1, programs = 1, seconds = 0;
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "race") == 0)
+            race_wanted = true;
+        else if (sscanf(argv[i], "seed=%llu", &first_seed) != 1 &&
+                 sscanf(argv[i], "programs=%llu", &programs) != 1 &&
+                 sscanf(argv[i], "seconds=%llu", &seconds) != 1)
+            FAIL("%s is not seed=N, programs=N, seconds=N or race", argv[i]);
+    }
+    MPI_Comm node;
+    int node_size;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &node_size);
+    MPI_Comm_free(&node);
+    on_one_node = node_size == size;
+
+    double start = MPI_Wtime();
+    int going = 1;
+    for (seed = first_seed; going; seed++) {
+        run_program();
+        going = seconds ? MPI_Wtime() - start < seconds : seed + 1 < first_seed + programs;
+        MPI_Bcast(&going, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    }
+    CHECK(!race_wanted);
+    if (rank == 0)
+        printf("%llu programs agree with the model\n", (unsigned long long)seed - first_seed);
+    return test_finish();
+}
