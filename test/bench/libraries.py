@@ -1,0 +1,75 @@
+"""The MPI libraries to compare: how to compile for each, and its best settings for each kind of run."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+TCP = "--mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo"
+UCX = "--mca osc ucx --mca pml ucx"
+OPEN_MPI_UCX = f"{UCX} --mca opal_common_ucx_tls any --mca opal_common_ucx_devices any"
+UCX_OVER = {"ucx-tcp": "UCX_TLS=tcp,self UCX_NET_DEVICES=lo", "ucx-sm": "UCX_TLS=sm,self"}
+
+
+@dataclass
+class Library:
+    name: str
+    family: str  # oriel, openmpi or mpich
+    compile_flags: list
+    launcher: str
+    environment: dict = field(default_factory=dict)
+
+    def settings(self, network):
+        """Each is launcher flags and NAME=VALUE words."""
+        old = self.name.startswith("Open MPI 4")
+        if network in UCX_OVER:
+            by_family = {"oriel": UCX, "openmpi": OPEN_MPI_UCX, "mpich": "MPIR_CVAR_NOLOCAL=1"}
+            return [f"{by_family[self.family]} {UCX_OVER[network]}"] if "Intel" not in self.name else []
+        if self.family == "oriel":
+            return [TCP if network == "tcp" else ""]
+        if self.family == "openmpi" and network == "tcp":
+            # Later versions have no pt2pt, and use shared memory whatever they are told.
+            return [f"--mca osc pt2pt {TCP}"] if old else []
+        if self.family == "openmpi":
+            return ["", "--mca osc sm", *(["--mca osc pt2pt"] if old else [])]
+        if network == "tcp":
+            return [f"MPIR_CVAR_NOLOCAL=1 {UCX_OVER['ucx-tcp']}"] if self.name.startswith("MPICH") else []
+        return [""]
+
+    def command(self, ranks, setting):
+        """The start of a command line, and its extra environment."""
+        words = setting.split()
+        flags = [word for word in words if "=" not in word]
+        if self.family == "openmpi":
+            flags += ["--allow-run-as-root", "--oversubscribe"]
+        if self.family == "mpich" and ranks == 2:
+            flags += ["-bind-to", "core"]
+        environment = self.environment | dict(word.split("=") for word in words if "=" in word)
+        return [self.launcher, "-n", str(ranks), *flags], environment
+
+
+def output_of(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def at_prefix(name, prefix, family=None):
+    prefix = Path(prefix).resolve()
+    libraries = sorted(prefix.glob("lib/**/libmpi.so*"))
+    if not libraries:
+        sys.exit(f"{prefix} holds no libmpi")
+    headers = [f"-I{prefix}/include"]
+    if not (prefix / "include/mpi.h").exists():  # Intel's runtime runs programs built with MPICH's header
+        headers = output_of("pkg-config", "--cflags", "mpich").split()
+    family = family or ("openmpi" if (prefix / "bin/ompi_info").exists() else "mpich")
+    flags = [*headers, str(libraries[0]), f"-Wl,-rpath,{libraries[0].parent}:{prefix}/lib"]
+    environment = {"I_MPI_ROOT": str(prefix), "I_MPI_FABRICS": "shm"} if "Intel" in name else {}
+    return Library(name, family, flags, str(prefix / "bin/mpiexec"), environment)
+
+
+def from_debian():
+    for name, family, package in (("Open MPI", "openmpi", "ompi-c"), ("MPICH", "mpich", "mpich")):
+        if launcher := shutil.which(f"mpiexec.{family}"):
+            version = output_of("pkg-config", "--modversion", package).strip()
+            flags = output_of("pkg-config", "--cflags", "--libs", package).split()
+            yield Library(f"{name} {version}", family, flags, launcher)

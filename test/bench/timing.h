@@ -1,0 +1,39 @@
+/* The one way in which everything here is timed: the best of several short batches. */
+#pragma once
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define BATCH_NS 500e3
+#define BATCHES 15
+#define BUDGET_NS 40e6
+
+static inline double now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+/* `time_batch` returns the nanoseconds that so many iterations took. */
+static inline double best_per_iteration(double (*time_batch)(long), long iterations)
+{
+    time_batch(iterations);
+    while (time_batch(iterations) < BATCH_NS)
+        iterations *= 2;
+    double best = 1e18, spent = 0;
+    for (int batch = 0; batch < BATCHES && (batch < 3 || spent < BUDGET_NS); batch++) {
+        double taken = time_batch(iterations);
+        best = taken < best ? taken : best;
+        spent += taken;
+    }
+    return best / (double)iterations;
+}
+
+static inline void *touched(size_t bytes)
+{
+    void *memory = aligned_alloc(4096, bytes);
+    explicit_bzero(memory, bytes);
+    return memory;
+}
