@@ -1,7 +1,7 @@
-// RUN: ranks=3 args=range fails="rank 2: MPI_Put: bytes 4096..4103 lie outside rank 0's 4096-byte window
-// \"grid\"" RUN: ranks=3 args=epoch configs=sm fails="rank 2: MPI_Put: no epoch is open to rank 0's window
-// \"grid\"" RUN: ranks=1 args=finalized configs=sm fails="MPI_Win_flush" RUN: ranks=1 args=uninitialized
-// configs=sm fails="MPI_Win_sync"
+// RUN: ranks=3 args=range fails="rank 2: MPI_Put: bytes 4096..4103 lie outside rank 0's 4096-byte window \"grid\""
+// RUN: ranks=3 args=epoch configs=sm fails="rank 2: MPI_Put: no epoch is open to rank 0's window \"grid\""
+// RUN: ranks=1 args=finalized configs=sm fails="MPI_Win_flush"
+// RUN: ranks=1 args=uninitialized configs=sm fails="MPI_Win_sync"
 #include "check.h"
 
 int main(int argc, char **argv)
