@@ -6,15 +6,19 @@ AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -pthread -fvisibility=hidden -fno
 AM_LIBTOOLFLAGS = --quiet
 
 BUILT_SOURCES =
-CLEANFILES = libmpi.a
+CLEANFILES = $(archive_DATA)
 EXTRA_DIST = $(wildcard $(addprefix $(srcdir)/,opal/*/*.h opal/*/*/*.h ompi/*/*.h ompi/*/*/*.h ompi/*/*/*/*.h))
 bin_PROGRAMS =
-include_HEADERS = include/mpi.h
+include_HEADERS = include/mpi.h include/mpi-ext.h
 
 lib_LTLIBRARIES = libmpi.la
 libmpi_la_SOURCES =
 libmpi_la_LIBADD = -lm
-libmpi_la_LDFLAGS = -version-number 40:30:0
+abi_version = -version-number 40:30:0
+libmpi_la_LDFLAGS = $(abi_version)
+
+# Links a library to others of ours behind Libtool's back, which would link it again on every install.
+sibling_flags = $(abi_version) -Wl,-rpath,'$$ORIGIN' $(foreach name,$1,-Wl,.libs/lib$(name).so)
 
 # A loadable module NAME adds NAME.la here, with NAME_la_LDFLAGS = $(module_flags).
 moduledir = $(libdir)/oriel
@@ -24,8 +28,8 @@ module_flags = -module -avoid-version -Wl,--no-undefined
 archivedir = $(libdir)
 archive_DATA = libmpi.a
 pic_objects = $(join $(dir $1),$(patsubst %.lo,.libs/%.o,$(notdir $1)))
-libmpi.a: $(libmpi_la_OBJECTS)
-	$(AM_V_GEN)rm -f $@ && $(AR) qcs $@ $(call pic_objects,$(libmpi_la_OBJECTS))
+lib%.a: lib%.la
+	$(AM_V_GEN)rm -f $@ && $(AR) qcs $@ $(call pic_objects,$(lib$*_la_OBJECTS))
 
 include opal/base/Makefile.mk
 include opal/param/Makefile.mk
@@ -52,4 +56,5 @@ include ompi/win/Makefile.mk
 include ompi/runtime/Makefile.mk
 include ompi/mpi/Makefile.mk
 include ompi/tools/Makefile.mk
+include ompi/mpi/fortran/Makefile.mk
 include test/Makefile.mk

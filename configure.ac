@@ -7,6 +7,11 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AC_CHECK_TOOLS([CXX], [g++ c++ clang++], [c++])
+AC_ARG_ENABLE([fortran], [AS_HELP_STRING([--disable-fortran], [leave out the Fortran interfaces])])
+AC_PROG_FC([gfortran])
+AS_IF([test "$enable_fortran" != no && test "$ac_cv_fc_compiler_gnu" != yes],
+    [AC_MSG_ERROR([the Fortran interfaces need gfortran; install it, or pass --disable-fortran])])
+AM_CONDITIONAL([WITH_FORTRAN], [test "$enable_fortran" != no])
 AC_CHECK_PROGS([PYTHON], [python3])
 AS_IF([test -z "$PYTHON"], [AC_MSG_ERROR([python3 is needed to generate the bindings])])
 PKG_PROG_PKG_CONFIG

@@ -24,3 +24,6 @@ int ompi_comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *pa
 int ompi_comm_connect(MPI_Comm local, int local_leader, MPI_Comm bridge, int remote_leader, int tag,
                       MPI_Comm *intercomm);
 int ompi_comm_merge(MPI_Comm intercomm, bool high, MPI_Comm *merged);
+
+/* For each resource that a split may name, sets whether this process is bound within just one. */
+void ompi_comm_describe_hardware(MPI_Info info);

@@ -8,6 +8,7 @@
 #include "opal/base/module.h"
 #include "opal/pm/pm.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,6 +55,17 @@ static void find_colors(int count, const char *const types[], int colors[])
         colors[0] = 0;
     for (int i = 0; i < count; i++)
         colors[i] = color_of(colors[i]);
+}
+
+void ompi_comm_describe_hardware(MPI_Info info)
+{
+    int colors[LEVELS];
+    find_colors(LEVELS, levels, colors);
+    for (int level = 1; level < LEVELS; level++) {
+        char key[MPI_MAX_INFO_KEY];
+        snprintf(key, sizeof key, URI_PREFIX "%s", levels[level]);
+        ompi_info_set(info, key, colors[level] == MPI_UNDEFINED ? "false" : "true");
+    }
 }
 
 static void note_resource(MPI_Comm comm, const char *resource)

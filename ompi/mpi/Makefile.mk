@@ -10,13 +10,20 @@ nodist_include_HEADERS = include/mpi-calls.h
 CLEANFILES += ompi/mpi/generated.stamp ompi/mpi/c/*.gen.h include/mpi-calls.h
 EXTRA_DIST += $(api_inputs) ompi/mpi/api/README.md
 
+lib_LTLIBRARIES += libmpi_cxx.la
+libmpi_cxx_la_SOURCES = ompi/mpi/cxx/compatibility.c
+libmpi_cxx_la_LDFLAGS = $(call sibling_flags,mpi)
+$(libmpi_cxx_la_OBJECTS): | libmpi.la
+
 # One line a topic.
 libmpi_la_SOURCES += ompi/mpi/c/attribute.c
 libmpi_la_SOURCES += ompi/mpi/c/call.c
 libmpi_la_SOURCES += ompi/mpi/c/environment.c
 libmpi_la_SOURCES += ompi/mpi/c/error.c
 libmpi_la_SOURCES += ompi/mpi/c/info.c
+libmpi_la_SOURCES += ompi/mpi/c/removed.c
 libmpi_la_SOURCES += ompi/mpi/c/sentinels.c
+libmpi_la_SOURCES += ompi/mpi/c/unsupported.c
 libmpi_la_SOURCES += ompi/mpi/c/rma.c
 libmpi_la_SOURCES += ompi/mpi/c/win.c
 libmpi_la_SOURCES += ompi/mpi/c/win_sync.c

@@ -157,8 +157,8 @@ static void call_user(MPI_Op op, struct ompi_buffer in, struct ompi_buffer inout
         ((MPI_User_function *)op->function)(in.base, inout.base, &short_count, &inout.type);
     } else {
         MPI_Fint type = ompi_datatype_c2f(inout.type);
-        ((void (*)(void *, void *, MPI_Fint *, MPI_Fint *))op->function)(in.base, inout.base, &short_count,
-                                                                         &type);
+        void *length = op->language == OMPI_OP_FORTRAN_LARGE ? (void *)&count : &short_count;
+        ((void (*)(void *, void *, void *, MPI_Fint *))op->function)(in.base, inout.base, length, &type);
     }
 }
 

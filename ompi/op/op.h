@@ -28,7 +28,13 @@ enum ompi_op_index {
 };
 
 /* How a user's function takes its count and datatype. */
-enum ompi_op_language { OMPI_OP_PREDEFINED, OMPI_OP_C, OMPI_OP_C_LARGE, OMPI_OP_FORTRAN };
+enum ompi_op_language {
+    OMPI_OP_PREDEFINED,
+    OMPI_OP_C,
+    OMPI_OP_C_LARGE,
+    OMPI_OP_FORTRAN,
+    OMPI_OP_FORTRAN_LARGE
+};
 
 struct ompi_op_t {
     ompi_kernel *kernel[OMPI_KINDS]; /* NULL where the operation is not defined */

@@ -23,8 +23,18 @@ redirect.so: ompi/tools/redirect/redirect.c
 bin_SCRIPTS = mpicc
 mpicc: ompi/tools/wrapper/mpicc.in Makefile
 	$(AM_V_GEN)sed -e 's|@''CC@|$(CC)|; s|@''CXX@|$(CXX)|; s|@''FC@|$(FC)|; s|@''VERSION@|$(VERSION)|' \
+		-e 's|@''PRIVATE_LIBS@|$(strip $(libmpi_la_LIBADD))|' \
 		-e 's|@''BIN_TO_INCLUDE@|$(call from_bindir,$(includedir))|' \
 		-e 's|@''BIN_TO_LIB@|$(call from_bindir,$(libdir))|' $< >$@ && chmod +x $@
+
+# Build systems that look for Open MPI's files compare versions with Open MPI's.
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = oriel.pc ompi.pc ompi-c.pc ompi-cxx.pc
+%.pc: ompi/tools/wrapper/oriel.pc.in Makefile
+	$(AM_V_GEN)sed -e 's|@''prefix@|$(prefix)|; s|@''libdir@|$(libdir)|; s|@''includedir@|$(includedir)|' \
+		-e 's|@''VERSION@|$(if $(filter oriel,$*),$(VERSION),4.1.4)|' \
+		-e 's|@''LIBS@|$(if $(filter ompi-fort,$*),$(fortran_libs) )-lmpi|' \
+		-e 's|@''PRIVATE_LIBS@|$(strip $(libmpi_la_LIBADD))|' $< >$@
 
 wrapper_names = mpicxx mpic++ mpiCC
 install-exec-hook:
@@ -32,5 +42,5 @@ install-exec-hook:
 uninstall-hook:
 	rm -f $(foreach name,mpiexec $(wrapper_names),'$(DESTDIR)$(bindir)/$(name)')
 
-CLEANFILES += mpicc redirect.so
-EXTRA_DIST += ompi/tools/redirect/redirect.c ompi/tools/wrapper/mpicc.in
+CLEANFILES += mpicc redirect.so $(pkgconfig_DATA)
+EXTRA_DIST += ompi/tools/redirect/redirect.c ompi/tools/wrapper/mpicc.in ompi/tools/wrapper/oriel.pc.in

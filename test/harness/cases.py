@@ -72,7 +72,8 @@ def script_cases(source):
     for node in ast.parse(source.read_text()).body:
         if isinstance(node, ast.FunctionDef) and node.name.startswith(("test_", "soak_")):
             name = f"{source.parent.name}/{source.stem} {node.name[5:]}"
-            yield Case(name, source, function=node.name, timeout=600, soak=node.name.startswith("soak_"))
+            soak = node.name.startswith("soak_")
+            yield Case(name, source, function=node.name, timeout=3600 if soak else 300, soak=soak)
 
 
 def discover():

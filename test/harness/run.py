@@ -47,7 +47,7 @@ def settings_for(case):
 
 def command_for(case, options, builder):
     if case.function:
-        return [sys.executable, "-B", HARNESS / "tool.py", options.prefix, case.source, case.function]
+        return [sys.executable, "-B", "-u", HARNESS / "tool.py", options.prefix, case.source, case.function]
     program = [builder.build(case.source), *case.arguments]
     if case.configuration and CONFIGURATIONS[case.configuration].two_hosts:
         return [HARNESS / "two-hosts", "--spread", str(case.ranks), *program]

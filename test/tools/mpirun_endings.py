@@ -72,7 +72,7 @@ def test_ranks_and_their_children_go_with_mpirun():
 
 
 def test_user_signals_are_forwarded():
-    job, _ = start("sh", "-c", "trap 'echo got; exit' USR1; sleep 600 & echo ready; wait")
+    job, _ = start("sh", "-c", "trap 'echo got; exit 0' USR1; sleep 600 & echo ready; wait")
     job.send_signal(signal.SIGUSR1)
     assert job.stdout.read() == "got\n" * 3
 

@@ -1,5 +1,6 @@
+#include "ompi/communicator/construct.h"
+#include "ompi/info/info.h"
 #include "ompi/mpi/c/call.h"
-#include "opal/pm/pm.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -82,6 +83,20 @@ static int api_get_processor_name(char *name, int *resultlen)
 {
     gethostname(name, MPI_MAX_PROCESSOR_NAME);
     *resultlen = (int)strlen(name);
+    return MPI_SUCCESS;
+}
+
+static int api_get_hw_resource_info(MPI_Info *hw_info)
+{
+    *hw_info = ompi_info_new();
+    ompi_comm_describe_hardware(*hw_info);
+    return MPI_SUCCESS;
+}
+
+/* Nothing is ever spawned. */
+static int api_comm_get_parent(MPI_Comm *parent)
+{
+    *parent = MPI_COMM_NULL;
     return MPI_SUCCESS;
 }
 

@@ -6,8 +6,8 @@
 
 /* The common blocks of the sentinels. A program has its own copies, which the loader puts in their place,
  * so they mean something only by address. */
-OMPI_DECLSPEC extern MPI_Fint mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_errcodes_ignore_,
-    mpi_fortran_unweighted_, mpi_fortran_weights_empty_;
+OMPI_DECLSPEC extern MPI_Fint mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_buffer_automatic_,
+    mpi_fortran_errcodes_ignore_, mpi_fortran_unweighted_, mpi_fortran_weights_empty_;
 OMPI_DECLSPEC extern MPI_F08_status mpi_fortran_status_ignore_, mpi_fortran_statuses_ignore_;
 OMPI_DECLSPEC extern char mpi_fortran_argv_null_, mpi_fortran_argvs_null_;
 

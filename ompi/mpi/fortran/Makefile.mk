@@ -5,6 +5,8 @@ if WITH_FORTRAN
 AM_FCFLAGS = -I$(fortran) -J$(fortran)
 nodist_include_HEADERS += include/mpif.h $(fortran)/mpi.mod $(fortran)/mpi_f08.mod
 wrapper_names += mpifort mpif90 mpif77
+pkgconfig_DATA += ompi-fort.pc
+fortran_libs = -lmpi_usempif08 -lmpi_usempi_ignore_tkr -lmpi_mpifh
 lib_LTLIBRARIES += libmpi_mpifh.la libmpi_usempi_ignore_tkr.la libmpi_usempif08.la
 archive_DATA += libmpi_mpifh.a libmpi_usempi_ignore_tkr.a libmpi_usempif08.a
 

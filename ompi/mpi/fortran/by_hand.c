@@ -92,6 +92,12 @@ static void shim_comm_create_errhandler(MPI_Comm_errhandler_function *function, 
     finish_errhandler(rc, created, errhandler, ierror);
 }
 
+static void shim_errhandler_create(MPI_Comm_errhandler_function *function, MPI_Fint *errhandler,
+                                   MPI_Fint *ierror)
+{
+    shim_comm_create_errhandler(function, errhandler, ierror);
+}
+
 static void shim_win_create_errhandler(MPI_Win_errhandler_function *function, MPI_Fint *errhandler,
                                        MPI_Fint *ierror)
 {

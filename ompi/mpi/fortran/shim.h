@@ -18,7 +18,7 @@
     type *name = (count) <= 16 ? name##_few : ompi_f_allocate((count) * sizeof(type))
 #define OMPI_F_RELEASE(name) ((name) == name##_few ? (void)0 : free(name))
 
-/* Ends the job if there is no memory. */
+/* Zeroed; ends the job if there is no memory. */
 void *ompi_f_allocate(size_t bytes) __attribute__((returns_nonnull));
 
 /* A C string to free, without the blanks at the end, or at both ends. */
@@ -33,9 +33,11 @@ int ompi_f_peers(MPI_Fint comm);
 
 static inline void *ompi_f_buffer(void *buffer)
 {
-    return buffer == &mpi_fortran_bottom_     ? MPI_BOTTOM
-           : buffer == &mpi_fortran_in_place_ ? MPI_IN_PLACE
-                                              : buffer;
+    if (buffer == &mpi_fortran_bottom_)
+        return MPI_BOTTOM;
+    if (buffer == &mpi_fortran_in_place_)
+        return MPI_IN_PLACE;
+    return buffer == &mpi_fortran_buffer_automatic_ ? MPI_BUFFER_AUTOMATIC : buffer;
 }
 
 static inline MPI_Status *ompi_f_status(void *status)

@@ -5,7 +5,7 @@
 
 void *ompi_f_allocate(size_t bytes)
 {
-    void *memory = malloc(bytes);
+    void *memory = calloc(1, bytes);
     if (memory)
         return memory;
     fprintf(stderr, "out of memory: cannot allocate %zu bytes for a Fortran argument\n", bytes);

@@ -3,7 +3,7 @@
 from table import Call, Parameter
 
 MPI1_ATTRIBUTE_CALLS = {"Keyval_create", "Keyval_free", "Attr_put", "Attr_get", "Attr_delete"}
-CONVERSIONS = ("_c2f", "_f2c", "_c2f08", "_f082c")
+CONVERSIONS = ("_c2f", "_f2c")
 
 
 def has_binding(call: Call) -> bool:

@@ -25,7 +25,8 @@ def type_of(call: Call, p: Parameter, f08: bool, c_pointer: bool) -> str:
         return NUMBER_TYPES["int" if call.name in fortran_calls.MPI1_ATTRIBUTE_CALLS else "MPI_Aint"]
     if p.kind.is_handle or p.kind_name == "status":
         return f"type({p.kind.c_type})" if f08 else "integer"
-    special = {"logical": "logical", "string": "character(len=*)", "f08_status": "type(MPI_Status)"}
+    special = {"logical": "logical", "string": "character(len=*)"}
+    special |= {"f08_status": "type(MPI_Status)", "old_aint": "integer"}
     return special.get(p.kind_name) or NUMBER_TYPES[element_type(call, p)]
 
 

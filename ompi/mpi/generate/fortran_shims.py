@@ -59,8 +59,19 @@ def convert_string(call: Call, p: Parameter) -> Conversion:
     return Conversion(local, [f"char {local}[{p.length}];"], [f"ompi_f_string_out({p.name}, {length}, {local});"])
 
 
+def convert_old_address(p: Parameter) -> Conversion:
+    local = f"c_{p.name}"
+    if p.is_array:
+        widen = f"for (int i = 0; i < *{p.length}; i++) {local}[i] = {p.name}[i];"
+        room = f"OMPI_F_ARRAY(MPI_Aint, {local}, *{p.length});"
+        return Conversion(local, [room, widen], after=[f"OMPI_F_RELEASE({local});"])
+    if p.is_input:
+        return Conversion(f"*{p.name}")
+    return Conversion(f"&{local}", [f"MPI_Aint {local};"], [f"*{p.name} = (MPI_Fint){local};"])
+
+
 def convert_index(p: Parameter) -> Conversion:
-    count = f"*{p.length}" if p.is_array else "1"
+    count = "*outcount" if p.is_array else "1"
     shift = f"if (rc == MPI_SUCCESS || rc == MPI_ERR_IN_STATUS) ompi_f_count_from_one({p.name}, {count});"
     return Conversion(p.name, after=[shift])
 
@@ -76,6 +87,8 @@ def convert(call: Call, p: Parameter, f08: bool) -> Conversion:
         return convert_handles(p) if p.is_array else convert_handle(p)
     if p.kind_name == "string":
         return convert_string(call, p)
+    if p.kind_name == "old_aint":
+        return convert_old_address(p)
     if p.kind_name == "index":
         return convert_index(p)
     if p.kind_name in ("buffer", "status", "weight"):
@@ -85,7 +98,7 @@ def convert(call: Call, p: Parameter, f08: bool) -> Conversion:
 
 
 def declaration(call: Call, p: Parameter) -> str:
-    if p.kind.is_handle:
+    if p.kind.is_handle or p.kind_name == "old_aint":
         return f"MPI_Fint *{p.name}"
     untyped = "unsupported" in call.flags or p.kind_name in ("status", "range")
     return f"{'void' if untyped else element_type(call, p)} *{p.name}"

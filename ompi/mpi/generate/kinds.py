@@ -32,6 +32,7 @@ KINDS = {
     "displ": Kind("int", "MPI_Aint"),
     "span": Kind("MPI_Aint", "MPI_Count"),
     "aint": Kind("MPI_Aint"),
+    "old_aint": Kind("MPI_Aint"),
     "bigcount": Kind("MPI_Count"),
     "offset": Kind("MPI_Offset"),
     "fint": Kind("MPI_Fint"),

@@ -59,7 +59,7 @@ static void speak_open_mpi(const struct options *options, const char *hosts, boo
         ADD("--timeout", formatted("%d", options->timeout_seconds));
     for (const struct program *program = options->programs;
          program < options->programs + options->program_count; program++) {
-        ADD("--host", hosts);
+        ADD("--host", program->own_slots ?: hosts);
         export_our_settings();
         for (int i = 0; i < program->exports.count; i++)
             ADD("-x", program->exports.at[i]);

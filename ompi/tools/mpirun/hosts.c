@@ -156,22 +156,34 @@ static void make_room(struct hosts *hosts, int ranks, bool allowed)
     }
 }
 
+static char *describe(const struct hosts *hosts)
+{
+    char *list = NULL;
+    size_t bytes = 0;
+    FILE *out = open_memstream(&list, &bytes);
+    for (int i = 0; i < hosts->count; i++)
+        fprintf(out, "%s%s:%d", i ? "," : "", hosts->at[i].name, hosts->at[i].slots);
+    fclose(out);
+    return list;
+}
+
 /* A program with a -H of its own gets exactly the slots that it fills, so the next one starts on its own. */
-static void add_program_hosts(struct hosts *hosts, const struct program *program, const struct hosts *file)
+static void add_program_hosts(struct hosts *hosts, struct program *program, const struct hosts *file)
 {
     struct hosts own = {0};
     read_lists(&own, &program->hosts, file);
     make_room(&own, program->ranks, true);
-    for (int i = 0, left = program->ranks; i < own.count; i++) {
-        own.at[i].slots = OPAL_MIN(own.at[i].slots, left);
-        left -= own.at[i].slots;
-        if (own.at[i].slots && find_host(hosts, own.at[i].name) &&
-            strcmp(hosts->at[hosts->count - 1].name, own.at[i].name) != 0)
-            refuse("programs take hosts in turn, so -H cannot go back to %s", own.at[i].name);
-        if (own.at[i].slots)
-            add_host(hosts, own.at[i], "-H");
-        free(own.at[i].name);
+    int used = 0;
+    for (int left = program->ranks; left > 0; left -= own.at[used++].slots) {
+        struct host *host = &own.at[used];
+        const struct host *known = find_host(hosts, host->name);
+        if (known && known != &hosts->at[hosts->count - 1])
+            refuse("programs take hosts in turn, so -H cannot go back to %s", host->name);
+        host->slots = OPAL_MIN(host->slots, left);
+        add_host(hosts, *host, "-H");
     }
+    own.count = used;
+    program->own_slots = describe(&own);
     free(own.at);
 }
 
@@ -215,13 +227,5 @@ char *hosts_plan(struct options *options)
     bool all_here = true;
     for (int i = 0; i < hosts.count; i++)
         all_here &= is_this_host(hosts.at[i].name);
-    if (all_here)
-        return NULL;
-    char *list = NULL;
-    size_t bytes = 0;
-    FILE *out = open_memstream(&list, &bytes);
-    for (int i = 0; i < hosts.count; i++)
-        fprintf(out, "%s%s:%d", i ? "," : "", hosts.at[i].name, hosts.at[i].slots);
-    fclose(out);
-    return list;
+    return all_here ? NULL : describe(&hosts);
 }

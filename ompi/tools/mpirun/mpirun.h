@@ -21,6 +21,7 @@ struct program {
     struct words argv;    /* the program and its arguments */
     struct words exports; /* NAME=VALUE */
     struct words hosts;   /* the lists given to -H */
+    char *own_slots;      /* "name:slots,...", if each program has hosts of its own */
     const char *folder;
     char *path;
 };

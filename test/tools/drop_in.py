@@ -1,0 +1,91 @@
+"""Programs built against Debian's Open MPI run on Oriel as they are."""
+
+import shutil
+from pathlib import Path
+
+from configurations import CONFIGURATIONS
+from tool import PREFIX, PROGRAMS, ROOT, build, census, refused, require, run, skip
+
+OPEN_MPI_LIBRARIES = "/usr/lib/" + run("gcc", "-print-multiarch").stdout.strip()
+
+
+def expect_oriel(*program, ranks=2, flags=()):
+    assert census(run("mpirun", "-n", ranks, *flags, *program), "library") == ["Oriel"] * ranks
+
+
+def on_every_component(*program):
+    for ranks in (1, 2, 4):
+        expect_oriel(*program, ranks=ranks)
+    for configuration in CONFIGURATIONS.values():
+        flags = [word for setting in configuration.parameters.items() for word in ("--mca", *setting)]
+        for ranks in (1, 2, 4) if flags else ():
+            expect_oriel(*program, ranks=ranks, flags=flags)
+
+
+def require_fortran():
+    require("mpifort.openmpi", PREFIX / "bin/mpifort")
+
+
+def test_c_programs_however_they_were_linked():
+    require("mpicc.openmpi")
+    rpath = f"-Wl,--disable-new-dtags,-rpath,{OPEN_MPI_LIBRARIES}"
+    for flags in (["-pie"], ["-no-pie", "-fno-pic"], [rpath, "-Wl,-z,now"]):
+        expect_oriel(build("census.c", *flags, compiler="mpicc.openmpi"))
+
+
+def test_cxx_programs():
+    require("mpicxx.openmpi")
+    shutil.copy(PROGRAMS / "census.c", "census.cpp")
+    expect_oriel(build(Path("census.cpp").resolve(), "-Wl,-z,now", compiler="mpicxx.openmpi"))
+
+
+def test_all_three_fortran_interfaces():
+    require_fortran()
+    for interface in (77, 90, 8):
+        flags = [f"-DINTERFACE={interface}", "-Wl,-z,now"]
+        expect_oriel(build("ring.F90", *flags, compiler="mpifort.openmpi"), ranks=3)
+
+
+def test_a_linked_profiler_stays_in_front():
+    require("mpicc.openmpi")
+    tool = build("profiler.c", "-shared", "-fPIC", compiler="mpicc.openmpi")
+    result = run("mpirun", "-n", 2, build("census.c", tool, compiler="mpicc.openmpi"))
+    assert census(result, "library") == ["Oriel"] * 2
+    assert result.stderr == "fences=3 barriers=0\n" * 2
+
+
+def test_sanitized_programs_still_start():
+    expect_oriel(build("census.c", "-fsanitize=address,undefined"))
+
+
+def test_the_documented_line_serves_other_launchers():
+    require("mpicc.openmpi", "mpiexec.hydra")
+    (line,) = [line for line in (ROOT / "docs/compatibility.md").open() if line.startswith("export LD_AUDIT")]
+    program = build("census.c", compiler="mpicc.openmpi")
+    result = run("sh", "-c", f"{line}mpiexec.hydra -n 2 {program}", env={"PREFIX": PREFIX})
+    assert census(result, "library") == ["Oriel"] * 2
+
+
+def test_unsupported_calls_say_so():
+    refused("mpirun", "-n", 1, build("unsupported.c"), saying="MPI_File_delete: Oriel does not support")
+    require_fortran()
+    Path("spawn.f90").write_text(
+        "use mpi_f08\ncharacter(len=MPI_MAX_PORT_NAME) :: port\n"
+        "call MPI_Init()\ncall MPI_Open_port(MPI_INFO_NULL, port)\nend\n"
+    )
+    program = build(Path("spawn.f90").resolve(), compiler="mpifort.openmpi")
+    refused("mpirun", "-n", 1, program, saying="MPI_Open_port: Oriel does not support")
+
+
+def test_mpi4py():
+    if run("/usr/bin/python3", "-c", "import mpi4py, numpy", status=None).returncode:
+        skip("Debian's python3-mpi4py and python3-numpy are not installed")
+    on_every_component("/usr/bin/python3", PROGRAMS / "numpy_windows.py")
+
+
+def test_opencoarrays():
+    require_fortran()
+    if run("pkg-config", "--exists", "caf-openmpi", status=None).returncode:
+        skip("libcoarrays-openmpi-dev is not installed")
+    flags = run("pkg-config", "--libs", "caf-openmpi").stdout.split()
+    on_every_component(build("coarrays.f90", "-fcoarray=lib", *flags, compiler="mpifort.openmpi"))
