@@ -18,7 +18,8 @@ abi_version = -version-number 40:30:0
 libmpi_la_LDFLAGS = $(abi_version)
 
 # Links a library to others of ours behind Libtool's back, which would link it again on every install.
-sibling_flags = $(abi_version) -Wl,-rpath,'$$ORIGIN' $(foreach name,$1,-Wl,.libs/lib$(name).so)
+sibling_flags = $(abi_version) -Wl,-rpath,'$$ORIGIN' \
+	-Wl,--push-state,--no-as-needed $(foreach name,$1,-Wl,.libs/lib$(name).so) -Wl,--pop-state
 
 # A loadable module NAME adds NAME.la here, with NAME_la_LDFLAGS = $(module_flags).
 moduledir = $(libdir)/oriel

@@ -1,5 +1,5 @@
 ! RUN: ranks=1,3
-! mpif.h in fixed form: sentinels, strings, indices, integer pointers and
+! mpif.h in fixed form: sentinels, strings, indices, Cray pointers and
 ! MPI-1's calls with their default-integer addresses and attributes.
       program fixed_form
       implicit none
@@ -75,7 +75,9 @@
       implicit none
       include 'mpif.h'
       integer rank, ranks, win, e
-      integer(MPI_ADDRESS_KIND) base, value
+      integer(MPI_ADDRESS_KIND) value
+      integer cell
+      pointer (base, cell)
       logical found
       call MPI_WIN_ALLOCATE(4_8, 4, MPI_INFO_NULL, MPI_COMM_WORLD, base,
      &                      win, e)
@@ -85,14 +87,9 @@
       call MPI_PUT(rank, 1, MPI_INTEGER, mod(rank + 1, ranks), 0_8, 1,
      &             MPI_INTEGER, win, e)
       call MPI_WIN_FENCE(0, win, e)
-      call expect(%val(base), mod(rank + ranks - 1, ranks))
+      if (cell .ne. mod(rank + ranks - 1, ranks)) error stop 'put'
       call MPI_WIN_FREE(win, e)
       if (win .ne. MPI_WIN_NULL) error stop 'freed window'
-      end
-
-      subroutine expect(actual, expected)
-      integer actual, expected
-      if (actual .ne. expected) error stop 'put'
       end
 
       subroutine old_calls()

@@ -23,7 +23,7 @@ class Builder:
         common = ["-O1", "-g", *self.flags, source, "-o", program]
         if source.suffix != ".c":
             library = self.prefix / "lib/libmpi_mpifh.so"
-            return [self.prefix / "bin/mpifort", *common, "-J", program.parent], [library]
+            return [self.prefix / "bin/mpifort", *common, "-fcray-pointer", "-J", program.parent], [library]
         includes = [f"-I{folder}" for folder in (ROOT, ROOT / "test", ROOT / "test/harness")]
         command = [self.prefix / "bin/mpicc", "-D_GNU_SOURCE", "-MMD", "-MF", f"{program}.d", *includes, *common]
         if source.parent.name != "unit":

@@ -12,8 +12,8 @@ def exports(library):
     return {row[0]: (row[1], int(row[3], 16) if len(row) > 3 else 0) for row in rows}
 
 
-def open_mpi_file(kind, name):
-    folders = run("mpifort.openmpi", f"--showme:{kind}dirs").stdout.split()
+def open_mpi_file(wrapper, kind, name):
+    folders = run(f"{wrapper}.openmpi", f"--showme:{kind}dirs").stdout.split()
     return next(path for folder in folders if (path := Path(folder, name)).exists())
 
 
@@ -23,9 +23,9 @@ def preprocess(compiler, *flags):
 
 def c_constants(compiler):
     """Each object-like macro, and each enumerator."""
-    macros = re.findall(r"^#define (O?MPI_[A-Z0-9_]+) ", preprocess(compiler, "-dM"), re.MULTILINE)
+    macros = re.findall(r"^#define ((?:MPI|OMPI_COMM_TYPE)_[A-Z0-9_]+) ", preprocess(compiler, "-dM"), re.MULTILINE)
     enums = "".join(re.findall(r"\benum\s*\{(.*?)\}", preprocess(compiler), re.DOTALL))
-    return {name for name in macros if name.startswith("MPI_")} | set(re.findall(r"\bO?MPI_[A-Z0-9_]+", enums))
+    return {*macros, *re.findall(r"\b(?:MPI|OMPI_COMM_TYPE)_[A-Z0-9_]+", enums)}
 
 
 def outputs_under_both(source, compiler, *flags):
@@ -44,7 +44,8 @@ def test_c_constants_handles_and_layouts():
     ours, theirs = c_constants("mpicc"), c_constants("mpicc.openmpi")
     # What is left out is MPI_T, and names that Open MPI defines only to explain that they are gone.
     removed = r"MPI_T_.*|MPI_[LU]B|MPI_COMBINER_.*_INTEGER|MPI_(NULL_COPY|NULL_DELETE|DUP)_FN"
-    assert not [name for name in theirs - ours if not re.fullmatch(removed, name)]
+    missing = [name for name in theirs - ours if not re.fullmatch(removed, name)]
+    assert not missing, missing
     names = sorted(name for name in ours & theirs if not re.fullmatch(removed, name))
     types = ["MPI_Aint", "MPI_Count", "MPI_Offset", "MPI_Fint", "MPI_Status"]
     fields = ["MPI_SOURCE", "MPI_TAG", "MPI_ERROR", "_cancelled", "_ucount"]
@@ -64,7 +65,7 @@ def test_c_constants_handles_and_layouts():
 
 def test_fortran_constants():
     require("mpifort.openmpi", PREFIX / "bin/mpifort")
-    headers = "".join(path.read_text() for path in open_mpi_file("inc", "mpif.h").parent.glob("mpif*.h"))
+    headers = "".join(path.read_text() for path in open_mpi_file("mpifort", "inc", "mpif.h").parent.glob("mpif*.h"))
     names = sorted(set(re.findall(r"^ +parameter *\((MPI_(?!T_)\w+) *=", headers, re.MULTILINE)))
     for preamble, show in (("include 'mpif.h'", "{}"), ("use mpi", "{}"), ("use mpi_f08", "transfer({}, 0)")):
         usable = [name for name in names if name != "MPI_DISPLACEMENT_CURRENT"]
@@ -75,10 +76,10 @@ def test_fortran_constants():
 
 def test_predefined_objects_have_open_mpis_sizes():
     require("mpifort.openmpi")
-    ours, theirs = exports(PREFIX / "lib/libmpi.so"), exports(open_mpi_file("lib", "libmpi.so"))
+    ours, theirs = exports(PREFIX / "lib/libmpi.so"), exports(open_mpi_file("mpicc", "lib", "libmpi.so"))
     objects = [name for name in ours.keys() & theirs.keys() if re.match("ompi_(mpi|message|request)_", name)]
     assert len(objects) > 95
-    assert not [name for name in objects if ours[name][1] != theirs[name][1]]
+    assert {name: ours[name][1] for name in objects} == {name: theirs[name][1] for name in objects}
 
 
 def test_prototypes_agree_with_open_mpis():

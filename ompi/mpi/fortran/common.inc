@@ -3,7 +3,8 @@
       parameter (MPI_ASYNC_PROTECTS_NONBLOCKING=.false.)
 ! The library knows these sentinels by their addresses.
       integer MPI_BOTTOM, MPI_IN_PLACE, MPI_ERRCODES_IGNORE(1)
-      integer MPI_UNWEIGHTED(1), MPI_WEIGHTS_EMPTY(1), MPI_BUFFER_AUTOMATIC
+      integer MPI_UNWEIGHTED(1), MPI_WEIGHTS_EMPTY(1)
+      integer MPI_BUFFER_AUTOMATIC
       character MPI_ARGV_NULL(1), MPI_ARGVS_NULL(1,1)
       common /mpi_fortran_bottom/ MPI_BOTTOM
       common /mpi_fortran_in_place/ MPI_IN_PLACE

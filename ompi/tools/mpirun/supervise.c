@@ -96,7 +96,6 @@ static void on_child(evutil_socket_t number, short what, void *context)
     (void)number, (void)what;
     struct job *job = context;
     int status;
-    check_board(job);
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         for (int rank = 0; rank < job->size; rank++) {
             if (job->ranks[rank].pid != pid)
@@ -108,6 +107,8 @@ static void on_child(evutil_socket_t number, short what, void *context)
             judge_exit(job, rank, status);
         }
     }
+    /* Last, since ranks that lose their connection to a crashed one abort too. */
+    check_board(job);
     if (job->running == 0)
         event_base_loopbreak(job->events);
 }
