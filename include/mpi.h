@@ -13,6 +13,12 @@
 #define OMPI_RELEASE_VERSION 4
 
 #define OMPI_DECLSPEC __attribute__((visibility("default")))
+/* A call that skips the PLT saves a jump, which shows in a small put. */
+#if defined(__GNUC__) && __GNUC__ >= 6 && defined(__x86_64__)
+#define OMPI_CALLSPEC OMPI_DECLSPEC __attribute__((noplt))
+#else
+#define OMPI_CALLSPEC OMPI_DECLSPEC
+#endif
 
 #ifdef __cplusplus
 #define OMPI_PREDEFINED_GLOBAL(type, global) (static_cast<type>(static_cast<void *>(&(global))))

@@ -1,4 +1,4 @@
-/* The direct paths: contiguous operations on mapped memory, and the flushes that follow them.
+/* The direct paths: contiguous operations on mapped memory, their flushes, and uncontended locks.
  *
  * They hold no guard and report nothing. Each returns false, having changed nothing, for whatever it
  * does not handle, every error included; the call then takes the general path. */
@@ -82,7 +82,7 @@ OPAL_INLINE bool ompi_direct_get(MPI_Win win, int rank, MPI_Aint disp, MPI_Count
 }
 
 /* Takes the one lock that covers the bytes, if there is one and it is free. */
-OPAL_INLINE opal_spinlock *ompi_direct_lock(const struct ompi_direct *direct)
+OPAL_INLINE opal_spinlock *ompi_direct_take_stripe(const struct ompi_direct *direct)
 {
     if (OPAL_UNLIKELY(direct->offset % OMPI_OSC_BLOCK_BYTES + direct->bytes > OMPI_OSC_BLOCK_BYTES))
         return NULL;
@@ -96,31 +96,8 @@ OPAL_INLINE opal_spinlock *ompi_direct_lock(const struct ompi_direct *direct)
 void ompi_direct_apply(char *target, const void *origin, size_t bytes, void *result, ompi_kernel *kernel,
                        opal_spinlock *lock);
 
-#define OMPI_DIRECT_ADD(type, target, origin, result)                                                        \
-    do {                                                                                                     \
-        type before_, addend_;                                                                               \
-        memcpy(&before_, target, sizeof(type));                                                              \
-        memcpy(&addend_, origin, sizeof(type));                                                              \
-        addend_ += before_;                                                                                  \
-        memcpy(target, &addend_, sizeof(type));                                                              \
-        if (result)                                                                                          \
-            memcpy(result, &before_, sizeof(type));                                                          \
-    } while (0)
-
-/* Counters and single sums are common enough to spare the kernel call. */
-OPAL_INLINE bool ompi_direct_add(char *target, const void *origin, size_t bytes, void *result,
-                                 enum ompi_kind kind)
-{
-    if (bytes == 8 && (kind == OMPI_KIND_INT64 || kind == OMPI_KIND_UINT64))
-        OMPI_DIRECT_ADD(uint64_t, target, origin, result);
-    else if (bytes == 8 && kind == OMPI_KIND_DOUBLE)
-        OMPI_DIRECT_ADD(double, target, origin, result);
-    else if (bytes == 4 && (kind == OMPI_KIND_INT32 || kind == OMPI_KIND_UINT32))
-        OMPI_DIRECT_ADD(uint32_t, target, origin, result);
-    else
-        return false;
-    return true;
-}
+void ompi_direct_swap(char *target, const void *origin, size_t bytes, void *result, const void *compare,
+                      opal_spinlock *lock);
 
 /* `origin` is NULL with MPI_NO_OP and only then; `result` is NULL if nothing is fetched. */
 OPAL_INLINE bool ompi_direct_accumulate(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count,
@@ -132,42 +109,24 @@ OPAL_INLINE bool ompi_direct_accumulate(MPI_Win win, int rank, MPI_Aint disp, MP
     enum ompi_kind kind = type->kind;
     ompi_kernel *kernel = op->kernel[kind];
     opal_spinlock *lock =
-        OPAL_LIKELY(kernel && kind != OMPI_KIND_SHORT_INT) ? ompi_direct_lock(&direct) : NULL;
+        OPAL_LIKELY(kernel && kind != OMPI_KIND_SHORT_INT) ? ompi_direct_take_stripe(&direct) : NULL;
     if (OPAL_UNLIKELY(!lock))
         return false;
-    if (origin && op->f_handle == OMPI_OP_SUM &&
-        ompi_direct_add(direct.address, origin, direct.bytes, result, kind))
-        opal_spin_unlock(lock);
-    else
-        ompi_direct_apply(direct.address, origin, direct.bytes, result, kernel, lock);
+    ompi_direct_apply(direct.address, origin, direct.bytes, result, kernel, lock);
     return true;
 }
-
-#define OMPI_DIRECT_SWAP(type, target, origin, compare, result)                                              \
-    do {                                                                                                     \
-        type before_;                                                                                        \
-        memcpy(&before_, target, sizeof(type));                                                              \
-        if (memcmp(&before_, compare, sizeof(type)) == 0)                                                    \
-            memcpy(target, origin, sizeof(type));                                                            \
-        memcpy(result, &before_, sizeof(type));                                                              \
-    } while (0)
 
 OPAL_INLINE bool ompi_direct_compare_and_swap(MPI_Win win, int rank, MPI_Aint disp, MPI_Datatype type,
                                               const void *origin, const void *compare, void *result)
 {
     struct ompi_direct direct;
     if (OPAL_UNLIKELY(!origin || !compare || !result ||
-                      !ompi_direct_locate(win, rank, disp, 1, type, &direct) || !type->swappable ||
-                      direct.bytes < 4))
+                      !ompi_direct_locate(win, rank, disp, 1, type, &direct) || !type->swappable))
         return false;
-    opal_spinlock *lock = ompi_direct_lock(&direct);
+    opal_spinlock *lock = ompi_direct_take_stripe(&direct);
     if (OPAL_UNLIKELY(!lock))
         return false;
-    if (OPAL_LIKELY(direct.bytes == 8))
-        OMPI_DIRECT_SWAP(uint64_t, direct.address, origin, compare, result);
-    else
-        OMPI_DIRECT_SWAP(uint32_t, direct.address, origin, compare, result);
-    opal_spin_unlock(lock);
+    ompi_direct_swap(direct.address, origin, direct.bytes, result, compare, lock);
     return true;
 }
 
@@ -184,4 +143,35 @@ OPAL_INLINE bool ompi_direct_flush_local_all(MPI_Win win)
 {
     return win && win->core.direct_size && ompi_epoch_is_passive(win) && !OPAL_OBSERVE(win->core.unsettled) &&
            !ompi_progress_is_due(OMPI_FLUSH_WEIGHT);
+}
+
+OPAL_INLINE bool ompi_direct_lock(MPI_Win win, int type, int rank)
+{
+    if (OPAL_UNLIKELY(!win) || OPAL_UNLIKELY((unsigned)rank >= (unsigned)win->core.direct_size))
+        return false;
+    struct ompi_osc_target *target = &win->core.targets[(unsigned)rank];
+    if (OPAL_UNLIKELY(!ompi_epoch_may_lock(win, target)) || OPAL_UNLIKELY(win->epoch.fenced) ||
+        OPAL_UNLIKELY(!target->lock_word) || OPAL_UNLIKELY(ompi_osc_deferred_lock) ||
+        OPAL_UNLIKELY(!osc_lock_try_quietly(target->lock_word, type == MPI_LOCK_EXCLUSIVE)))
+        return false;
+    target->lock_held = type;
+    ompi_epoch_set_lock(win, target, type);
+    ompi_osc_open_view(target);
+    return true;
+}
+
+OPAL_INLINE bool ompi_direct_unlock(MPI_Win win, int rank)
+{
+    if (OPAL_UNLIKELY(!win) || OPAL_UNLIKELY((unsigned)rank >= (unsigned)win->core.direct_size))
+        return false;
+    struct ompi_osc_target *target = &win->core.targets[(unsigned)rank];
+    if (OPAL_UNLIKELY(!OPAL_OBSERVE(target->lock)) || OPAL_UNLIKELY(!target->lock_held) ||
+        OPAL_UNLIKELY(!target->lock_word) || OPAL_UNLIKELY(OPAL_OBSERVE(target->queued)) ||
+        ompi_progress_is_due(OMPI_FLUSH_WEIGHT) ||
+        OPAL_UNLIKELY(!osc_lock_release_quietly(target->lock_word, target->lock_held == MPI_LOCK_EXCLUSIVE)))
+        return false;
+    target->lock_held = 0;
+    ompi_osc_close_view(target);
+    ompi_epoch_set_lock(win, target, 0);
+    return true;
 }

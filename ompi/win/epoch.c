@@ -73,14 +73,6 @@ void ompi_epoch_destroy(struct ompi_epoch *epoch)
     free(epoch->opened.ranks);
 }
 
-OPAL_INLINE void open_view(MPI_Win win, struct ompi_osc_target *target)
-{
-    if (OPAL_OBSERVE(target->queued))
-        return;
-    OPAL_PUBLISH(target->open_bytes, target->mapped_bytes);
-    OPAL_PUBLISH(target->region_open, win->core.regions && target->stripes);
-}
-
 static int *room_for_all(MPI_Win win, struct ompi_osc_ranks *list)
 {
     if (!list->ranks)
@@ -99,7 +91,7 @@ void ompi_epoch_open_view(MPI_Win win, int rank)
         room_for_all(win, &win->epoch.opened)[win->epoch.opened.count++] = rank;
         win->epoch.fence_used = win->epoch.fenced;
     }
-    open_view(win, target);
+    ompi_osc_open_view(target);
 }
 
 static void close_views(MPI_Win win)
@@ -202,15 +194,13 @@ static OPAL_COLD int refuse_lock(MPI_Win win, int rank, int conflict_class)
 int ompi_epoch_lock(MPI_Win win, int type, int rank, int assertions)
 {
     struct ompi_osc_target *target = &win->core.targets[rank];
-    struct ompi_epoch *epoch = &win->epoch;
-    if (OPAL_UNLIKELY(ompi_epoch_holds_lock(win, rank) || epoch->started || epoch->fence_used ||
-                      win->core.hints.no_locks))
+    if (OPAL_UNLIKELY(!ompi_epoch_may_lock(win, target)))
         return refuse_lock(win, rank, MPI_ERR_RMA_CONFLICT);
-    epoch->fenced = false;
-    OPAL_PUBLISH(target->lock, type);
-    OPAL_PUBLISH(epoch->locks, OPAL_OBSERVE(epoch->locks) + 1);
+    if (win->epoch.fenced)
+        win->epoch.fenced = false;
+    ompi_epoch_set_lock(win, target, type);
     int rc = win->core.osc->lock(&win->core, rank, type, assertions);
-    open_view(win, target);
+    ompi_osc_open_view(target);
     return rc;
 }
 
@@ -221,8 +211,7 @@ int ompi_epoch_unlock(MPI_Win win, int rank)
         return refuse_without_lock(win, rank);
     int rc = win->core.osc->unlock(&win->core, rank);
     ompi_osc_close_view(target);
-    OPAL_PUBLISH(target->lock, 0);
-    OPAL_PUBLISH(win->epoch.locks, OPAL_OBSERVE(win->epoch.locks) - 1);
+    ompi_epoch_set_lock(win, target, 0);
     ompi_progress_if_due(OMPI_FLUSH_WEIGHT);
     return rc;
 }

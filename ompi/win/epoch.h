@@ -36,6 +36,22 @@ OPAL_INLINE bool ompi_epoch_is_passive(MPI_Win win)
     return OPAL_OBSERVE(win->epoch.locked_all) || OPAL_OBSERVE(win->epoch.locks);
 }
 
+OPAL_INLINE bool ompi_epoch_may_lock(MPI_Win win, const struct ompi_osc_target *target)
+{
+    return !(OPAL_OBSERVE(win->epoch.locked_all) | OPAL_OBSERVE(target->lock) | win->epoch.started |
+             win->epoch.fence_used | win->core.hints.no_locks);
+}
+
+/* `type` is 0 on unlocking. Threads may lock different targets at once, outside the guard. */
+OPAL_INLINE void ompi_epoch_set_lock(MPI_Win win, struct ompi_osc_target *target, int type)
+{
+    OPAL_PUBLISH(target->lock, type);
+    if (OPAL_UNLIKELY(win->core.threaded))
+        atomic_fetch_add(&win->epoch.locks, type ? 1 : -1);
+    else
+        OPAL_PUBLISH(win->epoch.locks, OPAL_OBSERVE(win->epoch.locks) + (type ? 1 : -1));
+}
+
 OPAL_COLD int ompi_epoch_refuse_operation(MPI_Win win, int rank, bool has_request);
 
 /* Whether an operation on `rank` may start now. */

@@ -79,7 +79,7 @@ class Bench:
         self.record(name, contender, figures)
 
     def run_floors(self, name, floors):
-        program = self.program("floor", "", ["-O3", "-march=native"])
+        program = self.program("floor", "", ["-O3", "-funroll-loops", "-march=native"])
         self.record(name, "floor", figures_from([program, *floors], {}) if floors else {})
 
 

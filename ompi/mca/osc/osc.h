@@ -11,6 +11,7 @@
 #pragma once
 
 #include "ompi/communicator/communicator.h"
+#include "ompi/mca/osc/lock_word.h"
 #include "ompi/op/op.h"
 #include "opal/wait/spinlock.h"
 
@@ -32,15 +33,20 @@ OPAL_INLINE opal_spinlock *ompi_osc_lock_of(struct ompi_osc_stripe *stripes, uin
  * from `first` to `first + mapped_bytes` lie at `base`. The epoch machine opens and closes it. */
 struct ompi_osc_target {
     _Atomic uint64_t open_bytes; /* `mapped_bytes` while loads and stores may go ahead, else 0 */
+    _Atomic uint64_t open_words; /* likewise `mapped_words` */
     uint64_t disp_unit;
     uint64_t first;
     char *base;
     struct ompi_osc_stripe *stripes;
     uint64_t mapped_bytes;
+    uint64_t mapped_words;    /* 8 bytes are mapped at each displacement below this */
+    osc_lock_word *lock_word; /* if origins may take the lock themselves */
     uint64_t size;
+    bool has_regions;
     _Atomic bool region_open; /* the same gate, for a dynamic window's region */
     _Atomic bool queued;      /* set by the component while a flush needs more than a fence */
     _Atomic uint8_t lock;     /* the type given to MPI_Win_lock, or 0 */
+    uint8_t lock_held;        /* the type really held, so 0 under MPI_MODE_NOCHECK */
     bool started;             /* is in the group given to MPI_Win_start */
     bool opened_lazily;
 };
@@ -77,8 +83,21 @@ struct ompi_osc_window {
     char label[MPI_MAX_OBJECT_NAME + 16]; /* for messages: `window`, or `window "name"` */
 };
 
+/* Not NULL while a lock has been promised but not acquired: the component must see the next one. */
+extern OPAL_HIDDEN struct osc_channel *ompi_osc_deferred_lock;
+
+OPAL_INLINE void ompi_osc_open_view(struct ompi_osc_target *target)
+{
+    if (OPAL_UNLIKELY(OPAL_OBSERVE(target->queued)))
+        return;
+    OPAL_PUBLISH(target->open_words, target->mapped_words);
+    OPAL_PUBLISH(target->open_bytes, target->mapped_bytes);
+    OPAL_PUBLISH(target->region_open, target->has_regions);
+}
+
 OPAL_INLINE void ompi_osc_close_view(struct ompi_osc_target *target)
 {
+    OPAL_PUBLISH(target->open_words, 0);
     OPAL_PUBLISH(target->open_bytes, 0);
     OPAL_PUBLISH(target->region_open, false);
 }

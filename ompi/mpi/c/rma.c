@@ -1,6 +1,7 @@
 #include "ompi/mpi/c/call.h"
 #include "ompi/win/direct.h"
 #include "ompi/win/operation.h"
+#include "ompi/win/word.h"
 
 /* The parameter lists that these calls share. */
 #define ORIGIN const void *origin, MPI_Count origin_count, MPI_Datatype origin_type
@@ -27,6 +28,18 @@
         .action = OMPI_RMA_ACCUMULATE, .op = op, __VA_ARGS__                                                 \
     }
 
+OPAL_INLINE bool one_of_a_type(MPI_Count local_count, MPI_Datatype local_type, MPI_Count count,
+                               MPI_Datatype type)
+{
+    return OPAL_LIKELY(local_count == 1) && OPAL_LIKELY(count == 1) && OPAL_LIKELY(local_type == type);
+}
+
+OPAL_INLINE bool word_put(ORIGIN, TARGET, MPI_Win win)
+{
+    return one_of_a_type(origin_count, origin_type, count, type) &&
+           ompi_word_copy(win, rank, disp, origin_type, (void *)origin, true);
+}
+
 OPAL_INLINE bool fast_put(ORIGIN, TARGET, MPI_Win win)
 {
     return OPAL_LIKELY(origin_type == type && origin_count == count) &&
@@ -43,6 +56,12 @@ static int api_rput(ORIGIN, TARGET, MPI_Win win, MPI_Request *request)
     return ompi_win_operate_with_request(win, PUT, request);
 }
 
+OPAL_INLINE bool word_get(RESULT, TARGET, MPI_Win win)
+{
+    return one_of_a_type(result_count, result_type, count, type) &&
+           ompi_word_copy(win, rank, disp, result_type, result, false);
+}
+
 OPAL_INLINE bool fast_get(RESULT, TARGET, MPI_Win win)
 {
     return OPAL_LIKELY(result_type == type && result_count == count) &&
@@ -57,6 +76,12 @@ static int api_get(RESULT, TARGET, MPI_Win win)
 static int api_rget(RESULT, TARGET, MPI_Win win, MPI_Request *request)
 {
     return ompi_win_operate_with_request(win, GET, request);
+}
+
+OPAL_INLINE bool word_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
+{
+    return one_of_a_type(origin_count, origin_type, count, type) && OPAL_LIKELY(op == MPI_SUM) &&
+           ompi_word_add(win, rank, disp, origin_type, origin, NULL);
 }
 
 OPAL_INLINE bool fast_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
@@ -96,6 +121,13 @@ static int api_rget_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win win, M
     return ompi_win_operate_with_request(win, ACCUMULATE(FROM_ORIGIN, INTO_RESULT, AT_TARGET), request);
 }
 
+OPAL_INLINE bool word_fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank,
+                                   MPI_Aint disp, MPI_Op op, MPI_Win win)
+{
+    return OPAL_LIKELY(op == MPI_SUM) && OPAL_LIKELY(result) &&
+           ompi_word_add(win, rank, disp, type, origin, result);
+}
+
 OPAL_INLINE bool fast_fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank,
                                    MPI_Aint disp, MPI_Op op, MPI_Win win)
 {
@@ -111,6 +143,12 @@ static int api_fetch_and_op(const void *origin, void *result, MPI_Datatype type,
                             MPI_Op op, MPI_Win win)
 {
     return ompi_win_operate(win, ACCUMULATE(ONE_ELEMENT));
+}
+
+OPAL_INLINE bool word_compare_and_swap(const void *origin, const void *compare, void *result,
+                                       MPI_Datatype type, int rank, MPI_Aint disp, MPI_Win win)
+{
+    return ompi_word_compare_and_swap(win, rank, disp, type, origin, compare, result);
 }
 
 OPAL_INLINE bool fast_compare_and_swap(const void *origin, const void *compare, void *result,

@@ -50,6 +50,12 @@ static int api_win_test(MPI_Win win, int *flag)
     return ompi_epoch_wait(win, flag);
 }
 
+OPAL_INLINE bool fast_win_lock(int type, int rank, int assertions, MPI_Win win)
+{
+    return !assertions && (type == MPI_LOCK_EXCLUSIVE || type == MPI_LOCK_SHARED) &&
+           ompi_direct_lock(win, type, rank);
+}
+
 static int api_win_lock(int type, int rank, int assertions, MPI_Win win)
 {
     if (OPAL_UNLIKELY(type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE))
@@ -59,6 +65,11 @@ static int api_win_lock(int type, int rank, int assertions, MPI_Win win)
     if (rc == MPI_SUCCESS)
         rc = CHECK_ASSERTIONS(assertions, MPI_MODE_NOCHECK);
     return rc != MPI_SUCCESS || rank == MPI_PROC_NULL ? rc : ompi_epoch_lock(win, type, rank, assertions);
+}
+
+OPAL_INLINE bool fast_win_unlock(int rank, MPI_Win win)
+{
+    return ompi_direct_unlock(win, rank);
 }
 
 static int api_win_unlock(int rank, MPI_Win win)

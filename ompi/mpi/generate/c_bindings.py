@@ -37,7 +37,7 @@ def signature(call: Call, name: str) -> str:
 
 
 def prototypes(calls: list[Call]) -> str:
-    lines = [f"OMPI_DECLSPEC {signature(call, p + call.name)};\n" for p in ("MPI_", "PMPI_") for call in calls]
+    lines = [f"OMPI_CALLSPEC {signature(call, p + call.name)};\n" for p in ("MPI_", "PMPI_") for call in calls]
     return NOTICE + "".join(lines)
 
 
@@ -105,13 +105,15 @@ def function(head: str, lines: list[str]) -> str:
 
 def entry_point(call: Call) -> str:
     text, lines = "", statements(call)
-    if "fast" in call.flags:
-        general = f"general_{call.name.lower()}"
-        text = function(f"static OMPI_TAIL_CALLED {signature(call, general)}", lines)
+    behind = "general"
+    for path in (path for path in ("fast", "word") if path in call.flags):
+        name = f"{behind}_entry_{call.name.lower()}"
+        text += function(f"static OMPI_TAIL_CALLED {signature(call, name)}", lines)
         lines = [
-            f"if (OPAL_LIKELY(fast_{call.body}({body_arguments(call)}))) return MPI_SUCCESS;",
-            f"return {general}({', '.join(p.name for p in call.parameters)});",
+            f"if (OPAL_LIKELY({path}_{call.body}({body_arguments(call)}))) return MPI_SUCCESS;",
+            f"return {name}({', '.join(p.name for p in call.parameters)});",
         ]
+        behind = path
     text += function(f"OMPI_DECLSPEC {signature(call, 'PMPI_' + call.name)}", lines)
     return text + f"OMPI_WEAK_ALIAS(MPI_{call.name}, PMPI_{call.name});\n"
 

@@ -166,6 +166,18 @@ static int map_contiguous(struct osc_module *module, const struct card *cards)
     return MPI_SUCCESS;
 }
 
+static void publish_view(struct ompi_osc_window *window, int rank, struct osc_control *control)
+{
+    struct ompi_osc_target *target = &window->targets[rank];
+    target->stripes = control->stripes;
+    target->lock_word = &control->lock;
+    if (target->first == 0 && target->mapped_bytes >= 8)
+        target->mapped_words = (target->mapped_bytes - 8) / target->disp_unit + 1;
+    target->has_regions = window->regions != NULL;
+    if (window->regions)
+        window->regions[rank].detaches = &control->regions.detaches;
+}
+
 static int meet_peers(struct osc_module *module, const struct osc_plan *plan, bool contiguous,
                       const struct card *cards)
 {
@@ -191,9 +203,7 @@ static int meet_peers(struct osc_module *module, const struct osc_plan *plan, bo
             gets_messages = true;
         }
         if (peer->control)
-            target->stripes = peer->control->stripes;
-        if (peer->control && window->regions)
-            window->regions[rank].detaches = &peer->control->regions.detaches;
+            publish_view(window, rank, peer->control);
     }
     bool allocated = window->flavor == MPI_WIN_FLAVOR_ALLOCATE || window->flavor == MPI_WIN_FLAVOR_SHARED;
     if (rc == MPI_SUCCESS && allocated && !opal_budget_commit(window->base, window->bytes))

@@ -6,7 +6,6 @@
  * applies them to the same block and under the same locks. */
 #pragma once
 
-#include "ompi/mca/osc/base/lock_word.h"
 #include "ompi/mca/osc/base/regions.h"
 #include "ompi/mca/osc/osc.h"
 #include "opal/base/handles.h"
@@ -34,7 +33,6 @@ struct osc_peer {
     uint64_t control_offset, memory_offset; /* in the segment, of what we have mapped; else 0 */
     uint32_t id;                            /* of its module */
     uint32_t posts_taken;
-    uint8_t lock_held; /* MPI_LOCK_SHARED, MPI_LOCK_EXCLUSIVE, or 0 under MPI_MODE_NOCHECK too */
 };
 
 LIST_HEAD(osc_channels, osc_channel);

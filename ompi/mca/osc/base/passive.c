@@ -7,7 +7,12 @@
 /* How long MPI_Win_lock_all at first holds some locks while it waits for another. */
 #define FIRST_HOLD_NS 4000000
 
-static struct osc_channel *deferred;
+struct osc_channel *ompi_osc_deferred_lock;
+
+static uint8_t *held(const struct osc_module *module, int rank)
+{
+    return &module->window->targets[rank].lock_held;
+}
 
 void osc_wake_lock_waiters(struct osc_module *module, int rank)
 {
@@ -29,8 +34,8 @@ static unsigned lock_flag(int type)
 
 static void acquire_deferred(void)
 {
-    struct osc_channel *channel = deferred;
-    deferred = NULL;
+    struct osc_channel *channel = ompi_osc_deferred_lock;
+    ompi_osc_deferred_lock = NULL;
     if (channel->batch_flags & OSC_LOCK_ANY)
         osc_channel_push(channel, 0);
     osc_channel_await(channel, channel->lock_reply);
@@ -39,8 +44,8 @@ static void acquire_deferred(void)
 static void release(struct osc_module *module, int rank)
 {
     struct osc_peer *peer = &module->peers[rank];
-    int type = peer->lock_held;
-    peer->lock_held = 0;
+    int type = *held(module, rank);
+    *held(module, rank) = 0;
     if (type && peer->control)
         osc_release_near_lock(module, rank, type);
     else if (type)
@@ -75,7 +80,7 @@ static OPAL_NOINLINE void acquire(struct osc_module *module, int rank, int type,
     }
     atomic_fetch_sub(&module->control->own_lock_waits, 1);
     opal_wait_end(&waiter);
-    module->peers[rank].lock_held = type;
+    *held(module, rank) = type;
 }
 
 /* Asks for every shared lock not yet held, all at once. Returns the lowest rank that refused, or the size. */
@@ -84,24 +89,24 @@ static int try_all(struct osc_module *module)
     int size = module->window->size, refused = size, asked;
     for (asked = 0; asked < size && refused == size; asked++) {
         struct osc_peer *peer = &module->peers[asked];
-        if (peer->lock_held)
+        if (*held(module, asked))
             continue;
         if (!peer->control)
             osc_channel_push(osc_channel_to(module, asked), OSC_LOCK_SHARED | OSC_LOCK_AT_ONCE);
         else if (osc_try_near_lock(module, asked, MPI_LOCK_SHARED, 0))
-            peer->lock_held = MPI_LOCK_SHARED;
+            *held(module, asked) = MPI_LOCK_SHARED;
         else
             refused = asked;
     }
     for (int rank = 0; rank < asked; rank++) {
         struct osc_peer *peer = &module->peers[rank];
-        if (peer->lock_held || peer->control)
+        if (*held(module, rank) || peer->control)
             continue;
         osc_channel_await(peer->channel, peer->channel->lock_reply);
         if (peer->channel->lock_refused)
             refused = OPAL_MIN(refused, rank);
         else
-            peer->lock_held = MPI_LOCK_SHARED;
+            *held(module, rank) = MPI_LOCK_SHARED;
     }
     return refused;
 }
@@ -115,7 +120,7 @@ static void lock_all(struct osc_module *module)
     for (int refused; (refused = try_all(module)) < size;) {
         release_between(module, refused + 1, size);
         acquire(module, refused, MPI_LOCK_SHARED, hold_ns);
-        if (!module->peers[0].lock_held && hold_ns < 1000 * (uint64_t)FIRST_HOLD_NS)
+        if (!*held(module, 0) && hold_ns < 1000 * (uint64_t)FIRST_HOLD_NS)
             hold_ns *= 2;
     }
 }
@@ -123,22 +128,22 @@ static void lock_all(struct osc_module *module)
 int osc_base_lock(struct ompi_osc_window *window, int rank, int type, int assertions)
 {
     struct osc_module *module = window->module;
-    if (OPAL_UNLIKELY(deferred))
+    if (OPAL_UNLIKELY(ompi_osc_deferred_lock))
         acquire_deferred();
     if (OPAL_UNLIKELY(assertions & MPI_MODE_NOCHECK)) {
         opal_full_fence();
     } else if (OPAL_UNLIKELY(rank == OMPI_OSC_ALL_RANKS)) {
         lock_all(module);
     } else if (OPAL_LIKELY(module->peers[rank].control && osc_try_near_lock(module, rank, type, 0))) {
-        module->peers[rank].lock_held = type;
+        *held(module, rank) = type;
     } else if (module->peers[rank].control || window->threaded) {
         /* One thread's deferred lock would hold up another thread's next. */
         acquire(module, rank, type, 0);
     } else {
-        deferred = osc_channel_to(module, rank);
-        deferred->batch_flags |= lock_flag(type);
-        osc_channel_unsettle(deferred);
-        module->peers[rank].lock_held = type;
+        ompi_osc_deferred_lock = osc_channel_to(module, rank);
+        ompi_osc_deferred_lock->batch_flags |= lock_flag(type);
+        osc_channel_unsettle(ompi_osc_deferred_lock);
+        *held(module, rank) = type;
     }
     return MPI_SUCCESS;
 }
@@ -162,12 +167,12 @@ int osc_base_unlock(struct ompi_osc_window *window, int rank)
     struct osc_peer *peer = &module->peers[rank];
     /* A far target unlocks after the operations before it; a near one's must be complete first. */
     if (OPAL_UNLIKELY(!peer->control)) {
-        if (deferred == peer->channel)
-            deferred = NULL;
+        if (ompi_osc_deferred_lock && ompi_osc_deferred_lock == peer->channel)
+            ompi_osc_deferred_lock = NULL;
         release(module, rank);
     }
     int rc = MPI_SUCCESS;
-    if (OPAL_UNLIKELY(!peer->lock_held || OPAL_OBSERVE(window->targets[rank].queued)))
+    if (OPAL_UNLIKELY(!*held(module, rank) || OPAL_OBSERVE(window->targets[rank].queued)))
         rc = osc_base_flush(window, rank, false);
     release(module, rank);
     return rc;

@@ -55,3 +55,19 @@ OPAL_INLINE bool osc_lock_release(osc_lock_word *lock, bool exclusive)
     atomic_fetch_and(lock, ~OSC_LOCK_SLEEPERS);
     return true;
 }
+
+/* These two fail, changing nothing, unless nobody needs waking. */
+OPAL_INLINE bool osc_lock_try_quietly(osc_lock_word *lock, bool exclusive)
+{
+    uint64_t readers = exclusive ? 0 : atomic_load(lock) & (OSC_LOCK_WRITER - 1);
+    return atomic_compare_exchange_strong(lock, &readers,
+                                          readers + (exclusive ? OSC_LOCK_WRITER : OSC_LOCK_READER));
+}
+
+OPAL_INLINE bool osc_lock_release_quietly(osc_lock_word *lock, bool exclusive)
+{
+    uint64_t holders = exclusive ? OSC_LOCK_WRITER : atomic_load(lock) & OSC_LOCK_HOLDERS;
+    bool released = atomic_compare_exchange_strong(lock, &holders, exclusive ? 0 : holders - OSC_LOCK_READER);
+    opal_fence_after_atomic();
+    return released;
+}
