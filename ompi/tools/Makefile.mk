@@ -36,11 +36,16 @@ pkgconfig_DATA = oriel.pc ompi.pc ompi-c.pc ompi-cxx.pc
 		-e 's|@''LIBS@|$(if $(filter ompi-fort,$*),$(fortran_libs) )-lmpi|' \
 		-e 's|@''PRIVATE_LIBS@|$(strip $(libmpi_la_LIBADD))|' $< >$@
 
+dist_man1_MANS = ompi/tools/man/mpicc.1 ompi/tools/man/mpirun.1 ompi/tools/man/ompi_info.1
+
 wrapper_names = mpicxx mpic++ mpiCC
+link_names = cd '$(DESTDIR)$1' && ln -sf mpirun$2 mpiexec$2 $(foreach name,$(wrapper_names),&& ln -sf mpicc$2 $(name)$2)
 install-exec-hook:
-	cd '$(DESTDIR)$(bindir)' && ln -sf mpirun mpiexec && for name in $(wrapper_names); do ln -sf mpicc $$name; done
+	$(call link_names,$(bindir),)
+install-data-hook:
+	$(call link_names,$(man1dir),.1)
 uninstall-hook:
-	rm -f $(foreach name,mpiexec $(wrapper_names),'$(DESTDIR)$(bindir)/$(name)')
+	rm -f $(foreach name,mpiexec $(wrapper_names),'$(DESTDIR)$(bindir)/$(name)' '$(DESTDIR)$(man1dir)/$(name).1')
 
 CLEANFILES += mpicc redirect.so $(pkgconfig_DATA)
 EXTRA_DIST += ompi/tools/redirect/redirect.c ompi/tools/wrapper/mpicc.in ompi/tools/wrapper/oriel.pc.in

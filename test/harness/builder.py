@@ -25,7 +25,15 @@ class Builder:
             library = self.prefix / "lib/libmpi_mpifh.so"
             return [self.prefix / "bin/mpifort", *common, "-fcray-pointer", "-J", program.parent], [library]
         includes = [f"-I{folder}" for folder in (ROOT, ROOT / "test", ROOT / "test/harness")]
-        command = [self.prefix / "bin/mpicc", "-D_GNU_SOURCE", "-MMD", "-MF", f"{program}.d", *includes, *common]
+        command = [
+            self.prefix / "bin/mpicc",
+            "-D_GNU_SOURCE",
+            "-MMD",
+            "-MF",
+            f"{program}.d",
+            *includes,
+            *common,
+        ]
         if source.parent.name != "unit":
             return [*command, "-lm"], []
         archive = self.prefix / "lib/libmpi.a"

@@ -23,7 +23,9 @@ SKIP_STATUS = 77
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("patterns", nargs="*", help="run the cases whose names match any of these expressions")
+    parser.add_argument(
+        "patterns", nargs="*", help="run the cases whose names match any of these expressions"
+    )
     parser.add_argument("--prefix", type=Path, required=True, help="where Oriel is installed")
     parser.add_argument("--work", type=Path, required=True, help="where to put the compiled tests")
     parser.add_argument("--flags", default="", help="more flags for compiling the tests")

@@ -1,4 +1,4 @@
-"""What Python tests use. As a program, runs one of them in the current folder: tool.py PREFIX FILE FUNCTION."""
+"""What Python tests use. As a program, runs one in the current folder: tool.py PREFIX FILE FUNCTION."""
 
 import os
 import runpy

@@ -23,7 +23,9 @@ def preprocess(compiler, *flags):
 
 def c_constants(compiler):
     """Each object-like macro, and each enumerator."""
-    macros = re.findall(r"^#define ((?:MPI|OMPI_COMM_TYPE)_[A-Z0-9_]+) ", preprocess(compiler, "-dM"), re.MULTILINE)
+    macros = re.findall(
+        r"^#define ((?:MPI|OMPI_COMM_TYPE)_[A-Z0-9_]+) ", preprocess(compiler, "-dM"), re.MULTILINE
+    )
     enums = "".join(re.findall(r"\benum\s*\{(.*?)\}", preprocess(compiler), re.DOTALL))
     return {*macros, *re.findall(r"\b(?:MPI|OMPI_COMM_TYPE)_[A-Z0-9_]+", enums)}
 
@@ -49,23 +51,28 @@ def test_c_constants_handles_and_layouts():
     names = sorted(name for name in ours & theirs if not re.fullmatch(removed, name))
     types = ["MPI_Aint", "MPI_Count", "MPI_Offset", "MPI_Fint", "MPI_Status"]
     fields = ["MPI_SOURCE", "MPI_TAG", "MPI_ERROR", "_cancelled", "_ucount"]
-    values = names + [f"sizeof({name})" for name in types] + [f"offsetof(MPI_Status, {name})" for name in fields]
-    handles = "Comm Datatype Errhandler Group Info Message Op Request Win".split()
+    values = (
+        names + [f"sizeof({name})" for name in types] + [f"offsetof(MPI_Status, {name})" for name in fields]
+    )
+    handles = ["Comm", "Datatype", "Errhandler", "Group", "Info", "Message", "Op", "Request", "Win"]
     converters = ", ".join(f"MPI_{name}: MPI_{name.replace('Datatype', 'Type')}_c2f" for name in handles)
+    shows = " ".join(f"SHOW({value})" for value in values)
     Path("values.c").write_text(
         "#include <dlfcn.h>\n#include <mpi.h>\n#include <stdio.h>\n"
         "static int none(long x) { return 0; }\n"
         "static void show(const char *name, long value, int f) { Dl_info at; if (dladdr((void *)value, &at))"
         ' printf("%s %s %d\\n", name, at.dli_sname, f); else printf("%s %ld\\n", name, value); }\n'
         f"#define SHOW(x) show(#x, (long)(x), _Generic((x), {converters}, default: none)(x));\n"
-        f"int main(void) {{ MPI_Init(0, 0); {' '.join(f'SHOW({value})' for value in values)} MPI_Finalize(); }}"
+        f"int main(void) {{ MPI_Init(0, 0); {shows} MPI_Finalize(); }}"
     )
     assert len(outputs_under_both(Path("values.c"), "mpicc", "-D_GNU_SOURCE", "-w")) == len(values) > 250
 
 
 def test_fortran_constants():
     require("mpifort.openmpi", PREFIX / "bin/mpifort")
-    headers = "".join(path.read_text() for path in open_mpi_file("mpifort", "inc", "mpif.h").parent.glob("mpif*.h"))
+    headers = "".join(
+        path.read_text() for path in open_mpi_file("mpifort", "inc", "mpif.h").parent.glob("mpif*.h")
+    )
     names = sorted(set(re.findall(r"^ +parameter *\((MPI_(?!T_)\w+) *=", headers, re.MULTILINE)))
     for preamble, show in (("include 'mpif.h'", "{}"), ("use mpi", "{}"), ("use mpi_f08", "transfer({}, 0)")):
         usable = [name for name in names if name != "MPI_DISPLACEMENT_CURRENT"]
@@ -86,7 +93,9 @@ def test_prototypes_agree_with_open_mpis():
     require("mpicc.openmpi")
     theirs = set(re.findall(r"\b(MPI_\w+) *\(", preprocess("mpicc.openmpi")))
     declarations = (PREFIX / "include/mpi-calls.h").read_text().splitlines()
-    shared = [line for line in declarations if (name := re.search(r" (MPI_\w+)\(", line)) and name[1] in theirs]
+    shared = [
+        line for line in declarations if (name := re.search(r" (MPI_\w+)\(", line)) and name[1] in theirs
+    ]
     assert len(shared) > 350
     Path("both.c").write_text("#include <mpi.h>\n" + "\n".join(shared))
     run("mpicc.openmpi", "-fsyntax-only", "-w", "both.c")
@@ -102,8 +111,18 @@ def test_each_call_has_every_spelling_and_nothing_else_leaks():
     fortran = exports(PREFIX / "lib/libmpi_mpifh.so")
     for call in (name for name in calls if not name.endswith(("_c", "_c2f", "_f2c", "_c2f08", "_f082c"))):
         lower = call.lower()
-        for name in (call.upper(), lower, f"{lower}_", f"{lower}__", f"{call}_f", f"{call}_f08", f"{lower}_f08_"):
-            assert fortran[name][0] == "W" and fortran[("P" if name[0] == "M" else "p") + name][0] == "T", name
+        for name in (
+            call.upper(),
+            lower,
+            f"{lower}_",
+            f"{lower}__",
+            f"{call}_f",
+            f"{call}_f08",
+            f"{lower}_f08_",
+        ):
+            assert fortran[name][0] == "W" and fortran[("P" if name[0] == "M" else "p") + name][0] == "T", (
+                name
+            )
 
 
 def test_the_docs_list_exactly_the_exported_calls():
@@ -116,7 +135,9 @@ def test_the_docs_list_exactly_the_exported_calls():
     exported = {name for name in exports(PREFIX / "lib/libmpi.so") if re.match("MPI_[A-Z][a-z]", name)}
     assert exported == supported | unsupported, sorted(exported ^ (supported | unsupported))
     table = (ROOT / "ompi/mpi/api/unsupported.api").read_text()
-    assert unsupported == set(map("MPI_{}".format, re.findall(r"^(\w+)\([^)]*\) unsupported", table, re.MULTILINE)))
+    assert unsupported == set(
+        map("MPI_{}".format, re.findall(r"^(\w+)\([^)]*\) unsupported", table, re.MULTILINE))
+    )
 
 
 def test_the_docs_list_every_parameter():

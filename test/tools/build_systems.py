@@ -35,7 +35,9 @@ def test_showme():
 
 
 def test_the_header_is_clean_in_every_dialect():
-    Path("use.c").write_text("#include <mpi.h>\n#include <mpi-ext.h>\nMPI_Comm world(void) { return MPI_COMM_WORLD; }\n")
+    Path("use.c").write_text(
+        "#include <mpi.h>\n#include <mpi-ext.h>\nMPI_Comm world(void) { return MPI_COMM_WORLD; }\n"
+    )
     strict = ["-fsyntax-only", "-Wall", "-Wextra", "-pedantic", "-Werror"]
     for dialect in ("c99", "c17"):
         run("mpicc", f"-std={dialect}", *strict, "use.c")
@@ -82,7 +84,11 @@ def test_pkg_config():
         ("ompi-cxx", "c++", "b.cpp"),
         ("ompi-fort", "gfortran", "c.F90"),
     ]:
-        run(compiler, source, *run("pkg-config", *where, "--cflags", "--libs", package, env=env).stdout.split())
+        run(
+            compiler,
+            source,
+            *run("pkg-config", *where, "--cflags", "--libs", package, env=env).stdout.split(),
+        )
         expect_oriel("a.out")
 
 
@@ -92,7 +98,9 @@ def test_cmake():
     targets = [("a", "a.c", "C"), ("b", "b.cpp", "CXX"), ("c", "c.F90", "Fortran")]
     Path("CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.18)\nproject(p C CXX Fortran)\nfind_package(MPI 3.1 REQUIRED)\n"
-        + "".join(f"add_executable({n} {s})\ntarget_link_libraries({n} MPI::MPI_{lang})\n" for n, s, lang in targets)
+        + "".join(
+            f"add_executable({n} {s})\ntarget_link_libraries({n} MPI::MPI_{lang})\n" for n, s, lang in targets
+        )
     )
     run("cmake", "-S", ".", "-B", "out", timeout=300)
     run("cmake", "--build", "out", timeout=300)
@@ -106,13 +114,18 @@ def test_meson():
     targets = [("a", "a.c", "c"), ("b", "b.cpp", "cpp"), ("c", "c.F90", "fortran")]
     Path("meson.build").write_text(
         "project('p', 'c', 'cpp', 'fortran')\n"
-        + "".join(f"executable('{n}', '{s}', dependencies: dependency('mpi', language: '{lang}'))\n" for n, s, lang in targets)
+        + "".join(
+            f"executable('{n}', '{s}', dependencies: dependency('mpi', language: '{lang}'))\n"
+            for n, s, lang in targets
+        )
     )
     # A staged install's pkg-config files name the final prefix, so they are made to name this one.
     Path("pc").mkdir()
     for file in (PREFIX / "lib/pkgconfig").iterdir():
         text = file.read_text()
-        Path("pc", file.name).write_text(text.replace(text.splitlines()[0].removeprefix("prefix="), str(PREFIX)))
+        Path("pc", file.name).write_text(
+            text.replace(text.splitlines()[0].removeprefix("prefix="), str(PREFIX))
+        )
     run("meson", "setup", "out", env={"PKG_CONFIG_PATH": Path("pc").resolve()}, timeout=300)
     run("ninja", "-C", "out", timeout=300)
     for name in "abc":
@@ -122,7 +135,9 @@ def test_meson():
 def test_each_command_has_a_manual_page_with_its_options():
     require("man")
     for command in (PREFIX / "bin").iterdir():
-        page = run("man", "--warnings", "-M", PREFIX / "share/man", command.name, env={"MANWIDTH": 200}, quiet=True)
+        page = run(
+            "man", "--warnings", "-M", PREFIX / "share/man", command.name, env={"MANWIDTH": 200}, quiet=True
+        )
         assert command.name in page.stdout and not page.stderr
     options = [word.rstrip(",") for word in run("mpirun", "--help").stdout.split() if word.startswith("--")]
     page = (PREFIX / "share/man/man1/mpirun.1").read_text().replace("\\-", "-")

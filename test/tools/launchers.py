@@ -80,12 +80,28 @@ def hand_over_to(engine):
     mpirun = ["mpirun", "--mca", "plm_engine", engine, "--mca", "plm_rsh_agent", RSH]
     program = build("census.c")
     expect_hosts(on_two_hosts(*mpirun, "-H", "east,west", "-n", 4, program), BLOCKS)
-    Path("hosts").write_bytes(b"\xef\xbb\xbf# rack 1\r\n\r\neast\tslots=1 max_slots=1\r\nwest slots = 2 # new")
+    Path("hosts").write_bytes(
+        b"\xef\xbb\xbf# rack 1\r\n\r\neast\tslots=1 max_slots=1\r\nwest slots = 2 # new"
+    )
     expect_hosts(on_two_hosts(*mpirun, "--hostfile", "hosts", program), ["east", "west", "west"])
-    flags = ["-H", "east:2,west:2", "--map-by", "node", "--wdir", "/usr", "-x", "A=a  $b;", "--mca", "osc", "pt2pt"]
+    flags = [
+        "-H",
+        "east:2,west:2",
+        "--map-by",
+        "node",
+        "--wdir",
+        "/usr",
+        "-x",
+        "A=a  $b;",
+        "--mca",
+        "osc",
+        "pt2pt",
+    ]
     show = 'echo "${PMIX_RANK:-$PMI_RANK} $(hostname) $(pwd) $A $OMPI_MCA_osc ${LD_AUDIT##*/}"'
     lines = sorted(on_two_hosts(*mpirun, *flags, "sh", "-c", show).stdout.splitlines())
-    assert lines == [f"{rank} {host} /usr a  $b; pt2pt redirect.so" for rank, host in enumerate(["east", "west"] * 2)]
+    assert lines == [
+        f"{rank} {host} /usr a  $b; pt2pt redirect.so" for rank, host in enumerate(["east", "west"] * 2)
+    ]
     result = on_two_hosts(*mpirun, "-H", "west", "-n", 1, program, ":", "-H", "east", "-n", 2, program)
     expect_hosts(result, ["west", "east", "east"])
 

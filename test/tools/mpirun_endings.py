@@ -57,7 +57,9 @@ def test_an_abort_inside_a_wrapper_script_ends_the_job():
 
 
 def test_a_timeout_ends_even_ranks_that_ignore_signals():
-    result = run("mpirun", "-n", 2, "--timeout", 1, "sh", "-c", "trap '' TERM; echo is $$; sleep 600", status=110)
+    result = run(
+        "mpirun", "-n", 2, "--timeout", 1, "sh", "-c", "trap '' TERM; echo is $$; sleep 600", status=110
+    )
     assert "time limit of 1 s" in result.stderr
     expect_gone(result.stdout.splitlines())
 
@@ -79,7 +81,9 @@ def test_user_signals_are_forwarded():
 
 def test_a_file_size_limit_is_explained():
     for launcher in ("mpirun -n 1", ""):
-        assert "ulimit -f" in run("sh", "-c", f"ulimit -f 1000; {launcher} {build('census.c')}", status=1).stderr
+        assert (
+            "ulimit -f" in run("sh", "-c", f"ulimit -f 1000; {launcher} {build('census.c')}", status=1).stderr
+        )
 
 
 def test_a_job_on_one_node_loads_no_network_library():

@@ -75,7 +75,9 @@ def test_ranks_are_bound_unless_they_outnumber_the_processors():
     everywhere = run(*within[:3], "sh", "-c", CPUS).stdout.strip()
     assert sorted_lines(run(*within, "-n", 2, "sh", "-c", CPUS)) == [f"0 {cpus[0]}", f"1 {cpus[1]}"]
     for flags in (["-n", 3], ["-n", 2, "--bind-to", "none"]):
-        assert {line.split()[1] for line in sorted_lines(run(*within, *flags, "sh", "-c", CPUS))} == {everywhere}
+        assert {line.split()[1] for line in sorted_lines(run(*within, *flags, "sh", "-c", CPUS))} == {
+            everywhere
+        }
     for ranks, crowded in ((2, "0"), (3, "1")):
         assert set(run(*within, "-n", ranks, "printenv", "ORIEL_OVERSUBSCRIBED").stdout.split()) == {crowded}
 

@@ -10,7 +10,8 @@ RANK = "$OMPI_COMM_WORLD_RANK"
 
 
 def test_lines_never_interleave():
-    script = f"for i in 1 2 3 4 5; do printf {RANK}; sleep 0.01; head -c 100000 /dev/zero | tr '\\0' {RANK}; echo; done"
+    line = f"printf {RANK}; sleep 0.01; head -c 100000 /dev/zero | tr '\\0' {RANK}; echo"
+    script = f"for i in 1 2 3 4 5; do {line}; done"
     lines = sorted_lines(run("mpirun", "-n", 4, "sh", "-c", script))
     assert lines == [str(rank) * 100001 for rank in range(4) for _ in range(5)]
 
@@ -21,7 +22,10 @@ def test_unfinished_lines_arrive_apart():
 
 def test_one_rank_passes_bytes_through_unchanged():
     data = os.urandom(1 << 20)
-    assert subprocess.run(["mpirun", "-n", "1", "cat"], input=data, capture_output=True, check=True).stdout == data
+    assert (
+        subprocess.run(["mpirun", "-n", "1", "cat"], input=data, capture_output=True, check=True).stdout
+        == data
+    )
 
 
 def test_tags_name_the_rank_and_the_stream():

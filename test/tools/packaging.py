@@ -37,7 +37,9 @@ def soak_from_a_clone():
 def soak_from_a_tarball_that_passed_distcheck():
     source = clone()
     run("./configure", cwd=source, **LONG)
-    run("make", "-j2", "distcheck", "TESTFLAGS=examples/ tools/build_systems tools/binary", cwd=source, **LONG)
+    run(
+        "make", "-j2", "distcheck", "TESTFLAGS=examples/ tools/build_systems tools/binary", cwd=source, **LONG
+    )
     (tarball,) = source.glob("oriel-*.tar.gz")
     run("tar", "xf", tarball)
     shutil.rmtree(source)

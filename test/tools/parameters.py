@@ -59,13 +59,15 @@ def test_bad_values_list_the_good_ones():
 def test_open_mpi_components_map_to_ours():
     for name, theirs, ours in [
         ("osc", "rdma", "sm,pt2pt"),
-        ("osc", "^rdma,ucx", "^ucx"),
+        ("osc", "^rdma,pt2pt", "^pt2pt"),
         ("btl", "vader,self", "sm,self"),
         ("btl", "^vader", "^sm"),
         ("btl", "^openib", ""),
     ]:
         assert value_of(name, env={f"OMPI_MCA_{name}": theirs}) == ours
-    assert not run("mpirun", "-n", 2, "--mca", "osc", "rdma", "--mca", "btl", "vader,self", build("census.c")).stderr
+    assert not run(
+        "mpirun", "-n", 2, "--mca", "osc", "rdma", "--mca", "btl", "vader,self", build("census.c")
+    ).stderr
 
 
 def test_what_only_open_mpi_has_gets_one_warning():

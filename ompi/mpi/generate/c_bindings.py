@@ -37,7 +37,9 @@ def signature(call: Call, name: str) -> str:
 
 
 def prototypes(calls: list[Call]) -> str:
-    lines = [f"OMPI_CALLSPEC {signature(call, p + call.name)};\n" for p in ("MPI_", "PMPI_") for call in calls]
+    lines = [
+        f"OMPI_CALLSPEC {signature(call, p + call.name)};\n" for p in ("MPI_", "PMPI_") for call in calls
+    ]
     return NOTICE + "".join(lines)
 
 
@@ -49,7 +51,9 @@ def narrowed(call: Call) -> list[Parameter]:
 def body_arguments(call: Call) -> str:
     def argument(p: Parameter) -> str:
         if p.is_array and p.kind.wide_type:
-            return f"(struct ompi_counts){{{p.name}, {'false' if element_type(call, p) == 'int' else 'true'}}}"
+            return (
+                f"(struct ompi_counts){{{p.name}, {'false' if element_type(call, p) == 'int' else 'true'}}}"
+            )
         return f"{p.name} ? &wide_{p.name} : NULL" if p in narrowed(call) else p.name
 
     arguments = [argument(p) for p in call.parameters if p.kind_name != "varargs"]

@@ -16,9 +16,13 @@ class Constants:
 
 
 def read(source: Path) -> Constants:
-    defines = re.findall(r"^#define (O?MPI_\w+) \(?(-?\d+)\)?$", (source / "include/mpi.h").read_text(), re.MULTILINE)
+    defines = re.findall(
+        r"^#define (O?MPI_\w+) \(?(-?\d+)\)?$", (source / "include/mpi.h").read_text(), re.MULTILINE
+    )
     # A Fortran string has no terminator to leave room for.
-    integers = {name: int(value) - name.startswith("MPI_MAX_") for name, value in defines if "MPI_F_" not in name}
+    integers = {
+        name: int(value) - name.startswith("MPI_MAX_") for name, value in defines if "MPI_F_" not in name
+    }
     lines = (source / "ompi/mpi/api/fortran-handles.txt").read_text().splitlines()
     rows = [line.split() for line in lines if not line.startswith("#")]
     return Constants(FORTRAN_ONLY | integers, [(kind, name, int(value)) for kind, name, value in rows])
@@ -26,7 +30,9 @@ def read(source: Path) -> Constants:
 
 def integer_parameters(values: dict[str, int]) -> str:
     """Valid in fixed and in free source form."""
-    return "".join(f"      integer {name}\n      parameter ({name}={value})\n" for name, value in values.items())
+    return "".join(
+        f"      integer {name}\n      parameter ({name}={value})\n" for name, value in values.items()
+    )
 
 
 def integer_handles(constants: Constants) -> str:
@@ -34,7 +40,10 @@ def integer_handles(constants: Constants) -> str:
 
 
 def typed_handles(constants: Constants) -> str:
-    return "".join(f"type(MPI_{kind}), parameter :: {name} = MPI_{kind}({value})\n" for kind, name, value in constants.handles)
+    return "".join(
+        f"type(MPI_{kind}), parameter :: {name} = MPI_{kind}({value})\n"
+        for kind, name, value in constants.handles
+    )
 
 
 def handle_variables(constants: Constants) -> str:

@@ -39,7 +39,8 @@ def shape_of(p: Parameter, f08: bool) -> str:
 
 def declare_buffer(call: Call, p: Parameter) -> list[str]:
     outlasts_call = any(other.kind_name in ("request", "win") for other in call.parameters)
-    attributes = ", asynchronous" if outlasts_call else ""
+    # Without TARGET, gfortran assumes that the library forgets the address when the call returns.
+    attributes = ", target, asynchronous" if outlasts_call else ", target"
     return [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {p.name}", f"type(*), dimension(*){attributes} :: {p.name}"]
 
 
@@ -78,14 +79,22 @@ def sizeof_interface(prefix: str, f08: bool) -> str:
         kind = size // 2 if family == "complex" else size
         body += f"subroutine {prefix}Sizeof_{name}_r1(x, size, ierror)\n"
         body += f"  {family}({'len=*' if family == 'character' else kind}), intent(in) :: x(..)\n"
-        body += f"  integer, intent(out) :: size\n  integer{', optional' if f08 else ''}, intent(out) :: ierror\n"
+        body += (
+            f"  integer, intent(out) :: size\n  integer{', optional' if f08 else ''}, intent(out) :: ierror\n"
+        )
         body += "end subroutine\n"
     return interface(f"{prefix}Sizeof", body)
 
 
 def sync_reg_interface(prefix: str, suffix: str) -> str:
-    lines = ["!GCC$ ATTRIBUTES NO_ARG_CHECK :: buf", "type(*), dimension(*), asynchronous :: buf", "end subroutine"]
-    return interface(f"{prefix}F_sync_reg", f"subroutine {prefix}F_sync_reg{suffix}(buf)\n" + "\n".join(lines) + "\n")
+    lines = [
+        "!GCC$ ATTRIBUTES NO_ARG_CHECK :: buf",
+        "type(*), dimension(*), asynchronous :: buf",
+        "end subroutine",
+    ]
+    return interface(
+        f"{prefix}F_sync_reg", f"subroutine {prefix}F_sync_reg{suffix}(buf)\n" + "\n".join(lines) + "\n"
+    )
 
 
 def declared_calls(calls: list[Call]) -> list[Call]:

@@ -33,7 +33,9 @@ def array_length(p: Parameter) -> str:
 def convert_handles(p: Parameter) -> Conversion:
     local, count = f"c_{p.name}", f"count_{p.name}"
     loop = f"for (MPI_Count i = 0; i < {count}; i++)"
-    result = Conversion(local, [f"MPI_Count {count} = {array_length(p)};"], after=[f"OMPI_F_RELEASE({local});"])
+    result = Conversion(
+        local, [f"MPI_Count {count} = {array_length(p)};"], after=[f"OMPI_F_RELEASE({local});"]
+    )
     result.before.append(f"OMPI_F_ARRAY({p.kind.c_type}, {local}, {count});")
     source = "NULL" if p.direction == "out" else f"{converter(p, 'f2c')}({p.name}[i])"
     result.before.append(f"{loop} {local}[i] = {source};")
@@ -47,7 +49,9 @@ def convert_handle(p: Parameter) -> Conversion:
     if p.is_input:
         return Conversion(value)
     before = f"{p.kind.c_type} {local} = {'NULL' if p.direction == 'out' else value};"
-    return Conversion(f"&{local}", [before], after=[f"if ({local}) *{p.name} = {converter(p, 'c2f')}({local});"])
+    return Conversion(
+        f"&{local}", [before], after=[f"if ({local}) *{p.name} = {converter(p, 'c2f')}({local});"]
+    )
 
 
 def convert_string(call: Call, p: Parameter) -> Conversion:
@@ -56,7 +60,9 @@ def convert_string(call: Call, p: Parameter) -> Conversion:
         strip_front = "true" if call.name.startswith("Info_") else "false"
         before = f"char *{local} = ompi_f_string_in({p.name}, {length}, {strip_front});"
         return Conversion(local, [before], after=[f"free({local});"])
-    return Conversion(local, [f"char {local}[{p.length}];"], [f"ompi_f_string_out({p.name}, {length}, {local});"])
+    return Conversion(
+        local, [f"char {local}[{p.length}];"], [f"ompi_f_string_out({p.name}, {length}, {local});"]
+    )
 
 
 def convert_old_address(p: Parameter) -> Conversion:
@@ -115,7 +121,9 @@ def shim(call: Call, name: str, f08: bool) -> str:
     invocation = f"PMPI_{call.name}({', '.join(step.argument for step in steps)});"
     head = f"{name}({', '.join(declared) or 'void'})"
     if call.returns:
-        return function(f"static {'double' if call.returns == 'double' else 'MPI_Aint'} {head}", [f"return {invocation}"])
+        return function(
+            f"static {'double' if call.returns == 'double' else 'MPI_Aint'} {head}", [f"return {invocation}"]
+        )
     if not fortran_calls.has_ierror(call):
         return function(f"static void {head}", [invocation])
     lines = [line for step in steps for line in step.before] + [f"int rc = {invocation}"]
@@ -171,4 +179,8 @@ def generated(calls: list[Call]) -> str:
 
 def by_hand_exports(calls: list[Call]) -> str:
     bindings = [binding(call) for call in calls if fortran_calls.has_binding(call) and is_by_hand(call)]
-    return NOTICE + "".join(bindings) + exports("shim_f_sync_reg", [*classic_names("F_sync_reg"), "mpi_f_sync_reg_f08_"])
+    return (
+        NOTICE
+        + "".join(bindings)
+        + exports("shim_f_sync_reg", [*classic_names("F_sync_reg"), "mpi_f_sync_reg_f08_"])
+    )

@@ -10,7 +10,18 @@ import kinds
 
 CALL = re.compile(r"(\w+)\((.*)\)\s*(?:->\s*(\w+))?([\w\s=]*)", re.DOTALL)
 PARAMETER = re.compile(r"(\w+):\s*(?:(in|out|inout)\s+)?(\w+)(?:\[([^\]]*)\])?([\w\s=]*)")
-CALL_FLAGS = {"fast", "word", "anytime", "bare", "unchecked", "body", "blocking", "c_only", "fortran_by_hand", "unsupported"}
+CALL_FLAGS = {
+    "fast",
+    "word",
+    "anytime",
+    "bare",
+    "unchecked",
+    "body",
+    "blocking",
+    "c_only",
+    "fortran_by_hand",
+    "unsupported",
+}
 PARAMETER_FLAGS = {"unchecked", "nullable", "committed", "class"}
 
 
