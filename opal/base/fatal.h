@@ -4,7 +4,7 @@
 #include "opal/base/compiler.h"
 
 /* Prints "rank N: <message>" and ends the whole job. */
-_Noreturn void opal_fatal(const char *format, ...) OPAL_PRINTF(1, 2);
+void opal_fatal(const char *format, ...) OPAL_PRINTF(1, 2) __attribute__((noreturn));
 
 /* For the library's own bookkeeping: these never return NULL. Memory whose size the user chose is
  * allocated with malloc and reported as MPI_ERR_NO_MEM instead. */

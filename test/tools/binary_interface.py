@@ -98,7 +98,7 @@ def test_prototypes_agree_with_open_mpis():
     ]
     assert len(shared) > 350
     Path("both.c").write_text("#include <mpi.h>\n" + "\n".join(shared))
-    run("mpicc.openmpi", "-fsyntax-only", "-w", "both.c")
+    run("mpicc.openmpi", "-fsyntax-only", "-w", "-DOMPI_CALLSPEC=", "both.c")
 
 
 def test_each_call_has_every_spelling_and_nothing_else_leaks():
