@@ -124,8 +124,9 @@ int ompi_keyval_free(enum ompi_attribute_holder holder, int key)
     struct ompi_keyval *keyval = find_keyval(holder, key);
     if (!keyval)
         return MPI_ERR_KEYVAL;
+    /* Libraries free a keyval from its delete callback, which runs once for each attribute. */
     if (keyval->freed)
-        return ompi_fail(MPI_ERR_KEYVAL, "keyval %d has already been freed", key);
+        return MPI_SUCCESS;
     keyval->freed = true;
     release(keyval);
     return MPI_SUCCESS;

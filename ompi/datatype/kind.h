@@ -13,7 +13,7 @@ enum ompi_kind {
     OMPI_KIND_UINT32,
     OMPI_KIND_INT64,
     OMPI_KIND_UINT64,
-    /* Fortran's integers, MPI_AINT, MPI_OFFSET and MPI_COUNT: no logical operations. */
+    /* Fortran's integers have no logical operations. */
     OMPI_KIND_INTEGER8,
     OMPI_KIND_INTEGER16,
     OMPI_KIND_INTEGER32,

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The standard has no arithmetic on MPI_CHAR, but Open MPI does, and common benchmarks rely on it. */
+/* As in Open MPI and MPICH, and unlike in the standard, MPI_CHAR takes arithmetic, and MPI_AINT,
+ * MPI_OFFSET and MPI_COUNT take logical operations. Common benchmarks and test suites rely on it. */
 #define OMPI_KIND_CHAR (CHAR_MIN < 0 ? OMPI_KIND_INT8 : OMPI_KIND_UINT8)
 
 /* Symbol, name, Fortran handle, kind. */
@@ -61,13 +62,13 @@
     X(uint32_t, MPI_UINT32_T, 63, UINT32)                                                                    \
     X(int64_t, MPI_INT64_T, 64, INT64)                                                                       \
     X(uint64_t, MPI_UINT64_T, 65, UINT64)                                                                    \
-    X(aint, MPI_AINT, 66, INTEGER64)                                                                         \
-    X(offset, MPI_OFFSET, 67, INTEGER64)                                                                     \
+    X(aint, MPI_AINT, 66, INT64)                                                                             \
+    X(offset, MPI_OFFSET, 67, INT64)                                                                         \
     X(c_bool, MPI_C_BOOL, 68, LOGICAL8)                                                                      \
     X(c_float_complex, MPI_C_COMPLEX, 69, FLOAT_COMPLEX)                                                     \
     X(c_double_complex, MPI_C_DOUBLE_COMPLEX, 70, DOUBLE_COMPLEX)                                            \
     X(c_long_double_complex, MPI_C_LONG_DOUBLE_COMPLEX, 71, LONG_DOUBLE_COMPLEX)                             \
-    X(count, MPI_COUNT, 72, INTEGER64)
+    X(count, MPI_COUNT, 72, INT64)
 
 /* The same, then the types of the value and of the index. */
 #define PAIRS(X)                                                                                             \
@@ -140,7 +141,7 @@ _Static_assert(sizeof(struct ompi_predefined_datatype_t) == 512, "the size is pa
 #define DEFINE(symbol, ...) struct ompi_predefined_datatype_t ompi_mpi_##symbol;
 SCALARS(DEFINE)
 PAIRS(DEFINE)
-/* The last three have no name in mpi.h; programs built for Open MPI need only that they exist. */
+/* The last has no name in mpi.h; programs built for Open MPI need only that it exists. */
 struct ompi_predefined_datatype_t ompi_mpi_datatype_null, ompi_mpi_lb, ompi_mpi_ub, ompi_mpi_short_float;
 
 static const struct named_type {
@@ -186,6 +187,20 @@ static void shape_pair(const struct named_type *row)
     type->extent = opal_align_up(type->true_extent, type->alignment);
 }
 
+static void commit_named(MPI_Datatype type)
+{
+    if (ompi_datatype_commit(type) != MPI_SUCCESS)
+        opal_fatal("out of memory");
+}
+
+static void uncommit(MPI_Datatype type)
+{
+    free(type->layout);
+    type->layout = NULL;
+    type->committed = false;
+    type->dense_size = 0;
+}
+
 void ompi_datatype_init(void)
 {
     for (int f_handle = LAST_RESERVED_HANDLE; f_handle >= 0; f_handle--)
@@ -201,20 +216,21 @@ void ompi_datatype_init(void)
             shape_pair(row);
         else
             shape_scalar(type);
-        if (ompi_datatype_commit(type) != MPI_SUCCESS)
-            opal_fatal("out of memory");
+        commit_named(type);
     }
+    name_type(MPI_UB, "MPI_UB", 3);
+    name_type(MPI_LB, "MPI_LB", 4);
+    MPI_UB->ub_marked = MPI_LB->lb_marked = true;
+    commit_named(MPI_UB);
+    commit_named(MPI_LB);
 }
 
 void ompi_datatype_finalize(void)
 {
     ompi_datatype_f90_finalize();
-    for (size_t i = 0; i < OPAL_COUNT_OF(named_types); i++) {
-        MPI_Datatype type = &named_types[i].object->type;
-        free(type->layout);
-        type->layout = NULL;
-        type->committed = false;
-        type->dense_size = 0;
-    }
+    for (size_t i = 0; i < OPAL_COUNT_OF(named_types); i++)
+        uncommit(&named_types[i].object->type);
+    uncommit(MPI_UB);
+    uncommit(MPI_LB);
     ompi_datatype_clear_handles();
 }

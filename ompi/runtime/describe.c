@@ -37,7 +37,8 @@ void ompi_runtime_describe(MPI_Info info)
     ompi_info_set(info, "arch", system.machine);
     if (getcwd(text, sizeof text))
         ompi_info_set(info, "wdir", text);
-    if (opal_job.size) {
+    /* MPI_Info_create_env gives the same answer before and after MPI_Init. */
+    if (info == MPI_INFO_ENV) {
         snprintf(text, sizeof text, "%d", opal_job.size);
         ompi_info_set(info, "maxprocs", text);
         ompi_info_set(info, "thread_level", levels[ompi_thread_level]);

@@ -24,7 +24,7 @@ static bool power_reaches(long base, int exponent, long goal)
     return power >= goal;
 }
 
-/* Small leading factors are tried first, so of equally good answers the flattest wins. */
+/* Small leading factors are tried first, so of equally good answers the one with the largest factors wins. */
 static void extend(struct search *search, int placed, int rest)
 {
     if (placed == search->wanted) {
@@ -35,7 +35,7 @@ static void extend(struct search *search, int placed, int rest)
     int largest = placed ? search->trial[placed - 1] : rest;
     for (int i = 0; i < search->divisor_count && search->divisors[i] <= largest; i++) {
         int factor = search->trial[placed] = search->divisors[i];
-        if (rest % factor == 0 && search->trial[0] - factor < search->best_spread &&
+        if (rest % factor == 0 && search->trial[0] - factor <= search->best_spread &&
             power_reaches(factor, search->wanted - placed, rest))
             extend(search, placed + 1, rest / factor);
     }

@@ -27,7 +27,7 @@ static const struct element {
                 {MPI_INTEGER1, INTEGER, I8},
                 {MPI_INTEGER2, INTEGER, I16},
                 {MPI_INTEGER, INTEGER, I32},
-                {MPI_AINT, INTEGER, I64},
+                {MPI_INTEGER8, INTEGER, I64},
                 {MPI_FLOAT, FLOATING, F32},
                 {MPI_DOUBLE, FLOATING, F64},
                 {MPI_LONG_DOUBLE, FLOATING, LONG_FLOAT},

@@ -29,7 +29,10 @@ OPAL_INLINE int check_receive(struct ompi_buffer buffer, struct ompi_party from)
 {
     if (!ompi_checking())
         return MPI_SUCCESS;
-    int rc = check_source(from);
+    /* Halo codes leave the datatype null where they have no neighbour. */
+    int rc = from.rank == MPI_PROC_NULL && buffer.count == 0 ? MPI_SUCCESS : ompi_datatype_check(buffer.type);
+    if (rc == MPI_SUCCESS)
+        rc = check_source(from);
     return rc != MPI_SUCCESS || from.rank == MPI_PROC_NULL ? rc : ompi_buffer_check(buffer);
 }
 

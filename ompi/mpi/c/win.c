@@ -106,7 +106,8 @@ static int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint 
     const struct ompi_osc_target *target = &targets[rank == MPI_PROC_NULL ? 0 : rank];
     *size = reachable_bytes(target);
     *disp_unit = (MPI_Aint)target->disp_unit;
-    *(void **)baseptr = target->mapped_bytes == target->size ? target->base : NULL;
+    bool has_place = target->size || !win->core.hints.noncontiguous;
+    *(void **)baseptr = has_place && target->mapped_bytes == target->size ? target->base : NULL;
     return MPI_SUCCESS;
 }
 

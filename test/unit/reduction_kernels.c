@@ -1,0 +1,60 @@
+/* Every operation on every type, with each instruction set that this CPU has, aligned or not. */
+#include "elements.h"
+
+#include "ompi/op/kernel.h"
+
+enum { MOST = 300, ROWS = 2, ROW_BYTES = MOST * 32 + 64 };
+
+static void check_kernel(const struct element *element, MPI_Op op, int count)
+{
+    static char packed_in[ROWS][ROW_BYTES], actual[ROWS][ROW_BYTES], expected[ROWS][ROW_BYTES];
+    int first = format_bytes[element->first], second = format_bytes[element->second], bytes = first + second;
+    int skew = random_in(0, 7);
+    memset(actual, 0, sizeof actual), memset(expected, 0, sizeof expected);
+    for (int i = 0; i < ROWS * count; i++) {
+        _Alignas(16) char values[3][32];
+        store_value(element, values[0], random_value(element, op));
+        store_value(element, values[1], random_value(element, MPI_REPLACE));
+        combine_at(element, op, values[0], memcpy(values[2], values[1], sizeof values[1]));
+        char *rows[] = {packed_in[i / count] + 7 - skew, actual[i / count] + skew,
+                        expected[i / count] + skew};
+        for (int n = 0; n < 3; n++) {
+            memcpy(rows[n] + i % count * bytes, values[n], first);
+            memcpy(rows[n] + i % count * bytes + first, values[n] + second_offset(element), second);
+        }
+    }
+    op->kernel[element->type->kind](actual[0] + skew, packed_in[0] + 7 - skew, count * bytes, ROWS, ROW_BYTES,
+                                    ROW_BYTES);
+    if (memcmp(actual, expected, sizeof actual) != 0)
+        FAIL("%s on %d of %s is wrong", op->name, count, element->type->name);
+}
+
+static void check_all(void)
+{
+    for (const struct element *element = elements; element < elements + LENGTH_OF(elements); element++) {
+        for (const struct operation *operation = operations; operation < operations + LENGTH_OF(operations);
+             operation++) {
+            bool allowed = operation->families & element->family;
+            CHECK_EQ(operation->op->kernel[element->type->kind] != NULL, allowed);
+            for (int count = 0; allowed && count < MOST; count += 1 + count / 2)
+                check_kernel(element, operation->op, count);
+        }
+        check_kernel(element, MPI_REPLACE, 3);
+        check_kernel(element, MPI_NO_OP, 3);
+    }
+}
+
+int main(void)
+{
+    test_init();
+    check_all();
+    ompi_kernels_install_baseline();
+    check_all();
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        ompi_kernels_install_avx2();
+        check_all();
+    }
+#endif
+    return test_finish();
+}
