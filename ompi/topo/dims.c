@@ -24,12 +24,14 @@ static bool power_reaches(long base, int exponent, long goal)
     return power >= goal;
 }
 
-/* Small leading factors are tried first, so of equally good answers the one with the largest factors wins. */
+/* Of answers with the same spread, the one with the largest ends wins, and then the flattest. */
 static void extend(struct search *search, int placed, int rest)
 {
     if (placed == search->wanted) {
-        search->best_spread = search->trial[0] - search->trial[placed - 1];
-        memcpy(search->best, search->trial, sizeof search->best);
+        int spread = search->trial[0] - search->trial[placed - 1];
+        if (spread < search->best_spread || search->trial[0] > search->best[0])
+            memcpy(search->best, search->trial, sizeof search->best);
+        search->best_spread = spread;
         return;
     }
     int largest = placed ? search->trial[placed - 1] : rest;

@@ -167,20 +167,6 @@ static int api_type_create_struct(MPI_Count count, struct ompi_counts lengths,
     return make_listed(&list, newtype);
 }
 
-static int api_type_hindexed(int count, const int lengths[], const MPI_Aint displacements[],
-                             MPI_Datatype oldtype, MPI_Datatype *newtype)
-{
-    return api_type_create_hindexed(count, (struct ompi_counts){lengths, false},
-                                    (struct ompi_counts){displacements, true}, oldtype, newtype);
-}
-
-static int api_type_struct(int count, const int lengths[], const MPI_Aint displacements[],
-                           const MPI_Datatype types[], MPI_Datatype *newtype)
-{
-    return api_type_create_struct(count, (struct ompi_counts){lengths, false},
-                                  (struct ompi_counts){displacements, true}, types, newtype);
-}
-
 static int api_type_create_subarray(int ndims, struct ompi_counts sizes, struct ompi_counts subsizes,
                                     struct ompi_counts starts, int order, MPI_Datatype oldtype,
                                     MPI_Datatype *newtype)

@@ -15,24 +15,6 @@ static int api_type_get_extent(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *
     return MPI_SUCCESS;
 }
 
-static int api_type_extent(MPI_Datatype datatype, MPI_Aint *extent)
-{
-    *extent = datatype->extent;
-    return MPI_SUCCESS;
-}
-
-static int api_type_lb(MPI_Datatype datatype, MPI_Aint *lb)
-{
-    *lb = datatype->lb;
-    return MPI_SUCCESS;
-}
-
-static int api_type_ub(MPI_Datatype datatype, MPI_Aint *ub)
-{
-    *ub = datatype->lb + datatype->extent;
-    return MPI_SUCCESS;
-}
-
 static int api_type_get_true_extent(MPI_Datatype datatype, MPI_Count *true_lb, MPI_Count *true_extent)
 {
     *true_lb = datatype->true_lb;
