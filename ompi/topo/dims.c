@@ -24,12 +24,20 @@ static bool power_reaches(long base, int exponent, long goal)
     return power >= goal;
 }
 
-/* Of answers with the same spread, the one with the largest ends wins, and then the flattest. */
+/* Decides between answers with the same spread. */
+static bool has_larger_tail(const struct search *search)
+{
+    int last = search->wanted - 1;
+    while (last > 0 && search->trial[last] == search->best[last])
+        last--;
+    return search->trial[last] > search->best[last];
+}
+
 static void extend(struct search *search, int placed, int rest)
 {
     if (placed == search->wanted) {
         int spread = search->trial[0] - search->trial[placed - 1];
-        if (spread < search->best_spread || search->trial[0] > search->best[0])
+        if (spread < search->best_spread || has_larger_tail(search))
             memcpy(search->best, search->trial, sizeof search->best);
         search->best_spread = spread;
         return;

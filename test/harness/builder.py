@@ -37,7 +37,7 @@ class Builder:
         if source.parent.name != "unit":
             return [*command, "-lm"], []
         archive = self.prefix / "lib/libmpi.a"
-        return [*command, "-DOMPI_PARAM_CHECK=1", archive, "-lm"], [archive]
+        return [*command, "-DOMPI_PARAM_CHECK=1", archive, "-levent_pthreads", "-levent_core", "-lm"], [archive]
 
     @staticmethod
     def is_current(program, inputs):
