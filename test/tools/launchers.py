@@ -79,7 +79,7 @@ def hand_over_to(engine):
     require(engine)
     mpirun = ["mpirun", "--mca", "plm_engine", engine, "--mca", "plm_rsh_agent", RSH]
     program = build("census.c")
-    expect_hosts(on_two_hosts(*mpirun, "-H", "east,west", "-n", 4, program), BLOCKS)
+    expect_hosts(on_two_hosts(*mpirun, "-H", "east,west", "-n", 4, program.name), BLOCKS)
     Path("hosts").write_bytes(
         b"\xef\xbb\xbf# rack 1\r\n\r\neast\tslots=1 max_slots=1\r\nwest slots = 2 # new"
     )

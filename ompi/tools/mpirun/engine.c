@@ -21,7 +21,12 @@ static void add_program(const struct options *options, const struct program *pro
     ADD("-n", formatted("%d", program->ranks));
     if (program->folder)
         ADD(wdir_flag, program->folder);
-    add_words((const char *const *)program->argv.at);
+    /* Hydra does not look in the current folder. */
+    const char *name = program->argv.at[0];
+    bool only_here =
+        !strchr(name, '/') && !program->folder && !spawn_is_on_path(name) && access(name, X_OK) == 0;
+    ADD(only_here ? formatted("./%s", name) : name);
+    add_words((const char *const *)program->argv.at + 1);
     if (program < options->programs + options->program_count - 1)
         ADD(":");
 }
@@ -52,9 +57,9 @@ static void speak_open_mpi(const struct options *options, const char *hosts, boo
     if (options->hardware_threads)
         ADD("--use-hwthread-cpus");
     if (options->report_bindings)
-        ADD("--report-bindings");
+        is_prrte ? ADD("--display", "bind") : ADD("--report-bindings");
     if (options->tag_output)
-        ADD("--tag-output");
+        is_prrte ? ADD("--output", "tag") : ADD("--tag-output");
     if (options->timeout_seconds)
         ADD("--timeout", formatted("%d", options->timeout_seconds));
     for (const struct program *program = options->programs;
