@@ -10,8 +10,10 @@
 #include <event2/thread.h>
 
 #define PARK_NS 1000000
-/* Transports poll their busiest descriptor themselves, so the loop need not run on every poll. */
-#define POLLS_PER_TURN 4
+/* A favourite that has lasted this many turns leaves the loop, which then runs less often. */
+#define TURNS_UNTIL_SUSPENDED 64
+#define POLLS_PER_TURN 2
+#define POLLS_PER_TURN_IF_SUSPENDED 16
 
 static struct event_base *base;
 static struct event *interruption;
@@ -24,6 +26,28 @@ static struct opal_watch *ready_list;
 
 static _Atomic bool application_polled;
 static struct opal_bell parking;
+
+/* Having the kernel report a descriptor adds a fifth to a round trip. Only a thread that holds `turning`
+ * suspends the favourite, and the helper does not block until it has been resumed. */
+static struct opal_watch *favourite;
+static unsigned turns_as_favourite;
+static _Atomic bool suspended;
+
+static void resume_favourite(void)
+{
+    turns_as_favourite = 0;
+    if (atomic_load(&suspended) && event_add(favourite->event, NULL))
+        opal_fatal("cannot watch a socket: out of memory");
+    OPAL_PUBLISH(suspended, false);
+}
+
+void opal_watch_favour(struct opal_watch *watch)
+{
+    if (watch == favourite)
+        return;
+    resume_favourite();
+    favourite = watch && watch->event ? watch : NULL;
+}
 
 /* Runs inside libevent, perhaps without the guard, so it only takes note. */
 static void note_ready(evutil_socket_t fd, short what, void *argument)
@@ -56,8 +80,11 @@ static int poll_loop(void)
     if (opal_helper_is_polling)
         return 0;
     atomic_store_explicit(&application_polled, true, memory_order_relaxed);
-    if ((++polls % POLLS_PER_TURN && !opal_job.oversubscribed) || pthread_mutex_trylock(&turning))
+    unsigned period = atomic_load(&suspended) ? POLLS_PER_TURN_IF_SUSPENDED : favourite ? POLLS_PER_TURN : 1;
+    if (++polls % period || pthread_mutex_trylock(&turning))
         return 0;
+    if (favourite && !atomic_load(&suspended) && ++turns_as_favourite == TURNS_UNTIL_SUSPENDED)
+        atomic_store(&suspended, event_del(favourite->event) == 0);
     event_base_loop(base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
     int work = run_ready();
     pthread_mutex_unlock(&turning);
@@ -67,6 +94,7 @@ static int poll_loop(void)
 static bool hand_to_helper(void)
 {
     if (!opal_helper_is_polling) {
+        resume_favourite();
         atomic_store(&application_polled, false);
         opal_bell_ring(&parking);
     }
@@ -79,6 +107,8 @@ static bool serve_ready(void)
 {
     opal_guard_lock();
     opal_helper_is_polling = true;
+
+    resume_favourite();
     if (run_ready())
         opal_bell_ring(&opal_job.seat->doorbell);
     bool quiet = opal_progress_in_helper();
@@ -98,7 +128,8 @@ static void *serve(void *unused)
         }
         atomic_store(&parking.armed, 0);
         pthread_mutex_lock(&turning);
-        event_base_loop(base, quiet ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+        event_base_loop(base,
+                        quiet && !atomic_load(&suspended) ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
         quiet = serve_ready();
         pthread_mutex_unlock(&turning);
     }
@@ -141,6 +172,8 @@ void opal_watch_start(struct opal_watch *watch, int fd, enum opal_interest inter
 
 void opal_watch_stop(struct opal_watch *watch)
 {
+    if (watch == favourite)
+        opal_watch_favour(NULL);
     if (watch->event)
         event_free(watch->event);
     watch->event = NULL;

@@ -24,3 +24,7 @@ void opal_loop_stop(void);
 /* Calls `ready` for as long as the descriptor is ready, and after `timeout_s` (0: never) of silence. */
 void opal_watch_start(struct opal_watch *watch, int fd, enum opal_interest interest, int timeout_s);
 void opal_watch_stop(struct opal_watch *watch);
+
+/* Names the one watch, with no timeout, whose descriptor the caller reads on each of the application's polls.
+ */
+void opal_watch_favour(struct opal_watch *watch);

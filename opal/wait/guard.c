@@ -3,26 +3,26 @@
 #include "opal/pm/pm.h"
 #include "opal/wait/wait.h"
 
-#include <pthread.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 bool opal_guard_enabled;
 OPAL_THREAD_LOCAL int opal_guard_depth;
 _Atomic int opal_guard_contenders;
+_Atomic uint32_t opal_guard_word;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-
-void opal_guard_lock(void)
+void opal_guard_contend(void)
 {
-    if (OPAL_LIKELY(pthread_mutex_trylock(&mutex) == 0))
-        return;
     atomic_fetch_add(&opal_guard_contenders, 1);
-    pthread_mutex_lock(&mutex);
+    while (atomic_exchange(&opal_guard_word, OPAL_GUARD_WANTED) != OPAL_GUARD_FREE)
+        syscall(SYS_futex, &opal_guard_word, FUTEX_WAIT_PRIVATE, OPAL_GUARD_WANTED, NULL, NULL, 0);
     atomic_fetch_sub(&opal_guard_contenders, 1);
 }
 
-void opal_guard_unlock(void)
+void opal_guard_wake_contender(void)
 {
-    pthread_mutex_unlock(&mutex);
+    syscall(SYS_futex, &opal_guard_word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
 void opal_guard_hand_over(void)

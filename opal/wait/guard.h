@@ -12,8 +12,25 @@ extern OPAL_HIDDEN OPAL_THREAD_LOCAL int opal_guard_depth;
 /* Threads blocked on the guard; a spinning holder steps aside for them. */
 extern OPAL_HIDDEN _Atomic int opal_guard_contenders;
 
-void opal_guard_lock(void);
-void opal_guard_unlock(void);
+/* A futex of our own, because a pthread mutex costs as much as queueing a small put. */
+enum { OPAL_GUARD_FREE, OPAL_GUARD_HELD, OPAL_GUARD_WANTED };
+extern OPAL_HIDDEN _Atomic uint32_t opal_guard_word;
+void opal_guard_contend(void);
+void opal_guard_wake_contender(void);
+
+OPAL_INLINE void opal_guard_lock(void)
+{
+    if (OPAL_UNLIKELY(
+            !atomic_compare_exchange_strong(&opal_guard_word, &(uint32_t){OPAL_GUARD_FREE}, OPAL_GUARD_HELD)))
+        opal_guard_contend();
+}
+
+OPAL_INLINE void opal_guard_unlock(void)
+{
+    if (OPAL_UNLIKELY(atomic_exchange(&opal_guard_word, OPAL_GUARD_FREE) == OPAL_GUARD_WANTED))
+        opal_guard_wake_contender();
+}
+
 /* Unlocks, and wakes waiting threads: the call that ends may have done what they wait for. */
 void opal_guard_hand_over(void);
 /* Called between enter and leave, before a second thread exists. */

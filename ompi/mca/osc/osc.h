@@ -19,7 +19,7 @@
 
 /* An element is accumulated under the lock of the block that holds its first byte. */
 #define OMPI_OSC_STRIPES 16
-#define OMPI_OSC_BLOCK_BYTES (UINT64_C(32) << 10)
+#define OMPI_OSC_BLOCK_BYTES (UINT64_C(64) << 10)
 struct ompi_osc_stripe {
     _Alignas(OPAL_CACHE_LINE) opal_spinlock lock;
 };
@@ -118,6 +118,17 @@ struct ompi_rma {
     MPI_Request request; /* NULL, or the component completes it if it returns success */
 };
 
+/* The commonest operations, which need no datatype: contiguous on all sides, and with no request. */
+struct ompi_plain_rma {
+    enum ompi_rma_action action;
+    uint8_t op, kind; /* enum ompi_op_index and enum ompi_kind of an accumulate; else 0 */
+    int rank;
+    uint64_t offset;
+    size_t bytes;
+    const void *origin, *compare; /* NULL where the operation has none */
+    void *result;
+};
+
 /* The offsets spanned by `count` (not 0) elements at `offset`. False if they start below 0 or overflow. */
 OPAL_INLINE bool ompi_osc_span(int64_t offset, uint64_t count, int64_t extent, int64_t true_lb,
                                int64_t true_ub, uint64_t *low, uint64_t *high)
@@ -142,6 +153,9 @@ struct ompi_osc_ranks {
 struct ompi_osc {
     const char *name;
     int (*transfer)(struct ompi_osc_window *window, const struct ompi_rma *rma);
+    /* A shortcut for targets with no direct view, in a window that is not dynamic. It may decline, having
+     * done nothing. */
+    bool (*transfer_plain)(struct ompi_osc_window *window, const struct ompi_plain_rma *rma);
 
     int (*fence)(struct ompi_osc_window *window, int assertions);
     int (*post)(struct ompi_osc_window *window, struct ompi_osc_ranks origins, int assertions);

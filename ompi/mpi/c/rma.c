@@ -28,6 +28,10 @@
         .action = OMPI_RMA_ACCUMULATE, .op = op, __VA_ARGS__                                                 \
     }
 
+#define HAND_OVER(count, op, what, ...)                                                                      \
+    ompi_direct_hand_over(win, rank, disp, count, type, op,                                                  \
+                          (struct ompi_plain_rma){.action = what, __VA_ARGS__})
+
 OPAL_INLINE bool one_of_a_type(MPI_Count local_count, MPI_Datatype local_type, MPI_Count count,
                                MPI_Datatype type)
 {
@@ -48,6 +52,9 @@ OPAL_INLINE bool fast_put(ORIGIN, TARGET, MPI_Win win)
 
 static int api_put(ORIGIN, TARGET, MPI_Win win)
 {
+    if (origin_type == type && origin_count == count && origin &&
+        HAND_OVER(count, NULL, OMPI_RMA_PUT, .origin = origin))
+        return MPI_SUCCESS;
     return ompi_win_operate(win, PUT);
 }
 
@@ -70,6 +77,9 @@ OPAL_INLINE bool fast_get(RESULT, TARGET, MPI_Win win)
 
 static int api_get(RESULT, TARGET, MPI_Win win)
 {
+    if (result_type == type && result_count == count && result &&
+        HAND_OVER(count, NULL, OMPI_RMA_GET, .result = result))
+        return MPI_SUCCESS;
     return ompi_win_operate(win, GET);
 }
 
@@ -92,6 +102,9 @@ OPAL_INLINE bool fast_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
 
 static int api_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
 {
+    if (origin_type == type && origin_count == count && origin && op != MPI_NO_OP &&
+        HAND_OVER(count, op, OMPI_RMA_ACCUMULATE, .origin = origin))
+        return MPI_SUCCESS;
     return ompi_win_operate(win, ACCUMULATE(FROM_ORIGIN, AT_TARGET));
 }
 
@@ -113,6 +126,10 @@ OPAL_INLINE bool fast_get_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win 
 
 static int api_get_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win win)
 {
+    if (result_type == type && result_count == count && result &&
+        (op == MPI_NO_OP || (origin_type == type && origin_count == count && origin)) &&
+        HAND_OVER(count, op, OMPI_RMA_ACCUMULATE, .origin = origin, .result = result))
+        return MPI_SUCCESS;
     return ompi_win_operate(win, ACCUMULATE(FROM_ORIGIN, INTO_RESULT, AT_TARGET));
 }
 
@@ -142,6 +159,9 @@ OPAL_INLINE bool fast_fetch_and_op(const void *origin, void *result, MPI_Datatyp
 static int api_fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank, MPI_Aint disp,
                             MPI_Op op, MPI_Win win)
 {
+    if (type && type->predefined && result && (op == MPI_NO_OP || origin) &&
+        HAND_OVER(1, op, OMPI_RMA_ACCUMULATE, .origin = origin, .result = result))
+        return MPI_SUCCESS;
     return ompi_win_operate(win, ACCUMULATE(ONE_ELEMENT));
 }
 
@@ -160,6 +180,9 @@ OPAL_INLINE bool fast_compare_and_swap(const void *origin, const void *compare, 
 static int api_compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype type,
                                 int rank, MPI_Aint disp, MPI_Win win)
 {
+    if (type && type->swappable && origin && compare && result &&
+        HAND_OVER(1, NULL, OMPI_RMA_COMPARE_AND_SWAP, .origin = origin, .compare = compare, .result = result))
+        return MPI_SUCCESS;
     return ompi_win_operate(
         win, &(struct ompi_operation){.action = OMPI_RMA_COMPARE_AND_SWAP, .compare = compare, ONE_ELEMENT});
 }

@@ -135,7 +135,11 @@ static int send_backlog(struct shm_endpoint *to)
     return sent;
 }
 
-static void *reserve(struct opal_endpoint *endpoint, size_t bytes)
+/* The receiver polls a slot's first line, and takes it away between any two stores that are far apart.
+ * So a message that fits there is built here, and stored in one burst. */
+static _Alignas(OPAL_CACHE_LINE) char first_line[OPAL_CACHE_LINE - offsetof(struct ring_slot, data)];
+
+OPAL_INLINE void *find_room(struct opal_endpoint *endpoint, size_t bytes)
 {
     struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
     void *room = OPAL_LIKELY(opal_endpoint_has_room(endpoint)) ? claim(to, bytes) : NULL;
@@ -145,9 +149,21 @@ static void *reserve(struct opal_endpoint *endpoint, size_t bytes)
     return to->reserved->data;
 }
 
+static void *reserve(struct opal_endpoint *endpoint, size_t bytes)
+{
+    return bytes <= sizeof first_line ? first_line : find_room(endpoint, bytes);
+}
+
 static void commit(struct opal_endpoint *endpoint, enum opal_am_tag tag, size_t bytes)
 {
     struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
+    if (bytes <= sizeof first_line) {
+        void *room = find_room(endpoint, bytes);
+        if (OPAL_LIKELY(!to->reserved))
+            memcpy(room, first_line, sizeof first_line);
+        else
+            memcpy(room, first_line, bytes);
+    }
     if (OPAL_LIKELY(!to->reserved)) {
         publish(to, tag, bytes);
         return;

@@ -42,6 +42,15 @@ static _Noreturn void lost(const struct tcp_endpoint *peer, int error)
                error ? strerror(error) : "it ended without calling MPI_Finalize");
 }
 
+/* With more ranks than cores, a poll is rare and should cover every connection. */
+static void favour(struct tcp_endpoint *peer)
+{
+    if (opal_job.oversubscribed)
+        return;
+    busiest = peer;
+    opal_watch_favour(&peer->readable);
+}
+
 static size_t write_some(struct tcp_endpoint *to, struct iovec *parts, size_t count)
 {
     ssize_t sent =
@@ -94,7 +103,7 @@ static void send_parts(struct tcp_endpoint *to, struct iovec *parts, size_t coun
             opal_watch_start(&to->writable, to->fd, OPAL_WRITABLE, 0);
     }
     if (to->fd >= 0)
-        busiest = to;
+        favour(to);
 }
 
 static void *reserve(struct opal_endpoint *to, size_t bytes)
@@ -147,7 +156,7 @@ static int receive(struct tcp_endpoint *from)
         if (got <= 0)
             lost(from, got ? errno : 0);
         reads++;
-        busiest = from;
+        favour(from);
         if (!tcp_decoder_filled(&from->decoder, got, take_frame, from))
             lost(from, EPROTO);
         if ((size_t)got < capacity)
@@ -168,7 +177,7 @@ static void on_writable(struct opal_watch *watch)
 
 static int poll_busiest(void)
 {
-    return busiest && !opal_helper_is_polling && !opal_job.oversubscribed ? receive(busiest) : 0;
+    return busiest && !opal_helper_is_polling ? receive(busiest) : 0;
 }
 
 struct opal_endpoint *opal_tcp_open(int rank)

@@ -101,16 +101,13 @@ static void mark_unsent(struct osc_channel *channel)
     osc_channel_unsettle(channel);
 }
 
-char *osc_channel_extend(struct osc_channel *channel, size_t bytes)
+void osc_channel_prepare(struct osc_channel *channel, size_t batch_bytes)
 {
-    size_t used = channel->batch_used;
-    if (OPAL_UNLIKELY(used + bytes > channel->batch_capacity)) {
-        channel->batch_capacity = 2 * (used + bytes);
+    if (batch_bytes > channel->batch_capacity) {
+        channel->batch_capacity = 2 * batch_bytes;
         channel->batch = opal_realloc(channel->batch, channel->batch_capacity);
     }
-    channel->batch_used += bytes;
     mark_unsent(channel);
-    return channel->batch + used;
 }
 
 void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data, size_t bytes)

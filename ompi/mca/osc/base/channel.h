@@ -80,8 +80,18 @@ OPAL_INLINE bool osc_channel_awaits_lock(const struct osc_channel *channel)
 void osc_channel_unsettle(struct osc_channel *channel);
 void osc_channel_settle_if_idle(struct osc_channel *channel);
 
+void osc_channel_prepare(struct osc_channel *channel, size_t batch_bytes);
+
 /* Room for `bytes` more in the batch, which will leave at the next progress. */
-char *osc_channel_extend(struct osc_channel *channel, size_t bytes);
+OPAL_INLINE char *osc_channel_extend(struct osc_channel *channel, size_t bytes)
+{
+    size_t used = channel->batch_used;
+    if (!channel->unsent || used + bytes > channel->batch_capacity)
+        osc_channel_prepare(channel, used + bytes);
+    channel->batch_used = used + bytes;
+    return channel->batch + used;
+}
+
 /* Sends the batch now, followed by the next `bytes` of `data`, which end its last entry. */
 void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data, size_t bytes);
 

@@ -17,7 +17,7 @@ static size_t fragment_limit(const struct osc_channel *channel)
     return channel->endpoint->transport->max_message - HEADROOM;
 }
 
-static bool can_take_more(const struct osc_channel *channel, bool fetches)
+OPAL_INLINE bool can_take_more(const struct osc_channel *channel, bool fetches)
 {
     if (osc_channel_awaits_lock(channel) || !opal_endpoint_has_room(channel->endpoint))
         return false;
@@ -25,7 +25,7 @@ static bool can_take_more(const struct osc_channel *channel, bool fetches)
                         channel->fetch_bytes_due < MAX_MESSAGES_DUE * fragment_limit(channel));
 }
 
-static bool fits_in_message(const struct osc_channel *channel, size_t sent, size_t fetched)
+OPAL_INLINE bool fits_in_message(const struct osc_channel *channel, size_t sent, size_t fetched)
 {
     size_t limit = channel->endpoint->transport->max_message;
     return channel->batch_used + sent <= limit &&
@@ -43,6 +43,16 @@ static void make_room(struct osc_channel *channel, const struct osc_entry *entry
             return;
         osc_channel_push(channel, 0);
     }
+}
+
+OPAL_INLINE void store_padded(char *to, const void *from, size_t bytes)
+{
+    if (OPAL_LIKELY(bytes == 8)) {
+        memcpy(to, from, 8);
+        return;
+    }
+    memset(to + osc_padded(bytes) - 8, 0, 8);
+    memcpy(to, from, bytes);
 }
 
 static void append(struct osc_channel *channel, const struct osc_entry *entry, struct osc_fragment fragment,
@@ -66,13 +76,11 @@ static void append(struct osc_channel *channel, const struct osc_entry *entry, s
     }
     if (payload) {
         memset(at + head + osc_padded(entry->bytes) - 8, 0, 8);
-        if (entry->bytes == 8 && !data->layout && !entry->is_fragment)
-            memcpy(at + head, (const void *)data->at, 8);
-        else
-            ompi_cursor_pack(data, at + head, entry->bytes);
+
+        ompi_cursor_pack(data, at + head, entry->bytes);
     }
     if (compare)
-        memcpy(memset(at + head + 8, 0, 8), compare, entry->bytes);
+        store_padded(at + head + 8, compare, entry->bytes);
     if (channel->batch_used >= batch_limit || channel->batch_fetched_bytes >= 4 * batch_limit)
         osc_channel_send_with(channel, NULL, 0);
 }
@@ -178,4 +186,37 @@ void osc_channel_transfer(struct osc_channel *channel, const struct ompi_rma *rm
     }
     if (rma->request && !entry.fetches)
         ompi_request_complete(rma->request, MPI_SUCCESS);
+}
+
+bool osc_base_transfer_plain(struct ompi_osc_window *window, const struct ompi_plain_rma *rma)
+{
+    struct osc_channel *channel = ((struct osc_module *)window->module)->peers[rma->rank].channel;
+    if (!channel || !can_take_more(channel, rma->result))
+        return false;
+    size_t bytes = rma->bytes, padded = osc_padded(bytes), limit = channel->endpoint->transport->batch_bytes;
+    size_t payload = !rma->origin || rma->op == OMPI_OP_NO_OP ? 0 : rma->compare ? 2 * padded : padded;
+    size_t fetched = channel->batch_fetched_bytes + (rma->result ? padded : 0);
+    if (channel->batch_used + sizeof(struct osc_entry) + payload >= limit || fetched >= limit)
+        return false;
+    if (rma->result) {
+        struct osc_fetch *fetch = osc_channel_expect(channel, bytes);
+        fetch->type = MPI_BYTE;
+        fetch->request = NULL;
+        ompi_cursor_init_bytes(&fetch->result, rma->result, bytes);
+    }
+    struct osc_entry *entry = (struct osc_entry *)osc_channel_extend(channel, sizeof *entry + payload);
+    *entry = (struct osc_entry){.offset = rma->offset,
+                                .bytes = bytes,
+                                .action = rma->action,
+                                .fetches = rma->result != NULL,
+                                .op = rma->op,
+                                .kind = rma->kind};
+    if (payload)
+        store_padded((char *)(entry + 1), rma->origin, bytes);
+    if (rma->compare)
+        store_padded((char *)(entry + 1) + padded, rma->compare, bytes);
+    channel->batch_fetched_bytes = fetched;
+    channel->batch_plain_entries += channel->batch_plain_entries != UINT_MAX;
+    channel->bytes_carried += bytes;
+    return true;
 }

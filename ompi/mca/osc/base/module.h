@@ -90,6 +90,7 @@ int osc_base_settle(struct ompi_osc_window *window);
 
 /* Vtable entries. */
 int osc_base_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma);
+bool osc_base_transfer_plain(struct ompi_osc_window *window, const struct ompi_plain_rma *rma);
 int osc_base_fence(struct ompi_osc_window *window, int assertions);
 int osc_base_post(struct ompi_osc_window *window, struct ompi_osc_ranks origins, int assertions);
 int osc_base_start(struct ompi_osc_window *window, struct ompi_osc_ranks targets, int assertions);
@@ -104,10 +105,10 @@ void osc_base_describe(struct ompi_osc_window *window, MPI_Info info);
 void osc_base_free(struct ompi_osc_window *window);
 
 #define OSC_BASE_ENTRIES                                                                                     \
-    .transfer = osc_base_transfer, .post = osc_base_post, .start = osc_base_start,                           \
-    .complete = osc_base_complete, .wait = osc_base_wait, .lock = osc_base_lock, .unlock = osc_base_unlock,  \
-    .flush = osc_base_flush, .attach = osc_base_attach, .detach = osc_base_detach,                           \
-    .describe = osc_base_describe, .free = osc_base_free
+    .transfer = osc_base_transfer, .transfer_plain = osc_base_transfer_plain, .post = osc_base_post,         \
+    .start = osc_base_start, .complete = osc_base_complete, .wait = osc_base_wait, .lock = osc_base_lock,    \
+    .unlock = osc_base_unlock, .flush = osc_base_flush, .attach = osc_base_attach,                           \
+    .detach = osc_base_detach, .describe = osc_base_describe, .free = osc_base_free
 
 /* Wakes everyone who may be waiting for near rank `rank`'s lock. */
 void osc_wake_lock_waiters(struct osc_module *module, int rank);

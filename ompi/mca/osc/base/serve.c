@@ -90,7 +90,7 @@ static enum verdict locate(struct osc_channel *channel, const struct osc_entry *
     return SOUND;
 }
 
-static bool describe_work(const struct osc_entry *entry, struct osc_work *work)
+OPAL_INLINE bool describe_work(const struct osc_entry *entry, struct osc_work *work)
 {
     work->action = entry->action;
     work->bytes = entry->bytes;
@@ -146,17 +146,43 @@ static bool serve_entry(struct osc_channel *channel, const struct osc_entry *ent
     return true;
 }
 
-/* The commonest entry, a plain put in range, without the general machinery. */
-OPAL_INLINE bool serve_plain_put(const struct ompi_osc_window *window, const struct osc_entry *entry)
+OPAL_INLINE void copy_plain(void *to, const void *from, size_t bytes)
 {
-    if (entry->action != OMPI_RMA_PUT || entry->is_fragment || entry->fetches || entry->op || entry->layout ||
-        entry->offset > (uint64_t)window->bytes || entry->bytes > window->bytes - entry->offset)
+    if (bytes == 8)
+        memcpy(to, from, 8);
+    else
+        memcpy(to, from, bytes);
+}
+
+/* The commonest entries, without cursors: plain bytes, in range and under one lock. */
+OPAL_INLINE bool serve_plain(struct osc_module *module, const struct osc_entry *entry, char *fetched)
+{
+    const struct ompi_osc_window *window = module->window;
+    size_t bytes = entry->bytes;
+    struct osc_work work;
+    work.kernel = NULL;
+    if (entry->is_fragment || entry->layout || entry->offset > (uint64_t)window->bytes ||
+        bytes > window->bytes - entry->offset || (entry->fetches && bytes % 8) ||
+        !describe_work(entry, &work))
         return false;
     char *target = (char *)window->base + entry->offset;
-    if (entry->bytes == 8)
-        memcpy(target, entry + 1, 8);
-    else
-        memcpy(target, entry + 1, entry->bytes);
+    const char *payload = (const char *)(entry + 1);
+    if (entry->action <= OMPI_RMA_GET) {
+        copy_plain(entry->fetches ? fetched : target, entry->fetches ? target : payload, bytes);
+        return true;
+    }
+    if (entry->offset % OMPI_OSC_BLOCK_BYTES + bytes > OMPI_OSC_BLOCK_BYTES ||
+        entry->kind == OMPI_KIND_SHORT_INT)
+        return false;
+    opal_spinlock *lock = ompi_osc_lock_of(module->control->stripes, entry->offset);
+    opal_spin_lock(lock);
+    if (entry->fetches)
+        copy_plain(fetched, target, bytes);
+    if (entry->action == OMPI_RMA_ACCUMULATE)
+        work.kernel(target, payload, bytes, 1, 0, 0);
+    else if (memcmp(target, payload + 8, 8) == 0)
+        memcpy(target, payload, 8);
+    opal_spin_unlock(lock);
     return true;
 }
 
@@ -173,7 +199,7 @@ static bool serve_entries(struct osc_channel *channel, const struct osc_request 
         size_t fetching = osc_fetched_bytes(window, entry);
         if (at > bytes || fetching > fetch_room)
             return false;
-        if (!serve_plain_put(window, entry) && !serve_entry(channel, entry, fetched))
+        if (!serve_plain(channel->module, entry, fetched) && !serve_entry(channel, entry, fetched))
             return false;
         if (fetching) {
             fetched += fetching;
