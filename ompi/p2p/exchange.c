@@ -52,7 +52,7 @@ static void begin_part(struct ompi_transfer *part, const struct ompi_request_cla
     ompi_datatype_retain(buffer.type);
 }
 
-int ompi_p2p_start_exchange(const struct ompi_exchange *exchange, MPI_Request *request)
+static int start(const struct ompi_exchange *exchange, bool attended, MPI_Request *request)
 {
     static const struct ompi_request_class whole = {.destroy = destroy, .query = query},
                                            sending = {.destroy = finish_send},
@@ -77,7 +77,7 @@ int ompi_p2p_start_exchange(const struct ompi_exchange *exchange, MPI_Request *r
         pair->send.envelope = ompi_envelope_to(exchange->to);
         pair->send.endpoint = ompi_party_endpoint(exchange->to);
         pair->send.mode = OMPI_SEND_STANDARD;
-        pair->send.attended = false;
+        pair->send.attended = attended;
         ompi_send_start(&pair->send);
     }
     if (exchange->from.rank == MPI_PROC_NULL) {
@@ -90,6 +90,11 @@ int ompi_p2p_start_exchange(const struct ompi_exchange *exchange, MPI_Request *r
     return MPI_SUCCESS;
 }
 
+int ompi_p2p_start_exchange(const struct ompi_exchange *exchange, MPI_Request *request)
+{
+    return start(exchange, false, request);
+}
+
 int ompi_p2p_exchange(const struct ompi_exchange *exchange, MPI_Status *status)
 {
     if (ompi_buffer_bytes(exchange->outgoing) <= OMPI_EAGER_BYTES) {
@@ -97,7 +102,7 @@ int ompi_p2p_exchange(const struct ompi_exchange *exchange, MPI_Status *status)
         return ompi_p2p_receive(exchange->incoming, exchange->from, status);
     }
     MPI_Request request = NULL;
-    int rc = ompi_p2p_start_exchange(exchange, &request);
+    int rc = start(exchange, true, &request);
     if (rc != MPI_SUCCESS)
         return rc;
     OPAL_WAIT_UNTIL(request->complete);

@@ -5,8 +5,9 @@
 
 #include <stdlib.h>
 
-/* Small enough that the receiver unpacks one fragment while we pack the next. */
-#define SHARED_FRAGMENT_BYTES 16384
+/* In shared memory the receiver unpacks one fragment while we pack the next, so there are several. */
+#define PIPELINE_DEPTH 8
+#define SMALLEST_FRAGMENT_BYTES 8192
 #define FRAGMENTS_PER_POLL 8
 
 struct stream {
@@ -40,9 +41,9 @@ static void enqueue(struct stream stream)
     outlet->end = &queued->next;
 }
 
-void ompi_outlet_stream(struct ompi_transfer *send, int receive_id, size_t offset, size_t bytes)
+void ompi_outlet_stream(struct ompi_transfer *send, int receive_id, size_t bytes)
 {
-    enqueue((struct stream){NULL, send, receive_id, offset, offset + bytes, bytes});
+    enqueue((struct stream){NULL, send, receive_id, 0, bytes, bytes});
 }
 
 void ompi_outlet_hold(struct ompi_transfer *transfer)
@@ -57,8 +58,9 @@ static void send_fragment(struct opal_endpoint *to, struct stream *stream)
 {
     struct ompi_fragment header = {stream->offset, stream->receive_id};
     struct ompi_buffer buffer = stream->transfer->buffer;
-    size_t most = opal_shares_memory_with(to->rank) ? SHARED_FRAGMENT_BYTES
-                                                    : to->transport->max_message - sizeof header;
+    size_t most = (to->transport->max_message - sizeof header) & -(size_t)OPAL_CACHE_LINE;
+    if (opal_shares_memory_with(to->rank))
+        most = OPAL_MIN(most, opal_align_up(stream->end / PIPELINE_DEPTH, SMALLEST_FRAGMENT_BYTES));
     size_t bytes = OPAL_MIN(stream->end - stream->offset, most);
     if (buffer.type->dense_size) {
         opal_am_send(to, OPAL_AM_P2P_DATA, &header, sizeof header, (char *)buffer.base + stream->offset,

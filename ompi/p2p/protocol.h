@@ -25,7 +25,7 @@ struct ompi_fragment {
 
 void ompi_outlets_init(void);
 void ompi_outlets_finalize(void);
-/* Sends part of a buffer as fast as the endpoint takes it, and then settles those bytes. */
-void ompi_outlet_stream(struct ompi_transfer *send, int receive_id, size_t offset, size_t bytes);
+/* Sends the start of a buffer as fast as the endpoint takes it, and then settles those bytes. */
+void ompi_outlet_stream(struct ompi_transfer *send, int receive_id, size_t bytes);
 /* Keeps a transfer from completing until its endpoint has no backlog. */
 void ompi_outlet_hold(struct ompi_transfer *transfer);

@@ -7,21 +7,14 @@
 #include "opal/pm/pm.h"
 #include "opal/shmem/cross_memory.h"
 
-/* From this size on, two processes that each copy half beat one that copies it all. */
-#define SHARED_COPY_BYTES 32768
-#define PAGE_BYTES 4096
-
-enum verb { PULL, TAKEN, WRITTEN, CANCEL, CANCELLED };
+enum verb { PULL, TAKEN, CANCEL, CANCELLED };
 
 struct control {
     uint32_t verb;
     int32_t send_id, receive_id;
     uint32_t unused;
     union {
-        struct {
-            uint64_t offset, bytes;
-            uint64_t address; /* of the receive buffer, if the sender may write to it; else 0 */
-        };
+        uint64_t bytes;
         struct ompi_envelope envelope; /* CANCEL */
     };
 };
@@ -63,12 +56,14 @@ static size_t weight_of(size_t bytes)
 static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
 {
     size_t included = bytes <= OMPI_EAGER_BYTES ? bytes : 0;
-    bool readable = included < bytes && opal_shares_memory_with(send->endpoint->rank);
+    /* Two cores copying through shared memory beat one that attaches, but only while both are at it. */
+    bool both_copy = send->attended && !opal_job.oversubscribed;
+    bool readable = included < bytes && !both_copy && opal_shares_memory_with(send->endpoint->rank);
     send->id = opal_handles_add(&sends, send);
     send->outstanding = weight_of(bytes);
     struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer + included);
-    *offer = (struct ompi_offer){send->envelope, bytes, readable ? address_of(send->buffer) : 0, send->id,
-                                 send->attended};
+    *offer = (struct ompi_offer){send->envelope, bytes, readable ? address_of(send->buffer) : 0,
+                                 .send_id = send->id};
     ompi_pack_range(send->buffer, 0, offer + 1, included);
     opal_am_commit(send->endpoint, OPAL_AM_P2P_OFFER, sizeof *offer + included);
 }
@@ -95,39 +90,23 @@ void ompi_send_cancel(struct ompi_transfer *send)
         send_control(send->endpoint, (struct control){CANCEL, send->id, .envelope = send->envelope});
 }
 
-static void pull(struct ompi_transfer *receive, int send_id, size_t offset, size_t bytes, uint64_t address)
-{
-    if (bytes == 0)
-        return;
-    if (receive->id < 0)
-        receive->id = opal_handles_add(&receives, receive);
-    receive->outstanding += bytes;
-    send_control(receive->endpoint, (struct control){PULL, send_id, receive->id, .offset = offset,
-                                                     .bytes = bytes, .address = address});
-}
-
-/* Returns how many of the bytes it has asked the sender for. */
-static size_t fetch(struct ompi_transfer *receive, const struct ompi_offer *offer, size_t bytes)
+static bool read_directly(struct ompi_transfer *receive, const struct ompi_offer *offer, size_t bytes)
 {
     int sender = receive->endpoint->rank;
     uint64_t address = offer->address && opal_cross_memory_reaches(sender) ? address_of(receive->buffer) : 0;
-    size_t own = address ? bytes : 0;
-    if (own >= SHARED_COPY_BYTES && offer->attended && !opal_job.oversubscribed)
-        own = opal_align_up(own / 2, PAGE_BYTES);
-    pull(receive, offer->send_id, own, bytes - own, address);
-    if (own == 0 || opal_cross_memory_read(sender, (void *)address, offer->address, own))
-        return bytes - own;
-    pull(receive, offer->send_id, 0, own, 0);
-    return bytes;
+    return address && opal_cross_memory_read(sender, (void *)address, offer->address, bytes);
 }
 
 void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_offer *offer, size_t bytes)
 {
     receive->id = -1;
     receive->outstanding = 0;
-    size_t taken = weight_of(offer->bytes);
-    if (offer->bytes > OMPI_EAGER_BYTES)
-        taken -= fetch(receive, offer, bytes);
+    if (offer->bytes > OMPI_EAGER_BYTES && bytes > 0 && !read_directly(receive, offer, bytes)) {
+        receive->id = opal_handles_add(&receives, receive);
+        receive->outstanding = bytes;
+        send_control(receive->endpoint, (struct control){PULL, offer->send_id, receive->id, .bytes = bytes});
+    }
+    size_t taken = weight_of(offer->bytes) - receive->outstanding;
     if (taken)
         send_control(receive->endpoint, (struct control){TAKEN, offer->send_id, .bytes = taken});
     ompi_outlet_hold(receive);
@@ -148,24 +127,6 @@ static struct ompi_transfer *look_up(const struct opal_handles *table, int64_t i
                                                                                                 : NULL;
 }
 
-static bool serve_pull(struct ompi_transfer *send, const struct control *request)
-{
-    if (!in_range(request->offset, request->bytes, ompi_buffer_bytes(send->buffer)))
-        return false;
-    int receiver = send->endpoint->rank;
-    uint64_t address = request->address && opal_cross_memory_reaches(receiver) ? address_of(send->buffer) : 0;
-    if (!address || !opal_cross_memory_write(receiver, request->address + request->offset,
-                                             (void *)(address + request->offset), request->bytes)) {
-        ompi_outlet_stream(send, request->receive_id, request->offset, request->bytes);
-        return true;
-    }
-    send_control(send->endpoint,
-                 (struct control){WRITTEN, .receive_id = request->receive_id, .bytes = request->bytes});
-    ompi_outlet_hold(send);
-    ompi_transfer_settle(send, request->bytes);
-    return true;
-}
-
 static bool on_control(struct opal_endpoint *from, const void *message, size_t bytes)
 {
     const struct control *control = message;
@@ -176,16 +137,16 @@ static bool on_control(struct opal_endpoint *from, const void *message, size_t b
             send_control(from, (struct control){CANCELLED, .send_id = control->send_id});
         return true;
     }
-    struct ompi_transfer *transfer = control->verb == WRITTEN
-                                         ? look_up(&receives, control->receive_id, from, control->bytes)
-                                         : look_up(&sends, control->send_id, from, control->bytes);
-    if (!transfer)
+    size_t amount = control->verb == CANCELLED ? 1 : control->bytes;
+    struct ompi_transfer *send = look_up(&sends, control->send_id, from, amount);
+    if (!send || (control->verb == PULL && !in_range(0, amount, ompi_buffer_bytes(send->buffer))))
         return false;
-    if (control->verb == PULL)
-        return serve_pull(transfer, control);
-    if (control->verb == CANCELLED)
-        OMPI_STATUS_CANCELLED(&transfer->request.status) = true;
-    ompi_transfer_settle(transfer, control->verb == CANCELLED ? transfer->outstanding : control->bytes);
+    if (control->verb == PULL) {
+        ompi_outlet_stream(send, control->receive_id, amount);
+        return true;
+    }
+    OMPI_STATUS_CANCELLED(&send->request.status) = control->verb == CANCELLED;
+    ompi_transfer_settle(send, control->verb == CANCELLED ? send->outstanding : amount);
     return true;
 }
 

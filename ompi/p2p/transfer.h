@@ -76,7 +76,7 @@ struct ompi_offer {
     uint64_t bytes;
     uint64_t address; /* of the data, if the receiver may read it from there; else 0 */
     int32_t send_id;
-    uint32_t attended;
+    uint32_t unused;
 };
 
 /* A message that arrived before its receive. */

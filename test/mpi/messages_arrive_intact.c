@@ -107,7 +107,7 @@ int main(int argc, char **argv)
     MPI_Type_commit(&every_other);
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     if (argc > 1) {
-        exchange(blocking_send, MOST, MOST, 1, 1, false);
+        exchange(MPI_Isend, MOST, MOST, 1, 1, false);
         refuse_attach();
     }
     send_call *const sends[] = {blocking_send, MPI_Isend, MPI_Issend, MPI_Ibsend, persistent_send};

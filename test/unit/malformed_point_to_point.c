@@ -21,7 +21,7 @@ int main(int argc, char **argv)
     opal_am_deliver(self, OPAL_AM_P2P_OFFER, &offer, sizeof offer);
 
     struct ompi_fragment past_the_end[2] = {{.offset = sizeof data - 8}}, unknown[2] = {{.receive_id = 1}};
-    uint32_t pull_of_nothing_sent[10] = {0};
+    uint32_t pull_of_nothing_sent[8] = {0};
     offer.bytes = 100;
     const struct {
         enum opal_am_tag tag;
