@@ -46,7 +46,7 @@ void ompi_runtime_init(int thread_level)
     ompi_request_init();
     ompi_comm_init();
     ompi_p2p_init();
-    ompi_win_init();
+    ompi_win_init(thread_level);
     opal_transport_init();
     ompi_state = OMPI_RUNNING;
 }

@@ -1,7 +1,6 @@
 #include "ompi/win/win.h"
 
 #include "ompi/errhandler/errhandler.h"
-#include "ompi/runtime/runtime.h"
 #include "ompi/win/epoch.h"
 #include "ompi/win/hints.h"
 #include "opal/base/fatal.h"
@@ -22,9 +21,11 @@ _Static_assert(sizeof(struct ompi_predefined_win_t) == 512, "the size is part of
 OMPI_DECLSPEC struct ompi_predefined_win_t ompi_mpi_win_null;
 
 static struct opal_handles windows;
+static bool threaded;
 
-void ompi_win_init(void)
+void ompi_win_init(int thread_level)
 {
+    threaded = thread_level == MPI_THREAD_MULTIPLE;
     opal_handles_set(&windows, 0, MPI_WIN_NULL);
     ompi_osc_init();
 }
@@ -69,7 +70,7 @@ int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *
                                          .rank = comm->rank,
                                          .size = comm->size,
                                          .flavor = request->flavor,
-                                         .threaded = ompi_thread_level == MPI_THREAD_MULTIPLE,
+                                         .threaded = threaded,
                                          .base = request->base,
                                          .bytes = request->bytes,
                                          .disp_unit = request->disp_unit,

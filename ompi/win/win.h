@@ -26,7 +26,7 @@ struct ompi_win_t {
     char name[MPI_MAX_OBJECT_NAME];
 };
 
-void ompi_win_init(void);
+void ompi_win_init(int thread_level);
 void ompi_win_finalize(void);
 
 /* What the four creating calls ask for. */

@@ -61,6 +61,11 @@ int main(void)
     CHECK(flag && strstr(text, "info_objects"));
     MPI_Info_get(MPI_INFO_ENV, "maxprocs", sizeof text - 1, text, &flag);
     CHECK_STR(text, "1");
+
+    MPI_Get_hw_resource_info(&info);
+    MPI_Info_get(info, "hwloc://Core", sizeof text - 1, text, &flag);
+    CHECK(flag && (strcmp(text, "true") == 0 || strcmp(text, "false") == 0));
+    MPI_Info_free(&info);
     MPI_Finalize();
     MPI_Info_free(&copy);
     return 0;

@@ -1,5 +1,6 @@
 """Programs built against Debian's Open MPI run on Oriel as they are."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -13,12 +14,15 @@ def expect_oriel(*program, ranks=2, flags=()):
     assert census(run("mpirun", "-n", ranks, *flags, *program), "library") == ["Oriel"] * ranks
 
 
+def every_component():
+    """mpirun's flags for the default settings, and for each configuration of one host."""
+    settings = [each.parameters for each in CONFIGURATIONS.values() if not each.two_hosts]
+    return [[word for pair in each.items() for word in ("--mca", *pair)] for each in [{}, *settings]]
+
+
 def on_every_component(*program):
-    for ranks in (1, 2, 4):
-        expect_oriel(*program, ranks=ranks)
-    for configuration in CONFIGURATIONS.values():
-        flags = [word for setting in configuration.parameters.items() for word in ("--mca", *setting)]
-        for ranks in (1, 2, 4) if flags else ():
+    for flags in every_component():
+        for ranks in (1, 2, 4):
             expect_oriel(*program, ranks=ranks, flags=flags)
 
 
@@ -89,3 +93,18 @@ def test_opencoarrays():
         skip("libcoarrays-openmpi-dev is not installed")
     flags = run("pkg-config", "--libs", "caf-openmpi").stdout.split()
     on_every_component(build("coarrays.f90", "-fcoarray=lib", *flags, compiler="mpifort.openmpi"))
+
+
+def soak_nwchem_agrees_with_open_mpi():
+    require("nwchem.openmpi", "mpirun.openmpi")
+
+    def energy(*launcher):
+        command = [*launcher, "nwchem.openmpi", PROGRAMS / "water.nw"]
+        result = run(*command, env={"OMP_NUM_THREADS": 1, "LD_DEBUG": "libs"}, timeout=300, quiet=True)
+        assert (f"calling init: {PREFIX}/lib/libmpi.so.40" in result.stderr) == (launcher[0] == "mpirun")
+        return float(re.search(r"Total DFT energy = +(\S+)", result.stdout)[1])
+
+    expected = energy("mpirun.openmpi", "--allow-run-as-root", "--mca", "osc", "sm", "-n", 1)
+    for flags in every_component():
+        for ranks in (1, 2, 4):
+            assert abs(energy("mpirun", "-n", ranks, *flags) - expected) < 1e-8
