@@ -37,7 +37,9 @@ class Builder:
         if source.parent.name != "unit":
             return [*command, "-lm"], []
         archive = self.prefix / "lib/libmpi.a"
-        return [*command, "-DOMPI_PARAM_CHECK=1", archive, "-levent_pthreads", "-levent_core", "-lm"], [archive]
+        # The wrapper's own -lmpi comes last, and must not bring in a second copy.
+        libraries = [archive, "-levent_pthreads", "-levent_core", "-lm", "-Wl,--as-needed"]
+        return [*command, "-DOMPI_PARAM_CHECK=1", *libraries], [archive]
 
     @staticmethod
     def is_current(program, inputs):

@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import select
 import shlex
 import signal
 import subprocess
@@ -65,14 +66,13 @@ def execute(command, settings, timeout):
         environment = inherited | {"HOME": folder} | settings
         streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         process = subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True, **streams)
-        try:
-            status = process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            status = None
+        with open(os.pidfd_open(process.pid)) as exit_notice:
+            exited, _, _ = select.select([exit_notice], [], [], timeout)
+        if not exited:
             os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        status = process.wait()
         output.seek(0)
-        return status, output.read().decode(errors="replace")
+        return status if exited else None, output.read().decode(errors="replace")
 
 
 def judge(case, status, output):
