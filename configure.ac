@@ -26,6 +26,17 @@ AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [leave out PMIx, keeping m
 AS_IF([test "$with_pmix" != no], [PKG_CHECK_MODULES([PMIX], [pmix >= 3])])
 AM_CONDITIONAL([WITH_PMIX], [test "$with_pmix" != no])
 
+dnl libucp is loaded on demand, so only its headers are needed here.
+AC_ARG_WITH([ucx], [AS_HELP_STRING([--with-ucx@<:@=PREFIX@:>@], [use the UCX installed there; --without-ucx leaves it out])],
+    [], [with_ucx=yes])
+AS_CASE([$with_ucx],
+    [no], [],
+    [yes], [PKG_CHECK_MODULES([UCX], [ucx >= 1.13]); ucx_library=libucp.so.0],
+    [AS_IF([test -f "$with_ucx/include/ucp/api/ucp.h"], [], [AC_MSG_ERROR([$with_ucx has no include/ucp/api/ucp.h])])
+     UCX_CFLAGS="-isystem $with_ucx/include"; ucx_library=$with_ucx/lib/libucp.so.0])
+AC_SUBST([UCX_LIBRARY], [$ucx_library])
+AM_CONDITIONAL([WITH_UCX], [test "$with_ucx" != no])
+
 AC_ARG_WITH([mpi-param-check],
     [AS_HELP_STRING([--with-mpi-param-check=WHEN], [check the arguments of MPI calls: runtime (default) or never])],
     [], [with_mpi_param_check=runtime])

@@ -9,7 +9,6 @@
 #include <event2/event.h>
 #include <event2/thread.h>
 
-#define PARK_NS 1000000
 /* A favourite that has lasted this many turns leaves the loop, which then runs less often. */
 #define TURNS_UNTIL_SUSPENDED 64
 #define POLLS_PER_TURN 2
@@ -24,8 +23,7 @@ static _Atomic bool running;
 static pthread_mutex_t turning = PTHREAD_MUTEX_INITIALIZER;
 static struct opal_watch *ready_list;
 
-static _Atomic bool application_polled;
-static struct opal_bell parking;
+static struct opal_parking parking;
 
 /* Having the kernel report a descriptor adds a fifth to a round trip. Only a thread that holds `turning`
  * suspends the favourite, and the helper does not block until it has been resumed. */
@@ -73,13 +71,12 @@ static int run_ready(void)
     return count;
 }
 
-/* The flag is only a hint that keeps the helper parked; it orders nothing. */
 static int poll_loop(void)
 {
     static unsigned polls;
     if (opal_helper_is_polling)
         return 0;
-    atomic_store_explicit(&application_polled, true, memory_order_relaxed);
+    opal_parking_note_poll(&parking);
     unsigned period = atomic_load(&suspended) ? POLLS_PER_TURN_IF_SUSPENDED : favourite ? POLLS_PER_TURN : 1;
     if (++polls % period || pthread_mutex_trylock(&turning))
         return 0;
@@ -95,8 +92,7 @@ static bool hand_to_helper(void)
 {
     if (!opal_helper_is_polling) {
         resume_favourite();
-        atomic_store(&application_polled, false);
-        opal_bell_ring(&parking);
+        opal_parking_release(&parking);
     }
     return true;
 }
@@ -120,13 +116,11 @@ static void *serve(void *unused)
 {
     bool quiet = false;
     while (atomic_load(&running)) {
-        uint32_t rings = opal_bell_arm(&parking);
-        if (atomic_exchange(&application_polled, false)) {
-            opal_bell_sleep(&parking, rings, opal_now_ns() + PARK_NS);
+        if (opal_parking_wait(&parking)) {
             quiet = false;
             continue;
         }
-        atomic_store(&parking.armed, 0);
+
         pthread_mutex_lock(&turning);
         event_base_loop(base,
                         quiet && !atomic_load(&suspended) ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
@@ -157,7 +151,7 @@ void opal_loop_stop(void)
         return;
     opal_poller_remove(&poller);
     event_active(interruption, EV_READ, 0);
-    opal_bell_ring(&parking);
+    opal_parking_release(&parking);
     opal_helper_join(helper);
 }
 

@@ -14,11 +14,11 @@ static const struct foreign {
     enum likeness likeness;
 } foreign[] = {
     {"osc", "rdma", "sm,pt2pt", SIMILAR},
-    {"osc", "ucx,portals4,monitoring", "sm,pt2pt", SUBSTITUTE},
+    {"osc", "portals4,monitoring", "sm,pt2pt", SUBSTITUTE},
     {"btl", "vader", "sm", SYNONYM},
     {"btl", "smcuda", "sm", SIMILAR},
     {"btl", "openib,ofi,uct,usnic,ugni,portals4,scif", "tcp", SUBSTITUTE},
-    {"pml", "ucx,cm,yalla,v,monitoring,crcpw", "ob1", SUBSTITUTE},
+    {"pml", "cm,yalla,v,monitoring,crcpw", "ob1", SUBSTITUTE},
 };
 
 static bool listed(const char *list, const char *word)

@@ -2,12 +2,13 @@
  *   SELECTION(name, components, meaning): empty, a list of components, or ^ and a list to leave out
  *   STRING(name, default, meaning)
  *   BOOL(name, default, meaning) */
-SELECTION(osc, "sm,pt2pt", "Components that may serve windows")
+SELECTION(osc, "sm,pt2pt,ucx", "Components that may serve windows")
 SELECTION(btl, "self,sm,tcp", "Transports that may carry messages")
-SELECTION(pml, "ob1", "Messaging layer; ob1 uses the btl transports")
+SELECTION(pml, "ob1,ucx", "Messaging layer: ob1 uses the btl transports, and ucx uses UCX")
 STRING(btl_tcp_if_include, "", "Interfaces or subnets (eth0,10.0.0.0/8) that TCP may use")
 STRING(btl_tcp_if_exclude, "", "Interfaces or subnets that TCP must not use")
 STRING(btl_tcp_timeout, "10", "Seconds until a silent node counts as lost; 0 waits for ever")
+STRING(ucx_disorder, "", "For tests: a seed by which UCX's operations are delayed and reordered")
 BOOL(mpi_param_check, true, "Check the arguments of MPI calls")
 BOOL(osc_sm_share_pages, false, "Let peers map the pages of windows made on the program's own memory")
 STRING(plm_engine, "",

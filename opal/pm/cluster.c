@@ -16,6 +16,11 @@ static void exchange(const void *card, size_t bytes)
     store->fence();
 }
 
+static void barrier(void)
+{
+    store->fence();
+}
+
 static size_t read_card(int rank, char card[OPAL_CARD_BYTES])
 {
     return store->get(rank, CARD_KEY, card, OPAL_CARD_BYTES);
@@ -45,7 +50,7 @@ static void refuse_slurm_without_pmi(void)
 
 const struct opal_manager *opal_pm_join_cluster(void)
 {
-    static struct opal_manager manager = {.exchange = exchange, .card = read_card};
+    static struct opal_manager manager = {.exchange = exchange, .card = read_card, .barrier = barrier};
     /* An outer launcher's variables may be inherited, but its PMI-1 socket is not, so that test goes first.
      */
     store = opal_store_pmi1() ?: load_pmix();

@@ -6,6 +6,7 @@
 struct opal_manager {
     void (*exchange)(const void *card, size_t bytes);
     size_t (*card)(int rank, char card[OPAL_CARD_BYTES]);
+    void (*barrier)(void);
     void (*leave)(void); /* optional */
     void (*abort)(int status);
 };

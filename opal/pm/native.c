@@ -15,16 +15,23 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+static void barrier(void)
+{
+    static uint32_t everyone;
+    everyone += opal_job.size;
+    _Atomic uint32_t *arrivals = &opal_job.board->exchange_arrivals;
+    uint32_t seen = ++*arrivals;
+    if (seen == everyone)
+        syscall(SYS_futex, arrivals, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    for (; seen < everyone; seen = *arrivals)
+        syscall(SYS_futex, arrivals, FUTEX_WAIT, seen, NULL, NULL, 0);
+}
+
 static void exchange(const void *card, size_t bytes)
 {
-    _Atomic uint32_t *arrivals = &opal_job.board->exchange_arrivals;
     memcpy(opal_job.seat->card, card, bytes);
     opal_job.seat->card_bytes = bytes;
-    uint32_t seen = ++*arrivals;
-    if (seen == (uint32_t)opal_job.size)
-        syscall(SYS_futex, arrivals, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-    for (; seen < (uint32_t)opal_job.size; seen = *arrivals)
-        syscall(SYS_futex, arrivals, FUTEX_WAIT, seen, NULL, NULL, 0);
+    barrier();
 }
 
 static size_t read_card(int rank, char card[OPAL_CARD_BYTES])
@@ -45,7 +52,7 @@ static void alert_mpirun(int status)
 static const struct opal_manager *fill_one_node(void)
 {
     static const struct opal_manager manager = {
-        .exchange = exchange, .card = read_card, .abort = alert_mpirun};
+        .exchange = exchange, .barrier = barrier, .card = read_card, .abort = alert_mpirun};
     opal_job.local_rank = opal_job.rank;
     opal_job.local_size = opal_job.size;
     opal_job.local_rank_of = opal_calloc(opal_job.size, sizeof(int));

@@ -87,3 +87,8 @@ size_t opal_pm_card(int rank, char card[OPAL_CARD_BYTES])
 {
     return manager->card(rank, card);
 }
+
+void opal_pm_barrier(void)
+{
+    manager->barrier();
+}

@@ -26,6 +26,9 @@ void opal_pm_exchange(const void *card, size_t bytes);
 /* Copies what `rank` published into `card` and returns its length. Callable from any one thread at a time. */
 size_t opal_pm_card(int rank, char card[OPAL_CARD_BYTES]);
 
+/* Collective, through the launcher. Drives no progress. */
+void opal_pm_barrier(void);
+
 /* NULL for a rank on another node. */
 static inline struct opal_seat *opal_seat_of(int rank)
 {

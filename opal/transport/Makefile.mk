@@ -1,3 +1,11 @@
 libmpi_la_SOURCES += opal/transport/backlog.c opal/transport/shm/shm.c opal/transport/tcp/addresses.c \
     opal/transport/tcp/connect.c opal/transport/tcp/frames.c opal/transport/tcp/tcp.c \
     opal/transport/transport.c
+
+if WITH_UCX
+AM_CPPFLAGS += $(UCX_CFLAGS) -DUCX_LIBRARY='"$(UCX_LIBRARY)"'
+libmpi_la_SOURCES += opal/transport/ucx/memory.c opal/transport/ucx/messages.c \
+    opal/transport/ucx/operation.c opal/transport/ucx/ucx.c
+else
+libmpi_la_SOURCES += opal/transport/ucx/absent.c
+endif

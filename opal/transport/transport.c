@@ -7,6 +7,7 @@
 #include "opal/shmem/cross_memory.h"
 #include "opal/transport/shm/shm.h"
 #include "opal/transport/tcp/tcp.h"
+#include "opal/transport/ucx/ucx.h"
 #include "opal/wait/helper.h"
 
 #include <stdlib.h>
@@ -15,7 +16,7 @@
 struct opal_endpoint **opal_endpoints;
 
 static opal_am_handler *handlers[OPAL_AM_TAGS];
-static bool shm_allowed, tcp_in_use;
+static bool shm_allowed, tcp_in_use, ucx_tried, ucx_carries_all;
 
 void opal_am_set_handler(enum opal_am_tag tag, opal_am_handler *handler)
 {
@@ -48,10 +49,43 @@ bool opal_shares_memory_with(int rank)
     return rank == opal_job.rank || (shm_allowed && opal_job.local_rank_of[rank] >= 0);
 }
 
+bool opal_transport_tries_ucx(void)
+{
+    return ucx_tried;
+}
+
+static struct opal_endpoint *route_to(int rank)
+{
+    if (ucx_carries_all && rank != opal_job.rank)
+        return opal_ucx_open(rank);
+    if (opal_shares_memory_with(rank))
+        return opal_shm_open(rank);
+    return opal_param_allows(opal_param.pml, "ucx") && opal_ucx_has_rdma_to(rank) ? opal_ucx_open(rank)
+                                                                                  : opal_tcp_open(rank);
+}
+
 struct opal_endpoint *opal_endpoint_open(int rank)
 {
-    opal_endpoints[rank] = opal_shares_memory_with(rank) ? opal_shm_open(rank) : opal_tcp_open(rank);
+    opal_endpoints[rank] = route_to(rank);
     return opal_endpoints[rank];
+}
+
+static void start_networks(bool ucx_required)
+{
+    struct {
+        struct opal_tcp_card tcp;
+        char ucx[OPAL_CARD_BYTES - sizeof(struct opal_tcp_card)];
+    } card = {0};
+    if (tcp_in_use && !opal_param_allows(opal_param.btl, "tcp"))
+        opal_fatal("--mca btl %s leaves no transport to some ranks; allow tcp", opal_param.btl);
+    if (tcp_in_use)
+        opal_tcp_init(&card.tcp);
+    size_t ucx_bytes = ucx_tried && (ucx_required || opal_ucx_sees_a_card())
+                           ? opal_ucx_init(ucx_required, card.ucx, sizeof card.ucx)
+                           : 0;
+    opal_pm_exchange(&card, sizeof card.tcp + ucx_bytes);
+    if (ucx_bytes)
+        opal_ucx_start_serving();
 }
 
 void opal_transport_init(void)
@@ -61,14 +95,13 @@ void opal_transport_init(void)
     opal_cross_memory_init();
     opal_shm_init();
 
-    tcp_in_use = opal_job.size > (shm_allowed ? opal_job.local_size : 1);
-    if (!tcp_in_use)
-        return;
-    if (!opal_param_allows(opal_param.btl, "tcp"))
-        opal_fatal("--mca btl %s leaves no transport to some ranks; allow tcp", opal_param.btl);
-    struct opal_tcp_card card;
-    opal_tcp_init(&card);
-    opal_pm_exchange(&card, sizeof card);
+    ucx_carries_all = opal_param_names(opal_param.pml, "ucx") && !opal_param_names(opal_param.pml, "ob1");
+    bool ucx_required = ucx_carries_all || opal_param_names(opal_param.osc, "ucx");
+    bool ucx_allowed = opal_param_allows(opal_param.osc, "ucx") || opal_param_allows(opal_param.pml, "ucx");
+    ucx_tried = ucx_required || (ucx_allowed && opal_job.size > opal_job.local_size);
+    tcp_in_use = !ucx_carries_all && opal_job.size > (shm_allowed ? opal_job.local_size : 1);
+    if (tcp_in_use || ucx_tried)
+        start_networks(ucx_required);
 }
 
 void opal_transport_finalize(void)
@@ -77,6 +110,8 @@ void opal_transport_finalize(void)
         opal_tcp_hang_up();
     opal_helper_stop();
     opal_loop_stop();
+    if (ucx_tried)
+        opal_ucx_finalize();
     if (tcp_in_use)
         opal_tcp_finalize();
     opal_shm_finalize();

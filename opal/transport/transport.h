@@ -15,6 +15,7 @@ enum opal_am_tag {
     OPAL_AM_P2P_DATA,
     OPAL_AM_RMA_REQUEST, /* served even while the receiver computes */
     OPAL_AM_RMA_REPLY,
+    OPAL_AM_RMA_KEYS,
     OPAL_AM_TAGS
 };
 
@@ -54,6 +55,9 @@ static inline struct opal_endpoint *opal_endpoint_of(int rank)
 {
     return OPAL_LIKELY(opal_endpoints[rank]) ? opal_endpoints[rank] : opal_endpoint_open(rank);
 }
+
+/* Whether the job has tried to start UCX. The same on every rank. */
+bool opal_transport_tries_ucx(void);
 
 /* Whether shared memory and cross-memory attach may carry data to `rank`. */
 bool opal_shares_memory_with(int rank);

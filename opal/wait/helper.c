@@ -9,6 +9,8 @@
 #include <signal.h>
 #include <string.h>
 
+#define PARK_NS 1000000
+
 static pthread_t helper;
 static bool running;
 
@@ -72,4 +74,20 @@ void opal_helper_stop(void)
     running = false;
     opal_bell_ring(&opal_job.seat->helper_bell);
     opal_helper_join(helper);
+}
+
+void opal_parking_release(struct opal_parking *parking)
+{
+    atomic_store(&parking->application_polled, false);
+    opal_bell_ring(&parking->bell);
+}
+
+bool opal_parking_wait(struct opal_parking *parking)
+{
+    uint32_t rings = opal_bell_arm(&parking->bell);
+    bool parked = atomic_exchange(&parking->application_polled, false);
+    if (parked)
+        opal_bell_sleep(&parking->bell, rings, opal_now_ns() + PARK_NS);
+    atomic_store(&parking->bell.armed, 0);
+    return parked;
 }

@@ -1,6 +1,8 @@
 /* Helper threads, which serve one-sided requests while the application computes. */
 #pragma once
 
+#include "opal/wait/wait.h"
+
 #include <pthread.h>
 
 /* Starts a thread that takes no signals and is free of the rank's core binding. Enables the guard. */
@@ -11,3 +13,21 @@ void opal_helper_join(pthread_t thread);
 /* The helper that sleeps on our seat's helper bell. Both calls may be repeated. */
 void opal_helper_start(void);
 void opal_helper_stop(void);
+
+/* Keeps a helper off its descriptors while the application polls them, which saves a wake-up for each
+ * message. It takes over after a millisecond with no poll, or once released. */
+struct opal_parking {
+    _Atomic bool application_polled;
+    struct opal_bell bell;
+};
+
+/* The flag is a hint, and orders nothing. */
+OPAL_INLINE void opal_parking_note_poll(struct opal_parking *parking)
+{
+    if (!opal_helper_is_polling)
+        atomic_store_explicit(&parking->application_polled, true, memory_order_relaxed);
+}
+
+void opal_parking_release(struct opal_parking *parking);
+/* For the helper, without the guard: true if it has slept, and should ask again. */
+bool opal_parking_wait(struct opal_parking *parking);

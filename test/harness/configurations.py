@@ -1,17 +1,23 @@
 """The ways in which every test/rma program and example is run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Configuration:
     parameters: dict
     two_hosts: bool = False
+    environment: dict = field(default_factory=dict)
 
 
+UCX = {"osc": "ucx", "pml": "ucx"}
 CONFIGURATIONS = {
     "sm": Configuration({"osc": "sm"}),
     "pt2pt": Configuration({"osc": "pt2pt"}),
     "pt2pt-tcp": Configuration({"osc": "pt2pt", "btl": "tcp,self", "btl_tcp_if_include": "lo"}),
     "two-hosts": Configuration({}, two_hosts=True),
+    "ucx-sm": Configuration(UCX, environment={"UCX_TLS": "sm,self"}),
+    "ucx-tcp": Configuration(UCX, environment={"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}),
+    "ucx-disorder": Configuration(UCX | {"ucx_disorder": "1"}, environment={"UCX_TLS": "sm,self"}),
+    "ucx-two-hosts": Configuration({"osc": "ucx"}, two_hosts=True),
 }

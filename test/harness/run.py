@@ -45,6 +45,7 @@ def settings_for(case):
         parameters = CONFIGURATIONS[case.configuration].parameters
         settings = {f"OMPI_MCA_{name}": value for name, value in parameters.items()}
         settings["TEST_CONFIG"] = case.configuration
+        settings |= CONFIGURATIONS[case.configuration].environment
     return settings | case.environment
 
 
@@ -82,6 +83,8 @@ def judge(case, status, output):
         return "skipped", "; ".join(dict.fromkeys(re.findall(r"SKIP: (.*)", output))) or output.strip()
     if case.fails and (status == 0 or case.fails not in output):
         return "failed", f'should have failed with "{case.fails}"; exit status {status}'
+    if re.search(r"UCX +(WARN|ERROR)", output) and not case.fails:
+        return "failed", "UCX complained"
     if status and not case.fails:
         return "failed", f"exit status {status}"
     return "passed", ""

@@ -1,6 +1,6 @@
 // RUN: ranks=2 args=10000 configs=sm
-// RUN: ranks=2 args=1000
-// RUN: ranks=2 args=100000 soak timeout=900
+// RUN: ranks=2 args=1000 env=UCX_LOG_LEVEL=fatal
+// RUN: ranks=2 args=100000 soak timeout=900 env=UCX_LOG_LEVEL=fatal
 #include "usage.h"
 #include "windows.h"
 

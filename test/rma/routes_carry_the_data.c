@@ -43,6 +43,12 @@ static void check_routes(enum memory memory)
     const char *const counted[] = {"shm", "tcp", "ucx", "cross_memory"};
     for (int i = 0; i < 4; i++)
         CHECK_EQ(carried(w.win, counted[i]), strcmp(counted[i], route) == 0 ? 1000 : 0);
+
+    epoch_begin(w.win, FENCE);
+    MPI_Put(data, 1000, MPI_BYTE, next_rank(), at(&w, next_rank(), 0), 1000, MPI_BYTE, w.win);
+    epoch_end(w.win, FENCE);
+    CHECK_EQ(carried(w.win, "ucx_rma"), strcmp(route, "ucx") == 0 ? 1000 : 0);
+    CHECK_EQ(carried(w.win, "ucx"), strcmp(route, "ucx") == 0 ? 1000 : 0);
     window_free(&w);
 }
 

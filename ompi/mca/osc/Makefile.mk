@@ -2,3 +2,7 @@ libmpi_la_SOURCES += ompi/mca/osc/base/active.c ompi/mca/osc/base/apply.c ompi/m
     ompi/mca/osc/base/create.c ompi/mca/osc/base/encode.c ompi/mca/osc/base/passive.c \
     ompi/mca/osc/base/reach_in.c ompi/mca/osc/base/regions.c ompi/mca/osc/base/select.c \
     ompi/mca/osc/base/serve.c ompi/mca/osc/base/transfer.c ompi/mca/osc/pt2pt/pt2pt.c ompi/mca/osc/sm/sm.c
+
+if WITH_UCX
+libmpi_la_SOURCES += ompi/mca/osc/ucx/atomics.c ompi/mca/osc/ucx/keys.c ompi/mca/osc/ucx/ucx.c
+endif

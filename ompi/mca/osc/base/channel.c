@@ -84,8 +84,9 @@ void osc_channel_settle_if_idle(struct osc_channel *channel)
         LIST_REMOVE(channel, unsent_link);
     }
     /* A refusal keeps flushes off the direct path until one has reported it. */
-    if (!OPAL_OBSERVE(target->queued) || channel->unsent || channel->unconfirmed || channel->batch_flags ||
-        channel->replies_seen < channel->replies_asked || channel->module->refused_by == channel->rank + 1)
+    if (!OPAL_OBSERVE(target->queued) || channel->unsent || channel->bypassed || channel->unconfirmed ||
+        channel->batch_flags || channel->replies_seen < channel->replies_asked ||
+        channel->module->refused_by == channel->rank + 1)
         return;
     OPAL_PUBLISH(target->queued, false);
     OPAL_PUBLISH(window->unsettled, OPAL_OBSERVE(window->unsettled) - 1);
@@ -162,6 +163,13 @@ uint64_t osc_channel_confirm(struct osc_channel *channel)
 void osc_channel_await(struct osc_channel *channel, uint64_t reply)
 {
     OPAL_WAIT_UNTIL(channel->replies_seen >= reply);
+}
+
+void osc_channel_hold_lock(struct osc_channel *channel)
+{
+    if (channel->batch_flags & OSC_LOCK_ANY)
+        osc_channel_push(channel, 0);
+    osc_channel_await(channel, channel->lock_reply);
 }
 
 static struct osc_fetch *fetch_at(const struct osc_channel *channel, uint64_t number)

@@ -41,6 +41,7 @@ struct osc_channel {
     uint64_t lock_reply;   /* the reply that answers our request for the lock */
     bool lock_refused;
     bool unsent;
+    bool bypassed;             /* the component has operations of its own on their way to the peer */
     struct osc_fetch *fetches; /* a ring */
     uint64_t fetches_asked, fetches_seen;
     size_t fetch_capacity, fetch_bytes_due;
@@ -101,6 +102,9 @@ uint64_t osc_channel_push(struct osc_channel *channel, unsigned flags);
 /* The same, with OSC_REPLY only if something is unconfirmed. */
 uint64_t osc_channel_confirm(struct osc_channel *channel);
 void osc_channel_await(struct osc_channel *channel, uint64_t reply);
+
+/* Returns once any lock that was deferred is held. */
+void osc_channel_hold_lock(struct osc_channel *channel);
 
 /* Makes room for a fetch at the end of the ring. */
 struct osc_fetch *osc_channel_expect(struct osc_channel *channel, size_t bytes);

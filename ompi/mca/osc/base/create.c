@@ -112,7 +112,8 @@ static int prepare_own_part(struct osc_module *module, const struct osc_plan *pl
         card->memory_offset = opal_heap_offset(module->allocation, 0);
         return MPI_SUCCESS;
     }
-    if (window->flavor == MPI_WIN_FLAVOR_ALLOCATE || window->flavor == MPI_WIN_FLAVOR_SHARED) {
+    if (!window->base &&
+        (window->flavor == MPI_WIN_FLAVOR_ALLOCATE || window->flavor == MPI_WIN_FLAVOR_SHARED)) {
         int rc = allocate(module, window->bytes, window->hints.alignment);
         if (rc != MPI_SUCCESS)
             return rc;
@@ -256,6 +257,7 @@ int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan,
     struct osc_module *module = opal_calloc(1, sizeof *module);
     module->window = window;
     module->endpoint_of = plan->endpoint_of;
+    module->component_state = plan->component_state;
     module->peers = opal_calloc(window->size, sizeof *module->peers);
     module->id = opal_handles_add(&osc_modules, module);
     window->module = module;
@@ -292,7 +294,7 @@ bool osc_base_near_by_default(int world_rank)
     return opal_shares_memory_with(world_rank) && opal_param_allows(opal_param.osc, "sm");
 }
 
-static void add_bytes(MPI_Info info, const char *route, uint64_t bytes)
+void osc_base_describe_route(MPI_Info info, const char *route, uint64_t bytes)
 {
     char key[MPI_MAX_INFO_KEY], value[24];
     snprintf(key, sizeof key, "oriel_bytes_%s", route);
@@ -304,10 +306,10 @@ static void add_bytes(MPI_Info info, const char *route, uint64_t bytes)
 void osc_base_describe(struct ompi_osc_window *window, MPI_Info info)
 {
     const struct osc_module *module = window->module;
-    add_bytes(info, "cross_memory", module->bytes_by_cross_memory);
+    osc_base_describe_route(info, "cross_memory", module->bytes_by_cross_memory);
     for (int rank = 0; rank < window->size; rank++) {
         const struct osc_channel *channel = module->peers[rank].channel;
         if (channel)
-            add_bytes(info, channel->endpoint->transport->name, channel->bytes_carried);
+            osc_base_describe_route(info, channel->endpoint->transport->name, channel->bytes_carried);
     }
 }

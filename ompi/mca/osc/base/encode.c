@@ -123,9 +123,7 @@ static void expect_result(struct osc_channel *channel, const struct ompi_rma *rm
     fetch->type = rma->result.type;
     ompi_datatype_retain(fetch->type);
     fetch->request = done + bytes == rma->bytes ? rma->request : NULL;
-    ompi_buffer_cursor(rma->result, &fetch->result);
-    if (rma->skip + done)
-        ompi_cursor_seek(&fetch->result, rma->skip + done);
+    osc_cursor_at(&fetch->result, rma->result, rma->skip + done);
 }
 
 /* The caller's datatypes may be freed by another thread while we wait. */

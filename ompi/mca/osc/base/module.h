@@ -79,7 +79,9 @@ struct osc_plan {
     const struct ompi_osc *vtable;
     bool (*is_near)(int world_rank); /* symmetric; never asked about oneself */
     struct opal_endpoint *(*endpoint_of)(int world_rank);
+    void *component_state;
 };
+/* Allocates the window's memory unless the component has set `base`. */
 int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan, int error);
 
 /* The shortcut that Oriel takes unless the `osc` or `btl` parameter rules it out. */
@@ -87,6 +89,21 @@ bool osc_base_near_by_default(int world_rank);
 
 /* Completes every operation, at a point where all ranks are calling MPI. */
 int osc_base_settle(struct ompi_osc_window *window);
+
+/* Adds to the info key that counts a route's bytes. */
+void osc_base_describe_route(MPI_Info info, const char *route, uint64_t bytes);
+
+/* NULL for a buffer with no type. */
+OPAL_INLINE struct ompi_cursor *osc_cursor_at(struct ompi_cursor *cursor, struct ompi_buffer buffer,
+                                              size_t skip)
+{
+    if (!buffer.type)
+        return NULL;
+    ompi_buffer_cursor(buffer, cursor);
+    if (skip)
+        ompi_cursor_seek(cursor, skip);
+    return cursor;
+}
 
 /* Vtable entries. */
 int osc_base_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma);

@@ -36,9 +36,7 @@ static void acquire_deferred(void)
 {
     struct osc_channel *channel = ompi_osc_deferred_lock;
     ompi_osc_deferred_lock = NULL;
-    if (channel->batch_flags & OSC_LOCK_ANY)
-        osc_channel_push(channel, 0);
-    osc_channel_await(channel, channel->lock_reply);
+    osc_channel_hold_lock(channel);
 }
 
 static void release(struct osc_module *module, int rank)

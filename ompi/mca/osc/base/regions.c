@@ -150,6 +150,16 @@ enum osc_placement osc_regions_place(struct osc_module *module, int rank, uint64
     return OSC_IN_MAPPED_REGION;
 }
 
+bool osc_regions_bounds(struct osc_module *module, uint64_t address, uint64_t *low, uint64_t *high)
+{
+    struct node region = {0};
+    uint64_t detaches;
+    bool found = look_up(module, module->window->rank, address, &region, &detaches);
+    *low = region.start;
+    *high = region.end;
+    return found;
+}
+
 bool osc_regions_cover(struct osc_module *module, int rank, struct ompi_cursor cursor, size_t bytes)
 {
     struct node region = {0};

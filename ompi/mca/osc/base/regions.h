@@ -25,5 +25,8 @@ enum osc_placement { OSC_NOT_IN_ONE_REGION, OSC_IN_PRIVATE_REGION, OSC_IN_MAPPED
 enum osc_placement osc_regions_place(struct osc_module *module, int rank, uint64_t low, uint64_t high,
                                      uintptr_t *shift);
 
+/* The bounds of our own region that holds `address`, if there is one. */
+bool osc_regions_bounds(struct osc_module *module, uint64_t address, uint64_t *low, uint64_t *high);
+
 /* Whether the next `bytes` of a cursor over the rank's addresses all lie in attached regions. */
 bool osc_regions_cover(struct osc_module *module, int rank, struct ompi_cursor cursor, size_t bytes);

@@ -1,8 +1,14 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/mca/osc/base/channel.h"
 
-extern const struct ompi_osc_component osc_sm_component, osc_pt2pt_component;
-static const struct ompi_osc_component *const components[] = {&osc_sm_component, &osc_pt2pt_component};
+extern const struct ompi_osc_component osc_sm_component, osc_pt2pt_component, osc_ucx_component;
+static const struct ompi_osc_component *const components[] = {
+    &osc_sm_component,
+    &osc_pt2pt_component,
+#ifdef UCX_LIBRARY
+    &osc_ucx_component,
+#endif
+};
 
 bool osc_base_on_one_node(const struct ompi_osc_window *window)
 {

@@ -6,16 +6,6 @@
 
 #include <inttypes.h>
 
-static struct ompi_cursor *cursor_at(struct ompi_cursor *cursor, struct ompi_buffer buffer, size_t skip)
-{
-    if (!buffer.type)
-        return NULL;
-    ompi_buffer_cursor(buffer, cursor);
-    if (skip)
-        ompi_cursor_seek(cursor, skip);
-    return cursor;
-}
-
 static void transfer_mapped(struct ompi_osc_window *window, const struct ompi_rma *rma, uintptr_t shift)
 {
     struct ompi_osc_target *target = &window->targets[rma->rank];
@@ -29,9 +19,9 @@ static void transfer_mapped(struct ompi_osc_window *window, const struct ompi_rm
     osc_apply(&(struct osc_work){.action = rma->action,
                                  .kind = memory.type->kind,
                                  .kernel = rma->op ? rma->op->kernel[memory.type->kind] : NULL,
-                                 .target = cursor_at(&cursors[0], memory, rma->skip),
-                                 .origin = cursor_at(&cursors[1], rma->origin, 0),
-                                 .result = cursor_at(&cursors[2], rma->result, rma->skip),
+                                 .target = osc_cursor_at(&cursors[0], memory, rma->skip),
+                                 .origin = osc_cursor_at(&cursors[1], rma->origin, 0),
+                                 .result = osc_cursor_at(&cursors[2], rma->result, rma->skip),
                                  .compare = rma->compare,
                                  .bytes = rma->bytes,
                                  .stripes = target->stripes,

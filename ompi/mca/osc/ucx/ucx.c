@@ -1,0 +1,311 @@
+/* The UCX component. Contiguous puts and gets on far peers are UCP operations on registered memory.
+ * Everything else is the base's, with its messages carried by UCX, so each synchronization first
+ * completes the UCP operations and then does what the base does. */
+#include "ompi/coll/coll.h"
+#include "ompi/info/info.h"
+#include "ompi/mca/osc/ucx/state.h"
+#include "ompi/request/request.h"
+#include "opal/base/fatal.h"
+#include "opal/param/param.h"
+#include "opal/shmem/budget.h"
+
+#include <stdlib.h>
+
+/* Beyond this many incomplete operations to one peer, the next waits. */
+#define MAX_PENDING 1024
+/* An operation this small rides with a lock that has not been sent, which saves two round trips. */
+#define RIDES_WITH_LOCK 1024
+/* UCX's own allocations hold a descriptor or a System V segment each. */
+#define MAX_UCX_ALLOCATIONS 128
+
+static int ucx_allocations;
+
+struct osc_ucx_peer *osc_ucx_peer_of(struct osc_module *module, int rank)
+{
+    struct osc_ucx_peer **peer = &((struct osc_ucx_state *)module->component_state)->peers[rank];
+    if (OPAL_UNLIKELY(!*peer)) {
+        *peer = opal_calloc(1, sizeof **peer);
+        (*peer)->channel = osc_channel_to(module, rank);
+    }
+    return *peer;
+}
+
+static bool lock_is_unsent(const struct osc_ucx_peer *peer)
+{
+    return peer->channel->batch_flags & OSC_LOCK_ANY;
+}
+
+static void activate(struct osc_ucx_state *state, struct osc_ucx_peer *peer)
+{
+    peer->listed = true;
+    peer->next_active = state->active;
+    state->active = peer;
+    peer->channel->bypassed = true;
+    osc_channel_unsettle(peer->channel);
+}
+
+OPAL_INLINE void start(struct osc_ucx_state *state, struct osc_ucx_peer *peer,
+                       const struct opal_ucx_place *place, const void *origin, void *result, size_t bytes,
+                       struct opal_ucx_batch *batch)
+{
+    if (result) {
+        opal_ucx_get(place, result, bytes, batch);
+    } else {
+        opal_ucx_put(place, origin, bytes, batch);
+        peer->has_unflushed_puts = true;
+    }
+    state->bytes_by_rma += bytes;
+    if (OPAL_UNLIKELY(!peer->listed))
+        activate(state, peer);
+}
+
+/* A request counts as one operation of its peer's batch. */
+struct requested {
+    struct opal_ucx_batch own, *of_peer;
+    MPI_Request request;
+};
+
+static void complete_request(struct opal_ucx_batch *batch)
+{
+    struct requested *requested = (struct requested *)batch;
+    requested->of_peer->pending--;
+    ompi_request_complete(requested->request, MPI_SUCCESS);
+    free(requested);
+}
+
+static int transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
+{
+    struct osc_module *module = window->module;
+    if (rma->action > OMPI_RMA_GET)
+        return window->hints.single_intrinsic ? osc_ucx_accumulate(window, rma)
+                                              : osc_base_transfer(window, rma);
+    const struct ompi_buffer *local = rma->action == OMPI_RMA_PUT ? &rma->origin : &rma->result;
+    if (module->peers[rma->rank].control || !rma->target.type->dense_size || !local->type->dense_size)
+        return osc_base_transfer(window, rma);
+    struct osc_ucx_peer *peer = osc_ucx_peer_of(module, rma->rank);
+    struct opal_ucx_place place;
+    if ((lock_is_unsent(peer) &&
+         peer->channel->batch_used + peer->channel->batch_fetched_bytes + rma->bytes <= RIDES_WITH_LOCK) ||
+        !osc_ucx_locate(module, peer, rma->low, rma->high, &place))
+        return osc_base_transfer(window, rma);
+    osc_channel_hold_lock(peer->channel);
+    OPAL_WAIT_UNTIL(peer->batch.pending < MAX_PENDING);
+
+    struct opal_ucx_batch *batch = &peer->batch;
+    if (rma->request) {
+        struct requested *requested = opal_malloc(sizeof *requested);
+        *requested =
+            (struct requested){.own.emptied = complete_request, .of_peer = batch, .request = rma->request};
+        batch->pending++;
+        batch = &requested->own;
+    }
+    place.address += rma->low;
+    start(module->component_state, peer, &place, rma->origin.base, rma->result.base, rma->bytes, batch);
+    if (rma->request && !batch->pending)
+        complete_request(batch);
+    return MPI_SUCCESS;
+}
+
+static bool transfer_plain(struct ompi_osc_window *window, const struct ompi_plain_rma *rma)
+{
+    if (rma->action > OMPI_RMA_GET)
+        return !window->hints.single_intrinsic && osc_base_transfer_plain(window, rma);
+    struct osc_module *module = window->module;
+    struct osc_ucx_state *state = module->component_state;
+    struct osc_ucx_peer *peer = state->peers[rma->rank];
+    if (!peer || !peer->latest.key || lock_is_unsent(peer) || osc_channel_awaits_lock(peer->channel) ||
+        peer->batch.pending >= MAX_PENDING)
+        return module->peers[rma->rank].control && osc_base_transfer_plain(window, rma);
+    struct opal_ucx_place place = {peer->channel->endpoint, peer->latest.key,
+                                   module->peers[rma->rank].address + rma->offset};
+    start(state, peer, &place, rma->origin, rma->result, rma->bytes, &peer->batch);
+    return true;
+}
+
+OPAL_INLINE void begin_flush(struct osc_ucx_peer *peer, bool only_locally)
+{
+    if (peer->has_unflushed_puts && !only_locally) {
+        peer->has_unflushed_puts = false;
+        opal_ucx_flush(peer->channel->endpoint, &peer->batch);
+    }
+}
+
+static void forget_idle_peers(struct osc_ucx_state *state)
+{
+    for (struct osc_ucx_peer **link = &state->active, *peer; (peer = *link);) {
+        peer->channel->bypassed = peer->listed = peer->has_unflushed_puts || peer->batch.pending;
+        if (peer->listed) {
+            link = &peer->next_active;
+        } else {
+            *link = peer->next_active;
+            osc_channel_settle_if_idle(peer->channel);
+        }
+    }
+}
+
+static OPAL_NOINLINE void complete_on_all(struct osc_ucx_state *state, bool only_locally)
+{
+    for (struct osc_ucx_peer *peer = state->active; peer; peer = peer->next_active)
+        begin_flush(peer, only_locally);
+    /* Other threads only add to the front of the list while we walk it. */
+    state->flushing_threads++;
+    for (struct osc_ucx_peer *peer = state->active; peer; peer = peer->next_active)
+        OPAL_WAIT_UNTIL(!peer->batch.pending);
+    if (--state->flushing_threads == 0)
+        forget_idle_peers(state);
+}
+
+OPAL_INLINE void complete_rma(struct ompi_osc_window *window, int rank, bool only_locally)
+{
+    struct osc_ucx_state *state = osc_ucx_state_of(window);
+    if (rank == OMPI_OSC_ALL_RANKS) {
+        complete_on_all(state, only_locally);
+    } else if (state->peers[rank]) {
+        begin_flush(state->peers[rank], only_locally);
+        OPAL_WAIT_UNTIL(!state->peers[rank]->batch.pending);
+    }
+}
+
+static int flush(struct ompi_osc_window *window, int rank, bool only_locally)
+{
+    complete_rma(window, rank, only_locally);
+    return osc_base_flush(window, rank, only_locally);
+}
+
+static int unlock(struct ompi_osc_window *window, int rank)
+{
+    complete_rma(window, rank, false);
+    return osc_base_unlock(window, rank);
+}
+
+static int fence(struct ompi_osc_window *window, int assertions)
+{
+    complete_rma(window, OMPI_OSC_ALL_RANKS, false);
+    return osc_base_fence(window, assertions);
+}
+
+static int complete(struct ompi_osc_window *window, struct ompi_osc_ranks targets)
+{
+    complete_rma(window, OMPI_OSC_ALL_RANKS, false);
+    return osc_base_complete(window, targets);
+}
+
+static int detach(struct ompi_osc_window *window, const void *base)
+{
+    int rc = osc_base_detach(window, base);
+    if (rc == MPI_SUCCESS)
+        osc_ucx_revoke(window->module, base);
+    return rc;
+}
+
+static void describe(struct ompi_osc_window *window, MPI_Info info)
+{
+    osc_base_describe(window, info);
+    osc_base_describe_route(info, "ucx_rma", osc_ucx_state_of(window)->bytes_by_rma);
+    osc_base_describe_route(info, "ucx_atomics", osc_ucx_state_of(window)->bytes_by_atomics);
+    ompi_info_set(info, "acc_single_intrinsic", window->hints.single_intrinsic ? "true" : "false");
+}
+
+static void destroy_state(struct osc_ucx_state *state, int size)
+{
+    osc_ucx_drop_keys(state, size);
+    for (int rank = 0; rank < size; rank++)
+        free(state->peers[rank]);
+    if (state->allocation) {
+        opal_ucx_deregister(state->allocation);
+        ucx_allocations--;
+    }
+    free(state->allocation);
+    free(state->peers);
+    free(state);
+}
+
+static void free_window(struct ompi_osc_window *window)
+{
+    struct osc_ucx_state *state = osc_ucx_state_of(window);
+    complete_rma(window, OMPI_OSC_ALL_RANKS, false);
+    osc_base_free(window);
+    destroy_state(state, window->size);
+}
+
+static const struct ompi_osc vtable = {
+    .name = "ucx",
+    .transfer = transfer,
+    .transfer_plain = transfer_plain,
+    .fence = fence,
+    .post = osc_base_post,
+    .start = osc_base_start,
+    .complete = complete,
+    .wait = osc_base_wait,
+    .lock = osc_base_lock,
+    .unlock = unlock,
+    .flush = flush,
+    .attach = osc_base_attach,
+    .detach = detach,
+    .describe = describe,
+    .free = free_window,
+};
+
+static bool on_every_rank(const struct ompi_osc_window *window, bool here)
+{
+    bool *answers = opal_malloc(window->size), all = true;
+    ompi_coll_allgather_bytes(window->comm, &here, answers, 1);
+    for (int rank = 0; rank < window->size; rank++)
+        all &= answers[rank];
+    free(answers);
+    return all;
+}
+
+static int priority(const struct ompi_osc_window *window)
+{
+    if (!opal_transport_tries_ucx())
+        return -1;
+    if (opal_param_names(opal_param.osc, "ucx"))
+        return 50;
+    return !osc_base_on_one_node(window) && on_every_rank(window, opal_ucx_has_rdma()) ? 50 : -1;
+}
+
+static bool nobody_is_near(int world_rank)
+{
+    (void)world_rank;
+    return false;
+}
+
+/* Memory that UCX allocates suits its transports best, but our node's ranks could not map it. */
+static void allocate_with_ucx(struct ompi_osc_window *window, struct osc_ucx_state *state)
+{
+    struct opal_ucx_memory *memory = opal_calloc(1, sizeof *memory);
+    size_t bytes = window->bytes + window->hints.alignment;
+    if (ucx_allocations == MAX_UCX_ALLOCATIONS || !opal_budget_allows(bytes) ||
+        !opal_ucx_register(memory, NULL, bytes)) {
+        free(memory);
+        return;
+    }
+    ucx_allocations++;
+    state->allocation = memory;
+    window->base = (void *)(uintptr_t)opal_align_up((uintptr_t)memory->address, window->hints.alignment);
+}
+
+static int create(struct ompi_osc_window *window, int error)
+{
+    opal_am_set_handler(OPAL_AM_RMA_KEYS, osc_ucx_take_key_message);
+    struct osc_ucx_state *state = opal_calloc(1, sizeof *state);
+    state->peers = opal_calloc(window->size, sizeof(struct osc_ucx_peer *));
+    /* No load or store, and no direct path, may stand in for the network's atomics. */
+    window->hints.single_intrinsic = on_every_rank(window, window->hints.single_intrinsic);
+    bool shortcut = !window->hints.single_intrinsic && opal_param_allows(opal_param.osc, "sm");
+    if (window->hints.single_intrinsic)
+        window->direct_size = 0;
+    if (!error && !shortcut && window->flavor == MPI_WIN_FLAVOR_ALLOCATE && window->bytes)
+        allocate_with_ucx(window, state);
+    struct osc_plan plan = {.vtable = &vtable,
+                            .is_near = shortcut ? osc_base_near_by_default : nobody_is_near,
+                            .endpoint_of = opal_ucx_open,
+                            .component_state = state};
+    int rc = osc_base_create(window, &plan, error);
+    if (rc != MPI_SUCCESS)
+        destroy_state(state, window->size);
+    return rc;
+}
+
+const struct ompi_osc_component osc_ucx_component = {.name = "ucx", .priority = priority, .create = create};

@@ -1,0 +1,42 @@
+/* What the transport layer asks of UCX, in a build without it. */
+#include "opal/base/fatal.h"
+#include "opal/transport/ucx/ucx.h"
+
+static _Noreturn void refuse(void)
+{
+    opal_fatal("this build of Oriel was configured --without-ucx");
+}
+
+bool opal_ucx_sees_a_card(void)
+{
+    return false;
+}
+
+size_t opal_ucx_init(bool required, void *address, size_t capacity)
+{
+    (void)address, (void)capacity;
+    if (required)
+        refuse();
+    return 0;
+}
+
+void opal_ucx_start_serving(void)
+{
+    refuse();
+}
+
+void opal_ucx_finalize(void)
+{
+}
+
+bool opal_ucx_has_rdma_to(int rank)
+{
+    (void)rank;
+    return false;
+}
+
+struct opal_endpoint *opal_ucx_open(int rank)
+{
+    (void)rank;
+    refuse();
+}

@@ -1,0 +1,86 @@
+/* Registered memory and remote keys. Both are remembered, so that UCX can be stopped cleanly even if
+ * the program has left windows open. */
+#include "opal/base/fatal.h"
+#include "opal/transport/ucx/library.h"
+
+#include <search.h>
+
+static void *registered, *keys;
+
+static int compare(const void *a, const void *b)
+{
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+static void remember(void *item, void **set)
+{
+    if (!tsearch(item, set, compare))
+        opal_fatal("out of memory");
+}
+
+static void unmap(void *item)
+{
+    struct opal_ucx_memory *memory = item;
+    ucx.ucp_rkey_buffer_release(memory->packed_key);
+    ucx.ucp_mem_unmap(ucx.context, memory->handle);
+    memory->handle = NULL;
+}
+
+bool opal_ucx_register(struct opal_ucx_memory *memory, void *address, size_t bytes)
+{
+    ucp_mem_map_params_t wishes = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                                                 UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                                                 UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+                                   .address = address,
+                                   .length = bytes,
+                                   .flags = address ? 0 : UCP_MEM_MAP_ALLOCATE};
+    ucp_mem_h handle;
+    if (ucx.ucp_mem_map(ucx.context, &wishes, &handle) != UCS_OK)
+        return false;
+    ucp_mem_attr_t facts = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
+    ucx_insist(ucx.ucp_mem_query(handle, &facts), "describe registered memory");
+    ucx_insist(ucx.ucp_rkey_pack(ucx.context, handle, &memory->packed_key, &memory->packed_bytes),
+               "pack a remote key");
+    memory->address = address ? address : facts.address;
+    memory->handle = handle;
+    remember(memory, &registered);
+    return true;
+}
+
+void opal_ucx_deregister(struct opal_ucx_memory *memory)
+{
+    if (tdelete(memory, &registered, compare))
+        unmap(memory);
+}
+
+void *opal_ucx_unpack_key(struct opal_endpoint *owner, const void *packed_key)
+{
+    ucp_rkey_h key;
+    if (ucx.ucp_ep_rkey_unpack(((struct ucx_endpoint *)owner)->ep, packed_key, &key) != UCS_OK)
+        return NULL;
+    remember(key, &keys);
+    return key;
+}
+
+static void destroy(void *key)
+{
+    ucx.ucp_rkey_destroy(key);
+}
+
+void opal_ucx_destroy_key(void *key)
+{
+    if (tdelete(key, &keys, compare))
+        destroy(key);
+}
+
+void ucx_destroy_all_keys(void)
+{
+    tdestroy(keys, destroy);
+    keys = NULL;
+}
+
+void ucx_deregister_all(void)
+{
+    tdestroy(registered, unmap);
+    registered = NULL;
+}
