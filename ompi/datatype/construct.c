@@ -61,7 +61,7 @@ static bool measure_block(MPI_Datatype type, const struct ompi_type_block *block
 {
     MPI_Datatype part = block->type;
     wide_t copies = (wide_t)block->count * block->length;
-    if (copies == 0 || (part->size == 0 && !part->lb_marked && !part->ub_marked))
+    if (copies == 0)
         return true;
     wide_t across = (wide_t)(block->count - 1) * block->stride;
     wide_t along = (wide_t)(block->length - 1) * part->extent;
@@ -69,8 +69,10 @@ static bool measure_block(MPI_Datatype type, const struct ompi_type_block *block
         return false;
     wide_t low = block->offset + OPAL_MIN(across, 0) + OPAL_MIN(along, 0);
     wide_t high = block->offset + OPAL_MAX(across, 0) + OPAL_MAX(along, 0);
-    widen(&sum->lb, low + part->lb, part->lb_marked, false);
-    widen(&sum->ub, high + part->lb + part->extent, part->ub_marked, true);
+    if (part->size || part->lb_marked)
+        widen(&sum->lb, low + part->lb, part->lb_marked, false);
+    if (part->size || part->ub_marked)
+        widen(&sum->ub, high + part->lb + part->extent, part->ub_marked, true);
     if (part->size == 0)
         return true;
     sum->mixed |= !part->basic || (type->basic && type->basic != part->basic);

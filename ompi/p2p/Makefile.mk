@@ -4,4 +4,5 @@ libmpi_la_SOURCES += \
 	ompi/p2p/matching.c \
 	ompi/p2p/outlet.c \
 	ompi/p2p/p2p.c \
-	ompi/p2p/rendezvous.c
+	ompi/p2p/rendezvous.c \
+	ompi/p2p/route.c

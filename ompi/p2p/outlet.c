@@ -8,6 +8,7 @@
 /* In shared memory the receiver unpacks one fragment while we pack the next, so there are several. */
 #define PIPELINE_DEPTH 8
 #define SMALLEST_FRAGMENT_BYTES 8192
+#define LARGEST_FRAGMENT_BYTES 32768
 #define FRAGMENTS_PER_POLL 8
 
 struct stream {
@@ -58,10 +59,11 @@ static void send_fragment(struct opal_endpoint *to, struct stream *stream)
 {
     struct ompi_fragment header = {stream->offset, stream->receive_id};
     struct ompi_buffer buffer = stream->transfer->buffer;
-    size_t most = (to->transport->max_message - sizeof header) & -(size_t)OPAL_CACHE_LINE;
+    size_t most = to->transport->max_message;
     if (opal_shares_memory_with(to->rank))
-        most = OPAL_MIN(most, opal_align_up(stream->end / PIPELINE_DEPTH, SMALLEST_FRAGMENT_BYTES));
-    size_t bytes = OPAL_MIN(stream->end - stream->offset, most);
+        most = OPAL_MIN(LARGEST_FRAGMENT_BYTES,
+                        opal_align_up(stream->end / PIPELINE_DEPTH + sizeof header, SMALLEST_FRAGMENT_BYTES));
+    size_t bytes = OPAL_MIN(stream->end - stream->offset, most - sizeof header);
     if (buffer.type->dense_size) {
         opal_am_send(to, OPAL_AM_P2P_DATA, &header, sizeof header, (char *)buffer.base + stream->offset,
                      bytes);

@@ -3,9 +3,11 @@
  * The receiver disposes of every offered byte exactly once: it asks for it (PULL), or says that it has
  * no more need of it (TAKEN). Each side is complete when it has accounted for all of its bytes. */
 #include "ompi/p2p/protocol.h"
+#include "ompi/p2p/route.h"
 #include "opal/base/handles.h"
 #include "opal/pm/pm.h"
 #include "opal/shmem/cross_memory.h"
+#include "opal/wait/wait.h"
 
 enum verb { PULL, TAKEN, CANCEL, CANCELLED };
 
@@ -56,14 +58,12 @@ static size_t weight_of(size_t bytes)
 static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
 {
     size_t included = bytes <= OMPI_EAGER_BYTES ? bytes : 0;
-    /* Two cores copying through shared memory beat one that attaches, but only while both are at it. */
-    bool both_copy = send->attended && !opal_job.oversubscribed;
-    bool readable = included < bytes && !both_copy && opal_shares_memory_with(send->endpoint->rank);
+    bool readable = included < bytes && opal_shares_memory_with(send->endpoint->rank);
     send->id = opal_handles_add(&sends, send);
     send->outstanding = weight_of(bytes);
     struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer + included);
-    *offer = (struct ompi_offer){send->envelope, bytes, readable ? address_of(send->buffer) : 0,
-                                 .send_id = send->id};
+    *offer = (struct ompi_offer){send->envelope, bytes, readable ? address_of(send->buffer) : 0, send->id,
+                                 send->attended};
     ompi_pack_range(send->buffer, 0, offer + 1, included);
     opal_am_commit(send->endpoint, OPAL_AM_P2P_OFFER, sizeof *offer + included);
 }
@@ -90,17 +90,36 @@ void ompi_send_cancel(struct ompi_transfer *send)
         send_control(send->endpoint, (struct control){CANCEL, send->id, .envelope = send->envelope});
 }
 
+static void record_time(const struct ompi_transfer *receive, enum ompi_route route)
+{
+    if (receive->timed_from_ns)
+        ompi_route_record(receive->endpoint->rank, OMPI_STATUS_BYTES(&receive->request.status), route,
+                          opal_now_ns() - receive->timed_from_ns);
+}
+
 static bool read_directly(struct ompi_transfer *receive, const struct ompi_offer *offer, size_t bytes)
 {
     int sender = receive->endpoint->rank;
     uint64_t address = offer->address && opal_cross_memory_reaches(sender) ? address_of(receive->buffer) : 0;
-    return address && opal_cross_memory_read(sender, (void *)address, offer->address, bytes);
+    if (!address)
+        return false;
+    /* Streaming needs the sender to be running, and in MPI. */
+    if (offer->attended && !opal_job.oversubscribed) {
+        receive->timed_from_ns = opal_now_ns();
+        if (ompi_route_choose(sender, bytes) == OMPI_ROUTE_STREAM)
+            return false;
+    }
+    if (!opal_cross_memory_read(sender, (void *)address, offer->address, bytes))
+        return false;
+    record_time(receive, OMPI_ROUTE_ATTACH);
+    return true;
 }
 
 void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_offer *offer, size_t bytes)
 {
     receive->id = -1;
     receive->outstanding = 0;
+    receive->timed_from_ns = 0;
     if (offer->bytes > OMPI_EAGER_BYTES && bytes > 0 && !read_directly(receive, offer, bytes)) {
         receive->id = opal_handles_add(&receives, receive);
         receive->outstanding = bytes;
@@ -160,6 +179,8 @@ static bool on_fragment(struct opal_endpoint *from, const void *message, size_t 
     if (!receive || !in_range(fragment->offset, bytes, OMPI_STATUS_BYTES(&receive->request.status)))
         return false;
     ompi_unpack_range(receive->buffer, fragment->offset, fragment + 1, bytes);
+    if (fragment->offset + bytes == OMPI_STATUS_BYTES(&receive->request.status))
+        record_time(receive, OMPI_ROUTE_STREAM);
     ompi_transfer_settle(receive, bytes);
     return true;
 }
@@ -174,4 +195,5 @@ void ompi_rendezvous_finalize(void)
 {
     opal_handles_clear(&sends);
     opal_handles_clear(&receives);
+    ompi_routes_finalize();
 }

@@ -30,8 +30,9 @@ struct ompi_transfer {
 
     int id; /* names it to the peer; -1 unless it is in a rendezvous */
     struct ompi_transfer *next;
-    size_t outstanding; /* bytes yet to move, plus holds */
-    size_t offered;     /* the whole length of a received message */
+    size_t outstanding;     /* bytes yet to move, plus holds */
+    size_t offered;         /* the whole length of a received message */
+    uint64_t timed_from_ns; /* 0 unless a receive had a choice of routes */
 };
 
 void ompi_p2p_init(void);
@@ -76,7 +77,7 @@ struct ompi_offer {
     uint64_t bytes;
     uint64_t address; /* of the data, if the receiver may read it from there; else 0 */
     int32_t send_id;
-    uint32_t unused;
+    uint32_t attended;
 };
 
 /* A message that arrived before its receive. */
