@@ -339,13 +339,13 @@ OMPI_DECLSPEC extern struct ompi_predefined_datatype_t ompi_mpi_2cplex, ompi_mpi
     ompi_mpi_datatype_null, ompi_mpi_double, ompi_mpi_dblcplex, ompi_mpi_double_int, ompi_mpi_dblprec,
     ompi_mpi_float, ompi_mpi_float_int, ompi_mpi_int, ompi_mpi_int16_t, ompi_mpi_int32_t, ompi_mpi_int64_t,
     ompi_mpi_int8_t, ompi_mpi_integer, ompi_mpi_integer1, ompi_mpi_integer2, ompi_mpi_integer4,
-    ompi_mpi_integer8, ompi_mpi_logical, ompi_mpi_logical1, ompi_mpi_logical2, ompi_mpi_logical4,
-    ompi_mpi_logical8, ompi_mpi_long, ompi_mpi_long_double, ompi_mpi_longdbl_int, ompi_mpi_long_int,
-    ompi_mpi_long_long_int, ompi_mpi_offset, ompi_mpi_packed, ompi_mpi_real, ompi_mpi_real16, ompi_mpi_real4,
-    ompi_mpi_real8, ompi_mpi_short, ompi_mpi_short_int, ompi_mpi_signed_char, ompi_mpi_uint16_t,
-    ompi_mpi_uint32_t, ompi_mpi_uint64_t, ompi_mpi_uint8_t, ompi_mpi_unsigned, ompi_mpi_unsigned_char,
-    ompi_mpi_unsigned_long, ompi_mpi_unsigned_long_long, ompi_mpi_unsigned_short, ompi_mpi_wchar, ompi_mpi_ub,
-    ompi_mpi_lb, ompi_mpi_short_float;
+    ompi_mpi_integer8, ompi_mpi_integer16, ompi_mpi_logical, ompi_mpi_logical1, ompi_mpi_logical2,
+    ompi_mpi_logical4, ompi_mpi_logical8, ompi_mpi_long, ompi_mpi_long_double, ompi_mpi_longdbl_int,
+    ompi_mpi_long_int, ompi_mpi_long_long_int, ompi_mpi_offset, ompi_mpi_packed, ompi_mpi_real,
+    ompi_mpi_real16, ompi_mpi_real4, ompi_mpi_real8, ompi_mpi_short, ompi_mpi_short_int, ompi_mpi_signed_char,
+    ompi_mpi_uint16_t, ompi_mpi_uint32_t, ompi_mpi_uint64_t, ompi_mpi_uint8_t, ompi_mpi_unsigned,
+    ompi_mpi_unsigned_char, ompi_mpi_unsigned_long, ompi_mpi_unsigned_long_long, ompi_mpi_unsigned_short,
+    ompi_mpi_wchar, ompi_mpi_ub, ompi_mpi_lb, ompi_mpi_short_float;
 #define MPI_2COMPLEX OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_2cplex)
 #define MPI_2DOUBLE_COMPLEX OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_2dblcplex)
 #define MPI_2DOUBLE_PRECISION OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_2dblprec)
@@ -388,6 +388,7 @@ OMPI_DECLSPEC extern struct ompi_predefined_datatype_t ompi_mpi_2cplex, ompi_mpi
 #define MPI_INTEGER2 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_integer2)
 #define MPI_INTEGER4 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_integer4)
 #define MPI_INTEGER8 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_integer8)
+#define MPI_INTEGER16 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_integer16)
 #define MPI_LOGICAL OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_logical)
 #define MPI_LOGICAL1 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_logical1)
 #define MPI_LOGICAL2 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_logical2)

@@ -19,6 +19,7 @@ static MPI_Datatype smallest_with(int combiner, int precision, int range)
                : range <= 4  ? MPI_INTEGER2
                : range <= 9  ? MPI_INTEGER
                : range <= 18 ? MPI_INTEGER8
+               : range <= 38 ? MPI_INTEGER16
                              : NULL;
     static const struct {
         int precision, range;

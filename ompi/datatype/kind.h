@@ -23,6 +23,7 @@ enum ompi_kind {
     OMPI_KIND_LOGICAL32,
     OMPI_KIND_LOGICAL64,
     OMPI_KIND_BYTE, /* the last that compare-and-swap takes */
+    OMPI_KIND_INTEGER128,
     OMPI_KIND_TEXT8,
     OMPI_KIND_TEXT32,
     OMPI_KIND_FLOAT,

@@ -21,6 +21,7 @@
     X(integer2, MPI_INTEGER2, 9, INTEGER16)                                                                  \
     X(integer4, MPI_INTEGER4, 10, INTEGER32)                                                                 \
     X(integer8, MPI_INTEGER8, 11, INTEGER64)                                                                 \
+    X(integer16, MPI_INTEGER16, 12, INTEGER128)                                                              \
     X(real, MPI_REAL, 13, FLOAT)                                                                             \
     X(real4, MPI_REAL4, 14, FLOAT)                                                                           \
     X(real8, MPI_REAL8, 15, DOUBLE)                                                                          \
@@ -106,6 +107,7 @@ const uint8_t ompi_kind_size[OMPI_KINDS] = {[OMPI_KIND_INT8] = 1,
                                             [OMPI_KIND_LOGICAL32] = 4,
                                             [OMPI_KIND_LOGICAL64] = 8,
                                             [OMPI_KIND_BYTE] = 1,
+                                            [OMPI_KIND_INTEGER128] = 16,
                                             [OMPI_KIND_TEXT8] = 1,
                                             [OMPI_KIND_TEXT32] = 4,
                                             [OMPI_KIND_FLOAT] = 4,

@@ -1,4 +1,4 @@
-/* The kernels that work one element at a time: logic, wide floats, complex products and locations. */
+/* The kernels that work one element at a time: logic, wide numbers, complex products and locations. */
 #include "ompi/op/kernel.h"
 
 #ifdef __x86_64__
@@ -59,6 +59,13 @@ LOGICAL_KERNELS(32)
 LOGICAL_KERNELS(64)
 REAL_KERNELS(long_double, long double)
 REAL_KERNELS(quad, quad)
+KERNEL(max_int128, __int128_t, *b = OPAL_MAX(*a, *b))
+KERNEL(min_int128, __int128_t, *b = OPAL_MIN(*a, *b))
+KERNEL(sum_int128, __uint128_t, *b += *a)
+KERNEL(prod_int128, __uint128_t, *b *= *a)
+KERNEL(band_int128, __uint128_t, *b &= *a)
+KERNEL(bor_int128, __uint128_t, *b |= *a)
+KERNEL(bxor_int128, __uint128_t, *b ^= *a)
 COMPLEX_KERNEL(float_complex, float)
 COMPLEX_KERNEL(double_complex, double)
 COMPLEX_KERNEL(long_double_complex, long double)
@@ -108,6 +115,13 @@ void ompi_kernels_install_scalar(void)
     INSTALL_LOGICALS(64);
     INSTALL_REAL(OMPI_KIND_LONG_DOUBLE, long_double);
     INSTALL_REAL(OMPI_KIND_QUAD, quad);
+    ompi_kernel_install(OMPI_OP_MAX, OMPI_KIND_INTEGER128, max_int128);
+    ompi_kernel_install(OMPI_OP_MIN, OMPI_KIND_INTEGER128, min_int128);
+    ompi_kernel_install(OMPI_OP_SUM, OMPI_KIND_INTEGER128, sum_int128);
+    ompi_kernel_install(OMPI_OP_PROD, OMPI_KIND_INTEGER128, prod_int128);
+    ompi_kernel_install(OMPI_OP_BAND, OMPI_KIND_INTEGER128, band_int128);
+    ompi_kernel_install(OMPI_OP_BOR, OMPI_KIND_INTEGER128, bor_int128);
+    ompi_kernel_install(OMPI_OP_BXOR, OMPI_KIND_INTEGER128, bxor_int128);
     ompi_kernel_install(OMPI_OP_PROD, OMPI_KIND_FLOAT_COMPLEX, prod_float_complex);
     ompi_kernel_install(OMPI_OP_PROD, OMPI_KIND_DOUBLE_COMPLEX, prod_double_complex);
     INSTALL_LOCATION(OMPI_KIND_SHORT_INT, short_int);

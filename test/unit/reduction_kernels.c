@@ -44,9 +44,25 @@ static void check_all(void)
     }
 }
 
+/* The types that are too wide for the model. */
+static void check_wide_types(void)
+{
+    __int128_t big = (__int128_t)1 << 100, total = big + 1;
+    MPI_Reduce_local(&big, &total, 1, MPI_INTEGER16, MPI_SUM);
+    MPI_Reduce_local(&(__int128_t){-1}, &total, 1, MPI_INTEGER16, MPI_MAX);
+    CHECK(total == 2 * big + 1);
+#ifdef __x86_64__
+    __float128 product[2] = {big + 1, 0};
+    MPI_Reduce_local((__float128[]){0, 3}, product, 1, MPI_COMPLEX32, MPI_PROD);
+    MPI_Reduce_local(&(__float128){1}, &product[1], 1, MPI_REAL16, MPI_SUM);
+    CHECK(product[0] == 0 && (__int128_t)product[1] == 3 * big + 4);
+#endif
+}
+
 int main(void)
 {
     test_init();
+    check_wide_types();
     check_all();
     ompi_kernels_install_baseline();
     check_all();

@@ -107,8 +107,8 @@ static int api_type_set_name(MPI_Datatype datatype, const char *name)
 
 static int api_type_match_size(int typeclass, int size, MPI_Datatype *datatype)
 {
-    static const MPI_Datatype classes[][4] = {
-        [MPI_TYPECLASS_INTEGER] = {MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8},
+    static const MPI_Datatype classes[][5] = {
+        [MPI_TYPECLASS_INTEGER] = {MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8, MPI_INTEGER16},
         [MPI_TYPECLASS_REAL] = {MPI_REAL4, MPI_REAL8, MPI_REAL16},
         [MPI_TYPECLASS_COMPLEX] = {MPI_COMPLEX8, MPI_COMPLEX16, MPI_COMPLEX32}};
     for (size_t i = 0; (unsigned)typeclass < OPAL_COUNT_OF(classes) && i < OPAL_COUNT_OF(classes[0]); i++) {
