@@ -1,5 +1,5 @@
-// RUN: ranks=2,3 args="seed=1000 programs=60"
-// RUN: ranks=8 args="seed=2000 programs=12"
+// RUN: ranks=2,3 args="seed=1000 programs=150"
+// RUN: ranks=8 args="seed=2000 programs=25"
 // RUN: ranks=2 args="seed=3000 programs=2 race"
 // RUN: ranks=5 args="seed=100000 seconds=600" timeout=900 soak
 /* Random race-free RMA programs, checked byte for byte against a sequential model.
