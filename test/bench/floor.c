@@ -2,7 +2,6 @@
 #define _GNU_SOURCE
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -54,16 +53,6 @@ CASE(add_patch, for (long row = 0; row < 64; row++) for (long j = 0; j < 32; j++
 CASE(line_trip, atomic_store(word, 1); while (atomic_load(word)) continue)
 CASE(tcp_trip, send_word(); receive_word())
 // clang-format on
-
-static void bind_to_nth_core(const cpu_set_t *allowed, int nth)
-{
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, allowed) && nth-- == 0)
-            CPU_SET(cpu, &one);
-    sched_setaffinity(0, sizeof one, &one);
-}
 
 /* Starts a process on another core that answers every trip. */
 static pid_t start_echo(const cpu_set_t *allowed)

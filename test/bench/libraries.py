@@ -39,14 +39,16 @@ class Library:
 
     def command(self, ranks, setting):
         """The start of a command line, and its extra environment."""
-        words = setting.split()
-        flags = [word for word in words if "=" not in word]
+        flags = [word for word in setting.split() if "=" not in word]
         if self.family == "openmpi":
             flags += ["--allow-run-as-root", "--oversubscribe"]
         if self.family == "mpich" and ranks == 2:
             flags += ["-bind-to", "core"]
-        environment = self.environment | dict(word.split("=") for word in words if "=" in word)
-        return [self.launcher, "-n", str(ranks), *flags], environment
+        return [self.launcher, "-n", str(ranks), *flags], self.environment | variables_in(setting)
+
+
+def variables_in(setting):
+    return dict(word.split("=") for word in setting.split() if "=" in word)
 
 
 def output_of(*command):

@@ -79,8 +79,13 @@ class Bench:
         self.record(name, contender, figures)
 
     def run_floors(self, name, floors):
-        program = self.program("floor", "", ["-O3", "-funroll-loops", "-march=native"])
-        self.record(name, "floor", figures_from([program, *floors], {}) if floors else {})
+        if not floors:
+            return
+        if settings := libraries.UCX_OVER.get(SUITES[name].network):
+            program = self.program("ucp_floor", "", ["-lucp"])
+        else:
+            program = self.program("floor", "", ["-O3", "-funroll-loops", "-march=native"])
+        self.record(name, "floor", figures_from([program, *floors], libraries.variables_in(settings or "")))
 
 
 def number(value):

@@ -1,5 +1,6 @@
 """What is measured: tables of rows, each a case of bench.c or start.c with an optional floor of floor.c."""
 
+import re
 from dataclasses import dataclass
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -67,6 +68,7 @@ MESSAGES = [
 PIECES = [Row("200 gets of 64 B to 9 KB", "many_gets"), Row("the same as messages", "many_sends")]
 START = [Row("launch, make a window, exit", "wall"), Row("peak resident KiB a rank", "resident")]
 STEPS = [*START, Row("make a window", "window"), Row("put to a neighbour, fence", "fence")]
+OVER_UCX = [Row(row.label, row.case, row.case if re.fullmatch(r"(put|get)(_bytes.*)?", row.case) else "") for row in ALL]
 SIZES = [8 << shift for shift in range(20)]
 
 
@@ -99,7 +101,7 @@ SUITES = {
     "start": Suite("Start-up", START, program="start"),
     "tcp": Suite("Over loopback TCP", on("allocated", [*ALL, ALLOCATE, *PIECES, IDLE], "tcp_trip"), "tcp"),
     **{
-        name: Suite(f"Over UCX's {name[4:]} transports", on("allocated", ALL, ""), name, by_default=False)
+        name: Suite(f"Over UCX's {name[4:]} transports", on("allocated", OVER_UCX), name, by_default=False)
         for name in ("ucx-tcp", "ucx-sm")
     },
     "sizes": Suite(

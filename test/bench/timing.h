@@ -1,6 +1,7 @@
 /* The one way in which everything here is timed: the best of several short batches. */
 #pragma once
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -36,4 +37,14 @@ static inline void *touched(size_t bytes)
     void *memory = aligned_alloc(4096, bytes);
     explicit_bzero(memory, bytes);
     return memory;
+}
+
+static inline void bind_to_nth_core(const cpu_set_t *allowed, int nth)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, allowed) && nth-- == 0)
+            CPU_SET(cpu, &one);
+    sched_setaffinity(0, sizeof one, &one);
 }
