@@ -108,14 +108,15 @@ static bool read_lines(struct reader *reader, FILE *file, const char *path)
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     char line[4096];
     for (int number = 1; fgets(line, sizeof line, file); number++) {
-        bool whole = strchr(line, '\n') || feof(file);
+        const char *end = line + strcspn(line, "\r\n");
+        bool whole = (*end || feof(file)) && end[strspn(end, "\r\n")] == '\0';
         char *text = line + (strncmp(line, byte_order_mark, 3) == 0 ? 3 : 0);
         *strchrnul(text, '#') = '\0';
         text = trim(text);
         if (!whole || (*text && !note_setting(reader, text, path))) {
             snprintf(reader->error, reader->error_bytes,
-                     "%s:%d: expected \"name = value\", in a line of under %zu bytes", path, number,
-                     sizeof line);
+                     "%s:%d: expected \"name = value\", in a line of under %zu bytes that ends in LF or CRLF",
+                     path, number, sizeof line);
             return false;
         }
     }

@@ -124,6 +124,7 @@ def test_bad_hosts_are_refused_before_anything_starts():
     for content, message in [
         ("# nothing\n", "names no host"),
         ("east\nwest slots=many\n", "hosts:2: the number of slots"),
+        ("# note\reast\r", "ends in LF or CRLF"),
         ("east cores=2\n", "hosts:1: expected slots=N"),
         ("east max_slots=1\nwest max_slots=2\n", "take only 3"),
     ]:

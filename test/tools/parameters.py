@@ -39,7 +39,7 @@ def test_files_read_the_same_however_they_were_saved():
 
 
 def test_a_broken_file_is_named_with_its_line():
-    for content in (b"\nosc sm\n", b"\n" + b"x" * 100000):
+    for content in (b"\nosc sm\n", b"\n# note\rosc = sm\r", b"\n" + b"x" * 100000):
         write_user_file(content)
         refused("mpirun", "true", saying="mca-params.conf:2: expected")
 

@@ -100,8 +100,9 @@ static struct hosts read_hostfile(const char *path)
     FILE *file = fopen(path, "re");
     for (int number = 1; file && fgets(line, sizeof line, file); number++) {
         char *where = formatted("%s:%d", path, number);
-        if (!strchr(line, '\n') && !feof(file))
-            refuse("%s: this is not a line of text of under %zu bytes", where, sizeof line);
+        const char *end = line + strcspn(line, "\r\n");
+        if ((!*end && !feof(file)) || end[strspn(end, "\r\n")])
+            refuse("%s: expected a line of under %zu bytes that ends in LF or CRLF", where, sizeof line);
         read_hostfile_line(&hosts, line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), where);
         free(where);
     }

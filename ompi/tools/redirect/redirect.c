@@ -3,8 +3,8 @@
  * the search order, so a PMPI tool stays in front. It uses no libc, which would be loaded a second time. */
 #include "opal/base/compiler.h"
 
-#include <limits.h>
 #include <link.h>
+#include <linux/limits.h>
 
 #define OWN_NAME "oriel/redirect.so"
 

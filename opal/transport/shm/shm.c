@@ -180,7 +180,8 @@ static void commit(struct opal_endpoint *endpoint, enum opal_am_tag tag, size_t 
  * will get to it, so unless we are about to sleep we look again later. */
 static void nudge(struct shm_endpoint *to, bool last_chance)
 {
-    bool read = (int32_t)(atomic_load(&to->ring->head).slots - to->claimed.slots) >= 0;
+    struct ring_position head = atomic_load(&to->ring->head);
+    bool read = (int32_t)(head.slots - to->claimed.slots) >= 0;
     if (read && opal_endpoint_has_room(&to->base)) {
         to->urgent = false;
     } else if (last_chance || !atomic_load(&to->seat->attending)) {
@@ -261,7 +262,10 @@ static int poll_rings(void)
 
 static bool may_sleep(void)
 {
-    return !tend_endpoints(true, true) && atomic_load(&inbox->tail).slots == read_up_to.slots;
+    if (tend_endpoints(true, true))
+        return false;
+    struct ring_position tail = atomic_load(&inbox->tail);
+    return tail.slots == read_up_to.slots;
 }
 
 static const struct opal_transport transport = {.name = "shm",
