@@ -125,5 +125,8 @@ int main(int argc, char **argv)
     floods_keep_their_order();
     MPI_Type_free(&every_other);
     MPI_Buffer_detach(&(void *){NULL}, &(int){0});
+    /* LeakSanitizer attaches to the process as it ends. */
+    if (argc > 1)
+        CHECK(seteuid(getuid()) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0);
     return test_finish();
 }

@@ -15,6 +15,22 @@ static int api_comm_size(MPI_Comm comm, int *size)
     return MPI_SUCCESS;
 }
 
+/* Rank and size never change, so reading them needs no guard. */
+static inline bool is_readable(MPI_Comm comm, const int *answer)
+{
+    return atomic_load(&ompi_state) == OMPI_RUNNING && comm && comm->group && answer;
+}
+
+static inline bool fast_comm_rank(MPI_Comm comm, int *rank)
+{
+    return is_readable(comm, rank) && api_comm_rank(comm, rank) == MPI_SUCCESS;
+}
+
+static inline bool fast_comm_size(MPI_Comm comm, int *size)
+{
+    return is_readable(comm, size) && api_comm_size(comm, size) == MPI_SUCCESS;
+}
+
 static int api_comm_group(MPI_Comm comm, MPI_Group *group)
 {
     *group = ompi_group_retain(comm->group);

@@ -2,10 +2,23 @@
 #include "ompi/mpi/c/call.h"
 #include "ompi/mpi/c/names.h"
 
-static int api_type_size(MPI_Datatype datatype, MPI_Count *size)
+static int api_type_size_c(MPI_Datatype datatype, MPI_Count *size)
 {
     *size = datatype->size;
     return MPI_SUCCESS;
+}
+
+static int api_type_size(MPI_Datatype datatype, int *size)
+{
+    *size = ompi_narrow(datatype->size);
+    return MPI_SUCCESS;
+}
+
+/* Programs ask in their inner loops, and a size never changes, so reading it needs no guard. */
+static inline bool fast_type_size(MPI_Datatype datatype, int *size)
+{
+    return atomic_load(&ompi_state) == OMPI_RUNNING && datatype && datatype->size && size &&
+           api_type_size(datatype, size) == MPI_SUCCESS;
 }
 
 static int api_type_get_extent(MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent)
