@@ -24,7 +24,6 @@ struct opal_seat {
     struct opal_bell helper_bell;            /* wakes the helper thread */
     _Alignas(128) _Atomic int attending;     /* a hint: threads now waiting in MPI */
     _Alignas(128) _Atomic int state;         /* enum opal_rank_state */
-    int abort_code;
     int pid;
     uint64_t nonce, nonce_address; /* reading one at the other proves that `pid` is this rank */
     uint32_t card_bytes;
@@ -35,6 +34,7 @@ struct opal_board {
     uint32_t layout_version;
     int ranks;
     int launcher_pid;
+    _Atomic int first_abort; /* 1 + the exit status that the first rank to abort asked for */
     _Atomic uint32_t exchange_arrivals;
     _Atomic uint64_t promised_bytes; /* granted to ranks but not yet touched */
     struct opal_seat seats[];

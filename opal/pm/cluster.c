@@ -5,6 +5,9 @@
 #include "opal/pm/store.h"
 
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define CARD_KEY "oriel-card"
 
@@ -24,6 +27,26 @@ static void barrier(void)
 static size_t read_card(int rank, char card[OPAL_CARD_BYTES])
 {
     return store->get(rank, CARD_KEY, card, OPAL_CARD_BYTES);
+}
+
+static bool has_unread_output(int fd)
+{
+    struct stat status;
+    int bytes = 0;
+    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) && ioctl(fd, FIONREAD, &bytes) == 0 &&
+           bytes > 0;
+}
+
+/* Once told, Hydra forwards no more output, and our last words say why the job ends. */
+static void abort_job(int status)
+{
+    enum { PATIENCE_MS = 300 };
+    for (int ms = 0;
+         ms < PATIENCE_MS && (has_unread_output(STDOUT_FILENO) || has_unread_output(STDERR_FILENO)); ms++)
+        usleep(1000);
+    store->abort(status);
+    /* Until the launcher ends us: peers that saw us go would abort too, and their status might win. */
+    sleep(1);
 }
 
 static const struct opal_store *load_pmix(void)
@@ -51,8 +74,7 @@ static void refuse_slurm_without_pmi(void)
 const struct opal_manager *opal_pm_join_cluster(void)
 {
     static struct opal_manager manager = {.exchange = exchange, .card = read_card, .barrier = barrier};
-    /* An outer launcher's variables may be inherited, but its PMI-1 socket is not, so that test goes first.
-     */
+    /* An outer launcher's variables may be inherited, but not its PMI-1 socket, so that is tried first. */
     store = opal_store_pmi1() ?: load_pmix();
     if (!store) {
         refuse_slurm_without_pmi();
@@ -64,6 +86,6 @@ const struct opal_manager *opal_pm_join_cluster(void)
     opal_job.appnum = identity.appnum;
     opal_node_join(store, identity.node_leader);
     manager.leave = store->close;
-    manager.abort = store->abort;
+    manager.abort = abort_job;
     return &manager;
 }

@@ -66,7 +66,7 @@ void opal_pm_abort(int status)
 {
     fflush(NULL);
     if (opal_job.seat) {
-        opal_job.seat->abort_code = status;
+        atomic_compare_exchange_strong(&opal_job.board->first_abort, &(int){0}, 1 + status);
         opal_job.seat->state = OPAL_RANK_ABORTED;
     }
     const struct opal_manager *told = manager;

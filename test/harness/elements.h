@@ -83,8 +83,7 @@ static inline int extent_of(const struct element *element)
     X(I32, int32_t)                                                                                          \
     X(I64, int64_t)                                                                                          \
     X(U8, uint8_t)                                                                                           \
-    X(U16, uint16_t) X(U32, uint32_t) X(U64, uint64_t) X(F32, float) X(F64, double)                          \
-        X(LONG_FLOAT, long double)
+    X(U16, uint16_t) X(U32, uint32_t) X(U64, uint64_t) X(F32, float) X(F64, double) X(LONG_FLOAT, long double)
 
 static inline int64_t load_number(enum format format, const void *at)
 {

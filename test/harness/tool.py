@@ -28,10 +28,10 @@ def run(*command, status=0, env=None, timeout=60, quiet=False, **options):
     """Runs a command and checks its exit status, unless that is None. Oriel's tools come first on PATH."""
     words = [str(word) for word in command]
     environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+    print("$", *words)
     result = subprocess.run(
         words, env=environment, capture_output=True, text=True, timeout=timeout, check=False, **options
     )
-    print("$", *words)
     if not quiet or result.returncode:
         print(result.stdout[-2000:] + result.stderr[-2000:], end="")
     assert status is None or result.returncode == status, f"exit status {result.returncode}, not {status}"

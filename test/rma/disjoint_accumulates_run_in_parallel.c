@@ -15,9 +15,11 @@ static void stall(int signal_number)
 {
     (void)signal_number;
     flags[0] = 1;
+    // NOLINTBEGIN(bugprone-signal-handler): both are bare system calls
     while (!flags[1])
         usleep(100);
     mprotect(page, 4096, PROT_READ);
+    // NOLINTEND(bugprone-signal-handler)
 }
 
 int main(void)

@@ -103,6 +103,7 @@ static void swap(MPI_Datatype type, size_t bytes)
 }
 
 // clang-format off
+// NOLINTNEXTLINE(readability-function-size,clang-diagnostic-unknown-attributes): a table, quick to compile
 __attribute__((optimize("O0"))) static void everything(struct window *window)
 {
     w = window;

@@ -16,8 +16,11 @@ def expect_oriel(*program, ranks=2, flags=()):
 
 def every_component():
     """mpirun's flags for the default settings, and for each configuration of one host."""
-    settings = [each.parameters for each in CONFIGURATIONS.values() if not each.two_hosts]
-    return [[word for pair in each.items() for word in ("--mca", *pair)] for each in [{}, *settings]]
+    yield []
+    for each in CONFIGURATIONS.values():
+        if not each.two_hosts:
+            exports = [word for name, value in each.environment.items() for word in ("-x", f"{name}={value}")]
+            yield exports + [word for pair in each.parameters.items() for word in ("--mca", *pair)]
 
 
 def on_every_component(*program):

@@ -42,6 +42,14 @@ def test_a_failing_rank_ends_the_job_with_one_message():
         expect_gone(result.stdout.splitlines())
 
 
+def test_peers_that_lose_their_connection_do_not_take_the_blame():
+    launcher = ["mpirun", "-n", 4, "--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "lo"]
+    program = build("mishap.c")
+    for _ in range(10):
+        run(*launcher, program, "abort", 7, status=7)
+        assert "was killed by signal 11" in run(*launcher, program, "crash", status=139).stderr
+
+
 def test_the_first_failure_decides_the_status():
     script = "if [ $OMPI_COMM_WORLD_RANK = 1 ]; then exit 3; fi; trap 'exit 4' TERM; sleep 600"
     assert "rank 1 exited with status 3" in run("mpirun", "-n", 3, "sh", "-c", script, status=3).stderr

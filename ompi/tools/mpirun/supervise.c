@@ -11,7 +11,7 @@ static const struct timeval grace_after_failure = {.tv_usec = 300000}, grace_aft
 static const struct timeval recheck_period = {.tv_usec = 100000};
 
 static int exit_status;
-static bool ending;
+static bool ending, aborted;
 /* A rank that succeeded without calling MPI_Init: harmless, unless others call it and wait for it. */
 static int absent_rank = -1;
 
@@ -44,11 +44,12 @@ static void fail(struct job *job, int status)
 /* A rank that aborts has said why itself. */
 static void check_board(struct job *job)
 {
-    for (int rank = 0; rank < job->size && !ending; rank++) {
-        const struct opal_seat *seat = &job->board->seats[rank];
-        if (seat->state == OPAL_RANK_ABORTED) {
-            fail(job, seat->abort_code);
-        } else if (seat->state == OPAL_RANK_RUNNING && absent_rank >= 0) {
+    if (!ending && job->board->first_abort) {
+        aborted = true;
+        fail(job, job->board->first_abort - 1);
+    }
+    for (int rank = 0; absent_rank >= 0 && rank < job->size && !ending; rank++) {
+        if (job->board->seats[rank].state == OPAL_RANK_RUNNING) {
             say("rank %d exited without calling MPI_Init, though rank %d called it", absent_rank, rank);
             fail(job, EXIT_FAILURE);
         }
@@ -66,6 +67,12 @@ static void on_recheck(evutil_socket_t fd, short what, void *context)
 static void judge_exit(struct job *job, int rank, int status)
 {
     int state = job->board->seats[rank].state, code = WEXITSTATUS(status);
+    /* Ranks that lose their connection to a crashing one may abort before it is gone; the crash came first.
+     */
+    if (aborted && WIFSIGNALED(status) && WTERMSIG(status) != SIGTERM && WTERMSIG(status) != SIGKILL) {
+        aborted = ending = false;
+        exit_status = 0;
+    }
     if (ending || (status == 0 && state == OPAL_RANK_FINALIZED))
         return;
     if (status == 0 && state == OPAL_RANK_UNSTARTED) {
@@ -107,7 +114,6 @@ static void on_child(evutil_socket_t number, short what, void *context)
             judge_exit(job, rank, status);
         }
     }
-    /* Last, since ranks that lose their connection to a crashed one abort too. */
     check_board(job);
     if (job->running == 0)
         event_base_loopbreak(job->events);

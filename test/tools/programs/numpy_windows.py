@@ -12,9 +12,10 @@ def exercise(win, mine, offsets):
     def at(target):
         return offsets[target], count, MPI.DOUBLE
 
+    outgoing = np.arange(count, dtype=float) + rank
     mine[:] = 0
     win.Fence()
-    win.Put(np.arange(count, dtype=float) + rank, right, at(right))
+    win.Put(outgoing, right, at(right))
     win.Fence(MPI.MODE_NOSUCCEED)
     assert (mine == np.arange(count) + left).all()
     comm.Barrier()
