@@ -16,6 +16,7 @@ from suites import SUITES
 
 HERE = Path(__file__).resolve().parent
 TIMEOUT_S = 60
+SEGMENTS = "UCX_TCP_TX_SEG_SIZE=256k UCX_TCP_RX_SEG_SIZE=256k"  # as Oriel sets them
 
 
 def parse_arguments():
@@ -85,7 +86,7 @@ class Bench:
             program = self.program("ucp_floor", "", ["-lucp"])
         else:
             program = self.program("floor", "", ["-O3", "-funroll-loops", "-march=native"])
-        self.record(name, "floor", figures_from([program, *floors], libraries.variables_in(settings or "")))
+        self.record(name, "floor", figures_from([program, *floors], libraries.variables_in(f"{settings or ''} {SEGMENTS}")))
 
 
 def number(value):

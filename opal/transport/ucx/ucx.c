@@ -47,6 +47,11 @@ static const char *load(void)
 {
     /* UCX would otherwise swallow SIGHUP. */
     setenv("UCX_DEBUG_SIGNO", "0", false);
+    /* Over TCP a put is one system call for each segment, and the usual 8 KiB make it four times slower. */
+    if (!getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
+        setenv("UCX_TCP_TX_SEG_SIZE", "256k", false);
+        setenv("UCX_TCP_RX_SEG_SIZE", "256k", false);
+    }
     void *library = dlopen(UCX_LIBRARY, RTLD_NOW);
 #define UCX_LOAD(name) &&(ucx.name = (__typeof__(ucx.name))dlsym(library, #name))
     return library UCX_FUNCTIONS(UCX_LOAD) ? NULL : dlerror();
