@@ -20,6 +20,7 @@ LT_INIT([disable-static])
 
 PKG_CHECK_MODULES([EVENT], [libevent_core])
 PKG_CHECK_MODULES([EVENT_THREADS], [libevent_core libevent_pthreads])
+PKG_CHECK_MODULES([DW], [libdw])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1])
 
 AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [leave out PMIx, keeping mpirun and PMI-1])])

@@ -7,6 +7,8 @@
 
 #define BUCKET_BITS 7
 
+const struct ompi_p2p_observer *ompi_p2p_observer;
+
 /* Contexts are hashed, so a message can wait here before its communicator exists. */
 static struct bucket {
     struct ompi_transfer *receives, **receives_end;
@@ -69,6 +71,19 @@ int ompi_receive_explain(const struct ompi_transfer *receive)
         receive->offered, receive->request.status.MPI_SOURCE, ompi_buffer_bytes(receive->buffer));
 }
 
+static OPAL_COLD void hand_over_note(void *note, void *reader, struct opal_endpoint *from)
+{
+    if (ompi_p2p_observer)
+        ompi_p2p_observer->on_match(note, reader, from);
+    free(note);
+}
+
+static void discard(MPI_Message message)
+{
+    free(message->note);
+    free(message);
+}
+
 OPAL_INLINE void deliver(struct ompi_transfer *receive, struct opal_endpoint *from,
                          const struct ompi_offer *offer, const void *data)
 {
@@ -95,9 +110,12 @@ OPAL_INLINE void deliver(struct ompi_transfer *receive, struct opal_endpoint *fr
 OPAL_INLINE void arrive(struct opal_endpoint *from, const struct ompi_offer *offer, const void *data,
                         size_t data_bytes)
 {
+    void *note = OPAL_UNLIKELY(ompi_p2p_observer) ? ompi_p2p_observer->on_arrival(from) : NULL;
     struct bucket *bucket = bucket_of(offer->envelope);
     for (struct ompi_transfer **link = &bucket->receives; *link; link = &(*link)->next) {
         if (matches((*link)->envelope, offer->envelope)) {
+            if (OPAL_UNLIKELY(note))
+                hand_over_note(note, (*link)->reader, from);
             deliver(unlink_receive(bucket, link), from, offer, data);
             return;
         }
@@ -105,6 +123,7 @@ OPAL_INLINE void arrive(struct opal_endpoint *from, const struct ompi_offer *off
     MPI_Message message = opal_malloc(sizeof *message + data_bytes);
     message->next = NULL;
     message->from = from;
+    message->note = note;
     message->offer = *offer;
     ompi_copy_run(message->data, data, data_bytes);
     *bucket->messages_end = message;
@@ -143,11 +162,16 @@ OPAL_INLINE MPI_Message find(struct bucket *bucket, struct ompi_envelope pattern
 
 MPI_Message ompi_message_find(struct ompi_envelope pattern, bool take)
 {
-    return find(bucket_of(pattern), pattern, take);
+    MPI_Message message = find(bucket_of(pattern), pattern, take);
+    if (message && message->note && ompi_p2p_observer)
+        ompi_p2p_observer->on_match(message->note, NULL, NULL);
+    return message;
 }
 
 void ompi_receive_message(struct ompi_transfer *receive, MPI_Message message)
 {
+    if (OPAL_UNLIKELY(message->note))
+        hand_over_note(message->note, NULL, message->from);
     deliver(receive, message->from, &message->offer, message->data);
     free(message);
 }
@@ -161,6 +185,7 @@ void ompi_receive_start(struct ompi_transfer *receive)
         return;
     }
     receive->next = NULL;
+    receive->reader = OPAL_UNLIKELY(ompi_p2p_observer) ? ompi_p2p_observer->current_reader() : NULL;
     *bucket->receives_end = receive;
     bucket->receives_end = &receive->next;
 }
@@ -183,7 +208,7 @@ bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope env
     struct bucket *bucket = bucket_of(envelope);
     for (MPI_Message *link = &bucket->messages; *link; link = &(*link)->next) {
         if ((*link)->from->rank == from->rank && (*link)->offer.send_id == send_id) {
-            free(unlink_message(bucket, link));
+            discard(unlink_message(bucket, link));
             return true;
         }
     }
@@ -202,5 +227,5 @@ void ompi_matching_finalize(void)
 {
     for (struct bucket *bucket = buckets; bucket < buckets + OPAL_COUNT_OF(buckets); bucket++)
         while (bucket->messages)
-            free(unlink_message(bucket, &bucket->messages));
+            discard(unlink_message(bucket, &bucket->messages));
 }

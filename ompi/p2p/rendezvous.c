@@ -59,6 +59,8 @@ static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
 {
     size_t included = bytes <= OMPI_EAGER_BYTES ? bytes : 0;
     bool readable = included < bytes && opal_shares_memory_with(send->endpoint->rank);
+    if (ompi_p2p_observer)
+        ompi_p2p_observer->before_send(send->endpoint, send->mode == OMPI_SEND_SYNCHRONOUS);
     send->id = opal_handles_add(&sends, send);
     send->outstanding = weight_of(bytes);
     struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer + included);

@@ -32,8 +32,20 @@ struct ompi_transfer {
     struct ompi_transfer *next;
     size_t outstanding;     /* bytes yet to move, plus holds */
     size_t offered;         /* the whole length of a received message */
+    void *reader;           /* the observer's name for whoever posted a receive */
     uint64_t timed_from_ns; /* 0 unless a receive had a choice of routes */
 };
+
+/* Lets the checker send something along with each message. */
+struct ompi_p2p_observer {
+    void (*before_send)(struct opal_endpoint *to, bool synchronous);
+    /* Returns a note from malloc, or NULL, to keep with the message that is arriving. */
+    void *(*on_arrival)(struct opal_endpoint *from);
+    void *(*current_reader)(void);
+    /* A probe has neither `reader` nor `from`. */
+    void (*on_match)(const void *note, void *reader, struct opal_endpoint *from);
+};
+extern OPAL_HIDDEN const struct ompi_p2p_observer *ompi_p2p_observer;
 
 void ompi_p2p_init(void);
 void ompi_p2p_finalize(void);
@@ -61,6 +73,8 @@ void ompi_pack_range(struct ompi_buffer buffer, size_t offset, void *to, size_t 
 OPAL_INLINE void ompi_send_eagerly(struct opal_endpoint *to, struct ompi_envelope envelope,
                                    struct ompi_buffer buffer)
 {
+    if (OPAL_UNLIKELY(ompi_p2p_observer))
+        ompi_p2p_observer->before_send(to, false);
     size_t bytes = ompi_buffer_bytes(buffer);
     struct ompi_envelope *message = opal_am_reserve(to, sizeof envelope + bytes);
     if (OPAL_LIKELY(buffer.type->dense_size))
@@ -84,6 +98,7 @@ struct ompi_offer {
 struct ompi_message_t {
     MPI_Message next;
     struct opal_endpoint *from;
+    void *note;              /* the observer's */
     struct ompi_offer offer; /* with a send_id of -1 if the message came eagerly */
     MPI_Comm comm;           /* these two are set only by a matched probe */
     int f_handle;

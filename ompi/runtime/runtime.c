@@ -48,6 +48,7 @@ void ompi_runtime_init(int thread_level)
     ompi_p2p_init();
     ompi_win_init(thread_level);
     opal_transport_init();
+    ompi_osc_start(thread_level > MPI_THREAD_SINGLE);
     ompi_state = OMPI_RUNNING;
 }
 
@@ -56,8 +57,10 @@ int ompi_runtime_finalize(void)
     int rc = ompi_attributes_delete_all(&MPI_COMM_SELF->attributes, MPI_COMM_SELF);
     if (rc == MPI_SUCCESS)
         rc = ompi_attributes_delete_all(&MPI_COMM_WORLD->attributes, MPI_COMM_WORLD);
-    if (rc == MPI_SUCCESS)
-        rc = ompi_coll_barrier(MPI_COMM_WORLD);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    ompi_osc_stop();
+    rc = ompi_coll_barrier(MPI_COMM_WORLD);
     if (rc != MPI_SUCCESS)
         return rc;
     ompi_state = OMPI_FINALIZED;
@@ -87,6 +90,7 @@ void ompi_runtime_abort(int code, const char *format, ...)
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     fflush(stdout);
+    ompi_osc_abort();
     if (opal_job.seat)
         fprintf(stderr, "rank %d: %s\n", opal_job.rank, message);
     else

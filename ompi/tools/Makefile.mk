@@ -24,6 +24,7 @@ bin_SCRIPTS = mpicc
 mpicc: ompi/tools/wrapper/mpicc.in Makefile
 	$(AM_V_GEN)sed -e 's|@''CC@|$(CC)|; s|@''CXX@|$(CXX)|; s|@''FC@|$(FC)|; s|@''VERSION@|$(VERSION)|' \
 		-e 's|@''PRIVATE_LIBS@|$(strip $(libmpi_la_LIBADD))|' \
+		-e 's|@''BIN_TO_MODULES@|$(call from_bindir,$(moduledir))|' \
 		-e 's|@''BIN_TO_INCLUDE@|$(call from_bindir,$(includedir))|' \
 		-e 's|@''BIN_TO_LIB@|$(call from_bindir,$(libdir))|' $< >$@ && chmod +x $@
 
@@ -49,3 +50,17 @@ uninstall-hook:
 
 CLEANFILES += mpicc redirect.so $(pkgconfig_DATA)
 EXTRA_DIST += ompi/tools/redirect/redirect.c ompi/tools/wrapper/mpicc.in ompi/tools/wrapper/oriel.pc.in
+
+# What mpicc --check adds to a program. Like redirect.so, it is built apart from the user's CFLAGS.
+instrument_sources = $(wildcard $(srcdir)/ompi/tools/instrument/*.c)
+instrument_objects = $(patsubst %.c,instrument-%.o,$(notdir $(instrument_sources)))
+instrument-%.o: ompi/tools/instrument/%.c ompi/tools/instrument/wrap.h ompi/mca/osc/check/hooks.h
+	$(AM_V_CC)$(CC) $(DEFS) $(AM_CPPFLAGS) $(AM_CFLAGS) -O2 -fPIC -c -o $@ $<
+instrument.a: $(instrument_objects)
+	$(AM_V_GEN)rm -f $@ && $(AR) qcs $@ $^
+instrument.wraps: instrument.a
+	$(AM_V_GEN)$(NM) $< | sed -n 's/.* T __wrap_/--wrap=/p' >$@
+module_DATA += instrument.a instrument.wraps
+dist_module_DATA = ompi/tools/instrument/instrument.specs
+CLEANFILES += instrument.a instrument.wraps $(instrument_objects)
+EXTRA_DIST += $(instrument_sources)

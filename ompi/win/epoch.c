@@ -54,6 +54,8 @@ static OPAL_COLD int refuse_without_lock(MPI_Win win, int rank)
 
 int ompi_epoch_refuse_operation(MPI_Win win, int rank, bool has_request)
 {
+    if (win->core.osc->refused)
+        win->core.osc->refused(&win->core);
     return ompi_fail(MPI_ERR_RMA_SYNC, "no %sepoch is open to rank %d's %s; call %s first",
                      has_request ? "passive-target " : "", rank, win->core.label,
                      has_request ? "MPI_Win_lock or MPI_Win_lock_all"

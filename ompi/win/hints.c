@@ -102,7 +102,7 @@ MPI_Info ompi_hints_report(struct ompi_osc_window *window)
         set_size(info, "mpi_minimum_memory_alignment", hints->alignment);
     if (window->flavor == MPI_WIN_FLAVOR_CREATE)
         set_bool(info, "oriel_share_pages", hints->share_pages);
-    ompi_info_set(info, "oriel_component", window->osc->name);
+    ompi_info_set(info, "oriel_component", window->component);
     window->osc->describe(window, info);
     return info;
 }

@@ -1,2 +1,8 @@
 libmpi_la_SOURCES += opal/base/fatal.c opal/base/handles.c opal/base/module.c
 opal/base/module.lo: AM_CPPFLAGS += -DOPAL_MODULE_DIR='"$(moduledir)"'
+libmpi_la_SOURCES += opal/base/json.c
+
+module_LTLIBRARIES += source_line.la
+source_line_la_SOURCES = opal/base/source_line.c
+source_line_la_LIBADD = $(DW_LIBS)
+source_line_la_LDFLAGS = $(module_flags)

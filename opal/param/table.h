@@ -10,6 +10,8 @@ STRING(btl_tcp_if_exclude, "", "Interfaces or subnets that TCP must not use")
 STRING(btl_tcp_timeout, "10", "Seconds until a silent node counts as lost; 0 waits for ever")
 STRING(ucx_disorder, "", "For tests: a seed by which UCX's operations are delayed and reordered")
 BOOL(mpi_param_check, true, "Check the arguments of MPI calls")
+BOOL(osc_check, false, "Report races, false assertions and what is left open (mpirun --check)")
+STRING(osc_check_json, "", "Check, and write the findings to this file too (mpirun --check-json)")
 BOOL(osc_sm_share_pages, false, "Let peers map the pages of windows made on the program's own memory")
 STRING(plm_engine, "",
        "The prterun, orterun or mpiexec.hydra that starts jobs of several hosts; if empty, the first on PATH")

@@ -16,6 +16,7 @@ enum opal_am_tag {
     OPAL_AM_RMA_REQUEST, /* served even while the receiver computes */
     OPAL_AM_RMA_REPLY,
     OPAL_AM_RMA_KEYS,
+    OPAL_AM_CHECK,
     OPAL_AM_TAGS
 };
 

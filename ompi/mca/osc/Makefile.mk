@@ -6,3 +6,7 @@ libmpi_la_SOURCES += ompi/mca/osc/base/active.c ompi/mca/osc/base/apply.c ompi/m
 if WITH_UCX
 libmpi_la_SOURCES += ompi/mca/osc/ucx/atomics.c ompi/mca/osc/ucx/keys.c ompi/mca/osc/ucx/ucx.c
 endif
+libmpi_la_SOURCES += ompi/mca/osc/check/accesses.c ompi/mca/osc/check/check.c ompi/mca/osc/check/clock.c \
+    ompi/mca/osc/check/conflicts.c ompi/mca/osc/check/exchange.c ompi/mca/osc/check/findings.c \
+    ompi/mca/osc/check/history.c ompi/mca/osc/check/layer.c ompi/mca/osc/check/operations.c \
+    ompi/mca/osc/check/shadow.c ompi/mca/osc/check/sites.c

@@ -71,14 +71,16 @@ struct ompi_osc_window {
     struct ompi_osc_target *targets;
     struct ompi_osc_region *regions; /* one for each target of a dynamic window */
     const struct ompi_osc *osc;
-    void *module;  /* the component's own */
-    MPI_Comm comm; /* private */
+    void *check, *monitoring; /* the layers' own */
+    void *module;             /* the component's own */
+    MPI_Comm comm;            /* private */
     int rank, size;
     int flavor;
     bool threaded; /* MPI_THREAD_MULTIPLE */
     void *base;    /* the component sets it in the flavours that allocate */
     MPI_Aint bytes, disp_unit;
     struct ompi_osc_hints hints;
+    const char *component;
     const char *name;
     char label[MPI_MAX_OBJECT_NAME + 16]; /* for messages: `window`, or `window "name"` */
 };
@@ -151,7 +153,6 @@ struct ompi_osc_ranks {
 };
 
 struct ompi_osc {
-    const char *name;
     int (*transfer)(struct ompi_osc_window *window, const struct ompi_rma *rma);
     /* A shortcut for targets with no direct view, in a window that is not dynamic. It may decline, having
      * done nothing. */
@@ -168,7 +169,9 @@ struct ompi_osc {
     int (*lock)(struct ompi_osc_window *window, int rank, int type, int assertions);
     int (*unlock)(struct ompi_osc_window *window, int rank);
     int (*flush)(struct ompi_osc_window *window, int rank, bool only_locally);
-    void (*sync)(struct ompi_osc_window *window); /* optional, for layers */
+    /* These two are optional, and for layers. The second is told of an operation outside any epoch. */
+    void (*sync)(struct ompi_osc_window *window);
+    void (*refused)(struct ompi_osc_window *window);
 
     int (*attach)(struct ompi_osc_window *window, void *base, size_t bytes);
     int (*detach)(struct ompi_osc_window *window, const void *base);
@@ -186,7 +189,16 @@ struct ompi_osc_component {
     int (*create)(struct ompi_osc_window *window, int error);
 };
 
+/* Before the transports start, and after. */
 void ompi_osc_init(void);
+void ompi_osc_start(bool threaded);
+/* Collective, while messages still work; and once they need not. */
+void ompi_osc_stop(void);
 void ompi_osc_finalize(void);
+/* The job is about to end with an error. */
+void ompi_osc_abort(void);
+
 /* Picks a component by priority and by the `osc` parameter, and has it create the window. */
+int ompi_osc_create_bare(struct ompi_osc_window *window, int error);
+/* The same, and then wraps it in the layers that are on. */
 int ompi_osc_create(struct ompi_osc_window *window, int error);

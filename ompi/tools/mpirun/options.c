@@ -4,10 +4,12 @@
 #include "opal/base/fatal.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum action {
     RANKS,
@@ -25,6 +27,8 @@ enum action {
     STDIN,
     TIMEOUT,
     NO_OVERSUBSCRIBE,
+    CHECK,
+    CHECK_JSON,
     IMPLIED,
     VERSION,
     HELP,
@@ -49,6 +53,8 @@ static const struct option {
     {"tag-output", "", TAG_OUTPUT, "begin each line with the rank that wrote it"},
     {"stdin", "RANK|none", STDIN, "who gets standard input (default: rank 0)"},
     {"timeout", "SECONDS", TIMEOUT, "end the job after this long"},
+    {"check", "", CHECK, "report races, false assertions and what is left open"},
+    {"check-json", "FILE", CHECK_JSON, "check, and write the findings to FILE too"},
     {"nooversubscribe", "", NO_OVERSUBSCRIBE, "refuse more ranks than processors"},
     {"oversubscribe", "", IMPLIED, "allow more ranks than processors (the default)"},
     {"allow-run-as-root", "", IMPLIED, "allow root (the default)"},
@@ -108,6 +114,15 @@ static void set_parameter(const char *name, const char *value)
     putenv(formatted("OMPI_MCA_%s=%s", name, value));
 }
 
+/* The ranks may run in another folder, and should not learn at their end that they cannot write. */
+static void set_output_file(const char *parameter, const char *path)
+{
+    char *absolute = *path == '/' ? formatted("%s", path) : formatted("%s/%s", get_current_dir_name(), path);
+    if (access(dirname(formatted("%s", absolute)), W_OK | X_OK) != 0)
+        refuse("cannot write %.200s: %s", path, strerror(errno));
+    set_parameter(parameter, absolute);
+}
+
 static void apply(struct options *options, enum action action, const char *flag, const char *operands[2])
 {
     struct program *program = &options->programs[options->program_count - 1];
@@ -153,6 +168,12 @@ static void apply(struct options *options, enum action action, const char *flag,
         break;
     case TIMEOUT:
         options->timeout_seconds = number_for(flag, operands[0], 0, INT_MAX);
+        break;
+    case CHECK:
+        set_parameter("osc_check", "1");
+        break;
+    case CHECK_JSON:
+        set_output_file("osc_check_json", operands[0]);
         break;
     case NO_OVERSUBSCRIBE:
         options->refuse_oversubscription = true;

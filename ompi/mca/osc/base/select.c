@@ -1,5 +1,6 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/mca/osc/base/channel.h"
+#include "ompi/mca/osc/check/check.h"
 
 extern const struct ompi_osc_component osc_sm_component, osc_pt2pt_component, osc_ucx_component;
 static const struct ompi_osc_component *const components[] = {
@@ -20,11 +21,19 @@ bool osc_base_on_one_node(const struct ompi_osc_window *window)
     return true;
 }
 
-int ompi_osc_create(struct ompi_osc_window *window, int error)
+static bool checking;
+
+static int create_with(const struct ompi_osc_component *component, struct ompi_osc_window *window, int error)
+{
+    window->component = component->name;
+    return component->create(window, error);
+}
+
+int ompi_osc_create_bare(struct ompi_osc_window *window, int error)
 {
     if (window->flavor == MPI_WIN_FLAVOR_SHARED) {
         if (osc_base_on_one_node(window))
-            return osc_sm_component.create(window, error);
+            return create_with(&osc_sm_component, window, error);
         return error ? error
                      : ompi_fail(MPI_ERR_RMA_SHARED,
                                  "the communicator spans nodes, but a shared window needs one; "
@@ -41,17 +50,43 @@ int ompi_osc_create(struct ompi_osc_window *window, int error)
         }
     }
     if (best)
-        return best->create(window, error);
+        return create_with(best, window, error);
     return error ? error
                  : ompi_fail(MPI_ERR_WIN,
                              "--mca osc %s leaves no component that can serve this window; allow pt2pt",
                              opal_param.osc);
 }
 
+int ompi_osc_create(struct ompi_osc_window *window, int error)
+{
+    int rc = ompi_osc_create_bare(window, error);
+    if (rc == MPI_SUCCESS && checking)
+        osc_check_wrap(window);
+    return rc;
+}
+
 void ompi_osc_init(void)
 {
+    checking = osc_check_init();
     opal_am_set_handler(OPAL_AM_RMA_REQUEST, osc_serve_request);
     opal_am_set_handler(OPAL_AM_RMA_REPLY, osc_take_reply);
+}
+
+void ompi_osc_start(bool threaded)
+{
+    if (checking)
+        osc_check_start(threaded);
+}
+
+void ompi_osc_stop(void)
+{
+    if (checking)
+        osc_check_finalize();
+}
+
+void ompi_osc_abort(void)
+{
+    osc_check_abort();
 }
 
 void ompi_osc_finalize(void)

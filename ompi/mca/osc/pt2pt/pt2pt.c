@@ -1,7 +1,7 @@
 /* The component that works everywhere: operations are messages on the job's own transports. */
 #include "ompi/mca/osc/base/module.h"
 
-static const struct ompi_osc vtable = {.name = "pt2pt", .fence = osc_base_fence, OSC_BASE_ENTRIES};
+static const struct ompi_osc vtable = {.fence = osc_base_fence, OSC_BASE_ENTRIES};
 
 static int priority(const struct ompi_osc_window *window)
 {

@@ -17,7 +17,7 @@ static int fence(struct ompi_osc_window *window, int assertions)
     return rc;
 }
 
-static const struct ompi_osc vtable = {.name = "sm", .fence = fence, OSC_BASE_ENTRIES};
+static const struct ompi_osc vtable = {.fence = fence, OSC_BASE_ENTRIES};
 
 static bool is_near(int world_rank)
 {

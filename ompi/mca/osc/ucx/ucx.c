@@ -229,7 +229,6 @@ static void free_window(struct ompi_osc_window *window)
 }
 
 static const struct ompi_osc vtable = {
-    .name = "ucx",
     .transfer = transfer,
     .transfer_plain = transfer_plain,
     .fence = fence,

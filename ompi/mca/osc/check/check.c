@@ -1,0 +1,86 @@
+/* The checker's life, from MPI_Init to the exit status. */
+#include "ompi/mca/osc/check/check.h"
+
+#include "ompi/coll/coll.h"
+#include "ompi/mca/osc/check/window.h"
+#include "ompi/p2p/transfer.h"
+#include "opal/param/param.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define STRANDS_PER_THREADED_RANK 12
+#define EXIT_WITH_FINDINGS 66
+
+static bool running;
+
+bool osc_check_init(void)
+{
+    bool enabled = opal_param.osc_check || *opal_param.osc_check_json || check_instrumented;
+    if (enabled)
+        check_exchange_init();
+    return enabled;
+}
+
+void osc_check_start(bool threaded)
+{
+    int strands = check_instrumented && threaded ? STRANDS_PER_THREADED_RANK : 1;
+    ompi_coll_allreduce(MPI_COMM_WORLD,
+                        &(struct ompi_reduction){MPI_IN_PLACE, ompi_buffer_of(&strands, 1, MPI_INT), MPI_MAX},
+                        NULL);
+    check_clocks_init(strands);
+    check_observe_messages();
+    ompi_coll_barrier(MPI_COMM_WORLD);
+    check_watch_accesses(true);
+    running = true;
+}
+
+static void report_open_window(struct check_window *checked)
+{
+    const char *name = checked->window->name;
+    struct check_operations taken;
+    check_take_operations(checked, OMPI_OSC_ALL_RANKS, CHECK_EVERYWHERE, &taken);
+    check_report_call(CHECK_LEFT_OPEN, name, checked->made_at, "made a window that was never freed",
+                      "call MPI_Win_free");
+    if (checked->epoch_at)
+        check_report_call(CHECK_LEFT_OPEN, name, checked->epoch_at, "began an epoch that never ended",
+                          checked->locks ? "call MPI_Win_unlock or MPI_Win_unlock_all"
+                                         : "call MPI_Win_complete");
+    else if (!TAILQ_EMPTY(&taken))
+        check_report_call(CHECK_LEFT_OPEN, name, NULL, "finds operations that no fence has completed",
+                          "call MPI_Win_fence");
+    if (checked->post_at)
+        check_report_call(CHECK_LEFT_OPEN, name, checked->post_at, "began an epoch that never ended",
+                          "call MPI_Win_wait");
+}
+
+static void fail_at_exit(int status, void *unused)
+{
+    (void)unused;
+    fflush(NULL);
+    if (status == 0)
+        _exit(EXIT_WITH_FINDINGS);
+}
+
+void osc_check_finalize(void)
+{
+    check_submit_accesses();
+    check_watch_accesses(false);
+    check_hear_all(MPI_COMM_WORLD);
+    check_report_open_requests();
+    for (int id = 0; id < check_windows.capacity; id++)
+        if (check_windows.objects[id])
+            report_open_window(check_windows.objects[id]);
+    ompi_p2p_observer = NULL;
+    running = false;
+    if (check_publish_findings(true))
+        on_exit(fail_at_exit, NULL);
+}
+
+void osc_check_abort(void)
+{
+    if (running)
+        check_publish_findings(false);
+    running = false;
+}
