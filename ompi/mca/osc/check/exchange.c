@@ -198,10 +198,11 @@ static bool take_items(struct opal_endpoint *endpoint, const void *message, size
     return true;
 }
 
-static void send_clock(int rank, enum item_type type, struct check_strand *strand, struct note heading)
+static void send_clock(int rank, enum item_type type, struct check_strand *strand, uint32_t about,
+                       bool wants_reply)
 {
     struct note *note = add_item(rank, type, sizeof *note + clock_bytes());
-    *note = heading;
+    *note = (struct note){about, wants_reply};
     check_release(strand, note->ticks, false);
     send_items(rank);
 }
@@ -209,7 +210,7 @@ static void send_clock(int rank, enum item_type type, struct check_strand *stran
 static void before_send(struct opal_endpoint *to, bool synchronous)
 {
     struct check_strand *strand = check_current_strand();
-    send_clock(to->rank, MESSAGE_CLOCK, strand, (struct note){strand->now.strand, synchronous});
+    send_clock(to->rank, MESSAGE_CLOCK, strand, strand->now.strand, synchronous);
 }
 
 static void *on_arrival(struct opal_endpoint *from)
@@ -231,7 +232,7 @@ static void on_match(const void *attached, void *reader, struct opal_endpoint *f
         reader ? check_own_strand(((struct check_strand *)reader)->now.strand) : check_current_strand();
     check_join(strand, note->ticks);
     if (from && note->wants_reply)
-        send_clock(from->rank, REPLY_CLOCK, strand, (struct note){.strand = note->strand});
+        send_clock(from->rank, REPLY_CLOCK, strand, note->strand, false);
 }
 
 void check_exchange_init(void)
