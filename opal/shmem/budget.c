@@ -1,6 +1,7 @@
 #include "opal/shmem/budget.h"
 
 #include "opal/pm/pm.h"
+#include "opal/wait/wait.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -11,6 +12,8 @@
 #include <unistd.h>
 
 #define UNCHECKED_BYTES (8 << 20)
+#define RESERVE_FRACTION 64
+#define CREDIT_NS 1000000000
 #define COMMIT_STEP (16 << 20)
 /* Smaller ranges are left to their first touch: they usually reuse warm pages. */
 #define SMALLEST_COMMIT (64 << 10)
@@ -83,20 +86,25 @@ uint64_t opal_budget_available(void)
     if (groups)
         fclose(groups);
     /* Leave some for page tables, and for what is granted unchecked. */
-    uint64_t reserve = room / 64 + UNCHECKED_BYTES;
+    uint64_t reserve = room / RESERVE_FRACTION + UNCHECKED_BYTES;
     return room > reserve ? room - reserve : 0;
 }
 
 static bool fits(size_t bytes, uint64_t with_others)
 {
-    static size_t unchecked;
-    if (bytes < UNCHECKED_BYTES - unchecked) {
-        unchecked += bytes;
+    static uint64_t credit = UNCHECKED_BYTES, checked_at;
+    if (credit > UNCHECKED_BYTES && opal_now_ns() - checked_at > CREDIT_NS)
+        credit = UNCHECKED_BYTES;
+    if (bytes < credit) {
+        credit -= bytes;
         return true;
     }
-    if (with_others > opal_budget_available())
+    uint64_t available = opal_budget_available();
+    if (with_others > available)
         return false;
-    unchecked = 0;
+    /* Looking takes a few hundred microseconds, so our share of the reserve goes without, for a while. */
+    credit = OPAL_MAX(UNCHECKED_BYTES, (available - with_others) / RESERVE_FRACTION / opal_job.local_size);
+    checked_at = opal_now_ns();
     return true;
 }
 

@@ -29,6 +29,31 @@ OPAL_INLINE opal_spinlock *ompi_osc_lock_of(struct ompi_osc_stripe *stripes, uin
     return &stripes[offset / OMPI_OSC_BLOCK_BYTES % OMPI_OSC_STRIPES].lock;
 }
 
+#define OMPI_OSC_ALL_STRIPES ((1U << OMPI_OSC_STRIPES) - 1)
+
+/* The stripes of the blocks from `low` up to `high`, as a mask. */
+OPAL_INLINE unsigned ompi_osc_stripes_between(uint64_t low, uint64_t high)
+{
+    unsigned mask = 0;
+    for (uint64_t block = low / OMPI_OSC_BLOCK_BYTES;
+         block <= (high - 1) / OMPI_OSC_BLOCK_BYTES && mask != OMPI_OSC_ALL_STRIPES; block++)
+        mask |= 1U << block % OMPI_OSC_STRIPES;
+    return mask;
+}
+
+/* Always in the same order, so it cannot deadlock. */
+OPAL_INLINE void ompi_osc_lock_stripes(struct ompi_osc_stripe *stripes, unsigned mask)
+{
+    for (; mask; mask &= mask - 1)
+        opal_spin_lock(&stripes[__builtin_ctz(mask)].lock);
+}
+
+OPAL_INLINE void ompi_osc_unlock_stripes(struct ompi_osc_stripe *stripes, unsigned mask)
+{
+    for (; mask; mask &= mask - 1)
+        opal_spin_unlock(&stripes[__builtin_ctz(mask)].lock);
+}
+
 /* One rank of a window, as its origins see it. The component fills in the direct view: window bytes
  * from `first` to `first + mapped_bytes` lie at `base`. The epoch machine opens and closes it. */
 struct ompi_osc_target {

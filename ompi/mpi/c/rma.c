@@ -1,6 +1,7 @@
 #include "ompi/mpi/c/call.h"
 #include "ompi/win/direct.h"
 #include "ompi/win/operation.h"
+#include "ompi/win/rows.h"
 #include "ompi/win/word.h"
 
 /* The parameter lists that these calls share. */
@@ -32,6 +33,10 @@
     ompi_direct_hand_over(win, rank, disp, count, type, op,                                                  \
                           (struct ompi_plain_rma){.action = what, __VA_ARGS__})
 
+#define AS_ROWS(action, side, op)                                                                            \
+    ompi_direct_rows(win, action, &(struct ompi_buffer){(void *)side, side##_count, side##_type}, rank,      \
+                     disp, &(struct ompi_buffer){NULL, count, type}, op)
+
 OPAL_INLINE bool one_of_a_type(MPI_Count local_count, MPI_Datatype local_type, MPI_Count count,
                                MPI_Datatype type)
 {
@@ -55,7 +60,7 @@ static int api_put(ORIGIN, TARGET, MPI_Win win)
     if (origin_type == type && origin_count == count && origin &&
         HAND_OVER(count, NULL, OMPI_RMA_PUT, .origin = origin))
         return MPI_SUCCESS;
-    return ompi_win_operate(win, PUT);
+    return AS_ROWS(OMPI_RMA_PUT, origin, NULL) ? MPI_SUCCESS : ompi_win_operate(win, PUT);
 }
 
 static int api_rput(ORIGIN, TARGET, MPI_Win win, MPI_Request *request)
@@ -80,7 +85,7 @@ static int api_get(RESULT, TARGET, MPI_Win win)
     if (result_type == type && result_count == count && result &&
         HAND_OVER(count, NULL, OMPI_RMA_GET, .result = result))
         return MPI_SUCCESS;
-    return ompi_win_operate(win, GET);
+    return AS_ROWS(OMPI_RMA_GET, result, NULL) ? MPI_SUCCESS : ompi_win_operate(win, GET);
 }
 
 static int api_rget(RESULT, TARGET, MPI_Win win, MPI_Request *request)
@@ -105,7 +110,9 @@ static int api_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
     if (origin_type == type && origin_count == count && origin && op != MPI_NO_OP &&
         HAND_OVER(count, op, OMPI_RMA_ACCUMULATE, .origin = origin))
         return MPI_SUCCESS;
-    return ompi_win_operate(win, ACCUMULATE(FROM_ORIGIN, AT_TARGET));
+    return AS_ROWS(OMPI_RMA_ACCUMULATE, origin, op)
+               ? MPI_SUCCESS
+               : ompi_win_operate(win, ACCUMULATE(FROM_ORIGIN, AT_TARGET));
 }
 
 static int api_raccumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win, MPI_Request *request)

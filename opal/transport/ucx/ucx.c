@@ -47,14 +47,31 @@ static const char *load(void)
 {
     /* UCX would otherwise swallow SIGHUP. */
     setenv("UCX_DEBUG_SIGNO", "0", false);
-    /* Over TCP a put is one system call for each segment, and the usual 8 KiB make it four times slower. */
-    if (!getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
-        setenv("UCX_TCP_TX_SEG_SIZE", "256k", false);
-        setenv("UCX_TCP_RX_SEG_SIZE", "256k", false);
-    }
     void *library = dlopen(UCX_LIBRARY, RTLD_NOW);
 #define UCX_LOAD(name) &&(ucx.name = (__typeof__(ucx.name))dlsym(library, #name))
     return library UCX_FUNCTIONS(UCX_LOAD) ? NULL : dlerror();
+}
+
+/* UCP names its transports only in its printed description. */
+static void survey_transports(void)
+{
+    static const char *const rdma[] = {" rc_verbs/", " rc_mlx5/", " dc_mlx5/",
+                                       " ud_verbs/", " ud_mlx5/", " srd/"};
+    char *description = NULL;
+    size_t bytes;
+    FILE *stream = open_memstream(&description, &bytes);
+    if (!stream)
+        opal_fatal("out of memory");
+    ucx.ucp_context_print_info(ucx.context, stream);
+    fclose(stream);
+    for (size_t i = 0; i < OPAL_COUNT_OF(rdma); i++)
+        has_rdma |= strstr(description, rdma[i]) != NULL;
+    /* Over TCP a put is one system call for each segment, and the usual 8 KiB make it four times slower. */
+    if (strstr(description, " tcp/") && !getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
+        setenv("UCX_TCP_TX_SEG_SIZE", "256k", false);
+        setenv("UCX_TCP_RX_SEG_SIZE", "256k", false);
+    }
+    free(description);
 }
 
 static const char *start_worker(void)
@@ -71,29 +88,11 @@ static const char *start_worker(void)
     ucx.ucp_config_release(config);
     if (status != UCS_OK)
         return ucx.ucs_status_string(status);
+    survey_transports();
     ucp_worker_params_t serialized = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                       .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     ucx_insist(ucx.ucp_worker_create(ucx.context, &serialized, &ucx.worker), "create a worker");
     return NULL;
-}
-
-/* UCP names its transports only in its printed description. */
-static bool finds_rdma(void)
-{
-    static const char *const transports[] = {" rc_verbs/", " rc_mlx5/", " dc_mlx5/",
-                                             " ud_verbs/", " ud_mlx5/", " srd/"};
-    char *description = NULL;
-    size_t bytes;
-    FILE *stream = open_memstream(&description, &bytes);
-    if (!stream)
-        opal_fatal("out of memory");
-    ucx.ucp_context_print_info(ucx.context, stream);
-    fclose(stream);
-    bool found = false;
-    for (size_t i = 0; i < OPAL_COUNT_OF(transports); i++)
-        found |= strstr(description, transports[i]) != NULL;
-    free(description);
-    return found;
 }
 
 static void wake_helper(void)
@@ -169,7 +168,6 @@ size_t opal_ucx_init(bool required, void *address, size_t capacity)
         opal_fatal("cannot start UCX: %s", failure);
     if (failure)
         return 0;
-    has_rdma = finds_rdma();
     ucx_operations_init();
     ucx_messages_init();
     wakers[0].events = wakers[1].events = POLLIN;

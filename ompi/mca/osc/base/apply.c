@@ -2,29 +2,6 @@
 
 #include <string.h>
 
-#define ALL_STRIPES ((1U << OMPI_OSC_STRIPES) - 1)
-
-unsigned osc_stripes_between(uint64_t low, uint64_t high)
-{
-    unsigned mask = 0;
-    for (uint64_t block = low / OMPI_OSC_BLOCK_BYTES;
-         block <= (high - 1) / OMPI_OSC_BLOCK_BYTES && mask != ALL_STRIPES; block++)
-        mask |= 1U << block % OMPI_OSC_STRIPES;
-    return mask;
-}
-
-void osc_stripes_lock(struct ompi_osc_stripe *stripes, unsigned mask)
-{
-    for (; mask; mask &= mask - 1)
-        opal_spin_lock(&stripes[__builtin_ctz(mask)].lock);
-}
-
-void osc_stripes_unlock(struct ompi_osc_stripe *stripes, unsigned mask)
-{
-    for (; mask; mask &= mask - 1)
-        opal_spin_unlock(&stripes[__builtin_ctz(mask)].lock);
-}
-
 /* Rows whose elements all start in one block. With no origin, side `b` of the stretch is the result. */
 OPAL_INLINE void accumulate_rows(const struct osc_work *work, const struct ompi_stretch *stretch,
                                  char *target, char *other, size_t length, size_t rows)
@@ -79,14 +56,14 @@ static void accumulate_stretch(const struct osc_work *work, const struct ompi_st
 /* An element with a hole spans two runs, so runs do not show where elements start. */
 static void accumulate_with_holes(const struct osc_work *work)
 {
-    osc_stripes_lock(work->stripes, ALL_STRIPES);
+    ompi_osc_lock_stripes(work->stripes, OMPI_OSC_ALL_STRIPES);
     if (work->result) {
         struct ompi_cursor target = *work->target;
         ompi_cursor_copy(work->result, &target, work->bytes);
     }
     if (work->origin)
         ompi_op_apply(work->kernel, work->kind, work->target, work->origin, work->bytes);
-    osc_stripes_unlock(work->stripes, ALL_STRIPES);
+    ompi_osc_unlock_stripes(work->stripes, OMPI_OSC_ALL_STRIPES);
 }
 
 static void accumulate(const struct osc_work *work)

@@ -16,8 +16,3 @@ struct osc_work {
 };
 
 void osc_apply(const struct osc_work *work);
-
-/* The stripes of the blocks from `low` up to `high`, as a mask, and taking them in a fixed order. */
-unsigned osc_stripes_between(uint64_t low, uint64_t high);
-void osc_stripes_lock(struct ompi_osc_stripe *stripes, unsigned mask);
-void osc_stripes_unlock(struct ompi_osc_stripe *stripes, unsigned mask);

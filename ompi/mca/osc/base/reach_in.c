@@ -1,6 +1,5 @@
 /* Cross-memory attach to a near target's private memory. A call costs microseconds, so it serves large
  * transfers, and a few small ones when the only other executor would be a sleeping helper thread. */
-#include "ompi/mca/osc/base/apply.h"
 #include "ompi/mca/osc/base/channel.h"
 #include "opal/shmem/cross_memory.h"
 
@@ -56,11 +55,12 @@ static bool carry_out(struct osc_channel *channel, const struct osc_entry *entry
     if (entry->bytes > MAX_ENTRY_BYTES)
         return false;
     char before[MAX_ENTRY_BYTES];
-    unsigned stripes =
-        entry->action == OMPI_RMA_GET ? 0 : osc_stripes_between(entry->offset, entry->offset + entry->bytes);
-    osc_stripes_lock(peer->control->stripes, stripes);
+    unsigned stripes = entry->action == OMPI_RMA_GET
+                           ? 0
+                           : ompi_osc_stripes_between(entry->offset, entry->offset + entry->bytes);
+    ompi_osc_lock_stripes(peer->control->stripes, stripes);
     bool done = update(entry, world_rank, remote, before);
-    osc_stripes_unlock(peer->control->stripes, stripes);
+    ompi_osc_unlock_stripes(peer->control->stripes, stripes);
     if (done && entry->fetches)
         osc_channel_fetched(channel, before);
     return done;

@@ -1,0 +1,102 @@
+"""mpirun --check finds each kind of mistake, names its lines, and is silent once it is mended."""
+
+import json
+import re
+from pathlib import Path
+
+from configurations import CONFIGURATIONS
+from tool import PROGRAMS, ROOT, build, refused, run
+
+KINDS = {
+    "race": ["message", "flag", "collective", "strided", "shared", "alone", "exposure"],
+    "atomicity": ["types", "misaligned"],
+    "buffer": ["changed", "results"],
+    "assertion": ["noput", "noprecede", "nosucceed", "nocheck", "same_size"],
+    "left-open": ["open"],
+}
+MPIRUN = ("mpirun", "--bind-to", "none")
+
+
+def marked_lines(mistake):
+    lines = (PROGRAMS / "misbehave.c").read_text().splitlines()
+    return {number for number, line in enumerate(lines, 1) if mistake in line.partition("// ")[2].split()}
+
+
+def findings_of(program, mistake, env=None):
+    result = run(*MPIRUN, "--check-json", "found.json", "-n", 3, program, mistake, status=None, env=env)
+    assert result.returncode != 0
+    return json.loads(Path("found.json").read_text())["findings"], result.stderr
+
+
+def expect(program, kind, mistake, env=None):
+    findings, _ = findings_of(program, mistake, env)
+    assert {finding["kind"] for finding in findings} == {kind}
+    named = {call["location"] for finding in findings for call in finding["calls"]}
+    assert named == {f"misbehave.c:{number}" for number in marked_lines(mistake)}
+    quiet = run(*MPIRUN, "--check-json", "found.json", "-n", 3, program, mistake, "mended", env=env)
+    assert not quiet.stderr
+    assert json.loads(Path("found.json").read_text()) == {"findings": []}
+
+
+def every_mistake_on(name):
+    program, configuration = build("misbehave.c", "-g"), CONFIGURATIONS[name]
+    env = {f"OMPI_MCA_{key}": value for key, value in configuration.parameters.items()} | configuration.environment
+    for kind, mistakes in KINDS.items():
+        for mistake in mistakes:
+            expect(program, kind, mistake, env)
+
+
+def test_every_mistake_on_sm():
+    every_mistake_on("sm")
+
+
+def test_every_mistake_on_pt2pt():
+    every_mistake_on("pt2pt-tcp")
+
+
+def test_every_mistake_on_ucx():
+    every_mistake_on("ucx-disorder")
+
+
+def test_a_finding_says_who_what_and_where():
+    program = build("misbehave.c", "-g")
+    (finding,), text = findings_of(program, "message")
+    assert (finding["window"], finding["owner"], finding["offset"], finding["bytes"]) == ('a "grid"', 2, 16, 8)
+    assert {(call["rank"], call["call"]) for call in finding["calls"]} == {(0, "MPI_Put"), (1, "MPI_Get")}
+    assert "bytes 16..23 of rank 2 (1 time)" in text
+    assert "to mend it: complete one (flush, unlock)" in text
+    (finding,), text = findings_of(program, "alone")
+    assert finding["count"] == 5
+    assert text.count("to mend it") == 1
+
+
+def test_without_debug_information_it_names_the_function():
+    (finding,), _ = findings_of(build("misbehave.c"), "message")
+    assert all(re.fullmatch(r"across_origins\+0x[0-9a-f]+", call["location"]) for call in finding["calls"])
+
+
+def test_loads_and_stores():
+    run("mpicc", "--check", "-fopenmp", "-c", PROGRAMS / "misbehave.c")
+    run("mpicc", "--check", "-fopenmp", "misbehave.o", "-o", "misbehave")
+    for kind, mistake in [("buffer", "load"), ("race", "store"), ("buffer", "openmp")]:
+        expect("./misbehave", kind, mistake)
+
+
+def test_the_examples_are_clean():
+    for source in sorted((ROOT / "examples").glob("*.c")):
+        for flags in ([], ["--check"]):
+            assert not run(*MPIRUN, "--check", "-n", 4, build(source, "-O1", *flags)).stderr
+
+
+def test_the_model_is_clean_but_for_a_planted_race():
+    model = build(ROOT / "test/rma/model.c", "-g", "-D_GNU_SOURCE", f"-I{ROOT}/test/harness")
+    assert not run(*MPIRUN, "--check", "-n", 3, model, "seed=1", "programs=60").stderr
+    refused(*MPIRUN, "--check", "-n", 2, model, "seed=3000", "programs=2", "race", saying="conflicting accesses")
+
+
+def test_memory_does_not_grow_with_epochs():
+    run(*MPIRUN, "--check", "-n", 2, build("many_epochs.c"))
+
+
+def test_an_unwritable_report_is_refused_at_once():
+    refused("mpirun", "--check-json", "missing/found.json", "-n", 1, "true", saying="cannot write missing/found.json")
