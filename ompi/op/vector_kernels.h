@@ -15,6 +15,9 @@
 #define MAX(a, b) SELECT((a) > (b), a, b)
 #define MIN(a, b) SELECT((a) < (b), a, b)
 
+/* A group of vectors is loaded before any is stored, so that no load waits on a store's address. */
+#define GROUP (VECTOR_BYTES == 64 ? 4 : 8)
+
 #define STEP(type, COMBINE, at)                                                                              \
     do {                                                                                                     \
         type a = *(const type *)(in + (at)), b = *(type *)(inout + (at));                                    \
@@ -31,11 +34,15 @@
             return;                                                                                          \
         }                                                                                                    \
         const char *end = in + bytes;                                                                        \
-        for (; end - in >= 4 * VECTOR_BYTES; in += 4 * VECTOR_BYTES, inout += 4 * VECTOR_BYTES) {            \
-            STEP(vector, COMBINE, 0);                                                                        \
-            STEP(vector, COMBINE, VECTOR_BYTES);                                                             \
-            STEP(vector, COMBINE, 2 * VECTOR_BYTES);                                                         \
-            STEP(vector, COMBINE, 3 * VECTOR_BYTES);                                                         \
+        for (; end - in >= GROUP * VECTOR_BYTES;                                                             \
+             in += GROUP * VECTOR_BYTES, inout += GROUP * VECTOR_BYTES) {                                    \
+            vector group[GROUP];                                                                             \
+            _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++)                                          \
+            {                                                                                                \
+                vector a = ((const vector *)in)[i], b = ((vector *)inout)[i];                                \
+                group[i] = COMBINE(a, b);                                                                    \
+            }                                                                                                \
+            _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++)((vector *)inout)[i] = group[i];          \
         }                                                                                                    \
         if (in == end)                                                                                       \
             return;                                                                                          \
