@@ -111,6 +111,7 @@ OPAL_INLINE void arrive(struct opal_endpoint *from, const struct ompi_offer *off
                         size_t data_bytes)
 {
     void *note = OPAL_UNLIKELY(ompi_p2p_observer) ? ompi_p2p_observer->on_arrival(from) : NULL;
+    uint32_t number = from->envelopes_arrived++;
     struct bucket *bucket = bucket_of(offer->envelope);
     for (struct ompi_transfer **link = &bucket->receives; *link; link = &(*link)->next) {
         if (matches((*link)->envelope, offer->envelope)) {
@@ -123,6 +124,7 @@ OPAL_INLINE void arrive(struct opal_endpoint *from, const struct ompi_offer *off
     MPI_Message message = opal_malloc(sizeof *message + data_bytes);
     message->next = NULL;
     message->from = from;
+    message->number = number;
     message->note = note;
     message->offer = *offer;
     ompi_copy_run(message->data, data, data_bytes);
@@ -203,11 +205,13 @@ void ompi_receive_cancel(struct ompi_transfer *receive)
     }
 }
 
-bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope envelope, int send_id)
+bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope envelope, uint32_t number,
+                            int *send_id)
 {
     struct bucket *bucket = bucket_of(envelope);
     for (MPI_Message *link = &bucket->messages; *link; link = &(*link)->next) {
-        if ((*link)->from->rank == from->rank && (*link)->offer.send_id == send_id) {
+        if ((*link)->from->rank == from->rank && (*link)->number == number) {
+            *send_id = (*link)->offer.send_id;
             discard(unlink_message(bucket, link));
             return true;
         }

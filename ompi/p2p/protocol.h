@@ -5,8 +5,9 @@
 
 void ompi_matching_init(void);
 void ompi_matching_finalize(void);
-/* Drops an unmatched offer. Returns whether it was still there. */
-bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope envelope, int send_id);
+/* Drops an unmatched message, and gives the id of its send. Returns whether it was still there. */
+bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope envelope, uint32_t number,
+                            int *send_id);
 
 void ompi_rendezvous_init(void);
 void ompi_rendezvous_finalize(void);

@@ -14,7 +14,7 @@ enum verb { PULL, TAKEN, CANCEL, CANCELLED };
 struct control {
     uint32_t verb;
     int32_t send_id, receive_id;
-    uint32_t unused;
+    uint32_t number; /* CANCEL */
     union {
         uint64_t bytes;
         struct ompi_envelope envelope; /* CANCEL */
@@ -63,6 +63,7 @@ static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
         ompi_p2p_observer->before_send(send->endpoint, send->mode == OMPI_SEND_SYNCHRONOUS);
     send->id = opal_handles_add(&sends, send);
     send->outstanding = weight_of(bytes);
+    send->endpoint->envelopes_sent++;
     struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer + included);
     *offer = (struct ompi_offer){send->envelope, bytes, readable ? address_of(send->buffer) : 0, send->id,
                                  send->attended};
@@ -73,6 +74,7 @@ static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
 void ompi_send_start(struct ompi_transfer *send)
 {
     size_t bytes = ompi_buffer_bytes(send->buffer);
+    send->number = send->endpoint->envelopes_sent;
     if (bytes > OMPI_EAGER_BYTES || send->mode == OMPI_SEND_SYNCHRONOUS) {
         make_offer(send, bytes);
         return;
@@ -86,10 +88,31 @@ void ompi_send_start(struct ompi_transfer *send)
         ompi_outlet_hold(send);
 }
 
+/* A short or buffered send is complete while its message may still wait unmatched. It becomes
+ * incomplete again, under a new id, until the receiver has said which it is. */
 void ompi_send_cancel(struct ompi_transfer *send)
 {
-    if (!send->request.complete && send->id >= 0)
-        send_control(send->endpoint, (struct control){CANCEL, send->id, .envelope = send->envelope});
+    if (!send->endpoint || OMPI_STATUS_CANCELLED(&send->request.status) ||
+        (!send->request.complete && send->id < 0))
+        return;
+    int revived = -1;
+    if (send->request.complete) {
+        send->request.complete = false;
+        send->outstanding = 1;
+        revived = send->id = opal_handles_add(&sends, send);
+    }
+    send_control(send->endpoint,
+                 (struct control){CANCEL, revived, .number = send->number, .envelope = send->envelope});
+}
+
+static void withdraw(struct opal_endpoint *from, const struct control *cancel)
+{
+    int offered = -1;
+    bool withdrawn = ompi_matching_withdraw(from, cancel->envelope, cancel->number, &offered);
+    if (offered >= 0)
+        send_control(from, (struct control){CANCELLED, .send_id = offered});
+    if (cancel->send_id >= 0)
+        send_control(from, (struct control){withdrawn ? CANCELLED : TAKEN, cancel->send_id, .bytes = 1});
 }
 
 static void record_time(const struct ompi_transfer *receive, enum ompi_route route)
@@ -154,8 +177,7 @@ static bool on_control(struct opal_endpoint *from, const void *message, size_t b
     if (bytes != sizeof *control || control->verb > CANCELLED)
         return false;
     if (control->verb == CANCEL) {
-        if (control->send_id >= 0 && ompi_matching_withdraw(from, control->envelope, control->send_id))
-            send_control(from, (struct control){CANCELLED, .send_id = control->send_id});
+        withdraw(from, control);
         return true;
     }
     size_t amount = control->verb == CANCELLED ? 1 : control->bytes;

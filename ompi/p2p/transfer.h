@@ -28,7 +28,8 @@ struct ompi_transfer {
     enum ompi_send_mode mode;
     bool attended; /* its sender stays in MPI until it completes */
 
-    int id; /* names it to the peer; -1 unless it is in a rendezvous */
+    uint32_t number; /* of a send, among those to its endpoint */
+    int id;          /* names it to the peer; -1 unless it is in a rendezvous */
     struct ompi_transfer *next;
     size_t outstanding;     /* bytes yet to move, plus holds */
     size_t offered;         /* the whole length of a received message */
@@ -82,6 +83,7 @@ OPAL_INLINE void ompi_send_eagerly(struct opal_endpoint *to, struct ompi_envelop
     else
         ompi_pack_range(buffer, 0, message + 1, bytes);
     *message = envelope;
+    to->envelopes_sent++;
     opal_am_commit(to, OPAL_AM_P2P_EAGER, sizeof envelope + bytes);
 }
 
@@ -98,7 +100,8 @@ struct ompi_offer {
 struct ompi_message_t {
     MPI_Message next;
     struct opal_endpoint *from;
-    void *note;              /* the observer's */
+    void *note; /* the observer's */
+    uint32_t number;
     struct ompi_offer offer; /* with a send_id of -1 if the message came eagerly */
     MPI_Comm comm;           /* these two are set only by a matched probe */
     int f_handle;

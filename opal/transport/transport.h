@@ -39,6 +39,7 @@ struct opal_transport {
 struct opal_endpoint {
     const struct opal_transport *transport;
     int rank;
+    uint32_t envelopes_sent, envelopes_arrived; /* kept by the messaging layer, to name a message to cancel */
     size_t backlog_bytes;
 };
 

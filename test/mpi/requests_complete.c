@@ -56,6 +56,14 @@ static void only_unmatched_operations_cancel(void)
     int flag;
     MPI_Issend(values, 1, MPI_INT, 0, 0, SELF, &request);
     CHECK(wait_for_cancel(&request));
+    MPI_Send(&(int){8}, 1, MPI_INT, 0, 0, SELF);
+    MPI_Isend(&(int){9}, 1, MPI_INT, 0, 0, SELF, &request);
+    CHECK(wait_for_cancel(&request));
+    MPI_Recv(values, 1, MPI_INT, 0, 0, SELF, MPI_STATUS_IGNORE);
+    CHECK_EQ(values[0], 8);
+    MPI_Isend(values + 1, 1, MPI_INT, 0, 0, SELF, &request);
+    MPI_Recv(values, 1, MPI_INT, 0, 0, SELF, MPI_STATUS_IGNORE);
+    CHECK(!wait_for_cancel(&request));
     MPI_Iprobe(0, 0, SELF, &flag, MPI_STATUS_IGNORE);
     CHECK(!flag);
     MPI_Recv_init(values, 1, MPI_INT, 0, 0, SELF, &request);
