@@ -32,7 +32,7 @@ struct region {
 
 bool check_instrumented;
 static _Atomic bool watching;
-static void *attached; /* a tree of struct region */
+static void *exposed; /* a tree of the struct regions of our windows */
 static pthread_key_t thread_end;
 static OPAL_THREAD_LOCAL struct thread_runs *own;
 
@@ -42,14 +42,14 @@ static int compare_regions(const void *left, const void *right)
     return a->high <= b->low ? -1 : b->high <= a->low;
 }
 
-/* Regions of different windows that overlap become one, which goes when its start is detached. */
+/* A region that overlaps another adds nothing, so some of its accesses are not kept. */
 void check_watch_region(const void *base, size_t bytes)
 {
-    if (!bytes || !check_instrumented)
+    if (!bytes)
         return;
     struct region *region = opal_malloc(sizeof *region);
     *region = (struct region){(uintptr_t)base, (uintptr_t)base + bytes, 0};
-    struct region **found = tsearch(region, &attached, compare_regions);
+    struct region **found = tsearch(region, &exposed, compare_regions);
     if (found)
         (*found)->references++;
     if (!found || *found != region)
@@ -59,19 +59,24 @@ void check_watch_region(const void *base, size_t bytes)
 void check_unwatch_region(const void *base)
 {
     struct region **found =
-        tfind(&(struct region){(uintptr_t)base, (uintptr_t)base + 1, 0}, &attached, compare_regions);
+        tfind(&(struct region){(uintptr_t)base, (uintptr_t)base + 1, 0}, &exposed, compare_regions);
     struct region *region = found ? *found : NULL;
     if (region && --region->references == 0) {
-        tdelete(region, &attached, compare_regions);
+        tdelete(region, &exposed, compare_regions);
         free(region);
     }
 }
 
-/* Tells the owners of any mapped windows that the access touches. Returns whether one is ours. */
-static bool tell_owners(const struct check_access *access)
+bool check_is_exposed(const struct check_shape *shape)
+{
+    return tfind(&(struct region){shape->low, check_shape_high(shape), 0}, &exposed, compare_regions);
+}
+
+/* Tells the other ranks whose mapped windows the access touches. */
+static void tell_owners(const struct check_access *access)
 {
     uint64_t low = access->shape.low, high = check_shape_high(&access->shape);
-    bool ours = tfind(&(struct region){low, high, 0}, &attached, compare_regions);
+
     for (int id = 0; id < check_windows.capacity; id++) {
         const struct check_window *checked = check_windows.objects[id];
         for (int rank = 0; checked && checked->window->check && rank < checked->window->size; rank++) {
@@ -79,7 +84,7 @@ static bool tell_owners(const struct check_access *access)
             uint64_t base = (uintptr_t)target->base;
             if (high <= base || low >= base + target->mapped_bytes)
                 continue;
-            ours |= rank == checked->window->rank;
+
             /* A run may pass from one rank's part into the next, but into no other memory of theirs. */
             if (rank != checked->window->rank &&
                 (checked->window->flavor == MPI_WIN_FLAVOR_SHARED || low >= base)) {
@@ -89,7 +94,6 @@ static bool tell_owners(const struct check_access *access)
             }
         }
     }
-    return ours;
 }
 
 static void submit(unsigned index)
@@ -101,8 +105,9 @@ static void submit(unsigned index)
                                   .began = run->began,
                                   .ended = {run->began.tick, CHECK_NEVER, run->began.strand},
                                   .site = check_site_at(run->instruction, run->writes ? "store" : "load")};
+    tell_owners(&access);
     /* Other memory matters later only if another strand may yet make it an operation's buffer. */
-    check_history_add(&access, tell_owners(&access) || check_strands_are_parallel());
+    check_history_add(&access, check_is_exposed(&access.shape) || check_strands_are_parallel());
 }
 
 void check_submit_accesses(void)

@@ -103,7 +103,8 @@ static struct check_access *without(struct check_access *node, const struct chec
 static void discard(struct check_access *access)
 {
     trees[access->role] = without(trees[access->role], access);
-    *access->cell = NULL;
+    if (access->cell)
+        *access->cell = NULL;
     check_clock_drop(access->began.clock);
     check_window_name_drop(access->window);
     free(access);
@@ -150,11 +151,14 @@ struct check_access *check_history_open(const struct check_access *access)
     return kept;
 }
 
-void check_history_close(struct check_access *access, struct check_end ended)
+void check_history_close(struct check_access *access, struct check_end ended, bool keep)
 {
     access->ended = ended;
     access->operation = NULL;
-    shelve(access);
+    if (keep)
+        shelve(access);
+    else
+        discard(access);
 }
 
 void check_history_add(const struct check_access *access, bool keep)

@@ -70,6 +70,6 @@ struct check_access {
 void check_history_add(const struct check_access *access, bool keep);
 /* The same for one that is not over. It stays until it is closed. */
 struct check_access *check_history_open(const struct check_access *access);
-void check_history_close(struct check_access *access, struct check_end ended);
+void check_history_close(struct check_access *access, struct check_end ended, bool keep);
 /* For memory that will serve another purpose. */
 void check_history_forget(uint64_t low, uint64_t high);

@@ -5,6 +5,7 @@
 #include "ompi/mca/osc/check/window.h"
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
+#include "opal/wait/wait.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -211,6 +212,8 @@ static void sync_memory(struct ompi_osc_window *window)
 {
     struct check_window *checked = window->check;
     check_shadow_join(checked, window->rank, CHECK_SLOT_ANY_FLAG, true);
+    /* A checked poll is slow, and the rank that it waits for may need this core. */
+    opal_progress_politely();
     if (checked->inner->sync)
         checked->inner->sync(window);
 }
@@ -243,6 +246,8 @@ static void free_window(struct ompi_osc_window *window)
     flush(window, OMPI_OSC_ALL_RANKS, false);
     check_hear_all(window->comm);
     opal_handles_set(&check_windows, checked->id, NULL);
+    if (window->bytes)
+        check_unwatch_region(window->base);
     check_shadow_free(checked);
     checked->inner->free(window);
     snprintf(checked->name->name, sizeof checked->name->name, "%s", window->name);
@@ -309,6 +314,7 @@ void osc_check_wrap(struct ompi_osc_window *window)
         TAILQ_INIT(&peer->in_flight);
     }
     free(all);
+    check_watch_region(window->base, window->bytes);
     check_shadow_create(checked);
     check_hints(checked);
     window->check = checked;

@@ -140,8 +140,10 @@ static void complete_locally(struct check_operation *operation, struct check_end
                         {opal_job.rank, check_site_of_call(), "completes it, and finds them changed"}},
             .advice = "change the buffer only after MPI_Win_flush_local, MPI_Wait or the end of the epoch"});
     }
+    /* Only another thread or rank can still turn out to have raced with a buffer. */
     for (size_t i = 0; i < operation->buffer_count; i++)
-        check_history_close(operation->buffers[i], ended);
+        check_history_close(operation->buffers[i], ended,
+                            check_instrumented || check_is_exposed(&operation->buffers[i]->shape));
     free(operation->buffers);
     operation->buffers = NULL;
     if (operation->request)

@@ -97,3 +97,5 @@ void check_submit_accesses(void);
 void check_watch_accesses(bool on);
 void check_watch_region(const void *base, size_t bytes);
 void check_unwatch_region(const void *base);
+/* Whether other ranks can reach these bytes. */
+bool check_is_exposed(const struct check_shape *shape);
