@@ -189,7 +189,8 @@ OPAL_INLINE bool ompi_direct_hand_over(MPI_Win win, int rank, MPI_Aint disp, MPI
     rma.bytes = count * type->dense_size;
     if (target->mapped_bytes || !rma.bytes || !(target->opened_lazily || OPAL_OBSERVE(target->lock)) ||
         __builtin_mul_overflow(disp, target->disp_unit, &rma.offset) ||
-        __builtin_add_overflow(rma.offset, rma.bytes, &end) || end > target->size)
+        __builtin_add_overflow(rma.offset, rma.bytes, &end) ||
+        end > (target->has_regions ? INT64_MAX : target->size))
         return false;
     if (rma.action == OMPI_RMA_ACCUMULATE) {
         if (!op || !op->kernel[type->kind])

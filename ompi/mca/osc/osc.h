@@ -179,8 +179,8 @@ struct ompi_osc_ranks {
 
 struct ompi_osc {
     int (*transfer)(struct ompi_osc_window *window, const struct ompi_rma *rma);
-    /* A shortcut for targets with no direct view, in a window that is not dynamic. It may decline, having
-     * done nothing. */
+    /* A shortcut for targets with no direct view. In a dynamic window, only near ones, whose regions the
+     * component checks. It may decline, having done nothing. */
     bool (*transfer_plain)(struct ompi_osc_window *window, const struct ompi_plain_rma *rma);
 
     int (*fence)(struct ompi_osc_window *window, int assertions);

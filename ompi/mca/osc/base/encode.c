@@ -189,11 +189,14 @@ void osc_channel_transfer(struct osc_channel *channel, const struct ompi_rma *rm
 bool osc_base_transfer_plain(struct ompi_osc_window *window, const struct ompi_plain_rma *rma)
 {
     struct osc_channel *channel = ((struct osc_module *)window->module)->peers[rma->rank].channel;
-    if (!channel || !can_take_more(channel, rma->result))
+    uintptr_t shift;
+    if (!channel || !can_take_more(channel, rma->result) ||
+        (window->regions && osc_regions_place(window->module, rma->rank, rma->offset,
+                                              rma->offset + rma->bytes, &shift) != OSC_IN_PRIVATE_REGION))
         return false;
     size_t bytes = rma->bytes, padded = osc_padded(bytes), limit = channel->endpoint->transport->batch_bytes;
     size_t payload = !rma->origin || rma->op == OMPI_OP_NO_OP ? 0 : rma->compare ? 2 * padded : padded;
-    size_t fetched = channel->batch_fetched_bytes + (rma->result ? padded : 0);
+    size_t fetched = channel->batch_fetched_bytes + (rma->result ? osc_fetch_prefix(window) + padded : 0);
     if (channel->batch_used + sizeof(struct osc_entry) + payload >= limit || fetched >= limit)
         return false;
     if (rma->result) {

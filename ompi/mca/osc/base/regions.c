@@ -33,6 +33,11 @@ struct osc_regions {
     uint32_t capacity, used, first_free;
     LIST_HEAD(, empty_region) empty;
     void *pins;
+    /* The private region that was looked up last, which has no direct view to remember it. */
+    struct {
+        int rank;
+        uint64_t start, end, detaches;
+    } latest;
 };
 
 void osc_regions_create(struct osc_module *module)
@@ -135,6 +140,10 @@ enum osc_placement osc_regions_place(struct osc_module *module, int rank, uint64
         *shift = (uintptr_t)base - first;
         return OSC_IN_MAPPED_REGION;
     }
+    struct osc_regions *regions = module->regions;
+    if (rank == regions->latest.rank && low >= regions->latest.start && high <= regions->latest.end &&
+        OPAL_OBSERVE(*view->detaches) == regions->latest.detaches)
+        return OSC_IN_PRIVATE_REGION;
     struct node region;
     uint64_t detaches;
     if (!look_up(module, rank, low, &region, &detaches) || high > region.end)
@@ -143,8 +152,10 @@ enum osc_placement osc_regions_place(struct osc_module *module, int rank, uint64
                  : region.segment_offset
                      ? pin(module->regions, region.segment_offset, region.end - region.start)
                      : NULL;
-    if (!base)
+    if (!base) {
+        regions->latest = (__typeof__(regions->latest)){rank, region.start, region.end, detaches};
         return OSC_IN_PRIVATE_REGION;
+    }
     publish_view(view, &region, base, detaches);
     *shift = (uintptr_t)base - region.start;
     return OSC_IN_MAPPED_REGION;

@@ -154,6 +154,17 @@ OPAL_INLINE void copy_plain(void *to, const void *from, size_t bytes)
         memcpy(to, from, bytes);
 }
 
+OPAL_INLINE bool owns(struct osc_module *module, uint64_t offset, size_t bytes)
+{
+    const struct ompi_osc_window *window = module->window;
+    uintptr_t shift;
+    if (offset > INT64_MAX)
+        return false;
+    return window->regions ? osc_regions_place(module, window->rank, offset, offset + bytes, &shift) !=
+                                 OSC_NOT_IN_ONE_REGION
+                           : offset + bytes <= (uint64_t)window->bytes;
+}
+
 /* The commonest entries, without cursors: plain bytes, in range and under one lock. */
 OPAL_INLINE bool serve_plain(struct osc_module *module, const struct osc_entry *entry, char *fetched)
 {
@@ -161,11 +172,14 @@ OPAL_INLINE bool serve_plain(struct osc_module *module, const struct osc_entry *
     size_t bytes = entry->bytes;
     struct osc_work work;
     work.kernel = NULL;
-    if (entry->is_fragment || entry->layout || entry->offset > (uint64_t)window->bytes ||
-        bytes > window->bytes - entry->offset || (entry->fetches && bytes % 8) ||
-        !describe_work(entry, &work))
+    if (entry->is_fragment || entry->layout || !owns(module, entry->offset, bytes) ||
+        (entry->fetches && bytes % 8) || !describe_work(entry, &work))
         return false;
-    char *target = (char *)window->base + entry->offset;
+    if (entry->fetches && osc_fetch_prefix(window)) {
+        *(uint64_t *)fetched = true;
+        fetched += osc_fetch_prefix(window);
+    }
+    char *target = (char *)((uintptr_t)window->base + entry->offset);
     const char *payload = (const char *)(entry + 1);
     if (entry->action <= OMPI_RMA_GET) {
         copy_plain(entry->fetches ? fetched : target, entry->fetches ? target : payload, bytes);

@@ -113,8 +113,8 @@ static bool transfer_plain(struct ompi_osc_window *window, const struct ompi_pla
     struct osc_module *module = window->module;
     struct osc_ucx_state *state = module->component_state;
     struct osc_ucx_peer *peer = state->peers[rma->rank];
-    if (!peer || !peer->latest.key || lock_is_unsent(peer) || osc_channel_awaits_lock(peer->channel) ||
-        peer->batch.pending >= MAX_PENDING)
+    if (!peer || !peer->latest.key || window->regions || lock_is_unsent(peer) ||
+        osc_channel_awaits_lock(peer->channel) || peer->batch.pending >= MAX_PENDING)
         return module->peers[rma->rank].control && osc_base_transfer_plain(window, rma);
     struct opal_ucx_place place = {peer->channel->endpoint, peer->latest.key,
                                    module->peers[rma->rank].address + rma->offset};
