@@ -67,6 +67,7 @@ int ompi_runtime_finalize(void)
     ompi_win_finalize();
     opal_transport_finalize();
 
+    ompi_osc_finalize();
     ompi_p2p_finalize();
     ompi_comm_finalize();
     ompi_request_finalize();

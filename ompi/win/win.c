@@ -38,7 +38,6 @@ void ompi_win_finalize(void)
         if (win)
             win->core.direct_size = 0;
     }
-    ompi_osc_finalize();
 }
 
 MPI_Win ompi_win_f2c(MPI_Fint handle)

@@ -217,7 +217,7 @@ struct ompi_osc_component {
 /* Before the transports start, and after. */
 void ompi_osc_init(void);
 void ompi_osc_start(bool threaded);
-/* Collective, while messages still work; and once they need not. */
+/* Collective, while messages still work; and once no more can arrive. */
 void ompi_osc_stop(void);
 void ompi_osc_finalize(void);
 /* The job is about to end with an error. */

@@ -261,7 +261,7 @@ int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan,
     module->peers = opal_calloc(window->size, sizeof *module->peers);
     module->id = opal_handles_add(&osc_modules, module);
     window->module = module;
-    window->osc = plan->vtable;
+    window->osc = module->vtable = plan->vtable;
     window->targets = opal_calloc(window->size, sizeof *window->targets);
     if (window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         osc_regions_create(module);

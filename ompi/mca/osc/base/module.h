@@ -40,7 +40,8 @@ LIST_HEAD(osc_channels, osc_channel);
 struct osc_module {
     struct ompi_osc_window *window;
     struct osc_peer *peers;
-    struct osc_control *control; /* our own */
+    struct osc_control *control;   /* our own */
+    const struct ompi_osc *vtable; /* the component's, beneath any layer */
     struct opal_endpoint *(*endpoint_of)(int world_rank);
     int id;
     void *allocation;

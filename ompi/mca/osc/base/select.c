@@ -78,8 +78,20 @@ void ompi_osc_start(bool threaded)
         osc_check_start(threaded);
 }
 
+/* Peers may still need a lock that the program never released, and none may be left answering us. */
+static void end_open_epochs(void)
+{
+    ompi_osc_deferred_lock = NULL;
+    for (int id = 0; id < osc_modules.capacity; id++) {
+        struct osc_module *module = osc_modules.objects[id];
+        if (module)
+            module->vtable->unlock(module->window, OMPI_OSC_ALL_RANKS);
+    }
+}
+
 void ompi_osc_stop(void)
 {
+    end_open_epochs();
     if (checking)
         osc_check_finalize();
 }
