@@ -4,6 +4,7 @@
 #include "opal/wait/wait.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,12 +29,23 @@ static const struct cgroup_files version_1 = {"/sys/fs/cgroup/memory", "memory.l
 static const struct cgroup_files version_2 = {"/sys/fs/cgroup", "memory.max", "memory.current",
                                               "inactive_file ", "active_file "};
 
+/* Why the latest measurement could not open a file that exists, or 0. */
+static int unreadable;
+
+static FILE *open_to_read(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    if (!file && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+        unreadable = errno;
+    return file;
+}
+
 /* The number after `key` on the first line that starts with it. */
 static uint64_t read_number(const char *folder, const char *name, const char *key, uint64_t otherwise)
 {
     char path[PATH_MAX + 64], line[256];
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
+    FILE *file = open_to_read(path);
     if (!file)
         return otherwise;
     uint64_t value = otherwise;
@@ -68,12 +80,15 @@ static uint64_t cgroup_room(const struct cgroup_files *files, const char *group)
     return room;
 }
 
-uint64_t opal_budget_available(void)
+/* Bytes that this process could still touch. A limit that cannot be read may be any limit, so then none. */
+static uint64_t available(void)
 {
-    uint64_t kibibytes = read_number("/proc", "meminfo", "MemAvailable:", NO_VALUE >> 11) +
+    unreadable = 0;
+    uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
+    uint64_t kibibytes = read_number("/proc", "meminfo", "MemAvailable:", installed >> 10) +
                          read_number("/proc", "meminfo", "SwapFree:", 0);
     uint64_t room = kibibytes << 10;
-    FILE *groups = fopen("/proc/self/cgroup", "re");
+    FILE *groups = open_to_read("/proc/self/cgroup");
     char line[PATH_MAX / 2];
     while (groups && fgets(line, sizeof line, groups)) {
         line[strcspn(line, "\n")] = '\0';
@@ -87,7 +102,18 @@ uint64_t opal_budget_available(void)
         fclose(groups);
     /* Leave some for page tables, and for what is granted unchecked. */
     uint64_t reserve = room / RESERVE_FRACTION + UNCHECKED_BYTES;
-    return room > reserve ? room - reserve : 0;
+    return room > reserve && !unreadable ? room - reserve : 0;
+}
+
+const char *opal_budget_describe(void)
+{
+    static char text[100];
+    uint64_t bytes = available();
+    if (unreadable)
+        snprintf(text, sizeof text, "the memory limits cannot be read: %s", strerror(unreadable));
+    else
+        snprintf(text, sizeof text, "%" PRIu64 " are available", bytes);
+    return text;
 }
 
 static bool fits(size_t bytes, uint64_t with_others)
@@ -99,11 +125,11 @@ static bool fits(size_t bytes, uint64_t with_others)
         credit -= bytes;
         return true;
     }
-    uint64_t available = opal_budget_available();
-    if (with_others > available)
+    uint64_t room = available();
+    if (with_others > room)
         return false;
     /* Looking takes a few hundred microseconds, so our share of the reserve goes without, for a while. */
-    credit = OPAL_MAX(UNCHECKED_BYTES, (available - with_others) / RESERVE_FRACTION / opal_job.local_size);
+    credit = OPAL_MAX(UNCHECKED_BYTES, (room - with_others) / RESERVE_FRACTION / opal_job.local_size);
     checked_at = opal_now_ns();
     return true;
 }

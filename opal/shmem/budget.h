@@ -4,8 +4,8 @@
 
 #include "opal/base/compiler.h"
 
-/* Bytes that this process could still touch. */
-uint64_t opal_budget_available(void);
+/* Ends a message that refuses some bytes: "4096 are available", or why that is not known. */
+const char *opal_budget_describe(void);
 
 /* Whether `bytes` more would fit now. Small amounts are checked only once they add up. */
 bool opal_budget_allows(size_t bytes);

@@ -181,8 +181,8 @@ static int api_alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
     void *memory =
         opal_budget_allows(size) ? opal_heap_alloc(size, ompi_hints_alignment(info), OPAL_HEAP_USER) : NULL;
     if (!memory)
-        return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate or map %td bytes: %" PRIu64 " are available", size,
-                         opal_budget_available());
+        return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate or map %td bytes: %s", size,
+                         opal_budget_describe());
     *(void **)baseptr = memory;
     return MPI_SUCCESS;
 }

@@ -37,9 +37,8 @@ static size_t control_bytes(const struct ompi_osc_window *window)
 
 static int no_memory(uint64_t bytes)
 {
-    return ompi_fail(MPI_ERR_NO_MEM,
-                     "cannot allocate a window of %" PRIu64 " bytes: %" PRIu64 " are available", bytes,
-                     opal_budget_available());
+    return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate a window of %" PRIu64 " bytes: %s", bytes,
+                     opal_budget_describe());
 }
 
 static int no_address_space(uint64_t bytes)
