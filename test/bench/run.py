@@ -24,7 +24,9 @@ def parse_arguments():
     parser.add_argument("suites", nargs="*", help=f"any of: {', '.join(SUITES)}")
     parser.add_argument("--oriel", required=True, help="where Oriel is installed")
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=PREFIX", help="one more library")
-    parser.add_argument("--only", default="", metavar="PATTERN", help="keep the peers whose name and flags match")
+    parser.add_argument(
+        "--only", default="", metavar="PATTERN", help="keep the peers whose name and flags match"
+    )
     parser.add_argument("--cases", default="", metavar="PATTERN", help="keep the cases that match")
     parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--json", type=Path, help="also write every library's best figures here")
@@ -86,7 +88,11 @@ class Bench:
             program = self.program("ucp_floor", "", ["-lucp"])
         else:
             program = self.program("floor", "", ["-O3", "-funroll-loops", "-march=native"])
-        self.record(name, "floor", figures_from([program, *floors], libraries.variables_in(f"{settings or ''} {SEGMENTS}")))
+        self.record(
+            name,
+            "floor",
+            figures_from([program, *floors], libraries.variables_in(f"{settings or ''} {SEGMENTS}")),
+        )
 
 
 def number(value):
@@ -94,7 +100,12 @@ def number(value):
 
 
 def table(suite, rows, best):
-    lines = [f"### {suite.title}", "", "| case | floor | Oriel | best peer | ratio | which |", "|---|--:|--:|--:|--:|---|"]
+    lines = [
+        f"### {suite.title}",
+        "",
+        "| case | floor | Oriel | best peer | ratio | which |",
+        "|---|--:|--:|--:|--:|---|",
+    ]
     for row in rows:
         figures = {who: ns for who, ns in best[row.case].items() if who != "floor"}
         ours = next((ns for who, ns in figures.items() if who.startswith("Oriel")), None)

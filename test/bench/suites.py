@@ -68,7 +68,10 @@ MESSAGES = [
 PIECES = [Row("200 gets of 64 B to 9 KB", "many_gets"), Row("the same as messages", "many_sends")]
 START = [Row("launch, make a window, exit", "wall"), Row("peak resident KiB a rank", "resident")]
 STEPS = [*START, Row("make a window", "window"), Row("put to a neighbour, fence", "fence")]
-OVER_UCX = [Row(row.label, row.case, row.case if re.fullmatch(r"(put|get)(_bytes.*)?", row.case) else "") for row in ALL]
+OVER_UCX = [
+    Row(row.label, row.case, row.case if re.fullmatch(r"(put|get)(_bytes.*)?", row.case) else "")
+    for row in ALL
+]
 SIZES = [8 << shift for shift in range(20)]
 
 

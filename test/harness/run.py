@@ -30,6 +30,8 @@ def parse_arguments():
     parser.add_argument("--prefix", type=Path, required=True, help="where Oriel is installed")
     parser.add_argument("--work", type=Path, required=True, help="where to put the compiled tests")
     parser.add_argument("--flags", default="", help="more flags for compiling the tests")
+    parser.add_argument("--under", default="", help="a command to run each program under, such as valgrind")
+    parser.add_argument("--patience", type=float, default=1, help="a factor for every timeout")
     parser.add_argument("--soak", action="store_true", help="run the long cases instead")
     parser.add_argument("--jobs", "-j", type=int, default=2, help="how many cases to run at a time")
     parser.add_argument("--verbose", "-v", action="store_true", help="print each case's command and output")
@@ -52,7 +54,7 @@ def settings_for(case):
 def command_for(case, options, builder):
     if case.function:
         return [sys.executable, "-B", "-u", HARNESS / "tool.py", options.prefix, case.source, case.function]
-    program = [builder.build(case.source), *case.arguments]
+    program = [*shlex.split(options.under), builder.build(case.source), *case.arguments]
     if case.configuration and CONFIGURATIONS[case.configuration].two_hosts:
         return [HARNESS / "two-hosts", "--spread", str(case.ranks), *program]
     # Cases run side by side, so binding would pile them all on the first cores.
@@ -98,6 +100,7 @@ def run_case(case, options, builder):
         command = command_for(case, options, builder)
     except BuildError as error:
         return "failed", f"FAILED {case.name}: does not compile\n{error}"
+    case.timeout *= options.patience
     settings, start = settings_for(case), time.monotonic()
     status, output = execute(command, settings, case.timeout)
     verdict, reason = judge(case, status, output)

@@ -52,6 +52,31 @@ def build(name, *flags, compiler="mpicc"):
     return Path(source.stem).resolve()
 
 
+def start_again_under(*wrapper):
+    """Replaces this test by the same one under a wrapper. In that one, it returns."""
+    if not os.environ.get("TEST_IS_WRAPPED"):
+        words = [str(word) for word in (*wrapper, sys.executable, "-B", "-u", __file__, *sys.argv[1:])]
+        os.execvpe(words[0], words, os.environ | {"TEST_IS_WRAPPED": "1"})
+
+
+def move_to_two_hosts():
+    start_again_under(ROOT / "test/harness/two-hosts")
+
+
+def move_to_private_machine():
+    """From here on the test has its own processes, ports and mounts, and a /dev/shm of 64 MB."""
+    require("unshare", "ip")
+    unshare = ["unshare", "--net", "--ipc", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    if os.getuid():
+        unshare.append("--map-root-user")
+    if run(*unshare, "true", status=None).returncode:
+        skip("this user may not make namespaces")
+    # The shell is process 1, and reaps orphans.
+    start_again_under(*unshare, "sh", "-c", '"$@"; exit', "sh")
+    run("ip", "link", "set", "lo", "up")
+    run("mount", "-t", "tmpfs", "-o", "size=64m", "none", "/dev/shm")
+
+
 def sorted_lines(result):
     return sorted(result.stdout.splitlines())
 

@@ -40,7 +40,9 @@ def expect(program, kind, mistake, env=None):
 
 def every_mistake_on(name):
     program, configuration = build("misbehave.c", "-g"), CONFIGURATIONS[name]
-    env = {f"OMPI_MCA_{key}": value for key, value in configuration.parameters.items()} | configuration.environment
+    env = {
+        f"OMPI_MCA_{key}": value for key, value in configuration.parameters.items()
+    } | configuration.environment
     for kind, mistakes in KINDS.items():
         for mistake in mistakes:
             expect(program, kind, mistake, env)
@@ -61,7 +63,12 @@ def test_every_mistake_on_ucx():
 def test_a_finding_says_who_what_and_where():
     program = build("misbehave.c", "-g")
     (finding,), text = findings_of(program, "message")
-    assert (finding["window"], finding["owner"], finding["offset"], finding["bytes"]) == ('a "grid"', 2, 16, 8)
+    assert (finding["window"], finding["owner"], finding["offset"], finding["bytes"]) == (
+        'a "grid"',
+        2,
+        16,
+        8,
+    )
     assert {(call["rank"], call["call"]) for call in finding["calls"]} == {(0, "MPI_Put"), (1, "MPI_Get")}
     assert "bytes 16..23 of rank 2 (1 time)" in text
     assert "to mend it: complete one (flush, unlock)" in text
@@ -91,7 +98,9 @@ def test_the_examples_are_clean():
 def test_the_model_is_clean_but_for_a_planted_race():
     model = build(ROOT / "test/rma/model.c", "-g", "-D_GNU_SOURCE", f"-I{ROOT}/test/harness")
     assert not run(*MPIRUN, "--check", "-n", 3, model, "seed=1", "programs=60").stderr
-    refused(*MPIRUN, "--check", "-n", 2, model, "seed=3000", "programs=2", "race", saying="conflicting accesses")
+    refused(
+        *MPIRUN, "--check", "-n", 2, model, "seed=3000", "programs=2", "race", saying="conflicting accesses"
+    )
 
 
 def test_memory_does_not_grow_with_epochs():
@@ -99,4 +108,12 @@ def test_memory_does_not_grow_with_epochs():
 
 
 def test_an_unwritable_report_is_refused_at_once():
-    refused("mpirun", "--check-json", "missing/found.json", "-n", 1, "true", saying="cannot write missing/found.json")
+    refused(
+        "mpirun",
+        "--check-json",
+        "missing/found.json",
+        "-n",
+        1,
+        "true",
+        saying="cannot write missing/found.json",
+    )

@@ -2,16 +2,9 @@
 
 import signal
 import subprocess
-from pathlib import Path
 
+from jobs import is_gone
 from tool import build, run, wait_until
-
-
-def is_gone(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
 
 
 def expect_gone(lines):

@@ -1,0 +1,86 @@
+"""Interfaces, IPv6, dead peers and cut links, on two hosts made of namespaces."""
+
+import os
+import signal
+from pathlib import Path
+
+from jobs import ESTABLISHED, LISTENING, expect_success, running, tcp_sockets
+from tool import build, move_to_two_hosts, require, run, skip
+
+UCX = {"OMPI_MCA_osc": "ucx", "OMPI_MCA_pml": "ucx", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "wire"}
+TIMEOUT = {"OMPI_MCA_btl_tcp_timeout": "1"}
+
+
+def set_up():
+    require("mpiexec.hydra")
+    move_to_two_hosts()
+    return build("busy.c")
+
+
+def one_rank_a_host(*command, env):
+    """Hydra's own connections stay on east, so whatever happens to the link is Oriel's to notice."""
+    west = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
+    launcher = ["mpiexec.hydra", "-n", 1, *command, ":", "-n", 1, *west, *command]
+    return running(*launcher, ranks=2, env=env)
+
+
+def add_address(east, west, *flags):
+    run("ip", "address", "add", east, "dev", "wire", *flags)
+    run("ip", "-netns", "west", "address", "add", west, "dev", "wire", *flags)
+
+
+def expect_addresses(program, parameter, value, listening, connected):
+    with one_rank_a_host(program, "fence", env={f"OMPI_MCA_btl_tcp_if_{parameter}": value}) as job:
+        assert {address for address, _ in tcp_sockets(job.pids[0], LISTENING)} - {"::1"} == listening
+        assert {address for address, _ in tcp_sockets(job.pids[0], ESTABLISHED)} == {connected}
+        expect_success(job)
+
+
+def test_interfaces_can_be_chosen():
+    program, first, second = set_up(), "192.0.2.1", "198.51.100.1"
+    add_address(f"{second}/24", "198.51.100.2/24")
+    expect_addresses(program, "include", "wire", {first, second}, first)
+    expect_addresses(program, "include", "198.51.100.0/24", {second}, second)
+    expect_addresses(program, "exclude", "lo,192.0.2.0/24", {second}, second)
+    expect_addresses(program, "exclude", "198.51.100.0/24", {first, "127.0.0.1"}, first)
+
+
+def test_hosts_with_only_ipv6():
+    program, east = set_up(), "2001:db8::1"
+    if not Path("/proc/net/if_inet6").exists():
+        skip("the kernel has no IPv6")
+    add_address(f"{east}/64", "2001:db8::2/64", "nodad")
+    expect_addresses(program, "include", "2001:db8::/32", {east}, east)
+    run("ip", "-netns", "west", "-4", "address", "flush", "dev", "wire")
+    expect_addresses(program, "include", "", {east, "192.0.2.1", "127.0.0.1"}, east)
+
+
+def expect_loss_named(job, seconds):
+    _, errors = job.communicate(timeout=seconds)
+    print(errors)
+    assert job.returncode != 0
+    assert any(f"rank {rank}: lost the connection to rank {1 - rank}" in errors for rank in (0, 1))
+
+
+def test_a_dead_peer_is_named():
+    program = set_up()
+    for env in ({}, UCX):
+        # The shell outlives its rank and holds the launcher's socket, so the launcher sees no death.
+        with one_rank_a_host("sh", "-c", f"{program} lock; [ $PMI_RANK = 0 ] || sleep 60", env=env) as job:
+            os.kill(job.pids[1], signal.SIGKILL)
+            expect_loss_named(job, 10)
+
+
+def cut_the_link(env):
+    with one_rank_a_host(set_up(), "lock", env=env) as job:
+        run("ip", "-netns", "west", "link", "set", "wire", "down")
+        expect_loss_named(job, 20)
+
+
+def test_a_cut_link_ends_a_job_over_tcp():
+    cut_the_link(TIMEOUT)
+
+
+def test_a_cut_link_ends_a_job_over_ucx():
+    # UCX's own TCP transport has no such timeout; the connections that carry the collectives do.
+    cut_the_link(UCX | TIMEOUT | {"OMPI_MCA_pml": "ob1"})

@@ -1,0 +1,65 @@
+"""When memory or descriptors run short, every rank learns why at once, and never by a signal."""
+
+from pathlib import Path
+
+from jobs import environment_of
+from tool import build, move_to_private_machine, run, skip, sorted_lines
+
+ROUTES = ("sm", "pt2pt", "pt2pt-tcp", "ucx-sm", "ucx-tcp")
+MIB = 1 << 20
+
+
+def launch(route, *arguments, descriptors=1024, status=0, **more):
+    limited = ["sh", "-c", f'ulimit -n {descriptors}; exec "$@"', "sh", "./allocate"]
+    env = environment_of(route) | {"UCX_LOG_FILE": "stderr"} | more
+    return run("mpirun", "-n", 2, *limited, *arguments, env=env, status=status, timeout=30)
+
+
+def expect(result, outcomes):
+    assert sorted_lines(result) == sorted([f"{size} {outcome}" for size, outcome in outcomes.items()] * 4)
+
+
+def test_a_small_dev_shm_changes_nothing():
+    move_to_private_machine()
+    build("allocate.c")
+    for route in ROUTES:
+        expect(launch(route, 72_000), {72_000: "usable"})
+
+
+def test_a_cgroup_limit_refuses_the_window_on_every_rank():
+    """The kernel's files are stood in for, so that no privilege over real cgroups is needed."""
+    move_to_private_machine()
+    build("allocate.c")
+    groups = Path("/proc/self/cgroup").read_text()
+    versions = [
+        (":memory:", "memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes"),
+        ("0::", "memory.max", "memory.current"),
+    ]
+    versions = [files for mark, *files in versions if mark in groups] or skip("the kernel has no cgroups")
+    for limit, usage in versions:
+        run("mount", "-t", "tmpfs", "none", "/sys/fs/cgroup")
+        Path("/sys/fs/cgroup/memory").mkdir()
+        Path("/sys/fs/cgroup", limit).write_text(f"{200 * MIB}\n")
+        Path("/sys/fs/cgroup", usage).write_text(f"{100 * MIB}\n")
+        for route in ROUTES:
+            expect(launch(route, 150_000, 9000), {150_000: "no-memory", 9000: "usable"})
+
+
+def test_without_descriptors_only_small_windows_are_granted():
+    build("allocate.c")
+    for route in ROUTES:
+        result = launch(route, 4, "no-descriptors", 20_000, 100)
+        expect(result, {4: "usable", 20_000: "no-memory", 100: "usable"})
+    result = launch("sm", "no-descriptors", 20_000, status=None, ERRORS_ARE_FATAL=1)
+    assert "the memory limits cannot be read: Too many open files" in result.stderr
+
+
+def test_too_few_descriptors_to_start_is_explained():
+    build("allocate.c")
+    for route in ("sm", "pt2pt-tcp"):
+        for descriptors in range(5, 20):
+            result = launch(route, 1, descriptors=descriptors, status=None)
+            if result.returncode == 0:
+                break
+            assert result.returncode < 128 and "open files" in result.stderr
+        expect(result, {1: "usable"})

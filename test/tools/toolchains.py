@@ -1,0 +1,85 @@
+"""Other compilers, processors, configurations and analysers. Most build Oriel again, into a new prefix."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from tool import PREFIX, ROOT, build, refused, require, run, skip
+
+LONG = {"timeout": 3000}
+# One case of each RMA test that neither counts resources nor needs many ranks.
+EVERYDAY = (
+    "^rma/(put_and_get|derived_datatypes|dynamic_regions|contended_|misuse|window_creation|model|every_op)"
+)
+
+
+def install(*options, env=None):
+    source = Path("source")
+    if not (ROOT / ".git").exists():
+        skip("this is not a git checkout")
+    run("git", "clone", "--quiet", ROOT, source)
+    run("autoreconf", "--install", cwd=source, **LONG)
+    prefix = Path("prefix").resolve()
+    options = [f"--prefix={prefix}", "--enable-werror", "--disable-fortran", *options]
+    run("./configure", *options, cwd=source, env=env, quiet=True, **LONG)
+    run("make", "-j2", "install", cwd=source, env=env, quiet=True, **LONG)
+    return prefix
+
+
+def run_suite(prefix, *arguments, env=None):
+    runner = [sys.executable, "-B", ROOT / "test/harness/run.py", "--prefix", prefix, "--work", "work"]
+    result = run(*runner, *arguments, env=env, status=None, quiet=True, **LONG)
+    print(*(line for line in result.stdout.splitlines() if not line.startswith("PASSED")), sep="\n")
+    assert result.returncode == 0
+
+
+def soak_clang_without_ucx():
+    require("clang")
+    prefix = install("CC=clang", "--without-ucx")
+    run_suite(prefix, "^unit/", "^mpi/", EVERYDAY + r"\S* (sm|pt2pt-tcp) ")
+    program = build("census.c", compiler=prefix / "bin/mpicc")
+    refused(prefix / "bin/mpirun", "-n", 2, "--mca", "osc", "ucx", program, saying="UCX")
+
+
+def soak_another_ucx():
+    ucx = os.environ.get("TEST_UCX_PREFIX") or skip("TEST_UCX_PREFIX names no other UCX")
+    run_suite(install(f"--with-ucx={ucx}"), EVERYDAY + r"\S* ucx-(sm|tcp) ", "^rma/(routes|single).* ucx")
+
+
+def soak_thread_sanitizer():
+    prefix = install("CFLAGS=-O1 -g -fsanitize=thread -Wno-tsan")
+    run_suite(
+        prefix, "--flags=-fsanitize=thread", "--patience=10", "^mpi/threads", "^rma/threads (sm|pt2pt|two)"
+    )
+
+
+def soak_valgrind():
+    require("valgrind")
+    valgrind = "valgrind --quiet --error-exitcode=9 --fair-sched=yes"
+    chosen = os.environ.get("TEST_VALGRIND_CASES", EVERYDAY + r"\S* (sm|pt2pt|pt2pt-tcp) ")
+    run_suite(PREFIX, f"--under={valgrind}", "--patience=20", chosen)
+
+
+def soak_aarch64():
+    compiler = "aarch64-linux-gnu-gcc"
+    require(compiler, "qemu-aarch64")
+    root = Path(os.environ.get("TEST_AARCH64_ROOT", "/"))
+    folders = [root / "usr/lib/aarch64-linux-gnu", root / "lib/aarch64-linux-gnu"]
+    if not (folders[0] / "pkgconfig/hwloc.pc").exists():
+        skip(f"{root} lacks the arm64 packages libevent-dev, libhwloc-dev and libdw-dev")
+    search_path = ":".join(map(str, folders))
+    links = f"-L{folders[0]} -Wl,-rpath-link,{search_path}"
+    includes = f"-idirafter {root}/usr/include -idirafter {root}/usr/include/aarch64-linux-gnu"
+    options = ["--host=aarch64-linux-gnu", "--without-ucx", "--without-pmix"]
+    env = {"PKG_CONFIG_LIBDIR": folders[0] / "pkgconfig"}
+    prefix = install(*options, f"CPPFLAGS={includes}", f"LDFLAGS={links}", env=env)
+
+    qemu = f"qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH={search_path}"
+    mpirun = prefix / "bin/mpirun"
+    emulated = shutil.move(mpirun, mpirun.with_suffix(".aarch64"))
+    mpirun.write_text(f'#!/bin/sh\nexec {qemu} {shlex.quote(str(emulated))} "$@"\n')
+    mpirun.chmod(0o755)
+    cases = ["^unit/", "^mpi/", EVERYDAY + r"\S* (sm|pt2pt) "]
+    run_suite(prefix, f"--flags={links}", f"--under={qemu}", "--patience=10", *cases)
