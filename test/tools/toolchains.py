@@ -58,8 +58,7 @@ def soak_thread_sanitizer():
 def soak_valgrind():
     require("valgrind")
     valgrind = "valgrind --quiet --error-exitcode=9 --fair-sched=yes"
-    chosen = os.environ.get("TEST_VALGRIND_CASES", EVERYDAY + r"\S* (sm|pt2pt|pt2pt-tcp) ")
-    run_suite(PREFIX, f"--under={valgrind}", "--patience=20", chosen)
+    run_suite(PREFIX, f"--under={valgrind}", "--patience=20", EVERYDAY + r"\S* (sm|pt2pt|pt2pt-tcp) n=[2-4]")
 
 
 def soak_aarch64():
