@@ -37,7 +37,8 @@ def kill_at_random(times):
             except AssertionError:
                 print("before:", before, "\nafter:", belongings())
                 raise
-            assert job.wait() == (-signal.SIGKILL if victim == "mpirun" else 128 + signal.SIGKILL)
+            status, (_, errors) = job.wait(), job.communicate()
+            assert status == (-signal.SIGKILL if victim == "mpirun" else 128 + signal.SIGKILL), errors
 
 
 def test_ten_kills():
