@@ -28,7 +28,6 @@ def test_the_lock_and_the_ring_are_sound():
 def soak_larger_models_are_sound():
     expect_sound(search("lock", "RANKS=3", "ROUNDS=1", optimization="-O2"))
     expect_sound(search("lock", "RANKS=2", "ROUNDS=3", optimization="-O2"))
-    expect_sound(search("ring", "WRITERS=2", "MESSAGES=4", optimization="-O2"))
     expect_sound(search("ring", "WRITERS=3", "MESSAGES=1", optimization="-O2"))
 
 

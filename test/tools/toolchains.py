@@ -50,9 +50,9 @@ def soak_another_ucx():
 
 def soak_thread_sanitizer():
     prefix = install("CFLAGS=-O1 -g -fsanitize=thread -Wno-tsan")
-    run_suite(
-        prefix, "--flags=-fsanitize=thread", "--patience=10", "^mpi/threads", "^rma/threads (sm|pt2pt|two)"
-    )
+    env = {"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=1048576"}  # see docs/limits.md
+    cases = ["^mpi/threads", "^rma/threads (sm|pt2pt|two)"]
+    run_suite(prefix, "--flags=-fsanitize=thread", "--patience=10", *cases, env=env)
 
 
 def soak_valgrind():

@@ -12,11 +12,13 @@ static const struct timeval recheck_period = {.tv_usec = 100000};
 
 static int exit_status;
 static bool ending, aborted;
+static bool sent_sigkill;
 /* A rank that succeeded without calling MPI_Init: harmless, unless others call it and wait for it. */
 static int absent_rank = -1;
 
 static void signal_ranks(const struct job *job, int number)
 {
+    sent_sigkill |= number == SIGKILL;
     for (int rank = 0; rank < job->size; rank++)
         if (!job->ranks[rank].exited)
             kill(-job->ranks[rank].pid, number);
@@ -69,7 +71,8 @@ static void judge_exit(struct job *job, int rank, int status)
     int state = job->board->seats[rank].state, code = WEXITSTATUS(status);
     /* Ranks that lose their connection to a crashing one may abort before it is gone; the crash came first.
      */
-    if (aborted && WIFSIGNALED(status) && WTERMSIG(status) != SIGTERM && WTERMSIG(status) != SIGKILL) {
+    if (aborted && WIFSIGNALED(status) && WTERMSIG(status) != SIGTERM &&
+        (WTERMSIG(status) != SIGKILL || !sent_sigkill)) {
         aborted = ending = false;
         exit_status = 0;
     }
