@@ -2,7 +2,7 @@
 
 #include "ompi/errhandler/errhandler.h"
 #include "opal/base/fatal.h"
-#include "opal/wait/wait.h"
+#include "opal/wait/roll_call.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -44,16 +44,40 @@ OPAL_INLINE bool transfers_are_done(struct ompi_schedule *schedule)
     return true;
 }
 
+/* The ranks next to us in the algorithm; their own lines lead on to whoever is missing. */
+static void explain(FILE *text, const void *subject)
+{
+    const struct ompi_schedule *schedule = subject;
+    int ranks[OMPI_SCHEDULE_WIDTH], count = 0;
+    for (int i = schedule->finished; i < schedule->started; i++) {
+        const struct ompi_transfer *transfer = &schedule->transfers[i];
+        if (transfer->request.complete)
+            continue;
+        bool local = transfer->envelope.context == schedule->local.context;
+        MPI_Group group = local ? schedule->local.group : schedule->peers.group;
+        int rank = transfer->endpoint ? transfer->endpoint->rank
+                                      : ompi_group_world_rank(group, transfer->envelope.source);
+        if (!count || ranks[count - 1] != rank)
+            ranks[count++] = rank;
+    }
+    if (count) {
+        fputs(" for ", text);
+        opal_write_ranks(text, ranks, count);
+    }
+    ompi_comm_explain(text, schedule->comm);
+}
+
 OPAL_INLINE struct ompi_transfer *next_transfer(struct ompi_schedule *schedule, const struct ompi_team *team,
                                                 int source, struct ompi_buffer data)
 {
     if (OPAL_UNLIKELY(schedule->started == OMPI_SCHEDULE_WIDTH))
-        OPAL_WAIT_UNTIL(transfers_are_done(schedule));
+        OPAL_WAIT_EXPLAINED(transfers_are_done(schedule), explain, schedule);
     struct ompi_transfer *transfer = &schedule->transfers[schedule->started++];
     transfer->request.complete = transfer->request.abandoned = false;
     transfer->request.status.MPI_ERROR = MPI_SUCCESS;
     transfer->envelope = (struct ompi_envelope){team->context, source, schedule->tag};
     transfer->buffer = data;
+    transfer->endpoint = NULL;
     return transfer;
 }
 
@@ -111,7 +135,7 @@ void ompi_step_wait(struct ompi_schedule *schedule)
     if (schedule->plan)
         record(schedule->plan, (struct step){.kind = WAIT});
     else
-        OPAL_WAIT_UNTIL(transfers_are_done(schedule));
+        OPAL_WAIT_EXPLAINED(transfers_are_done(schedule), explain, schedule);
 }
 
 void ompi_step_copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from)
@@ -216,6 +240,11 @@ static int query_plan(MPI_Request request)
     return outcome(&((struct ompi_plan *)request)->schedule);
 }
 
+static void explain_plan(FILE *text, const struct ompi_request_t *request)
+{
+    explain(text, &((const struct ompi_plan *)request)->schedule);
+}
+
 static void destroy_plan(MPI_Request request)
 {
     struct ompi_plan *plan = (struct ompi_plan *)request;
@@ -234,7 +263,8 @@ static void destroy_plan(MPI_Request request)
 
 static OPAL_NOINLINE struct ompi_plan *new_plan(MPI_Comm comm, MPI_Op op, MPI_Request *handle)
 {
-    static const struct ompi_request_class collective = {.destroy = destroy_plan, .query = query_plan};
+    static const struct ompi_request_class collective = {
+        .destroy = destroy_plan, .query = query_plan, .explain = explain_plan};
     struct ompi_plan *plan = opal_malloc(sizeof *plan);
     ompi_request_begin(&plan->request, &collective, ompi_comm_retain(comm));
     plan->next = NULL;
@@ -280,6 +310,7 @@ struct ompi_schedule *ompi_schedule_begin(struct ompi_schedule *storage, MPI_Com
         (struct ompi_team){comm->group, comm->rank, comm->size, comm->context + OMPI_CHANNEL_COLLECTIVE};
     schedule->peers = (struct ompi_team){comm->peers, comm->rank, comm->peers->size, comm->context + across};
     schedule->tag = comm->collectives++ & INT_MAX;
+    schedule->comm = comm;
     schedule->op = op;
     schedule->plan = plan;
     schedule->error = MPI_SUCCESS;

@@ -22,6 +22,7 @@ struct ompi_team {
 struct ompi_schedule {
     struct ompi_team local;
     struct ompi_team peers; /* the remote group of an intercommunicator; else the same as `local` */
+    MPI_Comm comm;
     int tag;
     MPI_Op op;
     struct ompi_plan *plan; /* NULL in a blocking call */

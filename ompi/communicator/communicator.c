@@ -130,3 +130,14 @@ void ompi_comm_set_hints(MPI_Comm comm, MPI_Info info)
         ompi_info_set(comm->info, assertions[i], value ? "true" : "false");
     }
 }
+
+void ompi_comm_explain(FILE *text, MPI_Comm comm)
+{
+    const char *name = comm->window_name ?: comm->name;
+    if (!*name)
+        fprintf(text, " on an unnamed %s", comm->window_name ? "window" : "communicator");
+    else if (strncmp(name, "MPI_COMM_", strlen("MPI_COMM_")) == 0)
+        fprintf(text, " on %s", name);
+    else
+        fprintf(text, " on \"%s\"", name);
+}

@@ -7,6 +7,8 @@
 #include "ompi/attribute/attribute.h"
 #include "ompi/group/group.h"
 
+#include <stdio.h>
+
 /* The low bits of a message's context. */
 enum ompi_channel {
     OMPI_CHANNEL_USER,       /* the only one with wildcards */
@@ -31,6 +33,7 @@ struct ompi_communicator_t {
     struct ompi_topology *topology;       /* one block of memory, or NULL */
     struct ompi_send_buffer *send_buffer; /* from MPI_Comm_attach_buffer, or NULL */
     struct ompi_attributes attributes;
+    const char *window_name; /* if it is a window's private communicator */
     char name[MPI_MAX_OBJECT_NAME];
 };
 
@@ -64,3 +67,6 @@ static inline void ompi_comm_release(MPI_Comm comm)
 
 /* NULL for an unknown handle. */
 MPI_Comm ompi_comm_f2c(MPI_Fint handle);
+
+/* Writes " on MPI_COMM_WORLD" or the like, for a roll call. */
+void ompi_comm_explain(FILE *text, MPI_Comm comm);

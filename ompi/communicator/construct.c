@@ -21,7 +21,7 @@ int ompi_comm_dup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request)
         return rc;
     }
     if (request) {
-        OPAL_WAIT_UNTIL((*request)->complete);
+        OPAL_WAIT_EXPLAINED((*request)->complete, ompi_request_explain, *request);
         ompi_request_destroy(*request);
         *request = MPI_REQUEST_NULL;
     }

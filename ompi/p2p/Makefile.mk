@@ -6,3 +6,4 @@ libmpi_la_SOURCES += \
 	ompi/p2p/p2p.c \
 	ompi/p2p/rendezvous.c \
 	ompi/p2p/route.c
+libmpi_la_SOURCES += ompi/p2p/explain.c

@@ -41,13 +41,19 @@ int ompi_buffered_attach(MPI_Comm comm, void *base, size_t bytes)
     return MPI_SUCCESS;
 }
 
+static void explain_flush(FILE *text, const void *unused)
+{
+    (void)unused;
+    fputs(" for its buffered messages to be received", text);
+}
+
 void ompi_buffered_detach(MPI_Comm comm, void **base, MPI_Count *bytes)
 {
     struct ompi_send_buffer *buffer = *slot_of(comm);
     *slot_of(comm) = NULL;
     *base = buffer ? buffer->base : NULL;
     *bytes = buffer && buffer->base != MPI_BUFFER_AUTOMATIC ? buffer->capacity : 0;
-    OPAL_WAIT_UNTIL(!buffer || buffer->used == 0);
+    OPAL_WAIT_EXPLAINED(!buffer || buffer->used == 0, explain_flush, NULL);
     free(buffer);
 }
 

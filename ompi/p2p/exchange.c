@@ -34,6 +34,15 @@ static int query(MPI_Request request)
     return ompi_transfer_result(&((struct pair *)request)->receive);
 }
 
+static void explain(FILE *text, const struct ompi_request_t *request)
+{
+    const struct pair *pair = (const struct pair *)request;
+    if (pair->receive.request.complete || pair->receive.request.status.MPI_SOURCE == MPI_PROC_NULL)
+        ompi_explain_send(text, &pair->send, request->comm);
+    else
+        ompi_explain_receive(text, &pair->receive, request->comm);
+}
+
 static void destroy(MPI_Request request)
 {
     struct pair *pair = (struct pair *)request;
@@ -54,7 +63,7 @@ static void begin_part(struct ompi_transfer *part, const struct ompi_request_cla
 
 static int start(const struct ompi_exchange *exchange, bool attended, MPI_Request *request)
 {
-    static const struct ompi_request_class whole = {.destroy = destroy, .query = query},
+    static const struct ompi_request_class whole = {.destroy = destroy, .query = query, .explain = explain},
                                            sending = {.destroy = finish_send},
                                            receiving = {.destroy = finish_receive};
     struct ompi_buffer outgoing = exchange->outgoing;
@@ -105,7 +114,7 @@ int ompi_p2p_exchange(const struct ompi_exchange *exchange, MPI_Status *status)
     int rc = start(exchange, true, &request);
     if (rc != MPI_SUCCESS)
         return rc;
-    OPAL_WAIT_UNTIL(request->complete);
+    OPAL_WAIT_EXPLAINED(request->complete, ompi_request_explain, request);
     ompi_status_report(status, &request->status);
     rc = query(request);
     ompi_request_destroy(request);

@@ -83,13 +83,27 @@ static int query_receive(MPI_Request request)
     return ompi_transfer_result((struct ompi_transfer *)request);
 }
 
+static void explain_send(FILE *text, const struct ompi_request_t *request)
+{
+    ompi_explain_send(text, (const struct ompi_transfer *)request, request->comm);
+}
+
+static void explain_receive(FILE *text, const struct ompi_request_t *request)
+{
+    ompi_explain_receive(text, (const struct ompi_transfer *)request, request->comm);
+}
+
 /* By whether they are persistent. */
 static const struct ompi_request_class send_classes[] = {
-    {.destroy = destroy, .cancel = cancel_send},
-    {.destroy = destroy, .cancel = cancel_send, .start = start_send}};
+    {.destroy = destroy, .explain = explain_send, .cancel = cancel_send},
+    {.destroy = destroy, .explain = explain_send, .cancel = cancel_send, .start = start_send}};
 static const struct ompi_request_class receive_classes[] = {
-    {.destroy = destroy, .cancel = cancel_receive, .query = query_receive},
-    {.destroy = destroy, .cancel = cancel_receive, .query = query_receive, .start = start_receive}};
+    {.destroy = destroy, .explain = explain_receive, .cancel = cancel_receive, .query = query_receive},
+    {.destroy = destroy,
+     .explain = explain_receive,
+     .cancel = cancel_receive,
+     .query = query_receive,
+     .start = start_receive}};
 
 OPAL_INLINE struct ompi_transfer *new_transfer(const struct ompi_request_class *class, MPI_Comm comm,
                                                struct ompi_buffer buffer)
@@ -121,7 +135,7 @@ int ompi_p2p_send_slowly(const struct ompi_buffer *buffer, const struct ompi_par
     struct ompi_transfer *send = new_transfer(&send_classes[false], to->comm, *buffer);
     address(send, *to, mode, true);
     int rc = start_send(&send->request);
-    OPAL_WAIT_UNTIL(send->request.complete);
+    OPAL_WAIT_EXPLAINED(send->request.complete, ompi_request_explain, send);
     ompi_request_destroy(&send->request);
     return rc;
 }

@@ -27,6 +27,13 @@ OPAL_INLINE struct ompi_envelope ompi_envelope_from(struct ompi_party party)
     return (struct ompi_envelope){party.comm->context + party.channel, party.rank, party.tag};
 }
 
+/* For roll calls. The first is an opal_explainer of the party that a message is to come from. */
+void ompi_explain_arrival(FILE *text, const void *party);
+void ompi_explain_receive(FILE *text, const struct ompi_transfer *receive, MPI_Comm comm);
+void ompi_explain_send(FILE *text, const struct ompi_transfer *send, MPI_Comm comm);
+/* An opal_explainer of a receive whose request has only its communicator set. */
+void ompi_explain_bare_receive(FILE *text, const void *receive);
+
 int ompi_p2p_send_slowly(const struct ompi_buffer *buffer, const struct ompi_party *to,
                          enum ompi_send_mode mode);
 
@@ -46,7 +53,7 @@ OPAL_INLINE int ompi_p2p_send(struct ompi_buffer buffer, struct ompi_party to, e
 /* Waits for a receive that has no handle. */
 OPAL_INLINE int ompi_p2p_finish_receive(struct ompi_transfer *receive, MPI_Status *status)
 {
-    OPAL_WAIT_UNTIL(receive->request.complete);
+    OPAL_WAIT_EXPLAINED(receive->request.complete, ompi_explain_bare_receive, receive);
     ompi_status_report(status, &receive->request.status);
     return ompi_transfer_result(receive);
 }
@@ -59,6 +66,7 @@ OPAL_INLINE int ompi_p2p_receive(struct ompi_buffer buffer, struct ompi_party fr
     }
     struct ompi_transfer receive;
     receive.request.complete = receive.request.abandoned = false;
+    receive.request.comm = from.comm;
     receive.envelope = ompi_envelope_from(from);
     receive.buffer = buffer;
     /* Another thread may free the datatype while we wait. */

@@ -86,10 +86,17 @@ int ompi_request_finish(MPI_Request *handle, MPI_Status *status)
     return rc != MPI_SUCCESS ? rc : retired;
 }
 
+void ompi_request_explain(FILE *text, const void *request)
+{
+    const struct ompi_request_t *awaited = request;
+    if (awaited->class->explain)
+        awaited->class->explain(text, awaited);
+}
+
 int ompi_request_wait(MPI_Request *handle, MPI_Status *status)
 {
     MPI_Request request = *handle;
-    OPAL_WAIT_UNTIL(request->complete || !request->active);
+    OPAL_WAIT_EXPLAINED(request->complete || !request->active, ompi_request_explain, request);
     return ompi_request_finish(handle, status);
 }
 

@@ -7,6 +7,8 @@
 #include "mpi.h"
 #include "opal/base/compiler.h"
 
+#include <stdio.h>
+
 struct ompi_request_class {
     void (*destroy)(MPI_Request request);
     /* The rest are optional. */
@@ -14,6 +16,7 @@ struct ompi_request_class {
     int (*cancel)(MPI_Request request);
     int (*query)(MPI_Request request);  /* fills in the status of a complete request */
     int (*retire)(MPI_Request request); /* the user is done with a complete request */
+    void (*explain)(FILE *text, const struct ompi_request_t *request); /* as an opal_explainer does */
 };
 
 struct ompi_request_t {
@@ -81,6 +84,8 @@ int ompi_request_inspect(MPI_Request request, MPI_Status *status);
 /* The same, and then the request becomes inactive if it is persistent, and MPI_REQUEST_NULL if not. */
 int ompi_request_finish(MPI_Request *request, MPI_Status *status);
 int ompi_request_wait(MPI_Request *request, MPI_Status *status);
+/* An opal_explainer of a request. */
+void ompi_request_explain(FILE *text, const void *request);
 /* Returns `error`, which if it is one goes to the handler of the request's communicator. */
 int ompi_request_blame(MPI_Request request, int error);
 

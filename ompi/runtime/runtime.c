@@ -13,11 +13,14 @@
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
 #include "opal/wait/guard.h"
+#include "opal/wait/roll_call.h"
 
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#define FINALIZE_TAG 0x7fff0000
 
 _Atomic enum ompi_state ompi_state;
 int ompi_thread_level;
@@ -49,6 +52,7 @@ void ompi_runtime_init(int thread_level)
     ompi_win_init(thread_level);
     opal_transport_init();
     ompi_osc_start(thread_level > MPI_THREAD_SINGLE);
+    ompi_runtime_watch_for_hangs();
     ompi_state = OMPI_RUNNING;
 }
 
@@ -59,10 +63,14 @@ int ompi_runtime_finalize(void)
         rc = ompi_attributes_delete_all(&MPI_COMM_WORLD->attributes, MPI_COMM_WORLD);
     if (rc != MPI_SUCCESS)
         return rc;
+    /* A tag of their own, so that these collectives cannot pair with one that another rank has yet to leave.
+     */
+    MPI_COMM_WORLD->collectives = FINALIZE_TAG;
     ompi_osc_stop();
     rc = ompi_coll_barrier(MPI_COMM_WORLD);
     if (rc != MPI_SUCCESS)
         return rc;
+    opal_roll_call_stop();
     ompi_state = OMPI_FINALIZED;
     ompi_win_finalize();
     opal_transport_finalize();

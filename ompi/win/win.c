@@ -75,6 +75,7 @@ int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *
                                          .disp_unit = request->disp_unit,
                                          .name = win->name,
                                          .label = "window"};
+    comm->window_name = win->name;
     ompi_hints_read(&win->core.hints, error ? MPI_INFO_NULL : request->info);
     rc = ompi_osc_create(&win->core, error);
     if (rc != MPI_SUCCESS) {

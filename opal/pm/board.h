@@ -19,6 +19,19 @@ struct opal_bell {
 
 enum opal_rank_state { OPAL_RANK_UNSTARTED, OPAL_RANK_RUNNING, OPAL_RANK_FINALIZED, OPAL_RANK_ABORTED };
 
+enum opal_phase { OPAL_PHASE_INITIALIZING, OPAL_PHASE_ANSWERING, OPAL_PHASE_FINALIZING };
+
+/* To a roll call; see opal/wait/roll_call.h. */
+struct opal_answer {
+    _Atomic int phase;
+    _Atomic uint32_t described; /* the question that `text` answers */
+    _Atomic uint32_t stuck;     /* the last question at which no thread could go on; the rest is of then */
+    int threads;
+    uint64_t activity;
+    int64_t unreceived; /* network messages sent, less those received */
+    char text[1024];    /* a line for each thread, as far as they fit */
+};
+
 struct opal_seat {
     _Alignas(128) struct opal_bell doorbell; /* wakes application threads that wait in MPI */
     struct opal_bell helper_bell;            /* wakes the helper thread */
@@ -28,6 +41,7 @@ struct opal_seat {
     uint64_t nonce, nonce_address; /* reading one at the other proves that `pid` is this rank */
     uint32_t card_bytes;
     char card[OPAL_CARD_BYTES]; /* opal_pm_exchange, under our own mpirun */
+    struct opal_answer answer;
 };
 
 struct opal_board {
@@ -36,6 +50,7 @@ struct opal_board {
     int launcher_pid;
     _Atomic int first_abort; /* 1 + the exit status that the first rank to abort asked for */
     _Atomic uint32_t exchange_arrivals;
+    _Atomic uint32_t question;       /* of the latest roll call */
     _Atomic uint64_t promised_bytes; /* granted to ranks but not yet touched */
     struct opal_seat seats[];
 };

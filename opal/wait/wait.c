@@ -2,6 +2,7 @@
 
 #include "opal/pm/pm.h"
 #include "opal/wait/guard.h"
+#include "opal/wait/roll_call.h"
 
 #include <sched.h>
 
@@ -60,7 +61,10 @@ static bool may_sleep(bool user_code_allowed)
 bool opal_progress_in_helper(void)
 {
     opal_helper_is_polling = true;
-    bool quiet = !drive(false) && may_sleep(false);
+    int work = drive(false);
+    if (work)
+        opal_roll_call_note_activity();
+    bool quiet = !work && may_sleep(false);
     opal_helper_is_polling = false;
     return quiet;
 }
@@ -76,27 +80,43 @@ static void yield_core(void)
     opal_guard_lock();
 }
 
+static void answer_if_live(const struct opal_waiter *waiter)
+{
+    uint32_t question = atomic_load(&opal_job.board->question);
+    if (OPAL_UNLIKELY(question & OPAL_QUESTION_LIVE))
+        opal_roll_call_answer(question, waiter, false);
+}
+
 void opal_progress_politely(void)
 {
     static unsigned idle_polls;
-    if (opal_progress())
+    if (opal_progress()) {
         idle_polls = 0;
-    else if (opal_job.oversubscribed || ++idle_polls % SPIN_POLLS == 0)
+    } else if (opal_job.oversubscribed || ++idle_polls % SPIN_POLLS == 0) {
+        answer_if_live(NULL);
         yield_core();
+    }
 }
 
-static void sleep_on_doorbell(const struct opal_waiter *waiter)
+static void sleep_on_doorbell(struct opal_waiter *waiter)
 {
+    if (!waiter->slept)
+        opal_roll_call_note_activity();
+    waiter->slept = true;
+    if (waiter->question)
+        opal_roll_call_answer(waiter->question, waiter, true);
+    uint64_t deadline_ns = waiter->deadline_ns ?: opal_roll_call_watch();
     bool guarded = opal_guard_enabled;
     if (guarded)
         opal_guard_unlock();
-    opal_bell_sleep(&opal_job.seat->doorbell, waiter->rings_seen, waiter->deadline_ns);
+    opal_bell_sleep(&opal_job.seat->doorbell, waiter->rings_seen, deadline_ns);
     if (guarded)
         opal_guard_lock();
 }
 
 static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
 {
+    answer_if_live(waiter);
     if (waiter->armed) {
         waiter->armed = false;
         if (may_sleep(true))
@@ -113,6 +133,7 @@ static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
         return;
     }
     waiter->rings_seen = opal_bell_arm(&opal_job.seat->doorbell);
+    waiter->question = atomic_load(&opal_job.board->question);
     waiter->armed = true;
     waiter->drowsy = true;
 }
@@ -132,7 +153,9 @@ void opal_wait_step(struct opal_waiter *waiter)
         count_attending(1);
     }
     if (drive(true)) {
-        *waiter = (struct opal_waiter){.started = true, .deadline_ns = waiter->deadline_ns};
+        waiter->idle_polls = 0;
+        waiter->idle_since_ns = 0;
+        waiter->armed = waiter->slept = waiter->drowsy = false;
         if (OPAL_UNLIKELY(atomic_load(&opal_guard_contenders)))
             yield_core();
         return;

@@ -6,6 +6,8 @@
 
 #include "opal/pm/board.h"
 
+#include <stdio.h>
+
 /* Something to drive. `poll` never blocks and returns how much it did. */
 struct opal_poller {
     int (*poll)(void);
@@ -24,21 +26,28 @@ bool opal_progress_in_helper(void);
 /* The same for test and probe calls: gives the core away now and then if nothing happens. */
 void opal_progress_politely(void);
 
+/* Tells a roll call what a wait is for, by going on from "waits in MPI_Recv". */
+typedef void opal_explainer(FILE *text, const void *subject);
+
 struct opal_waiter {
+    opal_explainer *explain; /* optional */
+    const void *subject;
     uint32_t idle_polls;
     uint32_t rings_seen;
     uint64_t idle_since_ns;
     uint64_t deadline_ns; /* if set, no sleep lasts past it */
-    bool started, armed;
+    uint32_t question;    /* the roll call as of when the bell was armed */
+    bool started, armed, slept;
     bool drowsy; /* has spun long enough: sleeps again at once after a wake-up that brought no work */
 };
 void opal_wait_step(struct opal_waiter *waiter);
 void opal_wait_end(struct opal_waiter *waiter);
 
 /* Whoever makes `condition` true is a poller, another thread's MPI call, or rings our doorbell. */
-#define OPAL_WAIT_UNTIL(condition)                                                                           \
+#define OPAL_WAIT_UNTIL(condition) OPAL_WAIT_EXPLAINED(condition, NULL, NULL)
+#define OPAL_WAIT_EXPLAINED(condition, explainer, about)                                                     \
     do {                                                                                                     \
-        struct opal_waiter waiter_ = {0};                                                                    \
+        struct opal_waiter waiter_ = {.explain = (explainer), .subject = (about)};                           \
         while (!(condition))                                                                                 \
             opal_wait_step(&waiter_);                                                                        \
         if (waiter_.started)                                                                                 \

@@ -1,3 +1,4 @@
+libmpi_la_SOURCES += ompi/mca/osc/base/explain.c
 libmpi_la_SOURCES += ompi/mca/osc/base/active.c ompi/mca/osc/base/apply.c ompi/mca/osc/base/channel.c \
     ompi/mca/osc/base/create.c ompi/mca/osc/base/encode.c ompi/mca/osc/base/passive.c \
     ompi/mca/osc/base/reach_in.c ompi/mca/osc/base/regions.c ompi/mca/osc/base/select.c \

@@ -74,6 +74,8 @@ struct ompi_osc_target {
     uint8_t lock_held;        /* the type really held, so 0 under MPI_MODE_NOCHECK */
     bool started;             /* is in the group given to MPI_Win_start */
     bool opened_lazily;
+    uint8_t lock_granted;     /* the type of our own lock that this rank holds by message, or 0 */
+    uint8_t posts, completes; /* ours to this rank, wrapping; only roll calls read them */
 };
 
 /* The direct view of a dynamic window's target: the mapped region used last. It holds while
@@ -220,6 +222,8 @@ void ompi_osc_start(bool threaded);
 /* Collective, while messages still work; and once no more can arrive. */
 void ompi_osc_stop(void);
 void ompi_osc_finalize(void);
+/* Tells a roll call of a lock or a reply that this rank awaits, if there is one. */
+void ompi_osc_explain(FILE *text);
 /* The job is about to end with an error. */
 void ompi_osc_abort(void);
 

@@ -184,9 +184,10 @@ static int api_isendrecv_replace(void *buf, MPI_Count count, MPI_Datatype dataty
 
 static int api_mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
 {
-    int rc = check_source(party(comm, source, tag));
+    struct ompi_party from = party(comm, source, tag);
+    int rc = check_source(from);
     if (rc == MPI_SUCCESS)
-        OPAL_WAIT_UNTIL(ompi_p2p_probe(party(comm, source, tag), message, status));
+        OPAL_WAIT_EXPLAINED(ompi_p2p_probe(from, message, status), ompi_explain_arrival, &from);
     return rc;
 }
 

@@ -41,11 +41,31 @@ static int first_ready(int count, const MPI_Request requests[])
     return none;
 }
 
+struct request_list {
+    int count;
+    const MPI_Request *requests;
+};
+
+static void explain_list(FILE *text, const void *subject)
+{
+    const struct request_list *list = subject;
+    long bare = ftell(text);
+    int others = 0;
+    for (int i = 0; i < list->count; i++) {
+        if (is_pending(list->requests[i]) && ftell(text) == bare)
+            ompi_request_explain(text, list->requests[i]);
+        others += is_pending(list->requests[i]);
+    }
+    if (--others > 0 && ftell(text) != bare)
+        fprintf(text, ", and for %d more request%s", others, others == 1 ? "" : "s");
+}
+
 static int await_any(int count, const MPI_Request requests[], enum manner manner)
 {
     int index = first_ready(count, requests);
     if (index == count && manner == WAIT) {
-        OPAL_WAIT_UNTIL((index = first_ready(count, requests)) != count);
+        struct request_list list = {count, requests};
+        OPAL_WAIT_EXPLAINED((index = first_ready(count, requests)) != count, explain_list, &list);
     } else if (index == count) {
         opal_progress_politely();
         index = first_ready(count, requests);
@@ -100,8 +120,9 @@ static int complete_all(int count, MPI_Request requests[], enum manner manner, i
     int rc = check_requests(count, requests), next = 0;
     if (rc != MPI_SUCCESS)
         return rc;
+    struct request_list list = {count, requests};
     if (manner == WAIT)
-        OPAL_WAIT_UNTIL(all_done(count, requests, &next));
+        OPAL_WAIT_EXPLAINED(all_done(count, requests, &next), explain_list, &list);
     else if (!all_done(count, requests, &next))
         opal_progress_politely();
     *flag = all_done(count, requests, &next);

@@ -1,18 +1,21 @@
 /* Watching the job: the first failure decides the exit status and ends the other ranks. */
 #include "ompi/tools/mpirun/mpirun.h"
+#include "opal/wait/roll_call.h"
+#include "opal/wait/threads.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static const struct timeval grace_after_failure = {.tv_usec = 300000}, grace_after_signal = {.tv_sec = 1};
-static const struct timeval recheck_period = {.tv_usec = 100000};
+static const struct timeval recheck_period = {.tv_usec = 100000}, time_to_answer = {.tv_usec = 250000};
 
 static int exit_status;
-static bool ending, aborted;
 static bool sent_sigkill;
+static bool ending, aborted, asking, timed_out;
 /* A rank that succeeded without calling MPI_Init: harmless, unless others call it and wait for it. */
 static int absent_rank = -1;
 
@@ -139,14 +142,56 @@ static void on_passing_signal(evutil_socket_t number, short what, void *job)
         raise(SIGSTOP);
 }
 
-static void on_timeout(evutil_socket_t fd, short what, void *context)
+static void on_answers_due(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct job *job = context;
+    asking = false;
     if (ending)
         return;
-    say("the job ran past its time limit of %d s", job->options->timeout_seconds);
-    fail(job, ETIMEDOUT);
+    streams_drain(false);
+    if (timed_out)
+        say("the job ran past its time limit of %d s", job->options->timeout_seconds);
+    else
+        say("what the ranks are doing:");
+    opal_roll_call_print(stderr, job->board);
+    opal_roll_call_end_live(job->board);
+    if (timed_out)
+        fail(job, ETIMEDOUT);
+}
+
+static void call_the_roll(struct job *job)
+{
+    if (asking || ending)
+        return;
+    asking = true;
+    opal_roll_call_ask(job->board, true);
+    event_base_once(job->events, -1, EV_TIMEOUT, on_answers_due, job, &time_to_answer);
+}
+
+/* The signal would kill a process that does not expect it. */
+static void on_status_signal(evutil_socket_t number, short what, void *context)
+{
+    (void)what;
+    struct job *job = context;
+    call_the_roll(job);
+    for (int rank = 0; rank < job->size; rank++) {
+        if (job->ranks[rank].exited)
+            continue;
+        pid_t child = job->ranks[rank].pid, program = job->board->seats[rank].pid;
+        if (opal_process_expects_signal(child, number))
+            kill(child, number);
+        if (program > 0 && program != child && getpgid(program) == child &&
+            opal_process_expects_signal(program, number))
+            kill(program, number);
+    }
+}
+
+static void on_timeout(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    timed_out = true;
+    call_the_roll(context);
 }
 
 void supervise_watch(struct job *job)
@@ -158,7 +203,7 @@ void supervise_watch(struct job *job)
     } watched[] = {{SIGCHLD, on_child, NULL},          {SIGINT, on_fatal_signal, NULL},
                    {SIGTERM, on_fatal_signal, NULL},   {SIGHUP, on_fatal_signal, NULL},
                    {SIGQUIT, on_fatal_signal, NULL},   {SIGPIPE, on_fatal_signal, NULL},
-                   {SIGUSR1, on_passing_signal, NULL}, {SIGUSR2, on_passing_signal, NULL},
+                   {SIGUSR1, on_status_signal, NULL},  {SIGUSR2, on_passing_signal, NULL},
                    {SIGALRM, on_passing_signal, NULL}, {SIGTSTP, on_passing_signal, NULL},
                    {SIGCONT, on_passing_signal, NULL}};
     for (size_t i = 0; i < OPAL_COUNT_OF(watched); i++) {

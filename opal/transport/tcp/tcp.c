@@ -7,7 +7,7 @@
 #include "opal/transport/backlog.h"
 #include "opal/transport/tcp/connect.h"
 #include "opal/transport/tcp/frames.h"
-#include "opal/wait/wait.h"
+#include "opal/wait/roll_call.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -88,6 +88,7 @@ static void send_parts(struct tcp_endpoint *to, struct iovec *parts, size_t coun
 {
     if (to->said_goodbye)
         return;
+    opal_network_sent++;
     size_t sent = to->fd >= 0 && STAILQ_EMPTY(&to->backlog) ? write_some(to, parts, count) : 0;
     if (sent < total) {
         char *rest = opal_backlog_push(&to->base, &to->backlog, total - sent)->data;
@@ -140,6 +141,7 @@ static void take_frame(void *context, const struct tcp_frame *frame, const void 
         from->heard_goodbye = true;
         opal_watch_stop(&from->readable);
     } else {
+        opal_network_received++;
         opal_am_deliver(&from->base, frame->tag, message, frame->bytes);
     }
 }

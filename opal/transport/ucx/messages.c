@@ -3,7 +3,7 @@
 #include "opal/pm/pm.h"
 #include "opal/transport/tcp/tcp.h"
 #include "opal/transport/ucx/operation.h"
-#include "opal/wait/wait.h"
+#include "opal/wait/roll_call.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -128,6 +128,7 @@ static void *reserve(struct opal_endpoint *to, size_t bytes)
 static void commit(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes)
 {
     struct packet *packet = reserved;
+    opal_network_sent++;
     packet->batch = (struct opal_ucx_batch){.emptied = packet_sent};
     packet->header = (struct header){.rank = opal_job.rank, .tag = tag, .sequence = packet->to->sent++};
     ucx_submit(&(struct ucx_operation){.verb = UCX_SEND,
@@ -144,6 +145,7 @@ static void commit(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes)
 static void deliver(struct ucx_endpoint *from, unsigned tag, const void *message, size_t bytes)
 {
     from->delivered++;
+    opal_network_received++;
     opal_am_deliver(&from->base, tag, message, bytes);
 }
 

@@ -34,6 +34,7 @@ int osc_base_post(struct ompi_osc_window *window, struct ompi_osc_ranks origins,
         int rank = origins.ranks[i];
         const struct osc_peer *peer = &module->peers[rank];
         struct osc_request post = {.module = peer->id, .flags = OSC_POST};
+        window->targets[rank].posts++;
         if (peer->control)
             count_and_ring(module, rank, &peer->control->posts[window->rank]);
         else
@@ -50,7 +51,8 @@ int osc_base_start(struct ompi_osc_window *window, struct ompi_osc_ranks targets
     for (int i = 0; i < targets.count; i++) {
         int rank = targets.ranks[i];
         uint32_t taken = module->peers[rank].posts_taken++;
-        OPAL_WAIT_UNTIL(atomic_load(&module->control->posts[rank]) != taken);
+        struct osc_awaited awaited = {module, rank};
+        OPAL_WAIT_EXPLAINED(atomic_load(&module->control->posts[rank]) != taken, osc_explain_post, &awaited);
     }
     return MPI_SUCCESS;
 }
@@ -62,6 +64,7 @@ int osc_base_complete(struct ompi_osc_window *window, struct ompi_osc_ranks targ
     for (int i = 0; i < targets.count; i++) {
         int rank = targets.ranks[i];
         struct osc_control *control = module->peers[rank].control;
+        window->targets[rank].completes++;
         if (control && !OPAL_OBSERVE(window->targets[rank].queued)) {
             count_and_ring(module, rank, &control->completes);
             continue;
@@ -85,7 +88,8 @@ bool osc_base_wait(struct ompi_osc_window *window, struct ompi_osc_ranks origins
     struct osc_module *module = window->module;
     uint32_t expected = module->completes_taken + origins.count;
     if (block)
-        OPAL_WAIT_UNTIL(atomic_load(&module->control->completes) == expected);
+        OPAL_WAIT_EXPLAINED(atomic_load(&module->control->completes) == expected, osc_explain_completes,
+                            module);
     else if (atomic_load(&module->control->completes) != expected)
         return false;
     module->completes_taken = expected;

@@ -51,7 +51,6 @@ struct osc_channel {
 
     /* As target: */
     struct osc_cached_layout *layouts;
-    uint8_t lock_granted;
     bool out_of_range;  /* to be told in the next reply */
     bool refusing_rest; /* of an operation whose first fragment was out of range */
     struct osc_request *held_back;

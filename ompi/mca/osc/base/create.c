@@ -32,7 +32,7 @@ struct shared_wish {
 
 static size_t control_bytes(const struct ompi_osc_window *window)
 {
-    return sizeof(struct osc_control) + window->size * sizeof(uint32_t);
+    return opal_align_up(sizeof(struct osc_control) + window->size * sizeof(uint32_t), OPAL_CACHE_LINE);
 }
 
 static int no_memory(uint64_t bytes)
@@ -102,10 +102,13 @@ static int prepare_own_part(struct osc_module *module, const struct osc_plan *pl
                             struct card *card)
 {
     struct ompi_osc_window *window = module->window;
-    module->control = opal_heap_alloc(control_bytes(window), OPAL_CACHE_LINE, OPAL_HEAP_LIBRARY);
+    /* The targets follow the control block, where a rank that explains its wait can read them. */
+    size_t bytes = control_bytes(window) + window->size * sizeof *window->targets;
+    module->control = opal_heap_alloc(bytes, OPAL_CACHE_LINE, OPAL_HEAP_LIBRARY);
     if (!module->control)
-        return no_address_space(control_bytes(window));
-    memset(module->control, 0, control_bytes(window));
+        return no_address_space(bytes);
+    memset(module->control, 0, bytes);
+    window->targets = (struct ompi_osc_target *)((char *)module->control + control_bytes(window));
     card->control_offset = opal_heap_offset(module->control, control_bytes(window));
     if (contiguous) {
         card->memory_offset = opal_heap_offset(module->allocation, 0);
@@ -188,6 +191,7 @@ static int meet_peers(struct osc_module *module, const struct osc_plan *plan, bo
         struct osc_peer *peer = &module->peers[rank];
         struct ompi_osc_target *target = &window->targets[rank];
         peer->id = cards[rank].id;
+        peer->targets_offset = cards[rank].control_offset + control_bytes(window);
         peer->address = cards[rank].address;
         target->size = cards[rank].size;
         target->disp_unit = cards[rank].disp_unit;
@@ -246,7 +250,6 @@ static void destroy(struct osc_module *module)
     opal_heap_free(module->allocation, OPAL_HEAP_LIBRARY);
     opal_heap_free(module->control, OPAL_HEAP_LIBRARY);
     opal_handles_set(&osc_modules, module->id, NULL);
-    free(window->targets);
     free(module->peers);
     free(module);
 }
@@ -261,7 +264,6 @@ int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan,
     module->id = opal_handles_add(&osc_modules, module);
     window->module = module;
     window->osc = module->vtable = plan->vtable;
-    window->targets = opal_calloc(window->size, sizeof *window->targets);
     if (window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         osc_regions_create(module);
 

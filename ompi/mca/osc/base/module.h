@@ -22,6 +22,7 @@ struct osc_control {
     _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t own_lock_waits, far_lock_waits;
     _Alignas(OPAL_CACHE_LINE) struct osc_region_table regions;
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fence_arrivals; /* only rank 0's is used */
+    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fences;         /* that the owner has entered */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t completes;
     _Atomic uint32_t posts[]; /* by the rank that posted */
 };
@@ -31,6 +32,7 @@ struct osc_peer {
     struct osc_channel *channel;            /* made on first use */
     uint64_t address;                       /* of its window, in its own address space */
     uint64_t control_offset, memory_offset; /* in the segment, of what we have mapped; else 0 */
+    uint64_t targets_offset;                /* of its `targets`, in its node's segment */
     uint32_t id;                            /* of its module */
     uint32_t posts_taken;
 };
@@ -52,7 +54,6 @@ struct osc_module {
     uint64_t shared_offset, shared_bytes; /* the one block of a contiguous shared window */
     struct osc_regions *regions;
     uint32_t completes_taken;
-    uint64_t fences;
     bool in_fence; /* the targets are on their way into MPI, so messages are quickest */
     struct osc_channels unsettled;
     int flushes_awaited;
@@ -127,6 +128,13 @@ void osc_base_free(struct ompi_osc_window *window);
     .start = osc_base_start, .complete = osc_base_complete, .wait = osc_base_wait, .lock = osc_base_lock,    \
     .unlock = osc_base_unlock, .flush = osc_base_flush, .attach = osc_base_attach,                           \
     .detach = osc_base_detach, .describe = osc_base_describe, .free = osc_base_free
+
+/* explain.c: the first two explain a wait for one rank, and the others a module's wait for many. */
+struct osc_awaited {
+    const struct osc_module *module;
+    int rank;
+};
+opal_explainer osc_explain_lock, osc_explain_post, osc_explain_completes, osc_explain_fence;
 
 /* Wakes everyone who may be waiting for near rank `rank`'s lock. */
 void osc_wake_lock_waiters(struct osc_module *module, int rank);

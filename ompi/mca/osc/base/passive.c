@@ -62,7 +62,9 @@ static OPAL_NOINLINE void acquire(struct osc_module *module, int rank, int type,
     struct osc_channel *far = module->peers[rank].control ? NULL : osc_channel_to(module, rank);
     uint64_t reply = far ? osc_channel_push(far, lock_flag(type)) : 0;
     uint64_t began = opal_now_ns();
-    struct opal_waiter waiter = {.deadline_ns = hold_ns ? began + hold_ns : 0};
+    struct opal_waiter waiter = {.explain = osc_explain_lock,
+                                 .subject = &(struct osc_awaited){module, rank},
+                                 .deadline_ns = hold_ns ? began + hold_ns : 0};
     atomic_fetch_add(&module->control->own_lock_waits, 1);
     for (;;) {
         opal_wait_step(&waiter);

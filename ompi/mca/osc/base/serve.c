@@ -10,6 +10,11 @@ enum verdict { MALFORMED, OUT_OF_RANGE, SOUND };
 
 static TAILQ_HEAD(, osc_channel) waiting_for_locks = TAILQ_HEAD_INITIALIZER(waiting_for_locks);
 
+static uint8_t *granted(const struct osc_channel *channel)
+{
+    return &channel->module->window->targets[channel->rank].lock_granted;
+}
+
 static bool define_layout(struct osc_channel *channel, const struct osc_entry *entry,
                           struct osc_fragment fragment, const char *payload)
 {
@@ -250,10 +255,10 @@ static bool end_epochs(struct osc_channel *channel, unsigned flags)
     if (flags & OSC_COMPLETE)
         atomic_fetch_add(&module->control->completes, 1);
     if (flags & OSC_UNLOCK) {
-        if (!channel->lock_granted)
+        if (!*granted(channel))
             return false;
-        osc_release_near_lock(module, module->window->rank, channel->lock_granted);
-        channel->lock_granted = 0;
+        osc_release_near_lock(module, module->window->rank, *granted(channel));
+        *granted(channel) = 0;
     }
     return true;
 }
@@ -288,7 +293,7 @@ static bool grant_lock(struct osc_channel *channel, const struct osc_request *re
     int type = request->flags & OSC_LOCK_EXCLUSIVE ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED;
     if (!osc_try_near_lock(channel->module, channel->module->window->rank, type, since))
         return false;
-    channel->lock_granted = type;
+    *granted(channel) = type;
     return true;
 }
 
@@ -327,7 +332,7 @@ static void hold_back(struct osc_channel *channel, const struct osc_request *req
 
 static bool serve_with_lock(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
 {
-    if (channel->lock_granted || !(request->flags & OSC_REPLY))
+    if (*granted(channel) || !(request->flags & OSC_REPLY))
         return false;
     if (grant_lock(channel, request, 0))
         return serve(channel, request, bytes);

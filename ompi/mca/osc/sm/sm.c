@@ -8,12 +8,13 @@ static int fence(struct ompi_osc_window *window, int assertions)
     struct osc_module *module = window->module;
     int rc = OPAL_OBSERVE(window->unsettled) ? osc_base_settle(window) : MPI_SUCCESS;
     _Atomic uint64_t *arrivals = &module->peers[0].control->fence_arrivals;
-    uint64_t everyone = ++module->fences * window->size;
+    uint64_t fences = OPAL_OBSERVE(module->control->fences) + 1, everyone = fences * window->size;
+    OPAL_PUBLISH(module->control->fences, fences);
     if (atomic_fetch_add(arrivals, 1) + 1 == everyone)
         for (int rank = 0; rank < window->size; rank++)
             opal_bell_ring(&osc_seat_of(module, rank)->doorbell);
     else
-        OPAL_WAIT_UNTIL(atomic_load(arrivals) >= everyone);
+        OPAL_WAIT_EXPLAINED(atomic_load(arrivals) >= everyone, osc_explain_fence, module);
     return rc;
 }
 

@@ -1,0 +1,35 @@
+/* What a rank tells a roll call, and the end of a job that hangs. */
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/mca/osc/osc.h"
+#include "ompi/runtime/runtime.h"
+#include "opal/pm/pm.h"
+#include "opal/transport/transport.h"
+#include "opal/wait/roll_call.h"
+#include "opal/wait/threads.h"
+
+#include <errno.h>
+
+static const char *current_call(void)
+{
+    return ompi_call.name;
+}
+
+static void end_hung_job(void)
+{
+    fflush(stdout);
+    ompi_osc_abort();
+    fputs("The job hangs: every rank waits in MPI, and nothing can wake any of them.\n", stderr);
+    opal_roll_call_print(stderr, opal_job.board);
+    opal_pm_abort(EDEADLK);
+}
+
+void ompi_runtime_watch_for_hangs(void)
+{
+    static struct opal_witness witness = {.current_call = current_call,
+                                          .explain_otherwise = ompi_osc_explain};
+    witness.on_hang = opal_param.mpi_detect_hangs ? end_hung_job : NULL;
+    witness.threaded = ompi_thread_level == MPI_THREAD_MULTIPLE;
+    if (witness.threaded && opal_transport_tries_ucx())
+        opal_threads_note_ucx();
+    opal_roll_call_start(&witness);
+}

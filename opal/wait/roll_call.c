@@ -1,0 +1,135 @@
+/* A rank's side of a roll call: its answer, and rank 0's verdict. */
+#include "opal/wait/roll_call.h"
+
+#include "opal/pm/pm.h"
+#include "opal/wait/threads.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define WATCH_PERIOD_NS 200000000
+#define MAX_WAITING_THREADS 1024
+
+uint64_t opal_network_sent, opal_network_received;
+
+static const struct opal_witness *witness;
+static uint64_t activity;
+
+/* The answer so far: each waiting thread adds its line. */
+static struct {
+    uint32_t question;
+    int threads;
+    bool stuck;
+    pid_t thread_ids[MAX_WAITING_THREADS];
+} draft;
+
+void opal_roll_call_start(const struct opal_witness *new_witness)
+{
+    witness = new_witness;
+    atomic_store(&opal_job.seat->answer.phase, OPAL_PHASE_ANSWERING);
+}
+
+void opal_roll_call_stop(void)
+{
+    witness = NULL;
+    atomic_store(&opal_job.seat->answer.phase, OPAL_PHASE_FINALIZING);
+}
+
+void opal_roll_call_note_activity(void)
+{
+    activity++;
+}
+
+static void add_line(struct opal_answer *answer, const struct opal_waiter *waiter)
+{
+    char line[sizeof answer->text] = "";
+    FILE *text = fmemopen(line, sizeof line - 1, "w");
+    if (!text)
+        return;
+    fprintf(text, "%s in %s", waiter ? "wait" : "poll", witness->current_call());
+    long bare = ftell(text);
+    if (waiter && waiter->explain)
+        waiter->explain(text, waiter->subject);
+    if (ftell(text) == bare)
+        witness->explain_otherwise(text);
+    fclose(text);
+    /* Names are the user's, and must not break a line or drive the terminal. */
+    for (char *at = line; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == '\177')
+            *at = '?';
+    size_t used = strlen(answer->text);
+    if (!used || used + strlen(line) + 1 < sizeof answer->text)
+        snprintf(answer->text + used, sizeof answer->text - used, "%.*s\n", (int)sizeof line - 2, line);
+}
+
+void opal_roll_call_answer(uint32_t question, const struct opal_waiter *waiter, bool about_to_sleep)
+{
+    static OPAL_THREAD_LOCAL uint32_t answered;
+    if (question == answered || !witness || question != atomic_load(&opal_job.board->question))
+        return;
+    answered = question;
+    struct opal_answer *answer = &opal_job.seat->answer;
+    if (draft.question != question) {
+        draft.question = question;
+        draft.threads = 0;
+        draft.stuck = true;
+        answer->text[0] = '\0';
+    }
+    if (draft.threads == MAX_WAITING_THREADS)
+        return;
+    add_line(answer, waiter);
+    draft.thread_ids[draft.threads++] = gettid();
+    draft.stuck &= about_to_sleep && !waiter->deadline_ns;
+    atomic_store(&answer->described, question);
+    if (!draft.stuck || draft.threads != atomic_load(&opal_job.seat->attending))
+        return;
+    uint64_t thread_activity = 0;
+    if (witness->threaded &&
+        !opal_other_threads_are_parked(draft.thread_ids, draft.threads, &thread_activity))
+        return;
+    answer->activity = activity + opal_network_sent + opal_network_received + thread_activity;
+    answer->threads = draft.threads;
+    answer->unreceived = (int64_t)(opal_network_sent - opal_network_received);
+    atomic_store(&answer->stuck, question);
+}
+
+/* Only a hint, which spares a job that is at work the roll call. */
+static bool all_seem_asleep(const struct opal_board *board)
+{
+    for (const struct opal_seat *seat = board->seats; seat < board->seats + board->ranks; seat++)
+        if (!atomic_load(&seat->attending) || !atomic_load(&seat->doorbell.armed))
+            return false;
+    return true;
+}
+
+/* A digest of the answers, or 0 unless they say that nothing moves. */
+static uint64_t digest_if_stuck(const struct opal_board *board, uint32_t question)
+{
+    uint64_t digest = 0;
+    int64_t unreceived = 0;
+    for (const struct opal_seat *seat = board->seats; seat < board->seats + board->ranks; seat++) {
+        if (atomic_load(&seat->answer.stuck) != question)
+            return 0;
+        digest = (digest + seat->answer.activity * MAX_WAITING_THREADS + seat->answer.threads) *
+                 UINT64_C(0x9e3779b97f4a7c15);
+        unreceived += seat->answer.unreceived;
+    }
+    return unreceived || atomic_load(&board->question) != question ? 0 : digest ?: 1;
+}
+
+uint64_t opal_roll_call_watch(void)
+{
+    static uint64_t due_ns, last_digest;
+    static uint32_t asked;
+    if (!witness || !witness->on_hang || opal_job.rank != 0 || opal_job.local_size != opal_job.size)
+        return 0;
+    uint64_t now = opal_now_ns();
+    if (now < due_ns)
+        return due_ns;
+    uint64_t digest = asked ? digest_if_stuck(opal_job.board, asked) : 0;
+    if (digest && digest == last_digest)
+        witness->on_hang();
+    last_digest = digest;
+    asked = due_ns && all_seem_asleep(opal_job.board) ? opal_roll_call_ask(opal_job.board, false) : 0;
+    return due_ns = now + WATCH_PERIOD_NS;
+}

@@ -1,0 +1,45 @@
+/* Roll calls: asking the ranks of a node what they wait for, and finding out that a job hangs.
+ *
+ * Whoever asks raises the board's question and rings every doorbell. A waiting thread answers in its
+ * seat when it next comes to rest, so a wait costs nothing until somebody asks.
+ *
+ * A job of one node hangs if, in two roll calls in a row, every rank is stuck with the same `activity`
+ * and every network message has been received. No rank did anything between the two, and in the second
+ * each looked once more at what it waits for; so nothing is left that could wake one. */
+#pragma once
+
+#include "opal/wait/wait.h"
+
+/* Set in a question whose answers are for a person: they come at once, and decide nothing. */
+#define OPAL_QUESTION_LIVE 1u
+
+/* Messages of the transports that keep some out of sight. Under the guard. */
+extern OPAL_HIDDEN uint64_t opal_network_sent, opal_network_received;
+
+/* What the layer above knows. */
+struct opal_witness {
+    const char *(*current_call)(void);
+    void (*explain_otherwise)(FILE *text); /* for a wait that does not explain itself */
+    void (*on_hang)(void);                 /* ends the job; NULL if hangs are to be left alone */
+    bool threaded;                         /* other threads may make calls while one waits */
+};
+
+/* A rank answers only between these two. */
+void opal_roll_call_start(const struct opal_witness *witness);
+void opal_roll_call_stop(void);
+
+/* For wait.c. `question` was read before the waiter last looked at its condition; a poll has no waiter. */
+void opal_roll_call_answer(uint32_t question, const struct opal_waiter *waiter, bool about_to_sleep);
+/* For wait.c: counts something done that may wake a rank. */
+void opal_roll_call_note_activity(void);
+/* For wait.c: rank 0 watches for a hang while it sleeps. Returns when to call again, or 0. */
+uint64_t opal_roll_call_watch(void);
+
+/* These need only the board, and so serve mpirun too. */
+uint32_t opal_roll_call_ask(struct opal_board *board, bool live);
+void opal_roll_call_end_live(struct opal_board *board);
+/* A line for each waiting thread, with runs of like ranks joined. */
+void opal_roll_call_print(FILE *file, const struct opal_board *board);
+
+/* Writes "rank 1" or "ranks 1, 4-9". */
+void opal_write_ranks(FILE *text, const int *ranks, int count);

@@ -1,0 +1,17 @@
+/* What /proc says of threads and processes. Whatever cannot be read counts as running. */
+#pragma once
+
+#include "opal/base/compiler.h"
+
+#include <sys/types.h>
+
+/* Call once UCX has started, whose own thread makes no MPI call. */
+void opal_threads_note_ucx(void);
+
+/* Whether each of the application's threads, bar those given, sleeps until another of its threads wakes
+ * it. Adds to `activity` a number that changes if any of them runs. */
+bool opal_other_threads_are_parked(const pid_t *known, int count, uint64_t *activity);
+
+bool opal_process_is_stopped(pid_t pid);
+/* Whether it catches or blocks the signal. */
+bool opal_process_expects_signal(pid_t pid, int number);

@@ -1,0 +1,150 @@
+"""A job that hangs says who waits for whom and ends; one that could go on is left alone."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from configurations import CONFIGURATIONS
+from tool import build, require, run
+
+HUNG = 35
+LOCK = r"""rank 0 waits in MPI_Win_(lock|flush) for rank 1's lock on "grid", held by rank 2"""
+TABLES = {
+    "missed_unlock": [LOCK, "ranks 1-2 wait in MPI_Barrier for rank 0 on MPI_COMM_WORLD"],
+    "lock_all": ["""rank 0 waits in MPI_Win_lock_all for rank 1's lock on "grid", held by rank 2""", ".*"],
+    "fence": [
+        'rank 0 waits in MPI_Win_fence for rank 1 on "grid"',
+        "rank 1 waits in MPI_Recv for a message from any rank with tag 7 on MPI_COMM_WORLD",
+        'rank 2 waits in MPI_Win_fence for rank 1 on "grid"',
+    ],
+    "active": [
+        'rank 0 waits in MPI_Win_wait for rank 2 to call MPI_Win_complete on "grid"',
+        'rank 1 waits in MPI_Win_free for ranks (0, 2|2, 0) on "grid"',
+        'rank 2 waits in MPI_Win_start for rank 1 to call MPI_Win_post on "grid"',
+    ],
+    "messages": [
+        "rank 0 waits in MPI_Send for rank 1 to receive 1048576 bytes with tag 3 on MPI_COMM_WORLD",
+        "rank 1 waits in MPI_Waitall for a message from rank 2 with tag 4 on .*, and for 1 more request",
+        "rank 2 waits in MPI_Probe for a message from rank 0 with tag 5 on MPI_COMM_WORLD",
+    ],
+    "finalize": [
+        "rank 0 waits in MPI_Finalize for rank 1 on MPI_COMM_WORLD",
+        "rank 1 waits in MPI_Barrier for ranks (0, 2|2, 0) on MPI_COMM_WORLD",
+        "rank 2 waits in MPI_Finalize for rank 1 on MPI_COMM_WORLD",
+    ],
+    "joined_threads": 2 * ["ranks 0-2 wait in MPI_Recv for a message from rank 0 with tag 7 on .*"],
+}
+
+
+def environments():
+    for configuration in CONFIGURATIONS.values():
+        parameters = {f"OMPI_MCA_{name}": value for name, value in configuration.parameters.items()}
+        if not configuration.two_hosts:
+            yield parameters | configuration.environment
+
+
+def on_every_component(check, ways):
+    """The jobs mostly sleep, so many run at once."""
+    with ThreadPoolExecutor(8) as pool:
+        for job in [pool.submit(check, way, env) for env in environments() for way in ways]:
+            job.result()
+
+
+def expect_table(text, patterns):
+    lines = [line.strip() for line in text.splitlines() if line.startswith("  rank")]
+    assert len(lines) == len(patterns) and all(map(re.fullmatch, patterns, lines)), (lines, patterns)
+
+
+def test_a_hang_is_explained_and_ended():
+    program = build("hang.c")
+
+    def check(way, env):
+        result = run("mpirun", "-n", 3, program, way, env=env, status=HUNG, timeout=30)
+        expect_table(result.stderr, TABLES[way])
+
+    on_every_component(check, TABLES)
+
+
+def test_a_job_that_could_go_on_is_left_alone():
+    program = build("hang.c")
+
+    def check(way, env):
+        assert "hangs" not in run("mpirun", "-n", 3, program, way, env=env).stderr
+
+    on_every_component(check, ["late_thread", "timer", "slow_holder"])
+
+
+def start(program, way, env, ranks=3):
+    command = ["mpirun", "--timeout", "40", "-n", str(ranks), program, way]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, env=os.environ | env, stdout=pipe, stderr=pipe, text=True)
+
+
+def table_on_request(job, lines):
+    job.send_signal(signal.SIGUSR1)
+    return "".join(job.stderr.readline() for _ in range(lines + 1))
+
+
+def test_a_stopped_rank_may_yet_go_on():
+    program = build("hang.c")
+
+    def check(way, env):
+        job = start(program, way, env)
+        pid = int(job.stdout.readline())
+        time.sleep(1.3)
+        table = table_on_request(job, 3)
+        os.kill(pid, signal.SIGCONT)
+        assert "rank 1 has been stopped" in table, table
+        assert job.wait() == 0
+
+    on_every_component(check, ["stopped"])
+
+
+def test_a_signal_shows_a_live_job_and_does_it_no_harm():
+    program = build("hang.c")
+    for env in environments():
+        job = start(program, "live", env)
+        assert [job.stdout.readline() for _ in range(3)] == 3 * ["ready\n"]
+        table = table_on_request(job, 3)
+        Path("stop").touch()
+        expect_table(table, [LOCK, "rank 1 polls in MPI_Iprobe", "rank 2 runs outside MPI.*"])
+        assert job.wait() == 0
+        Path("stop").unlink()
+
+
+def test_a_timeout_shows_the_table():
+    program = build("hang.c")
+    result = run("mpirun", "--timeout", 1, "-n", 3, program, "live", status=110)
+    expect_table(result.stderr, [LOCK, "rank 1 polls in MPI_Iprobe", "rank 2 runs outside MPI.*"])
+    late = ["-n", 1, program, "alone", ":", "-n", 2, "sleep", 30]
+    result = run("mpirun", "--timeout", 1, *late, status=110)
+    expect_table(result.stderr, ["rank 0 waits in MPI_Win_allocate .*", "ranks 1-2 have not called MPI_Init"])
+
+
+def test_detection_can_be_turned_off():
+    command = ["--timeout", 2, "-n", 3, build("hang.c"), "fence"]
+    expect_table(run("mpirun", "--mca", "mpi_detect_hangs", 0, *command, status=110).stderr, TABLES["fence"])
+
+
+def test_many_ranks_make_a_short_table_and_names_stay_on_their_line():
+    result = run("mpirun", "-n", 48, build("hang.c"), "fence", "a\n\033[2Jb", status=HUNG)
+    fence = r' in MPI_Win_fence for rank 1 on "a\?\?\[2Jb"'
+    expect_table(result.stderr, ["rank 0 waits" + fence, "rank 1 .*", "ranks 2-47 wait" + fence])
+
+
+def test_layers_do_not_hide_a_hang():
+    result = run("mpirun", "--check", "-n", 3, build("hang.c"), "missed_unlock", status=HUNG)
+    assert """for rank 1's lock on "grid", held by rank 2""" in result.stderr
+
+
+def test_no_mpirun_is_needed():
+    program = build("hang.c")
+    assert "rank 0 waits in MPI_Recv for a message from rank 0" in run(program, "alone", status=HUNG).stderr
+    require("mpiexec.hydra")
+    result = run("mpiexec.hydra", "-n", 3, program, "fence", status=None)
+    assert result.returncode != 0
+    expect_table(result.stderr, TABLES["fence"])
