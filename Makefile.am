@@ -53,6 +53,7 @@ include ompi/coll/Makefile.mk
 include ompi/topo/Makefile.mk
 
 include ompi/mca/osc/Makefile.mk
+include ompi/mca/osc/monitoring/Makefile.mk
 include ompi/win/Makefile.mk
 include ompi/runtime/Makefile.mk
 include ompi/mpi/Makefile.mk

@@ -16,6 +16,7 @@ enum ompi_channel {
     OMPI_CHANNEL_BRIDGE,     /* collective, between an intercommunicator's groups */
     OMPI_CHANNEL_SUBGROUP,   /* MPI_Comm_create_group */
     OMPI_CHANNEL_LEADERS,    /* MPI_Intercomm_create */
+    OMPI_CHANNEL_PROFILE,    /* the profiler's figures, on their way to rank 0 */
     OMPI_CHANNELS = 8
 };
 

@@ -13,6 +13,8 @@ BOOL(mpi_param_check, true, "Check the arguments of MPI calls")
 BOOL(mpi_detect_hangs, true, "End a job of one node in which every rank waits for ever, and say why")
 BOOL(osc_check, false, "Report races, false assertions and what is left open (mpirun --check)")
 STRING(osc_check_json, "", "Check, and write the findings to this file too (mpirun --check-json)")
+STRING(osc_profile, "", "Write a profile of the windows to this file, as a page (mpirun --profile)")
+STRING(osc_profile_json, "", "Write that profile to this file as JSON (mpirun --profile FILE.json)")
 BOOL(osc_sm_share_pages, false, "Let peers map the pages of windows made on the program's own memory")
 STRING(plm_engine, "",
        "The prterun, orterun or mpiexec.hydra that starts jobs of several hosts; if empty, the first on PATH")

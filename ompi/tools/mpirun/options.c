@@ -4,6 +4,7 @@
 #include "opal/base/fatal.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
@@ -29,6 +30,7 @@ enum action {
     NO_OVERSUBSCRIBE,
     CHECK,
     CHECK_JSON,
+    PROFILE,
     IMPLIED,
     VERSION,
     HELP,
@@ -55,6 +57,7 @@ static const struct option {
     {"timeout", "SECONDS", TIMEOUT, "end the job after this long"},
     {"check", "", CHECK, "report races, false assertions and what is left open"},
     {"check-json", "FILE", CHECK_JSON, "check, and write the findings to FILE too"},
+    {"profile", "FILE", PROFILE, "write a profile of the windows: FILE.html or FILE.json"},
     {"nooversubscribe", "", NO_OVERSUBSCRIBE, "refuse more ranks than processors"},
     {"oversubscribe", "", IMPLIED, "allow more ranks than processors (the default)"},
     {"allow-run-as-root", "", IMPLIED, "allow root (the default)"},
@@ -118,7 +121,10 @@ static void set_parameter(const char *name, const char *value)
 static void set_output_file(const char *parameter, const char *path)
 {
     char *absolute = *path == '/' ? formatted("%s", path) : formatted("%s/%s", get_current_dir_name(), path);
-    if (access(dirname(formatted("%s", absolute)), W_OK | X_OK) != 0)
+    if (access(formatted("%s/.", absolute), F_OK) == 0)
+        refuse("cannot write %.200s: %s", absolute, strerror(EISDIR));
+    if (access(absolute, W_OK) != 0 &&
+        (errno != ENOENT || access(dirname(formatted("%s", absolute)), W_OK | X_OK) != 0))
         refuse("cannot write %.200s: %s", path, strerror(errno));
     set_parameter(parameter, absolute);
 }
@@ -174,6 +180,11 @@ static void apply(struct options *options, enum action action, const char *flag,
         break;
     case CHECK_JSON:
         set_output_file("osc_check_json", operands[0]);
+        break;
+    case PROFILE:
+        set_output_file(fnmatch("*.json", operands[0], FNM_CASEFOLD) == 0 ? "osc_profile_json"
+                                                                          : "osc_profile",
+                        operands[0]);
         break;
     case NO_OVERSUBSCRIBE:
         options->refuse_oversubscription = true;

@@ -1,6 +1,7 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/mca/osc/base/channel.h"
 #include "ompi/mca/osc/check/check.h"
+#include "ompi/mca/osc/monitoring/monitoring.h"
 
 extern const struct ompi_osc_component osc_sm_component, osc_pt2pt_component, osc_ucx_component;
 static const struct ompi_osc_component *const components[] = {
@@ -21,7 +22,7 @@ bool osc_base_on_one_node(const struct ompi_osc_window *window)
     return true;
 }
 
-static bool checking;
+static bool checking, profiling;
 
 static int create_with(const struct ompi_osc_component *component, struct ompi_osc_window *window, int error)
 {
@@ -62,12 +63,15 @@ int ompi_osc_create(struct ompi_osc_window *window, int error)
     int rc = ompi_osc_create_bare(window, error);
     if (rc == MPI_SUCCESS && checking)
         osc_check_wrap(window);
+    if (rc == MPI_SUCCESS && profiling)
+        osc_monitoring_wrap(window);
     return rc;
 }
 
 void ompi_osc_init(void)
 {
     checking = osc_check_init();
+    profiling = osc_monitoring_init();
     opal_am_set_handler(OPAL_AM_RMA_REQUEST, osc_serve_request);
     opal_am_set_handler(OPAL_AM_RMA_REPLY, osc_take_reply);
 }
@@ -94,6 +98,8 @@ void ompi_osc_stop(void)
     end_open_epochs();
     if (checking)
         osc_check_finalize();
+    if (profiling)
+        osc_monitoring_finalize();
 }
 
 void ompi_osc_abort(void)

@@ -1,0 +1,153 @@
+/* The profile as JSON, alone or inside the page that draws it. */
+#include "ompi/mca/osc/monitoring/profile.h"
+#include "opal/base/json.h"
+#include "opal/pm/pm.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define DATA_MARK "@PROFILE@"
+
+static const char page[] =
+#include "ompi/mca/osc/monitoring/page.gen.h"
+    ;
+
+const char *const profile_route_names[PROFILE_ROUTES] = {"mapped", "cross_memory", "shm",        "tcp",
+                                                         "ucx",    "ucx_rma",      "ucx_atomics"};
+
+static const char *const operation_names[PROFILE_OPERATIONS] = {"put", "get", "accumulate", "get_accumulate",
+                                                                "compare_and_swap"};
+
+static const char *const call_names[PROFILE_CALLS] = {
+    "fence",  "post",     "start",      "complete", "wait",      "test",        "lock",
+    "unlock", "lock_all", "unlock_all", "flush",    "flush_all", "flush_local", "flush_local_all",
+    "sync",   "free"};
+
+/* An array or object that is being written. */
+struct list {
+    struct profile_listener listener;
+    FILE *file;
+    int items;
+};
+
+static struct list begin(FILE *file, const char *opening)
+{
+    fputs(opening, file);
+    return (struct list){.file = file};
+}
+
+static FILE *next(struct list *list)
+{
+    if (list->items++)
+        fputc(',', list->file);
+    return list->file;
+}
+
+static const char *flavor_name(int flavor)
+{
+    switch (flavor) {
+    case MPI_WIN_FLAVOR_CREATE:
+        return "create";
+    case MPI_WIN_FLAVOR_ALLOCATE:
+        return "allocate";
+    case MPI_WIN_FLAVOR_SHARED:
+        return "allocate_shared";
+    case MPI_WIN_FLAVOR_DYNAMIC:
+        return "create_dynamic";
+    default:
+        return "several";
+    }
+}
+
+static void write_totals(FILE *file, const struct profile_counts *counts)
+{
+    struct list list = begin(file, ",\n\"operations\":{");
+    for (int i = 0; i < PROFILE_OPERATIONS; i++)
+        if (counts->by_operation[i].operations)
+            fprintf(next(&list), "\"%s\":{\"count\":%" PRIu64 ",\"bytes\":%" PRIu64 "}", operation_names[i],
+                    counts->by_operation[i].operations, counts->by_operation[i].bytes);
+    list = begin(file, "},\n\"sizes\":[");
+    for (int i = 0; i < PROFILE_SIZE_CLASSES; i++) {
+        if (!counts->by_size[i])
+            continue;
+        uint64_t most = UINT64_C(8) << 2 * i;
+        fprintf(next(&list), "{\"count\":%" PRIu64 ",\"from\":%" PRIu64, counts->by_size[i],
+                i ? most / 4 + 1 : 1);
+        if (i < PROFILE_SIZE_CLASSES - 1)
+            fprintf(file, ",\"to\":%" PRIu64, most);
+        fputc('}', file);
+    }
+    list = begin(file, "],\n\"routes\":{");
+    for (int i = 0; i < PROFILE_ROUTES; i++)
+        if (counts->bytes_by_route[i])
+            fprintf(next(&list), "\"%s\":%" PRIu64, profile_route_names[i], counts->bytes_by_route[i]);
+    fputc('}', file);
+}
+
+static void write_rank(FILE *file, const struct profile_record *row)
+{
+    fprintf(file, "\n{\"rank\":%d", row->rank);
+    struct list list = begin(file, ",\"synchronization\":{");
+    for (int i = 0; i < PROFILE_CALLS; i++)
+        if (row->counts.by_call[i].calls)
+            fprintf(next(&list), "\"MPI_Win_%s\":{\"calls\":%" PRIu64 ",\"ns\":%" PRIu64 "}", call_names[i],
+                    row->counts.by_call[i].calls, row->counts.by_call[i].ns);
+    list = begin(file, "},\"targets\":[");
+    for (int i = 0; i < row->cell_count; i++)
+        fprintf(next(&list), "[%" PRId64 ",%" PRIu64 ",%" PRIu64 "]", row->cells[i].target,
+                row->cells[i].traffic.operations, row->cells[i].traffic.bytes);
+    fputs("]}", file);
+}
+
+static void write_advice(struct profile_listener *listener, const char *topic, const char *text)
+{
+    FILE *file = next(OPAL_CONTAINER_OF(listener, struct list, listener));
+    fprintf(file, "{\"topic\":\"%s\",\"text\":", topic);
+    opal_json_string(file, text);
+    fputc('}', file);
+}
+
+static void write_window(FILE *file, const struct profile *profile, const struct profile_window *window)
+{
+    const struct profile_record *total = &window->total;
+    fputs("\n{\"name\":", file);
+    opal_json_string(file, total->name);
+    fprintf(file, ",\"windows\":%" PRIu64 ",\"rest\":%s,\"flavor\":\"%s\",\"component\":\"%s\"",
+            window->windows, total->key == PROFILE_THE_REST ? "true" : "false", flavor_name(total->flavor),
+            total->component);
+    write_totals(file, &total->counts);
+    struct list list = begin(file, ",\n\"advice\":[");
+    list.listener.give = write_advice;
+    profile_advise(profile, window, &list.listener);
+    list = begin(file, "],\n\"ranks\":[");
+    for (int i = 0; i < window->ranks; i++)
+        write_rank(next(&list), &window->by_rank[i]);
+    fputs("]}", file);
+}
+
+static void write_json(FILE *file, const struct profile *profile)
+{
+    fputs("{\"program\":", file);
+    opal_json_string(file, program_invocation_short_name);
+    fprintf(file, ",\"ranks\":%d,\"ns\":%" PRIu64, opal_job.size, profile->run_ns);
+    struct list list = begin(file, ",\"windows\":[");
+    for (int i = 0; i < profile->window_count; i++)
+        write_window(next(&list), profile, &profile->windows[i]);
+    fputs("]}\n", file);
+}
+
+bool profile_write(const struct profile *profile, const char *path, bool as_page)
+{
+    FILE *file = fopen(path, "we");
+    if (!file)
+        return false;
+    const char *mark = strstr(page, DATA_MARK);
+    if (as_page)
+        fwrite(page, 1, mark - page, file);
+    write_json(file, profile);
+    if (as_page)
+        fputs(mark + strlen(DATA_MARK), file);
+    bool written = !ferror(file);
+    return fclose(file) == 0 && written;
+}
