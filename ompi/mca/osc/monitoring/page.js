@@ -96,7 +96,8 @@ function binTraffic(win, ranks, bins) {
 }
 
 function drawHeat(pen, ranks, bins, values, format) {
-    const most = greatest(values), least = values.reduce((a, b) => b && b < a ? b : a, most);
+    // The scale spans a factor of four or more, so that even traffic looks even.
+    const most = greatest(values), least = values.reduce((a, b) => b && b < a ? b : a, Math.ceil(most / 4));
     const side = PLOT / bins, gap = bins <= 64 ? 1 : 0;
     pen.clearRect(-LEFT, -TOP, 2 * PLOT, 2 * PLOT);
     pen.fillStyle = "#f4f6f9";
