@@ -40,7 +40,7 @@ def soak_clang_without_ucx():
     prefix = install("CC=clang", "--without-ucx")
     run_suite(prefix, "^unit/", "^mpi/", EVERYDAY + r"\S* (sm|pt2pt-tcp) ")
     program = build("census.c", compiler=prefix / "bin/mpicc")
-    refused(prefix / "bin/mpirun", "-n", 2, "--mca", "osc", "ucx", program, saying="UCX")
+    refused(prefix / "bin/mpirun", "-n", 2, "--mca", "osc", "ucx", program, saying="--without-ucx")
 
 
 def soak_another_ucx():
