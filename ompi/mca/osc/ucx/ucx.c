@@ -290,8 +290,10 @@ static int create(struct ompi_osc_window *window, int error)
     opal_am_set_handler(OPAL_AM_RMA_KEYS, osc_ucx_take_key_message);
     struct osc_ucx_state *state = opal_calloc(1, sizeof *state);
     state->peers = opal_calloc(window->size, sizeof(struct osc_ucx_peer *));
+    /* Between nodes over TCP, UCX 1.13 only emulates atomics, and 1.22 finds no protocol for them. */
+    bool has_atomics = opal_ucx_has_rdma() || osc_base_on_one_node(window);
     /* No load or store, and no direct path, may stand in for the network's atomics. */
-    window->hints.single_intrinsic = on_every_rank(window, window->hints.single_intrinsic);
+    window->hints.single_intrinsic = on_every_rank(window, window->hints.single_intrinsic && has_atomics);
     bool shortcut = !window->hints.single_intrinsic && opal_param_allows(opal_param.osc, "sm");
     if (window->hints.single_intrinsic)
         window->direct_size = 0;
