@@ -1,9 +1,11 @@
 /* The store over PMIx: a module, so that only jobs under a PMIx launcher load libpmix. */
 #include "opal/pm/store.h"
+#include "opal/wait/threads.h"
 
 #include <pmix.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 static pmix_proc_t self;
 static opal_failure fail;
@@ -50,7 +52,13 @@ static int find_leader(void)
 static struct opal_identity open_store(opal_failure failure)
 {
     fail = failure;
-    insist(PMIx_Init(&self, NULL, 0), "PMIx_Init");
+    /* PMIx's thread inherits the name, and so does not pass for one that may call MPI. */
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    prctl(PR_SET_NAME, OPAL_HELPER_NAME);
+    pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    prctl(PR_SET_NAME, name);
+    insist(status, "PMIx_Init");
     int size = number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, 0);
     if (self.rank >= (pmix_rank_t)size)
         fail("the PMIx server calls us rank %u of %d", self.rank, size);

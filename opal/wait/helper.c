@@ -3,6 +3,7 @@
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
 #include "opal/wait/guard.h"
+#include "opal/wait/threads.h"
 #include "opal/wait/wait.h"
 
 #include <sched.h>
@@ -30,7 +31,7 @@ pthread_t opal_helper_spawn(void *(*body)(void *))
     cpu_set_t anywhere;
     memset(&anywhere, 0xff, sizeof anywhere);
     pthread_setaffinity_np(thread, sizeof anywhere, &anywhere);
-    pthread_setname_np(thread, "oriel-helper");
+    pthread_setname_np(thread, OPAL_HELPER_NAME);
     return thread;
 }
 

@@ -100,7 +100,7 @@ bool opal_other_threads_are_parked(const pid_t *known, int count, uint64_t *acti
         int i = 0;
         while (i < count && known[i] != thread)
             i++;
-        if (i < count || thread == ucx_thread || is_named(thread, "oriel-helper\n"))
+        if (i < count || thread == ucx_thread || is_named(thread, OPAL_HELPER_NAME "\n"))
             continue;
         struct proc_file file;
         parked = is_parked(thread) && !has_timer();

@@ -5,6 +5,9 @@
 
 #include <sys/types.h>
 
+/* Of every thread that the library starts. */
+#define OPAL_HELPER_NAME "oriel-helper"
+
 /* Call once UCX has started, whose own thread makes no MPI call. */
 void opal_threads_note_ucx(void);
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from configurations import CONFIGURATIONS
-from tool import build, require, run
+from tool import build, move_to_two_hosts, require, run
 
 HUNG = 35
 LOCK = r"""rank 0 waits in MPI_Win_(lock|flush) for rank 1's lock on "grid", held by rank 2"""
@@ -139,6 +139,21 @@ def test_many_ranks_make_a_short_table_and_names_stay_on_their_line():
 def test_layers_do_not_hide_a_hang():
     result = run("mpirun", "--check", "-n", 3, build("hang.c"), "missed_unlock", status=HUNG)
     assert """for rank 1's lock on "grid", held by rank 2""" in result.stderr
+
+
+def test_pmix_has_no_thread_that_could_go_on():
+    require("mpirun.openmpi")
+    launcher = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", 3]
+    result = run(*launcher, build("hang.c"), "joined_threads", status=HUNG)
+    expect_table(result.stderr, TABLES["joined_threads"])
+
+
+def test_a_node_does_not_judge_a_job_of_several():
+    require("mpiexec.hydra")
+    move_to_two_hosts()
+    command = [build("hang.c"), "slow_holder"]
+    west = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
+    run("mpiexec.hydra", "-n", 2, *command, ":", "-n", 1, *west, *command)
 
 
 def test_no_mpirun_is_needed():

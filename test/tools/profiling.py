@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from configurations import CONFIGURATIONS
-from tool import build, refused, require, run
+from tool import build, move_to_two_hosts, refused, require, run
 
 # Runs after the page's own script, and leaves what it finds in the document.
 PROBE = """<script>
@@ -75,6 +75,18 @@ def test_counts_and_routes_on_every_component():
         expect_ring(window)
         assert window["component"] == configuration.parameters["osc"]
         assert set(window["routes"]) <= routes.get(name, {"ucx", "ucx_rma"})
+
+
+def test_a_job_of_two_hosts_shows_both_routes():
+    require("mpiexec.hydra")
+    move_to_two_hosts()
+    command = [build("traffic.c"), "ring"]
+    west = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
+    env = {"OMPI_MCA_osc_profile_json": "p.json"}
+    run("mpiexec.hydra", "-n", 2, *command, ":", "-n", 1, *west, *command, env=env)
+    (window,) = json.loads(Path("p.json").read_text())["windows"]
+    expect_ring(window)
+    assert window["routes"] == {"mapped": 856, "tcp": 1736}
 
 
 def test_the_checker_adds_nothing_to_the_counts_and_still_finds_faults():
