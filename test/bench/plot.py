@@ -1,4 +1,4 @@
-"""Draws latency and bandwidth by size as SVG, from `./dev bench sizes --json FILE`: plot.py FILE > sizes.svg"""
+"""Draws latency and bandwidth by size as SVG, from what `./dev bench sizes --json FILE` wrote."""
 
 import json
 import math
