@@ -58,7 +58,7 @@ static void regions_go_in_random_order(long *memory, long count)
 static void one_operation_reaches_stack_heap_and_static_memory(void)
 {
     static long in_static;
-    long on_stack = 0, *on_heap = malloc(8), *allocated, values[4] = {1, 2, 3, 4};
+    long on_stack = 0, *on_heap = calloc(1, 8), *allocated, values[4] = {1, 2, 3, 4};
     MPI_Alloc_mem(8, MPI_INFO_NULL, &allocated);
     long *cells[4] = {&in_static, &on_stack, on_heap, allocated};
     MPI_Aint theirs[4];
@@ -108,7 +108,7 @@ int main(void)
     MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     MPI_Win_lock_all(0, win);
-    long *memory = malloc(16L * 1000);
+    long *memory = calloc(1000, 16);
     regions_go_in_random_order(memory, 1000);
     free(memory);
     MPI_Alloc_mem(16L * 100000, MPI_INFO_NULL, &memory);
