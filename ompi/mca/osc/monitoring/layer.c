@@ -3,6 +3,7 @@
 #include "ompi/mca/osc/monitoring/monitoring.h"
 #include "ompi/mca/osc/monitoring/profile.h"
 #include "opal/base/fatal.h"
+#include "opal/pm/pm.h"
 #include "opal/wait/wait.h"
 
 #include <stdlib.h>
@@ -130,6 +131,9 @@ static int flush(struct ompi_osc_window *window, int rank, bool only_locally)
 
 static void sync_memory(struct ompi_osc_window *window)
 {
+    /* A counted poll is slower, and the rank that it waits for may need this core. */
+    if (opal_job.oversubscribed)
+        opal_progress_politely();
     if (inner(window)->sync)
         inner(window)->sync(window);
     count(window, PROFILE_SYNC, 0, MPI_SUCCESS);
