@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -40,11 +41,17 @@ def parse_arguments():
 
 def figures_from(command, environment):
     """What a run printed before it ended, crashed or hung."""
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     began = time.perf_counter()
-    bounded = ["timeout", "--kill-after=5", str(TIMEOUT_S), *command]
-    done = subprocess.run(bounded, env=os.environ | environment, capture_output=True, text=True, check=False)
-    figures = {case: float(ns) for case, ns in re.findall(r"^(\S+) ([0-9.]+)$", done.stdout, re.MULTILINE)}
-    return figures | ({"wall": (time.perf_counter() - began) * 1e9} if done.returncode == 0 else {})
+    with subprocess.Popen(command, env=os.environ | environment, **streams) as launcher:
+        # SIGTERM lets a launcher take its ranks with it.
+        watchdog = threading.Timer(TIMEOUT_S, launcher.terminate)
+        watchdog.start()
+        output, _ = launcher.communicate()
+        wall = (time.perf_counter() - began) * 1e9
+        watchdog.cancel()
+    figures = {case: float(ns) for case, ns in re.findall(r"^(\S+) ([0-9.]+)$", output, re.MULTILINE)}
+    return figures | ({"wall": wall} if launcher.returncode == 0 else {})
 
 
 class Bench:
