@@ -5,5 +5,5 @@ check-local: all
 clean-local:
 	rm -rf test/stage test/work
 
-EXTRA_DIST += dev $(wildcard $(addprefix $(srcdir)/,README.md docs/*.md docs/*.png examples/*.* test/*/*.* test/*/*/*.*))
+EXTRA_DIST += dev $(wildcard $(addprefix $(srcdir)/,README.md docs/*.md docs/*.png docs/*.svg examples/*.* test/*/*.* test/*/*/*.*))
 EXTRA_DIST += test/harness/two-hosts test/lint/run

@@ -13,6 +13,7 @@ COLOURS = {"Oriel": "#0b62d6", "best peer": "#d1495b", "floor": "#888888"}
 def series_of(figures):
     """Nanoseconds by size, for each line."""
     series = {name: {} for name in COLOURS}
+    figures.pop("wall", None)
     for case, times in figures.items():
         size = int(case.rsplit(":", 1)[1])
         for who, ns in times.items():
