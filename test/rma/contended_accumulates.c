@@ -1,7 +1,7 @@
 // RUN: ranks=2,4,16
 #include "windows.h"
 
-#define CELLS 12000 /* three lock blocks, and both ragged ends of shared pages */
+#define CELLS 12000 /* two lock blocks, and both ragged ends of shared pages */
 
 static int rounds;
 
@@ -26,7 +26,7 @@ static void a_counter_gives_each_number_once(struct window *w)
     CHECK_EQ(all, total * (total - 1) / 2);
 }
 
-/* The doubles start at byte 4, so that some straddle a lock block's end. */
+/* The doubles start at byte 4, so that cell 8191 straddles the end of a 64 KiB lock block. */
 static void bulk_strided_and_single_sums_overlap(struct window *w)
 {
     static double ones[CELLS], expected[CELLS], total[CELLS];
@@ -45,7 +45,7 @@ static void bulk_strided_and_single_sums_overlap(struct window *w)
                        w->win);
         for (int cell = 0; cell < CELLS; cell++)
             expected[cell] += (cell >= first) + (cell % 3 == 0);
-        for (int cell = 4090; cell < 4100; cell++) {
+        for (int cell = 8186; cell < 8196; cell++) {
             MPI_Accumulate(ones, 1, MPI_DOUBLE, target, at(w, target, 4 + 8L * cell), 1, MPI_DOUBLE, MPI_SUM,
                            w->win);
             expected[cell]++;
