@@ -20,9 +20,7 @@ void ompi_datatype_clear_handles(void)
 
 MPI_Fint ompi_datatype_c2f(MPI_Datatype type)
 {
-    if (type->f_handle < 0)
-        type->f_handle = opal_handles_add(&handles, type);
-    return type->f_handle;
+    return opal_handles_name(&handles, type, &type->f_handle);
 }
 
 MPI_Datatype ompi_datatype_f2c(MPI_Fint handle)

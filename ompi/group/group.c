@@ -33,9 +33,7 @@ void ompi_group_finalize(void)
 
 MPI_Fint ompi_group_c2f(MPI_Group group)
 {
-    if (group->f_handle < 0)
-        group->f_handle = opal_handles_add(&handles, group);
-    return group->f_handle;
+    return opal_handles_name(&handles, group, &group->f_handle);
 }
 
 MPI_Group ompi_group_f2c(MPI_Fint handle)

@@ -29,9 +29,7 @@ void ompi_request_finalize(void)
 
 MPI_Fint ompi_request_c2f(MPI_Request request)
 {
-    if (request->f_handle < 0)
-        request->f_handle = opal_handles_add(&handles, request);
-    return request->f_handle;
+    return opal_handles_name(&handles, request, &request->f_handle);
 }
 
 MPI_Request ompi_request_f2c(MPI_Fint handle)

@@ -15,6 +15,14 @@ int opal_handles_add(struct opal_handles *table, void *object);
 void opal_handles_set(struct opal_handles *table, int index, void *object);
 void opal_handles_clear(struct opal_handles *table);
 
+/* For objects that get a name only when first asked for one; `*index` is negative until then. */
+static inline int opal_handles_name(struct opal_handles *table, void *object, int *index)
+{
+    if (*index < 0)
+        *index = opal_handles_add(table, object);
+    return *index;
+}
+
 /* NULL for a free or out-of-range index. */
 static inline void *opal_handles_get(const struct opal_handles *table, int index)
 {

@@ -29,7 +29,6 @@ struct check_window {
     struct ompi_osc_ranks busy; /* peers with operations */
     size_t operation_count;
     int id;
-    int fence_assertions;
     uint64_t posts;
     struct check_site *made_at, *epoch_at, *fence_at, *post_at; /* the last three while they are in force */
     int locks;
