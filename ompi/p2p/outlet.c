@@ -26,11 +26,18 @@ static struct outlet {
     struct stream *first, **end;
 } * outlets;
 
+static int poll_outlets(void);
+static bool may_sleep(void);
+/* Registered only while there are outlets. */
+static struct opal_poller poller = {.poll = poll_outlets, .may_sleep = may_sleep};
+
 static void enqueue(struct stream stream)
 {
     struct outlet *outlet = outlets;
     while (outlet && outlet->endpoint != stream.transfer->endpoint)
         outlet = outlet->next;
+    if (!outlets)
+        opal_poller_add(&poller);
     if (!outlet) {
         outlet = opal_malloc(sizeof *outlet);
         *outlet = (struct outlet){outlets, stream.transfer->endpoint, NULL, &outlet->first};
@@ -106,6 +113,8 @@ static int poll_outlets(void)
             free(outlet);
         }
     }
+    if (!outlets)
+        opal_poller_remove(&poller);
     return work;
 }
 
@@ -115,13 +124,6 @@ static bool may_sleep(void)
         if (opal_endpoint_has_room(outlet->endpoint))
             return false;
     return true;
-}
-
-static struct opal_poller poller = {.poll = poll_outlets, .may_sleep = may_sleep};
-
-void ompi_outlets_init(void)
-{
-    opal_poller_add(&poller);
 }
 
 void ompi_outlets_finalize(void)

@@ -20,7 +20,6 @@ void ompi_p2p_init(void)
     opal_handles_add(&messages, MPI_MESSAGE_NO_PROC);
     ompi_matching_init();
     ompi_rendezvous_init();
-    ompi_outlets_init();
 }
 
 void ompi_p2p_finalize(void)

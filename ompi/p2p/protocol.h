@@ -24,7 +24,6 @@ struct ompi_fragment {
     int64_t receive_id;
 };
 
-void ompi_outlets_init(void);
 void ompi_outlets_finalize(void);
 /* Sends the start of a buffer as fast as the endpoint takes it, and then settles those bytes. */
 void ompi_outlet_stream(struct ompi_transfer *send, int receive_id, size_t bytes);

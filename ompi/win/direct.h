@@ -175,28 +175,3 @@ OPAL_INLINE bool ompi_direct_unlock(MPI_Win win, int rank)
     ompi_epoch_set_lock(win, target, 0);
     return true;
 }
-
-/* Under the guard: hands a plain operation on unmapped memory straight to the component. The caller has
- * filled in the action and the addresses, and has checked that those it needs are not null. */
-OPAL_INLINE bool ompi_direct_hand_over(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count,
-                                       MPI_Datatype type, MPI_Op op, struct ompi_plain_rma rma)
-{
-    if (!type || (unsigned)rank >= (unsigned)win->core.direct_size || count < 1 || count > INT32_MAX)
-        return false;
-    const struct ompi_osc_target *target = &win->core.targets[rank];
-    uint64_t end;
-    rma.rank = rank;
-    rma.bytes = count * type->dense_size;
-    if (target->mapped_bytes || !rma.bytes || !(target->opened_lazily || OPAL_OBSERVE(target->lock)) ||
-        __builtin_mul_overflow(disp, target->disp_unit, &rma.offset) ||
-        __builtin_add_overflow(rma.offset, rma.bytes, &end) ||
-        end > (target->has_regions ? INT64_MAX : target->size))
-        return false;
-    if (rma.action == OMPI_RMA_ACCUMULATE) {
-        if (!op || !op->kernel[type->kind])
-            return false;
-        rma.op = op->f_handle;
-        rma.kind = type->kind;
-    }
-    return win->core.osc->transfer_plain(&win->core, &rma);
-}

@@ -238,15 +238,11 @@ int ompi_epoch_unlock_all(MPI_Win win)
     return rc;
 }
 
-int ompi_epoch_flush(MPI_Win win, int rank, bool only_locally)
+int ompi_epoch_refuse_flush(MPI_Win win, int rank)
 {
-    if (rank == OMPI_OSC_ALL_RANKS && !ompi_epoch_is_passive(win))
+    if (rank == OMPI_OSC_ALL_RANKS)
         return refuse(win, MPI_ERR_RMA_SYNC, "no lock is held; call MPI_Win_lock or MPI_Win_lock_all first");
-    if (rank != OMPI_OSC_ALL_RANKS && !ompi_epoch_holds_lock(win, rank))
-        return refuse_without_lock(win, rank);
-    int rc = win->core.osc->flush(&win->core, rank, only_locally);
-    ompi_progress_if_due(OMPI_FLUSH_WEIGHT);
-    return rc;
+    return refuse_without_lock(win, rank);
 }
 
 void ompi_epoch_sync(MPI_Win win)

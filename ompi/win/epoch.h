@@ -18,8 +18,7 @@ int ompi_epoch_lock(MPI_Win win, int type, int rank, int assertions);
 int ompi_epoch_unlock(MPI_Win win, int rank);
 int ompi_epoch_lock_all(MPI_Win win, int assertions);
 int ompi_epoch_unlock_all(MPI_Win win);
-/* `rank` may be OMPI_OSC_ALL_RANKS. */
-int ompi_epoch_flush(MPI_Win win, int rank, bool only_locally);
+
 void ompi_epoch_sync(MPI_Win win);
 
 /* For MPI_Win_free. */
@@ -83,4 +82,17 @@ OPAL_INLINE void ompi_progress_if_due(int weight)
 {
     if (ompi_progress_is_due(weight))
         ompi_progress_now();
+}
+
+OPAL_COLD int ompi_epoch_refuse_flush(MPI_Win win, int rank);
+
+/* `rank` may be OMPI_OSC_ALL_RANKS. */
+OPAL_INLINE int ompi_epoch_flush(MPI_Win win, int rank, bool only_locally)
+{
+    if (OPAL_UNLIKELY(rank == OMPI_OSC_ALL_RANKS ? !ompi_epoch_is_passive(win)
+                                                 : !ompi_epoch_holds_lock(win, rank)))
+        return ompi_epoch_refuse_flush(win, rank);
+    int rc = win->core.osc->flush(&win->core, rank, only_locally);
+    ompi_progress_if_due(OMPI_FLUSH_WEIGHT);
+    return rc;
 }

@@ -69,7 +69,9 @@ PIECES = [Row("200 gets of 64 B to 9 KB", "many_gets"), Row("the same as message
 START = [Row("launch, make a window, exit", "wall"), Row("peak resident KiB a rank", "resident")]
 STEPS = [*START, Row("make a window", "window"), Row("put to a neighbour, fence", "fence")]
 OVER_UCX = [
-    Row(row.label, row.case, row.case if re.fullmatch(r"(put|get)(_bytes.*)?", row.case) else "")
+    Row(row.label, row.case, row.case)
+    if re.fullmatch(r"(put|get)(_bytes.*)?", row.case)
+    else Row(row.label, row.case, "message_trip" if row in (*SMALL, LOCK) else "")
     for row in ALL
 ]
 SIZES = [8 << shift for shift in range(20)]

@@ -68,6 +68,7 @@ struct ompi_osc_target {
     osc_lock_word *lock_word; /* if origins may take the lock themselves */
     uint64_t size;
     bool has_regions;
+    bool unmapped;            /* has neither mapped bytes nor regions that may be mapped */
     _Atomic bool region_open; /* the same gate, for a dynamic window's region */
     _Atomic bool queued;      /* set by the component while a flush needs more than a fence */
     _Atomic uint8_t lock;     /* the type given to MPI_Win_lock, or 0 */

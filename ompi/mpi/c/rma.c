@@ -1,6 +1,7 @@
 #include "ompi/mpi/c/call.h"
 #include "ompi/win/direct.h"
 #include "ompi/win/operation.h"
+#include "ompi/win/plain.h"
 #include "ompi/win/rows.h"
 #include "ompi/win/word.h"
 
@@ -29,9 +30,9 @@
         .action = OMPI_RMA_ACCUMULATE, .op = op, __VA_ARGS__                                                 \
     }
 
-#define HAND_OVER(count, op, what, ...)                                                                      \
-    ompi_direct_hand_over(win, rank, disp, count, type, op,                                                  \
-                          (struct ompi_plain_rma){.action = what, __VA_ARGS__})
+#define AS_PLAIN(count, op, what, ...)                                                                       \
+    ompi_plain_transfer(win, rank, disp, count, type, op,                                                    \
+                        (struct ompi_plain_rma){.action = what, __VA_ARGS__})
 
 #define AS_ROWS(action, side, op)                                                                            \
     ompi_direct_rows(win, action, &(struct ompi_buffer){(void *)side, side##_count, side##_type}, rank,      \
@@ -55,11 +56,14 @@ OPAL_INLINE bool fast_put(ORIGIN, TARGET, MPI_Win win)
            ompi_direct_put(win, rank, disp, count, type, origin);
 }
 
+OPAL_INLINE bool plain_put(ORIGIN, TARGET, MPI_Win win)
+{
+    return origin_type == type && origin_count == count && origin &&
+           AS_PLAIN(count, NULL, OMPI_RMA_PUT, .origin = origin);
+}
+
 static int api_put(ORIGIN, TARGET, MPI_Win win)
 {
-    if (origin_type == type && origin_count == count && origin &&
-        HAND_OVER(count, NULL, OMPI_RMA_PUT, .origin = origin))
-        return MPI_SUCCESS;
     return AS_ROWS(OMPI_RMA_PUT, origin, NULL) ? MPI_SUCCESS : ompi_win_operate(win, PUT);
 }
 
@@ -80,11 +84,14 @@ OPAL_INLINE bool fast_get(RESULT, TARGET, MPI_Win win)
            ompi_direct_get(win, rank, disp, count, type, result);
 }
 
+OPAL_INLINE bool plain_get(RESULT, TARGET, MPI_Win win)
+{
+    return result_type == type && result_count == count && result &&
+           AS_PLAIN(count, NULL, OMPI_RMA_GET, .result = result);
+}
+
 static int api_get(RESULT, TARGET, MPI_Win win)
 {
-    if (result_type == type && result_count == count && result &&
-        HAND_OVER(count, NULL, OMPI_RMA_GET, .result = result))
-        return MPI_SUCCESS;
     return AS_ROWS(OMPI_RMA_GET, result, NULL) ? MPI_SUCCESS : ompi_win_operate(win, GET);
 }
 
@@ -105,11 +112,14 @@ OPAL_INLINE bool fast_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
            ompi_direct_accumulate(win, rank, disp, count, type, op, origin, NULL);
 }
 
+OPAL_INLINE bool plain_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
+{
+    return origin_type == type && origin_count == count && origin && op != MPI_NO_OP &&
+           AS_PLAIN(count, op, OMPI_RMA_ACCUMULATE, .origin = origin);
+}
+
 static int api_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
 {
-    if (origin_type == type && origin_count == count && origin && op != MPI_NO_OP &&
-        HAND_OVER(count, op, OMPI_RMA_ACCUMULATE, .origin = origin))
-        return MPI_SUCCESS;
     return AS_ROWS(OMPI_RMA_ACCUMULATE, origin, op)
                ? MPI_SUCCESS
                : ompi_win_operate(win, ACCUMULATE(FROM_ORIGIN, AT_TARGET));
@@ -131,12 +141,15 @@ OPAL_INLINE bool fast_get_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win 
     return ompi_direct_accumulate(win, rank, disp, count, type, op, origin, result);
 }
 
+OPAL_INLINE bool plain_get_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win win)
+{
+    return result_type == type && result_count == count && result &&
+           (op == MPI_NO_OP || (origin_type == type && origin_count == count && origin)) &&
+           AS_PLAIN(count, op, OMPI_RMA_ACCUMULATE, .origin = origin, .result = result);
+}
+
 static int api_get_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win win)
 {
-    if (result_type == type && result_count == count && result &&
-        (op == MPI_NO_OP || (origin_type == type && origin_count == count && origin)) &&
-        HAND_OVER(count, op, OMPI_RMA_ACCUMULATE, .origin = origin, .result = result))
-        return MPI_SUCCESS;
     return ompi_win_operate(win, ACCUMULATE(FROM_ORIGIN, INTO_RESULT, AT_TARGET));
 }
 
@@ -159,6 +172,13 @@ OPAL_INLINE bool fast_fetch_and_op(const void *origin, void *result, MPI_Datatyp
            fast_get_accumulate(origin, 1, type, result, 1, type, rank, disp, 1, type, op, win);
 }
 
+OPAL_INLINE bool plain_fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank,
+                                    MPI_Aint disp, MPI_Op op, MPI_Win win)
+{
+    return type && type->predefined &&
+           plain_get_accumulate(origin, 1, type, result, 1, type, rank, disp, 1, type, op, win);
+}
+
 #define ONE_ELEMENT                                                                                          \
     .single = true, .fetches = true, .origin = {origin, 1, type}, .result = {result, 1, type},               \
     .target = {NULL, 1, type}, .rank = rank, .disp = disp
@@ -166,9 +186,6 @@ OPAL_INLINE bool fast_fetch_and_op(const void *origin, void *result, MPI_Datatyp
 static int api_fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank, MPI_Aint disp,
                             MPI_Op op, MPI_Win win)
 {
-    if (type && type->predefined && result && (op == MPI_NO_OP || origin) &&
-        HAND_OVER(1, op, OMPI_RMA_ACCUMULATE, .origin = origin, .result = result))
-        return MPI_SUCCESS;
     return ompi_win_operate(win, ACCUMULATE(ONE_ELEMENT));
 }
 
@@ -184,12 +201,17 @@ OPAL_INLINE bool fast_compare_and_swap(const void *origin, const void *compare, 
     return ompi_direct_compare_and_swap(win, rank, disp, type, origin, compare, result);
 }
 
+OPAL_INLINE bool plain_compare_and_swap(const void *origin, const void *compare, void *result,
+                                        MPI_Datatype type, int rank, MPI_Aint disp, MPI_Win win)
+{
+    return type && type->swappable && origin && compare && result &&
+           AS_PLAIN(1, NULL, OMPI_RMA_COMPARE_AND_SWAP, .origin = origin, .compare = compare,
+                    .result = result);
+}
+
 static int api_compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype type,
                                 int rank, MPI_Aint disp, MPI_Win win)
 {
-    if (type && type->swappable && origin && compare && result &&
-        HAND_OVER(1, NULL, OMPI_RMA_COMPARE_AND_SWAP, .origin = origin, .compare = compare, .result = result))
-        return MPI_SUCCESS;
     return ompi_win_operate(
         win, &(struct ompi_operation){.action = OMPI_RMA_COMPARE_AND_SWAP, .compare = compare, ONE_ELEMENT});
 }

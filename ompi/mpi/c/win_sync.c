@@ -103,7 +103,7 @@ OPAL_INLINE bool order_loads_if(bool direct)
     return direct;
 }
 
-static int flush_one(int rank, MPI_Win win, bool only_locally)
+OPAL_INLINE int flush_one(int rank, MPI_Win win, bool only_locally)
 {
     int rc = check_rank(win, rank);
     return rc != MPI_SUCCESS || rank == MPI_PROC_NULL ? rc : ompi_epoch_flush(win, rank, only_locally);

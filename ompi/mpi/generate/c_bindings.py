@@ -108,15 +108,24 @@ def function(head: str, lines: list[str]) -> str:
 
 
 def entry_point(call: Call) -> str:
-    text, lines = "", statements(call)
-    behind = "general"
-    for path in (path for path in ("fast", "word") if path in call.flags):
+    """A chain of functions, each of which tries one shortcut and then jumps to the next."""
+    text, lines, behind = "", statements(call), "general"
+
+    def jump_to(path: str) -> str:
+        return f"return {path}_entry_{call.name.lower()}({', '.join(p.name for p in call.parameters)});"
+
+    for path in ("plain", "fast", "word"):
+        skips_fast = path == "word" and "plain" in call.flags
+        if path not in call.flags and not skips_fast:
+            continue
         name = f"{behind}_entry_{call.name.lower()}"
         text += function(f"static OMPI_TAIL_CALLED {signature(call, name)}", lines)
-        lines = [
-            f"if (OPAL_LIKELY({path}_{call.body}({body_arguments(call)}))) return MPI_SUCCESS;",
-            f"return {name}({', '.join(p.name for p in call.parameters)});",
-        ]
+        lines = []
+        if path in call.flags:
+            lines.append(f"if (OPAL_LIKELY({path}_{call.body}({body_arguments(call)}))) return MPI_SUCCESS;")
+        if skips_fast:
+            lines.append(f"if (ompi_plain_comes_first(win, target_rank)) {jump_to('plain')}")
+        lines.append(jump_to(behind))
         behind = path
     text += function(f"OMPI_DECLSPEC {signature(call, 'PMPI_' + call.name)}", lines)
     return text + f"OMPI_WEAK_ALIAS(MPI_{call.name}, PMPI_{call.name});\n"

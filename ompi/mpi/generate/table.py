@@ -13,6 +13,7 @@ PARAMETER = re.compile(r"(\w+):\s*(?:(in|out|inout)\s+)?(\w+)(?:\[([^\]]*)\])?([
 CALL_FLAGS = {
     "fast",
     "word",
+    "plain",
     "anytime",
     "bare",
     "unchecked",

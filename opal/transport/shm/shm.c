@@ -245,7 +245,7 @@ static OPAL_NOINLINE int receive(struct ring_slot *slot)
     return 1;
 }
 
-static int poll_rings(void)
+static OPAL_NOINLINE int serve_rings(void)
 {
     int work = 0;
     for (struct ring_slot *slot; work < MESSAGES_PER_POLL && (slot = next_filled_slot());)
@@ -258,6 +258,12 @@ static int poll_rings(void)
             work += tend_endpoints(due, false);
     }
     return work;
+}
+
+/* Every wait runs this, even in a job whose messages all take a network. */
+static int poll_rings(void)
+{
+    return next_filled_slot() || tended ? serve_rings() : 0;
 }
 
 static bool may_sleep(void)

@@ -13,7 +13,7 @@
     X(ucp_ep_create) X(ucp_ep_close_nbx) X(ucp_ep_flush_nbx) X(ucp_ep_rkey_unpack) X(ucp_rkey_destroy) \
     X(ucp_mem_map) X(ucp_mem_unmap) X(ucp_mem_query) X(ucp_rkey_pack) X(ucp_rkey_buffer_release) \
     X(ucp_am_send_nbx) X(ucp_put_nbx) X(ucp_get_nbx) X(ucp_atomic_op_nbx) \
-    X(ucp_request_free)  X(ucs_status_string)
+    X(ucp_worker_flush_nbx) X(ucp_request_free)   X(ucs_status_string)
 // clang-format on
 
 struct ucx_library {
@@ -22,7 +22,8 @@ struct ucx_library {
 #undef UCX_POINTER
     ucp_context_h context;
     ucp_worker_h worker;
-    size_t pending; /* operations of any kind that are not complete locally */
+    size_t pending;         /* operations of any kind that are not complete locally */
+    struct ucx_early *held; /* messages that could not be delivered as they came */
     bool closing;
 };
 extern OPAL_HIDDEN struct ucx_library ucx;
@@ -34,6 +35,7 @@ struct ucx_endpoint {
     ucp_ep_h ep;
     uint32_t sent, delivered; /* sequence numbers */
     size_t bytes_in_flight;
+    bool flushes_at_once;    /* as its last flush did */
     struct ucx_early *early; /* messages that passed an earlier one, in order */
 };
 

@@ -37,7 +37,6 @@ struct ucx_early {
 static const struct opal_transport transport;
 static struct ucx_endpoint **endpoints;
 static struct packet *reserved, *spare; /* `spare` holds SMALL_PACKET bytes */
-static struct ucx_early *held;
 
 static void endpoint_failed(void *endpoint, ucp_ep_h ep, ucs_status_t status)
 {
@@ -131,11 +130,7 @@ static void commit(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes)
     opal_network_sent++;
     packet->batch = (struct opal_ucx_batch){.emptied = packet_sent};
     packet->header = (struct header){.rank = opal_job.rank, .tag = tag, .sequence = packet->to->sent++};
-    ucx_submit(&(struct ucx_operation){.verb = UCX_SEND,
-                                       .place.owner = to,
-                                       .buffer = &packet->header,
-                                       .bytes = sizeof packet->header + bytes,
-                                       .batch = &packet->batch});
+    ucx_send(to, &packet->header, sizeof packet->header + bytes, &packet->batch);
     if (packet->batch.pending)
         count_in_flight(packet->to, packet->to->bytes_in_flight + weight_of(packet));
     else
@@ -149,7 +144,8 @@ static void deliver(struct ucx_endpoint *from, unsigned tag, const void *message
     opal_am_deliver(&from->base, tag, message, bytes);
 }
 
-/* Runs inside UCP's progress, where making an endpoint or unpacking a key is best left alone. */
+/* Runs inside UCP's progress, where making an endpoint or unpacking a key is best left alone, or inside a
+ * send to ourselves, where no handler may run. */
 static ucs_status_t receive(void *unused, const void *no_header, size_t no_header_bytes, void *data,
                             size_t bytes, const ucp_am_recv_param_t *about)
 {
@@ -163,23 +159,26 @@ static ucs_status_t receive(void *unused, const void *no_header, size_t no_heade
     const char *message = (const char *)data + sizeof header;
     bytes -= sizeof header;
     struct ucx_endpoint *from = endpoints[header.rank];
-    if (from && !from->early && header.sequence == from->delivered && (uintptr_t)message % 8 == 0 &&
-        header.tag != OPAL_AM_RMA_KEYS) {
+    if (from && !from->early && header.sequence == from->delivered && bytes <= MAX_MESSAGE &&
+        header.tag != OPAL_AM_RMA_KEYS && header.rank != opal_job.rank) {
+        static _Alignas(OPAL_CACHE_LINE) char aligned[MAX_MESSAGE];
+        if ((uintptr_t)message % 8)
+            message = memcpy(aligned, message, bytes);
         deliver(from, header.tag, message, bytes);
         return UCS_OK;
     }
     struct ucx_early *copy = opal_malloc(sizeof *copy + bytes);
-    *copy = (struct ucx_early){.next = held, .bytes = bytes, .header = header};
+    *copy = (struct ucx_early){.next = ucx.held, .bytes = bytes, .header = header};
     memcpy(copy->message, message, bytes);
-    held = copy;
+    ucx.held = copy;
     return UCS_OK;
 }
 
 int ucx_deliver_held_messages(void)
 {
     int count = 0;
-    for (struct ucx_early *copy; (copy = held); count++) {
-        held = copy->next;
+    for (struct ucx_early *copy; (copy = ucx.held); count++) {
+        ucx.held = copy->next;
         struct ucx_endpoint *from = (struct ucx_endpoint *)opal_ucx_open(copy->header.rank);
         struct ucx_early **link = &from->early;
         while (*link && (int32_t)((*link)->header.sequence - copy->header.sequence) < 0)

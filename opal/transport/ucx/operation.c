@@ -7,6 +7,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum ucx_verb { UCX_SEND, UCX_PUT, UCX_GET, UCX_ATOMIC, UCX_FLUSH };
+
+struct ucx_operation {
+    enum ucx_verb verb;
+    struct opal_ucx_place place;
+    void *buffer;
+    size_t bytes;
+    struct opal_ucx_batch *batch;
+    ucp_atomic_op_t atomic;
+    void *result;
+};
+
 bool ucx_disordered;
 
 /* The test mode does all that UCP may: it issues operations late and in any order, completes puts
@@ -46,10 +58,21 @@ static void completed(void *request, ucs_status_t status, void *batch)
     count_down(batch);
 }
 
+static OPAL_NOINLINE void await_later(ucs_status_ptr_t request, const struct opal_endpoint *peer,
+                                      struct opal_ucx_batch *batch)
+{
+    if (UCS_PTR_IS_ERR(request))
+        failed(peer, UCS_PTR_STATUS(request));
+    batch->pending++;
+    batch->peer = peer;
+    ucx_note_pending();
+}
+
 OPAL_INLINE void issue(const struct ucx_operation *operation)
 {
     const struct opal_ucx_place *place = &operation->place;
-    ucp_ep_h ep = ((struct ucx_endpoint *)place->owner)->ep;
+    struct ucx_endpoint *endpoint = (struct ucx_endpoint *)place->owner;
+    ucp_ep_h ep = endpoint->ep;
     /* UCP reads only the fields that the mask names. */
     ucp_request_param_t wishes;
     wishes.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
@@ -78,15 +101,13 @@ OPAL_INLINE void issue(const struct ucx_operation *operation)
                                         place->key, &wishes);
         break;
     default:
-        outcome = ucx.ucp_ep_flush_nbx(ep, &wishes);
+        /* Flushing the whole worker is the cheaper call, but only if it finds nothing to wait for. */
+        outcome = endpoint->flushes_at_once && !ucx.pending ? ucx.ucp_worker_flush_nbx(ucx.worker, &wishes)
+                                                            : ucx.ucp_ep_flush_nbx(ep, &wishes);
+        endpoint->flushes_at_once = !outcome;
     }
-    if (OPAL_LIKELY(!outcome))
-        return;
-    if (UCS_PTR_IS_ERR(outcome))
-        failed(place->owner, UCS_PTR_STATUS(outcome));
-    operation->batch->pending++;
-    operation->batch->peer = place->owner;
-    ucx_note_pending();
+    if (OPAL_UNLIKELY(outcome))
+        await_later(outcome, place->owner, operation->batch);
 }
 
 static void release(unsigned index)
@@ -140,22 +161,30 @@ OPAL_INLINE void submit(const struct ucx_operation *operation)
         issue(operation);
 }
 
-void ucx_submit(const struct ucx_operation *operation)
+void ucx_send(struct opal_endpoint *to, void *message, size_t bytes, struct opal_ucx_batch *batch)
 {
-    submit(operation);
+    submit(&(struct ucx_operation){
+        .verb = UCX_SEND, .place.owner = to, .buffer = message, .bytes = bytes, .batch = batch});
 }
 
-void opal_ucx_put(const struct opal_ucx_place *to, const void *from, size_t bytes,
+void opal_ucx_put(const struct opal_ucx_place *to, uint64_t offset, const void *from, size_t bytes,
                   struct opal_ucx_batch *batch)
 {
-    submit(&(struct ucx_operation){
-        .verb = UCX_PUT, .place = *to, .buffer = (void *)from, .bytes = bytes, .batch = batch});
+    submit(&(struct ucx_operation){.verb = UCX_PUT,
+                                   .place = {to->owner, to->key, to->address + offset},
+                                   .buffer = (void *)from,
+                                   .bytes = bytes,
+                                   .batch = batch});
 }
 
-void opal_ucx_get(const struct opal_ucx_place *from, void *to, size_t bytes, struct opal_ucx_batch *batch)
+void opal_ucx_get(const struct opal_ucx_place *from, uint64_t offset, void *to, size_t bytes,
+                  struct opal_ucx_batch *batch)
 {
-    submit(&(struct ucx_operation){
-        .verb = UCX_GET, .place = *from, .buffer = to, .bytes = bytes, .batch = batch});
+    submit(&(struct ucx_operation){.verb = UCX_GET,
+                                   .place = {from->owner, from->key, from->address + offset},
+                                   .buffer = to,
+                                   .bytes = bytes,
+                                   .batch = batch});
 }
 
 void opal_ucx_flush(struct opal_endpoint *owner, struct opal_ucx_batch *batch)
@@ -167,6 +196,5 @@ void opal_ucx_atomic(const struct opal_ucx_place *at, enum opal_ucx_atomic opera
                      void *result, size_t bytes, struct opal_ucx_batch *batch)
 {
     static const ucp_atomic_op_t codes[] = {UCP_ATOMIC_OP_ADD, UCP_ATOMIC_OP_SWAP, UCP_ATOMIC_OP_CSWAP};
-    ucx_submit(
-        &(struct ucx_operation){UCX_ATOMIC, *at, (void *)operand, bytes, batch, codes[operation], result});
+    submit(&(struct ucx_operation){UCX_ATOMIC, *at, (void *)operand, bytes, batch, codes[operation], result});
 }

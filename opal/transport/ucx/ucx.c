@@ -111,7 +111,9 @@ void ucx_note_pending(void)
 static int poll_worker(void)
 {
     opal_parking_note_poll(&parking);
-    int work = (int)ucx.ucp_worker_progress(ucx.worker) + ucx_deliver_held_messages();
+    int work = (int)ucx.ucp_worker_progress(ucx.worker);
+    if (OPAL_UNLIKELY(ucx.held))
+        work += ucx_deliver_held_messages();
     return OPAL_UNLIKELY(ucx_disordered) ? work + ucx_release_some() : work;
 }
 

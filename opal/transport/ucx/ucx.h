@@ -51,9 +51,10 @@ struct opal_ucx_place {
     uint64_t address;
 };
 
-void opal_ucx_put(const struct opal_ucx_place *to, const void *from, size_t bytes,
+void opal_ucx_put(const struct opal_ucx_place *to, uint64_t offset, const void *from, size_t bytes,
                   struct opal_ucx_batch *batch);
-void opal_ucx_get(const struct opal_ucx_place *from, void *to, size_t bytes, struct opal_ucx_batch *batch);
+void opal_ucx_get(const struct opal_ucx_place *from, uint64_t offset, void *to, size_t bytes,
+                  struct opal_ucx_batch *batch);
 /* Complete once every earlier put to `owner` has arrived. Says nothing of active messages. */
 void opal_ucx_flush(struct opal_endpoint *owner, struct opal_ucx_batch *batch);
 

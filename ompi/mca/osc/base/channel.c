@@ -1,5 +1,6 @@
 #include "ompi/mca/osc/base/channel.h"
 
+#include "ompi/datatype/copy.h"
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/request/request.h"
 #include "opal/base/fatal.h"
@@ -84,8 +85,7 @@ void osc_channel_settle_if_idle(struct osc_channel *channel)
         LIST_REMOVE(channel, unsent_link);
     }
     /* A refusal keeps flushes off the direct path until one has reported it. */
-    if (!OPAL_OBSERVE(target->queued) || channel->unsent || channel->bypassed || channel->unconfirmed ||
-        channel->batch_flags || channel->replies_seen < channel->replies_asked ||
+    if (!OPAL_OBSERVE(target->queued) || channel->bypassed || !osc_channel_is_idle(channel) ||
         channel->module->refused_by == channel->rank + 1)
         return;
     OPAL_PUBLISH(target->queued, false);
@@ -198,7 +198,9 @@ void osc_channel_fetched(struct osc_channel *channel, const void *data)
 {
     struct osc_fetch *fetch = fetch_at(channel, channel->fetches_seen++);
     channel->fetch_bytes_due -= fetch->bytes;
-    if (data)
+    if (data && !fetch->result.layout)
+        ompi_copy_run((void *)fetch->result.at, data, fetch->bytes);
+    else if (data)
         ompi_cursor_unpack(&fetch->result, data, fetch->bytes);
     ompi_datatype_release(fetch->type);
     if (fetch->request)

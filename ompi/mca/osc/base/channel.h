@@ -76,6 +76,13 @@ OPAL_INLINE bool osc_channel_awaits_lock(const struct osc_channel *channel)
     return channel->replies_seen < channel->lock_reply;
 }
 
+/* Whether everything that was given to the channel is known to be complete at the target. */
+OPAL_INLINE bool osc_channel_is_idle(const struct osc_channel *channel)
+{
+    return !(channel->unsent | channel->unconfirmed | channel->batch_flags) &&
+           channel->replies_seen == channel->replies_asked;
+}
+
 /* Marks the target as queued, until everything has been answered. */
 void osc_channel_unsettle(struct osc_channel *channel);
 void osc_channel_settle_if_idle(struct osc_channel *channel);
@@ -113,7 +120,7 @@ void osc_channel_fetched(struct osc_channel *channel, const void *data);
 /* encode.c: queues an operation. Waits only if too much is on its way already. */
 void osc_channel_transfer(struct osc_channel *channel, const struct ompi_rma *rma);
 
-/* reach_in.c: carries out a short batch by cross-memory attach if the target is not there to do it. */
+/* reach_in.c: carries out a short batch by cross-memory attach if the near target is not there to do it. */
 void osc_channel_reach_in(struct osc_channel *channel);
 /* Moves a large contiguous put or get by cross-memory attach, or returns false. */
 bool osc_reach_in_bulk(struct osc_module *module, const struct ompi_rma *rma);

@@ -208,6 +208,7 @@ static int meet_peers(struct osc_module *module, const struct osc_plan *plan, bo
         }
         if (peer->control)
             publish_view(window, rank, peer->control);
+        target->unmapped = !target->mapped_bytes && !target->has_regions;
     }
     bool allocated = window->flavor == MPI_WIN_FLAVOR_ALLOCATE || window->flavor == MPI_WIN_FLAVOR_SHARED;
     if (rc == MPI_SUCCESS && allocated && !opal_budget_commit(window->base, window->bytes))

@@ -80,9 +80,8 @@ static bool target_is_away(const struct osc_channel *channel)
 void osc_channel_reach_in(struct osc_channel *channel)
 {
     struct osc_module *module = channel->module;
-    if (!module->peers[channel->rank].control || !channel->batch_plain_entries ||
-        channel->batch_plain_entries > MAX_ENTRIES || channel->batch_flags || channel->unconfirmed ||
-        channel->replies_seen < channel->replies_asked || !target_is_away(channel) ||
+    if (!channel->batch_plain_entries || channel->batch_plain_entries > MAX_ENTRIES || channel->batch_flags ||
+        channel->unconfirmed || channel->replies_seen < channel->replies_asked || !target_is_away(channel) ||
         !opal_cross_memory_reaches(channel->endpoint->rank))
         return;
     char *first = channel->batch + sizeof(struct osc_request), *next = first;

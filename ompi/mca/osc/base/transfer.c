@@ -80,7 +80,7 @@ static uint64_t begin_flush(struct osc_channel *channel, bool only_locally)
             osc_channel_push(channel, 0);
         return 0;
     }
-    if (!channel->module->in_fence)
+    if (channel->module->peers[channel->rank].control && !channel->module->in_fence)
         osc_channel_reach_in(channel);
     return osc_channel_confirm(channel);
 }
@@ -108,5 +108,5 @@ int osc_base_flush(struct ompi_osc_window *window, int rank, bool only_locally)
         osc_channel_await(channel, begin_flush(channel, only_locally));
     }
     opal_full_fence();
-    return osc_take_late_error(module);
+    return OPAL_UNLIKELY(module->refused_by) ? osc_take_late_error(module) : MPI_SUCCESS;
 }

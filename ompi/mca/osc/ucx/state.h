@@ -14,8 +14,9 @@ struct osc_ucx_key {
 struct osc_ucx_peer {
     struct osc_channel *channel;
     struct opal_ucx_batch batch;
-    struct osc_ucx_key latest; /* a copy of the key used last */
-    void *keys;                /* a tree of struct osc_ucx_key */
+    struct opal_ucx_place window; /* once its key is known, unless the window is dynamic */
+    struct osc_ucx_key latest;    /* a copy of the key used last */
+    void *keys;                   /* a tree of struct osc_ucx_key */
     uint64_t keys_asked, keys_answered;
     bool has_unflushed_puts;
     bool listed;

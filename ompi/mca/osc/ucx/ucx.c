@@ -30,12 +30,13 @@ struct osc_ucx_peer *osc_ucx_peer_of(struct osc_module *module, int rank)
     return *peer;
 }
 
-static bool lock_is_unsent(const struct osc_ucx_peer *peer)
+static bool rides_with_lock(const struct osc_channel *channel, size_t bytes)
 {
-    return peer->channel->batch_flags & OSC_LOCK_ANY;
+    return (channel->batch_flags & OSC_LOCK_ANY) &&
+           channel->batch_used + channel->batch_fetched_bytes + bytes <= RIDES_WITH_LOCK;
 }
 
-static void activate(struct osc_ucx_state *state, struct osc_ucx_peer *peer)
+static OPAL_NOINLINE void activate(struct osc_ucx_state *state, struct osc_ucx_peer *peer)
 {
     peer->listed = true;
     peer->next_active = state->active;
@@ -45,17 +46,18 @@ static void activate(struct osc_ucx_state *state, struct osc_ucx_peer *peer)
 }
 
 OPAL_INLINE void start(struct osc_ucx_state *state, struct osc_ucx_peer *peer,
-                       const struct opal_ucx_place *place, const void *origin, void *result, size_t bytes,
-                       struct opal_ucx_batch *batch)
+                       const struct opal_ucx_place *place, uint64_t offset, const void *origin, void *result,
+                       size_t bytes, struct opal_ucx_batch *batch)
 {
-    if (result) {
-        opal_ucx_get(place, result, bytes, batch);
-    } else {
-        opal_ucx_put(place, origin, bytes, batch);
-        peer->has_unflushed_puts = true;
-    }
     state->bytes_by_rma += bytes;
-    if (OPAL_UNLIKELY(!peer->listed))
+    if (result) {
+        opal_ucx_get(place, offset, result, bytes, batch);
+    } else {
+        peer->has_unflushed_puts = true;
+        opal_ucx_put(place, offset, origin, bytes, batch);
+    }
+    /* A get that is complete already leaves its flush on the direct path. */
+    if (OPAL_UNLIKELY(!peer->listed) && (peer->has_unflushed_puts || peer->batch.pending))
         activate(state, peer);
 }
 
@@ -84,10 +86,11 @@ static int transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
         return osc_base_transfer(window, rma);
     struct osc_ucx_peer *peer = osc_ucx_peer_of(module, rma->rank);
     struct opal_ucx_place place;
-    if ((lock_is_unsent(peer) &&
-         peer->channel->batch_used + peer->channel->batch_fetched_bytes + rma->bytes <= RIDES_WITH_LOCK) ||
+    if (rides_with_lock(peer->channel, rma->bytes) ||
         !osc_ucx_locate(module, peer, rma->low, rma->high, &place))
         return osc_base_transfer(window, rma);
+    if (!window->regions)
+        peer->window = place;
     osc_channel_hold_lock(peer->channel);
     OPAL_WAIT_UNTIL(peer->batch.pending < MAX_PENDING);
 
@@ -99,26 +102,32 @@ static int transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
         batch->pending++;
         batch = &requested->own;
     }
-    place.address += rma->low;
-    start(module->component_state, peer, &place, rma->origin.base, rma->result.base, rma->bytes, batch);
+    start(module->component_state, peer, &place, rma->low, rma->origin.base, rma->result.base, rma->bytes,
+          batch);
     if (rma->request && !batch->pending)
         complete_request(batch);
     return MPI_SUCCESS;
 }
 
+static OPAL_NOINLINE bool transfer_plain_by_message(struct ompi_osc_window *window,
+                                                    const struct ompi_plain_rma *rma)
+{
+    const struct osc_peer *peer = &((struct osc_module *)window->module)->peers[rma->rank];
+    bool by_message = rma->action > OMPI_RMA_GET
+                          ? !window->hints.single_intrinsic
+                          : peer->control || (peer->channel && rides_with_lock(peer->channel, rma->bytes));
+    return by_message && osc_base_transfer_plain(window, rma);
+}
+
 static bool transfer_plain(struct ompi_osc_window *window, const struct ompi_plain_rma *rma)
 {
-    if (rma->action > OMPI_RMA_GET)
-        return !window->hints.single_intrinsic && osc_base_transfer_plain(window, rma);
-    struct osc_module *module = window->module;
-    struct osc_ucx_state *state = module->component_state;
+    struct osc_ucx_state *state = osc_ucx_state_of(window);
     struct osc_ucx_peer *peer = state->peers[rma->rank];
-    if (!peer || !peer->latest.key || window->regions || lock_is_unsent(peer) ||
-        osc_channel_awaits_lock(peer->channel) || peer->batch.pending >= MAX_PENDING)
-        return module->peers[rma->rank].control && osc_base_transfer_plain(window, rma);
-    struct opal_ucx_place place = {peer->channel->endpoint, peer->latest.key,
-                                   module->peers[rma->rank].address + rma->offset};
-    start(state, peer, &place, rma->origin, rma->result, rma->bytes, &peer->batch);
+    if (rma->action > OMPI_RMA_GET || !peer || !peer->window.key ||
+        (peer->channel->batch_flags & OSC_LOCK_ANY) || osc_channel_awaits_lock(peer->channel) ||
+        peer->batch.pending >= MAX_PENDING)
+        return transfer_plain_by_message(window, rma);
+    start(state, peer, &peer->window, rma->offset, rma->origin, rma->result, rma->bytes, &peer->batch);
     return true;
 }
 
@@ -155,21 +164,42 @@ static OPAL_NOINLINE void complete_on_all(struct osc_ucx_state *state, bool only
         forget_idle_peers(state);
 }
 
+static OPAL_NOINLINE void await_batch(const struct opal_ucx_batch *batch)
+{
+    OPAL_WAIT_UNTIL(!batch->pending);
+}
+
+OPAL_INLINE void complete_on(struct osc_ucx_peer *peer, bool only_locally)
+{
+    begin_flush(peer, only_locally);
+    if (peer->batch.pending)
+        await_batch(&peer->batch);
+}
+
 OPAL_INLINE void complete_rma(struct ompi_osc_window *window, int rank, bool only_locally)
 {
     struct osc_ucx_state *state = osc_ucx_state_of(window);
-    if (rank == OMPI_OSC_ALL_RANKS) {
+    if (rank != OMPI_OSC_ALL_RANKS && state->peers[rank])
+        complete_on(state->peers[rank], only_locally);
+    else if (rank == OMPI_OSC_ALL_RANKS && state->active)
         complete_on_all(state, only_locally);
-    } else if (state->peers[rank]) {
-        begin_flush(state->peers[rank], only_locally);
-        OPAL_WAIT_UNTIL(!state->peers[rank]->batch.pending);
-    }
+}
+
+static OPAL_NOINLINE int flush_both(struct ompi_osc_window *window, int rank, bool only_locally)
+{
+    complete_rma(window, rank, only_locally);
+    return osc_base_flush(window, rank, only_locally);
 }
 
 static int flush(struct ompi_osc_window *window, int rank, bool only_locally)
 {
-    complete_rma(window, rank, only_locally);
-    return osc_base_flush(window, rank, only_locally);
+    struct osc_module *module = window->module;
+    struct osc_ucx_peer *peer = rank == OMPI_OSC_ALL_RANKS ? NULL : osc_ucx_state_of(window)->peers[rank];
+    if (!peer || !osc_channel_is_idle(peer->channel) || module->refused_by)
+        return flush_both(window, rank, only_locally);
+    complete_on(peer, only_locally);
+    opal_full_fence();
+    return MPI_SUCCESS;
 }
 
 static int unlock(struct ompi_osc_window *window, int rank)

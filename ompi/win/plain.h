@@ -1,0 +1,55 @@
+/* The plain path: a contiguous operation on memory that is not mapped goes straight to the component.
+ *
+ * It takes the guard, never waits and reports nothing. Like the direct paths (direct.h), it returns false,
+ * having changed nothing, for whatever it does not handle. */
+#pragma once
+
+#include "ompi/win/epoch.h"
+#include "opal/wait/guard.h"
+
+/* Whether no direct path can serve the target, so that trying them would only cost time. */
+OPAL_INLINE bool ompi_plain_comes_first(MPI_Win win, int rank)
+{
+    return win && (unsigned)rank < (unsigned)win->core.direct_size &&
+           win->core.targets[(unsigned)rank].unmapped;
+}
+
+OPAL_INLINE bool ompi_plain_in_epoch(MPI_Win win, const struct ompi_osc_target *target,
+                                     const struct ompi_plain_rma *rma)
+{
+    if (OPAL_LIKELY(target->opened_lazily || OPAL_OBSERVE(target->lock)))
+        return win->core.osc->transfer_plain(&win->core, rma);
+    if (!(win->epoch.fenced || target->started || OPAL_OBSERVE(win->epoch.locked_all)) ||
+        !win->core.osc->transfer_plain(&win->core, rma))
+        return false;
+    ompi_epoch_open_view(win, rma->rank);
+    return true;
+}
+
+/* The caller has filled in the action and the addresses, and has checked those that it needs. */
+OPAL_INLINE bool ompi_plain_transfer(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,
+                                     MPI_Op op, struct ompi_plain_rma rma)
+{
+    if (OPAL_UNLIKELY(!win || !type || (unsigned)rank >= (unsigned)win->core.direct_size || count < 1 ||
+                      count > INT32_MAX))
+        return false;
+    const struct ompi_osc_target *target = &win->core.targets[(unsigned)rank];
+    uint64_t end;
+    rma.rank = rank;
+    rma.bytes = count * type->dense_size;
+    if (OPAL_UNLIKELY(target->mapped_bytes || !rma.bytes ||
+                      __builtin_mul_overflow(disp, target->disp_unit, &rma.offset) ||
+                      __builtin_add_overflow(rma.offset, rma.bytes, &end) ||
+                      end > (target->has_regions ? INT64_MAX : target->size)))
+        return false;
+    if (rma.action == OMPI_RMA_ACCUMULATE) {
+        if (OPAL_UNLIKELY(!op || !op->kernel[type->kind]))
+            return false;
+        rma.op = op->f_handle;
+        rma.kind = type->kind;
+    }
+    opal_guard_enter();
+    bool taken = ompi_plain_in_epoch(win, target, &rma);
+    opal_guard_leave();
+    return taken;
+}
