@@ -40,7 +40,7 @@ void ompi_runtime_init(int thread_level)
     opal_pm_init();
     read_parameters();
     if (thread_level == MPI_THREAD_MULTIPLE)
-        opal_guard_enable();
+        opal_guard_enable(true);
     ompi_runtime_describe(MPI_INFO_ENV);
 
     ompi_datatype_init();

@@ -30,18 +30,22 @@ OPAL_INLINE bool ompi_plain_in_epoch(MPI_Win win, const struct ompi_osc_target *
 OPAL_INLINE bool ompi_plain_transfer(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,
                                      MPI_Op op, struct ompi_plain_rma rma)
 {
-    if (OPAL_UNLIKELY(!win || !type || (unsigned)rank >= (unsigned)win->core.direct_size || count < 1 ||
+    if (OPAL_UNLIKELY(!win || !type || (unsigned)rank >= (unsigned)win->core.direct_size || count < 0 ||
                       count > INT32_MAX))
         return false;
     const struct ompi_osc_target *target = &win->core.targets[(unsigned)rank];
+    int64_t offset;
     uint64_t end;
     rma.rank = rank;
-    rma.bytes = count * type->dense_size;
-    if (OPAL_UNLIKELY(target->mapped_bytes || !rma.bytes ||
-                      __builtin_mul_overflow(disp, target->disp_unit, &rma.offset) ||
-                      __builtin_add_overflow(rma.offset, rma.bytes, &end) ||
-                      end > (target->has_regions ? INT64_MAX : target->size)))
+    rma.bytes = (uint64_t)(uint32_t)count * type->dense_size;
+    /* A negative product is a huge offset, and so out of range. */
+    if (OPAL_UNLIKELY(!rma.bytes || __builtin_mul_overflow(disp, (int64_t)target->disp_unit, &offset) ||
+                      __builtin_add_overflow((uint64_t)offset, rma.bytes, &end)))
         return false;
+    /* The component checks a dynamic window's regions. */
+    if (OPAL_LIKELY(target->unmapped) ? end > target->size : !target->has_regions || end > INT64_MAX)
+        return false;
+    rma.offset = offset;
     if (rma.action == OMPI_RMA_ACCUMULATE) {
         if (OPAL_UNLIKELY(!op || !op->kernel[type->kind]))
             return false;

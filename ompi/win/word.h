@@ -8,7 +8,7 @@
 
 OPAL_INLINE struct ompi_osc_target *ompi_word_target(MPI_Win win, int rank, MPI_Aint disp, MPI_Datatype type)
 {
-    if (OPAL_UNLIKELY(!win) || OPAL_UNLIKELY(!type) ||
+    if (OPAL_RARELY(!win) || OPAL_RARELY(!type) ||
         OPAL_UNLIKELY((unsigned)rank >= (unsigned)win->core.direct_size))
         return NULL;
     struct ompi_osc_target *target = &win->core.targets[(unsigned)rank];
@@ -21,7 +21,7 @@ OPAL_INLINE bool ompi_word_copy(MPI_Win win, int rank, MPI_Aint disp, MPI_Dataty
                                 bool is_put)
 {
     const struct ompi_osc_target *target = ompi_word_target(win, rank, disp, type);
-    if (OPAL_UNLIKELY(!target) || OPAL_UNLIKELY(!local))
+    if (OPAL_UNLIKELY(!target) || OPAL_RARELY(!local))
         return false;
     char *remote = target->base + disp * target->disp_unit;
     if (OPAL_LIKELY(type->dense_size == 8))
@@ -55,7 +55,7 @@ OPAL_INLINE bool ompi_word_add(MPI_Win win, int rank, MPI_Aint disp, MPI_Datatyp
                                void *result)
 {
     const struct ompi_osc_target *target = ompi_word_target(win, rank, disp, type);
-    if (OPAL_UNLIKELY(!target) || OPAL_UNLIKELY(!origin) || OPAL_UNLIKELY(!type->predefined))
+    if (OPAL_UNLIKELY(!target) || OPAL_RARELY(!origin) || OPAL_UNLIKELY(!type->predefined))
         return false;
     if (OPAL_LIKELY(type->kind == OMPI_KIND_INT64 || type->kind == OMPI_KIND_UINT64))
         return OMPI_WORD_UPDATE(uint64_t, *cell = before + *(const word *)origin);
@@ -74,8 +74,8 @@ OPAL_INLINE bool ompi_word_compare_and_swap(MPI_Win win, int rank, MPI_Aint disp
                                             const void *origin, const void *compare, void *result)
 {
     const struct ompi_osc_target *target = ompi_word_target(win, rank, disp, type);
-    if (OPAL_UNLIKELY(!target) || OPAL_UNLIKELY(!origin) || OPAL_UNLIKELY(!compare) ||
-        OPAL_UNLIKELY(!result) || OPAL_UNLIKELY(!type->swappable))
+    if (OPAL_UNLIKELY(!target) || OPAL_RARELY(!origin) || OPAL_RARELY(!compare) || OPAL_RARELY(!result) ||
+        OPAL_UNLIKELY(!type->swappable))
         return false;
     if (OPAL_LIKELY(type->dense_size == 8))
         return OMPI_WORD_UPDATE(uint64_t, OMPI_WORD_SWAP);

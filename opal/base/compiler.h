@@ -8,6 +8,13 @@
 
 #define OPAL_LIKELY(x) __builtin_expect(!!(x), 1)
 #define OPAL_UNLIKELY(x) __builtin_expect(!!(x), 0)
+/* A test that stays a branch of its own. Compilers otherwise merge neighbouring tests by arithmetic, which
+ * takes more instructions than branches that are never taken. */
+#define OPAL_RARELY(x)                                                                                       \
+    (__extension__({                                                                                         \
+        __asm__ volatile("");                                                                                \
+        OPAL_UNLIKELY(x);                                                                                    \
+    }))
 #define OPAL_INLINE static inline __attribute__((always_inline))
 #define OPAL_NOINLINE __attribute__((noinline))
 #define OPAL_COLD __attribute__((cold, noinline))

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-bool opal_guard_enabled;
+bool opal_guard_enabled, opal_guard_is_shared;
 OPAL_THREAD_LOCAL int opal_guard_depth;
 _Atomic int opal_guard_contenders;
 _Atomic uint32_t opal_guard_word;
@@ -33,8 +33,10 @@ void opal_guard_hand_over(void)
     opal_guard_unlock();
 }
 
-void opal_guard_enable(void)
+void opal_guard_enable(bool shared)
 {
+    if (shared)
+        opal_guard_is_shared = true;
     if (opal_guard_enabled)
         return;
     if (opal_guard_depth)

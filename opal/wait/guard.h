@@ -8,6 +8,8 @@
 #include "opal/base/compiler.h"
 
 extern OPAL_HIDDEN bool opal_guard_enabled;
+/* Whether more than one of the program's own threads may come in. */
+extern OPAL_HIDDEN bool opal_guard_is_shared;
 extern OPAL_HIDDEN OPAL_THREAD_LOCAL int opal_guard_depth;
 /* Threads blocked on the guard; a spinning holder steps aside for them. */
 extern OPAL_HIDDEN _Atomic int opal_guard_contenders;
@@ -34,16 +36,20 @@ OPAL_INLINE void opal_guard_unlock(void)
 /* Unlocks, and wakes waiting threads: the call that ends may have done what they wait for. */
 void opal_guard_hand_over(void);
 /* Called between enter and leave, before a second thread exists. */
-void opal_guard_enable(void);
+void opal_guard_enable(bool shared);
 
 OPAL_INLINE void opal_guard_enter(void)
 {
-    if (opal_guard_depth++ == 0 && OPAL_UNLIKELY(opal_guard_enabled))
+    if (opal_guard_depth++ == 0 && opal_guard_enabled)
         opal_guard_lock();
 }
 
 OPAL_INLINE void opal_guard_leave(void)
 {
-    if (--opal_guard_depth == 0 && OPAL_UNLIKELY(opal_guard_enabled))
+    if (--opal_guard_depth || !opal_guard_enabled)
+        return;
+    if (OPAL_UNLIKELY(opal_guard_is_shared))
         opal_guard_hand_over();
+    else
+        opal_guard_unlock();
 }

@@ -17,7 +17,7 @@ static bool running;
 
 pthread_t opal_helper_spawn(void *(*body)(void *))
 {
-    opal_guard_enable();
+    opal_guard_enable(false);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

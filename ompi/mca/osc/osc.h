@@ -150,7 +150,7 @@ struct ompi_rma {
 
 /* The commonest operations, which need no datatype: contiguous on all sides, and with no request. */
 struct ompi_plain_rma {
-    enum ompi_rma_action action;
+    uint8_t action;   /* enum ompi_rma_action */
     uint8_t op, kind; /* enum ompi_op_index and enum ompi_kind of an accumulate; else 0 */
     int rank;
     uint64_t offset;

@@ -41,7 +41,7 @@
 OPAL_INLINE bool one_of_a_type(MPI_Count local_count, MPI_Datatype local_type, MPI_Count count,
                                MPI_Datatype type)
 {
-    return OPAL_LIKELY(local_count == 1) && OPAL_LIKELY(count == 1) && OPAL_LIKELY(local_type == type);
+    return !OPAL_RARELY(local_count != 1) && !OPAL_RARELY(count != 1) && !OPAL_RARELY(local_type != type);
 }
 
 OPAL_INLINE bool word_put(ORIGIN, TARGET, MPI_Win win)
@@ -102,7 +102,7 @@ static int api_rget(RESULT, TARGET, MPI_Win win, MPI_Request *request)
 
 OPAL_INLINE bool word_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
 {
-    return one_of_a_type(origin_count, origin_type, count, type) && OPAL_LIKELY(op == MPI_SUM) &&
+    return one_of_a_type(origin_count, origin_type, count, type) && !OPAL_RARELY(op != MPI_SUM) &&
            ompi_word_add(win, rank, disp, origin_type, origin, NULL);
 }
 
@@ -161,7 +161,7 @@ static int api_rget_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win win, M
 OPAL_INLINE bool word_fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank,
                                    MPI_Aint disp, MPI_Op op, MPI_Win win)
 {
-    return OPAL_LIKELY(op == MPI_SUM) && OPAL_LIKELY(result) &&
+    return !OPAL_RARELY(op != MPI_SUM) && !OPAL_RARELY(!result) &&
            ompi_word_add(win, rank, disp, type, origin, result);
 }
 

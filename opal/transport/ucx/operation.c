@@ -138,7 +138,7 @@ static void free_copy(struct opal_ucx_batch *batch)
     free(batch);
 }
 
-static OPAL_NOINLINE void hold(struct ucx_operation operation)
+static OPAL_COLD void hold(struct ucx_operation operation)
 {
     if (operation.verb == UCX_PUT && operation.bytes <= 1 << 20 && rand_r(&seed) % 2) {
         struct copied_put *copy = opal_malloc(sizeof *copy + operation.bytes);
@@ -153,48 +153,38 @@ static OPAL_NOINLINE void hold(struct ucx_operation operation)
     held[held_count++] = operation;
 }
 
-OPAL_INLINE void submit(const struct ucx_operation *operation)
-{
-    if (OPAL_UNLIKELY(ucx_disordered))
-        hold(*operation);
-    else
-        issue(operation);
-}
+/* The operation is written out on each side, so that the usual one never stores it. */
+#define SUBMIT(...)                                                                                          \
+    (OPAL_UNLIKELY(ucx_disordered) ? hold((struct ucx_operation){__VA_ARGS__})                               \
+                                   : issue(&(struct ucx_operation){__VA_ARGS__}))
 
 void ucx_send(struct opal_endpoint *to, void *message, size_t bytes, struct opal_ucx_batch *batch)
 {
-    submit(&(struct ucx_operation){
-        .verb = UCX_SEND, .place.owner = to, .buffer = message, .bytes = bytes, .batch = batch});
+    SUBMIT(.verb = UCX_SEND, .place.owner = to, .buffer = message, .bytes = bytes, .batch = batch);
 }
 
 void opal_ucx_put(const struct opal_ucx_place *to, uint64_t offset, const void *from, size_t bytes,
                   struct opal_ucx_batch *batch)
 {
-    submit(&(struct ucx_operation){.verb = UCX_PUT,
-                                   .place = {to->owner, to->key, to->address + offset},
-                                   .buffer = (void *)from,
-                                   .bytes = bytes,
-                                   .batch = batch});
+    SUBMIT(.verb = UCX_PUT, .place = {to->owner, to->key, to->address + offset}, .buffer = (void *)from,
+           .bytes = bytes, .batch = batch);
 }
 
 void opal_ucx_get(const struct opal_ucx_place *from, uint64_t offset, void *to, size_t bytes,
                   struct opal_ucx_batch *batch)
 {
-    submit(&(struct ucx_operation){.verb = UCX_GET,
-                                   .place = {from->owner, from->key, from->address + offset},
-                                   .buffer = to,
-                                   .bytes = bytes,
-                                   .batch = batch});
+    SUBMIT(.verb = UCX_GET, .place = {from->owner, from->key, from->address + offset}, .buffer = to,
+           .bytes = bytes, .batch = batch);
 }
 
 void opal_ucx_flush(struct opal_endpoint *owner, struct opal_ucx_batch *batch)
 {
-    submit(&(struct ucx_operation){.verb = UCX_FLUSH, .place.owner = owner, .batch = batch});
+    SUBMIT(.verb = UCX_FLUSH, .place.owner = owner, .batch = batch);
 }
 
 void opal_ucx_atomic(const struct opal_ucx_place *at, enum opal_ucx_atomic operation, const void *operand,
                      void *result, size_t bytes, struct opal_ucx_batch *batch)
 {
     static const ucp_atomic_op_t codes[] = {UCP_ATOMIC_OP_ADD, UCP_ATOMIC_OP_SWAP, UCP_ATOMIC_OP_CSWAP};
-    submit(&(struct ucx_operation){UCX_ATOMIC, *at, (void *)operand, bytes, batch, codes[operation], result});
+    SUBMIT(UCX_ATOMIC, *at, (void *)operand, bytes, batch, codes[operation], result);
 }

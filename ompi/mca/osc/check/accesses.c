@@ -139,7 +139,7 @@ void check_watch_accesses(bool on)
 {
     if (on && check_instrumented) {
         /* Threads that make no MPI call still come here. */
-        opal_guard_enable();
+        opal_guard_enable(true);
         pthread_key_create(&thread_end, end_thread);
     }
     OPAL_PUBLISH(watching, on && check_instrumented);
