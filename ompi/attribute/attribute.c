@@ -140,13 +140,21 @@ static struct ompi_attribute **link_to(struct ompi_attributes *attributes, const
     return link;
 }
 
-static void insert(struct ompi_attribute **link, struct ompi_keyval *keyval,
-                   struct ompi_attribute_value value)
+/* Returns the link after the new attribute. */
+static struct ompi_attribute **insert(struct ompi_attribute **link, struct ompi_keyval *keyval,
+                                      struct ompi_attribute_value value)
 {
     struct ompi_attribute *attribute = opal_malloc(sizeof *attribute);
     *attribute = (struct ompi_attribute){*link, keyval, value};
     keyval->references++;
     *link = attribute;
+    return &attribute->older;
+}
+
+static void discard(struct ompi_attribute *attribute)
+{
+    release(attribute->keyval);
+    free(attribute);
 }
 
 /* The callback may itself change the list, so the attribute leaves it first. */
@@ -160,8 +168,7 @@ static int delete_at(struct ompi_attribute **link, struct ompi_attributes *attri
         attributes->newest = attribute;
         return rc;
     }
-    release(attribute->keyval);
-    free(attribute);
+    discard(attribute);
     return MPI_SUCCESS;
 }
 
@@ -198,23 +205,29 @@ int ompi_attribute_delete(struct ompi_attribute_owner owner, int key)
     return *link ? delete_at(link, owner.attributes, owner.handle) : MPI_SUCCESS;
 }
 
-int ompi_attributes_copy(struct ompi_attributes *from, void *old_handle, struct ompi_attributes *to,
-                         void *new_handle)
+/* The callbacks may change `from`, so they work from a list of its keyvals and on copies of its entries. */
+int ompi_attributes_copy(struct ompi_attributes *from, void *old_handle, struct ompi_attributes *to)
 {
-    (void)new_handle;
-    struct ompi_attribute **end = link_to(to, NULL);
-    for (struct ompi_attribute *attribute = from->newest; attribute; attribute = attribute->older) {
+    struct ompi_attributes pending = {0};
+    struct ompi_attribute **end = &pending.newest;
+    for (const struct ompi_attribute *attribute = from->newest; attribute; attribute = attribute->older)
+        end = insert(end, attribute->keyval, attribute->value);
+
+    int rc = MPI_SUCCESS;
+    end = &to->newest;
+    for (struct ompi_attribute *next; (next = pending.newest); discard(next)) {
+        pending.newest = next->older;
+        const struct ompi_attribute *current = *link_to(from, next->keyval);
+        if (!current || rc != MPI_SUCCESS)
+            continue;
         struct ompi_attribute_value copy;
         int keep = false;
-        int rc = run_copy(attribute, old_handle, &copy, &keep);
-        if (rc != MPI_SUCCESS)
-            return rc;
-        if (keep) {
-            insert(end, attribute->keyval, copy);
-            end = &(*end)->older;
-        }
+        next->value = current->value;
+        rc = run_copy(next, old_handle, &copy, &keep);
+        if (rc == MPI_SUCCESS && keep)
+            end = insert(end, next->keyval, copy);
     }
-    return MPI_SUCCESS;
+    return rc;
 }
 
 int ompi_attributes_delete_all(struct ompi_attributes *attributes, void *handle)

@@ -9,10 +9,9 @@ struct ompi_attributes {
     struct ompi_attribute *newest;
 };
 
-/* These two run the user's callbacks. If a copy fails, `to` keeps what was copied before it; if a
- * deletion fails, that attribute and the older ones stay. */
-int ompi_attributes_copy(struct ompi_attributes *from, void *old_handle, struct ompi_attributes *to,
-                         void *new_handle);
+/* These two run the user's callbacks. `to` starts empty, and if a copy fails it keeps what was copied
+ * before; if a deletion fails, that attribute and the older ones stay. */
+int ompi_attributes_copy(struct ompi_attributes *from, void *old_handle, struct ompi_attributes *to);
 int ompi_attributes_delete_all(struct ompi_attributes *attributes, void *handle);
 
 enum ompi_attribute_holder { OMPI_HOLDER_COMM, OMPI_HOLDER_TYPE, OMPI_HOLDER_WIN };

@@ -15,7 +15,7 @@ int ompi_comm_dup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request)
     made->topology = ompi_topology_copy(comm->topology);
     int rc = ompi_coll_share_bytes(comm, &made->context, sizeof made->context, request);
     if (rc == MPI_SUCCESS)
-        rc = ompi_attributes_copy(&comm->attributes, comm, &made->attributes, made);
+        rc = ompi_attributes_copy(&comm->attributes, comm, &made->attributes);
     if (rc == MPI_SUCCESS) {
         *copy = made;
         return rc;

@@ -216,7 +216,7 @@ static int api_type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype)
     if (oldtype->committed)
         rc = ompi_datatype_commit(type);
     if (rc == MPI_SUCCESS)
-        rc = ompi_attributes_copy(&oldtype->attributes, oldtype, &type->attributes, type);
+        rc = ompi_attributes_copy(&oldtype->attributes, oldtype, &type->attributes);
     if (rc != MPI_SUCCESS) {
         ompi_attributes_delete_all(&type->attributes, type);
         ompi_datatype_release(type);

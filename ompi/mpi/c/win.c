@@ -1,12 +1,10 @@
 #include "ompi/win/win.h"
 #include "ompi/info/info.h"
 #include "ompi/mpi/c/call.h"
+#include "ompi/mpi/c/names.h"
 #include "ompi/win/hints.h"
 #include "opal/shmem/budget.h"
 #include "opal/shmem/heap.h"
-
-#include <inttypes.h>
-#include <string.h>
 
 static int check_size(MPI_Aint size)
 {
@@ -140,15 +138,15 @@ static int api_win_get_group(MPI_Win win, MPI_Group *group)
 
 static int api_win_set_name(MPI_Win win, const char *name)
 {
-    ompi_win_set_name(win, name);
+    char trimmed[MPI_MAX_OBJECT_NAME];
+    ompi_name_set(trimmed, name);
+    ompi_win_set_name(win, trimmed);
     return MPI_SUCCESS;
 }
 
 static int api_win_get_name(MPI_Win win, char *name, int *length)
 {
-    *length = (int)strlen(win->name);
-    memcpy(name, win->name, *length + 1);
-    return MPI_SUCCESS;
+    return ompi_name_get(win->name, name, length);
 }
 
 static int api_win_set_info(MPI_Win win, MPI_Info info)
