@@ -111,10 +111,15 @@ int ompi_comm_clone(MPI_Comm comm, MPI_Comm *clone)
 
 void ompi_comm_destroy(MPI_Comm comm)
 {
-    if (comm->f_handle >= 0)
-        opal_handles_set(&handles, comm->f_handle, NULL);
     tear_down(comm);
     free(comm);
+}
+
+void ompi_comm_free(MPI_Comm comm)
+{
+    opal_handles_set(&handles, comm->f_handle, NULL);
+    comm->f_handle = -1;
+    ompi_comm_release(comm);
 }
 
 void ompi_comm_set_hints(MPI_Comm comm, MPI_Info info)

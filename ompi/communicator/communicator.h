@@ -29,7 +29,7 @@ struct ompi_communicator_t {
     uint32_t collectives; /* begun so far; tags their messages */
     int references;
     MPI_Errhandler errhandler;
-    int f_handle;                         /* -1 for a private communicator */
+    int f_handle;                         /* -1 if it is private, or the user has freed it */
     MPI_Info info;                        /* MPI_INFO_NULL until there are hints */
     struct ompi_topology *topology;       /* one block of memory, or NULL */
     struct ompi_send_buffer *send_buffer; /* from MPI_Comm_attach_buffer, or NULL */

@@ -26,7 +26,7 @@ int ompi_comm_dup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request)
         *request = MPI_REQUEST_NULL;
     }
     ompi_attributes_delete_all(&made->attributes, made);
-    ompi_comm_release(made);
+    ompi_comm_free(made);
     *copy = MPI_COMM_NULL;
     return rc;
 }

@@ -8,6 +8,8 @@
 uint64_t ompi_comm_new_context(void);
 /* Local. Takes over the references to the groups; `remote_group` may be NULL. */
 MPI_Comm ompi_comm_new(MPI_Comm parent, uint64_t context, MPI_Group group, MPI_Group remote_group);
+/* Undoes that, though requests may keep the communicator alive. Its attributes have been deleted. */
+void ompi_comm_free(MPI_Comm comm);
 
 /* Keeps the hints that apply to a communicator. */
 void ompi_comm_set_hints(MPI_Comm comm, MPI_Info info);

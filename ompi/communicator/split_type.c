@@ -128,6 +128,6 @@ int ompi_comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Co
         note_resource(*part, resource);
     if (*part != MPI_COMM_NULL)
         ompi_comm_set_hints(*part, info);
-    ompi_comm_release(willing);
+    ompi_comm_free(willing);
     return rc;
 }

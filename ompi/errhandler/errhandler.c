@@ -71,12 +71,12 @@ int ompi_fail(int error_class, const char *format, ...)
     return error_class;
 }
 
-void ompi_fail_toward(MPI_Errhandler handler, void *object)
+void ompi_fail_toward(MPI_Errhandler handler, MPI_Comm comm)
 {
     ompi_errhandler_retain(handler);
     ompi_errhandler_release(failure.handler);
     failure.handler = handler;
-    failure.object = object;
+    failure.comm = comm;
 }
 
 struct ompi_failure ompi_failure_take(void)

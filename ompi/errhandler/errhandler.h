@@ -23,8 +23,8 @@ OPAL_INLINE bool ompi_checking(void)
 OPAL_COLD int ompi_fail(int error_class, const char *format, ...) OPAL_PRINTF(2, 3);
 
 /* Sends the failure that this call is about to return to `handler`, which belongs to a request's
- * communicator or window `object`, in place of the world's. */
-OPAL_COLD void ompi_fail_toward(MPI_Errhandler handler, void *object);
+ * communicator `comm`, in place of the world's. */
+OPAL_COLD void ompi_fail_toward(MPI_Errhandler handler, MPI_Comm comm);
 
 enum ompi_errhandler_kind { OMPI_ERRHANDLER_PREDEFINED, OMPI_ERRHANDLER_COMM, OMPI_ERRHANDLER_WIN };
 
@@ -46,7 +46,7 @@ MPI_Errhandler ompi_errhandler_from_fortran(int f_handle);
 struct ompi_failure {
     char detail[320];
     MPI_Errhandler handler; /* retained; NULL unless ompi_fail_toward was called */
-    void *object;
+    MPI_Comm comm;
 };
 /* Hands it over and forgets it. */
 struct ompi_failure ompi_failure_take(void);

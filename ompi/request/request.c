@@ -50,9 +50,9 @@ void ompi_request_destroy(MPI_Request request)
 int ompi_request_blame(MPI_Request request, int error)
 {
     MPI_Comm comm = request->comm;
-    /* A communicator that only this request keeps alive is gone by the time the handler runs. */
+    /* A communicator that the user has freed may be gone by the time the handler runs. */
     if (OPAL_UNLIKELY(error != MPI_SUCCESS) && comm)
-        ompi_fail_toward(comm->errhandler, comm->references > 1 ? comm : MPI_COMM_NULL);
+        ompi_fail_toward(comm->errhandler, comm->f_handle >= 0 ? comm : MPI_COMM_NULL);
     return error;
 }
 

@@ -45,6 +45,26 @@ static void check_routing(void)
     MPI_Comm_free(&comm);
 }
 
+/* The last request takes the communicator with it, before the first one's error is raised. */
+static void errors_outlive_a_freed_communicator(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm comm;
+    MPI_Request requests[2];
+    int values[2];
+    MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    MPI_Comm_create_errhandler(on_comm_error, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    MPI_Errhandler_free(&handler);
+    for (int i = 0; i < 2; i++) {
+        MPI_Irecv(&values[i], 1, MPI_INT, 0, i, comm, &requests[i]);
+        MPI_Send((int[]){1, 2}, 2 - i, MPI_INT, 0, i, comm);
+    }
+    MPI_Comm_free(&comm);
+    MPI_Waitall(2, requests, (MPI_Status[2]){{0}});
+    CHECK(last_object == MPI_COMM_NULL && last_code == MPI_ERR_IN_STATUS);
+}
+
 static void check_added_codes(void)
 {
     char text[MPI_MAX_ERROR_STRING];
@@ -73,6 +93,7 @@ int main(void)
 {
     test_init();
     check_routing();
+    errors_outlive_a_freed_communicator();
     check_added_codes();
     return test_finish();
 }

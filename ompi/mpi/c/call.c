@@ -40,7 +40,7 @@ static int fail(const char *name, MPI_Errhandler handler, void *object, int code
     struct ompi_failure failure = ompi_failure_take();
     if (failure.handler) {
         handler = failure.handler;
-        object = failure.object;
+        object = failure.comm;
     }
     ompi_call_handler(name, handler, object, code, failure.detail);
     ompi_errhandler_release(failure.handler);

@@ -173,7 +173,7 @@ static int api_comm_free(MPI_Comm *handle)
     int rc = ompi_attributes_delete_all(&comm->attributes, comm);
     if (rc != MPI_SUCCESS)
         return rc;
-    ompi_comm_release(comm);
+    ompi_comm_free(comm);
     *handle = MPI_COMM_NULL;
     return MPI_SUCCESS;
 }
