@@ -84,16 +84,24 @@ static bool measure_block(MPI_Datatype type, const struct ompi_type_block *block
     return true;
 }
 
+/* For each type that `type` retains: committing and destroying recurse through them. */
+static int nest(MPI_Datatype type, MPI_Datatype part)
+{
+    type->depth = OPAL_MAX(type->depth, part->depth + 1);
+    if (type->depth > OMPI_DATATYPE_MAX_DEPTH)
+        return ompi_fail(MPI_ERR_TYPE, "datatypes nest at most %d deep", OMPI_DATATYPE_MAX_DEPTH);
+    return MPI_SUCCESS;
+}
+
 static int measure(MPI_Datatype type)
 {
     struct measures sum = {0};
     for (size_t i = 0; i < type->block_count; i++) {
-        type->depth = OPAL_MAX(type->depth, type->blocks[i].type->depth + 1);
+        if (nest(type, type->blocks[i].type) != MPI_SUCCESS)
+            return MPI_ERR_TYPE;
         if (!measure_block(type, &type->blocks[i], &sum))
             return too_large();
     }
-    if (type->depth > OMPI_DATATYPE_MAX_DEPTH)
-        return ompi_fail(MPI_ERR_TYPE, "datatypes nest at most %d deep", OMPI_DATATYPE_MAX_DEPTH);
     type->lb_marked = sum.lb.rank == 2;
     type->ub_marked = sum.ub.rank == 2;
     wide_t extent = sum.ub.value - sum.lb.value, true_extent = sum.true_ub.value - sum.true_lb.value;
@@ -150,6 +158,9 @@ int ompi_datatype_resized(MPI_Datatype old, MPI_Aint lb, MPI_Aint extent, MPI_Da
 int ompi_datatype_record(MPI_Datatype type, int combiner, const struct ompi_type_argument *arguments,
                          size_t argument_count, const MPI_Datatype *types, size_t type_count)
 {
+    for (size_t i = 0; i < type_count; i++)
+        if (nest(type, types[i]) != MPI_SUCCESS)
+            return MPI_ERR_TYPE;
     size_t value_count = 0;
     for (size_t i = 0; i < argument_count; i++)
         value_count += arguments[i].length;

@@ -71,15 +71,17 @@ void ompi_buffer_copy(struct ompi_buffer to, struct ompi_buffer from)
     ompi_cursor_copy(&writer, &reader, bytes);
 }
 
-/* Converts between the two measures of a prefix of an array of `type`; -1 if it ends inside an element. */
+/* Converts between the two measures of a prefix of an array of `type`; -1 if there is no such prefix. */
 static MPI_Count convert(MPI_Datatype type, size_t amount, bool to_elements)
 {
-    MPI_Count converted = 0;
+    size_t converted = 0;
     while (amount) {
         size_t unit = to_elements ? type->size : type->elements;
-        if (unit == 0)
+        MPI_Count whole;
+        if (unit == 0 ||
+            __builtin_mul_overflow(amount / unit, to_elements ? type->elements : type->size, &whole))
             return -1;
-        converted += amount / unit * (to_elements ? type->elements : type->size);
+        converted += whole;
         amount %= unit;
         if (amount && type->block_count == 0)
             return -1;
@@ -94,16 +96,16 @@ static MPI_Count convert(MPI_Datatype type, size_t amount, bool to_elements)
             converted += to_elements ? elements : bytes;
         }
     }
-    return converted;
+    return converted <= INT64_MAX ? (MPI_Count)converted : -1;
 }
 
 MPI_Count ompi_datatype_elements_in(MPI_Datatype type, size_t bytes)
 {
-    MPI_Count elements = type->size ? convert(type, bytes, true) : 0;
+    MPI_Count elements = convert(type, bytes, true);
     return elements < 0 ? MPI_UNDEFINED : elements;
 }
 
-size_t ompi_datatype_bytes_in(MPI_Datatype type, size_t elements)
+MPI_Count ompi_datatype_bytes_in(MPI_Datatype type, size_t elements)
 {
     return type->size ? convert(type, elements, false) : 0;
 }

@@ -78,7 +78,8 @@ MPI_Datatype ompi_datatype_f2c(MPI_Fint handle);
 
 /* Basic elements in the first `bytes` packed bytes of an array; MPI_UNDEFINED if they end inside one. */
 MPI_Count ompi_datatype_elements_in(MPI_Datatype type, size_t bytes);
-size_t ompi_datatype_bytes_in(MPI_Datatype type, size_t elements);
+/* The reverse; negative past 63 bits. */
+MPI_Count ompi_datatype_bytes_in(MPI_Datatype type, size_t elements);
 
 /* A typed buffer. */
 struct ompi_buffer {

@@ -1,4 +1,5 @@
 // RUN: ranks=1
+/* Datatypes at their edges: deep, huge or empty, and what they tell of how they were made. */
 #include "check.h"
 
 #include <limits.h>
@@ -35,6 +36,43 @@ static void nesting_works_to_its_limit(void)
             CHECK_EQ(packed[next++], data[3 * level + i]);
     CHECK_EQ(position, next);
     MPI_Type_free(&type);
+}
+
+static void types_without_blocks_nest_no_deeper(void)
+{
+    MPI_Datatype type, outer;
+    MPI_Type_dup(MPI_INT, &type);
+    for (int depth = 2; depth <= 4096; depth++, type = outer) {
+        CHECK_CLASS(MPI_Type_indexed(0, NULL, NULL, type, &outer), MPI_SUCCESS);
+        MPI_Type_free(&type);
+    }
+    CHECK_CLASS(MPI_Type_indexed(0, NULL, NULL, type, &outer), MPI_ERR_TYPE);
+    MPI_Type_free(&type);
+}
+
+static void no_count_of_empty_types_fills_a_message(void)
+{
+    MPI_Datatype empty;
+    MPI_Status status = {0};
+    MPI_Type_contiguous(0, MPI_INT, &empty);
+    for (int bytes = 0, count; bytes < 2; bytes++) {
+        MPI_Status_set_elements(&status, MPI_BYTE, bytes);
+        MPI_Get_count(&status, empty, &count);
+        CHECK_EQ(count, bytes ? MPI_UNDEFINED : 0);
+        MPI_Get_elements(&status, empty, &count);
+        CHECK_EQ(count, bytes ? MPI_UNDEFINED : 0);
+    }
+    MPI_Type_free(&empty);
+}
+
+static void a_status_holds_63_bits(void)
+{
+    MPI_Status status = {0};
+    MPI_Count count;
+    CHECK_CLASS(MPI_Status_set_elements_x(&status, MPI_DOUBLE, INT64_MAX / 8), MPI_SUCCESS);
+    CHECK_CLASS(MPI_Status_set_elements_x(&status, MPI_DOUBLE, INT64_MAX / 8 + 1), MPI_ERR_COUNT);
+    MPI_Get_elements_x(&status, MPI_DOUBLE, &count);
+    CHECK_EQ(count, INT64_MAX / 8);
 }
 
 static void regular_types_take_constant_memory(void)
@@ -135,6 +173,9 @@ int main(void)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     regular_types_take_constant_memory();
     nesting_works_to_its_limit();
+    types_without_blocks_nest_no_deeper();
+    no_count_of_empty_types_fills_a_message();
+    a_status_holds_63_bits();
     contents_come_back_as_given();
     addresses_and_markers_work();
     fortran_kinds_are_found();

@@ -7,7 +7,7 @@
 static int api_get_count(const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count)
 {
     size_t bytes = OMPI_STATUS_BYTES(status), size = datatype->size;
-    *count = size == 0 ? 0 : bytes % size ? MPI_UNDEFINED : (MPI_Count)(bytes / size);
+    *count = bytes == 0 ? 0 : size == 0 || bytes % size ? MPI_UNDEFINED : (MPI_Count)(bytes / size);
     return MPI_SUCCESS;
 }
 
@@ -26,9 +26,13 @@ static int api_test_cancelled(const MPI_Status *status, int *flag)
 static int api_status_set_elements(MPI_Status *status, MPI_Datatype datatype, MPI_Count count)
 {
     int rc = ompi_check_count(count, MPI_ERR_COUNT, "count");
-    if (rc == MPI_SUCCESS)
-        OMPI_STATUS_BYTES(status) = ompi_datatype_bytes_in(datatype, count);
-    return rc;
+    if (rc != MPI_SUCCESS)
+        return rc;
+    MPI_Count bytes = ompi_datatype_bytes_in(datatype, count);
+    if (bytes < 0)
+        return ompi_fail(MPI_ERR_COUNT, "%lld elements of the datatype exceed 2^63 bytes", count);
+    OMPI_STATUS_BYTES(status) = bytes;
+    return MPI_SUCCESS;
 }
 
 static int api_status_set_cancelled(MPI_Status *status, int flag)
