@@ -36,6 +36,38 @@ static void check_threads(void)
     CHECK(!is_main);
 }
 
+static void *ask_about_the_library(void *is_main)
+{
+    char text[MPI_MAX_LIBRARY_VERSION_STRING];
+    int first, second;
+    expect_state(1, 0);
+    MPI_Query_thread(&first);
+    CHECK_EQ(first, MPI_THREAD_MULTIPLE);
+    MPI_Get_version(&first, &second);
+    CHECK(first == MPI_VERSION && second == MPI_SUBVERSION);
+    MPI_Get_library_version(text, &first);
+    return ask_if_main(is_main);
+}
+
+static void ask_from_another_thread(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)count, (void)type;
+    pthread_t other;
+    pthread_create(&other, NULL, ask_about_the_library, inout);
+    pthread_join(other, NULL);
+}
+
+/* Any thread may make these calls at any thread level, so they must leave the library's lock alone. */
+static void questions_wait_for_no_other_call(void)
+{
+    MPI_Op op;
+    int is_main = 1;
+    MPI_Op_create(ask_from_another_thread, 1, &op);
+    MPI_Reduce_local(&(int){0}, &is_main, 1, MPI_INT, op);
+    CHECK(!is_main);
+    MPI_Op_free(&op);
+}
+
 int main(int argc, char **argv)
 {
     const char *misuse = argc > 1 ? argv[1] : "";
@@ -51,6 +83,7 @@ int main(int argc, char **argv)
     test_init_thread(MPI_THREAD_MULTIPLE);
     expect_state(1, 0);
     check_threads();
+    questions_wait_for_no_other_call();
     double start = MPI_Wtime();
     MPI_Get_processor_name(text, &length);
     CHECK(length > 0 && MPI_Wtime() >= start && MPI_Wtick() > 0);

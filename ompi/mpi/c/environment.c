@@ -3,7 +3,6 @@
 #include "ompi/mpi/c/call.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -77,6 +76,38 @@ static int api_get_library_version(char *version, int *resultlen)
                           "Oriel %s, an MPI one-sided library with the binary interface of libmpi.so.40",
                           ORIEL_VERSION);
     return MPI_SUCCESS;
+}
+
+/* Any thread may make these six calls at any thread level, even while another is in MPI_Init or starts a
+ * helper. So they keep off the guard, which may be turned on between their entering and leaving it. */
+static inline bool fast_initialized(int *flag)
+{
+    return flag && api_initialized(flag) == MPI_SUCCESS;
+}
+
+static inline bool fast_finalized(int *flag)
+{
+    return flag && api_finalized(flag) == MPI_SUCCESS;
+}
+
+static inline bool fast_query_thread(int *provided)
+{
+    return ompi_state == OMPI_RUNNING && provided && api_query_thread(provided) == MPI_SUCCESS;
+}
+
+static inline bool fast_is_thread_main(int *flag)
+{
+    return ompi_state == OMPI_RUNNING && flag && api_is_thread_main(flag) == MPI_SUCCESS;
+}
+
+static inline bool fast_get_version(int *version, int *subversion)
+{
+    return version && subversion && api_get_version(version, subversion) == MPI_SUCCESS;
+}
+
+static inline bool fast_get_library_version(char *version, int *resultlen)
+{
+    return version && resultlen && api_get_library_version(version, resultlen) == MPI_SUCCESS;
 }
 
 static int api_get_processor_name(char *name, int *resultlen)
