@@ -103,6 +103,18 @@ static void handles_may_be_freed_under_way(void)
     check_result(0, MOST, size);
 }
 
+/* Every rank reads every share of its input, even one whose own share is empty. */
+static void the_whole_input_of_a_scatter_is_checked(void)
+{
+    int counts[8] = {1};
+    CHECK_CLASS(MPI_Reduce_scatter(NULL, result, counts, MPI_INT, MPI_SUM, MPI_COMM_WORLD), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Reduce_scatter(MPI_IN_PLACE, NULL, counts, MPI_INT, MPI_SUM, MPI_COMM_WORLD),
+                MPI_ERR_BUFFER);
+    if (size > 1)
+        CHECK_CLASS(MPI_Reduce_scatter_block_c(input, result, 1LL << 62, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD),
+                    MPI_ERR_COUNT);
+}
+
 int main(void)
 {
     test_init();
@@ -122,5 +134,6 @@ int main(void)
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     CHECK_CLASS(MPI_Allreduce(input, result, 1, MPI_DOUBLE, MPI_BAND, MPI_COMM_WORLD), MPI_ERR_OP);
     CHECK_CLASS(MPI_Allreduce(input, result, 1, MPI_INT, MPI_REPLACE, MPI_COMM_WORLD), MPI_ERR_OP);
+    the_whole_input_of_a_scatter_is_checked();
     return test_finish();
 }

@@ -135,6 +135,17 @@ static void generalized_requests_call_back(void)
     CHECK_STR(calls, "cancel query free free ");
 }
 
+/* A rank at the edge of a grid may have no halo buffers at all. */
+static void nothing_is_read_for_an_absent_peer(void)
+{
+    MPI_Request request;
+    CHECK_CLASS(MPI_Sendrecv(NULL, 1 << 20, MPI_INT, MPI_PROC_NULL, 0, NULL, 1 << 20, MPI_INT, MPI_PROC_NULL,
+                             0, SELF, MPI_STATUS_IGNORE),
+                MPI_SUCCESS);
+    MPI_Isendrecv_replace(NULL, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_PROC_NULL, 0, SELF, &request);
+    CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+}
+
 static void absent_peers_and_bad_arguments(void)
 {
     MPI_Request request;
@@ -163,6 +174,7 @@ int main(void)
     any_some_and_all();
     buffers_are_a_budget();
     absent_peers_and_bad_arguments();
+    nothing_is_read_for_an_absent_peer();
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     only_unmatched_operations_cancel();
     generalized_requests_call_back();

@@ -251,10 +251,27 @@ static int api_iexscan(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_
     return scan(comm, reduction_of(comm, sendbuf, recvbuf, count, datatype, op), true, request);
 }
 
+/* The input holds every rank's share. */
+static int check_shares(MPI_Comm comm, const struct ompi_reduction *reduction, struct ompi_counts counts)
+{
+    MPI_Count total = 0;
+    for (int rank = 0; rank < comm->size; rank++) {
+        MPI_Count share = counts.values ? ompi_counts_at(counts, rank) : (MPI_Count)reduction->result.count;
+        if (share < 0 || __builtin_add_overflow(total, share, &total))
+            return ompi_fail(MPI_ERR_COUNT,
+                             "rank %d's count is %lld; counts are 0 or more, and sum to an MPI_Count", rank,
+                             share);
+    }
+    const void *input = is_in_place(comm, reduction->input) ? reduction->result.base : reduction->input;
+    return ompi_buffer_check(ompi_buffer_of(input, total, reduction->result.type));
+}
+
 static int reduce_scatter(MPI_Comm comm, struct ompi_reduction reduction, struct ompi_counts counts,
                           MPI_Request *request)
 {
-    int rc = check_reduction(comm, &reduction, true, true);
+    int rc = ompi_checking() ? check_shares(comm, &reduction, counts) : MPI_SUCCESS;
+    if (rc == MPI_SUCCESS)
+        rc = check_reduction(comm, &reduction, false, true);
     return rc != MPI_SUCCESS ? rc : ompi_coll_reduce_scatter(comm, &reduction, counts, request);
 }
 
@@ -269,8 +286,6 @@ static int api_ireduce_scatter(const void *sendbuf, void *recvbuf, struct ompi_c
                                MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request)
 {
     int rc = ompi_check_pointer(recvcounts.values, MPI_ERR_ARG, "recvcounts");
-    for (int rank = 0; rc == MPI_SUCCESS && rank < comm->size; rank++)
-        rc = ompi_check_count(ompi_counts_at(recvcounts, rank), MPI_ERR_COUNT, "one of recvcounts");
     if (rc != MPI_SUCCESS)
         return rc;
     MPI_Count count = ompi_counts_at(recvcounts, comm->rank);

@@ -138,13 +138,16 @@ static int api_recv_init(void *buf, MPI_Count count, MPI_Datatype datatype, int 
 }
 
 /* Blocks if `request` is NULL. */
-static int exchange(const struct ompi_exchange *both, MPI_Status *status, MPI_Request *request)
+static int exchange(struct ompi_exchange *both, MPI_Status *status, MPI_Request *request)
 {
     int rc = check_send(both->outgoing, both->to);
     if (rc == MPI_SUCCESS)
         rc = check_receive(both->incoming, both->from);
     if (rc != MPI_SUCCESS)
         return rc;
+    /* A buffer for nobody has not been checked, and need not exist. */
+    if (both->to.rank == MPI_PROC_NULL)
+        both->outgoing.count = 0;
     return request ? ompi_p2p_start_exchange(both, request) : ompi_p2p_exchange(both, status);
 }
 
