@@ -12,6 +12,8 @@
       call requests(rank)
       call windows(rank, ranks)
       call old_calls()
+      call failed_request()
+      call sizes()
       call MPI_ALLREDUCE(MPI_IN_PLACE, rank, 1, MPI_INTEGER, MPI_MAX,
      &                   MPI_COMM_WORLD, e)
       if (rank .ne. ranks - 1) error stop 'MPI_IN_PLACE'
@@ -69,6 +71,33 @@
       call MPI_WAITSOME(3, reqs, which, done, MPI_STATUSES_IGNORE, e)
       if (which .ne. 1 .or. any(done(1:2) .ne. [2, -9])) error stop 's'
       if (any(MPI_STATUSES_IGNORE .ne. 0)) error stop 'not ignored'
+      end
+
+      subroutine failed_request()
+      implicit none
+      include 'mpif.h'
+      integer reqs(2), got, which, e
+      call MPI_COMM_SET_ERRHANDLER(MPI_COMM_SELF, MPI_ERRORS_RETURN, e)
+      reqs = MPI_REQUEST_NULL
+      call MPI_IRECV(got, 0, MPI_INTEGER, 0, 0, MPI_COMM_SELF,
+     &               reqs(2), e)
+      call MPI_SEND(77, 1, MPI_INTEGER, 0, 0, MPI_COMM_SELF, e)
+      call MPI_WAITANY(2, reqs, which, MPI_STATUS_IGNORE, e)
+      if (e .ne. MPI_ERR_TRUNCATE) error stop 'no error'
+      if (which .ne. 2) error stop 'index of the failed request'
+      end
+
+      subroutine sizes()
+      implicit none
+      include 'mpif.h'
+      integer*2 short
+      complex*16 cube(2, 2, 2)
+      real deep(1, 1, 1, 1, 1, 1, 2)
+      integer bytes(3), e
+      call MPI_SIZEOF(short, bytes(1), e)
+      call MPI_SIZEOF(cube, bytes(2), e)
+      call PMPI_SIZEOF(deep, bytes(3), e)
+      if (any(bytes .ne. [2, 16, 4])) error stop 'MPI_SIZEOF'
       end
 
       subroutine windows(rank, ranks)

@@ -7,6 +7,7 @@ import c_bindings
 import fortran_constants
 import fortran_interfaces
 import fortran_shims
+import fortran_sizeof
 import table
 
 
@@ -32,7 +33,8 @@ def fortran_files(source: Path, calls: list[table.Call]) -> dict[str, str]:
         "mpi_f08.gen.inc": fortran_constants.typed_handles(constants) + fortran_interfaces.for_mpi_f08(calls),
     }
     files = {f"ompi/mpi/fortran/{name}": text for name, text in parts.items()}
-    return files | {"include/mpif.h": (by_hand / "mpif-only.inc").read_text() + common + classic}
+    header = (by_hand / "mpif-only.inc").read_text() + common + classic + fortran_sizeof.for_mpif()
+    return files | {"include/mpif.h": header}
 
 
 def main(source: Path, build: Path) -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import fortran_calls
+import fortran_sizeof
 import kinds
 from c_bindings import element_type
-from fortran_shims import SIZEOF_TYPES
 from table import Call, Parameter
 
 NUMBER_TYPES = {
@@ -72,20 +72,6 @@ def interface(generic: str, body: str) -> str:
     return f"interface {generic}\n{body}end interface\n"
 
 
-def sizeof_interface(prefix: str, f08: bool) -> str:
-    body = ""
-    for name, size in SIZEOF_TYPES.items():
-        family = name.rstrip("0123456789").replace("int", "integer")
-        kind = size // 2 if family == "complex" else size
-        body += f"subroutine {prefix}Sizeof_{name}_r1(x, size, ierror)\n"
-        body += f"  {family}({'len=*' if family == 'character' else kind}), intent(in) :: x(..)\n"
-        body += (
-            f"  integer, intent(out) :: size\n  integer{', optional' if f08 else ''}, intent(out) :: ierror\n"
-        )
-        body += "end subroutine\n"
-    return interface(f"{prefix}Sizeof", body)
-
-
 def sync_reg_interface(prefix: str, suffix: str) -> str:
     lines = [
         "!GCC$ ATTRIBUTES NO_ARG_CHECK :: buf",
@@ -111,7 +97,7 @@ def for_mpi(calls: list[Call]) -> str:
                 text += interface(name, body + procedure(call, f"{name}_cptr", f08=False, c_pointer=True))
             else:
                 text += interface("", body)
-        text += sizeof_interface(prefix, f08=False) + sync_reg_interface(prefix, "")
+        text += fortran_sizeof.for_module(prefix, f08=False) + sync_reg_interface(prefix, "")
     return text
 
 
@@ -130,5 +116,5 @@ def for_mpi_f08(calls: list[Call]) -> str:
             generic = generic_name(call)
             if generic and call.name not in fortran_calls.MPI1_ATTRIBUTE_CALLS:
                 text += interface(prefix + generic, procedure(call, f"{prefix}{call.name}_f08", f08=True))
-        text += sizeof_interface(prefix, f08=True) + sync_reg_interface(prefix, "_f08")
+        text += fortran_sizeof.for_module(prefix, f08=True) + sync_reg_interface(prefix, "_f08")
     return text

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 
 import fortran_calls
+import fortran_sizeof
+import kinds
 from c_bindings import NOTICE, element_type, function
 from table import Call, Parameter
-
-SIZEOF_TYPES = {"character": 1, "logical": 4, "int8": 1, "int16": 2, "int32": 4, "int64": 8}
-SIZEOF_TYPES |= {"real32": 4, "real64": 8, "real128": 16, "complex32": 8, "complex64": 16, "complex128": 32}
 
 
 @dataclass
@@ -77,9 +76,12 @@ def convert_old_address(p: Parameter) -> Conversion:
 
 
 def convert_index(p: Parameter) -> Conversion:
-    count = "*outcount" if p.is_array else "1"
-    shift = f"if (rc == MPI_SUCCESS || rc == MPI_ERR_IN_STATUS) ompi_f_count_from_one({p.name}, {count});"
-    return Conversion(p.name, after=[shift])
+    """A call that fails with a request's error still says which request that was."""
+    if p.is_array:
+        before, count = "*outcount = 0;", "*outcount"
+    else:
+        before, count = f"*{p.name} = MPI_UNDEFINED;", "1"
+    return Conversion(p.name, [before], after=[f"ompi_f_count_from_one({p.name}, {count});"])
 
 
 def convert(call: Call, p: Parameter, f08: bool) -> Conversion:
@@ -157,18 +159,18 @@ def binding(call: Call) -> str:
 
 
 def is_by_hand(call: Call) -> bool:
-    takes_callback = any("_function" in p.kind_name for p in call.parameters)
+    takes_callback = any(kinds.is_callback(p.kind_name) for p in call.parameters)
     return "unsupported" not in call.flags and (takes_callback or "fortran_by_hand" in call.flags)
 
 
 def sizeof_shims() -> str:
     """Programs built against Open MPI name a routine for each type and rank."""
     text = ""
-    for name, size in SIZEOF_TYPES.items():
+    for name, size in fortran_sizeof.BYTES.items():
         head = f"static void sizeof_{name}(const void *x, MPI_Fint *size, MPI_Fint *ierror)"
         text += function(head, ["(void)x;", f"*size = {size};", "ompi_f_return(ierror, MPI_SUCCESS);"])
-        shapes = ["scalar", *(f"r{rank}" for rank in range(1, 16))]
-        text += exports(f"sizeof_{name}", [f"mpi_sizeof_{name}_{shape}_" for shape in shapes])
+        routines = [fortran_sizeof.routine("MPI_", name, rank) for rank in range(16)]
+        text += exports(f"sizeof_{name}", [f"{routine.lower()}_" for routine in routines])
     return text
 
 
