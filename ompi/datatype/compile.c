@@ -3,7 +3,6 @@
 #include "ompi/errhandler/errhandler.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* A body this short is copied into its only pass's place, where it may merge with its neighbours. */
 #define INLINED_LOOPS 8

@@ -1,4 +1,4 @@
-/* The datatype object: its type map, bounds, compiled layout and lifetime.
+/* The datatype object: its type map, bounds, compiled layout and lifetime; and typed buffers.
  *
  * A type never changes once built, apart from its name, its attributes and being committed. */
 #pragma once

@@ -143,7 +143,7 @@ _Static_assert(sizeof(struct ompi_predefined_datatype_t) == 512, "the size is pa
 #define DEFINE(symbol, ...) struct ompi_predefined_datatype_t ompi_mpi_##symbol;
 SCALARS(DEFINE)
 PAIRS(DEFINE)
-/* The last has no name in mpi.h; programs built for Open MPI need only that it exists. */
+/* The last has no MPI_ name; programs built for Open MPI need only that it exists. */
 struct ompi_predefined_datatype_t ompi_mpi_datatype_null, ompi_mpi_lb, ompi_mpi_ub, ompi_mpi_short_float;
 
 static const struct named_type {

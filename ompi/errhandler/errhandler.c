@@ -57,9 +57,9 @@ void ompi_errhandler_release(MPI_Errhandler handler)
     }
 }
 
-MPI_Errhandler ompi_errhandler_from_fortran(int f_handle)
+MPI_Errhandler ompi_errhandler_f2c(MPI_Fint handle)
 {
-    return opal_handles_get(handles(), f_handle);
+    return opal_handles_get(handles(), handle);
 }
 
 int ompi_fail(int error_class, const char *format, ...)

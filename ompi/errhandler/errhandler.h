@@ -40,7 +40,7 @@ MPI_Errhandler ompi_errhandler_new(enum ompi_errhandler_kind kind, void (*functi
 void ompi_errhandler_retain(MPI_Errhandler handler);
 void ompi_errhandler_release(MPI_Errhandler handler);
 /* NULL if there is none. */
-MPI_Errhandler ompi_errhandler_from_fortran(int f_handle);
+MPI_Errhandler ompi_errhandler_f2c(MPI_Fint handle);
 
 /* What this thread's failing call has said about its error. */
 struct ompi_failure {

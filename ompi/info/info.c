@@ -139,7 +139,7 @@ int ompi_info_check(MPI_Info info)
     return ompi_fail(MPI_ERR_INFO, "info %s", info ? "has been freed" : "is a null handle");
 }
 
-MPI_Info ompi_info_from_fortran(int f_handle)
+MPI_Info ompi_info_f2c(MPI_Fint handle)
 {
-    return opal_handles_get(handles(), f_handle);
+    return opal_handles_get(handles(), handle);
 }

@@ -31,4 +31,4 @@ bool ompi_info_get_bool(MPI_Info info, const char *key, bool fallback);
 /* MPI_ERR_INFO for a null or freed handle; MPI_INFO_NULL is fine. */
 int ompi_info_check(MPI_Info info);
 /* NULL if there is none. */
-MPI_Info ompi_info_from_fortran(int f_handle);
+MPI_Info ompi_info_f2c(MPI_Fint handle);

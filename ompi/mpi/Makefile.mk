@@ -17,24 +17,25 @@ $(libmpi_cxx_la_OBJECTS): | libmpi.la
 
 # One line a topic.
 libmpi_la_SOURCES += ompi/mpi/c/attribute.c
-libmpi_la_SOURCES += ompi/mpi/c/call.c
-libmpi_la_SOURCES += ompi/mpi/c/environment.c
-libmpi_la_SOURCES += ompi/mpi/c/error.c
-libmpi_la_SOURCES += ompi/mpi/c/info.c
-libmpi_la_SOURCES += ompi/mpi/c/removed.c
-libmpi_la_SOURCES += ompi/mpi/c/sentinels.c
-libmpi_la_SOURCES += ompi/mpi/c/unsupported.c
-libmpi_la_SOURCES += ompi/mpi/c/rma.c
-libmpi_la_SOURCES += ompi/mpi/c/win.c
-libmpi_la_SOURCES += ompi/mpi/c/win_sync.c
 libmpi_la_SOURCES += ompi/mpi/c/buffer.c
+libmpi_la_SOURCES += ompi/mpi/c/call.c
 libmpi_la_SOURCES += ompi/mpi/c/coll.c
 libmpi_la_SOURCES += ompi/mpi/c/comm.c
+libmpi_la_SOURCES += ompi/mpi/c/environment.c
+libmpi_la_SOURCES += ompi/mpi/c/error.c
 libmpi_la_SOURCES += ompi/mpi/c/group.c
+libmpi_la_SOURCES += ompi/mpi/c/info.c
 libmpi_la_SOURCES += ompi/mpi/c/op.c
 libmpi_la_SOURCES += ompi/mpi/c/p2p.c
+libmpi_la_SOURCES += ompi/mpi/c/pack.c
+libmpi_la_SOURCES += ompi/mpi/c/removed.c
 libmpi_la_SOURCES += ompi/mpi/c/request.c
+libmpi_la_SOURCES += ompi/mpi/c/rma.c
+libmpi_la_SOURCES += ompi/mpi/c/sentinels.c
 libmpi_la_SOURCES += ompi/mpi/c/status.c
 libmpi_la_SOURCES += ompi/mpi/c/topo.c
 libmpi_la_SOURCES += ompi/mpi/c/type_create.c
 libmpi_la_SOURCES += ompi/mpi/c/type_query.c
+libmpi_la_SOURCES += ompi/mpi/c/unsupported.c
+libmpi_la_SOURCES += ompi/mpi/c/win.c
+libmpi_la_SOURCES += ompi/mpi/c/win_sync.c

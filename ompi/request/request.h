@@ -47,7 +47,7 @@ OPAL_INLINE void ompi_request_begin(MPI_Request request, const struct ompi_reque
         .active = true, .f_handle = -1, .status = OMPI_STATUS_EMPTY, .class = class, .comm = comm};
 }
 
-/* A request with nothing to it but completion. */
+/* A request with nothing to it but completion: a one-sided operation, or the flush of a send buffer. */
 MPI_Request ompi_request_new_rma(void);
 
 void ompi_request_destroy(MPI_Request request);

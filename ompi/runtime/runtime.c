@@ -63,8 +63,7 @@ int ompi_runtime_finalize(void)
         rc = ompi_attributes_delete_all(&MPI_COMM_WORLD->attributes, MPI_COMM_WORLD);
     if (rc != MPI_SUCCESS)
         return rc;
-    /* A tag of their own, so that these collectives cannot pair with one that another rank has yet to leave.
-     */
+    /* With tags of their own, these collectives cannot pair with one that another rank is still in. */
     MPI_COMM_WORLD->collectives = FINALIZE_TAG;
     ompi_osc_stop();
     rc = ompi_coll_barrier(MPI_COMM_WORLD);

@@ -5,7 +5,6 @@
 #include "ompi/errhandler/errhandler.h"
 #include "opal/base/fatal.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,4 +1,5 @@
-/* Process topologies. Ranks are never reordered. Arguments have been checked by the functions here. */
+/* Process topologies. Ranks are never reordered. The constructors check the grids and graphs they are given.
+ */
 #pragma once
 
 #include "ompi/communicator/communicator.h"

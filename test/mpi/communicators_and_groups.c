@@ -1,5 +1,6 @@
 // RUN: ranks=2,5
 // RUN: ranks=4 configs=two-hosts
+/* Each way to make a group or a communicator gives the right members, in the right order. */
 #include "collective_forms.h"
 
 #include <sched.h>

@@ -1,4 +1,5 @@
 // RUN: ranks=7
+/* Grids, graphs and distributed graphs know their neighbours. */
 #include "check.h"
 
 static void dims_are_balanced(void)

@@ -11,8 +11,7 @@
 #define OMPI_WEAK_ALIAS(name, target)                                                                        \
     OMPI_DECLSPEC extern __typeof__(target) name __attribute__((weak, alias(#target)))
 
-/* Keeps the caller's exact signature, so that reaching it is one jump and the return address is the user's.
- */
+/* Keeps the caller's exact signature, so that reaching it is one jump that keeps the return address. */
 #if __has_attribute(noipa)
 #define OMPI_TAIL_CALLED __attribute__((noipa))
 #else

@@ -131,7 +131,7 @@ static MPI_Fint api_errhandler_c2f(MPI_Errhandler errhandler)
 
 static MPI_Errhandler api_errhandler_f2c(MPI_Fint errhandler)
 {
-    return ompi_errhandler_from_fortran(errhandler);
+    return ompi_errhandler_f2c(errhandler);
 }
 
 #include "ompi/mpi/c/error.gen.h"

@@ -126,7 +126,7 @@ static MPI_Fint api_info_c2f(MPI_Info info)
 
 static MPI_Info api_info_f2c(MPI_Fint info)
 {
-    return ompi_info_from_fortran(info);
+    return ompi_info_f2c(info);
 }
 
 #include "ompi/mpi/c/info.gen.h"

@@ -1,4 +1,3 @@
-#include "ompi/communicator/communicator.h"
 #include "ompi/mpi/c/call.h"
 #include "ompi/request/generalized.h"
 #include "opal/wait/wait.h"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import kinds
 from table import Call, Parameter
 
 NEVER_NULL_CHECKED = {"buffer", "weight", "varargs"}
@@ -41,7 +42,7 @@ def parameter_checks(call: Call, p: Parameter) -> list[str]:
         return [f"{p.length} > 0 ? {pointer_check(p)[0]} : MPI_SUCCESS"] if counted else []
     if p.kind.is_handle and p.direction != "out":
         return ([] if p.is_input else pointer_check(p)) + handle_check(p)
-    if not p.is_input or p.kind_name in ("string", "status", "f08_status") or "_function" in p.kind_name:
+    if not p.is_input or p.kind_name in ("string", "status", "f08_status") or kinds.is_callback(p.kind_name):
         return pointer_check(p)
     if p.kind_name in ("count", "length"):
         return [f'ompi_check_count({p.name}, {p.flags.get("class", "MPI_ERR_COUNT")}, "{p.name}")']

@@ -3,11 +3,10 @@
 from table import Call, Parameter
 
 MPI1_ATTRIBUTE_CALLS = {"Keyval_create", "Keyval_free", "Attr_put", "Attr_get", "Attr_delete"}
-CONVERSIONS = ("_c2f", "_f2c")
 
 
 def has_binding(call: Call) -> bool:
-    return "c_only" not in call.flags and not call.name.endswith(CONVERSIONS)
+    return "c_only" not in call.flags
 
 
 def is_c_only(call: Call, p: Parameter) -> bool:
