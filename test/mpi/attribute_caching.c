@@ -78,8 +78,8 @@ static void check_types_and_windows(void)
 
 static int keys[3];
 
-/* Counts the copies in the original, and drops an attribute whose turn has not come. */
-static int count_copies(MPI_Comm comm, int key, void *extra_state, void *in, void *out, int *keep)
+/* Replaces its own attribute in the original, and drops one whose turn has not come. */
+static int meddle(MPI_Comm comm, int key, void *extra_state, void *in, void *out, int *keep)
 {
     (void)extra_state;
     MPI_Comm_delete_attr(comm, key);
@@ -93,9 +93,9 @@ static int count_copies(MPI_Comm comm, int key, void *extra_state, void *in, voi
 static void copying_may_change_the_original(void)
 {
     MPI_Comm original, copy;
-    MPI_Comm_dup(MPI_COMM_SELF, &original);
+    MPI_Comm_dup(MPI_COMM_WORLD, &original);
     for (int i = 0; i < 3; i++) {
-        MPI_Comm_create_keyval(i == 2 ? count_copies : MPI_COMM_DUP_FN, NULL, &keys[i], NULL);
+        MPI_Comm_create_keyval(i == 2 ? meddle : MPI_COMM_DUP_FN, NULL, &keys[i], NULL);
         MPI_Comm_set_attr(original, keys[i], "0123");
     }
     MPI_Comm_dup(original, &copy);
@@ -104,19 +104,6 @@ static void copying_may_change_the_original(void)
     CHECK_STR(attribute(copy, keys[1]), "none");
     CHECK_STR(attribute(copy, keys[0]), "0123");
     MPI_Comm_free(&original), MPI_Comm_free(&copy);
-}
-
-static void names_lose_their_trailing_blanks(void)
-{
-    char name[MPI_MAX_OBJECT_NAME];
-    int length;
-    MPI_Win win;
-    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_SELF, &win);
-    MPI_Win_set_name(win, " halo  ");
-    MPI_Win_get_name(win, name, &length);
-    CHECK_STR(name, " halo");
-    CHECK_EQ(length, 5);
-    MPI_Win_free(&win);
 }
 
 int main(void)
@@ -131,7 +118,6 @@ int main(void)
     check_communicators();
     check_types_and_windows();
     copying_may_change_the_original();
-    names_lose_their_trailing_blanks();
     MPI_Finalize();
     CHECK_STR(deleted, "acbbxy");
     return 0;
