@@ -1,7 +1,7 @@
 /* Copying runs of bytes that are often too short to be worth a call. */
 #pragma once
 
-#include "opal/base/compiler.h"
+#include "opal/base/bulk_copy.h"
 
 #include <string.h>
 
@@ -18,7 +18,9 @@ OPAL_INLINE void ompi_copy_ends(char *to, const char *from, size_t bytes, size_t
 /* The runs may overlap, and may be null if empty. */
 OPAL_INLINE void ompi_copy_run(void *to, const void *from, size_t bytes)
 {
-    if (bytes > 32)
+    if (OPAL_UNLIKELY(bytes >= OPAL_SMALLEST_BULK_COPY))
+        opal_bulk_copy(to, from, bytes);
+    else if (bytes > 32)
         memmove(to, from, bytes);
     else if (bytes > 16)
         ompi_copy_ends(to, from, bytes, 16);

@@ -206,7 +206,7 @@ size_t ompi_cursor_zip(struct ompi_cursor *a, struct ompi_cursor *b, size_t max_
 OPAL_INLINE void copy_short_rows(char *to, const char *from, size_t length, size_t rows, ptrdiff_t to_stride,
                                  ptrdiff_t from_stride)
 {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (ptrdiff_t row = 0; row < (ptrdiff_t)rows; row++)
         memmove(to + row * to_stride, from + row * from_stride, length);
 }

@@ -4,6 +4,7 @@
  * does not handle, every error included; the call then takes the general path. */
 #pragma once
 
+#include "ompi/datatype/copy.h"
 #include "ompi/win/epoch.h"
 
 #include <string.h>
@@ -55,10 +56,8 @@ OPAL_INLINE void ompi_direct_copy(void *to, const void *from, size_t bytes)
 {
     if (OPAL_LIKELY(bytes == 8))
         memmove(to, from, 8);
-    else if (bytes == 4)
-        memmove(to, from, 4);
     else
-        memmove(to, from, bytes);
+        ompi_copy_run(to, from, bytes);
 }
 
 OPAL_INLINE bool ompi_direct_put(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,

@@ -1,4 +1,4 @@
-libmpi_la_SOURCES += opal/base/fatal.c opal/base/handles.c opal/base/module.c
+libmpi_la_SOURCES += opal/base/bulk_copy.c opal/base/fatal.c opal/base/handles.c opal/base/module.c
 opal/base/module.lo: AM_CPPFLAGS += -DOPAL_MODULE_DIR='"$(moduledir)"'
 libmpi_la_SOURCES += opal/base/json.c
 
