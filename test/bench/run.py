@@ -29,6 +29,7 @@ def parse_arguments():
         "--only", default="", metavar="PATTERN", help="keep the peers whose name and flags match"
     )
     parser.add_argument("--cases", default="", metavar="PATTERN", help="keep the cases that match")
+    parser.add_argument("--ucx", type=Path, metavar="PREFIX", help="the UCX that every library is to load")
     parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--json", type=Path, help="also write every library's best figures here")
     options = parser.parse_args()
@@ -55,7 +56,8 @@ def figures_from(command, environment):
 
 
 class Bench:
-    def __init__(self, folder):
+    def __init__(self, folder, ucx):
+        self.ucx = {"LD_LIBRARY_PATH": str(ucx.resolve() / "lib")} if ucx else {}
         self.folder = Path(folder)
         self.best = defaultdict(lambda: defaultdict(dict))  # suite, case, contender
         self.broken = defaultdict(set)
@@ -74,7 +76,7 @@ class Bench:
         suite, contender = SUITES[name], f"{library.name} {setting}".strip()
         command, environment = library.command(suite.ranks, setting)
         command.append(self.program(suite.program, library.name, library.compile_flags))
-        environment |= {"BENCH_THREADS": "1"} if suite.threads else {}
+        environment |= self.ucx | ({"BENCH_THREADS": "1"} if suite.threads else {})
         if suite.program == "start":
             self.record(name, contender, figures_from(command + ["steps"] * ("fence" in cases), environment))
             return
@@ -95,11 +97,8 @@ class Bench:
             program = self.program("ucp_floor", "", ["-lucp"])
         else:
             program = self.program("floor", "", ["-O3", "-funroll-loops", "-march=native"])
-        self.record(
-            name,
-            "floor",
-            figures_from([program, *floors], libraries.variables_in(f"{settings or ''} {SEGMENTS}")),
-        )
+        environment = self.ucx | libraries.variables_in(f"{settings or ''} {SEGMENTS}")
+        self.record(name, "floor", figures_from([program, *floors], environment))
 
 
 def number(value):
@@ -131,7 +130,7 @@ def main():
     peers = [*libraries.from_debian(), *(libraries.at_prefix(*peer.split("=", 1)) for peer in options.peer)]
     print("Nanoseconds per iteration. The ratio is the best peer's time over Oriel's.\n")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(folder)
+        bench = Bench(folder, options.ucx)
         for name in options.suites or [name for name, suite in SUITES.items() if suite.by_default]:
             suite = SUITES[name]
             rows = [row for row in suite.rows if re.search(options.cases, row.case)]
