@@ -83,7 +83,7 @@ static void release_message(MPI_Request request)
     }
 }
 
-int ompi_buffered_send(MPI_Comm comm, const struct ompi_transfer *send)
+int ompi_buffered_send(MPI_Comm comm, struct ompi_transfer *send)
 {
     static const struct ompi_request_class buffered = {.destroy = release_message};
     struct ompi_send_buffer *buffer = comm->send_buffer ? comm->send_buffer : process_buffer;
@@ -106,6 +106,7 @@ int ompi_buffered_send(MPI_Comm comm, const struct ompi_transfer *send)
     message->send.request.abandoned = true;
     message->buffer = buffer;
     buffer->used += cost;
+    send->number = send->endpoint->envelopes_sent; /* by which MPI_Cancel names the message */
     ompi_send_start(&message->send);
     return MPI_SUCCESS;
 }

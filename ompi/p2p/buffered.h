@@ -12,4 +12,4 @@ void ompi_buffered_detach(MPI_Comm comm, void **base, MPI_Count *bytes);
 MPI_Request ompi_buffered_flush(MPI_Comm comm);
 
 /* Sends a copy of what `send` describes. */
-int ompi_buffered_send(MPI_Comm comm, const struct ompi_transfer *send);
+int ompi_buffered_send(MPI_Comm comm, struct ompi_transfer *send);
