@@ -1,5 +1,6 @@
 """When memory or descriptors run short, every rank learns why at once, and never by a signal."""
 
+import os
 from pathlib import Path
 
 from jobs import environment_of
@@ -43,6 +44,30 @@ def test_a_cgroup_limit_refuses_the_window_on_every_rank():
         Path("/sys/fs/cgroup", usage).write_text(f"{100 * MIB}\n")
         for route in ROUTES:
             expect(launch(route, 150_000, 9000), {150_000: "no-memory", 9000: "usable"})
+
+
+def soak_a_real_cgroup_refuses_the_window_on_every_rank():
+    """The kernel kills a process that touches more than the limit, so a wrong grant cannot pass."""
+    build("allocate.c")
+    groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    version_1 = "memory" in groups
+    own = f"/sys/fs/cgroup/memory{groups['memory']}" if version_1 else f"/sys/fs/cgroup{groups['']}"
+    if not os.access(own, os.W_OK):
+        skip("this user may not make a cgroup")
+    group = Path(own, f"oriel-test-{os.getpid()}")
+    group.mkdir()
+    try:
+        limit = group / ("memory.limit_in_bytes" if version_1 else "memory.max")
+        if not limit.exists():
+            skip("the memory controller is not delegated to this cgroup")
+        limit.write_text(str(400 * MIB))
+        inside = ["sh", "-c", 'echo $$ >"$0"; exec "$@"', group / "cgroup.procs"]
+        for route in ROUTES:
+            job = ["mpirun", "-n", 2, "./allocate", 500_000, 250_000, 50_000]
+            result = run(*inside, *job, env=environment_of(route), timeout=60)
+            expect(result, {500_000: "no-memory", 250_000: "no-memory", 50_000: "usable"})
+    finally:
+        group.rmdir()
 
 
 def test_without_descriptors_only_small_windows_are_granted():
