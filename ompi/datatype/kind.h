@@ -22,8 +22,8 @@ enum ompi_kind {
     OMPI_KIND_LOGICAL16,
     OMPI_KIND_LOGICAL32,
     OMPI_KIND_LOGICAL64,
-    OMPI_KIND_BYTE, /* the last that compare-and-swap takes */
     OMPI_KIND_INTEGER128,
+    OMPI_KIND_BYTE, /* the last that compare-and-swap takes */
     OMPI_KIND_TEXT8,
     OMPI_KIND_TEXT32,
     OMPI_KIND_FLOAT,
@@ -46,6 +46,9 @@ enum ompi_kind {
     OMPI_KIND_2DOUBLE_COMPLEX,
     OMPI_KINDS
 };
+
+/* The most bytes that compare-and-swap takes. */
+#define OMPI_LARGEST_SWAP 16
 
 /* The packed size of one element. */
 extern OPAL_HIDDEN const uint8_t ompi_kind_size[OMPI_KINDS];

@@ -12,11 +12,11 @@ void ompi_direct_apply(char *target, const void *origin, size_t bytes, void *res
 
 OPAL_INLINE void swap(char *target, const void *origin, size_t bytes, void *result, const void *compare)
 {
-    uint64_t before;
-    memcpy(&before, target, bytes);
-    if (memcmp(&before, compare, bytes) == 0)
+    char before[OMPI_LARGEST_SWAP];
+    memcpy(before, target, bytes);
+    if (memcmp(before, compare, bytes) == 0)
         memcpy(target, origin, bytes);
-    memcpy(result, &before, bytes);
+    memcpy(result, before, bytes);
 }
 
 void ompi_direct_swap(char *target, const void *origin, size_t bytes, void *result, const void *compare,
@@ -25,6 +25,6 @@ void ompi_direct_swap(char *target, const void *origin, size_t bytes, void *resu
     if (bytes == 8)
         swap(target, origin, 8, result, compare);
     else
-        swap(target, origin, OPAL_MIN(bytes, 4), result, compare);
+        swap(target, origin, OPAL_MIN(bytes, OMPI_LARGEST_SWAP), result, compare);
     opal_spin_unlock(lock);
 }

@@ -34,6 +34,10 @@ struct opal_transport {
     /* Optional: sends without copying `data` first. */
     void (*send)(struct opal_endpoint *to, enum opal_am_tag tag, const void *header, size_t header_bytes,
                  const void *data, size_t data_bytes);
+    /* Optional: queues a message whose `data` is borrowed until the endpoint next has room. Both sizes are
+     * multiples of 8. The last of a burst starts the sending. */
+    void (*lend)(struct opal_endpoint *to, enum opal_am_tag tag, const void *header, size_t header_bytes,
+                 const void *data, size_t data_bytes, bool last);
 };
 
 struct opal_endpoint {

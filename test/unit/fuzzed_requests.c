@@ -80,7 +80,7 @@ static size_t append_operation(const struct ompi_osc_window *window)
     }
     entry.is_fragment = entry.layout || one_in(4);
     if (entry.action == OMPI_RMA_COMPARE_AND_SWAP)
-        entry = (struct osc_entry){.action = entry.action, .fetches = true, .bytes = random_in(1, 8)};
+        entry = (struct osc_entry){.action = entry.action, .fetches = true, .bytes = random_in(1, 16)};
     struct osc_fragment fragment = {.position = one_in(2) ? 0 : random_in(0, 40)};
     size_t unit = entry.layout ? types[entry.layout - 1]->layout->size : 1;
     fragment.count = (fragment.position + entry.bytes + unit - 1) / unit;

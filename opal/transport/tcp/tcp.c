@@ -67,7 +67,8 @@ static int send_backlog(struct tcp_endpoint *to)
     size_t count = 0;
     for (struct opal_parcel *parcel = STAILQ_FIRST(&to->backlog); parcel && count < PARCELS_PER_WRITE;
          parcel = STAILQ_NEXT(parcel, link))
-        parts[count++] = (struct iovec){parcel->data + parcel->sent, parcel->bytes - parcel->sent};
+        parts[count++] = (struct iovec){(char *)(parcel->borrowed ?: parcel->data) + parcel->sent,
+                                        parcel->bytes - parcel->sent};
     size_t sent = count ? write_some(to, parts, count) : 0;
     for (size_t left = sent; left;) {
         struct opal_parcel *parcel = STAILQ_FIRST(&to->backlog);
@@ -132,6 +133,21 @@ static void send_gathered(struct opal_endpoint *to, enum opal_am_tag tag, const 
                             {(void *)data, data_bytes},
                             {(void *)padding, -bytes % 8}};
     send_parts((struct tcp_endpoint *)to, parts, OPAL_COUNT_OF(parts), tcp_frame_bytes(bytes));
+}
+
+static void lend(struct opal_endpoint *endpoint, enum opal_am_tag tag, const void *header,
+                 size_t header_bytes, const void *data, size_t data_bytes, bool last)
+{
+    struct tcp_endpoint *to = (struct tcp_endpoint *)endpoint;
+    struct tcp_frame frame = {.bytes = header_bytes + data_bytes, .tag = tag};
+    char *head = opal_backlog_push(endpoint, &to->backlog, sizeof frame + header_bytes)->data;
+    memcpy(mempcpy(head, &frame, sizeof frame), header, header_bytes);
+    opal_backlog_borrow(endpoint, &to->backlog, data, data_bytes);
+    opal_network_sent++;
+    if (last && to->fd < 0)
+        tcp_call(endpoint->rank);
+    else if (last)
+        send_backlog(to);
 }
 
 static void take_frame(void *context, const struct tcp_frame *frame, const void *message)
@@ -221,7 +237,8 @@ static const struct opal_transport transport = {.name = "tcp",
                                                 .batch_bytes = 32 << 10,
                                                 .reserve = reserve,
                                                 .commit = commit,
-                                                .send = send_gathered};
+                                                .send = send_gathered,
+                                                .lend = lend};
 static struct opal_poller poller = {.poll = poll_busiest};
 
 void opal_tcp_init(struct opal_tcp_card *card)

@@ -195,7 +195,7 @@ int ucx_deliver_held_messages(void)
 }
 
 static const struct opal_transport transport = {
-    .name = "ucx", .max_message = MAX_MESSAGE, .batch_bytes = 8000, .reserve = reserve, .commit = commit};
+    .name = "ucx", .max_message = MAX_MESSAGE, .batch_bytes = 32 << 10, .reserve = reserve, .commit = commit};
 
 void ucx_messages_init(void)
 {

@@ -83,14 +83,14 @@ static void accumulate(const struct osc_work *work)
 static void compare_and_swap(const struct osc_work *work)
 {
     char *target = (char *)work->target->at;
-    uint64_t before;
+    char before[OMPI_LARGEST_SWAP];
     opal_spinlock *lock = ompi_osc_lock_of(work->stripes, work->target->at - work->shift);
     opal_spin_lock(lock);
-    memcpy(&before, target, work->bytes);
-    if (memcmp(&before, work->compare, work->bytes) == 0)
+    memcpy(before, target, work->bytes);
+    if (memcmp(before, work->compare, work->bytes) == 0)
         memcpy(target, (const void *)work->origin->at, work->bytes);
     opal_spin_unlock(lock);
-    memcpy((void *)work->result->at, &before, work->bytes);
+    memcpy((void *)work->result->at, before, work->bytes);
 }
 
 void osc_apply(const struct osc_work *work)

@@ -119,11 +119,16 @@ void osc_channel_fetched(struct osc_channel *channel, const void *data);
 
 /* encode.c: queues an operation. Waits only if too much is on its way already. */
 void osc_channel_transfer(struct osc_channel *channel, const struct ompi_rma *rma);
+/* Sends the request at once, and returns the reply by which `outcome` will have been filled. */
+uint64_t osc_channel_ask_to_reach_back(struct osc_channel *channel, uint64_t offset,
+                                       struct osc_reach_back share, char outcome[sizeof share]);
 
 /* reach_in.c: carries out a short batch by cross-memory attach if the near target is not there to do it. */
 void osc_channel_reach_in(struct osc_channel *channel);
 /* Moves a large contiguous put or get by cross-memory attach, or returns false. */
 bool osc_reach_in_bulk(struct osc_module *module, const struct ompi_rma *rma);
+/* The target's part in that. */
+bool osc_reach_back(const struct osc_channel *channel, char *memory, struct osc_reach_back share);
 
 /* A refusal that has come in since the last call, as an error. */
 int osc_take_late_error(struct osc_module *module);

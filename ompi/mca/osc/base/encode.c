@@ -9,6 +9,7 @@
 
 #define MAX_FETCHES_DUE 1024
 #define MAX_MESSAGES_DUE 6
+#define MAX_BURST 16
 /* What a message keeps free for its headers. */
 #define HEADROOM 128
 
@@ -76,11 +77,10 @@ static void append(struct osc_channel *channel, const struct osc_entry *entry, s
     }
     if (payload) {
         memset(at + head + osc_padded(entry->bytes) - 8, 0, 8);
-
         ompi_cursor_pack(data, at + head, entry->bytes);
     }
     if (compare)
-        store_padded(at + head + 8, compare, entry->bytes);
+        store_padded(at + head + osc_padded(entry->bytes), compare, entry->bytes);
     if (channel->batch_used >= batch_limit || channel->batch_fetched_bytes >= 4 * batch_limit)
         osc_channel_send_with(channel, NULL, 0);
 }
@@ -136,6 +136,34 @@ static void for_each_type(const struct ompi_rma *rma, void (*action)(MPI_Datatyp
         action(rma->result.type);
 }
 
+/* Many fragments in one system call, straight from the user's memory. Returns the bytes sent. */
+static size_t send_burst(struct osc_channel *channel, struct osc_entry entry, struct osc_fragment fragment,
+                         struct ompi_cursor *data, size_t bytes)
+{
+    struct opal_endpoint *to = channel->endpoint;
+    struct {
+        struct osc_request request;
+        struct osc_entry entry;
+        struct osc_fragment fragment;
+    } head = {{.module = channel->module->peers[channel->rank].id}, entry, fragment};
+    size_t count = OPAL_MIN(bytes / entry.bytes, MAX_BURST), sent = count * entry.bytes;
+    const char *next = (const char *)data->at;
+    for (; count; count--, next += entry.bytes, head.fragment.position += entry.bytes)
+        to->transport->lend(to, OPAL_AM_RMA_REQUEST, &head, sizeof head, next, entry.bytes, count == 1);
+    ompi_cursor_init_bytes(data, next, data->left - sent);
+    channel->unconfirmed = true;
+    osc_channel_unsettle(channel);
+    OPAL_WAIT_UNTIL(opal_endpoint_has_room(to));
+    return sent;
+}
+
+static bool may_burst(const struct osc_channel *channel, const struct osc_entry *entry,
+                      const struct ompi_cursor *data, size_t bytes)
+{
+    return channel->endpoint->transport->lend && !entry->fetches && !data->layout && entry->bytes % 8 == 0 &&
+           bytes / entry->bytes > 1 && !channel->unsent && !channel->batch_flags;
+}
+
 static void transfer_in_fragments(struct osc_channel *channel, const struct ompi_rma *rma,
                                   struct osc_entry entry, struct ompi_cursor *data)
 {
@@ -147,13 +175,19 @@ static void transfer_in_fragments(struct osc_channel *channel, const struct ompi
     entry.is_fragment = true;
     entry.layout = layout ? slot_of(layout) + 1 : 0;
     for_each_type(rma, ompi_datatype_retain);
-    for (size_t done = 0; done < rma->bytes; done += entry.bytes) {
+    for (size_t done = 0; done < rma->bytes;) {
         entry.bytes = OPAL_MIN(rma->bytes - done, limit);
         for (make_room(channel, &entry); layout && !peer_has(channel, layout); make_room(channel, &entry))
             define_layout(channel, layout);
+        struct osc_fragment fragment = {count, rma->skip + done};
+        if (may_burst(channel, &entry, data, rma->bytes - done)) {
+            done += send_burst(channel, entry, fragment, data, rma->bytes - done);
+            continue;
+        }
         if (entry.fetches)
             expect_result(channel, rma, done, entry.bytes);
-        append(channel, &entry, (struct osc_fragment){count, rma->skip + done}, data, NULL);
+        append(channel, &entry, fragment, data, NULL);
+        done += entry.bytes;
     }
     for_each_type(rma, ompi_datatype_release);
 }
@@ -186,6 +220,27 @@ void osc_channel_transfer(struct osc_channel *channel, const struct ompi_rma *rm
         ompi_request_complete(rma->request, MPI_SUCCESS);
 }
 
+OPAL_INLINE void expect_bytes(struct osc_channel *channel, void *result, size_t bytes)
+{
+    struct osc_fetch *fetch = osc_channel_expect(channel, bytes);
+    fetch->type = MPI_BYTE;
+    fetch->request = NULL;
+    ompi_cursor_init_bytes(&fetch->result, result, bytes);
+}
+
+uint64_t osc_channel_ask_to_reach_back(struct osc_channel *channel, uint64_t offset,
+                                       struct osc_reach_back share, char outcome[sizeof share])
+{
+    struct osc_entry entry = {
+        .offset = offset, .bytes = sizeof share, .action = OSC_REACH_BACK, .fetches = true};
+    struct ompi_cursor data;
+    ompi_cursor_init_bytes(&data, &share, sizeof share);
+    make_room(channel, &entry);
+    expect_bytes(channel, outcome, sizeof share);
+    append(channel, &entry, (struct osc_fragment){0}, &data, NULL);
+    return osc_channel_confirm(channel);
+}
+
 bool osc_base_transfer_plain(struct ompi_osc_window *window, const struct ompi_plain_rma *rma)
 {
     struct osc_channel *channel = ((struct osc_module *)window->module)->peers[rma->rank].channel;
@@ -199,12 +254,8 @@ bool osc_base_transfer_plain(struct ompi_osc_window *window, const struct ompi_p
     size_t fetched = channel->batch_fetched_bytes + (rma->result ? osc_fetch_prefix(window) + padded : 0);
     if (channel->batch_used + sizeof(struct osc_entry) + payload >= limit || fetched >= limit)
         return false;
-    if (rma->result) {
-        struct osc_fetch *fetch = osc_channel_expect(channel, bytes);
-        fetch->type = MPI_BYTE;
-        fetch->request = NULL;
-        ompi_cursor_init_bytes(&fetch->result, rma->result, bytes);
-    }
+    if (rma->result)
+        expect_bytes(channel, rma->result, bytes);
     struct osc_entry *entry = (struct osc_entry *)osc_channel_extend(channel, sizeof *entry + payload);
     *entry = (struct osc_entry){.offset = rma->offset,
                                 .bytes = bytes,

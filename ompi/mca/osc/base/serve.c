@@ -107,8 +107,37 @@ OPAL_INLINE bool describe_work(const struct osc_entry *entry, struct osc_work *w
                (entry->fetches || entry->op != OMPI_OP_NO_OP);
     }
     if (entry->action == OMPI_RMA_COMPARE_AND_SWAP)
-        return entry->fetches && !entry->op && entry->bytes <= 8 && !entry->is_fragment && !entry->layout;
+        return entry->fetches && !entry->op && entry->bytes <= OMPI_LARGEST_SWAP && !entry->is_fragment &&
+               !entry->layout;
     return entry->action <= OMPI_RMA_GET && !entry->op && entry->fetches == (entry->action == OMPI_RMA_GET);
+}
+
+OPAL_INLINE bool owns(struct osc_module *module, uint64_t offset, size_t bytes)
+{
+    const struct ompi_osc_window *window = module->window;
+    uintptr_t shift;
+    if (offset > INT64_MAX)
+        return false;
+    return window->regions ? osc_regions_place(module, window->rank, offset, offset + bytes, &shift) !=
+                                 OSC_NOT_IN_ONE_REGION
+                           : offset + bytes <= (uint64_t)window->bytes;
+}
+
+static bool serve_reach_back(struct osc_channel *channel, const struct osc_entry *entry, char *fetched)
+{
+    struct osc_module *module = channel->module;
+    const struct osc_reach_back *share = (const struct osc_reach_back *)(entry + 1);
+    if (entry->bytes != sizeof *share || entry->is_fragment || entry->op || !entry->fetches ||
+        !module->peers[channel->rank].control || channel->rank == module->window->rank)
+        return false;
+    size_t prefix = osc_fetch_prefix(module->window);
+    memset(fetched, 0, prefix + sizeof *share);
+    if (prefix)
+        *(uint64_t *)fetched = true;
+    char *memory = (char *)((uintptr_t)module->window->base + entry->offset);
+    fetched[prefix] =
+        (char)(owns(module, entry->offset, share->bytes) && osc_reach_back(channel, memory, *share));
+    return true;
 }
 
 /* `fetched` has room for what the entry fetches. */
@@ -121,6 +150,8 @@ static bool serve_entry(struct osc_channel *channel, const struct osc_entry *ent
         fragment = *(const struct osc_fragment *)(entry + 1);
     if (entry->action == OSC_DEFINE_LAYOUT)
         return define_layout(channel, entry, fragment, payload);
+    if (entry->action == OSC_REACH_BACK)
+        return serve_reach_back(channel, entry, fetched);
 
     struct ompi_cursor target, origin, result;
     struct osc_work work = {.target = &target,
@@ -159,17 +190,6 @@ OPAL_INLINE void copy_plain(void *to, const void *from, size_t bytes)
         memcpy(to, from, bytes);
 }
 
-OPAL_INLINE bool owns(struct osc_module *module, uint64_t offset, size_t bytes)
-{
-    const struct ompi_osc_window *window = module->window;
-    uintptr_t shift;
-    if (offset > INT64_MAX)
-        return false;
-    return window->regions ? osc_regions_place(module, window->rank, offset, offset + bytes, &shift) !=
-                                 OSC_NOT_IN_ONE_REGION
-                           : offset + bytes <= (uint64_t)window->bytes;
-}
-
 /* The commonest entries, without cursors: plain bytes, in range and under one lock. */
 OPAL_INLINE bool serve_plain(struct osc_module *module, const struct osc_entry *entry, char *fetched)
 {
@@ -199,8 +219,8 @@ OPAL_INLINE bool serve_plain(struct osc_module *module, const struct osc_entry *
         copy_plain(fetched, target, bytes);
     if (entry->action == OMPI_RMA_ACCUMULATE)
         work.kernel(target, payload, bytes, 1, 0, 0);
-    else if (memcmp(target, payload + 8, 8) == 0)
-        memcpy(target, payload, 8);
+    else if (bytes == 8 ? !memcmp(target, payload + 8, 8) : !memcmp(target, payload + bytes, bytes))
+        copy_plain(target, payload, bytes);
     opal_spin_unlock(lock);
     return true;
 }

@@ -29,6 +29,15 @@ struct osc_request {
 /* Beyond enum ompi_rma_action: `bytes` of a layout of `count` bytes, for a slot of the target's cache. */
 #define OSC_DEFINE_LAYOUT 4
 
+/* Another: the origin's data is an osc_reach_back, and the first byte fetched says whether it was done. */
+#define OSC_REACH_BACK 5
+
+/* Asks a near target to move bytes at the entry's offset itself, by attaching to the origin. */
+struct osc_reach_back {
+    uint64_t origin_address;
+    uint32_t bytes, is_put;
+};
+
 /* Followed by an osc_fragment if `is_fragment`, then by the origin's data, then by any compare value. */
 struct osc_entry {
     uint64_t offset;
