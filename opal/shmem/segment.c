@@ -7,17 +7,20 @@
 #include <search.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/queue.h>
 
-/* Single pieces that nobody uses stay mapped, up to this many, for the next window. */
+/* Single pieces that nobody uses stay mapped, up to this many, until the address space runs short. */
 #define MAX_IDLE_PIECES 256
 
 struct mapping {
     uint64_t start, bytes;
     char *address;
     size_t users;
+    LIST_ENTRY(mapping) idle_link;
 };
 
 static void *mappings;
+static LIST_HEAD(, mapping) idle;
 static int idle_pieces;
 
 static int compare(const void *left, const void *right)
@@ -55,15 +58,39 @@ static char *map_aligned(uint64_t start, size_t bytes)
     return address;
 }
 
+static void destroy(struct mapping *mapping)
+{
+    tdelete(mapping, &mappings, compare);
+    munmap(mapping->address, mapping->bytes);
+    free(mapping);
+}
+
+static void destroy_idle_pieces(void)
+{
+    for (struct mapping *mapping = LIST_FIRST(&idle), *next; mapping; mapping = next) {
+        next = LIST_NEXT(mapping, idle_link);
+        destroy(mapping);
+    }
+    LIST_INIT(&idle);
+    idle_pieces = 0;
+}
+
 void *opal_segment_map(uint64_t offset, size_t bytes)
 {
     struct mapping wanted = pieces_around(offset, bytes), *mapping;
     struct mapping **found = tfind(&wanted, &mappings, compare);
     if (found) {
         mapping = *found;
-        idle_pieces -= mapping->users == 0;
+        if (!mapping->users) {
+            LIST_REMOVE(mapping, idle_link);
+            idle_pieces--;
+        }
     } else {
         wanted.address = map_aligned(wanted.start, wanted.bytes);
+        if (!wanted.address && idle_pieces) {
+            destroy_idle_pieces();
+            wanted.address = map_aligned(wanted.start, wanted.bytes);
+        }
         if (!wanted.address)
             return NULL;
         mapping = opal_malloc(sizeof *mapping);
@@ -82,12 +109,11 @@ void opal_segment_unmap(uint64_t offset, size_t bytes)
     if (--mapping->users)
         return;
     if (mapping->bytes == OPAL_PIECE_BYTES && idle_pieces < MAX_IDLE_PIECES) {
+        LIST_INSERT_HEAD(&idle, mapping, idle_link);
         idle_pieces++;
-        return;
+    } else {
+        destroy(mapping);
     }
-    tdelete(mapping, &mappings, compare);
-    munmap(mapping->address, mapping->bytes);
-    free(mapping);
 }
 
 void opal_segment_discard(uint64_t offset, size_t bytes)

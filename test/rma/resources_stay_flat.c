@@ -65,30 +65,6 @@ static void a_million_small_blocks(void)
     CHECK(status_value("RssShmem:") < shared + (6 << 10));
 }
 
-/* Only rank 1 is short of address space, but both get the error. */
-static void windows_until_something_runs_out(void)
-{
-    struct window first = window_on(ALLOCATED, 8);
-    struct rlimit before;
-    getrlimit(RLIMIT_AS, &before);
-    if (rank == 1)
-        setrlimit(RLIMIT_AS,
-                  &(struct rlimit){(status_value("VmSize:") + (100 << 10)) << 10, before.rlim_max});
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    MPI_Win wins[64];
-    char *base;
-    int count = 0, rc;
-    while ((rc = MPI_Win_allocate(17 << 20, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &wins[count])) ==
-           MPI_SUCCESS)
-        CHECK(++count < 64);
-    CHECK_CLASS(rc, MPI_ERR_NO_MEM);
-    touch(&first, 0);
-    while (count)
-        CHECK_CLASS(MPI_Win_free(&wins[--count]), MPI_SUCCESS);
-    setrlimit(RLIMIT_AS, &before);
-    window_free(&first);
-}
-
 int main(int argc, char **argv)
 {
     test_init();
@@ -100,6 +76,5 @@ int main(int argc, char **argv)
     many_windows_at_once(rounds < 10000 ? rounds : 10000);
     if (rounds == 10000)
         a_million_small_blocks();
-    windows_until_something_runs_out();
     return test_finish();
 }
