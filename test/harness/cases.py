@@ -12,7 +12,7 @@ from configurations import CONFIGURATIONS
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM_FOLDERS = ("test/unit", "test/mpi", "test/rma", "test/fortran", "examples")
 ON_EVERY_CONFIGURATION = ("rma", "examples")
-RUN_KEYS = {"ranks", "args", "timeout", "fails", "soak", "configs", "env"}
+RUN_KEYS = {"ranks", "args", "timeout", "fails", "quiet", "soak", "configs", "env"}
 DEFAULT_RANKS = {"unit": "", "examples": "1,4"}
 
 
@@ -26,6 +26,7 @@ class Case:
     arguments: list = field(default_factory=list)
     environment: dict = field(default_factory=dict)
     fails: str = ""
+    quiet: bool = False
     timeout: float = 60
     soak: bool = False
 
@@ -63,6 +64,7 @@ def program_cases(source):
                     arguments=settings.get("args", "").split(),
                     environment=dict(pair.split("=", 1) for pair in settings.get("env", "").split()),
                     fails=settings.get("fails", ""),
+                    quiet="quiet" in settings,
                     timeout=float(settings.get("timeout", Case.timeout)),
                     soak="soak" in settings,
                 )

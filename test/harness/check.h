@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,6 +76,23 @@ static inline void test_skip(const char *reason)
 {
     printf("SKIP: %s\n", reason);
     MPI_Abort(MPI_COMM_WORLD, 77);
+}
+
+/* Collective. */
+static inline bool shares_a_node(MPI_Comm comm)
+{
+    MPI_Comm node;
+    int members, neighbours;
+    MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(comm, &members);
+    MPI_Comm_size(node, &neighbours);
+    MPI_Comm_free(&node);
+    return neighbours == members;
+}
+
+static inline bool on_one_node(void)
+{
+    return shares_a_node(MPI_COMM_WORLD);
 }
 
 /* The name of the configuration that an RMA test is running on; see configurations.py. */

@@ -9,6 +9,10 @@ class Configuration:
     two_hosts: bool = False
     environment: dict = field(default_factory=dict)
 
+    @property
+    def variables(self):
+        return {f"OMPI_MCA_{name}": value for name, value in self.parameters.items()} | self.environment
+
 
 UCX = {"osc": "ucx", "pml": "ucx"}
 CONFIGURATIONS = {
@@ -21,3 +25,4 @@ CONFIGURATIONS = {
     "ucx-disorder": Configuration(UCX | {"ucx_disorder": "1"}, environment={"UCX_TLS": "sm,self"}),
     "ucx-two-hosts": Configuration({"osc": "ucx"}, two_hosts=True),
 }
+ON_ONE_HOST = [name for name, configuration in CONFIGURATIONS.items() if not configuration.two_hosts]

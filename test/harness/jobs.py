@@ -13,8 +13,7 @@ LISTENING, ESTABLISHED = "0A", "01"
 
 
 def environment_of(configuration):
-    chosen = CONFIGURATIONS[configuration]
-    return {f"OMPI_MCA_{name}": value for name, value in chosen.parameters.items()} | chosen.environment
+    return CONFIGURATIONS[configuration].variables
 
 
 def status_of(pid):

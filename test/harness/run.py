@@ -42,13 +42,10 @@ def parse_arguments():
 
 
 def settings_for(case):
-    settings = {}
-    if case.configuration:
-        parameters = CONFIGURATIONS[case.configuration].parameters
-        settings = {f"OMPI_MCA_{name}": value for name, value in parameters.items()}
-        settings["TEST_CONFIG"] = case.configuration
-        settings |= CONFIGURATIONS[case.configuration].environment
-    return settings | case.environment
+    if not case.configuration:
+        return case.environment
+    variables = CONFIGURATIONS[case.configuration].variables
+    return variables | {"TEST_CONFIG": case.configuration} | case.environment
 
 
 def command_for(case, options, builder):
@@ -89,6 +86,8 @@ def judge(case, status, output):
         return "failed", "UCX complained"
     if status and not case.fails:
         return "failed", f"exit status {status}"
+    if case.quiet and output:
+        return "failed", "it should have printed nothing"
     return "passed", ""
 
 

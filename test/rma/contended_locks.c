@@ -110,14 +110,9 @@ int main(void)
     rounds = (strcmp(test_config(), "sm") == 0 ? 1600 : 160) / size / (size > 4 ? 2 : 1);
     on_every_memory(16, readers_never_see_half_a_write);
     for (enum memory memory = ALLOCATED; memory <= HEAP; memory += HEAP) {
-        void (*const tests[])(struct window *) = {neither_side_starves,
-                                                  locks_taken_in_one_order_never_deadlock,
-                                                  a_rank_asleep_on_a_lock_serves_the_holder};
-        for (int i = 0; i < 3; i++) {
-            struct window w = window_on(memory, 16);
-            tests[i](&w);
-            window_free(&w);
-        }
+        on_memory(memory, 16, neither_side_starves);
+        on_memory(memory, 16, locks_taken_in_one_order_never_deadlock);
+        on_memory(memory, 16, a_rank_asleep_on_a_lock_serves_the_holder);
     }
     return test_finish();
 }

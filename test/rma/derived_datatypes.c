@@ -27,19 +27,23 @@ static void sum_through_indexed_types_freed_at_once(struct window *w)
             fill(w);
         else
             for (int i = 0; i < 3 * count; i++)
-                ((double *)w->base)[i] = 1000 + i;
+                ((double *)w->base)[i] = 1000 + i, fetched[i] = -1;
         MPI_Datatype type;
         MPI_Type_create_indexed_block(count, 1, places, MPI_DOUBLE, &type);
         MPI_Type_commit(&type);
         epoch_begin(w->win, round % MODES);
-        MPI_Get_accumulate(values, count, MPI_DOUBLE, fetched, 1, type, target, at(w, target, 0), 1, type,
-                           MPI_SUM, w->win);
+        bool fetching = round / MODES % 2 == 0;
+        if (fetching)
+            MPI_Get_accumulate(values, count, MPI_DOUBLE, fetched, 1, type, target, at(w, target, 0), 1, type,
+                               MPI_SUM, w->win);
+        else
+            MPI_Accumulate(values, count, MPI_DOUBLE, target, at(w, target, 0), 1, type, MPI_SUM, w->win);
         MPI_Type_free(&type);
         epoch_end(w->win, round % MODES);
         for (int i = 0; i < 3 * count; i++) {
             bool chosen = places[i / 3] == i;
             CHECK_EQ(own[i], 1000 + i + (chosen ? i / 3 + 1 : 0));
-            CHECK(!chosen || fetched[i] == 1000 + i);
+            CHECK(!chosen || !fetching || fetched[i] == 1000 + i);
         }
     }
 }

@@ -24,8 +24,8 @@ static void meet(void)
     MPI_Win_sync(win);
 }
 
-/* Regions are every second long. After each quarter goes, a sample of all of them is tried. */
-static void regions_go_in_random_order(long *memory, long count)
+/* Regions are every second long. After each quarter goes, every `step`th of them is tried. */
+static void regions_go_in_random_order(long *memory, long count, long step)
 {
     long *order = malloc(count * sizeof *order);
     char *gone = calloc(count, 1);
@@ -38,7 +38,7 @@ static void regions_go_in_random_order(long *memory, long count)
         order[j] = i;
     }
     MPI_Aint theirs = swap_address(memory);
-    for (long done = 0, step = count / 250; done < count;) {
+    for (long done = 0; done < count;) {
         for (long end = done + count / 4; done < end; done++) {
             CHECK_CLASS(MPI_Win_detach(win, &memory[2 * order[done]]), MPI_SUCCESS);
             gone[order[done]] = 1;
@@ -109,10 +109,10 @@ int main(void)
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     MPI_Win_lock_all(0, win);
     long *memory = calloc(1000, 16);
-    regions_go_in_random_order(memory, 1000);
+    regions_go_in_random_order(memory, 1000, 1);
     free(memory);
     MPI_Alloc_mem(16L * 100000, MPI_INFO_NULL, &memory);
-    regions_go_in_random_order(memory, 100000);
+    regions_go_in_random_order(memory, 100000, 400);
     MPI_Free_mem(memory);
     one_operation_reaches_stack_heap_and_static_memory();
     memory_attached_again_is_the_new_memory();

@@ -133,10 +133,7 @@ __attribute__((optimize("O0"))) static void everything(struct window *window)
 int main(void)
 {
     test_init();
-    for (enum memory memory = ALLOCATED; memory <= HEAP; memory += HEAP) {
-        struct window window = window_on(memory, (MPI_Aint)COUNT * 32);
-        everything(&window);
-        window_free(&window);
-    }
+    on_memory(ALLOCATED, COUNT * 32L, everything);
+    on_memory(HEAP, COUNT * 32L, everything);
     return test_finish();
 }

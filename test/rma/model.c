@@ -11,7 +11,7 @@
 
 #include <sched.h>
 
-static bool race_wanted, on_one_node;
+static bool race_wanted;
 
 static void fence_phase(void)
 {
@@ -203,7 +203,7 @@ static void run_program(void)
     element = &RANDOM_ITEM(elements);
     extent = extent_of(element);
     flavor = random_in(0, FLAVORS - 1);
-    if (flavor == SHARED && !on_one_node)
+    if (flavor == SHARED && !on_one_node())
         flavor = ALLOCATED;
     long most_slots = one_in(8) ? 30000 : one_in(2) ? 600 : 40;
     for (struct target *target = targets; target < targets + size; target++) {
@@ -240,12 +240,6 @@ int main(int argc, char **argv)
                  sscanf(argv[i], "seconds=%llu", &seconds) != 1)
             FAIL("%s is not seed=N, programs=N, seconds=N or race", argv[i]);
     }
-    MPI_Comm node;
-    int node_size;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_size(node, &node_size);
-    MPI_Comm_free(&node);
-    on_one_node = node_size == size;
 
     double start = MPI_Wtime();
     int going = 1;

@@ -1,6 +1,7 @@
 // RUN: ranks=2
-// RUN: ranks=2 args=no-attach configs=sm,pt2pt
-// RUN: ranks=2 args=no-attach-later configs=sm
+// RUN: ranks=2 args=no-attach quiet configs=sm,pt2pt,ucx-sm
+// RUN: ranks=3 args=no-attach quiet configs=*two-hosts
+// RUN: ranks=2 args=no-attach-later quiet configs=sm,pt2pt
 /* Rank 1 makes no MPI call until rank 0 has finished a whole series of epochs on it. */
 #include "windows.h"
 
@@ -14,6 +15,22 @@
 #include <unistd.h>
 
 #define CELLS 300000
+
+static _Atomic int refusals;
+
+/* These stand in front of the C library's, to count what the kernel refuses. */
+#define COUNTED(name)                                                                                        \
+    ssize_t name(pid_t pid, const struct iovec *local, unsigned long locals, const struct iovec *remote,     \
+                 unsigned long remotes, unsigned long flags)                                                 \
+    {                                                                                                        \
+        ssize_t bytes = syscall(SYS_##name, pid, local, locals, remote, remotes, flags);                     \
+        refusals += bytes < 0 && pid != getpid();                                                            \
+        return bytes;                                                                                        \
+    }
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+COUNTED(process_vm_readv)
+COUNTED(process_vm_writev)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 static void refuse_cross_memory_attach(void)
 {
@@ -80,8 +97,9 @@ static void after_the_target_held_its_own_lock(struct window *w)
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, w->win);
         fetch_and_add(w, 1, 0, 1);
         MPI_Win_unlock(1, w->win);
-        return;
     }
+    if (rank != 1)
+        return;
     usleep(4000);
     CHECK_EQ(own_long(w, 0), 0);
     MPI_Win_unlock(1, w->win);
@@ -98,5 +116,8 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], "no-attach-later") == 0)
         refuse_cross_memory_attach();
     on_every_memory(8 * CELLS + 16, while_the_target_computes);
+    if (argc > 1 && rank == 0 && strcmp(test_config(), "sm") == 0)
+        CHECK_EQ(refusals, 1);
+    CHECK(refusals <= 1);
     return test_finish();
 }

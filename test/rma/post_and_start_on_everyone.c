@@ -1,5 +1,7 @@
-// RUN: ranks=2,33
+// RUN: ranks=2 args=every-memory
+// RUN: ranks=33
 // RUN: ranks=65,72 configs=sm,pt2pt
+// RUN: ranks=33,65,72 args=every-memory soak timeout=600
 // RUN: ranks=256 soak timeout=600
 #include "windows.h"
 
@@ -28,13 +30,12 @@ static void all_to_all(struct window *w)
     MPI_Group_free(&everyone);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    (void)argv;
     test_init();
-    for (enum memory memory = 0; memory<MEMORIES; memory += size> 2 ? MIXED : 1) {
-        struct window w = window_on(memory, 4L * size);
-        all_to_all(&w);
-        window_free(&w);
-    }
+    for (enum memory memory = 0; memory < MEMORIES; memory++)
+        if (argc > 1 || memory == ALLOCATED || memory == MIXED)
+            on_memory(memory, 4L * size, all_to_all);
     return test_finish();
 }

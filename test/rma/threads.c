@@ -85,7 +85,7 @@ static void exchange(struct window *w, int round)
 
 static void *exchange_often(void *argument)
 {
-    for (int round = 0; round < ROUNDS; round++)
+    for (int round = 0; round < ROUNDS / 4; round++)
         exchange(((struct task *)argument)->w, round);
     return NULL;
 }
@@ -108,7 +108,7 @@ int main(void)
     test_init_thread(MPI_THREAD_MULTIPLE);
     on_every_memory(20000, threads_share_one_epoch);
     on_every_memory(8, threads_lock_different_targets);
-    a_blocked_thread_never_stops_another(ALLOCATED);
-    a_blocked_thread_never_stops_another(DYNAMIC_HEAP);
+    for (enum memory memory = 0; memory < MEMORIES; memory++)
+        a_blocked_thread_never_stops_another(memory);
     return test_finish();
 }

@@ -1,23 +1,6 @@
 // RUN: ranks=1,4
-#include "windows.h"
-
-static MPI_Win make(int flavor, MPI_Aint bytes, int unit, MPI_Info info, MPI_Comm comm, void *memory,
-                    char **base)
-{
-    MPI_Win win;
-    *base = memory;
-    if (flavor == MPI_WIN_FLAVOR_CREATE)
-        MPI_Win_create(memory, bytes, unit, info, comm, &win);
-    else if (flavor == MPI_WIN_FLAVOR_ALLOCATE)
-        MPI_Win_allocate_c(bytes, unit, info, comm, base, &win);
-    else if (flavor == MPI_WIN_FLAVOR_SHARED)
-        MPI_Win_allocate_shared(bytes, unit, info, comm, base, &win);
-    else
-        MPI_Win_create_dynamic(info, comm, &win);
-    if (flavor == MPI_WIN_FLAVOR_DYNAMIC)
-        MPI_Win_attach(win, memory, bytes);
-    return win;
-}
+// RUN: ranks=3 configs=*two-hosts
+#include "flavors.h"
 
 static void *attribute(MPI_Win win, int key)
 {
@@ -87,20 +70,31 @@ static char *query(MPI_Win win, int owner, MPI_Aint *bytes)
     return base;
 }
 
-static void shared_parts_lie_end_to_end(void)
+/* Of several ranks, the even ones are empty. */
+static void shared_parts_lie_in_order(bool contiguous)
 {
+    MPI_Comm node;
+    int member, members;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_rank(node, &member);
+    MPI_Comm_size(node, &members);
+    MPI_Info info = info_with("alloc_shared_noncontig", contiguous ? "false" : "true");
     char *base;
-    MPI_Aint bytes, own = size == 1 || rank % 2 ? 10 + rank : 0;
-    MPI_Win win = make(MPI_WIN_FLAVOR_SHARED, own, 1, MPI_INFO_NULL, MPI_COMM_WORLD, NULL, &base);
-    memset(base, 'a' + rank, own);
+    MPI_Aint bytes, own = members == 1 || member % 2 ? 10 + member : 0;
+    MPI_Win win = make(MPI_WIN_FLAVOR_SHARED, own, 1, info, node, NULL, &base);
+    if (own)
+        memset(base, 'a' + member, own);
     MPI_Win_fence(0, win);
     char *next = query(win, MPI_PROC_NULL, &bytes);
-    CHECK_EQ(bytes, size == 1 ? 10 : 11);
-    for (int owner = 0; owner < size; owner++, next += bytes) {
-        CHECK(query(win, owner, &bytes) == next && (owner != rank || next == base));
-        CHECK(bytes == 0 || next[bytes - 1] == 'a' + owner);
+    CHECK(bytes == 10 + (members > 1) && *next == 'a' + (members > 1));
+    for (int owner = 0; owner < members; owner++, next += bytes) {
+        const char *part = query(win, owner, &bytes);
+        CHECK(!contiguous || (part == next && (owner != member || part == base)));
+        CHECK(bytes == 0 || part[bytes - 1] == 'a' + owner);
     }
     MPI_Win_free(&win);
+    MPI_Info_free(&info);
+    MPI_Comm_free(&node);
 }
 
 static void a_queried_pointer_really_maps_the_memory(struct window *w)
@@ -140,6 +134,9 @@ static void hints_show_what_is_in_force(int flavor)
     MPI_Info_set(info, "accumulate_ordering", "waw,rar");
     MPI_Info_set(info, "accumulate_ops", "same-op");
     MPI_Info_set(info, "same_size", "true");
+    MPI_Info_set(info, "mpi_accumulate_granularity", "8x");
+    MPI_Info_set(info, "mpi_minimum_memory_alignment", "100");
+    MPI_Info_set(info, "alloc_shared_noncontig", "flase");
     MPI_Info_set(info, "nonsense", "1");
     char *base;
     MPI_Win win = make(flavor, 0, 1, info, MPI_COMM_WORLD, NULL, &base);
@@ -151,6 +148,11 @@ static void hints_show_what_is_in_force(int flavor)
     CHECK_STR(hint_of(win, "mpi_accumulate_granularity"), "0");
     CHECK_STR(hint_of(win, "alloc_shared_noncontig"), flavor == MPI_WIN_FLAVOR_SHARED ? "false" : "");
     CHECK_STR(hint_of(win, "nonsense"), "");
+    if (flavor == MPI_WIN_FLAVOR_ALLOCATE || flavor == MPI_WIN_FLAVOR_SHARED)
+        CHECK_STR(hint_of(win, "mpi_minimum_memory_alignment"), "32");
+    MPI_Info_set(info, "accumulate_ordering", "rar,wwa");
+    MPI_Win_set_info(win, info);
+    CHECK_STR(hint_of(win, "accumulate_ordering"), "rar,waw");
     MPI_Info_set(info, "accumulate_ordering", "none");
     MPI_Win_set_info(win, info);
     CHECK_STR(hint_of(win, "accumulate_ordering"), "none");
@@ -158,49 +160,51 @@ static void hints_show_what_is_in_force(int flavor)
     MPI_Win_free(&win);
 }
 
-static void rows_and_columns_again_and_again(int flavor)
+static void names_are_kept(int flavor)
 {
-    MPI_Comm lines[2];
-    MPI_Comm_split(MPI_COMM_WORLD, rank / 2, 0, &lines[0]);
-    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, 0, &lines[1]);
-    for (int round = 0; round < 30; round++) {
-        static char memory[2][8];
-        char *base, name[MPI_MAX_OBJECT_NAME];
-        MPI_Win wins[2];
-        for (int i = 0; i < 2; i++)
-            wins[i] = make(flavor, 8, 1, MPI_INFO_NULL, lines[i], memory[i], &base);
-        MPI_Fint handle = MPI_Win_c2f(wins[1]), of_rank_0 = handle;
-        MPI_Bcast(&of_rank_0, 1, MPI_INT, 0, MPI_COMM_WORLD);
-        CHECK(handle == of_rank_0 && MPI_Win_f2c(handle) == wins[1]);
-        MPI_Group group, expected;
-        int likeness, length;
-        MPI_Win_get_group(wins[1], &group);
-        MPI_Comm_group(lines[1], &expected);
-        MPI_Group_compare(group, expected, &likeness);
-        CHECK_EQ(likeness, MPI_IDENT);
-        MPI_Group_free(&group);
-        MPI_Group_free(&expected);
-        MPI_Win_set_name(wins[0], "row");
-        MPI_Win_get_name(wins[0], name, &length);
-        CHECK(length == 3 && strcmp(name, "row") == 0);
-        MPI_Win_free(&wins[round % 2]);
-        MPI_Win_free(&wins[1 - round % 2]);
+    char *base, name[MPI_MAX_OBJECT_NAME];
+    int length;
+    MPI_Win win = make(flavor, 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, NULL, &base);
+    MPI_Win_set_name(win, "row");
+    MPI_Win_get_name(win, name, &length);
+    CHECK(length == 3 && strcmp(name, "row") == 0);
+    MPI_Win_free(&win);
+}
+
+/* Whichever window a rank asks about first, and after one has been replaced. */
+static void fortran_handles_agree(int flavor)
+{
+    enum { WINDOWS = 3 };
+    MPI_Win wins[WINDOWS];
+    MPI_Fint handles[WINDOWS], of_rank_0[WINDOWS];
+    char *base;
+    for (int i = 0; i < WINDOWS; i++)
+        wins[i] = make(flavor, 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, NULL, &base);
+    MPI_Win_free(&wins[1]);
+    wins[1] = make(flavor, 0, 1, MPI_INFO_NULL, MPI_COMM_SELF, NULL, &base);
+    for (int turn = 0; turn < WINDOWS; turn++) {
+        int i = (turn + rank) % WINDOWS;
+        of_rank_0[i] = handles[i] = MPI_Win_c2f(wins[i]);
     }
-    MPI_Comm_free(&lines[0]);
-    MPI_Comm_free(&lines[1]);
+    MPI_Bcast(of_rank_0, WINDOWS, MPI_INT, 0, MPI_COMM_WORLD);
+    for (int i = 0; i < WINDOWS; i++) {
+        CHECK(handles[i] == of_rank_0[i] && MPI_Win_f2c(handles[i]) == wins[i]);
+        MPI_Win_free(&wins[i]);
+    }
 }
 
 int main(void)
 {
     test_init();
-    bool one_node = on_one_node();
-    for (int flavor = MPI_WIN_FLAVOR_CREATE; flavor <= MPI_WIN_FLAVOR_SHARED; flavor++) {
+    FOR_EACH_FLAVOR(flavor)
+    {
         alone(flavor);
-        if (flavor == MPI_WIN_FLAVOR_SHARED && !one_node)
+        if (!can_make(flavor, MPI_COMM_WORLD))
             continue;
         empty_everywhere(flavor);
         hints_show_what_is_in_force(flavor);
-        rows_and_columns_again_and_again(flavor);
+        names_are_kept(flavor);
+        fortran_handles_agree(flavor);
         if (flavor != MPI_WIN_FLAVOR_DYNAMIC)
             the_targets_unit_and_size_decide(flavor);
         if (flavor == MPI_WIN_FLAVOR_ALLOCATE || flavor == MPI_WIN_FLAVOR_SHARED) {
@@ -208,8 +212,8 @@ int main(void)
             alignment_holds_in_every_mapping(flavor, "2097152");
         }
     }
-    if (one_node)
-        shared_parts_lie_end_to_end();
+    shared_parts_lie_in_order(true);
+    shared_parts_lie_in_order(false);
     on_every_memory(20000, a_queried_pointer_really_maps_the_memory);
     return test_finish();
 }

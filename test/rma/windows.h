@@ -1,10 +1,8 @@
-/* Zeroed, byte-addressed windows on every kind of memory, and epochs of every kind, for tests to loop over.
- */
+/* Zeroed, byte-addressed windows on every kind of memory, and every kind of epoch, to loop over. */
 #pragma once
 
 #include "check.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum memory {
@@ -26,16 +24,6 @@ struct window {
     void *block;
     MPI_Aint *starts;
 };
-
-static inline bool on_one_node(void)
-{
-    MPI_Comm node;
-    int node_size;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_size(node, &node_size);
-    MPI_Comm_free(&node);
-    return node_size == size;
-}
 
 static inline MPI_Info info_with(const char *key, const char *value)
 {
@@ -107,13 +95,17 @@ static inline MPI_Aint at(const struct window *w, int target, MPI_Aint offset)
     return w->starts[target] + offset;
 }
 
+static inline void on_memory(enum memory memory, MPI_Aint bytes, void (*test)(struct window *))
+{
+    struct window w = window_on(memory, bytes);
+    test(&w);
+    window_free(&w);
+}
+
 static inline void on_every_memory(MPI_Aint bytes, void (*test)(struct window *))
 {
-    for (enum memory memory = 0; memory < MEMORIES; memory++) {
-        struct window w = window_on(memory, bytes);
-        test(&w);
-        window_free(&w);
-    }
+    for (enum memory memory = 0; memory < MEMORIES; memory++)
+        on_memory(memory, bytes, test);
 }
 
 static inline int next_rank(void)

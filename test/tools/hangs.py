@@ -8,10 +8,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from configurations import CONFIGURATIONS
+from configurations import ON_ONE_HOST
+from jobs import environment_of
 from tool import build, move_to_two_hosts, require, run
 
 HUNG = 35
+ENVIRONMENTS = [environment_of(name) for name in ON_ONE_HOST]
 LOCK = r"""rank 0 waits in MPI_Win_(lock|flush) for rank 1's lock on "grid", held by rank 2"""
 TABLES = {
     "missed_unlock": [LOCK, "ranks 1-2 wait in MPI_Barrier for rank 0 on MPI_COMM_WORLD"],
@@ -40,17 +42,10 @@ TABLES = {
 }
 
 
-def environments():
-    for configuration in CONFIGURATIONS.values():
-        parameters = {f"OMPI_MCA_{name}": value for name, value in configuration.parameters.items()}
-        if not configuration.two_hosts:
-            yield parameters | configuration.environment
-
-
 def on_every_component(check, ways):
     """The jobs mostly sleep, so many run at once."""
     with ThreadPoolExecutor(8) as pool:
-        for job in [pool.submit(check, way, env) for env in environments() for way in ways]:
+        for job in [pool.submit(check, way, env) for env in ENVIRONMENTS for way in ways]:
             job.result()
 
 
@@ -106,7 +101,7 @@ def test_a_stopped_rank_may_yet_go_on():
 
 def test_a_signal_shows_a_live_job_and_does_it_no_harm():
     program = build("hang.c")
-    for env in environments():
+    for env in ENVIRONMENTS:
         job = start(program, "live", env)
         assert [job.stdout.readline() for _ in range(3)] == 3 * ["ready\n"]
         table = table_on_request(job, 3)
