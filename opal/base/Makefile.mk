@@ -1,6 +1,7 @@
-libmpi_la_SOURCES += opal/base/bulk_copy.c opal/base/fatal.c opal/base/handles.c opal/base/module.c
+libmpi_la_SOURCES += opal/base/bulk_copy.c \
+    opal/base/fatal.c opal/base/handles.c opal/base/json.c opal/base/module.c \
+	opal/base/settings_file.c
 opal/base/module.lo: AM_CPPFLAGS += -DOPAL_MODULE_DIR='"$(moduledir)"'
-libmpi_la_SOURCES += opal/base/json.c
 
 module_LTLIBRARIES += source_line.la
 source_line_la_SOURCES = opal/base/source_line.c

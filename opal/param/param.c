@@ -1,4 +1,5 @@
 /* Collects settings from the weakest source to the strongest, then converts those that stand. */
+#include "opal/base/settings_file.h"
 #include "opal/param/selection.h"
 
 #include <ctype.h>
@@ -105,15 +106,12 @@ static bool note_setting(struct reader *reader, char *setting, const char *sourc
 
 static bool read_lines(struct reader *reader, FILE *file, const char *path)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     char line[4096];
     for (int number = 1; fgets(line, sizeof line, file); number++) {
-        const char *end = line + strcspn(line, "\r\n");
-        bool whole = (*end || feof(file)) && end[strspn(end, "\r\n")] == '\0';
-        char *text = line + (strncmp(line, byte_order_mark, 3) == 0 ? 3 : 0);
-        *strchrnul(text, '#') = '\0';
-        text = trim(text);
-        if (!whole || (*text && !note_setting(reader, text, path))) {
+        char *text = opal_settings_line(line, file);
+        if (text)
+            text = trim(text);
+        if (!text || (*text && !note_setting(reader, text, path))) {
             snprintf(reader->error, reader->error_bytes,
                      "%s:%d: expected \"name = value\", in a line of under %zu bytes that ends in LF or CRLF",
                      path, number, sizeof line);

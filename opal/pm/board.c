@@ -1,10 +1,12 @@
 #include "opal/pm/board.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+enum { MOST_RANKS = 16000 }; /* a file holds 2^63 bytes */
 enum { LAYOUT_VERSION = 0x4f520000 + sizeof(struct opal_seat) };
 
 int opal_board_create(int ranks, int launcher_pid)
@@ -13,6 +15,10 @@ int opal_board_create(int ranks, int launcher_pid)
         .layout_version = LAYOUT_VERSION, .ranks = ranks, .launcher_pid = launcher_pid};
     uint64_t bytes = (ranks + UINT64_C(1)) * OPAL_SLICE_BYTES;
     struct rlimit limit;
+    if (ranks > MOST_RANKS) {
+        errno = EUSERS;
+        return -1;
+    }
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
         errno = EFBIG; /* where ftruncate would raise SIGXFSZ */
         return -1;
@@ -40,4 +46,18 @@ struct opal_board *opal_board_map(int segment_fd)
     size_t bytes = sizeof header + header.ranks * sizeof(struct opal_seat);
     void *board = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, segment_fd, 0);
     return board == MAP_FAILED ? NULL : board;
+}
+
+const char *opal_board_strerror(int error)
+{
+    switch (error) {
+    case EUSERS:
+        return "one node takes at most 16,000 ranks";
+    case EFBIG:
+        return "File too large (it is sparse, but needs `ulimit -f unlimited`)";
+    case EPROTO:
+        return "it is not one that this version of Oriel made";
+    default:
+        return strerror(error);
+    }
 }

@@ -8,7 +8,6 @@
 #include "opal/base/compiler.h"
 
 #define OPAL_SLICE_BYTES (UINT64_C(1) << 49)
-#define OPAL_MAX_LOCAL_RANKS 16000 /* a file holds 2^63 bytes */
 #define OPAL_CARD_BYTES 2048
 
 /* A futex that wakers touch only while somebody has armed it; see opal/wait/wait.h. */
@@ -59,3 +58,5 @@ struct opal_board {
 int opal_board_create(int ranks, int launcher_pid);
 /* NULL with errno set on failure. */
 struct opal_board *opal_board_map(int segment_fd);
+/* What errno means after either of those. */
+const char *opal_board_strerror(int error);

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 struct opal_job opal_job;
@@ -26,8 +25,7 @@ int opal_pm_create_segment(int ranks, int launcher_pid)
 {
     int fd = opal_board_create(ranks, launcher_pid);
     if (fd < 0)
-        opal_fatal("MPI_Init: cannot create the node's shared segment: %s%s", strerror(errno),
-                   errno == EFBIG ? " (it is sparse, but needs `ulimit -f unlimited`)" : "");
+        opal_fatal("MPI_Init: cannot create the node's shared segment: %s", opal_board_strerror(errno));
     return fd;
 }
 
@@ -35,8 +33,7 @@ static void take_seat(void)
 {
     opal_job.board = opal_board_map(opal_job.segment_fd);
     if (!opal_job.board)
-        opal_fatal("MPI_Init: cannot map the node's shared segment: %s",
-                   errno == EPROTO ? "it is not one that this version of Oriel made" : strerror(errno));
+        opal_fatal("MPI_Init: cannot map the node's shared segment: %s", opal_board_strerror(errno));
     if (opal_job.local_rank >= opal_job.local_size || opal_job.local_size != opal_job.board->ranks)
         opal_fatal("MPI_Init: the environment says rank %d of %d on this node, but the job has %d here",
                    opal_job.local_rank, opal_job.local_size, opal_job.board->ranks);

@@ -1,5 +1,7 @@
 """However a job ends, mpirun says why, gives the right status, and leaves no process."""
 
+import os
+import select
 import signal
 import subprocess
 
@@ -72,6 +74,28 @@ def test_ranks_and_their_children_go_with_mpirun():
         job.send_signal(number)
         assert job.wait(10) in (128 + number, -signal.SIGKILL)
         expect_gone(lines)
+
+
+def test_a_reader_that_has_stopped_does_not_keep_the_job_alive():
+    for ending, status in (("rank", 137), ("timeout", 110), ("mpirun", 143)):
+        reader, writer = os.pipe()
+        command = ["mpirun", "-n", "2", "--timeout", str(int(ending == "timeout")), "sh", "-c"]
+        script = "echo is $$ >&2; exec yes"
+        job = subprocess.Popen([*command, script], stdout=writer, stderr=subprocess.PIPE, text=True)
+        try:
+            wait_until(lambda writer=writer: not select.select([], [writer], [], 0)[1])
+            os.close(writer)
+            lines = [job.stderr.readline() for _ in range(2)]
+            if ending == "rank":
+                os.kill(int(lines[0].split()[1]), signal.SIGKILL)
+            if ending == "mpirun":
+                job.terminate()
+            expect_gone(lines)
+            while ending != "mpirun" and os.read(reader, 1 << 20):
+                continue
+            assert job.wait(10) == status
+        finally:
+            job.kill()
 
 
 def test_user_signals_are_forwarded():

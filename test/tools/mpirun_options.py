@@ -1,6 +1,7 @@
 """mpirun's command line, and what reaches the ranks."""
 
 import os
+import shutil
 from pathlib import Path
 
 from tool import build, census, refused, run, skip, sorted_lines
@@ -62,6 +63,23 @@ def test_bad_command_lines_say_what_is_wrong():
         (["--bind-to", "moon", "true"], "hwthread, core"),
         (["--map-by", "core:fast", "true"], "PE=N"),
         (["--nooversubscribe", "-n", "4096", "true"], "may use only"),
+        (
+            [
+                "--nooversubscribe",
+                "-H",
+                "localhost",
+                "-n",
+                "2",
+                "true",
+                ":",
+                "-H",
+                "localhost",
+                "-n",
+                "1",
+                "true",
+            ],
+            "take only 1",
+        ),
         (["-n", "2", "--stdin", "2", "true"], "2 ranks"),
     ]:
         assert len(refused("mpirun", *words, saying=message).stderr.splitlines()) == 1
@@ -95,3 +113,24 @@ def test_mapping_and_binding_on_two_packages():
     ]:
         result = run("mpirun", "--report-bindings", *flags, "true", env=MACHINE)
         assert [line.split()[-1] for line in result.stderr.splitlines()] == expected.split()
+
+
+def test_a_program_is_found_in_a_folder_of_any_name():
+    Path("run-12:30").mkdir()
+    shutil.copy(shutil.which("echo"), "run-12:30/greet")
+    for name in ("greet", "./greet"):
+        assert run("mpirun", "-n", 1, "--wdir", "run-12:30", name, "hello").stdout == "hello\n"
+
+
+def test_binding_to_a_cache_that_some_cores_lack_is_refused():
+    def part(kind, cpus, inside="", more=""):
+        sets = f'cpuset="{cpus:#x}" complete_cpuset="{cpus:#x}" nodeset="0x1" complete_nodeset="0x1"'
+        return f'<object type="{kind}" {sets} {more}>{inside}</object>\n'
+
+    cores = [part("Core", 1 << cpu, part("PU", 1 << cpu, more=f'os_index="{cpu}"')) for cpu in (0, 1)]
+    cached = part("L3Cache", 1, cores[0], 'depth="3" cache_type="0"')
+    machine = part("Machine", 3, part("NUMANode", 3, more='os_index="0"') + cached + cores[1])
+    Path("host.xml").write_text(f'<topology version="2.0">\n{machine}</topology>\n')
+    command, env = ["mpirun", "--bind-to", "l3cache"], {"HWLOC_XMLFILE": "host.xml"}
+    run(*command, "-n", 1, "true", env=env)
+    refused(*command, "-n", 2, "true", saying="have no L3Cache", env=env, timeout=10)

@@ -59,3 +59,14 @@ def test_a_closed_reader_ends_the_job():
 
 def test_a_full_disk_is_reported():
     assert "No space left" in run("sh", "-c", "mpirun -n 2 echo hello >/dev/full", status=1).stderr
+
+
+def test_a_slow_reader_loses_nothing():
+    script = f"seq -f {RANK}:%g 20000; seq -f e{RANK}:%g 20000 >&2"
+    lines = run(
+        "sh", "-c", f"mpirun -n 3 sh -c '{script}' 2>&1 | (sleep 0.2; cat)", quiet=True
+    ).stdout.split()
+    for source in ("0:", "1:", "2:", "e0:", "e1:", "e2:"):
+        assert [line for line in lines if line.startswith(source)] == [
+            f"{source}{n + 1}" for n in range(20000)
+        ]

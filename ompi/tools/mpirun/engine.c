@@ -23,8 +23,7 @@ static void add_program(const struct options *options, const struct program *pro
         ADD(wdir_flag, program->folder);
     /* Hydra does not look in the current folder. */
     const char *name = program->argv.at[0];
-    bool only_here =
-        !strchr(name, '/') && !program->folder && !spawn_is_on_path(name) && access(name, X_OK) == 0;
+    bool only_here = !strchr(name, '/') && !program->folder && !is_on_path(name) && access(name, X_OK) == 0;
     ADD(only_here ? formatted("./%s", name) : name);
     add_words((const char *const *)program->argv.at + 1);
     if (program < options->programs + options->program_count - 1)
@@ -109,7 +108,7 @@ static const char *find_engine(void)
     if (*opal_param.plm_engine)
         return opal_param.plm_engine;
     for (size_t i = 0; i < OPAL_COUNT_OF(engines); i++)
-        if (spawn_is_on_path(engines[i]))
+        if (is_on_path(engines[i]))
             return engines[i];
     refuse("a job of several hosts needs a launch engine, and none of prterun, orterun and mpiexec.hydra is "
            "on PATH; install the package openmpi-bin or mpich");

@@ -1,6 +1,7 @@
 /* -H and --hostfile: which hosts a job has, and how many ranks each takes. */
 #include "ompi/tools/mpirun/mpirun.h"
 #include "opal/base/fatal.h"
+#include "opal/base/settings_file.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -72,7 +73,6 @@ static struct host parse_host(char *word, const char *what)
 
 static void read_hostfile_line(struct hosts *hosts, char *line, const char *where)
 {
-    *strchrnul(line, '#') = '\0';
     char *rest = NULL, *word = strtok_r(line, " \t\r\n", &rest);
     if (!word)
         return;
@@ -100,10 +100,10 @@ static struct hosts read_hostfile(const char *path)
     FILE *file = fopen(path, "re");
     for (int number = 1; file && fgets(line, sizeof line, file); number++) {
         char *where = formatted("%s:%d", path, number);
-        const char *end = line + strcspn(line, "\r\n");
-        if ((!*end && !feof(file)) || end[strspn(end, "\r\n")])
+        char *text = opal_settings_line(line, file);
+        if (!text)
             refuse("%s: expected a line of under %zu bytes that ends in LF or CRLF", where, sizeof line);
-        read_hostfile_line(&hosts, line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), where);
+        read_hostfile_line(&hosts, text, where);
         free(where);
     }
     if (!file || ferror(file))
@@ -169,11 +169,12 @@ static char *describe(const struct hosts *hosts)
 }
 
 /* A program with a -H of its own gets exactly the slots that it fills, so the next one starts on its own. */
-static void add_program_hosts(struct hosts *hosts, struct program *program, const struct hosts *file)
+static void add_program_hosts(struct hosts *hosts, struct program *program, const struct hosts *file,
+                              bool may_oversubscribe)
 {
     struct hosts own = {0};
     read_lists(&own, &program->hosts, file);
-    make_room(&own, program->ranks, true);
+    make_room(&own, program->ranks, may_oversubscribe);
     int used = 0;
     for (int left = program->ranks; left > 0; left -= own.at[used++].slots) {
         struct host *host = &own.at[used];
@@ -198,7 +199,7 @@ static struct hosts read_hosts(const struct options *options)
         with_lists += options->programs[i].hosts.count > 0;
     for (int i = 0; i < options->program_count; i++) {
         if (with_lists > 1 && options->programs[i].hosts.count)
-            add_program_hosts(&hosts, &options->programs[i], &file);
+            add_program_hosts(&hosts, &options->programs[i], &file, !options->refuse_oversubscription);
         else
             read_lists(&hosts, &options->programs[i].hosts, &file);
     }

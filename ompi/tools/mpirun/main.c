@@ -38,7 +38,8 @@ int main(int argc, char **argv)
     if (hosts)
         engine_run(&options, hosts);
 
-    spawn_resolve(&options);
+    for (int i = 0; i < options.program_count; i++)
+        search_for(&options.programs[i]);
     placement = placement_plan(&options);
     job.size = options_ranks(&options);
     if (options.stdin_rank >= job.size)
@@ -47,6 +48,7 @@ int main(int argc, char **argv)
     job.events = event_base_new();
     if (!job.events)
         refuse("cannot start the event loop: %s", strerror(errno));
+    output_init(&job);
     supervise_watch(&job);
     spawn_all(&job, &placement);
     return supervise_run(&job);

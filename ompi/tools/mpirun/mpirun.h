@@ -8,6 +8,8 @@
 #include <sys/types.h>
 
 #define MPIRUN_MAX_RANKS 4096
+/* A shell's exit statuses. */
+enum { MPIRUN_CANNOT_EXECUTE = 126, MPIRUN_NOT_FOUND = 127 };
 
 /* A list that ends with NULL, once it has any word. */
 struct words {
@@ -35,7 +37,7 @@ struct options {
     bool report_bindings, tag_output, hardware_threads, refuse_oversubscription;
 };
 
-/* Prints "mpirun: <message>". */
+/* text.c: prints "mpirun: <message>" at once. While ranks run, output_say does that. */
 void say(const char *format, ...) OPAL_PRINTF(1, 2);
 #define refuse(...) (say(__VA_ARGS__), exit(EXIT_FAILURE))
 char *formatted(const char *format, ...) OPAL_PRINTF(1, 2);
@@ -65,6 +67,10 @@ struct placement placement_plan(struct options *options);
 /* redirect.c: sets our environment so that programs built against Open MPI load Oriel. */
 void redirect_libraries(void);
 
+/* search.c: fills in the program's path, or refuses. */
+void search_for(struct program *program);
+bool is_on_path(const char *name);
+
 /* spawn.c */
 struct rank {
     pid_t pid; /* also its process group */
@@ -77,18 +83,20 @@ struct job {
     struct rank *ranks;
     int size, running;
 };
-bool spawn_is_on_path(const char *name);
-/* Finds each program, or refuses. */
-void spawn_resolve(struct options *options);
 void spawn_all(struct job *job, const struct placement *placement);
 
-/* streams.c: ranks' output reaches ours in whole lines. These return the descriptor that the rank gets. */
-int streams_open_output(struct job *job, int rank, int sink_fd);
-int streams_open_input(struct job *job, int rank);
-/* Forwards what has been written so far; the last call passes on unfinished lines too. */
-void streams_drain(bool last);
-/* Ends a line that a rank left open on stderr. */
-void streams_clear_line(void);
+/* input.c: returns the descriptor that the rank reads, or -1. */
+int input_open(struct job *job, int rank);
+
+/* output.c: ranks' output reaches ours in whole lines. */
+void output_init(struct job *job);
+/* Returns the descriptor that the rank writes, or -1. */
+int output_open(struct job *job, int rank, int sink_fd);
+/* A message of our own, on a new line after what the ranks have written so far. */
+void output_say(const char *format, ...) OPAL_PRINTF(1, 2);
+/* Takes in the last of it, unfinished lines too. The event loop then delivers it. */
+void output_close(void);
+bool output_is_delivered(void);
 
 /* supervise.c: watch before spawning, so that no exit is missed; run returns mpirun's exit status. */
 void supervise_watch(struct job *job);

@@ -106,10 +106,12 @@ static int count_of(hwloc_topology_t topology, hwloc_obj_type_t type)
 static hwloc_obj_t unit_in(hwloc_topology_t topology, hwloc_obj_type_t type, hwloc_const_cpuset_t area,
                            int index)
 {
-    for (int i = 0, count = count_of(topology, type);; i = (i + 1) % count) {
+    for (int i = 0, count = count_of(topology, type), left = index;; i = (i + 1) % count) {
         hwloc_obj_t unit = hwloc_get_obj_by_type(topology, type, i);
-        if (hwloc_bitmap_intersects(unit->cpuset, area) && index-- == 0)
+        if (hwloc_bitmap_intersects(unit->cpuset, area) && left-- == 0)
             return unit;
+        if (i == count - 1 && left == index)
+            refuse("some processors of this host have no %s to bind a rank to", hwloc_obj_type_string(type));
     }
 }
 

@@ -10,10 +10,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
 
 struct launch {
     const struct placement *placement;
@@ -24,80 +21,6 @@ struct launch {
     int rank, appnum;
     int stdio[3];
 };
-
-/* Sets errno when it says no. */
-static bool is_runnable(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || access(path, X_OK) != 0)
-        return false;
-    errno = EISDIR;
-    return !S_ISDIR(status.st_mode);
-}
-
-static const char *search_path_of(const struct program *program)
-{
-    for (int i = program->exports.count - 1; i >= 0; i--)
-        if (strncmp(program->exports.at[i], "PATH=", 5) == 0)
-            return program->exports.at[i] + 5;
-    return getenv("PATH") ?: "/usr/bin:/bin";
-}
-
-/* Returns the absolute path of the first match in a list like PATH, or NULL with errno set. */
-static char *search(const char *name, const char *folder_list)
-{
-    char *folders = formatted("%s", folder_list), *here = get_current_dir_name(), *rest = NULL, *found = NULL;
-    int error = ENOENT;
-    for (char *folder = strtok_r(folders, ":", &rest); folder; folder = strtok_r(NULL, ":", &rest)) {
-        char *path = *name == '/'     ? formatted("%s", name)
-                     : *folder == '/' ? formatted("%s/%s", folder, name)
-                                      : formatted("%s/%s/%s", here ?: ".", folder, name);
-        if (is_runnable(path)) {
-            found = path;
-            break;
-        }
-        if (errno != ENOENT && errno != ENOTDIR)
-            error = errno;
-        free(path);
-    }
-    free(folders);
-    free(here);
-    errno = error;
-    return found;
-}
-
-bool spawn_is_on_path(const char *name)
-{
-    char *path = search(name, getenv("PATH") ?: "");
-    bool found = path;
-    free(path);
-    return found;
-}
-
-/* Looks along PATH, unless the name has a slash, then in the ranks' folder and in ours. */
-static void resolve(struct program *program)
-{
-    const char *name = program->argv.at[0];
-    int folder = open(program->folder ?: "/", O_PATH | O_DIRECTORY);
-    if (folder < 0)
-        refuse("cannot use \"%.256s\" as --wdir: %s", program->folder, strerror(errno));
-    close(folder);
-    char *folders =
-        formatted("%s:%s:.", strchr(name, '/') ? "" : search_path_of(program), program->folder ?: "");
-    program->path = search(name, folders);
-    int error = errno;
-    free(folders);
-    if (!program->path) {
-        say("cannot run \"%.256s\": %s", name, strerror(error));
-        exit(error == ENOENT ? NOT_FOUND : CANNOT_EXECUTE);
-    }
-}
-
-void spawn_resolve(struct options *options)
-{
-    for (int i = 0; i < options->program_count; i++)
-        resolve(&options->programs[i]);
-}
 
 /* When mpirun's end of the lifeline closes, however that happens, the kernel kills this process group. */
 static void die_with_mpirun(const struct launch *launch, pid_t mpirun)
@@ -164,14 +87,14 @@ static _Noreturn void become_rank(const struct job *job, const struct launch *la
         execvp(program->path, program->argv.at);
     }
     say("cannot run \"%.256s\": %s", program->argv.at[0], strerror(errno));
-    _exit(CANNOT_EXECUTE);
+    _exit(MPIRUN_CANNOT_EXECUTE);
 }
 
 static void spawn_rank(struct job *job, struct launch *launch)
 {
-    launch->stdio[0] = streams_open_input(job, launch->rank);
-    launch->stdio[1] = streams_open_output(job, launch->rank, STDOUT_FILENO);
-    launch->stdio[2] = streams_open_output(job, launch->rank, STDERR_FILENO);
+    launch->stdio[0] = input_open(job, launch->rank);
+    launch->stdio[1] = output_open(job, launch->rank, STDOUT_FILENO);
+    launch->stdio[2] = output_open(job, launch->rank, STDERR_FILENO);
     pid_t pid = launch->stdio[0] < 0 || launch->stdio[1] < 0 || launch->stdio[2] < 0 ? -1 : fork();
     if (pid < 0)
         refuse("cannot start rank %d: %s", launch->rank, strerror(errno));
@@ -189,8 +112,7 @@ void spawn_all(struct job *job, const struct placement *placement)
     struct launch launch = {.placement = placement, .segment_fd = opal_board_create(job->size, getpid())};
     if (launch.segment_fd < 0 || !(job->board = opal_board_map(launch.segment_fd)) ||
         pipe2(launch.lifeline, O_CLOEXEC) != 0)
-        refuse("cannot create the job's shared segment: %s%s", strerror(errno),
-               errno == EFBIG ? " (it is sparse, but needs `ulimit -f unlimited`)" : "");
+        refuse("cannot create the job's shared segment: %s", opal_board_strerror(errno));
     getrlimit(RLIMIT_NOFILE, &launch.open_files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){launch.open_files.rlim_max, launch.open_files.rlim_max});
 

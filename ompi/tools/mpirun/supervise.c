@@ -11,10 +11,12 @@
 #include <unistd.h>
 
 static const struct timeval grace_after_failure = {.tv_usec = 300000}, grace_after_signal = {.tv_sec = 1};
+/* After a signal, output that is still unread by then is dropped. */
+static const struct timeval grace_for_reader = {.tv_sec = 2};
 static const struct timeval recheck_period = {.tv_usec = 100000}, time_to_answer = {.tv_usec = 250000};
 
-static int exit_status;
-static bool sent_sigkill;
+static int exit_status, last_signal;
+static bool sent_sigkill, waiting_for_reader = true;
 static bool ending, aborted, asking, timed_out;
 /* A rank that succeeded without calling MPI_Init: harmless, unless others call it and wait for it. */
 static int absent_rank = -1;
@@ -55,7 +57,8 @@ static void check_board(struct job *job)
     }
     for (int rank = 0; absent_rank >= 0 && rank < job->size && !ending; rank++) {
         if (job->board->seats[rank].state == OPAL_RANK_RUNNING) {
-            say("rank %d exited without calling MPI_Init, though rank %d called it", absent_rank, rank);
+            output_say("rank %d exited without calling MPI_Init, though rank %d called it", absent_rank,
+                       rank);
             fail(job, EXIT_FAILURE);
         }
     }
@@ -72,8 +75,7 @@ static void on_recheck(evutil_socket_t fd, short what, void *context)
 static void judge_exit(struct job *job, int rank, int status)
 {
     int state = job->board->seats[rank].state, code = WEXITSTATUS(status);
-    /* Ranks that lose their connection to a crashing one may abort before it is gone; the crash came first.
-     */
+    /* Ranks that lose their connection to a crashing one may abort before it is gone, but it came first. */
     if (aborted && WIFSIGNALED(status) && WTERMSIG(status) != SIGTERM &&
         (WTERMSIG(status) != SIGKILL || !sent_sigkill)) {
         aborted = ending = false;
@@ -87,16 +89,15 @@ static void judge_exit(struct job *job, int rank, int status)
         absent_rank = rank;
         return;
     }
-    streams_drain(false);
     if (WIFSIGNALED(status)) {
-        say("rank %d (process %d) was killed by signal %d (%s)", rank, job->ranks[rank].pid, WTERMSIG(status),
-            strsignal(WTERMSIG(status)));
+        output_say("rank %d (process %d) was killed by signal %d (%s)", rank, job->ranks[rank].pid,
+                   WTERMSIG(status), strsignal(WTERMSIG(status)));
         fail(job, 128 + WTERMSIG(status));
     } else if (state == OPAL_RANK_RUNNING) {
-        say("rank %d exited with status %d without calling MPI_Finalize", rank, code);
+        output_say("rank %d exited with status %d without calling MPI_Finalize", rank, code);
         fail(job, code ?: EXIT_FAILURE);
     } else if (!exit_status || state != OPAL_RANK_FINALIZED) {
-        say("rank %d exited with status %d", rank, code);
+        output_say("rank %d exited with status %d", rank, code);
         exit_status = exit_status ?: code;
         /* After MPI_Finalize nobody waits for it, so the others may finish. */
         if (state != OPAL_RANK_FINALIZED)
@@ -125,9 +126,20 @@ static void on_child(evutil_socket_t number, short what, void *context)
         event_base_loopbreak(job->events);
 }
 
-static void on_fatal_signal(evutil_socket_t number, short what, void *job)
+static void on_reader_too_late(evutil_socket_t fd, short what, void *unused)
+{
+    (void)fd, (void)what, (void)unused;
+    waiting_for_reader = false;
+}
+
+static void on_fatal_signal(evutil_socket_t number, short what, void *context)
 {
     (void)what;
+    struct job *job = context;
+    if (number != SIGPIPE) {
+        last_signal = number;
+        event_base_once(job->events, -1, EV_TIMEOUT, on_reader_too_late, NULL, &grace_for_reader);
+    }
     if (ending && number != SIGPIPE)
         signal_ranks(job, SIGKILL);
     else if (!ending)
@@ -149,12 +161,18 @@ static void on_answers_due(evutil_socket_t fd, short what, void *context)
     asking = false;
     if (ending)
         return;
-    streams_drain(false);
+    char *table = NULL;
+    size_t bytes = 0;
+    FILE *text = open_memstream(&table, &bytes);
+    opal_roll_call_print(text, job->board);
+    fclose(text);
+    if (bytes)
+        table[bytes - 1] = '\0';
     if (timed_out)
-        say("the job ran past its time limit of %d s", job->options->timeout_seconds);
+        output_say("the job ran past its time limit of %d s\n%s", job->options->timeout_seconds, table);
     else
-        say("what the ranks are doing:");
-    opal_roll_call_print(stderr, job->board);
+        output_say("what the ranks are doing:\n%s", table);
+    free(table);
     opal_roll_call_end_live(job->board);
     if (timed_out)
         fail(job, ETIMEDOUT);
@@ -222,6 +240,9 @@ void supervise_watch(struct job *job)
 int supervise_run(struct job *job)
 {
     event_base_dispatch(job->events);
-    streams_drain(true);
-    return exit_status;
+    ending = true;
+    output_close();
+    while (!output_is_delivered() && waiting_for_reader)
+        event_base_loop(job->events, EVLOOP_ONCE);
+    return exit_status || output_is_delivered() ? exit_status : 128 + last_signal;
 }

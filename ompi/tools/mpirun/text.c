@@ -14,7 +14,6 @@ void say(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    streams_clear_line();
     fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
 }
 

@@ -1,0 +1,175 @@
+/* Ranks' output. A line is held until it is whole; in the few cases where a piece goes out early, whoever
+ * writes next starts on a new line. While a sink lags, its streams are not read, and the ranks wait. */
+#include "ompi/tools/mpirun/mpirun.h"
+#include "ompi/tools/mpirun/sinks.h"
+#include "opal/base/fatal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pty.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { CHUNK_BYTES = 65536, LONGEST_LINE = 16 << 20, LONGEST_BACKLOG = 16 << 20 };
+
+struct stream {
+    struct stream *next;
+    struct event *readable; /* NULL once the rank's end has closed */
+    struct evbuffer *held;
+    struct sink *sink;
+    int fd, rank;
+    const char *tag; /* NULL unless lines are tagged */
+    bool eager;      /* a prompt must be seen before its line ends */
+};
+
+static struct stream *streams;
+
+static void end_open_line(struct sink *sink)
+{
+    if (sink->open_line)
+        evbuffer_add(sink->queued, "\n", 1);
+    sink->open_line = 0;
+}
+
+/* Queues what is held and then `piece`, which has no newline but perhaps at its end. */
+static void pass_on(struct stream *stream, const char *piece, size_t bytes)
+{
+    struct sink *sink = stream->sink;
+    if (bytes + evbuffer_get_length(stream->held) == 0)
+        return;
+    if (sink->open_line != 1 + stream->rank) {
+        end_open_line(sink);
+        if (stream->tag)
+            evbuffer_add_printf(sink->queued, "[1,%d]<%s>:", stream->rank, stream->tag);
+    }
+    evbuffer_add_buffer(sink->queued, stream->held);
+    evbuffer_add(sink->queued, piece, bytes);
+    sink->open_line = bytes > 0 && piece[bytes - 1] == '\n' ? 0 : 1 + stream->rank;
+}
+
+static void close_stream(struct stream *stream)
+{
+    pass_on(stream, "", 0);
+    sink_flush(stream->sink);
+    event_free(stream->readable);
+    stream->readable = NULL;
+    close(stream->fd);
+}
+
+/* Returns whether there may be more to read now. */
+static bool forward_chunk(struct stream *stream)
+{
+    char chunk[CHUNK_BYTES];
+    ssize_t bytes = read(stream->fd, chunk, sizeof chunk);
+    if (bytes <= 0) {
+        if (bytes == 0 || errno != EAGAIN)
+            close_stream(stream);
+        return false;
+    }
+    const char *line = chunk, *end = chunk + bytes;
+    for (const char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1)
+        pass_on(stream, line, newline + 1 - line);
+    evbuffer_add(stream->held, line, end - line);
+    if (stream->eager || evbuffer_get_length(stream->held) >= LONGEST_LINE)
+        pass_on(stream, "", 0);
+    sink_flush(stream->sink);
+    return true;
+}
+
+/* A stream is put aside only after its turn, so that a rank that floods cannot keep the others unread. */
+static void on_output(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct stream *stream = context;
+    if (forward_chunk(stream) && sink_backlog(stream->sink))
+        event_del(stream->readable);
+}
+
+static void read_again(struct sink *sink)
+{
+    for (struct stream *stream = streams; stream; stream = stream->next)
+        if (stream->sink == sink && stream->readable)
+            event_add(stream->readable, NULL);
+}
+
+void output_init(struct job *job)
+{
+    sinks_open(job->events, read_again);
+}
+
+/* Forwards what ranks have written so far. */
+static void drain(bool ranks_are_gone)
+{
+    /* More than a pipe holds, yet bounded, since the writer may still be running. */
+    enum { MOST_CHUNKS = 32 };
+    for (struct stream *stream = streams; stream; stream = stream->next) {
+        bool more = stream->readable && (ranks_are_gone || sink_backlog(stream->sink) < LONGEST_BACKLOG);
+        for (int i = 0; i < MOST_CHUNKS && more; i++)
+            more = forward_chunk(stream);
+    }
+}
+
+void output_say(const char *format, ...)
+{
+    struct sink *sink = sink_for(STDERR_FILENO);
+    drain(false);
+    end_open_line(sink);
+    evbuffer_add_printf(sink->queued, "%s: ", program_invocation_short_name);
+    va_list arguments;
+    va_start(arguments, format);
+    evbuffer_add_vprintf(sink->queued, format, arguments);
+    va_end(arguments);
+    evbuffer_add(sink->queued, "\n", 1);
+    sink_flush(sink);
+}
+
+void output_close(void)
+{
+    drain(true);
+    for (struct stream *stream = streams; stream; stream = stream->next)
+        if (stream->readable)
+            close_stream(stream);
+}
+
+bool output_is_delivered(void)
+{
+    return !sink_backlog(sink_for(STDOUT_FILENO)) && !sink_backlog(sink_for(STDERR_FILENO));
+}
+
+/* Toward a terminal a rank writes to a terminal too, so that it buffers as it would on its own. */
+static bool open_channel(int sink_fd, int ends[2])
+{
+    struct termios settings;
+    if (sink_fd != STDOUT_FILENO || tcgetattr(sink_fd, &settings) != 0)
+        return pipe2(ends, O_CLOEXEC) == 0;
+    cfmakeraw(&settings);
+    if (openpty(&ends[0], &ends[1], NULL, &settings, NULL) != 0)
+        return pipe2(ends, O_CLOEXEC) == 0;
+    return evutil_make_socket_closeonexec(ends[0]) == 0 && evutil_make_socket_closeonexec(ends[1]) == 0;
+}
+
+int output_open(struct job *job, int rank, int sink_fd)
+{
+    static struct stream **last = &streams;
+    int ends[2];
+    if (!open_channel(sink_fd, ends))
+        return -1;
+    const char *name = sink_fd == STDOUT_FILENO ? "stdout" : "stderr";
+    struct stream *stream = opal_malloc(sizeof *stream);
+    *stream =
+        (struct stream){.readable = event_new(job->events, ends[0], EV_READ | EV_PERSIST, on_output, stream),
+                        .held = evbuffer_new(),
+                        .fd = ends[0],
+                        .rank = rank,
+                        .sink = sink_for(sink_fd),
+                        .tag = job->options->tag_output ? name : NULL,
+                        .eager = job->size == 1 || (rank == job->options->stdin_rank &&
+                                                    isatty(STDIN_FILENO) && isatty(sink_fd))};
+    evutil_make_socket_nonblocking(ends[0]);
+    event_add(stream->readable, NULL);
+    *last = stream;
+    last = &stream->next;
+    return ends[1];
+}
