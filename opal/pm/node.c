@@ -9,6 +9,7 @@
 #include "opal/pm/store.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -85,8 +86,13 @@ static int connect_to(const struct opal_store *store, int leader)
     struct sockaddr_un address = {0};
     struct introduction self = introduce_self();
     store->get(leader, ADDRESS_KEY, &address, ADDRESS_BYTES);
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (connect(fd, (struct sockaddr *)&address, ADDRESS_BYTES) == 0 && is_same_user(fd) &&
+    /* The leader accepts only after the next fence, so a wait for room in its backlog would never end. */
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool connected = connect(fd, (struct sockaddr *)&address, ADDRESS_BYTES) == 0;
+    if (!connected && errno == EAGAIN)
+        opal_fatal(
+            "MPI_Init: this node has more ranks than may wait on one socket; raise net.core.somaxconn");
+    if (connected && is_same_user(fd) && fcntl(fd, F_SETFL, 0) == 0 &&
         send(fd, &self, sizeof self, MSG_NOSIGNAL) == sizeof self)
         return fd;
     close(fd);

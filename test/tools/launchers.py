@@ -1,9 +1,10 @@
 """Oriel's programs under other launchers, and mpirun's hand-over to them, on two hosts made of namespaces."""
 
+import os
 import shutil
 from pathlib import Path
 
-from tool import ROOT, build, census, refused, require, run, skip
+from tool import ROOT, build, census, move_to_private_machine, refused, require, run, skip
 
 RSH = "/run/rsh"
 OPEN_MPI = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "plm_rsh_agent", RSH]
@@ -73,6 +74,17 @@ def test_a_rank_that_cannot_reach_its_node_counts_as_remote():
     elsewhere = ["nsenter", "--net=/run/netns/west", program]
     result = on_two_hosts("mpiexec.hydra", "-n", 2, program, ":", "-n", 1, *elsewhere)
     assert census(result, "neighbours") == ["2", "2", "1"]
+
+
+def test_more_ranks_than_a_socket_can_queue_is_explained():
+    require("mpiexec.hydra")
+    move_to_private_machine()
+    program = build("census.c")
+    # Hydra's own listener is there before its ranks lower the limit, which is this network namespace's.
+    script = f"echo 1 >/proc/sys/net/core/somaxconn && exec {program}"
+    if not os.access("/proc/sys/net/core/somaxconn", os.W_OK):
+        skip("the network's settings are read-only")
+    refused("mpiexec.hydra", "-n", 5, "sh", "-c", script, saying="raise net.core.somaxconn", timeout=10)
 
 
 def hand_over_to(engine):
