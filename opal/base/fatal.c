@@ -17,6 +17,18 @@ void opal_fatal(const char *format, ...)
     opal_pm_abort(EXIT_FAILURE);
 }
 
+/* In glibc a second exit goes on with the handlers that are left, and those may flush the program's files. */
+static void replace_success(int status, void *failure)
+{
+    if (status == EXIT_SUCCESS)
+        exit((int)(intptr_t)failure);
+}
+
+void opal_fail_at_exit(int status)
+{
+    on_exit(replace_success, (void *)(intptr_t)status);
+}
+
 static void *granted(void *memory, size_t bytes)
 {
     if (!memory)

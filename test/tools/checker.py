@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from configurations import CONFIGURATIONS
+from jobs import environment_of
 from tool import PROGRAMS, ROOT, build, refused, run
 
 KINDS = {
@@ -39,10 +39,7 @@ def expect(program, kind, mistake, env=None):
 
 
 def every_mistake_on(name):
-    program, configuration = build("misbehave.c", "-g"), CONFIGURATIONS[name]
-    env = {
-        f"OMPI_MCA_{key}": value for key, value in configuration.parameters.items()
-    } | configuration.environment
+    program, env = build("misbehave.c", "-g"), environment_of(name)
     for kind, mistakes in KINDS.items():
         for mistake in mistakes:
             expect(program, kind, mistake, env)
@@ -117,3 +114,20 @@ def test_an_unwritable_report_is_refused_at_once():
         "true",
         saying="cannot write missing/found.json",
     )
+
+
+def test_findings_cost_the_program_none_of_its_output():
+    assert run(*MPIRUN, "--check", "-n", 1, build("last_words.c"), status=66).stdout == "last words\n"
+
+
+def test_checking_only_some_ranks_is_explained():
+    checked = build("census.c", "--check").rename("checked").resolve()
+    programs = ["-n", 2, build("census.c"), ":", "-n", 1, checked]
+    refused(*MPIRUN, *programs, saying="rank 2 runs the checker, but this rank does not", timeout=10)
+    run(*MPIRUN, "--check", *programs)
+
+
+def test_the_copies_that_newer_clangs_call_are_there():
+    names = [f"-D{name}=__tsan_{name}" for name in ("memcpy", "memmove", "memset")]
+    for example in ("halo_exchange.c", "hash_table.c"):
+        run(*MPIRUN, "-n", 2, build(ROOT / "examples" / example, "--check", *names))

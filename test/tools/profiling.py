@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from configurations import CONFIGURATIONS
+from configurations import CONFIGURATIONS, ON_ONE_HOST
 from tool import build, move_to_two_hosts, refused, require, run
 
 # Runs after the page's own script, and leaves what it finds in the document.
@@ -67,11 +67,9 @@ def expect_ring(window):
 
 def test_counts_and_routes_on_every_component():
     routes = {"sm": {"mapped"}, "pt2pt": {"shm"}, "pt2pt-tcp": {"tcp"}}
-    for name, configuration in CONFIGURATIONS.items():
-        if configuration.two_hosts:
-            continue
-        env = {f"OMPI_MCA_{key}": value for key, value in configuration.parameters.items()}
-        (window,) = profile(3, "ring", env=env | configuration.environment)
+    for name in ON_ONE_HOST:
+        configuration = CONFIGURATIONS[name]
+        (window,) = profile(3, "ring", env=configuration.variables)
         expect_ring(window)
         assert window["component"] == configuration.parameters["osc"]
         assert set(window["routes"]) <= routes.get(name, {"ucx", "ucx_rma"})
@@ -133,7 +131,8 @@ def test_a_file_that_cannot_be_written_is_an_error():
     for path in ("missing/p.html", "folder", ""):
         refused("mpirun", "-n", 1, "--profile", path, program, "ring", saying="mpirun: cannot write")
     env = {"OMPI_MCA_osc_profile": "missing/p.html"}
-    refused(program, "ring", env=env, saying="cannot write the profile missing/p.html")
+    result = refused(build("last_words.c"), env=env, saying="cannot write the profile missing/p.html")
+    assert result.stdout == "last words\n"
 
 
 def in_browser(page):

@@ -51,24 +51,29 @@ HOOK(void, __tsan_write_range, const void *address, size_t bytes)
     oriel_check_access(address, bytes, true, CALLER);
 }
 
-/* The linker's --wrap sends the program's own calls here. */
-#define COPY(name)                                                                                           \
-    void *__real_##name(void *to, const void *from, size_t bytes);                                           \
-    HOOK(void *, __wrap_##name, void *to, const void *from, size_t bytes)                                    \
+/* The linker's --wrap sends the program's own calls to one name, and newer Clangs call the other. */
+#define COPY(prefix, name)                                                                                   \
+    HOOK(void *, prefix##name, void *to, const void *from, size_t bytes)                                     \
     {                                                                                                        \
         oriel_check_access(from, bytes, false, CALLER);                                                      \
         oriel_check_access(to, bytes, true, CALLER);                                                         \
         return __real_##name(to, from, bytes);                                                               \
     }
-COPY(memcpy)
-COPY(memmove)
-
+#define FILL(prefix)                                                                                         \
+    HOOK(void *, prefix##memset, void *to, int value, size_t bytes)                                          \
+    {                                                                                                        \
+        oriel_check_access(to, bytes, true, CALLER);                                                         \
+        return __real_memset(to, value, bytes);                                                              \
+    }
+void *__real_memcpy(void *to, const void *from, size_t bytes);
+void *__real_memmove(void *to, const void *from, size_t bytes);
 void *__real_memset(void *to, int value, size_t bytes);
-HOOK(void *, __wrap_memset, void *to, int value, size_t bytes)
-{
-    oriel_check_access(to, bytes, true, CALLER);
-    return __real_memset(to, value, bytes);
-}
+COPY(__wrap_, memcpy)
+COPY(__tsan_, memcpy)
+COPY(__wrap_, memmove)
+COPY(__tsan_, memmove)
+FILL(__wrap_)
+FILL(__tsan_)
 
 void __real_free(void *block);
 HOOK(void, __wrap_free, void *block)

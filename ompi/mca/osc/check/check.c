@@ -4,11 +4,8 @@
 #include "ompi/coll/coll.h"
 #include "ompi/mca/osc/check/window.h"
 #include "ompi/p2p/transfer.h"
+#include "opal/base/fatal.h"
 #include "opal/param/param.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #define STRANDS_PER_THREADED_RANK 12
 #define EXIT_WITH_FINDINGS 66
@@ -18,13 +15,13 @@ static bool running;
 bool osc_check_init(void)
 {
     bool enabled = opal_param.osc_check || *opal_param.osc_check_json || check_instrumented;
-    if (enabled)
-        check_exchange_init();
+    check_exchange_init(enabled);
     return enabled;
 }
 
 void osc_check_start(bool threaded)
 {
+    check_greet_next_rank();
     int strands = check_instrumented && threaded ? STRANDS_PER_THREADED_RANK : 1;
     ompi_coll_allreduce(MPI_COMM_WORLD,
                         &(struct ompi_reduction){MPI_IN_PLACE, ompi_buffer_of(&strands, 1, MPI_INT), MPI_MAX},
@@ -55,14 +52,6 @@ static void report_open_window(struct check_window *checked)
                           "call MPI_Win_wait");
 }
 
-static void fail_at_exit(int status, void *unused)
-{
-    (void)unused;
-    fflush(NULL);
-    if (status == 0)
-        _exit(EXIT_WITH_FINDINGS);
-}
-
 void osc_check_finalize(void)
 {
     check_submit_accesses();
@@ -75,7 +64,7 @@ void osc_check_finalize(void)
     ompi_p2p_observer = NULL;
     running = false;
     if (check_publish_findings(true))
-        on_exit(fail_at_exit, NULL);
+        opal_fail_at_exit(EXIT_WITH_FINDINGS);
 }
 
 void osc_check_abort(void)

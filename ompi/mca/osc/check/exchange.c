@@ -15,7 +15,7 @@
 #define MAX_BACKLOG_BYTES (8 << 20)
 
 /* A stream of items runs from each rank to each other, cut into messages anywhere. */
-enum item_type { SITE, CLOCK, ACCESS, MESSAGE_CLOCK, REPLY_CLOCK };
+enum item_type { GREETING, SITE, CLOCK, ACCESS, MESSAGE_CLOCK, REPLY_CLOCK };
 
 struct item {
     uint32_t type, bytes; /* `bytes` follow, a multiple of 8 */
@@ -159,6 +159,8 @@ static bool hear(struct correspondent *from, const struct item *item)
 {
     const void *body = item + 1;
     const struct note *note = body;
+    if (item->type == GREETING)
+        return true;
     if (item->type == SITE)
         return hear_site(from, body, item->bytes);
     if (item->type == ACCESS)
@@ -235,10 +237,25 @@ static void on_match(const void *attached, void *reader, struct opal_endpoint *f
         send_clock(from->rank, REPLY_CLOCK, strand, note->strand, false);
 }
 
-void check_exchange_init(void)
+static bool refuse_items(struct opal_endpoint *from, const void *message, size_t bytes)
 {
-    correspondents = opal_calloc(opal_job.size, sizeof *correspondents);
-    opal_am_set_handler(OPAL_AM_CHECK, take_items);
+    (void)message, (void)bytes;
+    opal_fatal("rank %d runs the checker, but this rank does not; turn it on for all with mpirun --check",
+               from->rank);
+}
+
+void check_exchange_init(bool checking)
+{
+    if (checking)
+        correspondents = opal_calloc(opal_job.size, sizeof *correspondents);
+    opal_am_set_handler(OPAL_AM_CHECK, checking ? take_items : refuse_items);
+}
+
+void check_greet_next_rank(void)
+{
+    int next = (opal_job.rank + 1) % opal_job.size;
+    add_item(next, GREETING, 0);
+    send_items(next);
 }
 
 void check_observe_messages(void)

@@ -159,7 +159,8 @@ static bool write_json(const char *path)
         write_finding(file, &findings[i]);
     }
     fputs("]}\n", file);
-    return fclose(file) == 0;
+    bool written = !ferror(file);
+    return fclose(file) == 0 && written;
 }
 
 static void gather(void)

@@ -64,12 +64,12 @@ void check_shadow_release(struct check_window *checked, int rank, enum check_slo
     free(ticks);
 }
 
-bool check_shadow_join(struct check_window *checked, int rank, enum check_slot slot, bool really)
+bool check_shadow_join(struct check_window *checked, int rank, enum check_slot slot, bool joining)
 {
     uint64_t *ticks = opal_malloc(slot_bytes());
     check_shadow_apply(checked, rank, slot, check_clock_width, MPI_NO_OP, NULL, ticks);
     bool known = check_knows(check_current_strand(), ticks);
-    if (really)
+    if (joining)
         check_join(check_current_strand(), ticks);
     free(ticks);
     return known;

@@ -60,7 +60,9 @@ void check_complete_operations(struct check_operations *taken, enum check_comple
 void check_report_open_requests(void);
 
 /* exchange.c */
-void check_exchange_init(void);
+void check_exchange_init(bool checking);
+/* Ends the job if that rank runs without the checker, whose collectives it would never join. */
+void check_greet_next_rank(void);
 void check_observe_messages(void);
 /* Describes an access to the rank whose memory it is. `shape` is in that rank's address space. */
 void check_tell(const struct check_window *checked, int rank, const struct check_access *access);
@@ -88,8 +90,8 @@ void check_shadow_free(struct check_window *checked);
 void check_shadow_apply(struct check_window *checked, int rank, enum check_slot slot, size_t count, MPI_Op op,
                         const uint64_t *operand, uint64_t *result);
 void check_shadow_release(struct check_window *checked, int rank, enum check_slot slot, bool arrived);
-/* Returns whether the strand knew of everything there already. */
-bool check_shadow_join(struct check_window *checked, int rank, enum check_slot slot, bool really);
+/* Returns whether the strand knew of everything there already. Unless `joining`, it learns nothing. */
+bool check_shadow_join(struct check_window *checked, int rank, enum check_slot slot, bool joining);
 
 /* accesses.c: adds this thread's loads and stores so far to the history. */
 void check_submit_accesses(void);

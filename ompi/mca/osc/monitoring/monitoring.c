@@ -2,6 +2,7 @@
 #include "ompi/mca/osc/monitoring/monitoring.h"
 
 #include "ompi/mca/osc/monitoring/profile.h"
+#include "opal/base/fatal.h"
 #include "opal/param/param.h"
 #include "opal/pm/pm.h"
 #include "opal/wait/wait.h"
@@ -9,7 +10,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static uint64_t began_ns;
 
@@ -19,21 +19,13 @@ bool osc_monitoring_init(void)
     return *opal_param.osc_profile || *opal_param.osc_profile_json;
 }
 
-static void fail_at_exit(int status, void *unused)
-{
-    (void)unused;
-    fflush(NULL);
-    if (status == 0)
-        _exit(EXIT_FAILURE);
-}
-
 /* The program may have its own results still to write, so a failure does not end it. */
 static void write_if_wanted(const struct profile *profile, const char *path, bool as_page)
 {
     if (!*path || profile_write(profile, path, as_page))
         return;
     fprintf(stderr, "rank 0: cannot write the profile %s: %s\n", path, strerror(errno));
-    on_exit(fail_at_exit, NULL);
+    opal_fail_at_exit(EXIT_FAILURE);
 }
 
 void osc_monitoring_finalize(void)

@@ -169,7 +169,7 @@ static void receive_records(struct profile *profile, struct ompi_party from)
         struct profile_record record = {0};
         ompi_p2p_receive(ompi_buffer_of_bytes(&record, sizeof record), from, MPI_STATUS_IGNORE);
         size_t bytes = record.cell_count * sizeof *record.cells;
-        record.cells = opal_malloc(bytes + 1);
+        record.cells = opal_malloc(bytes);
         ompi_p2p_receive(ompi_buffer_of_bytes(record.cells, bytes), from, MPI_STATUS_IGNORE);
         take(profile, &record, from.rank);
     }
