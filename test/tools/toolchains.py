@@ -9,10 +9,14 @@ from pathlib import Path
 from tool import PREFIX, ROOT, build, refused, require, run, skip
 
 LONG = {"timeout": 3000}
-# One case of each RMA test that neither counts resources nor needs many ranks.
-EVERYDAY = (
-    "^rma/(put_and_get|derived_datatypes|dynamic_regions|contended_|misuse|window_creation|model|every_op)"
-)
+# An emulator or analyser changes what the first four measure of the process, and may resume the fifth's
+# page fault with stale registers. The sixth passes by failing, which would hide a tool's complaint.
+NATIVE_ONLY = "resources_stay_flat|floods_are|running_out|shared_pages|disjoint_accumulates|fatal_errors"
+
+
+def everyday(configurations, ranks="1?[0-9]"):
+    """The other RMA tests, on the configurations and rank counts that match."""
+    return rf"^rma/(?!{NATIVE_ONLY})\S* ({configurations}) n=({ranks})\b"
 
 
 def install(*options, env=None):
@@ -38,27 +42,39 @@ def run_suite(prefix, *arguments, env=None):
 def soak_clang_without_ucx():
     require("clang")
     prefix = install("CC=clang", "--without-ucx")
-    run_suite(prefix, "^unit/", "^mpi/", EVERYDAY + r"\S* (sm|pt2pt-tcp) ")
+    run_suite(prefix, "^unit/", "^mpi/", r"^rma/\S* (sm|pt2pt-tcp) ")
     program = build("census.c", compiler=prefix / "bin/mpicc")
     refused(prefix / "bin/mpirun", "-n", 2, "--mca", "osc", "ucx", program, saying="--without-ucx")
 
 
 def soak_another_ucx():
     ucx = os.environ.get("TEST_UCX_PREFIX") or skip("TEST_UCX_PREFIX names no other UCX")
-    run_suite(install(f"--with-ucx={ucx}"), EVERYDAY + r"\S* ucx-(sm|tcp) ", "^rma/(routes|single).* ucx")
+    run_suite(install(f"--with-ucx={ucx}"), everyday("ucx-sm|ucx-tcp"), "^rma/(routes|single).* ucx")
 
 
 def soak_thread_sanitizer():
     prefix = install("CFLAGS=-O1 -g -fsanitize=thread -Wno-tsan")
     env = {"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=1048576"}  # see docs/limits.md
-    cases = ["^mpi/threads", "^rma/threads (sm|pt2pt|two)"]
-    run_suite(prefix, "--flags=-fsanitize=thread", "--patience=10", *cases, env=env)
+    env["UCX_MEM_EVENTS"] = "no"  # with UCX's memory hooks, a rank crashes at once
+    run_suite(prefix, "--flags=-fsanitize=thread", "--patience=10", "^(mpi|rma)/threads", env=env)
+
+
+def under_valgrind(configurations):
+    require("valgrind")
+    valgrind = "valgrind --quiet --error-exitcode=9 --fair-sched=yes"
+    run_suite(PREFIX, f"--under={valgrind}", "--patience=20", everyday(configurations, "[2-4]"))
 
 
 def soak_valgrind():
-    require("valgrind")
-    valgrind = "valgrind --quiet --error-exitcode=9 --fair-sched=yes"
-    run_suite(PREFIX, f"--under={valgrind}", "--patience=20", EVERYDAY + r"\S* (sm|pt2pt|pt2pt-tcp) n=[2-4]")
+    under_valgrind("sm|pt2pt|pt2pt-tcp")
+
+
+def soak_valgrind_on_ucx():
+    under_valgrind("ucx-sm|ucx-tcp|ucx-disorder")
+
+
+def soak_valgrind_on_two_hosts():
+    under_valgrind("two-hosts|ucx-two-hosts")
 
 
 def soak_aarch64():
@@ -80,5 +96,5 @@ def soak_aarch64():
     emulated = shutil.move(mpirun, mpirun.with_suffix(".aarch64"))
     mpirun.write_text(f'#!/bin/sh\nexec {qemu} {shlex.quote(str(emulated))} "$@"\n')
     mpirun.chmod(0o755)
-    cases = ["^unit/", "^mpi/", EVERYDAY + r"\S* (sm|pt2pt) "]
+    cases = ["^unit/", "^mpi/", everyday("sm|pt2pt")]
     run_suite(prefix, f"--flags={links}", f"--under={qemu}", "--patience=10", *cases)
