@@ -87,9 +87,9 @@ static void operate(int form, const void *origin, void *fetched, MPI_Datatype ty
 /* A comparison that fails, in the last byte only, changes nothing and still returns the old value. */
 static void swap(MPI_Datatype type, size_t bytes)
 {
-    char old[8] = {1}, almost[8] = {1}, replacement[8] = {0}, fetched[8];
+    char old[16] = {1}, almost[16] = {1}, replacement[16] = {0}, fetched[16];
     almost[bytes - 1] ^= 1;
-    memset(w->base, 0x77, 16);
+    memset(w->base, 0x77, 24);
     memcpy(w->base, old, bytes);
     for (int matches = 0; matches < 2; matches++) {
         memset(fetched, 0x55, sizeof fetched);
@@ -116,6 +116,7 @@ __attribute__((optimize("O0"))) static void everything(struct window *window)
     INTEGER(int32_t, MPI_INT32_T) INTEGER(uint32_t, MPI_UINT32_T) INTEGER(int64_t, MPI_INT64_T) INTEGER(uint64_t, MPI_UINT64_T)
     NUMBER(MPI_Aint, MPI_AINT) NUMBER(MPI_Offset, MPI_OFFSET) NUMBER(MPI_Count, MPI_COUNT) NUMBER(int, MPI_INTEGER)
     NUMBER(int8_t, MPI_INTEGER1) NUMBER(int16_t, MPI_INTEGER2) NUMBER(int32_t, MPI_INTEGER4) NUMBER(int64_t, MPI_INTEGER8)
+    SWAP(__int128_t, MPI_INTEGER16)
     REAL(float, MPI_FLOAT) REAL(double, MPI_DOUBLE) REAL(long double, MPI_LONG_DOUBLE)
     REAL(float, MPI_REAL) REAL(double, MPI_DOUBLE_PRECISION) REAL(float, MPI_REAL4) REAL(double, MPI_REAL8)
     COMPLEX(float complex, MPI_C_FLOAT_COMPLEX) COMPLEX(double complex, MPI_C_DOUBLE_COMPLEX)

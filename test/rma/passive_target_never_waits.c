@@ -3,13 +3,10 @@
 // RUN: ranks=3 args=no-attach quiet configs=*two-hosts
 // RUN: ranks=2 args=no-attach-later quiet configs=sm,pt2pt
 /* Rank 1 makes no MPI call until rank 0 has finished a whole series of epochs on it. */
+#include "no_attach.h"
 #include "windows.h"
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -31,21 +28,6 @@ static _Atomic int refusals;
 COUNTED(process_vm_readv)
 COUNTED(process_vm_writev)
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
-
-static void refuse_cross_memory_attach(void)
-{
-    struct sock_filter program[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-    };
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){5, program}))
-        test_skip("this system takes no seccomp filter");
-    CHECK(syscall(SYS_process_vm_readv, getpid(), NULL, 0, NULL, 0, 0) < 0 && errno == EPERM);
-}
 
 static void work_on_rank_1(struct window *w)
 {
