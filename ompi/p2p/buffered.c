@@ -9,17 +9,21 @@
 struct flush {
     struct flush *next;
     MPI_Request request;
+    uint64_t end; /* it waits for the messages with a lower serial */
+    size_t left;
 };
 
 struct ompi_send_buffer {
     void *base;
-    size_t capacity, used;
+    size_t capacity, used, messages;
+    uint64_t next_serial;
     struct flush *flushes;
 };
 
 struct buffered_message {
     struct ompi_transfer send;
     struct ompi_send_buffer *buffer;
+    uint64_t serial;
     char data[];
 };
 
@@ -60,13 +64,13 @@ void ompi_buffered_detach(MPI_Comm comm, void **base, MPI_Count *bytes)
 MPI_Request ompi_buffered_flush(MPI_Comm comm)
 {
     struct ompi_send_buffer *buffer = *slot_of(comm);
-    MPI_Request request = ompi_request_new_rma();
+    MPI_Request request = ompi_request_new_plain();
     if (!buffer || buffer->used == 0) {
         ompi_request_complete(request, MPI_SUCCESS);
         return request;
     }
     struct flush *flush = opal_malloc(sizeof *flush);
-    *flush = (struct flush){buffer->flushes, request};
+    *flush = (struct flush){buffer->flushes, request, buffer->next_serial, buffer->messages};
     buffer->flushes = flush;
     return request;
 }
@@ -76,11 +80,17 @@ static void release_message(MPI_Request request)
     struct buffered_message *message = (struct buffered_message *)request;
     struct ompi_send_buffer *buffer = message->buffer;
     buffer->used -= message->send.buffer.count + MPI_BSEND_OVERHEAD;
-    free(message);
-    for (struct flush *flush; buffer->used == 0 && (flush = buffer->flushes); free(flush)) {
-        buffer->flushes = flush->next;
+    buffer->messages--;
+    for (struct flush **link = &buffer->flushes, *flush; (flush = *link);) {
+        if (message->serial >= flush->end || --flush->left) {
+            link = &flush->next;
+            continue;
+        }
+        *link = flush->next;
         ompi_request_complete(flush->request, MPI_SUCCESS);
+        free(flush);
     }
+    free(message);
 }
 
 int ompi_buffered_send(MPI_Comm comm, struct ompi_transfer *send)
@@ -105,6 +115,8 @@ int ompi_buffered_send(MPI_Comm comm, struct ompi_transfer *send)
     ompi_request_begin(&message->send.request, &buffered, ompi_comm_retain(comm));
     message->send.request.abandoned = true;
     message->buffer = buffer;
+    message->serial = buffer->next_serial++;
+    buffer->messages++;
     buffer->used += cost;
     send->number = send->endpoint->envelopes_sent; /* by which MPI_Cancel names the message */
     ompi_send_start(&message->send);

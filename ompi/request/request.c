@@ -103,7 +103,7 @@ static void free_request(MPI_Request request)
     free(request);
 }
 
-MPI_Request ompi_request_new_rma(void)
+MPI_Request ompi_request_new_plain(void)
 {
     static const struct ompi_request_class plain = {.destroy = free_request};
     MPI_Request request = opal_malloc(sizeof *request);

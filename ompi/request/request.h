@@ -48,7 +48,7 @@ OPAL_INLINE void ompi_request_begin(MPI_Request request, const struct ompi_reque
 }
 
 /* A request with nothing to it but completion: a one-sided operation, or the flush of a send buffer. */
-MPI_Request ompi_request_new_rma(void);
+MPI_Request ompi_request_new_plain(void);
 
 void ompi_request_destroy(MPI_Request request);
 

@@ -222,7 +222,7 @@ int ompi_win_operate_with_request(MPI_Win win, const struct ompi_operation *oper
 {
     if (ompi_checking() && !request)
         return ompi_fail(MPI_ERR_REQUEST, "request is a null pointer");
-    MPI_Request made = ompi_request_new_rma();
+    MPI_Request made = ompi_request_new_plain();
     int rc = operate(win, operation, made);
     if (rc != MPI_SUCCESS) {
         ompi_request_destroy(made);

@@ -98,6 +98,22 @@ static void buffers_are_a_budget(void)
     CHECK(data[39999] == 1 && base == space && bytes == sizeof space);
 }
 
+static void a_flush_ignores_later_messages(void)
+{
+    static char data[40000];
+    MPI_Request flush;
+    void *base;
+    int bytes;
+    MPI_Comm_attach_buffer(SELF, MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Bsend(data, sizeof data, MPI_CHAR, 0, 1, SELF);
+    MPI_Comm_iflush_buffer(SELF, &flush);
+    MPI_Bsend(data, sizeof data, MPI_CHAR, 0, 2, SELF);
+    MPI_Recv(data, sizeof data, MPI_CHAR, 0, 1, SELF, MPI_STATUS_IGNORE);
+    CHECK_CLASS(MPI_Wait(&flush, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    MPI_Recv(data, sizeof data, MPI_CHAR, 0, 2, SELF, MPI_STATUS_IGNORE);
+    MPI_Comm_detach_buffer(SELF, &base, &bytes);
+}
+
 static int query(void *calls, MPI_Status *status)
 {
     strcat(calls, "query ");
@@ -173,6 +189,7 @@ int main(void)
     MPI_Comm_set_errhandler(SELF, MPI_ERRORS_RETURN);
     any_some_and_all();
     buffers_are_a_budget();
+    a_flush_ignores_later_messages();
     absent_peers_and_bad_arguments();
     nothing_is_read_for_an_absent_peer();
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);

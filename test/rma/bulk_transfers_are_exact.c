@@ -39,18 +39,18 @@ static void put_add_and_get(struct window *w, int offset, int bytes, int piece)
 }
 
 /* Once a put is complete locally, its buffer is the program's again. */
-static void reuse_the_buffer(struct window *w)
+static void reuse_the_buffer(struct window *w, const unsigned char *data)
 {
-    enum { BYTES = 3 << 20 };
+    enum { BYTES = 8 << 20 };
     epoch_begin(w->win, EXCLUSIVE);
     if (rank == 0) {
-        memcpy(fetched, source + 1, BYTES);
+        memcpy(fetched, data, BYTES);
         MPI_Put(fetched, BYTES, MPI_BYTE, 1, at(w, 1, 0), BYTES, MPI_BYTE, w->win);
         MPI_Win_flush_local(1, w->win);
         memset(fetched, 0, BYTES);
     }
     epoch_end(w->win, EXCLUSIVE);
-    CHECK(rank == 0 || memcmp(w->base, source + 1, BYTES) == 0);
+    CHECK(rank == 0 || memcmp(w->base, data, BYTES) == 0);
 }
 
 int main(int argc, char **argv)
@@ -69,7 +69,8 @@ int main(int argc, char **argv)
         put_add_and_get(&w, 37, LARGEST, LARGEST);
         put_add_and_get(&w, 38, LARGEST, 70001);
         MPI_Win_fence(MPI_MODE_NOSUCCEED, w.win);
-        reuse_the_buffer(&w);
+        for (int round = 0; round < 4; round++)
+            reuse_the_buffer(&w, source + round);
         window_free(&w);
     }
     return test_finish();
