@@ -6,7 +6,8 @@
 #include <emmintrin.h>
 
 /* With its source, this is more than one rank's share of any last-level cache. */
-#define UNCACHED_BYTES (8 << 20)
+#define UNCACHED_BYTES (12 << 20)
+#define PREFETCH_BYTES 1024
 
 /* A sweep is a series of copies, each to where the last ended. The C library sees only one at a time. */
 static OPAL_THREAD_LOCAL struct {
@@ -30,9 +31,14 @@ static void stream(char *to, const char *from, size_t bytes)
     size_t done = -(uintptr_t)to % OPAL_CACHE_LINE;
     memcpy(to, from, done);
     for (; bytes - done >= OPAL_CACHE_LINE; done += OPAL_CACHE_LINE) {
-#pragma GCC unroll 4
-        for (size_t at = done; at < done + OPAL_CACHE_LINE; at += sizeof(__m128i))
-            _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
+        const __m128i *in = (const __m128i *)(from + done);
+        __m128i *out = (__m128i *)(to + done), a = _mm_loadu_si128(in), b = _mm_loadu_si128(in + 1),
+                c = _mm_loadu_si128(in + 2), d = _mm_loadu_si128(in + 3);
+        __builtin_prefetch((const void *)((uintptr_t)in + PREFETCH_BYTES));
+        _mm_stream_si128(out, a);
+        _mm_stream_si128(out + 1, b);
+        _mm_stream_si128(out + 2, c);
+        _mm_stream_si128(out + 3, d);
     }
     memcpy(to + done, from + done, bytes - done);
     /* Streaming stores are weakly ordered, even here. */
