@@ -26,9 +26,10 @@ OPAL_INLINE bool ompi_plain_in_epoch(MPI_Win win, const struct ompi_osc_target *
     return true;
 }
 
-/* The caller has filled in the action and the addresses, and has checked those that it needs. */
+/* The caller has checked the addresses that the action needs, and gives NULL for the others. */
 OPAL_INLINE bool ompi_plain_transfer(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,
-                                     MPI_Op op, struct ompi_plain_rma rma)
+                                     enum ompi_rma_action action, MPI_Op op, const void *origin,
+                                     const void *compare, void *result)
 {
     if (OPAL_UNLIKELY(!win || !type || (unsigned)rank >= (unsigned)win->core.direct_size || count < 0 ||
                       count > INT32_MAX))
@@ -36,22 +37,26 @@ OPAL_INLINE bool ompi_plain_transfer(MPI_Win win, int rank, MPI_Aint disp, MPI_C
     const struct ompi_osc_target *target = &win->core.targets[(unsigned)rank];
     int64_t offset;
     uint64_t end;
-    rma.rank = rank;
-    rma.bytes = (uint64_t)(uint32_t)count * type->dense_size;
+    uint64_t bytes = (uint64_t)(uint32_t)count * type->dense_size;
     /* A negative product is a huge offset, and so out of range. */
-    if (OPAL_UNLIKELY(!rma.bytes || __builtin_mul_overflow(disp, (int64_t)target->disp_unit, &offset) ||
-                      __builtin_add_overflow((uint64_t)offset, rma.bytes, &end)))
+    if (OPAL_UNLIKELY(!bytes || __builtin_mul_overflow(disp, (int64_t)target->disp_unit, &offset) ||
+                      __builtin_add_overflow((uint64_t)offset, bytes, &end)))
         return false;
     /* The component checks a dynamic window's regions. */
     if (OPAL_LIKELY(target->unmapped) ? end > target->size : !target->has_regions || end > INT64_MAX)
         return false;
-    rma.offset = offset;
-    if (rma.action == OMPI_RMA_ACCUMULATE) {
-        if (OPAL_UNLIKELY(!op || !op->kernel[type->kind]))
-            return false;
-        rma.op = op->f_handle;
-        rma.kind = type->kind;
-    }
+    bool accumulates = action == OMPI_RMA_ACCUMULATE;
+    if (accumulates && OPAL_UNLIKELY(!op || !op->kernel[type->kind]))
+        return false;
+    _Alignas(16) struct ompi_plain_rma rma = {.offset = offset,
+                                              .bytes = bytes,
+                                              .origin = origin,
+                                              .compare = compare,
+                                              .result = result,
+                                              .rank = rank,
+                                              .action = action,
+                                              .op = accumulates ? op->f_handle : 0,
+                                              .kind = accumulates ? type->kind : 0};
     opal_guard_enter();
     bool taken = ompi_plain_in_epoch(win, target, &rma);
     opal_guard_leave();

@@ -150,13 +150,13 @@ struct ompi_rma {
 
 /* The commonest operations, which need no datatype: contiguous on all sides, and with no request. */
 struct ompi_plain_rma {
-    uint8_t action;   /* enum ompi_rma_action */
-    uint8_t op, kind; /* enum ompi_op_index and enum ompi_kind of an accumulate; else 0 */
-    int rank;
     uint64_t offset;
     size_t bytes;
     const void *origin, *compare; /* NULL where the operation has none */
     void *result;
+    int rank;
+    uint8_t action;   /* enum ompi_rma_action */
+    uint8_t op, kind; /* enum ompi_op_index and enum ompi_kind of an accumulate; else 0 */
 };
 
 /* The offsets spanned by `count` (not 0) elements at `offset`. False if they start below 0 or overflow. */

@@ -30,9 +30,8 @@
         .action = OMPI_RMA_ACCUMULATE, .op = op, __VA_ARGS__                                                 \
     }
 
-#define AS_PLAIN(count, op, what, ...)                                                                       \
-    ompi_plain_transfer(win, rank, disp, count, type, op,                                                    \
-                        (struct ompi_plain_rma){.action = what, __VA_ARGS__})
+#define AS_PLAIN(count, action, op, origin, compare, result)                                                 \
+    ompi_plain_transfer(win, rank, disp, count, type, action, op, origin, compare, result)
 
 #define AS_ROWS(action, side, op)                                                                            \
     ompi_direct_rows(win, action, &(struct ompi_buffer){(void *)side, side##_count, side##_type}, rank,      \
@@ -59,7 +58,7 @@ OPAL_INLINE bool fast_put(ORIGIN, TARGET, MPI_Win win)
 OPAL_INLINE bool plain_put(ORIGIN, TARGET, MPI_Win win)
 {
     return origin_type == type && origin_count == count && origin &&
-           AS_PLAIN(count, NULL, OMPI_RMA_PUT, .origin = origin);
+           AS_PLAIN(count, OMPI_RMA_PUT, NULL, origin, NULL, NULL);
 }
 
 static int api_put(ORIGIN, TARGET, MPI_Win win)
@@ -87,7 +86,7 @@ OPAL_INLINE bool fast_get(RESULT, TARGET, MPI_Win win)
 OPAL_INLINE bool plain_get(RESULT, TARGET, MPI_Win win)
 {
     return result_type == type && result_count == count && result &&
-           AS_PLAIN(count, NULL, OMPI_RMA_GET, .result = result);
+           AS_PLAIN(count, OMPI_RMA_GET, NULL, NULL, NULL, result);
 }
 
 static int api_get(RESULT, TARGET, MPI_Win win)
@@ -115,7 +114,7 @@ OPAL_INLINE bool fast_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
 OPAL_INLINE bool plain_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
 {
     return origin_type == type && origin_count == count && origin && op != MPI_NO_OP &&
-           AS_PLAIN(count, op, OMPI_RMA_ACCUMULATE, .origin = origin);
+           AS_PLAIN(count, OMPI_RMA_ACCUMULATE, op, origin, NULL, NULL);
 }
 
 static int api_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
@@ -145,7 +144,7 @@ OPAL_INLINE bool plain_get_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win
 {
     return result_type == type && result_count == count && result &&
            (op == MPI_NO_OP || (origin_type == type && origin_count == count && origin)) &&
-           AS_PLAIN(count, op, OMPI_RMA_ACCUMULATE, .origin = origin, .result = result);
+           AS_PLAIN(count, OMPI_RMA_ACCUMULATE, op, origin, NULL, result);
 }
 
 static int api_get_accumulate(ORIGIN, RESULT, TARGET, MPI_Op op, MPI_Win win)
@@ -205,8 +204,7 @@ OPAL_INLINE bool plain_compare_and_swap(const void *origin, const void *compare,
                                         MPI_Datatype type, int rank, MPI_Aint disp, MPI_Win win)
 {
     return type && type->swappable && origin && compare && result &&
-           AS_PLAIN(1, NULL, OMPI_RMA_COMPARE_AND_SWAP, .origin = origin, .compare = compare,
-                    .result = result);
+           AS_PLAIN(1, OMPI_RMA_COMPARE_AND_SWAP, NULL, origin, compare, result);
 }
 
 static int api_compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype type,
