@@ -5,10 +5,12 @@
 #include "ompi/tools/mpirun/mpirun.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,13 +51,21 @@ static bool has_room(const struct sink *sink)
     return sink->is_regular || poll(&(struct pollfd){.fd = sink->fd, .events = POLLOUT}, 1, 0) > 0;
 }
 
+/* The most that a file with room takes without blocking; -1 for any amount. */
+static ssize_t safe_bytes(const struct sink *sink)
+{
+    if (sink->is_regular)
+        return -1;
+    int capacity = fcntl(sink->fd, F_GETPIPE_SZ), unread;
+    return capacity > 0 && ioctl(sink->fd, FIONREAD, &unread) == 0 && !unread ? capacity : PIPE_BUF;
+}
+
 /* A closed pipe raises SIGPIPE, which ends the job; any other failure does so here. */
 void sink_flush(struct sink *sink)
 {
     while (sink_backlog(sink) && has_room(sink)) {
-        /* A pipe that has room has room for PIPE_BUF. */
-        if (evbuffer_write_atmost(sink->queued, sink->fd, sink->is_regular ? -1 : PIPE_BUF) >= 0 ||
-            errno == EINTR || errno == EAGAIN)
+        if (evbuffer_write_atmost(sink->queued, sink->fd, safe_bytes(sink)) >= 0 || errno == EINTR ||
+            errno == EAGAIN)
             continue;
         if (errno != EPIPE)
             refuse("cannot write the job's output: %s", strerror(errno));
