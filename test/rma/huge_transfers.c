@@ -1,6 +1,6 @@
 // RUN: ranks=2 args=5120 soak timeout=900
 // RUN: ranks=4 args=1536 soak timeout=900
-// RUN: ranks=2 args="2100 every-memory" soak timeout=900
+// RUN: ranks=2 args="2100 other-memories" soak timeout=900
 // RUN: ranks=2 args=80
 /* The argument is a size in MiB. Rank 0 moves the whole of the last rank's part, which in a shared window
  * lies farthest from the start. With two ranks, rank 0 has no part of its own. */
@@ -46,7 +46,7 @@ int main(int argc, char **argv)
     if ((double)machine.totalram * machine.mem_unit < (size + 1.0) * (double)bytes)
         test_skip("the machine has too little memory");
     for (enum memory memory = 0; memory < MIXED; memory++)
-        if (argc > 2 || memory == SHARED || memory == HEAP || (memory == ALLOCATED && bytes > 1 << 30))
+        if ((memory > HEAP) == (argc > 2) && (memory != ALLOCATED || bytes > 1 << 30))
             move_all_of_it(memory, bytes);
     return test_finish();
 }

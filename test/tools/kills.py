@@ -45,8 +45,8 @@ def test_ten_kills():
     kill_at_random(10)
 
 
-def soak_two_hundred_kills():
-    kill_at_random(200)
+def soak_two_hundred_kills_on_each_route():
+    kill_at_random(200 * len(ROUTES))
 
 
 def test_jobs_side_by_side_are_independent():
