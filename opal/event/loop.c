@@ -103,7 +103,6 @@ static bool serve_ready(void)
 {
     opal_guard_lock();
     opal_helper_is_polling = true;
-
     resume_favourite();
     if (run_ready())
         opal_bell_ring(&opal_job.seat->doorbell);
@@ -120,7 +119,6 @@ static void *serve(void *unused)
             quiet = false;
             continue;
         }
-
         pthread_mutex_lock(&turning);
         event_base_loop(base,
                         quiet && !atomic_load(&suspended) ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);

@@ -125,10 +125,18 @@ uint64_t osc_channel_ask_to_reach_back(struct osc_channel *channel, uint64_t off
 
 /* reach_in.c: carries out a short batch by cross-memory attach if the near target is not there to do it. */
 void osc_channel_reach_in(struct osc_channel *channel);
-/* Moves a large contiguous put or get by cross-memory attach, or returns false. */
+
+/* bulk.c: moves a large contiguous put or get by cross-memory attach, or returns false. */
 bool osc_reach_in_bulk(struct osc_module *module, const struct ompi_rma *rma);
 /* The target's part in that. */
 bool osc_reach_back(const struct osc_channel *channel, char *memory, struct osc_reach_back share);
+
+/* entries.c: false if the request is malformed. `fetched` has room for what it says it fetches. */
+bool osc_serve_entries(struct osc_channel *channel, const struct osc_request *request, size_t bytes,
+                       char *fetched);
+/* Answers a lone large get straight from the window, if the transport can. */
+bool osc_reply_from_window(struct osc_channel *channel, const struct osc_request *request, size_t bytes,
+                           const struct osc_reply *reply);
 
 /* A refusal that has come in since the last call, as an error. */
 int osc_take_late_error(struct osc_module *module);

@@ -1,7 +1,6 @@
 /* Making and freeing a module. Each step that can fail ends in an exchange, so that all fail together. */
 #include "ompi/coll/coll.h"
 #include "ompi/errhandler/errhandler.h"
-#include "ompi/info/info.h"
 #include "ompi/mca/osc/base/channel.h"
 #include "opal/base/fatal.h"
 #include "opal/shmem/budget.h"
@@ -11,7 +10,6 @@
 #include "opal/wait/helper.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -289,29 +287,4 @@ void osc_base_free(struct ompi_osc_window *window)
 {
     osc_base_fence(window, 0);
     destroy(window->module);
-}
-
-bool osc_base_near_by_default(int world_rank)
-{
-    return opal_shares_memory_with(world_rank) && opal_param_allows(opal_param.osc, "sm");
-}
-
-void osc_base_describe_route(MPI_Info info, const char *route, uint64_t bytes)
-{
-    char key[MPI_MAX_INFO_KEY], value[24];
-    snprintf(key, sizeof key, "oriel_bytes_%s", route);
-    const char *so_far = ompi_info_get(info, key);
-    snprintf(value, sizeof value, "%" PRIu64, bytes + (so_far ? (uint64_t)strtoull(so_far, NULL, 10) : 0));
-    ompi_info_set(info, key, value);
-}
-
-void osc_base_describe(struct ompi_osc_window *window, MPI_Info info)
-{
-    const struct osc_module *module = window->module;
-    osc_base_describe_route(info, "cross_memory", module->bytes_by_cross_memory);
-    for (int rank = 0; rank < window->size; rank++) {
-        const struct osc_channel *channel = module->peers[rank].channel;
-        if (channel)
-            osc_base_describe_route(info, channel->endpoint->transport->name, channel->bytes_carried);
-    }
 }

@@ -1,6 +1,6 @@
-/* The tree is a treap whose priorities are hashes of the addresses. Links are indices; 0 is none. */
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/mca/osc/base/module.h"
+#include "ompi/mca/osc/base/region_tree.h"
 #include "opal/base/fatal.h"
 #include "opal/shmem/heap.h"
 #include "opal/shmem/segment.h"
@@ -10,12 +10,6 @@
 #include <string.h>
 
 #define FIRST_CAPACITY 32
-
-struct node {
-    uint64_t start, end;
-    uint64_t segment_offset; /* 0 for private memory */
-    uint32_t child[2];
-};
 
 /* Kept until the window is freed, since another thread may be using a view of it. */
 struct pinned {
@@ -29,7 +23,7 @@ struct empty_region {
 };
 
 struct osc_regions {
-    struct node *nodes;
+    struct osc_tree_node *nodes;
     uint32_t capacity, used, first_free;
     LIST_HEAD(, empty_region) empty;
     void *pins;
@@ -88,28 +82,20 @@ static char *pin(struct osc_regions *regions, uint64_t offset, uint64_t bytes)
     return wanted.address + (offset - wanted.offset);
 }
 
-/* Any region that overlaps `low` up to `high`. */
-static uint32_t overlapping(const struct node *nodes, uint32_t at, uint64_t low, uint64_t high)
-{
-    while (at && (high <= nodes[at].start || nodes[at].end <= low))
-        at = nodes[at].child[nodes[at].start < low];
-    return at;
-}
-
-static bool look_up(struct osc_module *module, int rank, uint64_t address, struct node *region,
+static bool look_up(struct osc_module *module, int rank, uint64_t address, struct osc_tree_node *region,
                     uint64_t *detaches)
 {
     struct osc_region_table *table = &module->peers[rank].control->regions;
     opal_spin_lock(&table->lock);
     uint32_t found = 0;
     if (table->root && address < UINT64_MAX) {
-        const struct node *nodes =
+        const struct osc_tree_node *nodes =
             rank == module->window->rank
                 ? module->regions->nodes
-                : (struct node *)pin(module->regions, table->nodes_offset, table->nodes_bytes);
+                : (struct osc_tree_node *)pin(module->regions, table->nodes_offset, table->nodes_bytes);
         if (!nodes)
             opal_fatal("cannot map rank %d's attached regions: the address space is exhausted", rank);
-        found = overlapping(nodes, table->root, address, address + 1);
+        found = osc_tree_overlapping(nodes, table->root, address, address + 1);
         *region = nodes[found];
     }
     *detaches = atomic_load(&table->detaches);
@@ -117,7 +103,7 @@ static bool look_up(struct osc_module *module, int rank, uint64_t address, struc
     return found;
 }
 
-static void publish_view(struct ompi_osc_region *view, const struct node *region, char *base,
+static void publish_view(struct ompi_osc_region *view, const struct osc_tree_node *region, char *base,
                          uint64_t detaches)
 {
     uint64_t version = OPAL_OBSERVE(view->version);
@@ -144,7 +130,7 @@ enum osc_placement osc_regions_place(struct osc_module *module, int rank, uint64
     if (rank == regions->latest.rank && low >= regions->latest.start && high <= regions->latest.end &&
         OPAL_OBSERVE(*view->detaches) == regions->latest.detaches)
         return OSC_IN_PRIVATE_REGION;
-    struct node region;
+    struct osc_tree_node region;
     uint64_t detaches;
     if (!look_up(module, rank, low, &region, &detaches) || high > region.end)
         return OSC_NOT_IN_ONE_REGION;
@@ -163,7 +149,7 @@ enum osc_placement osc_regions_place(struct osc_module *module, int rank, uint64
 
 bool osc_regions_bounds(struct osc_module *module, uint64_t address, uint64_t *low, uint64_t *high)
 {
-    struct node region = {0};
+    struct osc_tree_node region = {0};
     uint64_t detaches;
     bool found = look_up(module, module->window->rank, address, &region, &detaches);
     *low = region.start;
@@ -173,7 +159,7 @@ bool osc_regions_bounds(struct osc_module *module, uint64_t address, uint64_t *l
 
 bool osc_regions_cover(struct osc_module *module, int rank, struct ompi_cursor cursor, size_t bytes)
 {
-    struct node region = {0};
+    struct osc_tree_node region = {0};
     uint64_t detaches;
     struct ompi_cursor packed;
     ompi_cursor_init_bytes(&packed, NULL, bytes);
@@ -192,48 +178,6 @@ bool osc_regions_cover(struct osc_module *module, int rank, struct ompi_cursor c
     return true;
 }
 
-static uint64_t priority(const struct node *node)
-{
-    uint64_t mixed = node->start * UINT64_C(0x9e3779b97f4a7c15);
-    return (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93);
-}
-
-static void insert(struct node *nodes, uint32_t *link, uint32_t fresh)
-{
-    uint64_t start = nodes[fresh].start;
-    while (*link && priority(&nodes[*link]) > priority(&nodes[fresh]))
-        link = &nodes[*link].child[nodes[*link].start < start];
-    /* What hung here is split around the new node. */
-    uint32_t *side[2] = {&nodes[fresh].child[0], &nodes[fresh].child[1]};
-    for (uint32_t at = *link; at;) {
-        int above = nodes[at].start > start;
-        *side[above] = at;
-        side[above] = &nodes[at].child[!above];
-        at = *side[above];
-    }
-    *side[0] = *side[1] = 0;
-    *link = fresh;
-}
-
-/* Returns the node that started at `start`, or 0. */
-static uint32_t extract(struct node *nodes, uint32_t *link, uint64_t start)
-{
-    while (*link && nodes[*link].start != start)
-        link = &nodes[*link].child[nodes[*link].start < start];
-    uint32_t found = *link;
-    if (!found)
-        return 0;
-    uint32_t side[2] = {nodes[found].child[0], nodes[found].child[1]};
-    while (side[0] && side[1]) {
-        int higher = priority(&nodes[side[1]]) > priority(&nodes[side[0]]);
-        *link = side[higher];
-        link = &nodes[*link].child[!higher];
-        side[higher] = *link;
-    }
-    *link = side[0] | side[1];
-    return found;
-}
-
 /* 0 if there is no memory. The table is locked. */
 static uint32_t new_node(struct osc_regions *regions, struct osc_region_table *table)
 {
@@ -244,7 +188,7 @@ static uint32_t new_node(struct osc_regions *regions, struct osc_region_table *t
     }
     if (regions->used >= regions->capacity) {
         size_t capacity = OPAL_MAX(FIRST_CAPACITY, 2 * (size_t)regions->capacity);
-        struct node *nodes =
+        struct osc_tree_node *nodes =
             capacity <= UINT32_MAX ? opal_heap_alloc(capacity * sizeof *nodes, 8, OPAL_HEAP_LIBRARY) : NULL;
         if (!nodes)
             return 0;
@@ -270,8 +214,9 @@ int osc_base_attach(struct ompi_osc_window *window, void *base, size_t bytes)
         return MPI_SUCCESS;
     }
     struct osc_region_table *table = &module->control->regions;
-    struct node region = {(uintptr_t)base, (uintptr_t)base + bytes, opal_heap_offset(base, bytes), {0, 0}};
-    uint32_t clash = overlapping(regions->nodes, table->root, region.start, region.end);
+    struct osc_tree_node region = {
+        (uintptr_t)base, (uintptr_t)base + bytes, opal_heap_offset(base, bytes), {0, 0}};
+    uint32_t clash = osc_tree_overlapping(regions->nodes, table->root, region.start, region.end);
     if (clash)
         return ompi_fail(MPI_ERR_RMA_ATTACH, "%zu bytes at %p overlap the %zu bytes already attached at %p",
                          bytes, base, (size_t)(regions->nodes[clash].end - regions->nodes[clash].start),
@@ -280,7 +225,7 @@ int osc_base_attach(struct ompi_osc_window *window, void *base, size_t bytes)
     uint32_t fresh = new_node(regions, table);
     if (fresh) {
         regions->nodes[fresh] = region;
-        insert(regions->nodes, &table->root, fresh);
+        osc_tree_insert(regions->nodes, &table->root, fresh);
     }
     opal_spin_unlock(&table->lock);
     return fresh ? MPI_SUCCESS : ompi_fail(MPI_ERR_RMA_ATTACH, "no memory is left to record another region");
@@ -298,7 +243,7 @@ int osc_base_detach(struct ompi_osc_window *window, const void *base)
             return MPI_SUCCESS;
         }
     opal_spin_lock(&table->lock);
-    uint32_t gone = extract(regions->nodes, &table->root, (uintptr_t)base);
+    uint32_t gone = osc_tree_extract(regions->nodes, &table->root, (uintptr_t)base);
     if (gone) {
         regions->nodes[gone].child[0] = regions->first_free;
         regions->first_free = gone;

@@ -38,7 +38,13 @@ OPAL_INLINE struct osc_ucx_state *osc_ucx_state_of(const struct ompi_osc_window 
     return ((struct osc_module *)window->module)->component_state;
 }
 
+/* rma.c */
 struct osc_ucx_peer *osc_ucx_peer_of(struct osc_module *module, int rank);
+int osc_ucx_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma);
+bool osc_ucx_transfer_plain(struct ompi_osc_window *window, const struct ompi_plain_rma *rma);
+int osc_ucx_flush(struct ompi_osc_window *window, int rank, bool only_locally);
+/* Waits for the UCP operations on `rank`, which may be OMPI_OSC_ALL_RANKS, but not for messages. */
+void osc_ucx_complete(struct ompi_osc_window *window, int rank, bool only_locally);
 
 /* keys.c: finds the key for the target's window offsets `low` up to `high`, asking the target if need
  * be. False if no one key covers them. `place->address` is left at offset 0. */
