@@ -114,16 +114,11 @@ def entry_point(call: Call) -> str:
     def jump_to(path: str) -> str:
         return f"return {path}_entry_{call.name.lower()}({', '.join(p.name for p in call.parameters)});"
 
-    for path in ("plain", "fast", "word"):
-        skips_fast = path == "word" and "plain" in call.flags
-        if path not in call.flags and not skips_fast:
-            continue
+    for path in (path for path in ("plain", "fast", "word") if path in call.flags):
         name = f"{behind}_entry_{call.name.lower()}"
         text += function(f"static OMPI_TAIL_CALLED {signature(call, name)}", lines)
-        lines = []
-        if path in call.flags:
-            lines.append(f"if (OPAL_LIKELY({path}_{call.body}({body_arguments(call)}))) return MPI_SUCCESS;")
-        if skips_fast:
+        lines = [f"if (OPAL_LIKELY({path}_{call.body}({body_arguments(call)}))) return MPI_SUCCESS;"]
+        if path == "word" and "plain" in call.flags:
             lines.append(f"if (ompi_plain_comes_first(win, target_rank)) {jump_to('plain')}")
         lines.append(jump_to(behind))
         behind = path
