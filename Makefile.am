@@ -2,7 +2,7 @@
 ACLOCAL_AMFLAGS = -I config
 DEFS = -D_GNU_SOURCE
 AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include -Iinclude -DOMPI_BUILDING -DOMPI_PARAM_CHECK=$(PARAM_CHECK)
-AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -pthread -fvisibility=hidden -fno-plt -fno-semantic-interposition
+AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -pthread -fvisibility=hidden -fno-plt -fno-semantic-interposition -falign-functions=64
 AM_LIBTOOLFLAGS = --quiet
 
 BUILT_SOURCES =
