@@ -216,6 +216,10 @@ void ompi_copy_rows(void *to, const void *from, size_t length, size_t rows, ptrd
 {
     if (rows == 1)
         ompi_copy_run(to, from, length);
+    else if (length == 8 && from_stride == 8) /* a constant stride saves an instruction for each row */
+        copy_short_rows(to, from, 8, rows, to_stride, 8);
+    else if (length == 8 && to_stride == 8)
+        copy_short_rows(to, from, 8, rows, 8, from_stride);
     else if (length == 8)
         copy_short_rows(to, from, 8, rows, to_stride, from_stride);
     else if (length == 4)

@@ -28,8 +28,8 @@ OPAL_INLINE bool as_rows(const struct ompi_buffer *buffer, const struct ompi_loo
 bool ompi_direct_rows(MPI_Win win, enum ompi_rma_action action, const struct ompi_buffer *local, int rank,
                       MPI_Aint disp, const struct ompi_buffer *remote, MPI_Op op)
 {
-    if ((unsigned)rank >= (unsigned)win->core.direct_size || !local->base || !local->type || !remote->type ||
-        disp < 0)
+    if (!win || (unsigned)rank >= (unsigned)win->core.direct_size || !local->base || !local->type ||
+        !remote->type || disp < 0)
         return false;
     const struct ompi_osc_target *target = &win->core.targets[rank];
     const struct ompi_loop *model = only_loop(remote) ?: only_loop(local);

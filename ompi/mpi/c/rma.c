@@ -51,8 +51,9 @@ OPAL_INLINE bool word_put(ORIGIN, TARGET, MPI_Win win)
 
 OPAL_INLINE bool fast_put(ORIGIN, TARGET, MPI_Win win)
 {
-    return OPAL_LIKELY(origin_type == type && origin_count == count) &&
-           ompi_direct_put(win, rank, disp, count, type, origin);
+    return (OPAL_LIKELY(origin_type == type && origin_count == count) &&
+            ompi_direct_put(win, rank, disp, count, type, origin)) ||
+           AS_ROWS(OMPI_RMA_PUT, origin, NULL);
 }
 
 OPAL_INLINE bool plain_put(ORIGIN, TARGET, MPI_Win win)
@@ -63,7 +64,7 @@ OPAL_INLINE bool plain_put(ORIGIN, TARGET, MPI_Win win)
 
 static int api_put(ORIGIN, TARGET, MPI_Win win)
 {
-    return AS_ROWS(OMPI_RMA_PUT, origin, NULL) ? MPI_SUCCESS : ompi_win_operate(win, PUT);
+    return ompi_win_operate(win, PUT);
 }
 
 static int api_rput(ORIGIN, TARGET, MPI_Win win, MPI_Request *request)
@@ -79,8 +80,9 @@ OPAL_INLINE bool word_get(RESULT, TARGET, MPI_Win win)
 
 OPAL_INLINE bool fast_get(RESULT, TARGET, MPI_Win win)
 {
-    return OPAL_LIKELY(result_type == type && result_count == count) &&
-           ompi_direct_get(win, rank, disp, count, type, result);
+    return (OPAL_LIKELY(result_type == type && result_count == count) &&
+            ompi_direct_get(win, rank, disp, count, type, result)) ||
+           AS_ROWS(OMPI_RMA_GET, result, NULL);
 }
 
 OPAL_INLINE bool plain_get(RESULT, TARGET, MPI_Win win)
@@ -91,7 +93,7 @@ OPAL_INLINE bool plain_get(RESULT, TARGET, MPI_Win win)
 
 static int api_get(RESULT, TARGET, MPI_Win win)
 {
-    return AS_ROWS(OMPI_RMA_GET, result, NULL) ? MPI_SUCCESS : ompi_win_operate(win, GET);
+    return ompi_win_operate(win, GET);
 }
 
 static int api_rget(RESULT, TARGET, MPI_Win win, MPI_Request *request)
@@ -107,8 +109,9 @@ OPAL_INLINE bool word_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
 
 OPAL_INLINE bool fast_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
 {
-    return OPAL_LIKELY(origin_type == type && origin_count == count && origin && op != MPI_NO_OP) &&
-           ompi_direct_accumulate(win, rank, disp, count, type, op, origin, NULL);
+    return (OPAL_LIKELY(origin_type == type && origin_count == count && origin && op != MPI_NO_OP) &&
+            ompi_direct_accumulate(win, rank, disp, count, type, op, origin, NULL)) ||
+           AS_ROWS(OMPI_RMA_ACCUMULATE, origin, op);
 }
 
 OPAL_INLINE bool plain_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
@@ -119,9 +122,7 @@ OPAL_INLINE bool plain_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
 
 static int api_accumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win)
 {
-    return AS_ROWS(OMPI_RMA_ACCUMULATE, origin, op)
-               ? MPI_SUCCESS
-               : ompi_win_operate(win, ACCUMULATE(FROM_ORIGIN, AT_TARGET));
+    return ompi_win_operate(win, ACCUMULATE(FROM_ORIGIN, AT_TARGET));
 }
 
 static int api_raccumulate(ORIGIN, TARGET, MPI_Op op, MPI_Win win, MPI_Request *request)
