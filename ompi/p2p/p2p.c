@@ -49,7 +49,6 @@ static int start_send(MPI_Request request)
         return MPI_SUCCESS;
     }
     ompi_request_complete(request, MPI_SUCCESS);
-
     return send->endpoint ? ompi_buffered_send(request->comm, send) : MPI_SUCCESS;
 }
 
