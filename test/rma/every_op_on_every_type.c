@@ -12,6 +12,7 @@ static struct window *w;
 #define TRY(type, handle, op, make_a, make_b, expected, same)                                                \
     for (int form = 0; form < 3; form++) {                                                                   \
         type origin[COUNT], fetched[COUNT], *target = (type *)w->base;                                       \
+        memset(origin, 0, sizeof origin); /* a long double's padding travels too */                          \
         for (int i = 0; i < COUNT; i++) {                                                                    \
             origin[i] = make_a;                                                                              \
             target[i] = fetched[i] = make_b;                                                                 \
