@@ -21,7 +21,7 @@ static _Atomic int refusals;
                  unsigned long remotes, unsigned long flags)                                                 \
     {                                                                                                        \
         ssize_t bytes = syscall(SYS_##name, pid, local, locals, remote, remotes, flags);                     \
-        refusals += bytes < 0 && pid != getpid();                                                            \
+        refusals += bytes < 0 && errno == EPERM && pid != getpid();                                          \
         return bytes;                                                                                        \
     }
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
