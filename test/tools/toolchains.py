@@ -62,7 +62,9 @@ def soak_thread_sanitizer():
 def under_valgrind(configurations):
     require("valgrind")
     valgrind = "valgrind --quiet --error-exitcode=9 --fair-sched=yes"
-    run_suite(PREFIX, f"--under={valgrind}", "--patience=20", everyday(configurations, "[2-4]"))
+    # Valgrind warns that it ignores UCX's wish for huge pages, and some tests must print nothing.
+    env = {"UCX_SYSV_HUGETLB_MODE": "n", "UCX_ALLOC_PRIO": "md:sysv,md:posix,mmap,heap"}
+    run_suite(PREFIX, f"--under={valgrind}", "--patience=20", everyday(configurations, "[2-4]"), env=env)
 
 
 def soak_valgrind():
