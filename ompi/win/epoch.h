@@ -54,10 +54,15 @@ OPAL_INLINE void ompi_epoch_set_lock(MPI_Win win, struct ompi_osc_target *target
 OPAL_COLD int ompi_epoch_refuse_operation(MPI_Win win, int rank, bool has_request);
 
 /* Whether an operation on `rank` may start now. */
+OPAL_INLINE bool ompi_epoch_allows_access(MPI_Win win, int rank, bool has_request)
+{
+    return OPAL_LIKELY(ompi_epoch_holds_lock(win, rank)) ||
+           (!has_request && (win->epoch.fenced || win->core.targets[rank].started));
+}
+
 OPAL_INLINE int ompi_epoch_check_access(MPI_Win win, int rank, bool has_request)
 {
-    if (OPAL_LIKELY(ompi_epoch_holds_lock(win, rank)) ||
-        (!has_request && (win->epoch.fenced || win->core.targets[rank].started)))
+    if (ompi_epoch_allows_access(win, rank, has_request))
         return MPI_SUCCESS;
     return ompi_epoch_refuse_operation(win, rank, has_request);
 }

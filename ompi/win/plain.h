@@ -19,8 +19,7 @@ OPAL_INLINE bool ompi_plain_in_epoch(MPI_Win win, const struct ompi_osc_target *
 {
     if (OPAL_LIKELY(target->opened_lazily || OPAL_OBSERVE(target->lock)))
         return win->core.osc->transfer_plain(&win->core, rma);
-    if (!(win->epoch.fenced || target->started || OPAL_OBSERVE(win->epoch.locked_all)) ||
-        !win->core.osc->transfer_plain(&win->core, rma))
+    if (!ompi_epoch_allows_access(win, rma->rank, false) || !win->core.osc->transfer_plain(&win->core, rma))
         return false;
     ompi_epoch_open_view(win, rma->rank);
     return true;

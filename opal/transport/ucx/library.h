@@ -13,7 +13,7 @@
     X(ucp_ep_create) X(ucp_ep_close_nbx) X(ucp_ep_flush_nbx) X(ucp_ep_rkey_unpack) X(ucp_rkey_destroy) \
     X(ucp_mem_map) X(ucp_mem_unmap) X(ucp_mem_query) X(ucp_rkey_pack) X(ucp_rkey_buffer_release) \
     X(ucp_am_send_nbx) X(ucp_put_nbx) X(ucp_get_nbx) X(ucp_atomic_op_nbx) \
-    X(ucp_worker_flush_nbx) X(ucp_request_free)   X(ucs_status_string)
+    X(ucp_worker_flush_nbx) X(ucp_request_free) X(ucs_status_string)
 // clang-format on
 
 struct ucx_library {

@@ -235,10 +235,8 @@ bool osc_take_reply(struct opal_endpoint *from, const void *message, size_t byte
     return true;
 }
 
-int osc_take_late_error(struct osc_module *module)
+int osc_report_refusal(struct osc_module *module)
 {
-    if (OPAL_LIKELY(!module->refused_by))
-        return MPI_SUCCESS;
     int rank = module->refused_by - 1;
     module->refused_by = 0;
     osc_channel_settle_if_idle(module->peers[rank].channel);

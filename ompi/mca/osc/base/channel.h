@@ -138,7 +138,12 @@ bool osc_serve_entries(struct osc_channel *channel, const struct osc_request *re
 bool osc_reply_from_window(struct osc_channel *channel, const struct osc_request *request, size_t bytes,
                            const struct osc_reply *reply);
 
+OPAL_COLD int osc_report_refusal(struct osc_module *module);
+
 /* A refusal that has come in since the last call, as an error. */
-int osc_take_late_error(struct osc_module *module);
+OPAL_INLINE int osc_take_late_error(struct osc_module *module)
+{
+    return OPAL_UNLIKELY(module->refused_by) ? osc_report_refusal(module) : MPI_SUCCESS;
+}
 
 opal_am_handler osc_serve_request, osc_take_reply;

@@ -108,5 +108,5 @@ int osc_base_flush(struct ompi_osc_window *window, int rank, bool only_locally)
         osc_channel_await(channel, begin_flush(channel, only_locally));
     }
     opal_full_fence();
-    return OPAL_UNLIKELY(module->refused_by) ? osc_take_late_error(module) : MPI_SUCCESS;
+    return osc_take_late_error(module);
 }

@@ -142,6 +142,11 @@ static void forget_idle_peers(struct osc_ucx_state *state)
     }
 }
 
+static OPAL_NOINLINE void await_batch(const struct opal_ucx_batch *batch)
+{
+    OPAL_WAIT_UNTIL(!batch->pending);
+}
+
 static OPAL_NOINLINE void complete_on_all(struct osc_ucx_state *state, bool only_locally)
 {
     for (struct osc_ucx_peer *peer = state->active; peer; peer = peer->next_active)
@@ -149,14 +154,9 @@ static OPAL_NOINLINE void complete_on_all(struct osc_ucx_state *state, bool only
     /* Other threads only add to the front of the list while we walk it. */
     state->flushing_threads++;
     for (struct osc_ucx_peer *peer = state->active; peer; peer = peer->next_active)
-        OPAL_WAIT_UNTIL(!peer->batch.pending);
+        await_batch(&peer->batch);
     if (--state->flushing_threads == 0)
         forget_idle_peers(state);
-}
-
-static OPAL_NOINLINE void await_batch(const struct opal_ucx_batch *batch)
-{
-    OPAL_WAIT_UNTIL(!batch->pending);
 }
 
 OPAL_INLINE void complete_on(struct osc_ucx_peer *peer, bool only_locally)
