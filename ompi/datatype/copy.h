@@ -18,10 +18,8 @@ OPAL_INLINE void ompi_copy_ends(char *to, const char *from, size_t bytes, size_t
 /* The runs may overlap, and may be null if empty. */
 OPAL_INLINE void ompi_copy_run(void *to, const void *from, size_t bytes)
 {
-    if (bytes > 32 && bytes < OPAL_SMALLEST_BULK_COPY)
-        memmove(to, from, bytes);
-    else if (bytes > 32)
-        opal_bulk_copy(to, from, bytes);
+    if (bytes > 32)
+        opal_copy(to, from, bytes);
     else if (bytes > 16)
         ompi_copy_ends(to, from, bytes, 16);
     else if (bytes >= 8)

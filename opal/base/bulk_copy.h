@@ -3,8 +3,19 @@
 
 #include "opal/base/compiler.h"
 
-/* Shorter runs are not worth the call. */
-#define OPAL_SMALLEST_BULK_COPY (16 << 10)
+#include <string.h>
+
+/* The C library copies shorter runs with vectors itself. */
+#define OPAL_SMALLEST_BULK_COPY 2112
 
 /* As memmove, for at least that many bytes. */
 void opal_bulk_copy(void *to, const void *from, size_t bytes);
+
+/* As memmove. */
+OPAL_INLINE void opal_copy(void *to, const void *from, size_t bytes)
+{
+    if (bytes < OPAL_SMALLEST_BULK_COPY)
+        memmove(to, from, bytes);
+    else
+        opal_bulk_copy(to, from, bytes);
+}

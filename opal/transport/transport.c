@@ -1,5 +1,6 @@
 #include "opal/transport/transport.h"
 
+#include "opal/base/bulk_copy.h"
 #include "opal/base/fatal.h"
 #include "opal/event/loop.h"
 #include "opal/param/param.h"
@@ -39,7 +40,7 @@ void opal_am_send(struct opal_endpoint *to, enum opal_am_tag tag, const void *he
     }
     char *message = opal_am_reserve(to, header_bytes + data_bytes);
     if (data_bytes)
-        memcpy(message + header_bytes, data, data_bytes);
+        opal_copy(message + header_bytes, data, data_bytes);
     memcpy(message, header, header_bytes);
     opal_am_commit(to, tag, header_bytes + data_bytes);
 }

@@ -48,6 +48,8 @@ CASE(get_doubles, MPI_Get_accumulate(NULL, 0, MPI_DOUBLE, sink, 64, MPI_DOUBLE, 
 CASE(add_doubles, ADD_DOUBLES(64); MPI_Win_flush_local_all(win))
 CASE(put_bytes, MPI_Put(source, bytes, MPI_BYTE, 1, start, bytes, MPI_BYTE, win); FLUSH)
 CASE(get_bytes, MPI_Get(sink, bytes, MPI_BYTE, 1, start, bytes, MPI_BYTE, win); FLUSH)
+/* A large block from malloc starts 16 bytes into a page. */
+CASE(get_to_malloc, MPI_Get(sink + 2, 65536, MPI_BYTE, 1, start, 65536, MPI_BYTE, win); FLUSH)
 CASE(add_bytes, ADD_DOUBLES(bytes / 8); FLUSH)
 CASE(strided, MPI_Put(source, 1024, MPI_DOUBLE, 1, start, 1, every_fourth, win); FLUSH)
 CASE(add_patch, MPI_Accumulate(source, 1, patch, 1, start, 1, patch, MPI_SUM, win); FLUSH)
@@ -147,6 +149,7 @@ static const struct test {
     ROW(add_doubles, PASSIVE),
     ROW(put_bytes, PASSIVE),
     ROW(get_bytes, PASSIVE),
+    ROW(get_to_malloc, PASSIVE),
     ROW(add_bytes, PASSIVE),
     ROW(strided, PASSIVE),
     ROW(add_patch, PASSIVE),

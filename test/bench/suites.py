@@ -55,6 +55,7 @@ ALL = [
     COMPUTING,
 ]
 ALLOCATE = Row("allocate and free a window", "allocate")
+GET_TO_MALLOC = Row("64 KiB get into a large `malloc` block", "get_to_malloc")
 IDLE = Row("helper threads' time in 200 ms of computing", "idle")
 MESSAGES = [
     Row("ping-pong, 8 bytes", "ping_pong", "line_trip"),
@@ -87,7 +88,7 @@ def on(memory, rows, floor=None):
 
 
 SUITES = {
-    "allocated": Suite("`MPI_Win_allocate` windows", on("allocated", [*ALL, ALLOCATE])),
+    "allocated": Suite("`MPI_Win_allocate` windows", on("allocated", [*ALL, GET_TO_MALLOC, ALLOCATE])),
     "alloc_mem": Suite("Windows on `MPI_Alloc_mem` memory", on("alloc_mem", [*SMALL, *BULK, COMPUTING])),
     "pages": Suite("Heap windows with shared pages", on("pages", [*SMALL, *BULK])),
     "heap": Suite("Heap windows", on("heap", [*ALL, IDLE], "line_trip")),

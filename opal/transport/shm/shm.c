@@ -1,5 +1,6 @@
 #include "opal/transport/shm/shm.h"
 
+#include "opal/base/bulk_copy.h"
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
 #include "opal/shmem/segment.h"
@@ -129,7 +130,7 @@ static int send_backlog(struct shm_endpoint *to)
         }
         if (!room)
             return sent;
-        memcpy(room, parcel->data, parcel->bytes);
+        opal_copy(room, parcel->data, parcel->bytes);
         publish(to, parcel->tag, parcel->bytes);
         opal_backlog_pop(&to->base, &to->backlog);
     }

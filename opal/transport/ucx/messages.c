@@ -1,4 +1,5 @@
 /* Ordered active messages over UCP's unordered ones: each carries a sequence number. */
+#include "opal/base/bulk_copy.h"
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/tcp/tcp.h"
@@ -162,8 +163,10 @@ static ucs_status_t receive(void *unused, const void *no_header, size_t no_heade
     if (from && !from->early && header.sequence == from->delivered && bytes <= MAX_MESSAGE &&
         header.tag != OPAL_AM_RMA_KEYS && header.rank != opal_job.rank) {
         static _Alignas(OPAL_CACHE_LINE) char aligned[MAX_MESSAGE];
-        if ((uintptr_t)message % 8)
-            message = memcpy(aligned, message, bytes);
+        if ((uintptr_t)message % 8) {
+            opal_copy(aligned, message, bytes);
+            message = aligned;
+        }
         deliver(from, header.tag, message, bytes);
         return UCS_OK;
     }

@@ -131,7 +131,7 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
             memset(message + used + osc_padded(bytes) - 8, 0, 8);
             ompi_cursor_pack(data, message + used, bytes);
         }
-        memcpy(message, channel->batch, used);
+        opal_copy(message, channel->batch, used);
         opal_am_commit(to, OPAL_AM_RMA_REQUEST, used + osc_padded(bytes));
     }
     channel->unconfirmed = !(flags & OSC_REPLY);

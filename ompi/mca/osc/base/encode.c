@@ -2,6 +2,7 @@
  * nothing between messages but layouts, and the origin alone limits what is on its way. */
 #include "ompi/mca/osc/base/channel.h"
 #include "ompi/request/request.h"
+#include "opal/base/bulk_copy.h"
 #include "opal/base/fatal.h"
 
 #include <limits.h>
@@ -53,7 +54,7 @@ OPAL_INLINE void store_padded(char *to, const void *from, size_t bytes)
         return;
     }
     memset(to + osc_padded(bytes) - 8, 0, 8);
-    memcpy(to, from, bytes);
+    opal_copy(to, from, bytes);
 }
 
 static void append(struct osc_channel *channel, const struct osc_entry *entry, struct osc_fragment fragment,

@@ -1,6 +1,7 @@
 /* Checking and applying the entries of a request, at the target. Nothing in them is trusted. */
 #include "ompi/mca/osc/base/apply.h"
 #include "ompi/mca/osc/base/channel.h"
+#include "opal/base/bulk_copy.h"
 #include "opal/base/fatal.h"
 
 #include <string.h>
@@ -179,7 +180,7 @@ OPAL_INLINE void copy_plain(void *to, const void *from, size_t bytes)
     if (bytes == 8)
         memcpy(to, from, 8);
     else
-        memcpy(to, from, bytes);
+        opal_copy(to, from, bytes);
 }
 
 /* The commonest entries, without cursors: plain bytes, in range and under one lock. */
