@@ -64,7 +64,9 @@ int main(int argc, char **argv)
     const enum memory memories[] = {ALLOCATED, HEAP, DYNAMIC_HEAP};
     for (int m = 0; m < 3; m++) {
         struct window w = window_on(memories[m], LARGEST + 128);
-        put_add_and_get(&w, 1, 32771, 32771);
+        /* Repeated, since these sizes try one route and then the other. */
+        for (int offset = 1; offset < 12; offset++)
+            put_add_and_get(&w, offset, 32771 * offset, 32771 * offset);
         put_add_and_get(&w, 64, 1 << 20, 1 << 20);
         put_add_and_get(&w, 37, LARGEST, LARGEST);
         put_add_and_get(&w, 38, LARGEST, 70001);

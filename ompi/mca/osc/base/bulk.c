@@ -1,10 +1,13 @@
-/* Long puts and gets on a near target's private memory, by cross-memory attach. */
+/* Long puts and gets on a near target's private memory: by cross-memory attach, or through the queue
+ * where that proves quicker. */
 #include "ompi/mca/osc/base/channel.h"
 #include "opal/shmem/cross_memory.h"
 
 #define SMALLEST_BULK (32 << 10)
 /* Bounds how long the target is kept from its own work. */
 #define LARGEST_PART (8 << 20)
+/* Of this many pairs of transfers, one tries the route that was slower. */
+#define TRIAL_PERIOD 64
 
 static bool copy(int world_rank, bool is_put, char *local, uint64_t remote, size_t bytes)
 {
@@ -32,28 +35,71 @@ static bool target_has_time(int world_rank)
     return !opal_job.oversubscribed && atomic_load(&opal_seat_of(world_rank)->attending);
 }
 
+static bool by_attach(struct osc_module *module, const struct ompi_rma *rma, int world_rank, char *local)
+{
+    bool is_put = rma->action == OMPI_RMA_PUT;
+    for (size_t done = 0, part; done < rma->bytes; done += part) {
+        part = OPAL_MIN(rma->bytes - done, LARGEST_PART);
+        uint64_t offset = (uintptr_t)rma->target.base + done;
+        if (!(part >= SMALLEST_BULK && target_has_time(world_rank)
+                  ? copy_together(osc_channel_to(module, rma->rank), is_put, local + done, offset, part)
+                  : copy(world_rank, is_put, local + done, module->peers[rma->rank].address + offset, part)))
+            return false;
+    }
+    module->bytes_by_cross_memory += rma->bytes;
+    return true;
+}
+
+static bool by_queue(struct osc_channel *channel, struct ompi_rma rma)
+{
+    rma.request = NULL;
+    osc_channel_transfer(channel, &rma);
+    osc_channel_await(channel, osc_channel_confirm(channel));
+    return true;
+}
+
+/* Trials come in pairs, as the first finds the data in the wrong core's cache, and thin out with time. */
+static bool chooses_queue(struct osc_race *race)
+{
+    uint32_t pair = race->runs++ / 2;
+    bool trial = pair && (__builtin_popcount(pair) == 1 || pair % TRIAL_PERIOD == 0);
+    return (race->queue_ns_per_byte < race->attach_ns_per_byte) != trial;
+}
+
+/* A cost rises slowly, since one slow transfer more likely met an interrupt than a change. */
+static void record(float *cost, float latest)
+{
+    *cost = *cost > 0 ? OPAL_MIN(latest, *cost * 1.125F) : latest;
+}
+
+/* The queue saves two system calls, but its bytes cross between the cores. Which costs more depends on
+ * whether they share a cache, and in a virtual machine that changes unannounced, so both are timed. */
+static bool by_quicker_route(struct osc_channel *channel, struct osc_race *race, const struct ompi_rma *rma,
+                             char *local)
+{
+    bool queued = chooses_queue(race);
+    uint64_t began = opal_now_ns();
+    bool done =
+        queued ? by_queue(channel, *rma) : by_attach(channel->module, rma, channel->endpoint->rank, local);
+    record(queued ? &race->queue_ns_per_byte : &race->attach_ns_per_byte,
+           (float)(opal_now_ns() - began) / (float)rma->bytes);
+    return done;
+}
+
 bool osc_reach_in_bulk(struct osc_module *module, const struct ompi_rma *rma)
 {
-    const struct osc_peer *peer = &module->peers[rma->rank];
-    bool is_put = rma->action == OMPI_RMA_PUT;
-    const struct ompi_buffer *local = is_put ? &rma->origin : &rma->result;
-    if (rma->bytes < SMALLEST_BULK || rma->action > OMPI_RMA_GET || !peer->control ||
+    const struct ompi_buffer *local = rma->action == OMPI_RMA_PUT ? &rma->origin : &rma->result;
+    if (rma->bytes < SMALLEST_BULK || rma->action > OMPI_RMA_GET || !module->peers[rma->rank].control ||
         !rma->target.type->dense_size || !local->type->dense_size)
         return false;
     int world_rank = osc_world_rank(module->window, rma->rank);
     if (!opal_cross_memory_reaches(world_rank))
         return false;
-    for (size_t done = 0, part; done < rma->bytes; done += part) {
-        part = OPAL_MIN(rma->bytes - done, LARGEST_PART);
-        char *here = (char *)local->base + done;
-        uint64_t offset = (uintptr_t)rma->target.base + done;
-        if (!(part >= SMALLEST_BULK && target_has_time(world_rank)
-                  ? copy_together(osc_channel_to(module, rma->rank), is_put, here, offset, part)
-                  : copy(world_rank, is_put, here, peer->address + offset, part)))
-            return false;
-    }
-    module->bytes_by_cross_memory += rma->bytes;
-    return true;
+    int doublings = 63 - __builtin_clzll(rma->bytes / SMALLEST_BULK);
+    if (doublings >= OSC_RACES || !target_has_time(world_rank))
+        return by_attach(module, rma, world_rank, local->base);
+    struct osc_channel *channel = osc_channel_to(module, rma->rank);
+    return by_quicker_route(channel, &channel->races[doublings], rma, local->base);
 }
 
 bool osc_reach_back(const struct osc_channel *channel, char *memory, struct osc_reach_back share)

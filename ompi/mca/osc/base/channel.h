@@ -25,6 +25,13 @@ struct osc_cached_layout {
     size_t bytes, received;
 };
 
+/* What long transfers of about one size have cost lately on the two routes to a near target (bulk.c). */
+struct osc_race {
+    uint32_t runs;
+    float attach_ns_per_byte, queue_ns_per_byte;
+};
+#define OSC_RACES 4
+
 struct osc_channel {
     struct osc_module *module;
     struct opal_endpoint *endpoint;
@@ -47,6 +54,7 @@ struct osc_channel {
     size_t fetch_capacity, fetch_bytes_due;
     uint64_t *layout_serials; /* what the peer holds in each slot */
     uint64_t bytes_carried;
+    struct osc_race races[OSC_RACES];
     LIST_ENTRY(osc_channel) unsettled_link, unsent_link;
 
     /* As target: */
@@ -126,7 +134,7 @@ uint64_t osc_channel_ask_to_reach_back(struct osc_channel *channel, uint64_t off
 /* reach_in.c: carries out a short batch by cross-memory attach if the near target is not there to do it. */
 void osc_channel_reach_in(struct osc_channel *channel);
 
-/* bulk.c: moves a large contiguous put or get by cross-memory attach, or returns false. */
+/* bulk.c: completes a large contiguous put or get on a near target, or returns false. */
 bool osc_reach_in_bulk(struct osc_module *module, const struct ompi_rma *rma);
 /* The target's part in that. */
 bool osc_reach_back(const struct osc_channel *channel, char *memory, struct osc_reach_back share);
