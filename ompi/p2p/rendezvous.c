@@ -3,10 +3,10 @@
  * The receiver disposes of every offered byte exactly once: it asks for it (PULL), or says that it has
  * no more need of it (TAKEN). Each side is complete when it has accounted for all of its bytes. */
 #include "ompi/p2p/protocol.h"
-#include "ompi/p2p/route.h"
 #include "opal/base/handles.h"
 #include "opal/pm/pm.h"
 #include "opal/shmem/cross_memory.h"
+#include "opal/shmem/route.h"
 #include "opal/wait/wait.h"
 
 enum verb { PULL, TAKEN, CANCEL, CANCELLED };
@@ -115,10 +115,11 @@ static void withdraw(struct opal_endpoint *from, const struct control *cancel)
         send_control(from, (struct control){withdrawn ? CANCELLED : TAKEN, cancel->send_id, .bytes = 1});
 }
 
-static void record_time(const struct ompi_transfer *receive, enum ompi_route route)
+static void record_time(const struct ompi_transfer *receive, enum opal_route route)
 {
     if (receive->timed_from_ns)
-        ompi_route_record(receive->endpoint->rank, OMPI_STATUS_BYTES(&receive->request.status), route,
+        opal_route_record(OPAL_ROUTING_MESSAGES, receive->endpoint->rank,
+                          OMPI_STATUS_BYTES(&receive->request.status), route,
                           opal_now_ns() - receive->timed_from_ns);
 }
 
@@ -131,12 +132,12 @@ static bool read_directly(struct ompi_transfer *receive, const struct ompi_offer
     /* Streaming needs the sender to be running, and in MPI. */
     if (offer->attended && !opal_job.oversubscribed) {
         receive->timed_from_ns = opal_now_ns();
-        if (ompi_route_choose(sender, bytes) == OMPI_ROUTE_STREAM)
+        if (opal_route_choose(OPAL_ROUTING_MESSAGES, sender, bytes) == OPAL_ROUTE_RING)
             return false;
     }
     if (!opal_cross_memory_read(sender, (void *)address, offer->address, bytes))
         return false;
-    record_time(receive, OMPI_ROUTE_ATTACH);
+    record_time(receive, OPAL_ROUTE_ATTACH);
     return true;
 }
 
@@ -204,7 +205,7 @@ static bool on_fragment(struct opal_endpoint *from, const void *message, size_t 
         return false;
     ompi_unpack_range(receive->buffer, fragment->offset, fragment + 1, bytes);
     if (fragment->offset + bytes == OMPI_STATUS_BYTES(&receive->request.status))
-        record_time(receive, OMPI_ROUTE_STREAM);
+        record_time(receive, OPAL_ROUTE_RING);
     ompi_transfer_settle(receive, bytes);
     return true;
 }
@@ -219,5 +220,4 @@ void ompi_rendezvous_finalize(void)
 {
     opal_handles_clear(&sends);
     opal_handles_clear(&receives);
-    ompi_routes_finalize();
 }

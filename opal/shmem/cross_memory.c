@@ -2,6 +2,7 @@
 
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
+#include "opal/shmem/route.h"
 #include "opal/transport/transport.h"
 
 #include <stdlib.h>
@@ -31,6 +32,7 @@ void opal_cross_memory_init(void)
 void opal_cross_memory_finalize(void)
 {
     free(reach_of_seat);
+    opal_routes_finalize();
 }
 
 static bool copy(copy_call *call, int rank, char *local, uint64_t remote, size_t bytes)

@@ -2,12 +2,13 @@
  * where that proves quicker. */
 #include "ompi/mca/osc/base/channel.h"
 #include "opal/shmem/cross_memory.h"
+#include "opal/shmem/route.h"
 
 #define SMALLEST_BULK (32 << 10)
 /* Bounds how long the target is kept from its own work. */
 #define LARGEST_PART (8 << 20)
-/* Of this many pairs of transfers, one tries the route that was slower. */
-#define TRIAL_PERIOD 64
+/* From here on, the system calls that the queue would save no longer count. */
+#define ALWAYS_BY_ATTACH (1 << 20)
 
 static bool copy(int world_rank, bool is_put, char *local, uint64_t remote, size_t bytes)
 {
@@ -50,6 +51,7 @@ static bool by_attach(struct osc_module *module, const struct ompi_rma *rma, int
     return true;
 }
 
+/* Waits as attach does, so that their times compare. */
 static bool by_queue(struct osc_channel *channel, struct ompi_rma rma)
 {
     rma.request = NULL;
@@ -58,31 +60,14 @@ static bool by_queue(struct osc_channel *channel, struct ompi_rma rma)
     return true;
 }
 
-/* Trials come in pairs, as the first finds the data in the wrong core's cache, and thin out with time. */
-static bool chooses_queue(struct osc_race *race)
-{
-    uint32_t pair = race->runs++ / 2;
-    bool trial = pair && (__builtin_popcount(pair) == 1 || pair % TRIAL_PERIOD == 0);
-    return (race->queue_ns_per_byte < race->attach_ns_per_byte) != trial;
-}
-
-/* A cost rises slowly, since one slow transfer more likely met an interrupt than a change. */
-static void record(float *cost, float latest)
-{
-    *cost = *cost > 0 ? OPAL_MIN(latest, *cost * 1.125F) : latest;
-}
-
-/* The queue saves two system calls, but its bytes cross between the cores. Which costs more depends on
- * whether they share a cache, and in a virtual machine that changes unannounced, so both are timed. */
-static bool by_quicker_route(struct osc_channel *channel, struct osc_race *race, const struct ompi_rma *rma,
+static bool by_quicker_route(struct osc_module *module, const struct ompi_rma *rma, int world_rank,
                              char *local)
 {
-    bool queued = chooses_queue(race);
+    enum opal_route route = opal_route_choose(OPAL_ROUTING_RMA, world_rank, rma->bytes);
     uint64_t began = opal_now_ns();
-    bool done =
-        queued ? by_queue(channel, *rma) : by_attach(channel->module, rma, channel->endpoint->rank, local);
-    record(queued ? &race->queue_ns_per_byte : &race->attach_ns_per_byte,
-           (float)(opal_now_ns() - began) / (float)rma->bytes);
+    bool done = route == OPAL_ROUTE_RING ? by_queue(osc_channel_to(module, rma->rank), *rma)
+                                         : by_attach(module, rma, world_rank, local);
+    opal_route_record(OPAL_ROUTING_RMA, world_rank, rma->bytes, route, opal_now_ns() - began);
     return done;
 }
 
@@ -95,11 +80,9 @@ bool osc_reach_in_bulk(struct osc_module *module, const struct ompi_rma *rma)
     int world_rank = osc_world_rank(module->window, rma->rank);
     if (!opal_cross_memory_reaches(world_rank))
         return false;
-    int doublings = 63 - __builtin_clzll(rma->bytes / SMALLEST_BULK);
-    if (doublings >= OSC_RACES || !target_has_time(world_rank))
-        return by_attach(module, rma, world_rank, local->base);
-    struct osc_channel *channel = osc_channel_to(module, rma->rank);
-    return by_quicker_route(channel, &channel->races[doublings], rma, local->base);
+    return rma->bytes < ALWAYS_BY_ATTACH && target_has_time(world_rank)
+               ? by_quicker_route(module, rma, world_rank, local->base)
+               : by_attach(module, rma, world_rank, local->base);
 }
 
 bool osc_reach_back(const struct osc_channel *channel, char *memory, struct osc_reach_back share)

@@ -25,13 +25,6 @@ struct osc_cached_layout {
     size_t bytes, received;
 };
 
-/* What long transfers of about one size have cost lately on the two routes to a near target (bulk.c). */
-struct osc_race {
-    uint32_t runs;
-    float attach_ns_per_byte, queue_ns_per_byte;
-};
-#define OSC_RACES 4
-
 struct osc_channel {
     struct osc_module *module;
     struct opal_endpoint *endpoint;
@@ -54,7 +47,6 @@ struct osc_channel {
     size_t fetch_capacity, fetch_bytes_due;
     uint64_t *layout_serials; /* what the peer holds in each slot */
     uint64_t bytes_carried;
-    struct osc_race races[OSC_RACES];
     LIST_ENTRY(osc_channel) unsettled_link, unsent_link;
 
     /* As target: */
