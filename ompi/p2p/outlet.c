@@ -67,7 +67,9 @@ static void send_fragment(struct opal_endpoint *to, struct stream *stream)
     struct ompi_fragment header = {stream->offset, stream->receive_id};
     struct ompi_buffer buffer = stream->transfer->buffer;
     size_t most = to->transport->max_message;
-    if (opal_shares_memory_with(to->rank))
+    if (to->transport->fragment_bytes)
+        most = sizeof header + to->transport->fragment_bytes;
+    else if (opal_shares_memory_with(to->rank))
         most = OPAL_MIN(LARGEST_FRAGMENT_BYTES,
                         opal_align_up(stream->end / PIPELINE_DEPTH + sizeof header, SMALLEST_FRAGMENT_BYTES));
     size_t bytes = OPAL_MIN(stream->end - stream->offset, most - sizeof header);

@@ -27,8 +27,9 @@ typedef bool opal_am_handler(struct opal_endpoint *from, const void *message, si
 
 struct opal_transport {
     const char *name;
-    size_t max_message; /* at least 32 KiB */
-    size_t batch_bytes; /* up to this size, copying small messages into one pays */
+    size_t max_message;    /* at least 32 KiB */
+    size_t fragment_bytes; /* optional: long data travels best in pieces of this size */
+    size_t batch_bytes;    /* up to this size, copying small messages into one pays */
     void *(*reserve)(struct opal_endpoint *to, size_t bytes);
     void (*commit)(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes);
     /* Optional: sends without copying `data` first. */

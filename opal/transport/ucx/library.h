@@ -24,7 +24,7 @@ struct ucx_library {
     ucp_worker_h worker;
     size_t pending;         /* operations of any kind that are not complete locally */
     struct ucx_early *held; /* messages that could not be delivered as they came */
-    bool closing;
+    bool has_shared_memory, closing;
 };
 extern OPAL_HIDDEN struct ucx_library ucx;
 

@@ -35,7 +35,7 @@ struct ucx_early {
     char message[];
 };
 
-static const struct opal_transport transport;
+static const struct opal_transport over_tcp, over_segments;
 static struct ucx_endpoint **endpoints;
 static struct packet *reserved, *spare; /* `spare` holds SMALL_PACKET bytes */
 
@@ -69,7 +69,9 @@ struct opal_endpoint *opal_ucx_open(int rank)
     if (!card)
         opal_fatal("rank %d has not started UCX; give every rank the same parameters", rank);
     struct ucx_endpoint *endpoint = opal_calloc(1, sizeof *endpoint);
-    endpoint->base = (struct opal_endpoint){.transport = &transport, .rank = rank};
+    bool segmented = (ucx.has_shared_memory && opal_seat_of(rank)) || (opal_ucx_has_rdma() && card->has_rdma);
+    endpoint->base =
+        (struct opal_endpoint){.transport = segmented ? &over_segments : &over_tcp, .rank = rank};
     ucp_ep_params_t wishes = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
                               .address = (const ucp_address_t *)card->address,
                               .err_mode = UCP_ERR_HANDLING_MODE_PEER,
@@ -197,8 +199,12 @@ int ucx_deliver_held_messages(void)
     return count;
 }
 
-static const struct opal_transport transport = {
-    .name = "ucx", .max_message = MAX_MESSAGE, .batch_bytes = 32 << 10, .reserve = reserve, .commit = commit};
+#define ENTRIES .name = "ucx", .max_message = MAX_MESSAGE, .reserve = reserve, .commit = commit
+static const struct opal_transport over_tcp = {ENTRIES, .batch_bytes = 32 << 10};
+/* UCX's shared-memory and RC transports have segments of 8,256 bytes. A longer message is copied once more,
+ * to join its parts, and nothing of it is served until all has arrived. */
+static const struct opal_transport over_segments = {ENTRIES, .fragment_bytes = 8 << 10,
+                                                    .batch_bytes = 4 << 10};
 
 void ucx_messages_init(void)
 {

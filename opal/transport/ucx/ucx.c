@@ -66,6 +66,7 @@ static void survey_transports(void)
     fclose(stream);
     for (size_t i = 0; i < OPAL_COUNT_OF(rdma); i++)
         has_rdma |= strstr(description, rdma[i]) != NULL;
+    ucx.has_shared_memory = strstr(description, " posix/") || strstr(description, " sysv/");
     /* Over TCP a put is one system call for each segment, and the usual 8 KiB make it four times slower. */
     if (strstr(description, " tcp/") && !getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
         setenv("UCX_TCP_TX_SEG_SIZE", "256k", false);

@@ -16,15 +16,17 @@
 
 static size_t fragment_limit(const struct osc_channel *channel)
 {
-    return channel->endpoint->transport->max_message - HEADROOM;
+    const struct opal_transport *transport = channel->endpoint->transport;
+    return transport->fragment_bytes ?: transport->max_message - HEADROOM;
 }
 
 OPAL_INLINE bool can_take_more(const struct osc_channel *channel, bool fetches)
 {
     if (osc_channel_awaits_lock(channel) || !opal_endpoint_has_room(channel->endpoint))
         return false;
-    return !fetches || (channel->fetches_asked - channel->fetches_seen < MAX_FETCHES_DUE &&
-                        channel->fetch_bytes_due < MAX_MESSAGES_DUE * fragment_limit(channel));
+    return !fetches ||
+           (channel->fetches_asked - channel->fetches_seen < MAX_FETCHES_DUE &&
+            channel->fetch_bytes_due < MAX_MESSAGES_DUE * channel->endpoint->transport->max_message);
 }
 
 OPAL_INLINE bool fits_in_message(const struct osc_channel *channel, size_t sent, size_t fetched)
