@@ -14,8 +14,6 @@
 /* How long an unread RMA request waits before we wake the receiver's helper: a few microseconds. */
 #define POLLS_BEFORE_NUDGE 192
 #define MESSAGES_PER_POLL 64
-/* From here on, the hardware has noticed that a message is being read in order. */
-#define PREFETCHED_BYTES 1024
 
 enum { APPLICATION_WANTS_ROOM = 1, HELPER_WANTS_ROOM = 2 };
 
@@ -239,9 +237,7 @@ static OPAL_NOINLINE int receive(struct ring_slot *slot)
     size_t bytes = slot->bytes;
     read_up_to = ring_after(before, bytes);
     const char *message = ring_message_before(inbox, read_up_to, bytes);
-    /* The lines are in the writer's cache. They cross together, while the handler reads the header. */
-    for (size_t at = sizeof first_line; at < OPAL_MIN(bytes, PREFETCHED_BYTES); at += OPAL_CACHE_LINE)
-        __builtin_prefetch(message + at);
+    opal_am_prefetch(message, bytes);
     struct shm_endpoint *from = endpoints[opal_job.local_rank_of[slot->source]];
     opal_am_deliver(from ? &from->base : opal_shm_open(slot->source), slot->tag, message, bytes);
     /* Pairs with the loads of `head` in claim: we are done reading what lies before it. */

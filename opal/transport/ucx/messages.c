@@ -153,6 +153,7 @@ static ucs_status_t receive(void *unused, const void *no_header, size_t no_heade
                             size_t bytes, const ucp_am_recv_param_t *about)
 {
     (void)unused, (void)no_header, (void)no_header_bytes;
+    opal_am_prefetch(data, bytes);
     struct header header;
     if (ucx.closing || bytes < sizeof header || (about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))
         return UCS_OK;
