@@ -1,6 +1,8 @@
 /* Checking and applying the entries of a request, at the target. Nothing in them is trusted. */
+
 #include "ompi/mca/osc/base/apply.h"
 #include "ompi/mca/osc/base/channel.h"
+
 #include "opal/base/bulk_copy.h"
 #include "opal/base/fatal.h"
 
@@ -191,12 +193,14 @@ OPAL_INLINE bool serve_plain(struct osc_module *module, const struct osc_entry *
     struct osc_work work;
     work.kernel = NULL;
     if (entry->is_fragment || entry->layout || !owns(module, entry->offset, bytes) ||
-        (entry->fetches && bytes % 8) || !describe_work(entry, &work))
+        !describe_work(entry, &work))
         return false;
     if (entry->fetches && osc_fetch_prefix(window)) {
         *(uint64_t *)fetched = true;
         fetched += osc_fetch_prefix(window);
     }
+    if (entry->fetches && bytes % 8)
+        memset(fetched + osc_padded(bytes) - 8, 0, 8);
     char *target = (char *)((uintptr_t)window->base + entry->offset);
     const char *payload = (const char *)(entry + 1);
     if (entry->action <= OMPI_RMA_GET) {
@@ -212,7 +216,8 @@ OPAL_INLINE bool serve_plain(struct osc_module *module, const struct osc_entry *
         copy_plain(fetched, target, bytes);
     if (entry->action == OMPI_RMA_ACCUMULATE)
         work.kernel(target, payload, bytes, 1, 0, 0);
-    else if (bytes == 8 ? !memcmp(target, payload + 8, 8) : !memcmp(target, payload + bytes, bytes))
+    else if (bytes == 8 ? !memcmp(target, payload + 8, 8)
+                        : !memcmp(target, payload + osc_padded(bytes), bytes))
         copy_plain(target, payload, bytes);
     opal_spin_unlock(lock);
     return true;
