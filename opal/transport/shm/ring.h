@@ -9,7 +9,7 @@
 #include "opal/base/compiler.h"
 
 #define RING_SLOTS 256
-#define RING_SLOT_BYTES 256
+#define RING_SLOT_BYTES 512
 #define RING_BULK_BYTES (512 << 10)
 #define RING_MAX_MESSAGE ((32 << 10) + 128)
 
