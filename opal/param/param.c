@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define ENV_PREFIX "OMPI_MCA_"
@@ -35,6 +36,7 @@ struct reader {
     FILE *ignored; /* each item follows ", " */
     char *error;
     size_t error_bytes;
+    bool warns;
 };
 
 /* Open MPI's launchers set these for themselves, and users set them for the launchers. */
@@ -128,8 +130,12 @@ static bool read_file(struct reader *reader, const char *folder, const char *nam
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, name);
     FILE *file = fopen(path, "re");
-    if (!file)
+    if (!file) {
+        int cause = errno;
+        if (reader->warns && lstat(path, &(struct stat){0}) == 0)
+            fprintf(stderr, "warning: ignoring %s: %s\n", path, strerror(cause));
         return true;
+    }
     bool valid = read_lines(reader, file, path);
     fclose(file);
     return valid;
@@ -183,7 +189,7 @@ bool opal_param_init(bool warn, char *error, size_t error_bytes)
 {
     char *ignored = NULL;
     size_t ignored_bytes = 0;
-    struct reader reader = {open_memstream(&ignored, &ignored_bytes), error, error_bytes};
+    struct reader reader = {open_memstream(&ignored, &ignored_bytes), error, error_bytes, warn};
     bool valid = collect(&reader);
     for (const struct opal_param_row *row = opal_param_rows; valid && row->name; row++)
         valid = !row->text || convert(&reader, row);

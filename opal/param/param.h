@@ -21,7 +21,7 @@ bool opal_param_allows(const char *selection, const char *component);
 bool opal_param_names(const char *selection, const char *component);
 
 /* Reads the files and the environment; false, with the reason in `error`, on a bad value.
- * With `warn`, names on stderr the settings that mean nothing to Oriel. */
+ * With `warn`, names on stderr the settings that mean nothing to Oriel, and files that do not open. */
 bool opal_param_init(bool warn, char *error, size_t error_bytes);
 
 /* A row of the table, and how it was set. */

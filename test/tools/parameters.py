@@ -44,6 +44,13 @@ def test_a_broken_file_is_named_with_its_line():
         refused("mpirun", "true", saying="mca-params.conf:2: expected")
 
 
+def test_a_file_that_does_not_open_gets_one_warning():
+    Path(".openmpi").mkdir()
+    Path(".openmpi/mca-params.conf").symlink_to("mca-params.conf")
+    (warning,) = run("mpirun", "-n", 4, build("census.c")).stderr.splitlines()
+    assert "mca-params.conf: Too many levels of symbolic links" in warning
+
+
 def test_bad_values_list_the_good_ones():
     program = build("census.c")
     for name, value, message in [
