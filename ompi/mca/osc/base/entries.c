@@ -1,8 +1,6 @@
 /* Checking and applying the entries of a request, at the target. Nothing in them is trusted. */
-
 #include "ompi/mca/osc/base/apply.h"
 #include "ompi/mca/osc/base/channel.h"
-
 #include "opal/base/bulk_copy.h"
 #include "opal/base/fatal.h"
 
