@@ -50,9 +50,9 @@ static OPAL_NOINLINE void stream(char *to, const char *from, size_t bytes)
     _mm_sfence();
 }
 
-/* The C library copies with a string instruction, which suits Intel's cores. On AMD's it starts slowly, and
- * is 16 times slower still if the destination lies under 32 bytes further into its page than the source:
- * the very case of a get from a window into a large block from malloc. */
+/* From 2 KiB the C library copies with a string instruction, which suits Intel's cores. On AMD's it starts
+ * slowly, and is 16 times slower still if the destination lies under 32 bytes further into its page than the
+ * source: the very case of a get from a window into a large block from malloc. */
 static bool prefers_vectors(void)
 {
     return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2");

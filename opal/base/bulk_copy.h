@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-/* The C library copies shorter runs with vectors itself. */
-#define OPAL_SMALLEST_BULK_COPY 2112
+/* The C library does as well on shorter runs. */
+#define OPAL_SMALLEST_BULK_COPY 512
 
 /* As memmove, for at least that many bytes. */
 void opal_bulk_copy(void *to, const void *from, size_t bytes);
