@@ -2,13 +2,6 @@
 /* The counters in MPI_Win_get_info show which route each configuration really takes. */
 #include "windows.h"
 
-static long carried(MPI_Win win, const char *route)
-{
-    char key[MPI_MAX_INFO_KEY];
-    snprintf(key, sizeof key, "oriel_bytes_%s", route);
-    return strtol(hint_of(win, key), NULL, 10);
-}
-
 static bool next_is_on_this_node(void)
 {
     char mine[MPI_MAX_PROCESSOR_NAME] = "", theirs[MPI_MAX_PROCESSOR_NAME];

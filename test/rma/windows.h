@@ -45,6 +45,13 @@ static inline const char *hint_of(MPI_Win win, const char *key)
     return found ? value : "";
 }
 
+static inline long carried(MPI_Win win, const char *route)
+{
+    char key[MPI_MAX_INFO_KEY];
+    snprintf(key, sizeof key, "oriel_bytes_%s", route);
+    return strtol(hint_of(win, key), NULL, 10);
+}
+
 static inline struct window window_on(enum memory memory, MPI_Aint bytes)
 {
     static const enum memory mixture[] = {HEAP, ALLOC_MEM, SHARED_PAGES};

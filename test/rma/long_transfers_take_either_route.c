@@ -1,0 +1,46 @@
+// RUN: ranks=2
+/* With the target waiting on a core of its own, long transfers on its heap try both the queue and
+ * cross-memory attach. Either way the bytes are right and counted once, and a request completes once. */
+#include "windows.h"
+
+#include <sched.h>
+
+#define BYTES 100003
+#define FEWEST_ROUNDS 40
+
+static bool has_a_choice;
+
+static void put_and_get_back(struct window *w)
+{
+    static char sent[BYTES], fetched[BYTES];
+    if (rank == 0) {
+        long round = 0;
+        MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, w->win);
+        for (; round < FEWEST_ROUNDS || (has_a_choice && !carried(w->win, "shm")); round++) {
+            for (long i = 0; i < BYTES; i++)
+                sent[i] = (char)((i + round) * 2654435761U >> 13);
+            MPI_Request request;
+            MPI_Rput(sent, BYTES, MPI_BYTE, 1, at(w, 1, 1), BYTES, MPI_BYTE, w->win, &request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+            MPI_Win_flush(1, w->win);
+            MPI_Rget(fetched, BYTES, MPI_BYTE, 1, at(w, 1, 1), BYTES, MPI_BYTE, w->win, &request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+            CHECK(memcmp(fetched, sent, BYTES) == 0);
+        }
+        MPI_Win_unlock(1, w->win);
+        if (has_a_choice)
+            CHECK_EQ(carried(w->win, "shm") + carried(w->win, "cross_memory"), 2 * round * BYTES);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+int main(void)
+{
+    test_init();
+    cpu_set_t cores;
+    CHECK(sched_getaffinity(0, sizeof cores, &cores) == 0);
+    has_a_choice = strcmp(test_config(), "sm") == 0 && CPU_COUNT(&cores) > 1;
+    on_memory(HEAP, BYTES + 1, put_and_get_back);
+    on_memory(DYNAMIC_HEAP, BYTES + 1, put_and_get_back);
+    return test_finish();
+}
