@@ -58,6 +58,12 @@ static bool prefers_vectors(void)
     return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2");
 }
 
+/* Zen 4, the first of them with AVX-512, fetches far enough ahead by itself, and hints cost it a fifth. */
+static bool needs_hints(void)
+{
+    return !__builtin_cpu_supports("avx512f");
+}
+
 AVX2 OPAL_INLINE void copy_two_lines(char *to, const char *from)
 {
     const __m256i *in = (const __m256i *)from;
@@ -93,7 +99,7 @@ void opal_bulk_copy(void *to, const void *from, size_t bytes)
     if (apart && swept >= UNCACHED_BYTES)
         stream(to, from, bytes);
     else if (apart && prefers_vectors())
-        copy_by_vectors(to, from, bytes, swept >= PREFETCHED_BYTES);
+        copy_by_vectors(to, from, bytes, swept >= PREFETCHED_BYTES && needs_hints());
     else
         memmove(to, from, bytes);
 }
