@@ -20,9 +20,11 @@ static inline double now_ns(void)
 /* `time_batch` returns the nanoseconds that so many iterations took. */
 static inline double best_per_iteration(double (*time_batch)(long), long iterations)
 {
-    time_batch(iterations);
-    while (time_batch(iterations) < BATCH_NS)
-        iterations *= 2;
+    /* One long batch may only have met a cost that is paid once. */
+    for (int long_batches = 0; long_batches < 2;) {
+        long_batches = time_batch(iterations) < BATCH_NS ? 0 : long_batches + 1;
+        iterations *= long_batches ? 1 : 2;
+    }
     double best = 1e18, spent = 0;
     for (int batch = 0; batch < BATCHES && (batch < 3 || spent < BUDGET_NS); batch++) {
         double taken = time_batch(iterations);
