@@ -78,10 +78,12 @@ OPAL_INLINE void ompi_send_eagerly(struct opal_endpoint *to, struct ompi_envelop
         ompi_p2p_observer->before_send(to, false);
     size_t bytes = ompi_buffer_bytes(buffer);
     struct ompi_envelope *message = opal_am_reserve(to, sizeof envelope + bytes);
-    if (OPAL_LIKELY(buffer.type->dense_size))
+    if (OPAL_UNLIKELY(!buffer.type->dense_size))
+        ompi_pack_range(buffer, 0, message + 1, bytes);
+    else if (OPAL_LIKELY(bytes < OPAL_SMALLEST_FILL))
         ompi_copy_run(message + 1, buffer.base, bytes);
     else
-        ompi_pack_range(buffer, 0, message + 1, bytes);
+        opal_am_fill(to, message + 1, buffer.base, bytes);
     *message = envelope;
     to->envelopes_sent++;
     opal_am_commit(to, OPAL_AM_P2P_EAGER, sizeof envelope + bytes);

@@ -1,6 +1,6 @@
 libmpi_la_SOURCES += opal/base/bulk_copy.c \
-    opal/base/fatal.c opal/base/handles.c opal/base/json.c opal/base/module.c \
-	opal/base/settings_file.c
+	opal/base/fatal.c opal/base/handles.c opal/base/json.c opal/base/module.c \
+	opal/base/settings_file.c opal/base/timed_choice.c
 opal/base/module.lo: AM_CPPFLAGS += -DOPAL_MODULE_DIR='"$(moduledir)"'
 
 module_LTLIBRARIES += source_line.la

@@ -30,8 +30,7 @@ static size_t extend_sweep(uintptr_t to, size_t bytes)
     return OPAL_MAX(sweep.previous, sweep.end - sweep.start);
 }
 
-/* Whole lines are written without being read first. */
-static OPAL_NOINLINE void stream(char *to, const char *from, size_t bytes)
+OPAL_NOINLINE void opal_stream_copy(char *to, const char *from, size_t bytes)
 {
     size_t done = -(uintptr_t)to % OPAL_CACHE_LINE;
     memcpy(to, from, done);
@@ -97,7 +96,7 @@ void opal_bulk_copy(void *to, const void *from, size_t bytes)
     size_t swept = bytes >= SMALLEST_SWEEP_STEP ? extend_sweep((uintptr_t)to, bytes) : 0;
     bool apart = (uintptr_t)to - (uintptr_t)from >= bytes && (uintptr_t)from - (uintptr_t)to >= bytes;
     if (apart && swept >= UNCACHED_BYTES)
-        stream(to, from, bytes);
+        opal_stream_copy(to, from, bytes);
     else if (apart && prefers_vectors())
         copy_by_vectors(to, from, bytes, swept >= PREFETCHED_BYTES && needs_hints());
     else
@@ -110,6 +109,11 @@ void opal_bulk_copy(void *to, const void *from, size_t bytes)
 void opal_bulk_copy(void *to, const void *from, size_t bytes)
 {
     memmove(to, from, bytes);
+}
+
+void opal_stream_copy(char *to, const char *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
 }
 
 #endif

@@ -35,7 +35,7 @@ static void *live_extents;
 static struct extent_list open_slabs[OPAL_HEAP_OWNERS][SLAB_ORDER], warm[WARM_ORDER + 1],
     cold[LARGEST_ORDER + 1];
 static size_t warm_bytes;
-static uint64_t fresh = OPAL_PIECE_BYTES / 8; /* from the ring's start; the ring lies below */
+static uint64_t fresh = OPAL_RING_SPACE_BYTES; /* from the ring's start */
 
 /* Overlapping ranges are equal, so that any inner address finds its extent. */
 static int compare(const void *left, const void *right)

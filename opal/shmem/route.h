@@ -1,8 +1,7 @@
 /* Choosing how a long transfer crosses a node when the other rank is there to help.
  *
  * Two cores that share a cache copy through the ring about twice as fast as one reads by cross-memory
- * attach; cores that are far apart, about half as fast. The distance changes as processes and virtual
- * CPUs move, so transfers are timed, and now and then one tries the slower route again. */
+ * attach; cores that are far apart may be slower. So transfers are timed, for each peer and size. */
 #pragma once
 
 #include "opal/base/compiler.h"

@@ -9,6 +9,7 @@
 
 /* The unit of mapping. An address is congruent to its offset modulo this. */
 #define OPAL_PIECE_BYTES (UINT64_C(16) << 20)
+#define OPAL_RING_SPACE_BYTES (UINT64_C(4) << 20)
 
 static inline uint64_t opal_segment_mirror(int local_rank)
 {

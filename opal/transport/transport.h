@@ -20,6 +20,8 @@ enum opal_am_tag {
     OPAL_AM_TAGS
 };
 
+#define OPAL_SMALLEST_FILL 4096
+
 struct opal_endpoint;
 
 /* Returns false for a malformed message, which ends the job naming the sender. */
@@ -32,6 +34,8 @@ struct opal_transport {
     size_t batch_bytes;    /* up to this size, copying small messages into one pays */
     void *(*reserve)(struct opal_endpoint *to, size_t bytes);
     void (*commit)(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes);
+    /* Optional: copies OPAL_SMALLEST_FILL bytes or more into reserved space. */
+    void (*fill)(struct opal_endpoint *to, char *room, const void *data, size_t bytes);
     /* Optional: sends without copying `data` first. */
     void (*send)(struct opal_endpoint *to, enum opal_am_tag tag, const void *header, size_t header_bytes,
                  const void *data, size_t data_bytes);
@@ -79,6 +83,9 @@ static inline void *opal_am_reserve(struct opal_endpoint *to, size_t bytes)
 {
     return to->transport->reserve(to, bytes);
 }
+
+/* Copies into that space, in the way that suits the transport. */
+void opal_am_fill(struct opal_endpoint *to, void *room, const void *data, size_t bytes);
 
 static inline void opal_am_commit(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes)
 {

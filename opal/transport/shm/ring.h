@@ -10,7 +10,8 @@
 
 #define RING_SLOTS 256
 #define RING_SLOT_BYTES 512
-#define RING_BULK_BYTES (512 << 10)
+/* More than a core's own cache: a line that the reader still holds takes over twice as long to overwrite. */
+#define RING_BULK_BYTES (2 << 20)
 #define RING_MAX_MESSAGE ((32 << 10) + 128)
 
 struct ring_position {

@@ -2,6 +2,7 @@
 
 #include "opal/base/bulk_copy.h"
 #include "opal/base/fatal.h"
+#include "opal/base/timed_choice.h"
 #include "opal/pm/pm.h"
 #include "opal/shmem/segment.h"
 #include "opal/transport/backlog.h"
@@ -10,10 +11,17 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* How long an unread RMA request waits before we wake the receiver's helper: a few microseconds. */
 #define POLLS_BEFORE_NUDGE 192
 #define MESSAGES_PER_POLL 64
+/* The writer's time leaves out the reader's, who finds streamed data in no cache. */
+#define CACHED_ALLOWANCE 2.0f
+#define FILLS_PER_TRIAL 512
+#define FILLS_BEFORE_POPULATING 12
+
+_Static_assert(sizeof(struct ring) <= OPAL_RING_SPACE_BYTES, "the heap follows the ring");
 
 enum { APPLICATION_WANTS_ROOM = 1, HELPER_WANTS_ROOM = 2 };
 
@@ -22,8 +30,9 @@ struct shm_endpoint {
     struct ring *ring;
     struct opal_seat *seat;
     struct ring_position head_seen;
-    struct ring_position claimed; /* after our latest message */
-    struct opal_parcel *reserved; /* if the open reservation is in the backlog */
+    struct ring_position claimed;    /* after our latest message */
+    struct opal_parcel *reserved;    /* if the open reservation is in the backlog */
+    struct opal_timed_choice stores; /* through the cache, or past it */
     struct opal_backlog backlog;
     bool requests_in_backlog, replies_in_backlog;
     bool urgent; /* an RMA request of ours may be unread */
@@ -107,6 +116,27 @@ OPAL_INLINE void publish(struct shm_endpoint *to, enum opal_am_tag tag, size_t b
     }
 }
 
+/* Taking lines back from a reader in another cache complex is up to ten times slower than sending them by way
+ * of memory. */
+static void fill(struct opal_endpoint *endpoint, char *room, const void *data, size_t bytes)
+{
+    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
+    if (to->reserved) {
+        opal_bulk_copy(room, data, bytes);
+        return;
+    }
+    /* Page faults would make the ring seem slow, and so keep it from being used enough to be rid of them. */
+    if (to->stores.uses == FILLS_BEFORE_POPULATING)
+        madvise(to->ring, sizeof *to->ring, MADV_POPULATE_WRITE);
+    bool streaming = opal_timed_choice_next(&to->stores, CACHED_ALLOWANCE, FILLS_PER_TRIAL);
+    uint64_t began = opal_now_ns();
+    if (streaming)
+        opal_stream_copy(room, data, bytes);
+    else
+        opal_bulk_copy(room, data, bytes);
+    opal_timed_choice_record(&to->stores, streaming, bytes, opal_now_ns() - began);
+}
+
 static void ask_for_room(struct shm_endpoint *to)
 {
     uint32_t wanted = APPLICATION_WANTS_ROOM | (to->replies_in_backlog ? HELPER_WANTS_ROOM : 0);
@@ -128,7 +158,7 @@ static int send_backlog(struct shm_endpoint *to)
         }
         if (!room)
             return sent;
-        opal_copy(room, parcel->data, parcel->bytes);
+        opal_am_fill(&to->base, room, parcel->data, parcel->bytes);
         publish(to, parcel->tag, parcel->bytes);
         opal_backlog_pop(&to->base, &to->backlog);
     }
@@ -280,7 +310,8 @@ static const struct opal_transport transport = {.name = "shm",
                                                 .max_message = RING_MAX_MESSAGE,
                                                 .batch_bytes = 2 << 10,
                                                 .reserve = reserve,
-                                                .commit = commit};
+                                                .commit = commit,
+                                                .fill = fill};
 static struct opal_poller poller = {.poll = poll_rings, .may_sleep = may_sleep};
 
 void opal_shm_init(void)

@@ -7,8 +7,6 @@
 #define SMALLEST_BULK (32 << 10)
 /* Bounds how long the target is kept from its own work. */
 #define LARGEST_PART (8 << 20)
-/* From here on, the system calls that the queue would save no longer count. */
-#define ALWAYS_BY_ATTACH (1 << 20)
 
 static bool copy(int world_rank, bool is_put, char *local, uint64_t remote, size_t bytes)
 {
@@ -80,7 +78,7 @@ bool osc_reach_in_bulk(struct osc_module *module, const struct ompi_rma *rma)
     int world_rank = osc_world_rank(module->window, rma->rank);
     if (!opal_cross_memory_reaches(world_rank))
         return false;
-    return rma->bytes < ALWAYS_BY_ATTACH && target_has_time(world_rank)
+    return rma->bytes <= LARGEST_PART && target_has_time(world_rank)
                ? by_quicker_route(module, rma, world_rank, local->base)
                : by_attach(module, rma, world_rank, local->base);
 }

@@ -122,7 +122,7 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
                              .fetched_bytes = channel->batch_fetched_bytes};
     struct opal_endpoint *to = channel->endpoint;
     size_t used = channel->batch_used;
-    if (bytes >= OSC_SMALLEST_GATHER && bytes % 8 == 0 && to->transport->send && !data->layout) {
+    if (bytes >= OSC_SMALLEST_GATHER && bytes % 8 == 0 && !data->layout) {
         opal_am_send(to, OPAL_AM_RMA_REQUEST, channel->batch, used, (const void *)data->at, bytes);
         ompi_cursor_init_bytes(data, (const char *)data->at + bytes, data->left - bytes);
     } else {

@@ -9,7 +9,7 @@
 #include "ompi/mca/osc/base/module.h"
 #include "ompi/mca/osc/base/wire.h"
 
-/* A transport that can send from the user's memory does so from this size on. */
+/* From this size on, the transport takes contiguous data from the user's memory itself. */
 #define OSC_SMALLEST_GATHER 4096
 
 /* Where the next fetched bytes go. */

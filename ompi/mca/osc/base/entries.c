@@ -248,10 +248,9 @@ bool osc_reply_from_window(struct osc_channel *channel, const struct osc_request
                            const struct osc_reply *reply)
 {
     const struct osc_entry *entry = (const struct osc_entry *)(request + 1);
-    if (request->fetched_bytes < OSC_SMALLEST_GATHER || !channel->endpoint->transport->send ||
-        osc_fetch_prefix(channel->module->window) || bytes < sizeof *request + sizeof *entry ||
-        bytes != sizeof *request + osc_head_bytes(entry) || entry->action != OMPI_RMA_GET || entry->layout ||
-        entry->bytes != request->fetched_bytes)
+    if (request->fetched_bytes < OSC_SMALLEST_GATHER || osc_fetch_prefix(channel->module->window) ||
+        bytes < sizeof *request + sizeof *entry || bytes != sizeof *request + osc_head_bytes(entry) ||
+        entry->action != OMPI_RMA_GET || entry->layout || entry->bytes != request->fetched_bytes)
         return false;
     struct osc_fragment fragment = {.count = entry->bytes};
     if (entry->is_fragment)
