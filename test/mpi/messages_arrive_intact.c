@@ -80,6 +80,22 @@ static void floods_keep_their_order(void)
     MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
 }
 
+/* Few enough messages for the queue's slots, but more bytes than it holds. */
+static void long_eager_floods_arrive_whole(void)
+{
+    enum { MESSAGES = 240, LONGEST = 4096 };
+    MPI_Request requests[MESSAGES];
+    for (int i = 0; i < MESSAGES + LONGEST; i++)
+        outgoing[i] = i;
+    for (int i = 0; i < MESSAGES; i++)
+        MPI_Isend(outgoing + i, LONGEST - i, MPI_INT, size - 1 - rank, 0, MPI_COMM_WORLD, &requests[i]);
+    for (int i = 0; i < MESSAGES; i++) {
+        MPI_Recv(incoming, LONGEST, MPI_INT, size - 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK(memcmp(incoming, outgoing + i, (LONGEST - i) * sizeof(int)) == 0);
+    }
+    MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
+}
+
 static void replacing_sends_the_old_data(int count)
 {
     for (int i = 0; i < count; i++)
@@ -123,6 +139,7 @@ int main(int argc, char **argv)
         replacing_sends_the_old_data(counts[c]);
     }
     floods_keep_their_order();
+    long_eager_floods_arrive_whole();
     MPI_Type_free(&every_other);
     MPI_Buffer_detach(&(void *){NULL}, &(int){0});
     /* LeakSanitizer attaches to the process as it ends. */
