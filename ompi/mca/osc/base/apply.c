@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* What is fetched and then combined should still be in the first-level cache. */
+#define TWICE_READ_BYTES 4096
+
 /* Rows whose elements all start in one block. With no origin, side `b` of the stretch is the result. */
 OPAL_INLINE void accumulate_rows(const struct osc_work *work, const struct ompi_stretch *stretch,
                                  char *target, char *other, size_t length, size_t rows)
@@ -29,8 +32,9 @@ static void accumulate_long_row(const struct osc_work *work, const struct ompi_s
                                 char *other)
 {
     size_t element = ompi_kind_size[work->kind];
+    size_t most = work->origin && work->result ? TWICE_READ_BYTES : OMPI_OSC_BLOCK_BYTES;
     for (size_t done = 0, part; done < stretch->length; done += part) {
-        part = (left_in_block(work, target + done) + element - 1) / element * element;
+        part = (OPAL_MIN(left_in_block(work, target + done), most) + element - 1) / element * element;
         part = OPAL_MIN(part, stretch->length - done);
         accumulate_rows(work, stretch, target + done, other + done, part, 1);
     }
