@@ -19,7 +19,7 @@
 /* The writer's time leaves out the reader's, who finds streamed data in no cache. */
 #define CACHED_ALLOWANCE 2.0f
 #define FILLS_PER_TRIAL 512
-#define FILLS_BEFORE_POPULATING 12
+#define BYTES_BEFORE_POPULATING (64 << 10)
 
 _Static_assert(sizeof(struct ring) <= OPAL_RING_SPACE_BYTES, "the heap follows the ring");
 
@@ -33,6 +33,7 @@ struct shm_endpoint {
     struct ring_position claimed;    /* after our latest message */
     struct opal_parcel *reserved;    /* if the open reservation is in the backlog */
     struct opal_timed_choice stores; /* through the cache, or past it */
+    size_t early_bytes;              /* of long messages, counted until the ring is populated */
     struct opal_backlog backlog;
     bool requests_in_backlog, replies_in_backlog;
     bool urgent; /* an RMA request of ours may be unread */
@@ -125,9 +126,6 @@ static void fill(struct opal_endpoint *endpoint, char *room, const void *data, s
         opal_bulk_copy(room, data, bytes);
         return;
     }
-    /* Page faults would make the ring seem slow, and so keep it from being used enough to be rid of them. */
-    if (to->stores.uses == FILLS_BEFORE_POPULATING)
-        madvise(to->ring, sizeof *to->ring, MADV_POPULATE_WRITE);
     bool streaming = opal_timed_choice_next(&to->stores, CACHED_ALLOWANCE, FILLS_PER_TRIAL);
     uint64_t began = opal_now_ns();
     if (streaming)
@@ -180,9 +178,23 @@ OPAL_INLINE void *find_room(struct opal_endpoint *endpoint, size_t bytes)
     return to->reserved->data;
 }
 
+/* A ring in real use gets its pages at once. One by one they would cost more, and make the ring seem so slow
+ * that attach would be preferred for good. */
+static OPAL_COLD void count_early_bytes(struct shm_endpoint *to, size_t bytes)
+{
+    to->early_bytes += bytes;
+    if (to->early_bytes >= BYTES_BEFORE_POPULATING)
+        madvise(to->ring, sizeof *to->ring, MADV_POPULATE_WRITE);
+}
+
 static void *reserve(struct opal_endpoint *endpoint, size_t bytes)
 {
-    return bytes <= sizeof first_line ? first_line : find_room(endpoint, bytes);
+    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
+    if (bytes <= sizeof first_line)
+        return first_line;
+    if (OPAL_UNLIKELY(to->early_bytes < BYTES_BEFORE_POPULATING) && !ring_fits_slot(bytes))
+        count_early_bytes(to, bytes);
+    return find_room(endpoint, bytes);
 }
 
 static void commit(struct opal_endpoint *endpoint, enum opal_am_tag tag, size_t bytes)
