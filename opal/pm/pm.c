@@ -5,7 +5,11 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define ABORT_PATIENCE_MS 100
 
 struct opal_job opal_job;
 
@@ -59,6 +63,17 @@ void opal_pm_finalize(void)
     manager = NULL;
 }
 
+/* Hydra can fail while it kills a job, and then drops what it has not read: the reason for the abort. */
+static void await_reading_of_errors(void)
+{
+    struct stat status;
+    if (fstat(STDERR_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
+        return;
+    int unread;
+    for (int ms = 0; ms < ABORT_PATIENCE_MS && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread; ms++)
+        usleep(1000);
+}
+
 void opal_pm_abort(int status)
 {
     fflush(NULL);
@@ -66,6 +81,7 @@ void opal_pm_abort(int status)
         atomic_compare_exchange_strong(&opal_job.board->first_abort, &(int){0}, 1 + status);
         opal_job.seat->state = OPAL_RANK_ABORTED;
     }
+    await_reading_of_errors();
     const struct opal_manager *told = manager;
     manager = NULL; /* in case telling it fails too */
     if (told)

@@ -84,7 +84,10 @@ def test_more_ranks_than_a_socket_can_queue_is_explained():
     script = f"echo 1 >/proc/sys/net/core/somaxconn && exec {program}"
     if not os.access("/proc/sys/net/core/somaxconn", os.W_OK):
         skip("the network's settings are read-only")
-    refused("mpiexec.hydra", "-n", 5, "sh", "-c", script, saying="raise net.core.somaxconn", timeout=10)
+    # Hydra itself fails, with status 255, if it kills a rank that it is about to answer.
+    for _ in range(10):
+        result = run("mpiexec.hydra", "-n", 5, "sh", "-c", script, status=None, timeout=10)
+        assert result.returncode != 0 and "raise net.core.somaxconn" in result.stderr
 
 
 def hand_over_to(engine):
