@@ -11,12 +11,15 @@
 #define BXOR(a, b) ((a) ^ (b))
 #define SCALAR_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define SCALAR_MIN(a, b) ((a) < (b) ? (a) : (b))
-#define SELECT(mask, a, b) ((vector)(((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b))))
+#define SELECT(mask, a, b)                                                                                   \
+    ((__typeof__(a))(((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b))))
 #define MAX(a, b) SELECT((a) > (b), a, b)
 #define MIN(a, b) SELECT((a) < (b), a, b)
 
 /* A group of vectors is loaded before any is stored, so that no load waits on a store's address. */
 #define GROUP (VECTOR_BYTES == 64 ? 4 : 8)
+/* What is left after wide vectors could be 63 single bytes. */
+#define NARROW_BYTES 16
 
 #define STEP(type, COMBINE, at)                                                                              \
     do {                                                                                                     \
@@ -48,6 +51,11 @@
             return;                                                                                          \
         for (; end - in >= VECTOR_BYTES; in += VECTOR_BYTES, inout += VECTOR_BYTES)                          \
             STEP(vector, COMBINE, 0);                                                                        \
+        for (; VECTOR_BYTES > NARROW_BYTES && end - in >= NARROW_BYTES;                                      \
+             in += NARROW_BYTES, inout += NARROW_BYTES) {                                                    \
+            typedef element __attribute__((vector_size(NARROW_BYTES))) OMPI_UNALIGNED narrow;                \
+            STEP(narrow, COMBINE, 0);                                                                        \
+        }                                                                                                    \
         for (; (size_t)(end - in) >= sizeof(scalar); in += sizeof(scalar), inout += sizeof(scalar))          \
             STEP(scalar, SCALAR_COMBINE, 0);                                                                 \
     }                                                                                                        \
