@@ -100,10 +100,10 @@ void opal_am_send(struct opal_endpoint *to, enum opal_am_tag tag, const void *he
 void opal_am_deliver(struct opal_endpoint *from, unsigned tag, const void *message, size_t bytes);
 
 /* For transports whose messages arrive in another cache: the lines cross together while the handler reads the
- * headers. After the first KiB, the hardware has noticed. */
+ * headers. After the first page, the hardware has noticed. */
 static inline void opal_am_prefetch(const char *message, size_t bytes)
 {
-    enum { HEADER_BYTES = 48, UNNOTICED_BYTES = 1024 };
+    enum { HEADER_BYTES = 48, UNNOTICED_BYTES = 4096 };
     for (size_t at = HEADER_BYTES; at < OPAL_MIN(bytes, UNNOTICED_BYTES); at += OPAL_CACHE_LINE)
         __builtin_prefetch(message + at);
 }
