@@ -1,4 +1,4 @@
-/* Open MPI's header for extensions. Programs test its OMPI_HAVE_MPI_EXT_* macros; Oriel defines none. */
+/* Open MPI's header for extensions. Programs test its OMPI_HAVE_MPI_EXT_* macros. */
 #ifndef OMPI_MPI_EXT_H
 #define OMPI_MPI_EXT_H
 
@@ -6,5 +6,12 @@
 
 #define OMPI_HAVE_MPI_EXT 1
 #define MPIX_CUDA_AWARE_SUPPORT 0
+
+/* IEEE half precision */
+#define OMPI_HAVE_MPI_EXT_SHORTFLOAT 1
+#define MPIX_C_FLOAT16 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_short_float)
+#define MPIX_SHORT_FLOAT OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_short_float)
+#define MPIX_C_SHORT_FLOAT_COMPLEX OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_c_short_float_complex)
+#define MPIX_CXX_SHORT_FLOAT_COMPLEX OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_cxx_sfltcplex)
 
 #endif

@@ -6,15 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* As in Open MPI and MPICH, and unlike in the standard, MPI_CHAR takes arithmetic, and MPI_AINT,
- * MPI_OFFSET and MPI_COUNT take logical operations. Common benchmarks and test suites rely on it. */
+/* As in Open MPI, and unlike in the standard, bytes, characters and most sized logicals count as integers,
+ * and every integer takes logical operations. Common benchmarks and test suites rely on it. */
 #define OMPI_KIND_CHAR (CHAR_MIN < 0 ? OMPI_KIND_INT8 : OMPI_KIND_UINT8)
 
 /* Symbol, name, Fortran handle, kind. */
 #define SCALARS(X)                                                                                           \
     X(byte, MPI_BYTE, 1, BYTE)                                                                               \
     X(packed, MPI_PACKED, 2, TEXT8)                                                                          \
-    X(character, MPI_CHARACTER, 5, TEXT8)                                                                    \
+    X(character, MPI_CHARACTER, 5, BYTE)                                                                     \
     X(logical, MPI_LOGICAL, 6, LOGICAL32)                                                                    \
     X(integer, MPI_INTEGER, 7, INTEGER32)                                                                    \
     X(integer1, MPI_INTEGER1, 8, INTEGER8)                                                                   \
@@ -32,10 +32,11 @@
     X(complex16, MPI_COMPLEX16, 20, DOUBLE_COMPLEX)                                                          \
     X(complex32, MPI_COMPLEX32, 21, QUAD_COMPLEX)                                                            \
     X(dblcplex, MPI_DOUBLE_COMPLEX, 22, DOUBLE_COMPLEX)                                                      \
-    X(logical1, MPI_LOGICAL1, 29, LOGICAL8)                                                                  \
-    X(logical2, MPI_LOGICAL2, 30, LOGICAL16)                                                                 \
+    X(real2, MPI_REAL2, 28, HALF)                                                                            \
+    X(logical1, MPI_LOGICAL1, 29, INTEGER8)                                                                  \
+    X(logical2, MPI_LOGICAL2, 30, INTEGER16)                                                                 \
     X(logical4, MPI_LOGICAL4, 31, LOGICAL32)                                                                 \
-    X(logical8, MPI_LOGICAL8, 32, LOGICAL64)                                                                 \
+    X(logical8, MPI_LOGICAL8, 32, INTEGER64)                                                                 \
     X(wchar, MPI_WCHAR, 33, TEXT32)                                                                          \
     X(char, MPI_CHAR, 34, CHAR)                                                                              \
     X(unsigned_char, MPI_UNSIGNED_CHAR, 35, UINT8)                                                           \
@@ -69,7 +70,11 @@
     X(c_float_complex, MPI_C_COMPLEX, 69, FLOAT_COMPLEX)                                                     \
     X(c_double_complex, MPI_C_DOUBLE_COMPLEX, 70, DOUBLE_COMPLEX)                                            \
     X(c_long_double_complex, MPI_C_LONG_DOUBLE_COMPLEX, 71, LONG_DOUBLE_COMPLEX)                             \
-    X(count, MPI_COUNT, 72, INT64)
+    X(count, MPI_COUNT, 72, INT64)                                                                           \
+    X(complex4, MPI_COMPLEX4, 73, HALF_COMPLEX)                                                              \
+    X(short_float, MPI_SHORT_FLOAT, 74, HALF)                                                                \
+    X(c_short_float_complex, MPI_C_SHORT_FLOAT_COMPLEX, 75, HALF_COMPLEX)                                    \
+    X(cxx_sfltcplex, MPI_CXX_SHORT_FLOAT_COMPLEX, 76, HALF_COMPLEX)
 
 /* The same, then the types of the value and of the index. */
 #define PAIRS(X)                                                                                             \
@@ -84,9 +89,6 @@
     X(long_int, MPI_LONG_INT, 51, LONG_INT, MPI_LONG, MPI_INT)                                               \
     X(2int, MPI_2INT, 52, 2INT, MPI_INT, MPI_INT)                                                            \
     X(short_int, MPI_SHORT_INT, 53, SHORT_INT, MPI_SHORT, MPI_INT)
-
-/* Open MPI's handles up to this one are reserved, whether or not we have the type. */
-#define LAST_RESERVED_HANDLE 74
 
 _Static_assert(sizeof(long) == 8 && sizeof(long double) == 16, "the tables describe LP64 machines");
 
@@ -103,17 +105,17 @@ const uint8_t ompi_kind_size[OMPI_KINDS] = {[OMPI_KIND_INT8] = 1,
                                             [OMPI_KIND_INTEGER32] = 4,
                                             [OMPI_KIND_INTEGER64] = 8,
                                             [OMPI_KIND_LOGICAL8] = 1,
-                                            [OMPI_KIND_LOGICAL16] = 2,
                                             [OMPI_KIND_LOGICAL32] = 4,
-                                            [OMPI_KIND_LOGICAL64] = 8,
                                             [OMPI_KIND_BYTE] = 1,
                                             [OMPI_KIND_INTEGER128] = 16,
                                             [OMPI_KIND_TEXT8] = 1,
                                             [OMPI_KIND_TEXT32] = 4,
+                                            [OMPI_KIND_HALF] = 2,
                                             [OMPI_KIND_FLOAT] = 4,
                                             [OMPI_KIND_DOUBLE] = 8,
                                             [OMPI_KIND_LONG_DOUBLE] = 16,
                                             [OMPI_KIND_QUAD] = 16,
+                                            [OMPI_KIND_HALF_COMPLEX] = 4,
                                             [OMPI_KIND_FLOAT_COMPLEX] = 8,
                                             [OMPI_KIND_DOUBLE_COMPLEX] = 16,
                                             [OMPI_KIND_LONG_DOUBLE_COMPLEX] = 32,
@@ -143,8 +145,7 @@ _Static_assert(sizeof(struct ompi_predefined_datatype_t) == 512, "the size is pa
 #define DEFINE(symbol, ...) struct ompi_predefined_datatype_t ompi_mpi_##symbol;
 SCALARS(DEFINE)
 PAIRS(DEFINE)
-/* The last has no MPI_ name; programs built for Open MPI need only that it exists. */
-struct ompi_predefined_datatype_t ompi_mpi_datatype_null, ompi_mpi_lb, ompi_mpi_ub, ompi_mpi_short_float;
+struct ompi_predefined_datatype_t ompi_mpi_datatype_null, ompi_mpi_lb, ompi_mpi_ub;
 
 static const struct named_type {
     struct ompi_predefined_datatype_t *object;
@@ -169,7 +170,7 @@ static void name_type(MPI_Datatype type, const char *name, int f_handle)
 
 static void shape_scalar(MPI_Datatype type)
 {
-    bool is_complex = type->kind >= OMPI_KIND_FLOAT_COMPLEX && type->kind <= OMPI_KIND_QUAD_COMPLEX;
+    bool is_complex = type->kind >= OMPI_KIND_HALF_COMPLEX && type->kind <= OMPI_KIND_QUAD_COMPLEX;
     type->extent = type->true_extent = type->size;
     type->alignment = is_complex ? type->size / 2 : type->size;
     type->elements = 1;
@@ -205,8 +206,7 @@ static void uncommit(MPI_Datatype type)
 
 void ompi_datatype_init(void)
 {
-    for (int f_handle = LAST_RESERVED_HANDLE; f_handle >= 0; f_handle--)
-        name_type(MPI_DATATYPE_NULL, "MPI_DATATYPE_NULL", f_handle);
+    name_type(MPI_DATATYPE_NULL, "MPI_DATATYPE_NULL", 0);
     for (size_t i = 0; i < OPAL_COUNT_OF(named_types); i++) {
         const struct named_type *row = &named_types[i];
         MPI_Datatype type = &row->object->type;

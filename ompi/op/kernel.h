@@ -4,6 +4,7 @@
 #include "ompi/op/op.h"
 
 void ompi_kernels_install_scalar(void);
+void ompi_kernels_install_half(void);
 void ompi_kernels_install_baseline(void);
 void ompi_kernels_install_avx2(void);
 void ompi_kernels_install_avx512(void);

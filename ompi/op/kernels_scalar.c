@@ -93,7 +93,7 @@ static void keep(void *inout, const void *in, size_t bytes, size_t rows, ptrdiff
 #define INSTALL_LOGICALS(bits)                                                                               \
     INSTALL_LOGIC(OMPI_KIND_INT##bits, bits);                                                                \
     INSTALL_LOGIC(OMPI_KIND_UINT##bits, bits);                                                               \
-    INSTALL_LOGIC(OMPI_KIND_LOGICAL##bits, bits)
+    INSTALL_LOGIC(OMPI_KIND_INTEGER##bits, bits)
 
 #define INSTALL_REAL(kind, suffix)                                                                           \
     ompi_kernel_install(OMPI_OP_MAX, kind, max_##suffix);                                                    \
@@ -113,6 +113,9 @@ void ompi_kernels_install_scalar(void)
     INSTALL_LOGICALS(16);
     INSTALL_LOGICALS(32);
     INSTALL_LOGICALS(64);
+    INSTALL_LOGIC(OMPI_KIND_BYTE, 8);
+    INSTALL_LOGIC(OMPI_KIND_LOGICAL8, 8);
+    INSTALL_LOGIC(OMPI_KIND_LOGICAL32, 32);
     INSTALL_REAL(OMPI_KIND_LONG_DOUBLE, long_double);
     INSTALL_REAL(OMPI_KIND_QUAD, quad);
     ompi_kernel_install(OMPI_OP_MAX, OMPI_KIND_INTEGER128, max_int128);

@@ -64,6 +64,7 @@ void ompi_op_init(void)
         opal_handles_set(&handles, index, op);
     }
     ompi_kernels_install_scalar();
+    ompi_kernels_install_half();
     install_widest_kernels();
 }
 

@@ -111,6 +111,7 @@ void INSTALL(void)
     INSTALL_INTEGERS(32);
     INSTALL_INTEGERS(64);
     INSTALL_BITS(OMPI_KIND_BYTE, 8);
+    INSTALL_NUMBER(OMPI_KIND_BYTE, uint8, uint8);
     INSTALL_NUMBER(OMPI_KIND_FLOAT, float, float);
     INSTALL_NUMBER(OMPI_KIND_DOUBLE, double, double);
     ompi_kernel_install(OMPI_OP_SUM, OMPI_KIND_FLOAT_COMPLEX, sum_float);

@@ -9,6 +9,7 @@
 
 enum format { ABSENT, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64, LONG_FLOAT };
 enum family { C_INTEGER = 1, INTEGER = 2, FLOATING = 4, LOGICAL = 8, COMPLEX = 16, BYTES = 32, PAIR = 64 };
+enum { ANY_INTEGER = C_INTEGER | INTEGER | BYTES };
 
 static const int format_bytes[] = {0, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8, sizeof(long double)};
 
@@ -33,7 +34,9 @@ static const struct element {
                 {MPI_LONG_DOUBLE, FLOATING, LONG_FLOAT},
                 {MPI_C_BOOL, LOGICAL, U8},
                 {MPI_LOGICAL, LOGICAL, U32},
+                {MPI_LOGICAL2, INTEGER, I16},
                 {MPI_BYTE, BYTES, U8},
+                {MPI_CHARACTER, BYTES, U8},
                 {MPI_C_FLOAT_COMPLEX, COMPLEX, F32, F32},
                 {MPI_C_DOUBLE_COMPLEX, COMPLEX, F64, F64},
                 {MPI_C_LONG_DOUBLE_COMPLEX, COMPLEX, LONG_FLOAT, LONG_FLOAT},
@@ -49,16 +52,16 @@ static const struct element {
 static const struct operation {
     MPI_Op op;
     int families;
-} operations[] = {{MPI_MAX, C_INTEGER | INTEGER | FLOATING},
-                  {MPI_MIN, C_INTEGER | INTEGER | FLOATING},
-                  {MPI_SUM, C_INTEGER | INTEGER | FLOATING | COMPLEX},
-                  {MPI_PROD, C_INTEGER | INTEGER | FLOATING | COMPLEX},
-                  {MPI_LAND, C_INTEGER | LOGICAL},
-                  {MPI_LOR, C_INTEGER | LOGICAL},
-                  {MPI_LXOR, C_INTEGER | LOGICAL},
-                  {MPI_BAND, C_INTEGER | INTEGER | BYTES},
-                  {MPI_BOR, C_INTEGER | INTEGER | BYTES},
-                  {MPI_BXOR, C_INTEGER | INTEGER | BYTES},
+} operations[] = {{MPI_MAX, ANY_INTEGER | FLOATING},
+                  {MPI_MIN, ANY_INTEGER | FLOATING},
+                  {MPI_SUM, ANY_INTEGER | FLOATING | COMPLEX},
+                  {MPI_PROD, ANY_INTEGER | FLOATING | COMPLEX},
+                  {MPI_LAND, ANY_INTEGER | LOGICAL},
+                  {MPI_LOR, ANY_INTEGER | LOGICAL},
+                  {MPI_LXOR, ANY_INTEGER | LOGICAL},
+                  {MPI_BAND, ANY_INTEGER},
+                  {MPI_BOR, ANY_INTEGER},
+                  {MPI_BXOR, ANY_INTEGER},
                   {MPI_MAXLOC, PAIR},
                   {MPI_MINLOC, PAIR}};
 
