@@ -2,7 +2,7 @@
 
 #include "ompi/errhandler/errhandler.h"
 #include "opal/base/fatal.h"
-#include "opal/wait/roll_call.h"
+#include "opal/wait/status_query.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -69,5 +69,5 @@ static inline void ompi_comm_release(MPI_Comm comm)
 /* NULL for an unknown handle. */
 MPI_Comm ompi_comm_f2c(MPI_Fint handle);
 
-/* Writes " on MPI_COMM_WORLD" or the like, for a roll call. */
+/* Writes " on MPI_COMM_WORLD" or the like, for a status query. */
 void ompi_comm_explain(FILE *text, MPI_Comm comm);

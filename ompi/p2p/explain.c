@@ -1,4 +1,4 @@
-/* What a send or a receive waits for, in a roll call's words. Ranks are those of MPI_COMM_WORLD. */
+/* What a send or a receive waits for, in a status query's words. Ranks are those of MPI_COMM_WORLD. */
 #include "ompi/p2p/p2p.h"
 
 static void explain_tag_and_comm(FILE *text, struct ompi_party party)

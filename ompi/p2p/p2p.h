@@ -27,7 +27,7 @@ OPAL_INLINE struct ompi_envelope ompi_envelope_from(struct ompi_party party)
     return (struct ompi_envelope){party.comm->context + party.channel, party.rank, party.tag};
 }
 
-/* For roll calls. The first is an opal_explainer of the party that a message is to come from. */
+/* For status queries. The first is an opal_explainer of the party that a message is to come from. */
 void ompi_explain_arrival(FILE *text, const void *party);
 void ompi_explain_receive(FILE *text, const struct ompi_transfer *receive, MPI_Comm comm);
 void ompi_explain_send(FILE *text, const struct ompi_transfer *send, MPI_Comm comm);

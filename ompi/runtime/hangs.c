@@ -1,10 +1,10 @@
-/* What a rank tells a roll call, and the end of a job that hangs. */
+/* What a rank tells a status query, and the end of a job that hangs. */
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/mca/osc/osc.h"
 #include "ompi/runtime/runtime.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
-#include "opal/wait/roll_call.h"
+#include "opal/wait/status_query.h"
 #include "opal/wait/threads.h"
 
 #include <errno.h>
@@ -19,7 +19,7 @@ static void end_hung_job(void)
     fflush(stdout);
     ompi_osc_abort();
     fputs("The job hangs: every rank waits in MPI, and nothing can wake any of them.\n", stderr);
-    opal_roll_call_print(stderr, opal_job.board);
+    opal_status_query_print(stderr, opal_job.proc_table);
     opal_pm_abort(EDEADLK);
 }
 
@@ -31,5 +31,5 @@ void ompi_runtime_watch_for_hangs(void)
     witness.threaded = ompi_thread_level == MPI_THREAD_MULTIPLE;
     if (witness.threaded && opal_transport_tries_ucx())
         opal_threads_note_ucx();
-    opal_roll_call_start(&witness);
+    opal_status_query_start(&witness);
 }

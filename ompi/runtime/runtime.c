@@ -13,7 +13,7 @@
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
 #include "opal/wait/guard.h"
-#include "opal/wait/roll_call.h"
+#include "opal/wait/status_query.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -69,7 +69,7 @@ int ompi_runtime_finalize(void)
     rc = ompi_coll_barrier(MPI_COMM_WORLD);
     if (rc != MPI_SUCCESS)
         return rc;
-    opal_roll_call_stop();
+    opal_status_query_stop();
     ompi_state = OMPI_FINALIZED;
     ompi_win_finalize();
     opal_transport_finalize();
@@ -99,7 +99,7 @@ void ompi_runtime_abort(int code, const char *format, ...)
     va_end(arguments);
     fflush(stdout);
     ompi_osc_abort();
-    if (opal_job.seat)
+    if (opal_job.proc)
         fprintf(stderr, "rank %d: %s\n", opal_job.rank, message);
     else
         fprintf(stderr, "%s\n", message);

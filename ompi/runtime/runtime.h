@@ -20,5 +20,5 @@ _Noreturn void ompi_runtime_abort(int code, const char *format, ...) OPAL_PRINTF
 /* Sets the keys of MPI_INFO_ENV, as far as they are known. */
 void ompi_runtime_describe(MPI_Info info);
 
-/* The last step of MPI_Init: from here on the rank answers roll calls. */
+/* The last step of MPI_Init: from here on the rank answers status queries. */
 void ompi_runtime_watch_for_hangs(void);

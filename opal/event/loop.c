@@ -105,7 +105,7 @@ static bool serve_ready(void)
     opal_helper_is_polling = true;
     resume_favourite();
     if (run_ready())
-        opal_bell_ring(&opal_job.seat->doorbell);
+        opal_bell_ring(&opal_job.proc->doorbell);
     bool quiet = opal_progress_in_helper();
     opal_guard_unlock();
     return quiet;

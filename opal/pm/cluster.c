@@ -9,13 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define CARD_KEY "oriel-card"
+#define MODEX_KEY "oriel-modex"
 
 static const struct opal_store *store;
 
-static void exchange(const void *card, size_t bytes)
+static void exchange(const void *modex, size_t bytes)
 {
-    store->put(CARD_KEY, card, bytes);
+    store->put(MODEX_KEY, modex, bytes);
     store->fence();
 }
 
@@ -24,9 +24,9 @@ static void barrier(void)
     store->fence();
 }
 
-static size_t read_card(int rank, char card[OPAL_CARD_BYTES])
+static size_t read_modex(int rank, char modex[OPAL_MODEX_BYTES])
 {
-    return store->get(rank, CARD_KEY, card, OPAL_CARD_BYTES);
+    return store->get(rank, MODEX_KEY, modex, OPAL_MODEX_BYTES);
 }
 
 static bool has_unread_output(int fd)
@@ -73,7 +73,7 @@ static void refuse_slurm_without_pmi(void)
 
 const struct opal_manager *opal_pm_join_cluster(void)
 {
-    static struct opal_manager manager = {.exchange = exchange, .card = read_card, .barrier = barrier};
+    static struct opal_manager manager = {.exchange = exchange, .modex = read_modex, .barrier = barrier};
     /* An outer launcher's variables may be inherited, but not its PMI-1 socket, so that is tried first. */
     store = opal_store_pmi1() ?: load_pmix();
     if (!store) {

@@ -4,14 +4,14 @@
 #include "opal/pm/pm.h"
 
 struct opal_manager {
-    void (*exchange)(const void *card, size_t bytes);
-    size_t (*card)(int rank, char card[OPAL_CARD_BYTES]);
+    void (*exchange)(const void *modex, size_t bytes);
+    size_t (*modex)(int rank, char modex[OPAL_MODEX_BYTES]);
     void (*barrier)(void);
     void (*leave)(void); /* optional */
     void (*abort)(int status);
 };
 
-/* Each fills opal_job, apart from `board` and `seat`. The first two return NULL if the environment
+/* Each fills opal_job, apart from `proc_table` and `proc`. The first two return NULL if the environment
  * shows no such launcher. */
 const struct opal_manager *opal_pm_join_mpirun(void);
 const struct opal_manager *opal_pm_join_cluster(void);
@@ -19,5 +19,5 @@ const struct opal_manager *opal_pm_join_alone(void);
 
 /* The value of a variable that the launcher must have set to a number from 0 up. */
 int opal_pm_number_from(const char *variable);
-/* opal_board_create, or the end of the job. */
+/* opal_proc_table_create, or the end of the job. */
 int opal_pm_create_segment(int ranks, int launcher_pid);

@@ -19,7 +19,7 @@ static void barrier(void)
 {
     static uint32_t everyone;
     everyone += opal_job.size;
-    _Atomic uint32_t *arrivals = &opal_job.board->exchange_arrivals;
+    _Atomic uint32_t *arrivals = &opal_job.proc_table->exchange_arrivals;
     uint32_t seen = ++*arrivals;
     if (seen == everyone)
         syscall(SYS_futex, arrivals, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
@@ -27,32 +27,32 @@ static void barrier(void)
         syscall(SYS_futex, arrivals, FUTEX_WAIT, seen, NULL, NULL, 0);
 }
 
-static void exchange(const void *card, size_t bytes)
+static void exchange(const void *modex, size_t bytes)
 {
-    memcpy(opal_job.seat->card, card, bytes);
-    opal_job.seat->card_bytes = bytes;
+    memcpy(opal_job.proc->modex, modex, bytes);
+    opal_job.proc->modex_bytes = bytes;
     barrier();
 }
 
-static size_t read_card(int rank, char card[OPAL_CARD_BYTES])
+static size_t read_modex(int rank, char modex[OPAL_MODEX_BYTES])
 {
-    const struct opal_seat *seat = opal_seat_of(rank);
-    memcpy(card, seat->card, seat->card_bytes);
-    return seat->card_bytes;
+    const struct opal_proc *proc = opal_proc_of(rank);
+    memcpy(modex, proc->modex, proc->modex_bytes);
+    return proc->modex_bytes;
 }
 
-/* mpirun may be only our grandparent, so our exit alone would not make it look at the board. */
+/* mpirun may be only our grandparent, so our exit alone would not make it look at the process table. */
 static void alert_mpirun(int status)
 {
     (void)status;
-    if (opal_job.seat && opal_job.board->launcher_pid != getpid())
-        kill(opal_job.board->launcher_pid, SIGCHLD);
+    if (opal_job.proc && opal_job.proc_table->launcher_pid != getpid())
+        kill(opal_job.proc_table->launcher_pid, SIGCHLD);
 }
 
 static const struct opal_manager *fill_one_node(void)
 {
     static const struct opal_manager manager = {
-        .exchange = exchange, .barrier = barrier, .card = read_card, .abort = alert_mpirun};
+        .exchange = exchange, .barrier = barrier, .modex = read_modex, .abort = alert_mpirun};
     opal_job.local_rank = opal_job.rank;
     opal_job.local_size = opal_job.size;
     opal_job.local_rank_of = opal_calloc(opal_job.size, sizeof(int));

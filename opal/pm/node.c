@@ -64,8 +64,8 @@ static void take_places(const struct welcome *welcome, const int *ranks, int seg
     opal_job.local_size = welcome->members;
     opal_job.local_rank_of = opal_malloc(opal_job.size * sizeof(int));
     memset(opal_job.local_rank_of, -1, opal_job.size * sizeof(int));
-    for (int seat = 0; seat < welcome->members; seat++)
-        opal_job.local_rank_of[ranks[seat]] = seat;
+    for (int local_rank = 0; local_rank < welcome->members; local_rank++)
+        opal_job.local_rank_of[ranks[local_rank]] = local_rank;
     opal_job.local_rank = opal_job.local_rank_of[opal_job.rank];
 }
 
@@ -132,8 +132,8 @@ static void lead(int listener)
     struct welcome welcome;
     struct member *members = gather_members(listener, &welcome);
     int *ranks = opal_calloc(welcome.members, sizeof(int));
-    for (int seat = 0; seat < welcome.members; seat++)
-        ranks[seat] = members[seat].rank;
+    for (int local_rank = 0; local_rank < welcome.members; local_rank++)
+        ranks[local_rank] = members[local_rank].rank;
     take_places(&welcome, ranks, opal_pm_create_segment(welcome.members, getppid()));
 
     union one_descriptor control = {.space = {0}};
@@ -143,11 +143,11 @@ static void lead(int listener)
     struct iovec parts[] = {{&welcome, sizeof welcome}, {ranks, welcome.members * sizeof(int)}};
     struct msghdr message = {
         .msg_iov = parts, .msg_iovlen = 2, .msg_control = &control, .msg_controllen = sizeof control};
-    for (int seat = 1; seat < welcome.members; seat++) {
-        if (sendmsg(members[seat].socket, &message, MSG_NOSIGNAL) < 0)
-            opal_fatal("MPI_Init: cannot pass the shared segment to rank %d: %s", ranks[seat],
+    for (int local_rank = 1; local_rank < welcome.members; local_rank++) {
+        if (sendmsg(members[local_rank].socket, &message, MSG_NOSIGNAL) < 0)
+            opal_fatal("MPI_Init: cannot pass the shared segment to rank %d: %s", ranks[local_rank],
                        strerror(errno));
-        close(members[seat].socket);
+        close(members[local_rank].socket);
     }
     free(ranks);
     free(members);

@@ -27,37 +27,37 @@ int opal_pm_number_from(const char *variable)
 
 int opal_pm_create_segment(int ranks, int launcher_pid)
 {
-    int fd = opal_board_create(ranks, launcher_pid);
+    int fd = opal_proc_table_create(ranks, launcher_pid);
     if (fd < 0)
-        opal_fatal("MPI_Init: cannot create the node's shared segment: %s", opal_board_strerror(errno));
+        opal_fatal("MPI_Init: cannot create the node's shared segment: %s", opal_proc_table_strerror(errno));
     return fd;
 }
 
-static void take_seat(void)
+static void claim_own_proc(void)
 {
-    opal_job.board = opal_board_map(opal_job.segment_fd);
-    if (!opal_job.board)
-        opal_fatal("MPI_Init: cannot map the node's shared segment: %s", opal_board_strerror(errno));
-    if (opal_job.local_rank >= opal_job.local_size || opal_job.local_size != opal_job.board->ranks)
+    opal_job.proc_table = opal_proc_table_map(opal_job.segment_fd);
+    if (!opal_job.proc_table)
+        opal_fatal("MPI_Init: cannot map the node's shared segment: %s", opal_proc_table_strerror(errno));
+    if (opal_job.local_rank >= opal_job.local_size || opal_job.local_size != opal_job.proc_table->ranks)
         opal_fatal("MPI_Init: the environment says rank %d of %d on this node, but the job has %d here",
-                   opal_job.local_rank, opal_job.local_size, opal_job.board->ranks);
-    struct opal_seat *seat = &opal_job.board->seats[opal_job.local_rank];
-    if (seat->state != OPAL_RANK_UNSTARTED)
-        opal_fatal("MPI_Init: process %d has already been this rank; a rank runs one MPI program", seat->pid);
-    seat->pid = getpid();
-    seat->state = OPAL_RANK_RUNNING;
-    opal_job.seat = seat;
+                   opal_job.local_rank, opal_job.local_size, opal_job.proc_table->ranks);
+    struct opal_proc *proc = &opal_job.proc_table->procs[opal_job.local_rank];
+    if (proc->state != OPAL_RANK_UNSTARTED)
+        opal_fatal("MPI_Init: process %d has already been this rank; a rank runs one MPI program", proc->pid);
+    proc->pid = getpid();
+    proc->state = OPAL_RANK_RUNNING;
+    opal_job.proc = proc;
 }
 
 void opal_pm_init(void)
 {
     manager = opal_pm_join_mpirun() ?: opal_pm_join_cluster() ?: opal_pm_join_alone();
-    take_seat();
+    claim_own_proc();
 }
 
 void opal_pm_finalize(void)
 {
-    opal_job.seat->state = OPAL_RANK_FINALIZED;
+    opal_job.proc->state = OPAL_RANK_FINALIZED;
     if (manager->leave)
         manager->leave();
     manager = NULL;
@@ -77,9 +77,9 @@ static void await_reading_of_errors(void)
 void opal_pm_abort(int status)
 {
     fflush(NULL);
-    if (opal_job.seat) {
-        atomic_compare_exchange_strong(&opal_job.board->first_abort, &(int){0}, 1 + status);
-        opal_job.seat->state = OPAL_RANK_ABORTED;
+    if (opal_job.proc) {
+        atomic_compare_exchange_strong(&opal_job.proc_table->first_abort, &(int){0}, 1 + status);
+        opal_job.proc->state = OPAL_RANK_ABORTED;
     }
     await_reading_of_errors();
     const struct opal_manager *told = manager;
@@ -89,16 +89,17 @@ void opal_pm_abort(int status)
     _exit(status);
 }
 
-void opal_pm_exchange(const void *card, size_t bytes)
+void opal_pm_exchange(const void *modex, size_t bytes)
 {
-    if (bytes > OPAL_CARD_BYTES)
-        opal_fatal("MPI_Init: our network addresses take %zu bytes; the limit is %d", bytes, OPAL_CARD_BYTES);
-    manager->exchange(card, bytes);
+    if (bytes > OPAL_MODEX_BYTES)
+        opal_fatal("MPI_Init: our network addresses take %zu bytes; the limit is %d", bytes,
+                   OPAL_MODEX_BYTES);
+    manager->exchange(modex, bytes);
 }
 
-size_t opal_pm_card(int rank, char card[OPAL_CARD_BYTES])
+size_t opal_pm_modex(int rank, char modex[OPAL_MODEX_BYTES])
 {
-    return manager->card(rank, card);
+    return manager->modex(rank, modex);
 }
 
 void opal_pm_barrier(void)

@@ -1,37 +1,38 @@
 /* The process manager: who we are, who shares our node, and how to end the job, under any launcher. */
 #pragma once
 
-#include "opal/pm/board.h"
+#include "opal/pm/proc_table.h"
 
 struct opal_job {
     int rank, size;
     int appnum;
     int local_rank, local_size;
-    int *local_rank_of; /* by rank: its seat on our board, or -1 if it is on another node */
+    int *local_rank_of; /* by rank: its index in our process table, or -1 if it is on another node */
     int segment_fd;
-    struct opal_board *board;
-    struct opal_seat *seat; /* our own */
+    struct opal_proc_table *proc_table;
+    struct opal_proc *proc; /* our own */
     bool oversubscribed;    /* the node's ranks outnumber the cores that they may use */
 };
 extern OPAL_HIDDEN struct opal_job opal_job;
 
-/* Fills opal_job and our seat's pid and state, or ends the process with a message. */
+/* Fills opal_job and our own pid and state, or ends the process with a message. */
 void opal_pm_init(void);
 void opal_pm_finalize(void);
 /* Ends every rank of the job. Safe before opal_pm_init. */
 _Noreturn void opal_pm_abort(int status);
 
-/* Collective, at most once, and only in jobs that use a network: publishes up to OPAL_CARD_BYTES. */
-void opal_pm_exchange(const void *card, size_t bytes);
-/* Copies what `rank` published into `card` and returns its length. Callable from any one thread at a time. */
-size_t opal_pm_card(int rank, char card[OPAL_CARD_BYTES]);
+/* Collective, at most once, and only in jobs that use a network: publishes up to OPAL_MODEX_BYTES. */
+void opal_pm_exchange(const void *modex, size_t bytes);
+/* Copies what `rank` published into `modex` and returns its length. Callable from any one thread at a time.
+ */
+size_t opal_pm_modex(int rank, char modex[OPAL_MODEX_BYTES]);
 
 /* Collective, through the launcher. Drives no progress. */
 void opal_pm_barrier(void);
 
 /* NULL for a rank on another node. */
-static inline struct opal_seat *opal_seat_of(int rank)
+static inline struct opal_proc *opal_proc_of(int rank)
 {
-    int seat = opal_job.local_rank_of[rank];
-    return seat < 0 ? NULL : &opal_job.board->seats[seat];
+    int local_rank = opal_job.local_rank_of[rank];
+    return local_rank < 0 ? NULL : &opal_job.proc_table->procs[local_rank];
 }

@@ -145,7 +145,7 @@ bool opal_budget_commit(void *address, size_t bytes)
         return opal_budget_allows(bytes);
     size_t skew = (uintptr_t)address % getpagesize(), left = bytes + skew;
     char *next = (char *)address - skew;
-    _Atomic uint64_t *promised = &opal_job.board->promised_bytes;
+    _Atomic uint64_t *promised = &opal_job.proc_table->promised_bytes;
     bool granted = fits(bytes, atomic_fetch_add(promised, left) + left);
     while (granted && left) {
         size_t step = OPAL_MIN(left, COMMIT_STEP);

@@ -16,22 +16,22 @@ typedef ssize_t copy_call(pid_t, const struct iovec *, unsigned long, const stru
                           unsigned long);
 
 static uint64_t nonce;
-static uint8_t *reach_of_seat;
+static uint8_t *reach_of_proc;
 
 void opal_cross_memory_init(void)
 {
-    reach_of_seat = opal_calloc(opal_job.local_size, 1);
+    reach_of_proc = opal_calloc(opal_job.local_size, 1);
     /* Yama lets only this process's descendants attach; without Yama the call fails harmlessly. */
-    prctl(PR_SET_PTRACER, opal_job.board->launcher_pid);
+    prctl(PR_SET_PTRACER, opal_job.proc_table->launcher_pid);
     if (getrandom(&nonce, sizeof nonce, 0) != sizeof nonce)
         return;
-    opal_job.seat->nonce = nonce;
-    opal_job.seat->nonce_address = (uintptr_t)&nonce;
+    opal_job.proc->nonce = nonce;
+    opal_job.proc->nonce_address = (uintptr_t)&nonce;
 }
 
 void opal_cross_memory_finalize(void)
 {
-    free(reach_of_seat);
+    free(reach_of_proc);
     opal_routes_finalize();
 }
 
@@ -39,9 +39,9 @@ static bool copy(copy_call *call, int rank, char *local, uint64_t remote, size_t
 {
     while (bytes) {
         struct iovec here = {local, bytes}, there = {(void *)(uintptr_t)remote, bytes};
-        ssize_t done = call(opal_seat_of(rank)->pid, &here, 1, &there, 1, 0);
+        ssize_t done = call(opal_proc_of(rank)->pid, &here, 1, &there, 1, 0);
         if (done <= 0) {
-            reach_of_seat[opal_job.local_rank_of[rank]] = REFUSED;
+            reach_of_proc[opal_job.local_rank_of[rank]] = REFUSED;
             return false;
         }
         local += done;
@@ -55,12 +55,12 @@ bool opal_cross_memory_reaches(int rank)
 {
     if (!opal_shares_memory_with(rank))
         return false;
-    uint8_t *reach = &reach_of_seat[opal_job.local_rank_of[rank]];
+    uint8_t *reach = &reach_of_proc[opal_job.local_rank_of[rank]];
     if (*reach == UNPROBED) {
-        const struct opal_seat *seat = opal_seat_of(rank);
+        const struct opal_proc *proc = opal_proc_of(rank);
         uint64_t seen = 0;
-        bool read = copy(process_vm_readv, rank, (char *)&seen, seat->nonce_address, sizeof seen);
-        *reach = read && seen == seat->nonce ? REACHABLE : REFUSED;
+        bool read = copy(process_vm_readv, rank, (char *)&seen, proc->nonce_address, sizeof seen);
+        *reach = read && seen == proc->nonce ? REACHABLE : REFUSED;
     }
     return *reach == REACHABLE;
 }

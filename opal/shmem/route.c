@@ -13,7 +13,7 @@
  * cache. */
 #define MESSAGE_ALLOWANCE 1.4f
 
-static struct opal_timed_choice (*histories)[OPAL_ROUTE_USERS][SIZE_CLASSES]; /* by seat */
+static struct opal_timed_choice (*histories)[OPAL_ROUTE_USERS][SIZE_CLASSES]; /* by local rank */
 
 static struct opal_timed_choice *history_of(enum opal_route_user user, int peer, size_t bytes)
 {

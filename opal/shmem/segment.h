@@ -1,11 +1,11 @@
-/* Views of the node's segment (opal/pm/board.h). Shared memory is named by its offset in the segment,
+/* Views of the node's segment (opal/pm/proc_table.h). Shared memory is named by its offset in the segment,
  * so a mapping never goes stale. Callers hold the guard.
  *
  * A rank's slice has two halves. The lower mirrors its address space, for pages moved in at the same
  * address (moved_pages.h). The upper starts with its message ring; its heap (heap.h) takes the rest. */
 #pragma once
 
-#include "opal/pm/board.h"
+#include "opal/pm/proc_table.h"
 
 /* The unit of mapping. An address is congruent to its offset modulo this. */
 #define OPAL_PIECE_BYTES (UINT64_C(16) << 20)

@@ -81,17 +81,17 @@ struct opal_endpoint *opal_endpoint_open(int rank)
 static void start_networks(bool ucx_required)
 {
     struct {
-        struct opal_tcp_card tcp;
-        char ucx[OPAL_CARD_BYTES - sizeof(struct opal_tcp_card)];
-    } card = {0};
+        struct opal_tcp_contact tcp;
+        char ucx[OPAL_MODEX_BYTES - sizeof(struct opal_tcp_contact)];
+    } modex = {0};
     if (tcp_in_use && !opal_param_allows(opal_param.btl, "tcp"))
         opal_fatal("--mca btl %s leaves no transport to some ranks; allow tcp", opal_param.btl);
     if (tcp_in_use)
-        opal_tcp_init(&card.tcp);
+        opal_tcp_init(&modex.tcp);
     size_t ucx_bytes = ucx_tried && (ucx_required || opal_ucx_sees_a_card())
-                           ? opal_ucx_init(ucx_required, card.ucx, sizeof card.ucx)
+                           ? opal_ucx_init(ucx_required, modex.ucx, sizeof modex.ucx)
                            : 0;
-    opal_pm_exchange(&card, sizeof card.tcp + ucx_bytes);
+    opal_pm_exchange(&modex, sizeof modex.tcp + ucx_bytes);
     if (ucx_bytes)
         opal_ucx_start_serving();
 }

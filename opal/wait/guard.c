@@ -28,8 +28,8 @@ void opal_guard_wake_contender(void)
 void opal_guard_hand_over(void)
 {
     /* Our own threads arm the bell under the guard, so no fence is needed. */
-    if (opal_job.seat)
-        opal_bell_ring(&opal_job.seat->doorbell);
+    if (opal_job.proc)
+        opal_bell_ring(&opal_job.proc->doorbell);
     opal_guard_unlock();
 }
 

@@ -44,7 +44,7 @@ void opal_helper_join(pthread_t thread)
 
 static void *serve(void *unused)
 {
-    struct opal_bell *bell = &opal_job.seat->helper_bell;
+    struct opal_bell *bell = &opal_job.proc->helper_bell;
     opal_guard_lock();
     while (running) {
         uint32_t rings = opal_bell_arm(bell);
@@ -73,7 +73,7 @@ void opal_helper_stop(void)
     if (!running)
         return;
     running = false;
-    opal_bell_ring(&opal_job.seat->helper_bell);
+    opal_bell_ring(&opal_job.proc->helper_bell);
     opal_helper_join(helper);
 }
 

@@ -10,7 +10,7 @@ pthread_t opal_helper_spawn(void *(*body)(void *));
 /* Lets go of the guard while it waits. */
 void opal_helper_join(pthread_t thread);
 
-/* The helper that sleeps on our seat's helper bell. Both calls may be repeated. */
+/* The helper that sleeps on our own helper bell. Both calls may be repeated. */
 void opal_helper_start(void);
 void opal_helper_stop(void);
 

@@ -2,7 +2,7 @@
 
 #include "opal/pm/pm.h"
 #include "opal/wait/guard.h"
-#include "opal/wait/roll_call.h"
+#include "opal/wait/status_query.h"
 
 #include <sched.h>
 
@@ -40,7 +40,7 @@ OPAL_INLINE int drive(bool user_code_allowed)
             work += poller->poll();
     /* What we did may be what another of our threads sleeps for. */
     if (work && opal_guard_enabled)
-        opal_bell_ring(&opal_job.seat->doorbell);
+        opal_bell_ring(&opal_job.proc->doorbell);
     return work;
 }
 
@@ -63,7 +63,7 @@ bool opal_progress_in_helper(void)
     opal_helper_is_polling = true;
     int work = drive(false);
     if (work)
-        opal_roll_call_note_activity();
+        opal_status_query_note_activity();
     bool quiet = !work && may_sleep(false);
     opal_helper_is_polling = false;
     return quiet;
@@ -82,9 +82,9 @@ static void yield_core(void)
 
 static void answer_if_live(const struct opal_waiter *waiter)
 {
-    uint32_t question = atomic_load(&opal_job.board->question);
+    uint32_t question = atomic_load(&opal_job.proc_table->question);
     if (OPAL_UNLIKELY(question & OPAL_QUESTION_LIVE))
-        opal_roll_call_answer(question, waiter, false);
+        opal_status_query_answer(question, waiter, false);
 }
 
 void opal_progress_politely(void)
@@ -101,15 +101,15 @@ void opal_progress_politely(void)
 static void sleep_on_doorbell(struct opal_waiter *waiter)
 {
     if (!waiter->slept)
-        opal_roll_call_note_activity();
+        opal_status_query_note_activity();
     waiter->slept = true;
     if (waiter->question)
-        opal_roll_call_answer(waiter->question, waiter, true);
-    uint64_t deadline_ns = waiter->deadline_ns ?: opal_roll_call_watch();
+        opal_status_query_answer(waiter->question, waiter, true);
+    uint64_t deadline_ns = waiter->deadline_ns ?: opal_status_query_watch();
     bool guarded = opal_guard_enabled;
     if (guarded)
         opal_guard_unlock();
-    opal_bell_sleep(&opal_job.seat->doorbell, waiter->rings_seen, deadline_ns);
+    opal_bell_sleep(&opal_job.proc->doorbell, waiter->rings_seen, deadline_ns);
     if (guarded)
         opal_guard_lock();
 }
@@ -132,8 +132,8 @@ static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
         yield_core();
         return;
     }
-    waiter->rings_seen = opal_bell_arm(&opal_job.seat->doorbell);
-    waiter->question = atomic_load(&opal_job.board->question);
+    waiter->rings_seen = opal_bell_arm(&opal_job.proc->doorbell);
+    waiter->question = atomic_load(&opal_job.proc_table->question);
     waiter->armed = true;
     waiter->drowsy = true;
 }
@@ -141,7 +141,7 @@ static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
 /* Only guard holders write the hint, and nothing is ordered by it. */
 static void count_attending(int change)
 {
-    _Atomic int *attending = &opal_job.seat->attending;
+    _Atomic int *attending = &opal_job.proc->attending;
     atomic_store_explicit(attending, atomic_load_explicit(attending, memory_order_relaxed) + change,
                           memory_order_relaxed);
 }

@@ -4,7 +4,7 @@
  * publishes, fences and then looks at the bell. */
 #pragma once
 
-#include "opal/pm/board.h"
+#include "opal/pm/proc_table.h"
 
 #include <stdio.h>
 
@@ -26,7 +26,7 @@ bool opal_progress_in_helper(void);
 /* The same for test and probe calls: gives the core away now and then if nothing happens. */
 void opal_progress_politely(void);
 
-/* Tells a roll call what a wait is for, by going on from "waits in MPI_Recv". */
+/* Tells a status query what a wait is for, by going on from "waits in MPI_Recv". */
 typedef void opal_explainer(FILE *text, const void *subject);
 
 struct opal_waiter {
@@ -36,7 +36,7 @@ struct opal_waiter {
     uint32_t rings_seen;
     uint64_t idle_since_ns;
     uint64_t deadline_ns; /* if set, no sleep lasts past it */
-    uint32_t question;    /* the roll call as of when the bell was armed */
+    uint32_t question;    /* the status query as of when the bell was armed */
     bool started, armed, slept;
     bool drowsy; /* has spun long enough: sleeps again at once after a wake-up that brought no work */
 };

@@ -76,7 +76,7 @@ struct ompi_osc_target {
     bool started;             /* is in the group given to MPI_Win_start */
     bool opened_lazily;
     uint8_t lock_granted;     /* the type of our own lock that this rank holds by message, or 0 */
-    uint8_t posts, completes; /* ours to this rank, wrapping; only roll calls read them */
+    uint8_t posts, completes; /* ours to this rank, wrapping; only status queries read them */
 };
 
 /* The direct view of a dynamic window's target: the mapped region used last. It holds while
@@ -223,7 +223,7 @@ void ompi_osc_start(bool threaded);
 /* Collective, while messages still work; and once no more can arrive. */
 void ompi_osc_stop(void);
 void ompi_osc_finalize(void);
-/* Tells a roll call of a lock or a reply that this rank awaits, if there is one. */
+/* Tells a status query of a lock or a reply that this rank awaits, if there is one. */
 void ompi_osc_explain(FILE *text);
 /* The job is about to end with an error. */
 void ompi_osc_abort(void);

@@ -1,7 +1,7 @@
 /* mpirun's parts: the command line, placing ranks on cores, starting them, their output, and their end. */
 #pragma once
 
-#include "opal/pm/board.h"
+#include "opal/pm/proc_table.h"
 
 #include <event2/event.h>
 #include <sched.h>
@@ -79,7 +79,7 @@ struct rank {
 struct job {
     const struct options *options;
     struct event_base *events;
-    struct opal_board *board;
+    struct opal_proc_table *proc_table;
     struct rank *ranks;
     int size, running;
 };

@@ -76,7 +76,7 @@ static _Noreturn void become_rank(const struct job *job, const struct launch *la
     setpgid(0, 0);
     for (int fd = 0; fd < 3; fd++)
         dup2(launch->stdio[fd], fd);
-    die_with_mpirun(launch, job->board->launcher_pid);
+    die_with_mpirun(launch, job->proc_table->launcher_pid);
     fcntl(launch->segment_fd, F_SETFD, 0);
     if (placement->cpus)
         sched_setaffinity(0, placement->set_bytes, placement->cpus[launch->rank]);
@@ -109,10 +109,11 @@ static void spawn_rank(struct job *job, struct launch *launch)
 
 void spawn_all(struct job *job, const struct placement *placement)
 {
-    struct launch launch = {.placement = placement, .segment_fd = opal_board_create(job->size, getpid())};
-    if (launch.segment_fd < 0 || !(job->board = opal_board_map(launch.segment_fd)) ||
+    struct launch launch = {.placement = placement,
+                            .segment_fd = opal_proc_table_create(job->size, getpid())};
+    if (launch.segment_fd < 0 || !(job->proc_table = opal_proc_table_map(launch.segment_fd)) ||
         pipe2(launch.lifeline, O_CLOEXEC) != 0)
-        refuse("cannot create the job's shared segment: %s", opal_board_strerror(errno));
+        refuse("cannot create the job's shared segment: %s", opal_proc_table_strerror(errno));
     getrlimit(RLIMIT_NOFILE, &launch.open_files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){launch.open_files.rlim_max, launch.open_files.rlim_max});
 

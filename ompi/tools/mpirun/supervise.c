@@ -1,6 +1,6 @@
 /* Watching the job: the first failure decides the exit status and ends the other ranks. */
 #include "ompi/tools/mpirun/mpirun.h"
-#include "opal/wait/roll_call.h"
+#include "opal/wait/status_query.h"
 #include "opal/wait/threads.h"
 
 #include <errno.h>
@@ -49,14 +49,14 @@ static void fail(struct job *job, int status)
 }
 
 /* A rank that aborts has said why itself. */
-static void check_board(struct job *job)
+static void check_rank_states(struct job *job)
 {
-    if (!ending && job->board->first_abort) {
+    if (!ending && job->proc_table->first_abort) {
         aborted = true;
-        fail(job, job->board->first_abort - 1);
+        fail(job, job->proc_table->first_abort - 1);
     }
     for (int rank = 0; absent_rank >= 0 && rank < job->size && !ending; rank++) {
-        if (job->board->seats[rank].state == OPAL_RANK_RUNNING) {
+        if (job->proc_table->procs[rank].state == OPAL_RANK_RUNNING) {
             output_say("rank %d exited without calling MPI_Init, though rank %d called it", absent_rank,
                        rank);
             fail(job, EXIT_FAILURE);
@@ -68,13 +68,13 @@ static void on_recheck(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     struct job *job = context;
-    check_board(job);
+    check_rank_states(job);
     event_base_once(job->events, -1, EV_TIMEOUT, on_recheck, job, &recheck_period);
 }
 
 static void judge_exit(struct job *job, int rank, int status)
 {
-    int state = job->board->seats[rank].state, code = WEXITSTATUS(status);
+    int state = job->proc_table->procs[rank].state, code = WEXITSTATUS(status);
     /* Ranks that lose their connection to a crashing one may abort before it is gone, but it came first. */
     if (aborted && WIFSIGNALED(status) && WTERMSIG(status) != SIGTERM &&
         (WTERMSIG(status) != SIGKILL || !sent_sigkill)) {
@@ -116,12 +116,12 @@ static void on_child(evutil_socket_t number, short what, void *context)
                 continue;
             job->ranks[rank].exited = true;
             job->running--;
-            if (job->board->seats[rank].state == OPAL_RANK_ABORTED)
-                check_board(job);
+            if (job->proc_table->procs[rank].state == OPAL_RANK_ABORTED)
+                check_rank_states(job);
             judge_exit(job, rank, status);
         }
     }
-    check_board(job);
+    check_rank_states(job);
     if (job->running == 0)
         event_base_loopbreak(job->events);
 }
@@ -164,7 +164,7 @@ static void on_answers_due(evutil_socket_t fd, short what, void *context)
     char *table = NULL;
     size_t bytes = 0;
     FILE *text = open_memstream(&table, &bytes);
-    opal_roll_call_print(text, job->board);
+    opal_status_query_print(text, job->proc_table);
     fclose(text);
     if (bytes)
         table[bytes - 1] = '\0';
@@ -173,17 +173,17 @@ static void on_answers_due(evutil_socket_t fd, short what, void *context)
     else
         output_say("what the ranks are doing:\n%s", table);
     free(table);
-    opal_roll_call_end_live(job->board);
+    opal_status_query_end_live(job->proc_table);
     if (timed_out)
         fail(job, ETIMEDOUT);
 }
 
-static void call_the_roll(struct job *job)
+static void query_the_ranks(struct job *job)
 {
     if (asking || ending)
         return;
     asking = true;
-    opal_roll_call_ask(job->board, true);
+    opal_status_query_ask(job->proc_table, true);
     event_base_once(job->events, -1, EV_TIMEOUT, on_answers_due, job, &time_to_answer);
 }
 
@@ -192,11 +192,11 @@ static void on_status_signal(evutil_socket_t number, short what, void *context)
 {
     (void)what;
     struct job *job = context;
-    call_the_roll(job);
+    query_the_ranks(job);
     for (int rank = 0; rank < job->size; rank++) {
         if (job->ranks[rank].exited)
             continue;
-        pid_t child = job->ranks[rank].pid, program = job->board->seats[rank].pid;
+        pid_t child = job->ranks[rank].pid, program = job->proc_table->procs[rank].pid;
         if (opal_process_expects_signal(child, number))
             kill(child, number);
         if (program > 0 && program != child && getpgid(program) == child &&
@@ -209,7 +209,7 @@ static void on_timeout(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     timed_out = true;
-    call_the_roll(context);
+    query_the_ranks(context);
 }
 
 void supervise_watch(struct job *job)

@@ -28,7 +28,7 @@ enum { APPLICATION_WANTS_ROOM = 1, HELPER_WANTS_ROOM = 2 };
 struct shm_endpoint {
     struct opal_endpoint base;
     struct ring *ring;
-    struct opal_seat *seat;
+    struct opal_proc *proc;
     struct ring_position head_seen;
     struct ring_position claimed;    /* after our latest message */
     struct opal_parcel *reserved;    /* if the open reservation is in the backlog */
@@ -44,13 +44,13 @@ struct shm_endpoint {
 static const struct opal_transport transport;
 static struct ring *inbox;
 static struct ring_position read_up_to;
-static struct shm_endpoint **endpoints; /* by seat */
+static struct shm_endpoint **endpoints; /* by local rank */
 static struct shm_endpoint *tended;     /* those with a backlog or an urgent message */
 static unsigned polls_since_urgent;
 
-static struct ring *map_ring(int seat)
+static struct ring *map_ring(int local_rank)
 {
-    struct ring *ring = opal_segment_map(opal_segment_ring(seat), sizeof *ring);
+    struct ring *ring = opal_segment_map(opal_segment_ring(local_rank), sizeof *ring);
     if (!ring)
         opal_fatal("cannot map a message ring: the address space is exhausted");
     return ring;
@@ -58,17 +58,17 @@ static struct ring *map_ring(int seat)
 
 struct opal_endpoint *opal_shm_open(int rank)
 {
-    int seat = opal_job.local_rank_of[rank];
-    if (!endpoints[seat]) {
+    int local_rank = opal_job.local_rank_of[rank];
+    if (!endpoints[local_rank]) {
         struct shm_endpoint *endpoint = opal_calloc(1, sizeof *endpoint);
         endpoint->base = (struct opal_endpoint){.transport = &transport, .rank = rank};
-        endpoint->ring = map_ring(seat);
-        endpoint->seat = opal_seat_of(rank);
+        endpoint->ring = map_ring(local_rank);
+        endpoint->proc = opal_proc_of(rank);
         endpoint->head_seen = atomic_load(&endpoint->ring->head);
         STAILQ_INIT(&endpoint->backlog);
-        endpoints[seat] = endpoint;
+        endpoints[local_rank] = endpoint;
     }
-    return &endpoints[seat]->base;
+    return &endpoints[local_rank]->base;
 }
 
 static void tend(struct shm_endpoint *endpoint)
@@ -108,7 +108,7 @@ OPAL_INLINE void publish(struct shm_endpoint *to, enum opal_am_tag tag, size_t b
     slot->tag = tag;
     /* Pairs with the acquire in receive. */
     atomic_store_explicit(&slot->stamp, to->claimed.slots, memory_order_release);
-    opal_bell_ring(&to->seat->doorbell);
+    opal_bell_ring(&to->proc->doorbell);
     if (tag == OPAL_AM_RMA_REQUEST) {
         if (!tended)
             polls_since_urgent = 0;
@@ -227,8 +227,8 @@ static void nudge(struct shm_endpoint *to, bool last_chance)
     bool read = (int32_t)(head.slots - to->claimed.slots) >= 0;
     if (read && opal_endpoint_has_room(&to->base)) {
         to->urgent = false;
-    } else if (last_chance || !atomic_load(&to->seat->attending)) {
-        opal_bell_ring(&to->seat->helper_bell);
+    } else if (last_chance || !atomic_load(&to->proc->attending)) {
+        opal_bell_ring(&to->proc->helper_bell);
         to->urgent = false;
     }
 }
@@ -254,15 +254,15 @@ static OPAL_NOINLINE void announce_room(void)
     opal_full_fence();
     if (!atomic_load(&inbox->crowded) || !atomic_exchange(&inbox->crowded, 0))
         return;
-    for (int seat = 0; seat < opal_job.local_size; seat++) {
-        struct ring *ring = endpoints[seat] ? endpoints[seat]->ring : map_ring(seat);
+    for (int local_rank = 0; local_rank < opal_job.local_size; local_rank++) {
+        struct ring *ring = endpoints[local_rank] ? endpoints[local_rank]->ring : map_ring(local_rank);
         uint32_t wanted = atomic_load(&ring->wants_room) ? atomic_exchange(&ring->wants_room, 0) : 0;
         if (wanted)
-            opal_bell_ring(&opal_job.board->seats[seat].doorbell);
+            opal_bell_ring(&opal_job.proc_table->procs[local_rank].doorbell);
         if (wanted & HELPER_WANTS_ROOM)
-            opal_bell_ring(&opal_job.board->seats[seat].helper_bell);
-        if (!endpoints[seat])
-            opal_segment_unmap(opal_segment_ring(seat), sizeof *ring);
+            opal_bell_ring(&opal_job.proc_table->procs[local_rank].helper_bell);
+        if (!endpoints[local_rank])
+            opal_segment_unmap(opal_segment_ring(local_rank), sizeof *ring);
     }
 }
 
@@ -336,7 +336,7 @@ void opal_shm_init(void)
 static bool all_sent(void)
 {
     for (const struct shm_endpoint *to = tended; to; to = to->next_tended)
-        if (!opal_endpoint_has_room(&to->base) && atomic_load(&to->seat->state) != OPAL_RANK_FINALIZED)
+        if (!opal_endpoint_has_room(&to->base) && atomic_load(&to->proc->state) != OPAL_RANK_FINALIZED)
             return false;
     return true;
 }
@@ -347,10 +347,10 @@ void opal_shm_finalize(void)
     while (!all_sent())
         opal_progress_politely();
     opal_poller_remove(&poller);
-    for (int seat = 0; seat < opal_job.local_size; seat++) {
-        while (endpoints[seat] && !STAILQ_EMPTY(&endpoints[seat]->backlog))
-            opal_backlog_pop(&endpoints[seat]->base, &endpoints[seat]->backlog);
-        free(endpoints[seat]);
+    for (int local_rank = 0; local_rank < opal_job.local_size; local_rank++) {
+        while (endpoints[local_rank] && !STAILQ_EMPTY(&endpoints[local_rank]->backlog))
+            opal_backlog_pop(&endpoints[local_rank]->base, &endpoints[local_rank]->backlog);
+        free(endpoints[local_rank]);
     }
     free(endpoints);
 }

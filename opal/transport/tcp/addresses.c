@@ -81,9 +81,9 @@ static bool wanted(const char *name, const struct in6_addr *ip)
     return is_loopback(ip) || opal_job.local_size < opal_job.size;
 }
 
-static void add_addresses(struct opal_tcp_card *card, const struct ifaddrs *interface, int family)
+static void add_addresses(struct opal_tcp_contact *contact, const struct ifaddrs *interface, int family)
 {
-    for (; interface && card->address_count < OPAL_TCP_MAX_ADDRESSES; interface = interface->ifa_next) {
+    for (; interface && contact->address_count < OPAL_TCP_MAX_ADDRESSES; interface = interface->ifa_next) {
         if (!interface->ifa_addr || interface->ifa_addr->sa_family != family ||
             !(interface->ifa_flags & IFF_UP))
             continue;
@@ -93,21 +93,22 @@ static void add_addresses(struct opal_tcp_card *card, const struct ifaddrs *inte
         int bits = family == AF_INET ? 8 * V4_AT : 0;
         for (int byte = bits / 8; byte < 16; byte++)
             bits += __builtin_popcount(mask.s6_addr[byte]);
-        card->addresses[card->address_count++] = (struct opal_tcp_address){.ip = ip, .prefix_bits = bits};
+        contact->addresses[contact->address_count++] =
+            (struct opal_tcp_address){.ip = ip, .prefix_bits = bits};
     }
 }
 
-void tcp_find_addresses(struct opal_tcp_card *card)
+void tcp_find_addresses(struct opal_tcp_contact *contact)
 {
     if (*opal_param.btl_tcp_if_include && *opal_param.btl_tcp_if_exclude)
         opal_fatal("set btl_tcp_if_include or btl_tcp_if_exclude, not both");
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces))
         opal_fatal("cannot list the network interfaces: %s", strerror(errno));
-    add_addresses(card, interfaces, AF_INET);
-    add_addresses(card, interfaces, AF_INET6);
+    add_addresses(contact, interfaces, AF_INET);
+    add_addresses(contact, interfaces, AF_INET6);
     freeifaddrs(interfaces);
-    if (!card->address_count)
+    if (!contact->address_count)
         opal_fatal(
             "no network interface is left for TCP (btl_tcp_if_include \"%s\", btl_tcp_if_exclude \"%s\")",
             opal_param.btl_tcp_if_include, opal_param.btl_tcp_if_exclude);
@@ -115,7 +116,7 @@ void tcp_find_addresses(struct opal_tcp_card *card)
 
 enum preference { LOOPBACK, OUR_SUBNET, ROUTED, OUR_ADDRESS_TOO, USELESS };
 
-static enum preference preference_of(const struct in6_addr *ip, const struct opal_tcp_card *own,
+static enum preference preference_of(const struct in6_addr *ip, const struct opal_tcp_contact *own,
                                      bool same_node)
 {
     if (is_loopback(ip))
@@ -131,9 +132,9 @@ static enum preference preference_of(const struct in6_addr *ip, const struct opa
     return preference;
 }
 
-void tcp_order_addresses(struct opal_tcp_card *peer, const struct opal_tcp_card *own, bool same_node)
+void tcp_order_addresses(struct opal_tcp_contact *peer, const struct opal_tcp_contact *own, bool same_node)
 {
-    struct opal_tcp_card given = *peer;
+    struct opal_tcp_contact given = *peer;
     peer->address_count = 0;
     for (enum preference preference = LOOPBACK; preference < USELESS; preference++)
         for (uint32_t i = 0; i < OPAL_MIN(given.address_count, OPAL_TCP_MAX_ADDRESSES); i++)

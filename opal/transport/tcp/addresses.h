@@ -5,10 +5,10 @@
 
 #include <sys/socket.h>
 
-/* Fills the card's addresses, without ports, as btl_tcp_if_include and btl_tcp_if_exclude say. */
-void tcp_find_addresses(struct opal_tcp_card *card);
+/* Fills the contact's addresses, without ports, as btl_tcp_if_include and btl_tcp_if_exclude say. */
+void tcp_find_addresses(struct opal_tcp_contact *contact);
 /* Drops the peer's addresses that cannot lead to it, and puts those on our subnets first. */
-void tcp_order_addresses(struct opal_tcp_card *peer, const struct opal_tcp_card *own, bool same_node);
+void tcp_order_addresses(struct opal_tcp_contact *peer, const struct opal_tcp_contact *own, bool same_node);
 
 union tcp_sockaddr {
     struct sockaddr any;

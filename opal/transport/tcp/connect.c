@@ -41,7 +41,7 @@ struct handshake {
     int rank;
     unsigned attempts;
     bool greeted;
-    struct opal_tcp_card card;
+    struct opal_tcp_contact contact;
 };
 TAILQ_HEAD(handshakes, handshake);
 
@@ -50,7 +50,7 @@ struct listener {
     int fd;
 };
 
-static struct opal_tcp_card own;
+static struct opal_tcp_contact own;
 static struct listener listeners[OPAL_TCP_MAX_ADDRESSES];
 static struct handshakes visitors = TAILQ_HEAD_INITIALIZER(visitors), calls = TAILQ_HEAD_INITIALIZER(calls);
 static int visitor_count;
@@ -154,10 +154,10 @@ static void listener_ready(struct opal_watch *watch)
 static void dial_next_address(struct handshake *call, int error)
 {
     opal_watch_stop(&call->watch);
-    unsigned count = call->card.address_count;
+    unsigned count = call->contact.address_count;
     while (call->attempts < CALL_ROUNDS * count) {
         union tcp_sockaddr address;
-        socklen_t length = tcp_sockaddr_of(&call->card.addresses[call->attempts++ % count], &address);
+        socklen_t length = tcp_sockaddr_of(&call->contact.addresses[call->attempts++ % count], &address);
         if (call->fd >= 0)
             close(call->fd);
         call->fd = new_socket(address.any.sa_family);
@@ -171,7 +171,7 @@ static void dial_next_address(struct handshake *call, int error)
     }
     char text[INET6_ADDRSTRLEN] = "no usable address";
     if (count)
-        tcp_address_text(&call->card.addresses[0], text);
+        tcp_address_text(&call->contact.addresses[0], text);
     opal_fatal("cannot connect to rank %d (%s): %s", call->rank, text, strerror(error));
 }
 
@@ -183,7 +183,7 @@ static void call_ready(struct opal_watch *watch)
         return;
     }
     if (!call->greeted) {
-        call->greeted = greet(call->fd, call->card.password, WELCOME);
+        call->greeted = greet(call->fd, call->contact.password, WELCOME);
         if (call->greeted)
             opal_watch_start(watch, call->fd, OPAL_READABLE, GREETING_TIMEOUT_S);
         else
@@ -191,7 +191,7 @@ static void call_ready(struct opal_watch *watch)
         return;
     }
     int error = hear(call);
-    if (!error && (!proves(&call->heard, call->card.answer) || call->heard.rank != call->rank))
+    if (!error && (!proves(&call->heard, call->contact.answer) || call->heard.rank != call->rank))
         error = EPROTO;
     if (!error) {
         state_of_rank[call->rank] = AWAITING_THEIR_CALL;
@@ -210,10 +210,10 @@ void tcp_call(int rank)
     call->watch.ready = call_ready;
     call->fd = -1;
     call->rank = rank;
-    char card[OPAL_CARD_BYTES];
-    if (opal_pm_card(rank, card) >= sizeof call->card)
-        memcpy(&call->card, card, sizeof call->card);
-    tcp_order_addresses(&call->card, &own, opal_seat_of(rank) != NULL);
+    char modex[OPAL_MODEX_BYTES];
+    if (opal_pm_modex(rank, modex) >= sizeof call->contact)
+        memcpy(&call->contact, modex, sizeof call->contact);
+    tcp_order_addresses(&call->contact, &own, opal_proc_of(rank) != NULL);
     TAILQ_INSERT_TAIL(&calls, call, link);
     dial_next_address(call, EHOSTUNREACH);
 }
@@ -236,20 +236,20 @@ static bool listen_at(struct opal_tcp_address *address, struct listener *listene
     return true;
 }
 
-void tcp_listen(struct opal_tcp_card *card, tcp_connected_handler *connected)
+void tcp_listen(struct opal_tcp_contact *contact, tcp_connected_handler *connected)
 {
     on_connected = connected;
     state_of_rank = opal_calloc(opal_job.size, 1);
     if (getentropy(own.password, sizeof own.password) || getentropy(own.answer, sizeof own.answer))
         opal_fatal("cannot make the job's secret: %s", strerror(errno));
-    struct opal_tcp_card found = {0};
+    struct opal_tcp_contact found = {0};
     tcp_find_addresses(&found);
     for (uint32_t i = 0; i < found.address_count; i++)
         if (listen_at(&found.addresses[i], &listeners[own.address_count]))
             own.addresses[own.address_count++] = found.addresses[i];
     if (!own.address_count)
         opal_fatal("cannot listen on any network interface: %s", strerror(errno));
-    memcpy(card, &own, sizeof own);
+    memcpy(contact, &own, sizeof own);
 }
 
 void tcp_stop_listening(void)

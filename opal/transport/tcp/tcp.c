@@ -7,7 +7,7 @@
 #include "opal/transport/backlog.h"
 #include "opal/transport/tcp/connect.h"
 #include "opal/transport/tcp/frames.h"
-#include "opal/wait/roll_call.h"
+#include "opal/wait/status_query.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -222,7 +222,7 @@ static void on_connected(int rank, int fd)
     struct tcp_endpoint *peer = (struct tcp_endpoint *)opal_tcp_open(rank);
     peer->fd = fd;
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-    if (timeout_s && !opal_seat_of(rank)) {
+    if (timeout_s && !opal_proc_of(rank)) {
         set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
         set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, (timeout_s + 1) / 2);
         set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
@@ -241,7 +241,7 @@ static const struct opal_transport transport = {.name = "tcp",
                                                 .lend = lend};
 static struct opal_poller poller = {.poll = poll_busiest};
 
-void opal_tcp_init(struct opal_tcp_card *card)
+void opal_tcp_init(struct opal_tcp_contact *contact)
 {
     char *end;
     long seconds = strtol(opal_param.btl_tcp_timeout, &end, 10);
@@ -252,7 +252,7 @@ void opal_tcp_init(struct opal_tcp_card *card)
     scratch = opal_malloc(tcp_frame_bytes(TCP_MAX_MESSAGE));
     opal_poller_add(&poller);
     opal_loop_start();
-    tcp_listen(card, on_connected);
+    tcp_listen(contact, on_connected);
 }
 
 /* Closing with unread bytes would reset the connection and lose what the peer has yet to read. */

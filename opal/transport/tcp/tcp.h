@@ -15,14 +15,14 @@ struct opal_tcp_address {
 
 /* What a rank publishes through the launcher. A caller proves itself with `password`, and the rank
  * that it reached proves itself with `answer`. */
-struct opal_tcp_card {
+struct opal_tcp_contact {
     uint8_t password[16], answer[16];
     uint32_t address_count;
     struct opal_tcp_address addresses[OPAL_TCP_MAX_ADDRESSES];
 };
 
-/* Starts listening. The caller publishes the card at the front of its own. */
-void opal_tcp_init(struct opal_tcp_card *card);
+/* Starts listening. The caller publishes the contact at the front of its modex data. */
+void opal_tcp_init(struct opal_tcp_contact *contact);
 struct opal_endpoint *opal_tcp_open(int rank);
 /* Sends what is left, and waits until each connected peer has done the same. */
 void opal_tcp_hang_up(void);

@@ -39,8 +39,8 @@ struct ucx_endpoint {
     struct ucx_early *early; /* messages that passed an earlier one, in order */
 };
 
-/* What we publish after the TCP card. */
-struct ucx_card {
+/* What we publish after the TCP contact. */
+struct ucx_contact {
     uint32_t has_rdma;
     uint32_t address_bytes;
     char address[];

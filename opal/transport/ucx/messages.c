@@ -4,7 +4,7 @@
 #include "opal/pm/pm.h"
 #include "opal/transport/tcp/tcp.h"
 #include "opal/transport/ucx/operation.h"
-#include "opal/wait/roll_call.h"
+#include "opal/wait/status_query.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,36 +48,37 @@ static void endpoint_failed(void *endpoint, ucp_ep_h ep, ucs_status_t status)
 }
 
 /* NULL if the rank has not started UCX. */
-static const struct ucx_card *card_of(int rank)
+static const struct ucx_contact *contact_of(int rank)
 {
-    static _Alignas(8) char card[OPAL_CARD_BYTES];
-    size_t before = sizeof(struct opal_tcp_card);
-    return opal_pm_card(rank, card) > before ? (const struct ucx_card *)(card + before) : NULL;
+    static _Alignas(8) char modex[OPAL_MODEX_BYTES];
+    size_t before = sizeof(struct opal_tcp_contact);
+    return opal_pm_modex(rank, modex) > before ? (const struct ucx_contact *)(modex + before) : NULL;
 }
 
 bool opal_ucx_has_rdma_to(int rank)
 {
-    const struct ucx_card *card = opal_ucx_has_rdma() ? card_of(rank) : NULL;
-    return card && card->has_rdma;
+    const struct ucx_contact *contact = opal_ucx_has_rdma() ? contact_of(rank) : NULL;
+    return contact && contact->has_rdma;
 }
 
 struct opal_endpoint *opal_ucx_open(int rank)
 {
     if (endpoints[rank])
         return &endpoints[rank]->base;
-    const struct ucx_card *card = card_of(rank);
-    if (!card)
+    const struct ucx_contact *contact = contact_of(rank);
+    if (!contact)
         opal_fatal("rank %d has not started UCX; give every rank the same parameters", rank);
     struct ucx_endpoint *endpoint = opal_calloc(1, sizeof *endpoint);
-    bool segmented = (ucx.has_shared_memory && opal_seat_of(rank)) || (opal_ucx_has_rdma() && card->has_rdma);
+    bool segmented =
+        (ucx.has_shared_memory && opal_proc_of(rank)) || (opal_ucx_has_rdma() && contact->has_rdma);
     endpoint->base =
         (struct opal_endpoint){.transport = segmented ? &over_segments : &over_tcp, .rank = rank};
     ucp_ep_params_t wishes = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
-                              .address = (const ucp_address_t *)card->address,
+                              .address = (const ucp_address_t *)contact->address,
                               .err_mode = UCP_ERR_HANDLING_MODE_PEER,
                               .err_handler = {endpoint_failed, endpoint}};
     /* UCX's shared-memory transports cannot report a failed peer; on our own node the launcher does. */
-    if (!opal_seat_of(rank))
+    if (!opal_proc_of(rank))
         wishes.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
     ucs_status_t status = ucx.ucp_ep_create(ucx.worker, &wishes, &endpoint->ep);
     if (status != UCS_OK)

@@ -150,18 +150,18 @@ static void *serve(void *unused)
     return unused;
 }
 
-static size_t write_card(struct ucx_card *card, size_t capacity)
+static size_t write_contact(struct ucx_contact *contact, size_t capacity)
 {
     ucp_address_t *address;
     size_t bytes;
     ucx_insist(ucx.ucp_worker_get_address(ucx.worker, &address, &bytes), "find its own address");
-    if (sizeof *card + bytes > capacity)
+    if (sizeof *contact + bytes > capacity)
         opal_fatal("UCX's address takes %zu bytes, but the limit is %zu; choose devices with UCX_NET_DEVICES",
-                   bytes, capacity - sizeof *card);
-    *card = (struct ucx_card){.has_rdma = has_rdma, .address_bytes = bytes};
-    memcpy(card->address, address, bytes);
+                   bytes, capacity - sizeof *contact);
+    *contact = (struct ucx_contact){.has_rdma = has_rdma, .address_bytes = bytes};
+    memcpy(contact->address, address, bytes);
     ucx.ucp_worker_release_address(ucx.worker, address);
-    return sizeof *card + bytes;
+    return sizeof *contact + bytes;
 }
 
 size_t opal_ucx_init(bool required, void *address, size_t capacity)
@@ -177,7 +177,7 @@ size_t opal_ucx_init(bool required, void *address, size_t capacity)
     ucx_insist(ucx.ucp_worker_get_efd(ucx.worker, &wakers[0].fd), "give a descriptor to sleep on");
     wakers[1].fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     ucx_insist(wakers[1].fd < 0 ? UCS_ERR_NO_RESOURCE : UCS_OK, "get a descriptor");
-    return write_card(address, capacity);
+    return write_contact(address, capacity);
 }
 
 void opal_ucx_start_serving(void)

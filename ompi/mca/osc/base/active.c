@@ -23,7 +23,7 @@ int osc_base_fence(struct ompi_osc_window *window, int assertions)
 static void count_and_ring(struct osc_module *module, int rank, _Atomic uint32_t *counter)
 {
     atomic_fetch_add(counter, 1);
-    opal_bell_ring(&osc_seat_of(module, rank)->doorbell);
+    opal_bell_ring(&osc_proc_of(module, rank)->doorbell);
 }
 
 int osc_base_post(struct ompi_osc_window *window, struct ompi_osc_ranks origins, int assertions)

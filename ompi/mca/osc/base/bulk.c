@@ -31,7 +31,7 @@ static bool copy_together(struct osc_channel *channel, bool is_put, char *local,
 
 static bool target_has_time(int world_rank)
 {
-    return !opal_job.oversubscribed && atomic_load(&opal_seat_of(world_rank)->attending);
+    return !opal_job.oversubscribed && atomic_load(&opal_proc_of(world_rank)->attending);
 }
 
 static bool by_attach(struct osc_module *module, const struct ompi_rma *rma, int world_rank, char *local)

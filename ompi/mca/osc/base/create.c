@@ -17,7 +17,7 @@
 struct opal_handles osc_modules;
 
 /* What a rank tells the others. Window bytes from `first`, for `mapped_bytes`, are at `memory_offset`. */
-struct card {
+struct exposure {
     int32_t error;
     uint32_t id;
     uint64_t size, disp_unit, address;
@@ -77,15 +77,16 @@ static bool plan_contiguous(struct osc_module *module, int *error)
     return true;
 }
 
-static void share_whole_pages(struct osc_module *module, struct card *card)
+static void share_whole_pages(struct osc_module *module, struct exposure *exposure)
 {
     size_t page = getpagesize();
-    uint64_t start = opal_align_up(card->address, page), end = (card->address + card->size) / page * page;
-    if (start >= end || !(card->memory_offset = opal_pages_share((void *)(uintptr_t)start, end - start)))
+    uint64_t start = opal_align_up(exposure->address, page),
+             end = (exposure->address + exposure->size) / page * page;
+    if (start >= end || !(exposure->memory_offset = opal_pages_share((void *)(uintptr_t)start, end - start)))
         return;
     module->moved_pages.start = (void *)(uintptr_t)start;
-    module->moved_pages.bytes = card->mapped_bytes = end - start;
-    card->first = start - card->address;
+    module->moved_pages.bytes = exposure->mapped_bytes = end - start;
+    exposure->first = start - exposure->address;
 }
 
 static bool has_near_peer(const struct ompi_osc_window *window, const struct osc_plan *plan)
@@ -97,7 +98,7 @@ static bool has_near_peer(const struct ompi_osc_window *window, const struct osc
 }
 
 static int prepare_own_part(struct osc_module *module, const struct osc_plan *plan, bool contiguous,
-                            struct card *card)
+                            struct exposure *exposure)
 {
     struct ompi_osc_window *window = module->window;
     /* The targets follow the control block, where a rank that explains its wait can read them. */
@@ -107,9 +108,9 @@ static int prepare_own_part(struct osc_module *module, const struct osc_plan *pl
         return no_address_space(bytes);
     memset(module->control, 0, bytes);
     window->targets = (struct ompi_osc_target *)((char *)module->control + control_bytes(window));
-    card->control_offset = opal_heap_offset(module->control, control_bytes(window));
+    exposure->control_offset = opal_heap_offset(module->control, control_bytes(window));
     if (contiguous) {
-        card->memory_offset = opal_heap_offset(module->allocation, 0);
+        exposure->memory_offset = opal_heap_offset(module->allocation, 0);
         return MPI_SUCCESS;
     }
     if (!window->base &&
@@ -119,12 +120,12 @@ static int prepare_own_part(struct osc_module *module, const struct osc_plan *pl
             return rc;
         window->base = module->allocation;
     }
-    card->address = (uintptr_t)window->base;
-    card->memory_offset = opal_heap_offset(window->base, window->bytes);
-    if (card->memory_offset)
-        card->mapped_bytes = window->bytes;
+    exposure->address = (uintptr_t)window->base;
+    exposure->memory_offset = opal_heap_offset(window->base, window->bytes);
+    if (exposure->memory_offset)
+        exposure->mapped_bytes = window->bytes;
     else if (window->hints.share_pages && has_near_peer(window, plan))
-        share_whole_pages(module, card);
+        share_whole_pages(module, exposure);
     return MPI_SUCCESS;
 }
 
@@ -133,35 +134,35 @@ static int failed_elsewhere(int rank, int error)
     return ompi_fail(error, "rank %d could not create its part of the window", rank);
 }
 
-static int map_peer(struct osc_module *module, int rank, const struct card *card)
+static int map_peer(struct osc_module *module, int rank, const struct exposure *exposure)
 {
     struct osc_peer *peer = &module->peers[rank];
     struct ompi_osc_target *target = &module->window->targets[rank];
-    peer->control = opal_segment_map(card->control_offset, control_bytes(module->window));
+    peer->control = opal_segment_map(exposure->control_offset, control_bytes(module->window));
     if (!peer->control)
         return no_address_space(control_bytes(module->window));
-    peer->control_offset = card->control_offset;
-    if (module->shared_offset || !card->memory_offset)
+    peer->control_offset = exposure->control_offset;
+    if (module->shared_offset || !exposure->memory_offset)
         return MPI_SUCCESS;
-    target->base = opal_segment_map(card->memory_offset, card->mapped_bytes);
+    target->base = opal_segment_map(exposure->memory_offset, exposure->mapped_bytes);
     if (!target->base)
-        return no_address_space(card->mapped_bytes);
-    peer->memory_offset = card->memory_offset;
-    target->first = card->first;
-    target->mapped_bytes = card->mapped_bytes;
+        return no_address_space(exposure->mapped_bytes);
+    peer->memory_offset = exposure->memory_offset;
+    target->first = exposure->first;
+    target->mapped_bytes = exposure->mapped_bytes;
     return MPI_SUCCESS;
 }
 
-static int map_contiguous(struct osc_module *module, const struct card *cards)
+static int map_contiguous(struct osc_module *module, const struct exposure *exposures)
 {
     struct ompi_osc_window *window = module->window;
-    char *next = opal_segment_map(cards[0].memory_offset, module->shared_bytes);
+    char *next = opal_segment_map(exposures[0].memory_offset, module->shared_bytes);
     if (!next)
         return no_address_space(module->shared_bytes);
-    module->shared_offset = cards[0].memory_offset;
-    for (int rank = 0; rank < window->size; next += cards[rank++].size) {
+    module->shared_offset = exposures[0].memory_offset;
+    for (int rank = 0; rank < window->size; next += exposures[rank++].size) {
         window->targets[rank].base = next;
-        window->targets[rank].mapped_bytes = cards[rank].size;
+        window->targets[rank].mapped_bytes = exposures[rank].size;
     }
     window->base = window->targets[window->rank].base;
     return MPI_SUCCESS;
@@ -180,27 +181,27 @@ static void publish_view(struct ompi_osc_window *window, int rank, struct osc_co
 }
 
 static int meet_peers(struct osc_module *module, const struct osc_plan *plan, bool contiguous,
-                      const struct card *cards)
+                      const struct exposure *exposures)
 {
     struct ompi_osc_window *window = module->window;
-    int rc = contiguous ? map_contiguous(module, cards) : MPI_SUCCESS;
+    int rc = contiguous ? map_contiguous(module, exposures) : MPI_SUCCESS;
     bool gets_messages = false;
     for (int rank = 0; rank < window->size && rc == MPI_SUCCESS; rank++) {
         struct osc_peer *peer = &module->peers[rank];
         struct ompi_osc_target *target = &window->targets[rank];
-        peer->id = cards[rank].id;
-        peer->targets_offset = cards[rank].control_offset + control_bytes(window);
-        peer->address = cards[rank].address;
-        target->size = cards[rank].size;
-        target->disp_unit = cards[rank].disp_unit;
+        peer->id = exposures[rank].id;
+        peer->targets_offset = exposures[rank].control_offset + control_bytes(window);
+        peer->address = exposures[rank].address;
+        target->size = exposures[rank].size;
+        target->disp_unit = exposures[rank].disp_unit;
         if (rank == window->rank) {
             peer->control = module->control;
             target->base = window->base;
             target->mapped_bytes = window->bytes;
         } else if (plan->is_near(osc_world_rank(window, rank))) {
-            rc = map_peer(module, rank, &cards[rank]);
+            rc = map_peer(module, rank, &exposures[rank]);
             gets_messages |= window->regions ||
-                             (!contiguous && cards[window->rank].mapped_bytes < (uint64_t)window->bytes);
+                             (!contiguous && exposures[window->rank].mapped_bytes < (uint64_t)window->bytes);
         } else {
             gets_messages = true;
         }
@@ -267,17 +268,17 @@ int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan,
         osc_regions_create(module);
 
     bool contiguous = window->flavor == MPI_WIN_FLAVOR_SHARED && plan_contiguous(module, &error);
-    struct card mine = {.id = module->id, .size = window->bytes, .disp_unit = window->disp_unit};
+    struct exposure mine = {.id = module->id, .size = window->bytes, .disp_unit = window->disp_unit};
     mine.error = error = error ? error : prepare_own_part(module, plan, contiguous, &mine);
     window->hints.share_pages = module->moved_pages.bytes > 0;
-    struct card *cards = opal_malloc(window->size * sizeof mine);
-    ompi_coll_allgather_bytes(window->comm, &mine, cards, sizeof mine);
+    struct exposure *exposures = opal_malloc(window->size * sizeof mine);
+    ompi_coll_allgather_bytes(window->comm, &mine, exposures, sizeof mine);
     for (int rank = 0; rank < window->size && !error; rank++)
-        if (cards[rank].error)
-            error = failed_elsewhere(rank, cards[rank].error);
+        if (exposures[rank].error)
+            error = failed_elsewhere(rank, exposures[rank].error);
     if (!error)
-        error = agree(window, meet_peers(module, plan, contiguous, cards));
-    free(cards);
+        error = agree(window, meet_peers(module, plan, contiguous, exposures));
+    free(exposures);
     if (error)
         destroy(module);
     return error;

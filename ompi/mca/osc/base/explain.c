@@ -1,10 +1,10 @@
-/* What a window's waits are for, in a roll call's words. Ranks are those of MPI_COMM_WORLD.
+/* What a window's waits are for, in a status query's words. Ranks are those of MPI_COMM_WORLD.
  *
  * Each rank's `targets` lie in the node's segment, so a waiter learns who holds its lock even from a rank
  * that computes or is stopped, and taking a lock records nothing more than it needs itself. */
 #include "ompi/mca/osc/base/channel.h"
 #include "opal/base/fatal.h"
-#include "opal/wait/roll_call.h"
+#include "opal/wait/status_query.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@ static struct ompi_osc_target view_of(const struct osc_module *module, int owner
 {
     struct ompi_osc_target view = {0};
     off_t offset = (off_t)(module->peers[owner].targets_offset + rank * sizeof view);
-    if (!osc_seat_of(module, owner) || pread(opal_job.segment_fd, &view, sizeof view, offset) != sizeof view)
+    if (!osc_proc_of(module, owner) || pread(opal_job.segment_fd, &view, sizeof view, offset) != sizeof view)
         return (struct ompi_osc_target){0};
     return view;
 }
@@ -63,7 +63,7 @@ void osc_explain_post(FILE *text, const void *subject)
 static bool owes_complete(const struct osc_awaited *awaited, int rank)
 {
     const struct ompi_osc_window *window = awaited->module->window;
-    return osc_seat_of(awaited->module, rank) &&
+    return osc_proc_of(awaited->module, rank) &&
            window->targets[rank].posts != view_of(awaited->module, rank, window->rank).completes;
 }
 

@@ -69,9 +69,9 @@ OPAL_INLINE int osc_world_rank(const struct ompi_osc_window *window, int rank)
     return ompi_group_world_rank(window->comm->group, rank);
 }
 
-OPAL_INLINE struct opal_seat *osc_seat_of(const struct osc_module *module, int rank)
+OPAL_INLINE struct opal_proc *osc_proc_of(const struct osc_module *module, int rank)
 {
-    return opal_seat_of(osc_world_rank(module->window, rank));
+    return opal_proc_of(osc_world_rank(module->window, rank));
 }
 
 bool osc_base_on_one_node(const struct ompi_osc_window *window);

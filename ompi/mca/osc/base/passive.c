@@ -17,13 +17,13 @@ static uint8_t *held(const struct osc_module *module, int rank)
 void osc_wake_lock_waiters(struct osc_module *module, int rank)
 {
     if (atomic_load(&module->peers[rank].control->far_lock_waits)) {
-        opal_bell_ring(&osc_seat_of(module, rank)->doorbell);
-        opal_bell_ring(&osc_seat_of(module, rank)->helper_bell);
+        opal_bell_ring(&osc_proc_of(module, rank)->doorbell);
+        opal_bell_ring(&osc_proc_of(module, rank)->helper_bell);
     }
     for (int waiter = 0; waiter < module->window->size; waiter++) {
         const struct osc_control *control = module->peers[waiter].control;
         if (control && atomic_load(&control->own_lock_waits))
-            opal_bell_ring(&osc_seat_of(module, waiter)->doorbell);
+            opal_bell_ring(&osc_proc_of(module, waiter)->doorbell);
     }
 }
 

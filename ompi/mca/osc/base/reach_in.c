@@ -49,9 +49,9 @@ static bool carry_out(struct osc_channel *channel, const struct osc_entry *entry
 
 static bool target_is_away(const struct osc_channel *channel)
 {
-    const struct opal_seat *seat = opal_seat_of(channel->endpoint->rank);
+    const struct opal_proc *proc = opal_proc_of(channel->endpoint->rank);
     for (int glance = 0; glance < GLANCES; glance++) {
-        if (atomic_load(&seat->attending))
+        if (atomic_load(&proc->attending))
             return false;
         opal_cpu_relax();
     }

@@ -12,7 +12,7 @@ static int fence(struct ompi_osc_window *window, int assertions)
     OPAL_PUBLISH(module->control->fences, fences);
     if (atomic_fetch_add(arrivals, 1) + 1 == everyone)
         for (int rank = 0; rank < window->size; rank++)
-            opal_bell_ring(&osc_seat_of(module, rank)->doorbell);
+            opal_bell_ring(&osc_proc_of(module, rank)->doorbell);
     else
         OPAL_WAIT_EXPLAINED(atomic_load(arrivals) >= everyone, osc_explain_fence, module);
     return rc;
@@ -22,7 +22,7 @@ static const struct ompi_osc vtable = {.fence = fence, OSC_BASE_ENTRIES};
 
 static bool is_near(int world_rank)
 {
-    return opal_seat_of(world_rank) != NULL;
+    return opal_proc_of(world_rank) != NULL;
 }
 
 /* A job kept off shared memory by the btl parameter gets this component only by asking for it. */

@@ -1,4 +1,4 @@
-#include "opal/pm/board.h"
+#include "opal/pm/proc_table.h"
 
 #include <errno.h>
 #include <string.h>
@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 enum { MOST_RANKS = 16000 }; /* a file holds 2^63 bytes */
-enum { LAYOUT_VERSION = 0x4f520000 + sizeof(struct opal_seat) };
+enum { LAYOUT_VERSION = 0x4f520000 + sizeof(struct opal_proc) };
 
-int opal_board_create(int ranks, int launcher_pid)
+int opal_proc_table_create(int ranks, int launcher_pid)
 {
-    struct opal_board header = {
+    struct opal_proc_table header = {
         .layout_version = LAYOUT_VERSION, .ranks = ranks, .launcher_pid = launcher_pid};
     uint64_t bytes = (ranks + UINT64_C(1)) * OPAL_SLICE_BYTES;
     struct rlimit limit;
@@ -34,21 +34,21 @@ int opal_board_create(int ranks, int launcher_pid)
     return -1;
 }
 
-struct opal_board *opal_board_map(int segment_fd)
+struct opal_proc_table *opal_proc_table_map(int segment_fd)
 {
-    struct opal_board header = {0};
+    struct opal_proc_table header = {0};
     if (pread(segment_fd, &header, sizeof header, 0) < 0)
         return NULL;
     if (header.layout_version != LAYOUT_VERSION) {
         errno = EPROTO;
         return NULL;
     }
-    size_t bytes = sizeof header + header.ranks * sizeof(struct opal_seat);
-    void *board = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, segment_fd, 0);
-    return board == MAP_FAILED ? NULL : board;
+    size_t bytes = sizeof header + header.ranks * sizeof(struct opal_proc);
+    void *proc_table = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, segment_fd, 0);
+    return proc_table == MAP_FAILED ? NULL : proc_table;
 }
 
-const char *opal_board_strerror(int error)
+const char *opal_proc_table_strerror(int error)
 {
     switch (error) {
     case EUSERS:

@@ -1,5 +1,5 @@
-/* A rank's side of a roll call: its answer, and rank 0's verdict. */
-#include "opal/wait/roll_call.h"
+/* A rank's side of a status query: its answer, and rank 0's verdict. */
+#include "opal/wait/status_query.h"
 
 #include "opal/pm/pm.h"
 #include "opal/wait/threads.h"
@@ -23,19 +23,19 @@ static struct {
     pid_t thread_ids[MAX_WAITING_THREADS];
 } draft;
 
-void opal_roll_call_start(const struct opal_witness *new_witness)
+void opal_status_query_start(const struct opal_witness *new_witness)
 {
     witness = new_witness;
-    atomic_store(&opal_job.seat->answer.phase, OPAL_PHASE_ANSWERING);
+    atomic_store(&opal_job.proc->answer.phase, OPAL_PHASE_ANSWERING);
 }
 
-void opal_roll_call_stop(void)
+void opal_status_query_stop(void)
 {
     witness = NULL;
-    atomic_store(&opal_job.seat->answer.phase, OPAL_PHASE_FINALIZING);
+    atomic_store(&opal_job.proc->answer.phase, OPAL_PHASE_FINALIZING);
 }
 
-void opal_roll_call_note_activity(void)
+void opal_status_query_note_activity(void)
 {
     activity++;
 }
@@ -62,13 +62,13 @@ static void add_line(struct opal_answer *answer, const struct opal_waiter *waite
         snprintf(answer->text + used, sizeof answer->text - used, "%.*s\n", (int)sizeof line - 2, line);
 }
 
-void opal_roll_call_answer(uint32_t question, const struct opal_waiter *waiter, bool about_to_sleep)
+void opal_status_query_answer(uint32_t question, const struct opal_waiter *waiter, bool about_to_sleep)
 {
     static OPAL_THREAD_LOCAL uint32_t answered;
-    if (question == answered || !witness || question != atomic_load(&opal_job.board->question))
+    if (question == answered || !witness || question != atomic_load(&opal_job.proc_table->question))
         return;
     answered = question;
-    struct opal_answer *answer = &opal_job.seat->answer;
+    struct opal_answer *answer = &opal_job.proc->answer;
     if (draft.question != question) {
         draft.question = question;
         draft.threads = 0;
@@ -81,7 +81,7 @@ void opal_roll_call_answer(uint32_t question, const struct opal_waiter *waiter, 
     draft.thread_ids[draft.threads++] = gettid();
     draft.stuck &= about_to_sleep && !waiter->deadline_ns;
     atomic_store(&answer->described, question);
-    if (!draft.stuck || draft.threads != atomic_load(&opal_job.seat->attending))
+    if (!draft.stuck || draft.threads != atomic_load(&opal_job.proc->attending))
         return;
     uint64_t thread_activity = 0;
     if (witness->threaded &&
@@ -93,31 +93,33 @@ void opal_roll_call_answer(uint32_t question, const struct opal_waiter *waiter, 
     atomic_store(&answer->stuck, question);
 }
 
-/* Only a hint, which spares a job that is at work the roll call. */
-static bool all_seem_asleep(const struct opal_board *board)
+/* Only a hint, which spares a job that is at work the status query. */
+static bool all_seem_asleep(const struct opal_proc_table *proc_table)
 {
-    for (const struct opal_seat *seat = board->seats; seat < board->seats + board->ranks; seat++)
-        if (!atomic_load(&seat->attending) || !atomic_load(&seat->doorbell.armed))
+    for (const struct opal_proc *proc = proc_table->procs; proc < proc_table->procs + proc_table->ranks;
+         proc++)
+        if (!atomic_load(&proc->attending) || !atomic_load(&proc->doorbell.armed))
             return false;
     return true;
 }
 
 /* A digest of the answers, or 0 unless they say that nothing moves. */
-static uint64_t digest_if_stuck(const struct opal_board *board, uint32_t question)
+static uint64_t digest_if_stuck(const struct opal_proc_table *proc_table, uint32_t question)
 {
     uint64_t digest = 0;
     int64_t unreceived = 0;
-    for (const struct opal_seat *seat = board->seats; seat < board->seats + board->ranks; seat++) {
-        if (atomic_load(&seat->answer.stuck) != question)
+    for (const struct opal_proc *proc = proc_table->procs; proc < proc_table->procs + proc_table->ranks;
+         proc++) {
+        if (atomic_load(&proc->answer.stuck) != question)
             return 0;
-        digest = (digest + seat->answer.activity * MAX_WAITING_THREADS + seat->answer.threads) *
+        digest = (digest + proc->answer.activity * MAX_WAITING_THREADS + proc->answer.threads) *
                  UINT64_C(0x9e3779b97f4a7c15);
-        unreceived += seat->answer.unreceived;
+        unreceived += proc->answer.unreceived;
     }
-    return unreceived || atomic_load(&board->question) != question ? 0 : digest ?: 1;
+    return unreceived || atomic_load(&proc_table->question) != question ? 0 : digest ?: 1;
 }
 
-uint64_t opal_roll_call_watch(void)
+uint64_t opal_status_query_watch(void)
 {
     static uint64_t due_ns, last_digest;
     static uint32_t asked;
@@ -126,10 +128,11 @@ uint64_t opal_roll_call_watch(void)
     uint64_t now = opal_now_ns();
     if (now < due_ns)
         return due_ns;
-    uint64_t digest = asked ? digest_if_stuck(opal_job.board, asked) : 0;
+    uint64_t digest = asked ? digest_if_stuck(opal_job.proc_table, asked) : 0;
     if (digest && digest == last_digest)
         witness->on_hang();
     last_digest = digest;
-    asked = due_ns && all_seem_asleep(opal_job.board) ? opal_roll_call_ask(opal_job.board, false) : 0;
+    asked = due_ns && all_seem_asleep(opal_job.proc_table) ? opal_status_query_ask(opal_job.proc_table, false)
+                                                           : 0;
     return due_ns = now + WATCH_PERIOD_NS;
 }

@@ -1,9 +1,9 @@
-/* Roll calls: asking the ranks of a node what they wait for, and finding out that a job hangs.
+/* Status queries: asking the ranks of a node what they wait for, and finding out that a job hangs.
  *
- * Whoever asks raises the board's question and rings every doorbell. A waiting thread answers in its
- * seat when it next comes to rest, so a wait costs nothing until somebody asks.
+ * Whoever asks raises the process table's question and rings every doorbell. A waiting thread answers in its
+ * rank's entry when it next comes to rest, so a wait costs nothing until somebody asks.
  *
- * A job of one node hangs if, in two roll calls in a row, every rank is stuck with the same `activity`
+ * A job of one node hangs if, in two status queries in a row, every rank is stuck with the same `activity`
  * and every network message has been received. No rank did anything between the two, and in the second
  * each looked once more at what it waits for; so nothing is left that could wake one. */
 #pragma once
@@ -25,21 +25,21 @@ struct opal_witness {
 };
 
 /* A rank answers only between these two. */
-void opal_roll_call_start(const struct opal_witness *witness);
-void opal_roll_call_stop(void);
+void opal_status_query_start(const struct opal_witness *witness);
+void opal_status_query_stop(void);
 
 /* For wait.c. `question` was read before the waiter last looked at its condition; a poll has no waiter. */
-void opal_roll_call_answer(uint32_t question, const struct opal_waiter *waiter, bool about_to_sleep);
+void opal_status_query_answer(uint32_t question, const struct opal_waiter *waiter, bool about_to_sleep);
 /* For wait.c: counts something done that may wake a rank. */
-void opal_roll_call_note_activity(void);
+void opal_status_query_note_activity(void);
 /* For wait.c: rank 0 watches for a hang while it sleeps. Returns when to call again, or 0. */
-uint64_t opal_roll_call_watch(void);
+uint64_t opal_status_query_watch(void);
 
-/* These need only the board, and so serve mpirun too. */
-uint32_t opal_roll_call_ask(struct opal_board *board, bool live);
-void opal_roll_call_end_live(struct opal_board *board);
+/* These need only the process table, and so serve mpirun too. */
+uint32_t opal_status_query_ask(struct opal_proc_table *proc_table, bool live);
+void opal_status_query_end_live(struct opal_proc_table *proc_table);
 /* A line for each waiting thread, with runs of like ranks joined. */
-void opal_roll_call_print(FILE *file, const struct opal_board *board);
+void opal_status_query_print(FILE *file, const struct opal_proc_table *proc_table);
 
 /* Writes "rank 1" or "ranks 1, 4-9". */
 void opal_write_ranks(FILE *text, const int *ranks, int count);

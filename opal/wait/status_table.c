@@ -1,5 +1,5 @@
-/* The asker's side of a roll call: the question, and the table of answers. */
-#include "opal/wait/roll_call.h"
+/* The asker's side of a status query: the question, and the table of answers. */
+#include "opal/wait/status_query.h"
 #include "opal/wait/threads.h"
 
 #include <string.h>
@@ -7,37 +7,37 @@
 #define MAX_RUNS_WRITTEN 8
 
 /* Returns 0, having asked nothing, if a live question must be left standing. */
-uint32_t opal_roll_call_ask(struct opal_board *board, bool live)
+uint32_t opal_status_query_ask(struct opal_proc_table *proc_table, bool live)
 {
-    uint32_t before = atomic_load(&board->question), question;
+    uint32_t before = atomic_load(&proc_table->question), question;
     do {
         if (!live && (before & OPAL_QUESTION_LIVE))
             return 0;
         question = (before | OPAL_QUESTION_LIVE) + 1 + (live ? OPAL_QUESTION_LIVE : 0);
-    } while (!atomic_compare_exchange_weak(&board->question, &before, question));
-    for (int rank = 0; rank < board->ranks; rank++)
-        opal_bell_ring(&board->seats[rank].doorbell);
+    } while (!atomic_compare_exchange_weak(&proc_table->question, &before, question));
+    for (int rank = 0; rank < proc_table->ranks; rank++)
+        opal_bell_ring(&proc_table->procs[rank].doorbell);
     return question;
 }
 
-void opal_roll_call_end_live(struct opal_board *board)
+void opal_status_query_end_live(struct opal_proc_table *proc_table)
 {
-    if (atomic_load(&board->question) & OPAL_QUESTION_LIVE)
-        atomic_fetch_add(&board->question, 1);
+    if (atomic_load(&proc_table->question) & OPAL_QUESTION_LIVE)
+        atomic_fetch_add(&proc_table->question, 1);
 }
 
 /* Lines that start with a verb in the plural. */
-static const char *doings_of(const struct opal_board *board, int rank)
+static const char *doings_of(const struct opal_proc_table *proc_table, int rank)
 {
-    const struct opal_seat *seat = &board->seats[rank];
-    int state = atomic_load(&seat->state), phase = atomic_load(&seat->answer.phase);
+    const struct opal_proc *proc = &proc_table->procs[rank];
+    int state = atomic_load(&proc->state), phase = atomic_load(&proc->answer.phase);
     if (state == OPAL_RANK_UNSTARTED)
         return "have not called MPI_Init\n";
     if (state != OPAL_RANK_RUNNING)
         return state == OPAL_RANK_FINALIZED ? "have finalized\n" : "have aborted\n";
-    if (atomic_load(&seat->answer.described) == atomic_load(&board->question))
-        return seat->answer.text;
-    if (opal_process_is_stopped(seat->pid))
+    if (atomic_load(&proc->answer.described) == atomic_load(&proc_table->question))
+        return proc->answer.text;
+    if (opal_process_is_stopped(proc->pid))
         return "have been stopped\n";
     if (phase != OPAL_PHASE_ANSWERING)
         return phase == OPAL_PHASE_INITIALIZING ? "wait in MPI_Init\n" : "wait in MPI_Finalize\n";
@@ -56,13 +56,13 @@ static void print_run(FILE *file, int first, int last, const char *doings)
     }
 }
 
-void opal_roll_call_print(FILE *file, const struct opal_board *board)
+void opal_status_query_print(FILE *file, const struct opal_proc_table *proc_table)
 {
-    for (int first = 0, last; first < board->ranks; first = last + 1) {
-        char doings[sizeof board->seats->answer.text];
-        snprintf(doings, sizeof doings, "%.*s", (int)sizeof doings - 1, doings_of(board, first));
-        for (last = first; last + 1 < board->ranks; last++)
-            if (strncmp(doings, doings_of(board, last + 1), sizeof doings) != 0)
+    for (int first = 0, last; first < proc_table->ranks; first = last + 1) {
+        char doings[sizeof proc_table->procs->answer.text];
+        snprintf(doings, sizeof doings, "%.*s", (int)sizeof doings - 1, doings_of(proc_table, first));
+        for (last = first; last + 1 < proc_table->ranks; last++)
+            if (strncmp(doings, doings_of(proc_table, last + 1), sizeof doings) != 0)
                 break;
         print_run(file, first, last, doings);
     }

@@ -1,14 +1,14 @@
-/* The board: what the ranks of one node, and our mpirun, know of each other.
+/* The process table: what the ranks of one node, and our mpirun, know of each other.
  *
  * It lies at offset 0 of the node's segment, one sparse memfd of (ranks + 1) slices. Slice 0 holds
- * the board; slice i + 1 belongs to the node's rank i. All zeroes is a valid seat, so a rank may
+ * the process table; slice i + 1 belongs to the node's rank i. All zeroes is a valid entry, so a rank may
  * write to a peer that has not started yet. */
 #pragma once
 
 #include "opal/base/compiler.h"
 
 #define OPAL_SLICE_BYTES (UINT64_C(1) << 49)
-#define OPAL_CARD_BYTES 2048
+#define OPAL_MODEX_BYTES 2048
 
 /* A futex that wakers touch only while somebody has armed it; see opal/wait/wait.h. */
 struct opal_bell {
@@ -20,7 +20,7 @@ enum opal_rank_state { OPAL_RANK_UNSTARTED, OPAL_RANK_RUNNING, OPAL_RANK_FINALIZ
 
 enum opal_phase { OPAL_PHASE_INITIALIZING, OPAL_PHASE_ANSWERING, OPAL_PHASE_FINALIZING };
 
-/* To a roll call; see opal/wait/roll_call.h. */
+/* To a status query; see opal/wait/status_query.h. */
 struct opal_answer {
     _Atomic int phase;
     _Atomic uint32_t described; /* the question that `text` answers */
@@ -31,32 +31,32 @@ struct opal_answer {
     char text[1024];    /* a line for each thread, as far as they fit */
 };
 
-struct opal_seat {
+struct opal_proc {
     _Alignas(128) struct opal_bell doorbell; /* wakes application threads that wait in MPI */
     struct opal_bell helper_bell;            /* wakes the helper thread */
     _Alignas(128) _Atomic int attending;     /* a hint: threads now waiting in MPI */
     _Alignas(128) _Atomic int state;         /* enum opal_rank_state */
     int pid;
     uint64_t nonce, nonce_address; /* reading one at the other proves that `pid` is this rank */
-    uint32_t card_bytes;
-    char card[OPAL_CARD_BYTES]; /* opal_pm_exchange, under our own mpirun */
+    uint32_t modex_bytes;
+    char modex[OPAL_MODEX_BYTES]; /* opal_pm_exchange, under our own mpirun */
     struct opal_answer answer;
 };
 
-struct opal_board {
+struct opal_proc_table {
     uint32_t layout_version;
     int ranks;
     int launcher_pid;
     _Atomic int first_abort; /* 1 + the exit status that the first rank to abort asked for */
     _Atomic uint32_t exchange_arrivals;
-    _Atomic uint32_t question;       /* of the latest roll call */
+    _Atomic uint32_t question;       /* of the latest status query */
     _Atomic uint64_t promised_bytes; /* granted to ranks but not yet touched */
-    struct opal_seat seats[];
+    struct opal_proc procs[];
 };
 
 /* Makes a node's segment and returns its descriptor, or -1 with errno set. */
-int opal_board_create(int ranks, int launcher_pid);
+int opal_proc_table_create(int ranks, int launcher_pid);
 /* NULL with errno set on failure. */
-struct opal_board *opal_board_map(int segment_fd);
+struct opal_proc_table *opal_proc_table_map(int segment_fd);
 /* What errno means after either of those. */
-const char *opal_board_strerror(int error);
+const char *opal_proc_table_strerror(int error);
