@@ -12,6 +12,7 @@
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -61,6 +62,45 @@ static const struct opal_manager *fill_one_node(void)
     return &manager;
 }
 
+static int reopen(pid_t owner, int fd, int flags)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", owner, fd);
+    return open(path, flags);
+}
+
+void opal_pm_die_with(pid_t holder, int lifeline_fd, pid_t victim)
+{
+    /* Reopened, because the owner to signal belongs to the open file. */
+    int lifeline = reopen(holder, lifeline_fd, O_RDONLY | O_NONBLOCK);
+    fcntl(lifeline, F_SETOWN, victim);
+    fcntl(lifeline, F_SETSIG, SIGKILL);
+    fcntl(lifeline, F_SETFL, O_ASYNC);
+}
+
+static bool is_the_segment(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 &&
+           status.st_ino == strtoull(getenv(OPAL_ENV_SEGMENT_INODE) ?: "0", NULL, 10);
+}
+
+/* A wrapper may have closed the descriptor, and its number may serve another file by now. */
+static int find_segment(void)
+{
+    int inherited = opal_pm_number_from(OPAL_ENV_SEGMENT);
+    if (is_the_segment(inherited) && fcntl(inherited, F_SETFD, FD_CLOEXEC) == 0)
+        return inherited;
+    pid_t launcher = opal_pm_number_from(OPAL_ENV_LAUNCHER);
+    int fd = reopen(launcher, inherited, O_RDWR | O_CLOEXEC);
+    if (fd < 0 || !is_the_segment(fd))
+        opal_fatal("MPI_Init: descriptor %d was closed on the way here, and mpirun (process %d) cannot give "
+                   "it again: %s",
+                   inherited, launcher, fd < 0 ? strerror(errno) : "it has ended");
+    opal_pm_die_with(launcher, opal_pm_number_from(OPAL_ENV_LIFELINE), getpid());
+    return fd;
+}
+
 const struct opal_manager *opal_pm_join_mpirun(void)
 {
     if (!getenv(OPAL_ENV_SEGMENT))
@@ -69,12 +109,9 @@ const struct opal_manager *opal_pm_join_mpirun(void)
     opal_job.size = opal_pm_number_from(OPAL_ENV_SIZE);
     opal_job.appnum = opal_pm_number_from(OPAL_ENV_APPNUM);
     opal_job.oversubscribed = opal_pm_number_from(OPAL_ENV_OVERSUBSCRIBED);
-    opal_job.segment_fd = opal_pm_number_from(OPAL_ENV_SEGMENT);
+    opal_job.segment_fd = find_segment();
     /* Programs that this rank starts are no part of the job. */
     unsetenv(OPAL_ENV_SEGMENT);
-    if (fcntl(opal_job.segment_fd, F_SETFD, FD_CLOEXEC) != 0)
-        opal_fatal("MPI_Init: descriptor %d, which mpirun passed down, was closed on the way here",
-                   opal_job.segment_fd);
     /* mpirun reads us through a pipe, where lines would wait in stdio and die with a killed rank. */
     if (__fbufsize(stdout) != 1)
         setlinebuf(stdout);

@@ -2,7 +2,17 @@
 #pragma once
 
 #define OPAL_ENV_SEGMENT "ORIEL_SEGMENT_FD"
+/* For a rank whose descriptors were closed on the way: the segment's inode, mpirun's pid, and its end of a
+ * pipe that closes when it exits. */
+#define OPAL_ENV_SEGMENT_INODE "ORIEL_SEGMENT_INODE"
+#define OPAL_ENV_LAUNCHER "ORIEL_LAUNCHER_PID"
+#define OPAL_ENV_LIFELINE "ORIEL_LIFELINE_FD"
 #define OPAL_ENV_OVERSUBSCRIBED "ORIEL_OVERSUBSCRIBED"
 #define OPAL_ENV_RANK "OMPI_COMM_WORLD_RANK"
 #define OPAL_ENV_SIZE "OMPI_COMM_WORLD_SIZE"
 #define OPAL_ENV_APPNUM "ORIEL_APPNUM"
+
+#include <sys/types.h>
+
+/* Has the kernel kill `victim`, a process or minus a group, when that pipe of `holder`'s closes. */
+void opal_pm_die_with(pid_t holder, int lifeline_fd, pid_t victim);

@@ -1,6 +1,7 @@
 #include "opal/wait/threads.h"
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
@@ -8,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 #include <unistd.h>
 
 struct proc_file {
@@ -62,7 +62,26 @@ void opal_threads_note_ucx(void)
     closedir(threads);
 }
 
-/* A futex wait with no time limit, which is private or else is pthread_join's wait on a thread's id. */
+static bool is_in_private_memory(uint64_t address)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return false;
+    char *line = NULL;
+    size_t room = 0;
+    bool private = false;
+    while (getline(&line, &room, maps) > 0) {
+        char *rest;
+        uint64_t low = strtoull(line, &rest, 16), high = strtoull(rest + 1, &rest, 16);
+        if (address >= low && address < high)
+        private = rest[strlen(" rwx")] == 'p';
+    }
+    free(line);
+    fclose(maps);
+    return private;
+}
+
+/* A futex wait with no time limit, which no other process can end. */
 static bool is_parked(pid_t thread)
 {
     struct proc_file file;
@@ -75,19 +94,32 @@ static bool is_parked(pid_t thread)
     int command = (int)words[OPERATION] & FUTEX_CMD_MASK;
     if (words[CALL] != SYS_futex || words[TIMEOUT] || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET))
         return false;
-    return (words[OPERATION] & FUTEX_PRIVATE_FLAG) || tgkill(getpid(), (pid_t)words[VALUE], 0) == 0;
+    return (words[OPERATION] & FUTEX_PRIVATE_FLAG) || is_in_private_memory(words[ADDRESS]);
 }
 
-/* A timer's signal handler may wake a parked thread. */
-static bool has_timer(void)
+/* Faults need a running thread. The others are handlers that runtimes set unasked, to end or to debug. */
+static bool cannot_resume_work(int number, void *handler)
 {
-    struct proc_file file;
-    struct itimerval timer;
-    int fd = open("/proc/self/timers", O_RDONLY | O_CLOEXEC);
-    bool listed = fd >= 0 && read(fd, file.text, 1) > 0;
-    if (fd >= 0)
-        close(fd);
-    return listed || getitimer(ITIMER_REAL, &timer) != 0 || timerisset(&timer.it_value);
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGABRT, SIGPIPE, SIGXFSZ};
+    for (size_t i = 0; i < OPAL_COUNT_OF(faults); i++)
+        if (number == faults[i])
+            return true;
+    Dl_info owner;
+    const char *file = dladdr(handler, &owner) ? basename(owner.dli_fname) : "";
+    return strstr(file, "libucs") || strstr(file, "libgfortran") ||
+           (number == SIGINT && strstr(file, "python"));
+}
+
+/* A handler may wake a parked thread, whether a timer, a child, a file or a person sends the signal. */
+static bool has_signal_handler(void)
+{
+    for (int number = 1; number <= SIGRTMAX; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
+            action.sa_handler != SIG_IGN && !cannot_resume_work(number, (void *)action.sa_handler))
+            return true;
+    }
+    return false;
 }
 
 bool opal_other_threads_are_parked(const pid_t *known, int count, uint64_t *activity)
@@ -103,7 +135,7 @@ bool opal_other_threads_are_parked(const pid_t *known, int count, uint64_t *acti
         if (i < count || thread == ucx_thread || is_named(thread, OPAL_HELPER_NAME "\n"))
             continue;
         struct proc_file file;
-        parked = is_parked(thread) && !has_timer();
+        parked = is_parked(thread) && !has_signal_handler();
         *activity += thread + field_of(read_proc(&file, thread, "status"), "\nvoluntary_ctxt_switches:", 10);
     }
     closedir(threads);

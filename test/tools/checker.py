@@ -35,7 +35,7 @@ def expect(program, kind, mistake, env=None):
     assert named == {f"misbehave.c:{number}" for number in marked_lines(mistake)}
     quiet = run(*MPIRUN, "--check-json", "found.json", "-n", 3, program, mistake, "mended", env=env)
     assert not quiet.stderr
-    assert json.loads(Path("found.json").read_text()) == {"findings": []}
+    assert json.loads(Path("found.json").read_text())["findings"] == []
 
 
 def every_mistake_on(name):
@@ -98,6 +98,13 @@ def test_the_model_is_clean_but_for_a_planted_race():
     refused(
         *MPIRUN, "--check", "-n", 2, model, "seed=3000", "programs=2", "race", saying="conflicting accesses"
     )
+
+
+def test_threads_that_complete_each_others_operations_are_clean():
+    for flags in (["-fopenmp"], ["-fopenmp", "--check"]):
+        program = build("threads_flush.c", *flags)
+        for name in ("sm", "pt2pt-tcp"):
+            assert not run(*MPIRUN, "--check", "-n", 2, program, env=environment_of(name)).stderr
 
 
 def test_memory_does_not_grow_with_epochs():

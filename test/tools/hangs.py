@@ -71,6 +71,8 @@ def test_a_job_that_could_go_on_is_left_alone():
         assert "hangs" not in run("mpirun", "-n", 3, program, way, env=env).stderr
 
     on_every_component(check, ["late_thread", "timer", "slow_holder"])
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(check, ["thread_awaits_child", "thread_awaits_sigterm"], [{}, {}]))
 
 
 def start(program, way, env, ranks=3):

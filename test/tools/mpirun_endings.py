@@ -4,9 +4,10 @@ import os
 import select
 import signal
 import subprocess
+import sys
 
 from jobs import is_gone
-from tool import build, run, wait_until
+from tool import build, census, refused, require, run, wait_until
 
 
 def expect_gone(lines):
@@ -115,3 +116,23 @@ def test_a_job_on_one_node_loads_no_network_library():
     result = run("mpirun", "-n", 2, "-x", "LD_DEBUG=files", build("census.c"))
     assert "libmpi.so.40" in result.stderr
     assert not [name for name in ("pmix", "libuc", "hwloc") if name in result.stderr]
+
+
+def test_a_rank_joins_through_a_wrapper_that_closes_descriptors():
+    script = (
+        "import subprocess, sys; sys.exit(subprocess.run(sys.argv[1:], start_new_session=True).returncode)"
+    )
+    wrapper = [sys.executable, "-c", script]
+    reuse = ["bash", "-c", 'eval "exec $ORIEL_SEGMENT_FD</dev/null"; exec "$0"']
+    for words in (wrapper, reuse):
+        assert census(run("mpirun", "-n", 3, *words, build("census.c")), "neighbours") == ["3"] * 3
+    job, lines = start(*wrapper, build("mishap.c"), "hang")
+    job.kill()
+    expect_gone(lines)
+
+
+def test_a_program_built_for_mpich_is_stopped():
+    require("mpicc.mpich")
+    program = build("census.c", compiler="mpicc.mpich")
+    assert not refused("mpirun", "-n", 2, "sh", "-c", program, saying="built for MPICH").stdout
+    assert census(run("mpirun", "-n", 1, program), "neighbours") == ["1"]

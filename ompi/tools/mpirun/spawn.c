@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct launch {
@@ -25,11 +26,7 @@ struct launch {
 /* When mpirun's end of the lifeline closes, however that happens, the kernel kills this process group. */
 static void die_with_mpirun(const struct launch *launch, pid_t mpirun)
 {
-    /* Reopened, because the owner to signal belongs to the open file. */
-    int lifeline = open(formatted("/proc/self/fd/%d", launch->lifeline[0]), O_RDONLY | O_NONBLOCK);
-    fcntl(lifeline, F_SETOWN, -getpid());
-    fcntl(lifeline, F_SETSIG, SIGKILL);
-    fcntl(lifeline, F_SETFL, O_ASYNC);
+    opal_pm_die_with(getpid(), launch->lifeline[0], -getpid());
     /* For a rank that closes descriptors it does not know. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != mpirun)
@@ -38,13 +35,18 @@ static void die_with_mpirun(const struct launch *launch, pid_t mpirun)
 
 static void set_environment(const struct job *job, const struct launch *launch, const struct program *program)
 {
+    struct stat segment;
+    fstat(launch->segment_fd, &segment);
     const struct {
         const char *name;
-        int value;
+        long long value;
     } numbers[] = {{OPAL_ENV_RANK, launch->rank},
                    {OPAL_ENV_SIZE, job->size},
                    {OPAL_ENV_APPNUM, launch->appnum},
                    {OPAL_ENV_SEGMENT, launch->segment_fd},
+                   {OPAL_ENV_SEGMENT_INODE, (long long)segment.st_ino},
+                   {OPAL_ENV_LAUNCHER, job->proc_table->launcher_pid},
+                   {OPAL_ENV_LIFELINE, launch->lifeline[0]},
                    {OPAL_ENV_OVERSUBSCRIBED, launch->placement->oversubscribed},
                    {"OMPI_COMM_WORLD_LOCAL_RANK", launch->rank},
                    {"OMPI_COMM_WORLD_NODE_RANK", launch->rank},
@@ -53,7 +55,7 @@ static void set_environment(const struct job *job, const struct launch *launch, 
     for (int i = 0; i < program->exports.count; i++)
         putenv(program->exports.at[i]);
     for (size_t i = 0; i < OPAL_COUNT_OF(numbers); i++)
-        putenv(formatted("%s=%d", numbers[i].name, numbers[i].value));
+        putenv(formatted("%s=%lld", numbers[i].name, numbers[i].value));
     if (program->folder)
         setenv("PWD", getcwd(NULL, 0) ?: program->folder, 1);
 }

@@ -145,7 +145,7 @@ static void late_thread(void)
         await_thread(NULL);
 }
 
-static void on_alarm(int number)
+static void on_signal(int number)
 {
     (void)number;
     sem_post(&go);
@@ -156,9 +156,32 @@ static void timer(void)
     if (rank != 1)
         return;
     sem_init(&go, 0, 0);
-    signal(SIGALRM, on_alarm);
+    signal(SIGALRM, on_signal);
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {LONG_US / 1000000, LONG_US % 1000000}}, NULL);
     await_thread(&go);
+}
+
+static void await_signal_from_child(int number)
+{
+    if (rank != 1)
+        return;
+    sem_init(&go, 0, 0);
+    signal(number, on_signal);
+    if (fork() == 0) {
+        usleep(LONG_US);
+        _exit(number == SIGCHLD ? 0 : kill(getppid(), number));
+    }
+    await_thread(&go);
+}
+
+static void thread_awaits_child(void)
+{
+    await_signal_from_child(SIGCHLD);
+}
+
+static void thread_awaits_sigterm(void)
+{
+    await_signal_from_child(SIGTERM);
 }
 
 static void slow_holder(void)
@@ -215,10 +238,21 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {WAY(missed_unlock), WAY(lock_all), WAY(fence),       WAY(active),
-                WAY(messages),      WAY(finalize), WAY(alone),       WAY(joined_threads),
-                WAY(late_thread),   WAY(timer),    WAY(slow_holder), WAY(stopped),
-                WAY(live)};
+    } ways[] = {WAY(missed_unlock),
+                WAY(lock_all),
+                WAY(fence),
+                WAY(active),
+                WAY(messages),
+                WAY(finalize),
+                WAY(alone),
+                WAY(joined_threads),
+                WAY(late_thread),
+                WAY(timer),
+                WAY(slow_holder),
+                WAY(stopped),
+                WAY(live),
+                WAY(thread_awaits_child),
+                WAY(thread_awaits_sigterm)};
     int level =
         strstr(argv[1], "thread") || !strcmp(argv[1], "timer") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     MPI_Init_thread(&argc, &argv, level, &level);

@@ -33,18 +33,22 @@ void osc_check_start(bool threaded)
     running = true;
 }
 
+void osc_check_mention(const char *deed, const char *advice)
+{
+    if (running)
+        check_report_call(CHECK_NOT_PORTABLE, "", NULL, deed, advice);
+}
+
 static void report_open_window(struct check_window *checked)
 {
     const char *name = checked->window->name;
-    struct check_operations taken;
-    check_take_operations(checked, OMPI_OSC_ALL_RANKS, CHECK_EVERYWHERE, &taken);
     check_report_call(CHECK_LEFT_OPEN, name, checked->made_at, "made a window that was never freed",
                       "call MPI_Win_free");
     if (checked->epoch_at)
         check_report_call(CHECK_LEFT_OPEN, name, checked->epoch_at, "began an epoch that never ended",
                           checked->locks ? "call MPI_Win_unlock or MPI_Win_unlock_all"
                                          : "call MPI_Win_complete");
-    else if (!TAILQ_EMPTY(&taken))
+    else if (checked->operation_count)
         check_report_call(CHECK_LEFT_OPEN, name, NULL, "finds operations that no fence has completed",
                           "call MPI_Win_fence");
     if (checked->post_at)

@@ -17,5 +17,9 @@ void osc_check_finalize(void);
 /* Prints this rank's findings so far, because the job is about to end. */
 void osc_check_abort(void);
 
+/* Notes that the present call is not portable, which is no finding. The job prints each `deed` once; it goes
+ * on from "rank 0's MPI_Rget at a.c:3". Does nothing unless the checker is on. */
+void osc_check_mention(const char *deed, const char *advice);
+
 /* Collective. */
 void osc_check_wrap(struct ompi_osc_window *window);

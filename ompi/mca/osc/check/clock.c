@@ -11,7 +11,7 @@ size_t check_strand_count, check_clock_width;
 static struct check_strand *strands;
 static int per_rank, begun, last_begun;
 static bool merged;
-static struct check_clock *within_rank;
+static struct check_clock *within_rank, *completions;
 static OPAL_THREAD_LOCAL struct check_strand *current;
 
 struct check_clock *check_clock_new(void)
@@ -33,6 +33,7 @@ void check_clocks_init(int strands_per_rank)
     check_strand_count = (size_t)opal_job.size * per_rank;
     check_clock_width = 2 * check_strand_count;
     within_rank = check_clock_new();
+    completions = check_clock_new();
     strands = opal_calloc(per_rank, sizeof *strands);
     for (int i = 0; i < per_rank; i++)
         strands[i].now = (struct check_moment){check_clock_new(), 1, opal_job.rank * per_rank + i};
@@ -113,16 +114,28 @@ void check_join(struct check_strand *strand, const uint64_t *ticks)
     changed(strand);
 }
 
-static void release_within_rank(struct check_strand *strand)
+static void release_to(struct check_clock *clock, struct check_strand *strand)
 {
-    raise_to(within_rank, strand->now.clock->ticks);
-    within_rank->ticks[strand->now.strand] = strand->now.tick;
+    raise_to(clock, strand->now.clock->ticks);
+    clock->ticks[strand->now.strand] = strand->now.tick;
     check_tick(strand);
+}
+
+void check_release_completions(void)
+{
+    if (check_strands_are_parallel())
+        release_to(completions, check_current_strand());
+}
+
+void check_join_completions(void)
+{
+    if (check_strands_are_parallel())
+        check_join(check_current_strand(), completions->ticks);
 }
 
 void check_release_within_rank(void)
 {
-    release_within_rank(check_current_strand());
+    release_to(within_rank, check_current_strand());
 }
 
 void check_join_within_rank(void)
@@ -160,7 +173,7 @@ void check_strand_end(struct check_strand *previous)
 void check_merge_strands(void)
 {
     for (int i = 0; i < per_rank; i++)
-        release_within_rank(&strands[i]);
+        release_to(within_rank, &strands[i]);
     merged = true;
     check_join_within_rank();
 }

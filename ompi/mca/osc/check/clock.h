@@ -62,6 +62,9 @@ struct check_strand *check_strand_begin(const struct check_clock *from);
 void check_strand_end(struct check_strand *previous);
 void check_release_within_rank(void);
 void check_join_within_rank(void);
+/* A synchronization may find that another strand has completed its operations, so each follows the last. */
+void check_release_completions(void);
+void check_join_completions(void);
 /* From now on the rank is one strand, because its threads synchronize in a way that we do not follow. */
 void check_merge_strands(void);
 bool check_strands_are_parallel(void);

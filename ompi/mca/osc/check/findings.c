@@ -21,6 +21,7 @@ static const struct {
     [CHECK_BUFFER] = {"buffer", "a buffer used before its operation completed"},
     [CHECK_ASSERTION] = {"assertion", "a false assertion"},
     [CHECK_LEFT_OPEN] = {"left-open", "something left open at MPI_Finalize"},
+    [CHECK_NOT_PORTABLE] = {"not-portable", "a note on something that is not portable"},
 };
 
 /* Has no pointers, so that it can travel to rank 0. */
@@ -51,6 +52,8 @@ static bool same_finding(const struct written *a, const struct written *b)
 {
     if (a->kind != b->kind || strcmp(a->window, b->window) != 0)
         return false;
+    if (a->kind == CHECK_NOT_PORTABLE)
+        return strcmp(a->parties[0].deed, b->parties[0].deed) == 0;
     if (!*a->parties[1].call && strcmp(a->advice, b->advice) != 0)
         return false;
     return (same_place(&a->parties[0], &b->parties[0]) && same_place(&a->parties[1], &b->parties[1])) ||
@@ -148,16 +151,27 @@ static void write_finding(FILE *file, const struct written *finding)
     fputs("]}", file);
 }
 
+static void write_list(FILE *file, bool notes)
+{
+    const char *separator = "\n  ";
+    for (size_t i = 0; i < count; i++) {
+        if ((findings[i].kind == CHECK_NOT_PORTABLE) != notes)
+            continue;
+        fputs(separator, file);
+        write_finding(file, &findings[i]);
+        separator = ",\n  ";
+    }
+}
+
 static bool write_json(const char *path)
 {
     FILE *file = fopen(path, "we");
     if (!file)
         return false;
     fputs("{\"findings\": [", file);
-    for (size_t i = 0; i < count; i++) {
-        fputs(i ? ",\n  " : "\n  ", file);
-        write_finding(file, &findings[i]);
-    }
+    write_list(file, false);
+    fputs("], \"notes\": [", file);
+    write_list(file, true);
     fputs("]}\n", file);
     bool written = !ferror(file);
     return fclose(file) == 0 && written;
@@ -187,11 +201,13 @@ size_t check_publish_findings(bool everyone)
         gather();
     if (everyone ? opal_job.rank != 0 : !count)
         return count = 0;
-    size_t total = count + left_out;
-    for (size_t i = 0; i < count; i++)
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) {
         print(&findings[i]);
+        total += findings[i].kind != CHECK_NOT_PORTABLE;
+    }
     if (total)
-        fprintf(stderr, "oriel check: %zu finding%s%s\n", count, count == 1 ? "" : "s",
+        fprintf(stderr, "oriel check: %zu finding%s%s\n", total, total == 1 ? "" : "s",
                 left_out ? ", and more left out" : "");
     if (*opal_param.osc_check_json && !write_json(opal_param.osc_check_json)) {
         fprintf(stderr, "oriel check: cannot write %s: %s\n", opal_param.osc_check_json, strerror(errno));

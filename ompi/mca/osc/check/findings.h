@@ -9,6 +9,7 @@ enum check_kind {
     CHECK_BUFFER,
     CHECK_ASSERTION,
     CHECK_LEFT_OPEN,
+    CHECK_NOT_PORTABLE, /* a note, and no finding */
 };
 
 struct check_party {

@@ -45,13 +45,12 @@ static void share_fence_assertions(struct check_window *checked, int assertions)
 static int fence(struct ompi_osc_window *window, int assertions)
 {
     struct check_window *checked = window->check;
-    struct check_operations taken;
-    check_take_operations(checked, OMPI_OSC_ALL_RANKS, CHECK_EVERYWHERE, &taken);
-    if ((assertions & MPI_MODE_NOPRECEDE) && !TAILQ_EMPTY(&taken))
+    uint64_t mark = check_mark_operations();
+    if ((assertions & MPI_MODE_NOPRECEDE) && checked->operation_count)
         report_false(checked, "asserts MPI_MODE_NOPRECEDE, but completes earlier operations",
                      "drop MPI_MODE_NOPRECEDE");
     int rc = checked->inner->fence(window, assertions);
-    check_complete_operations(&taken, CHECK_EVERYWHERE);
+    check_complete_operations(checked, OMPI_OSC_ALL_RANKS, CHECK_EVERYWHERE, mark);
     share_fence_assertions(checked, assertions);
     checked->fence_at = assertions & MPI_MODE_NOSUCCEED ? check_site_of_call() : NULL;
     return rc;
@@ -108,11 +107,10 @@ static int start(struct ompi_osc_window *window, struct ompi_osc_ranks targets, 
 static int complete(struct ompi_osc_window *window, struct ompi_osc_ranks targets)
 {
     struct check_window *checked = window->check;
-    struct check_operations taken;
-    check_take_operations(checked, OMPI_OSC_ALL_RANKS, CHECK_ON_ARRIVAL, &taken);
+    uint64_t mark = check_mark_operations();
     /* The targets must find our clock when their wait returns, so it goes before the real call. */
     int late_error = checked->inner->flush(window, OMPI_OSC_ALL_RANKS, true);
-    check_complete_operations(&taken, CHECK_ON_ARRIVAL);
+    check_complete_operations(checked, OMPI_OSC_ALL_RANKS, CHECK_ON_ARRIVAL, mark);
     for (int i = 0; i < targets.count; i++)
         check_shadow_release(checked, targets.ranks[i], CHECK_SLOT_COMPLETE, true);
     checked->epoch_at = NULL;
@@ -184,10 +182,9 @@ static int flush(struct ompi_osc_window *window, int rank, bool only_locally)
 {
     struct check_window *checked = window->check;
     enum check_completion how = only_locally ? CHECK_LOCALLY : CHECK_EVERYWHERE;
-    struct check_operations taken;
-    check_take_operations(checked, rank, how, &taken);
+    uint64_t mark = check_mark_operations();
     int rc = checked->inner->flush(window, rank, only_locally);
-    check_complete_operations(&taken, how);
+    check_complete_operations(checked, rank, how, mark);
     return rc;
 }
 

@@ -3,6 +3,7 @@
 #include "ompi/request/request.h"
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
+#include "opal/wait/wait.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,7 @@ struct check_operation {
     struct ompi_rma rma; /* its datatypes are retained */
     struct check_site *site;
     struct check_moment began;
-    uint64_t arrival_tick;
+    uint64_t serial, arrival_tick;
     uint64_t checksum;
     struct check_access **buffers;
     size_t buffer_count;
@@ -37,6 +38,10 @@ struct check_request {
 };
 
 static LIST_HEAD(, check_request) requests;
+static uint64_t last_serial;
+/* Completing may wait. One thread does it at a time, so that none returns to the program, which may then
+ * reuse or free a buffer, while another still holds its operations. */
+static bool completing;
 
 static enum check_role role_at_target(const struct ompi_rma *rma)
 {
@@ -179,10 +184,18 @@ static void complete_at_target(struct check_operation *operation, struct check_e
     free(operation);
 }
 
-void check_complete_operations(struct check_operations *taken, enum check_completion how)
+static void begin_completing(void)
+{
+    OPAL_WAIT_UNTIL(!completing);
+    completing = true;
+}
+
+static void finish_completing(struct check_operations *taken, enum check_completion how)
 {
     check_submit_accesses();
     struct check_strand *strand = check_current_strand();
+    check_join_completions();
+    bool any = !TAILQ_EMPTY(taken);
     struct check_end now = {check_tick(strand), CHECK_NEVER, strand->now.strand};
     for (struct check_operation *operation; (operation = TAILQ_FIRST(taken));) {
         move_to(NULL, operation);
@@ -198,41 +211,68 @@ void check_complete_operations(struct check_operations *taken, enum check_comple
         else
             complete_at_target(operation, now);
     }
+    if (any)
+        check_release_completions();
+    completing = false;
+    opal_bell_ring(&opal_job.proc->doorbell);
 }
 
-static void take_from(struct check_peer *peer, enum check_completion how, struct check_operations *taken)
+static void take_up_to(uint64_t mark, struct check_operations *list, struct check_operations *taken)
 {
-    while (how != CHECK_LOCALLY && !TAILQ_EMPTY(&peer->in_flight))
-        move_to(taken, TAILQ_FIRST(&peer->in_flight));
-    while (!TAILQ_EMPTY(&peer->incomplete))
-        move_to(taken, TAILQ_FIRST(&peer->incomplete));
-}
-
-void check_take_operations(struct check_window *checked, int rank, enum check_completion how,
-                           struct check_operations *taken)
-{
-    TAILQ_INIT(taken);
-    if (rank != OMPI_OSC_ALL_RANKS) {
-        take_from(&checked->peers[rank], how, taken);
-        return;
+    for (struct check_operation *operation = TAILQ_FIRST(list), *next; operation; operation = next) {
+        next = TAILQ_NEXT(operation, link);
+        if (operation->serial <= mark)
+            move_to(taken, operation);
     }
+}
+
+static void take_from(struct check_peer *peer, enum check_completion how, uint64_t mark,
+                      struct check_operations *taken)
+{
+    if (how != CHECK_LOCALLY)
+        take_up_to(mark, &peer->in_flight, taken);
+    take_up_to(mark, &peer->incomplete, taken);
+}
+
+static void take_from_all(struct check_window *checked, enum check_completion how, uint64_t mark,
+                          struct check_operations *taken)
+{
+    int still_busy = 0;
     for (int i = 0; i < checked->busy.count; i++) {
         struct check_peer *peer = &checked->peers[checked->busy.ranks[i]];
-        take_from(peer, how, taken);
-        peer->is_busy = how == CHECK_LOCALLY;
+        take_from(peer, how, mark, taken);
+        peer->is_busy = !TAILQ_EMPTY(&peer->in_flight) || !TAILQ_EMPTY(&peer->incomplete);
+        if (peer->is_busy)
+            checked->busy.ranks[still_busy++] = checked->busy.ranks[i];
     }
-    if (how != CHECK_LOCALLY)
-        checked->busy.count = 0;
+    checked->busy.count = still_busy;
+}
+
+uint64_t check_mark_operations(void)
+{
+    return last_serial;
+}
+
+void check_complete_operations(struct check_window *checked, int rank, enum check_completion how,
+                               uint64_t mark)
+{
+    struct check_operations taken = TAILQ_HEAD_INITIALIZER(taken);
+    begin_completing();
+    if (rank == OMPI_OSC_ALL_RANKS)
+        take_from_all(checked, how, mark, &taken);
+    else
+        take_from(&checked->peers[rank], how, mark, &taken);
+    finish_completing(&taken, how);
 }
 
 static int retire_request(MPI_Request request)
 {
-    struct check_operation *operation = ((const struct check_request *)request->class)->operation;
     struct check_operations taken = TAILQ_HEAD_INITIALIZER(taken);
-    if (operation) {
+    begin_completing();
+    struct check_operation *operation = ((const struct check_request *)request->class)->operation;
+    if (operation)
         move_to(&taken, operation);
-        check_complete_operations(&taken, CHECK_LOCALLY);
-    }
+    finish_completing(&taken, CHECK_LOCALLY);
     return MPI_SUCCESS;
 }
 
@@ -273,6 +313,7 @@ static void follow(struct check_window *checked, const struct ompi_rma *rma, str
     struct check_operation *operation = opal_calloc(1, sizeof *operation);
     *operation = (struct check_operation){
         .checked = checked, .rma = *rma, .site = site, .began = began, .arrival_tick = CHECK_NEVER};
+    operation->serial = ++last_serial;
     checked->operation_count++;
     ompi_datatype_retain(rma->target.type);
     if (rma->origin.type) {

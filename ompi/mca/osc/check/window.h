@@ -52,11 +52,11 @@ enum check_completion {
     CHECK_ON_ARRIVAL, /* MPI_Win_complete: writes are over only for whoever hears of the target's wait */
 };
 
-/* Takes the operations that a synchronization is about to complete, since threads may add more while it
- * waits, and afterwards completes them. `rank` may be OMPI_OSC_ALL_RANKS. */
-void check_take_operations(struct check_window *checked, int rank, enum check_completion how,
-                           struct check_operations *taken);
-void check_complete_operations(struct check_operations *taken, enum check_completion how);
+/* Threads may add operations while a synchronization waits, so it first takes a mark, and afterwards
+ * completes those up to the mark that no other thread has. `rank` may be OMPI_OSC_ALL_RANKS. */
+uint64_t check_mark_operations(void);
+void check_complete_operations(struct check_window *checked, int rank, enum check_completion how,
+                               uint64_t mark);
 void check_report_open_requests(void);
 
 /* exchange.c */
