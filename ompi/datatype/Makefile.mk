@@ -6,4 +6,6 @@ libmpi_la_SOURCES += \
 	ompi/datatype/datatype.c \
 	ompi/datatype/f90.c \
 	ompi/datatype/layout.c \
-	ompi/datatype/predefined.c
+	ompi/datatype/predefined.c \
+	ompi/datatype/rows.c \
+	ompi/datatype/transfer.c

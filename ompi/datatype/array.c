@@ -1,4 +1,4 @@
-/* Subarrays and distributed arrays: one type for each dimension, from the fastest outward. */
+/* Subarrays and distributed arrays: types nested by dimension, from the fastest outward. */
 #include "ompi/datatype/construct.h"
 #include "ompi/errhandler/errhandler.h"
 
@@ -6,6 +6,13 @@
 struct selection {
     MPI_Count first, period, count, length, rest;
 };
+
+static void set_bounds(MPI_Datatype type, MPI_Aint extent)
+{
+    type->lb = 0;
+    type->extent = extent;
+    type->lb_marked = type->ub_marked = true;
+}
 
 /* Replaces `*type`, whose extent is one index of this dimension, with a type that spans `size` of them.
  * The old type is released even on failure. */
@@ -24,11 +31,8 @@ static int add_dimension(MPI_Datatype *type, MPI_Count size, struct selection ta
             blocks[1] = (struct ompi_type_block){(size - taken.rest) * step, 0, 1, taken.rest, inner};
         rc = ompi_datatype_seal(*type);
     }
-    if (rc == MPI_SUCCESS) {
-        (*type)->lb = 0;
-        (*type)->extent = extent;
-        (*type)->lb_marked = (*type)->ub_marked = true;
-    }
+    if (rc == MPI_SUCCESS)
+        set_bounds(*type, extent);
     ompi_datatype_release(inner);
     return rc;
 }
@@ -65,12 +69,25 @@ int ompi_datatype_subarray(const struct ompi_array_shape *shape, struct ompi_cou
     }
     if (rc != MPI_SUCCESS)
         return rc;
+    /* A block holds two dimensions, which halves the types to make. */
     ompi_datatype_retain(*type = shape->element);
-    for (int n = 0; rc == MPI_SUCCESS && n < shape->dimensions; n++) {
+    for (int n = 0; rc == MPI_SUCCESS && n < shape->dimensions; n += 2) {
         int d = nth_fastest(shape, n);
+        MPI_Count size = ompi_counts_at(shape->sizes, d);
         struct selection taken = {
             .first = ompi_counts_at(starts, d), .count = 1, .length = ompi_counts_at(subsizes, d)};
-        rc = add_dimension(type, ompi_counts_at(shape->sizes, d), taken);
+        if (n + 1 < shape->dimensions) {
+            d = nth_fastest(shape, n + 1);
+            taken.count = ompi_counts_at(subsizes, d);
+            taken.period = taken.count > 1 ? size : 0;
+            MPI_Count row = size;
+            if (__builtin_mul_overflow(row, ompi_counts_at(shape->sizes, d), &size)) {
+                ompi_datatype_release(*type);
+                return ompi_fail(MPI_ERR_ARG, "the array's elements do not fit in 63 bits");
+            }
+            taken.first = taken.count ? taken.first + row * ompi_counts_at(starts, d) : 0;
+        }
+        rc = add_dimension(type, size, taken);
     }
     return rc;
 }

@@ -3,13 +3,20 @@
 #include "ompi/errhandler/errhandler.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A body this short is copied into its only pass's place, where it may merge with its neighbours. */
 #define INLINED_LOOPS 8
+/* Siblings become an index list if there are this many, and if it has few enough rows for each of them:
+ * entering a loop costs about as much as moving that many rows. */
+#define FEWEST_INDEXED_LOOPS 4
+#define ROWS_PER_LOOP 10
 
 struct compiler {
     struct ompi_layout *layout;
     size_t used, capacity; /* in loops */
+    int32_t *offsets;
+    size_t offset_count;
     bool exhausted;
 };
 
@@ -21,7 +28,7 @@ static struct ompi_loop store(struct compiler *compiler, const struct ompi_loop 
     size_t needed = compiler->used + length;
     if (needed > compiler->capacity) {
         size_t capacity = OPAL_MAX(needed + 1, 2 * compiler->capacity);
-        void *grown = needed > UINT32_MAX
+        void *grown = needed >= OMPI_INDEXED
                           ? NULL
                           : realloc(compiler->layout, sizeof(struct ompi_layout) + capacity * sizeof *loops);
         if (!grown) {
@@ -61,7 +68,7 @@ static struct ompi_loop repeat(struct compiler *compiler, struct ompi_loop loop,
 {
     if (count == 1)
         return loop;
-    if (loop.count > 1 && !continues(&loop, stride))
+    if (loop.length == OMPI_INDEXED || (loop.count > 1 && !continues(&loop, stride)))
         loop = store(compiler, &loop, 1);
     if (loop.count == 1)
         loop.stride = stride;
@@ -73,7 +80,7 @@ static struct ompi_loop repeat(struct compiler *compiler, struct ompi_loop loop,
 static bool absorb(struct ompi_loop *loop, const struct ompi_loop *next)
 {
     int64_t distance;
-    if (loop->length != next->length || loop->first != next->first ||
+    if (loop->length == OMPI_INDEXED || loop->length != next->length || loop->first != next->first ||
         __builtin_sub_overflow(next->offset, loop->offset, &distance))
         return false;
     if (loop->length == 0 && loop->count == 1 && next->count == 1 && (uint64_t)distance == loop->size) {
@@ -108,6 +115,76 @@ static void append(struct compiler *compiler, struct siblings *list, struct ompi
         list->capacity = 2 * list->capacity + 8;
     }
     list->loops[list->length++] = loop;
+}
+
+static bool is_near(const struct ompi_loop *loop, int64_t origin)
+{
+    int32_t first, last, end;
+    return !__builtin_sub_overflow(loop->offset, origin, &first) &&
+           !__builtin_mul_overflow(loop->count - 1, loop->stride, &last) &&
+           !__builtin_add_overflow(first, last, &last) &&
+           !__builtin_add_overflow(OPAL_MAX(first, last), loop->size, &end);
+}
+
+/* The length of row at which the siblings make a good index list, or 0 if there is none. */
+static size_t indexed_row_size(const struct siblings *list)
+{
+    if (list->length < FEWEST_INDEXED_LOOPS)
+        return 0;
+    size_t row = list->loops[0].size, bytes = 0;
+    for (const struct ompi_loop *loop = list->loops; loop < list->loops + list->length; loop++) {
+        if (loop->length || !is_near(loop, list->loops[0].offset))
+            return 0;
+        for (size_t other = loop->size, rest; other && other != row; row = other, other = rest)
+            rest = row % other;
+        bytes += loop->count * loop->size;
+    }
+    return bytes / row <= ROWS_PER_LOOP * list->length ? row : 0;
+}
+
+static struct ompi_loop store_indexed(struct compiler *compiler, const struct siblings *list, size_t row)
+{
+    struct ompi_loop indexed = {.offset = list->loops[0].offset,
+                                .size = row,
+                                .first = compiler->offset_count,
+                                .length = OMPI_INDEXED};
+    size_t most = compiler->offset_count + ROWS_PER_LOOP * list->length;
+    int32_t *offsets = most > UINT32_MAX ? NULL : realloc(compiler->offsets, most * sizeof *offsets);
+    if (!offsets) {
+        compiler->exhausted = true;
+        return one_byte;
+    }
+    compiler->offsets = offsets;
+    for (const struct ompi_loop *loop = list->loops; loop < list->loops + list->length; loop++)
+        for (size_t i = 0; i < loop->count; i++)
+            for (size_t at = 0; at < loop->size; at += row)
+                offsets[indexed.first + indexed.count++] =
+                    loop->offset - indexed.offset + i * loop->stride + at;
+    compiler->offset_count += indexed.count;
+    return indexed;
+}
+
+static struct ompi_loop store_siblings(struct compiler *compiler, const struct siblings *list)
+{
+    if (list->length == 1)
+        return list->loops[0];
+    size_t row = indexed_row_size(list);
+    return row ? store_indexed(compiler, list, row) : store(compiler, list->loops, list->length);
+}
+
+/* Puts the table of offsets behind the loops, padded to whole words. */
+static void attach_offsets(struct compiler *compiler)
+{
+    size_t at = compiler->layout->bytes, bytes = compiler->offset_count * sizeof(int32_t);
+    struct ompi_layout *grown = realloc(compiler->layout, opal_align_up(at + bytes, 8));
+    if (grown) {
+        compiler->layout = grown;
+        grown->bytes = opal_align_up(at + bytes, 8);
+        memset((char *)grown + grown->bytes - 8, 0, 8);
+        memcpy((char *)grown + at, compiler->offsets, bytes);
+    }
+    compiler->exhausted |= !grown;
+    free(compiler->offsets);
 }
 
 static bool is_empty(const struct ompi_type_block *block)
@@ -145,7 +222,7 @@ static OPAL_NOINLINE struct ompi_loop compile_blocks(struct compiler *compiler, 
             append(compiler, &list, inner);
         }
     }
-    struct ompi_loop whole = list.length == 1 ? list.loops[0] : store(compiler, list.loops, list.length);
+    struct ompi_loop whole = store_siblings(compiler, &list);
     free(list.loops);
     return whole;
 }
@@ -186,13 +263,16 @@ int ompi_datatype_commit(MPI_Datatype type)
             compile(&compiler, type);
             store(&compiler, &type->compiled, 1);
         }
+        compiler.layout->loop_count = compiler.used;
+        compiler.layout->bytes = sizeof(struct ompi_layout) + compiler.used * sizeof(struct ompi_loop);
+        if (compiler.offsets)
+            attach_offsets(&compiler);
     }
     if (!compiler.layout || compiler.exhausted) {
         free(compiler.layout);
         return ompi_fail(MPI_ERR_NO_MEM, "no memory for the datatype's %zu loops", compiler.used);
     }
     type->layout = compiler.layout;
-    type->layout->bytes = sizeof(struct ompi_layout) + compiler.used * sizeof(struct ompi_loop);
     type->dense_size = is_dense(type) ? type->size : 0;
     type->committed = true;
     return MPI_SUCCESS;

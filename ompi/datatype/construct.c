@@ -3,6 +3,7 @@
 #include "ompi/errhandler/errhandler.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Wide enough that no product of two 64-bit values overflows, so that ranges are checked once. */
 __extension__ typedef __int128 wide_t;
@@ -30,11 +31,12 @@ int ompi_datatype_open(size_t block_count, MPI_Datatype *type)
         ompi_fail(MPI_ERR_NO_MEM, "no memory for a datatype of %zu blocks", block_count);
         return MPI_ERR_NO_MEM;
     }
-    **type = (struct ompi_datatype_t){.references = 1,
-                                      .f_handle = -1,
-                                      .alignment = 1,
-                                      .block_count = block_count,
-                                      .blocks = (struct ompi_type_block *)(*type + 1)};
+    /* A copy is a few vector moves, where clearing would be a string instruction that is slow to start. */
+    static const struct ompi_datatype_t blank = {.references = 1, .f_handle = -1, .alignment = 1};
+    const struct ompi_datatype_t *volatile unfolded = &blank;
+    memcpy(*type, unfolded, offsetof(struct ompi_datatype_t, name) + 1);
+    (*type)->block_count = block_count;
+    (*type)->blocks = (struct ompi_type_block *)(*type + 1);
     return MPI_SUCCESS;
 }
 
@@ -155,31 +157,43 @@ int ompi_datatype_resized(MPI_Datatype old, MPI_Aint lb, MPI_Aint extent, MPI_Da
     return MPI_SUCCESS;
 }
 
-int ompi_datatype_record(MPI_Datatype type, int combiner, const struct ompi_type_argument *arguments,
-                         size_t argument_count, const MPI_Datatype *types, size_t type_count)
+static enum ompi_contents_array array_for(const struct ompi_type_argument *argument, bool large)
 {
-    for (size_t i = 0; i < type_count; i++)
-        if (nest(type, types[i]) != MPI_SUCCESS)
+    return large && argument->widens ? OMPI_LARGE_COUNTS : argument->array;
+}
+
+int ompi_datatype_record(MPI_Datatype type, const struct ompi_type_recipe *recipe, bool large)
+{
+    for (size_t i = 0; i < recipe->type_count; i++)
+        if (nest(type, recipe->types[i]) != MPI_SUCCESS)
             return MPI_ERR_TYPE;
-    size_t value_count = 0;
-    for (size_t i = 0; i < argument_count; i++)
+    const struct ompi_type_argument *arguments = recipe->arguments;
+    size_t lengths[OMPI_CONTENTS_ARRAYS] = {0}, value_count = 0;
+    for (size_t i = 0; i < recipe->argument_count; i++) {
+        lengths[array_for(&arguments[i], large)] += arguments[i].length;
         value_count += arguments[i].length;
-    struct ompi_type_contents *contents =
-        malloc(sizeof *contents + value_count * sizeof(MPI_Count) + type_count * sizeof(MPI_Datatype));
+    }
+    struct ompi_type_contents *contents = malloc(sizeof *contents + value_count * sizeof(MPI_Count) +
+                                                 recipe->type_count * sizeof(MPI_Datatype));
     if (!contents)
         return ompi_fail(MPI_ERR_NO_MEM, "no memory for the datatype's %zu arguments", value_count);
-    *contents = (struct ompi_type_contents){.combiner = combiner, .type_count = type_count};
-    MPI_Count *next = (MPI_Count *)(contents + 1);
+    contents->combiner = recipe->combiner;
+    contents->type_count = recipe->type_count;
+    MPI_Count *end = (MPI_Count *)(contents + 1), *next[OMPI_CONTENTS_ARRAYS];
     for (enum ompi_contents_array array = 0; array < OMPI_CONTENTS_ARRAYS; array++) {
-        contents->values[array] = next;
-        for (size_t i = 0; i < argument_count; i++)
-            for (size_t j = 0; arguments[i].array == array && j < arguments[i].length; j++)
-                *next++ = ompi_counts_at(arguments[i].values, j);
-        contents->lengths[array] = next - contents->values[array];
+        contents->values[array] = next[array] = end;
+        end += contents->lengths[array] = lengths[array];
     }
-    contents->types = (MPI_Datatype *)next;
-    for (size_t i = 0; i < type_count; i++)
-        ompi_datatype_retain(contents->types[i] = types[i]);
+    for (size_t i = 0; i < recipe->argument_count; i++) {
+        struct ompi_type_argument argument = arguments[i];
+        MPI_Count *values = next[array_for(&argument, large)];
+        for (size_t j = 0; j < argument.length; j++)
+            values[j] = ompi_counts_at((struct ompi_counts){argument.values, argument.wide}, j);
+        next[array_for(&argument, large)] += argument.length;
+    }
+    contents->types = (MPI_Datatype *)end;
+    for (size_t i = 0; i < recipe->type_count; i++)
+        ompi_datatype_retain(contents->types[i] = recipe->types[i]);
     type->contents = contents;
     return MPI_SUCCESS;
 }

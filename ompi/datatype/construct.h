@@ -44,14 +44,23 @@ struct ompi_type_contents {
 
 /* One argument of a constructor, and the array that gives it back. */
 struct ompi_type_argument {
-    enum ompi_contents_array array;
-    struct ompi_counts values;
+    const void *values;
     size_t length;
+    uint8_t array; /* enum ompi_contents_array */
+    bool wide;     /* as in struct ompi_counts */
+    bool widens;   /* a `_c` constructor gives it back among the large counts */
 };
 
-/* Retains `types`. */
-int ompi_datatype_record(MPI_Datatype type, int combiner, const struct ompi_type_argument *arguments,
-                         size_t argument_count, const MPI_Datatype *types, size_t type_count);
+struct ompi_type_recipe {
+    int combiner;
+    const MPI_Datatype *types;
+    size_t type_count;
+    const struct ompi_type_argument *arguments;
+    size_t argument_count;
+};
+
+/* Retains the recipe's types. `large` is for a `_c` constructor. */
+int ompi_datatype_record(MPI_Datatype type, const struct ompi_type_recipe *recipe, bool large);
 
 /* The unnamed predefined type for a Fortran kind; `combiner` is one of the three MPI_COMBINER_F90_ values. */
 int ompi_datatype_f90(int combiner, int precision, int range, MPI_Datatype *type);

@@ -8,7 +8,7 @@
 /* For `unit` <= `bytes` <= 2 * `unit`: the first and the last unit cover the run. */
 OPAL_INLINE void ompi_copy_ends(char *to, const char *from, size_t bytes, size_t unit)
 {
-    char head[16], tail[16];
+    char head[32], tail[32];
     memcpy(head, from, unit);
     memcpy(tail, from + bytes - unit, unit);
     memcpy(to, head, unit);

@@ -1,15 +1,4 @@
-#include "ompi/datatype/cursor.h"
-
-#include "ompi/datatype/copy.h"
-
-OPAL_INLINE void enter_loop(struct ompi_cursor *cursor, const struct ompi_loop *loop)
-{
-    cursor->loop = loop;
-    cursor->at = cursor->origin + loop->offset;
-    cursor->left = cursor->length = loop->size;
-    cursor->rows = loop->count - 1;
-    cursor->stride = loop->stride;
-}
+#include "ompi/datatype/walk.h"
 
 static const struct ompi_loop *sibling_at(const struct ompi_loop *first, size_t length, size_t position)
 {
@@ -32,7 +21,7 @@ OPAL_INLINE size_t take_units(size_t *position, size_t unit)
     return units;
 }
 
-static void descend(struct ompi_cursor *cursor, size_t position)
+void ompi_cursor_descend(struct ompi_cursor *cursor, size_t position)
 {
     const struct ompi_layout *layout = cursor->layout;
     const struct ompi_loop elements = {.stride = layout->extent,
@@ -43,28 +32,32 @@ static void descend(struct ompi_cursor *cursor, size_t position)
     const struct ompi_loop *parent = &elements;
     uintptr_t origin = cursor->base;
     size_t rest = position;
-    for (;;) {
+    for (bool only_child = false;;) {
         size_t pass = take_units(&rest, parent->size);
         origin += parent->offset + pass * parent->stride;
+        /* A single pass that is the whole body of a loop repeats with that loop. */
+        if (parent->count > 1 || !only_child) {
+            cursor->repeats = parent->count - pass - 1;
+            cursor->repeat_stride = parent->stride;
+        }
         const struct ompi_loop *first = layout->loops + parent->first;
         const struct ompi_loop *loop = sibling_at(first, parent->length, rest);
-        if (loop->length == 0) {
+        if (!ompi_loop_has_body(loop)) {
             cursor->first = first;
             cursor->last = first + parent->length - 1;
             cursor->origin = origin;
-            cursor->repeats = parent->count - pass - 1;
-            cursor->repeat_stride = parent->stride;
             cursor->pass_size = parent->size;
             cursor->pass_end = position - rest + parent->size;
             enter_loop(cursor, loop);
             rest -= loop->start;
             size_t row = take_units(&rest, loop->size);
-            cursor->at += row * loop->stride + rest;
+            pass_rows(cursor, row);
+            cursor->at += rest;
             cursor->left -= rest;
-            cursor->rows -= row;
             return;
         }
         rest -= loop->start;
+        only_child = parent->length == 1;
         parent = loop;
     }
 }
@@ -93,7 +86,7 @@ void ompi_cursor_init(struct ompi_cursor *cursor, const struct ompi_layout *layo
     cursor->layout = layout;
     cursor->base = cursor->origin = (uintptr_t)base;
     cursor->count = count;
-    if (root->length) {
+    if (ompi_loop_has_body(root)) {
         park(cursor, 0);
         return;
     }
@@ -105,7 +98,7 @@ void ompi_cursor_init(struct ompi_cursor *cursor, const struct ompi_layout *layo
     /* Where the elements carry on the root's stride, they are all rows of one loop. */
     if (one_run)
         cursor->stride = layout->extent;
-    if (root->count * cursor->stride == (uint64_t)layout->extent) {
+    if (!cursor->index && root->count * cursor->stride == (uint64_t)layout->extent) {
         cursor->rows = count * root->count - 1;
         cursor->repeats = 0;
     }
@@ -121,168 +114,10 @@ void ompi_cursor_seek(struct ompi_cursor *cursor, size_t packed_position)
     }
 }
 
-/* Moves on to the next row if the current one is used up. */
-OPAL_INLINE void refill(struct ompi_cursor *cursor)
-{
-    if (cursor->left)
-        return;
-    if (cursor->rows) {
-        cursor->rows--;
-        cursor->at += cursor->stride - cursor->length;
-        cursor->left = cursor->length;
-        return;
-    }
-    const struct ompi_loop *next;
-    if (cursor->loop != cursor->last) {
-        next = cursor->loop + 1;
-    } else if (cursor->repeats) {
-        cursor->repeats--;
-        cursor->origin += cursor->repeat_stride;
-        cursor->pass_end += cursor->pass_size;
-        next = cursor->first;
-    } else {
-        descend(cursor, cursor->pass_end);
-        return;
-    }
-    if (next->length)
-        descend(cursor, cursor->pass_end - cursor->pass_size + next->start);
-    else
-        enter_loop(cursor, next);
-}
-
-/* How many runs of `length` the cursor offers from here, within `max_bytes`, and how far apart. */
-OPAL_INLINE size_t runs_ahead(const struct ompi_cursor *cursor, size_t length, size_t max_bytes,
-                              ptrdiff_t *stride)
-{
-    if (cursor->left == length) {
-        *stride = cursor->stride;
-        size_t runs = length == cursor->length ? cursor->rows + 1 : 1;
-        return runs * length <= max_bytes ? runs : max_bytes / length;
-    }
-    *stride = length;
-    return OPAL_MIN(cursor->left, max_bytes) / length;
-}
-
-OPAL_INLINE void skip_runs(struct ompi_cursor *cursor, size_t length, size_t runs)
-{
-    if (cursor->left == length) {
-        cursor->at += (runs - 1) * cursor->stride + length;
-        cursor->rows -= runs - 1;
-        cursor->left = 0;
-    } else {
-        cursor->at += runs * length;
-        cursor->left -= runs * length;
-    }
-}
-
-OPAL_INLINE size_t zip(struct ompi_cursor *a, struct ompi_cursor *b, size_t max_bytes,
+size_t ompi_cursor_zip(struct ompi_cursor *a, struct ompi_cursor *b, size_t max_bytes,
                        struct ompi_stretch *stretch)
 {
     refill(a);
     refill(b);
-    size_t length = OPAL_MIN(OPAL_MIN(a->left, b->left), max_bytes);
-    size_t rows = 1;
-    stretch->a_stride = stretch->b_stride = length;
-    if ((a->left == length && a->rows) || (b->left == length && b->rows)) {
-        size_t a_rows = runs_ahead(a, length, max_bytes, &stretch->a_stride);
-        size_t b_rows = runs_ahead(b, length, max_bytes, &stretch->b_stride);
-        rows = OPAL_MIN(a_rows, b_rows);
-    }
-    stretch->a = (char *)a->at;
-    stretch->b = (char *)b->at;
-    stretch->length = length;
-    stretch->rows = rows;
-    skip_runs(a, length, rows);
-    skip_runs(b, length, rows);
-    return rows * length;
-}
-
-size_t ompi_cursor_zip(struct ompi_cursor *a, struct ompi_cursor *b, size_t max_bytes,
-                       struct ompi_stretch *stretch)
-{
     return zip(a, b, max_bytes, stretch);
-}
-
-OPAL_INLINE void copy_short_rows(char *to, const char *from, size_t length, size_t rows, ptrdiff_t to_stride,
-                                 ptrdiff_t from_stride)
-{
-#pragma GCC unroll 8
-    for (ptrdiff_t row = 0; row < (ptrdiff_t)rows; row++)
-        memmove(to + row * to_stride, from + row * from_stride, length);
-}
-
-void ompi_copy_rows(void *to, const void *from, size_t length, size_t rows, ptrdiff_t to_stride,
-                    ptrdiff_t from_stride)
-{
-    if (rows == 1)
-        ompi_copy_run(to, from, length);
-    else if (length == 8 && from_stride == 8) /* a constant stride saves an instruction for each row */
-        copy_short_rows(to, from, 8, rows, to_stride, 8);
-    else if (length == 8 && to_stride == 8)
-        copy_short_rows(to, from, 8, rows, 8, from_stride);
-    else if (length == 8)
-        copy_short_rows(to, from, 8, rows, to_stride, from_stride);
-    else if (length == 4)
-        copy_short_rows(to, from, 4, rows, to_stride, from_stride);
-    else if (length == 16)
-        copy_short_rows(to, from, 16, rows, to_stride, from_stride);
-    else if (length == 2)
-        copy_short_rows(to, from, 2, rows, to_stride, from_stride);
-    else if (length == 1)
-        copy_short_rows(to, from, 1, rows, to_stride, from_stride);
-    else
-        for (ptrdiff_t row = 0; row < (ptrdiff_t)rows; row++)
-            ompi_copy_run((char *)to + row * to_stride, (const char *)from + row * from_stride, length);
-}
-
-OPAL_INLINE void move_packed(struct ompi_cursor *cursor, char *packed, size_t bytes, bool packing)
-{
-    while (bytes) {
-        refill(cursor);
-        char *typed = (char *)cursor->at;
-        size_t length = OPAL_MIN(cursor->left, bytes), rows = 1;
-        if (cursor->rows && length == cursor->length) {
-            ptrdiff_t stride;
-            rows = runs_ahead(cursor, length, bytes, &stride);
-            if (packing)
-                ompi_copy_rows(packed, typed, length, rows, length, stride);
-            else
-                ompi_copy_rows(typed, packed, length, rows, stride, length);
-        } else {
-            ompi_copy_run(packing ? packed : typed, packing ? typed : packed, length);
-        }
-        skip_runs(cursor, length, rows);
-        packed += rows * length;
-        bytes -= rows * length;
-    }
-}
-
-void ompi_cursor_pack(struct ompi_cursor *cursor, void *to, size_t bytes)
-{
-    move_packed(cursor, to, bytes, true);
-}
-
-void ompi_cursor_unpack(struct ompi_cursor *cursor, const void *from, size_t bytes)
-{
-    move_packed(cursor, (char *)from, bytes, false);
-}
-
-void ompi_cursor_copy(struct ompi_cursor *to, struct ompi_cursor *from, size_t bytes)
-{
-    if (from->left >= bytes) {
-        ompi_cursor_unpack(to, (void *)from->at, bytes);
-        from->at += bytes;
-        from->left -= bytes;
-    } else if (to->left >= bytes) {
-        ompi_cursor_pack(from, (void *)to->at, bytes);
-        to->at += bytes;
-        to->left -= bytes;
-    } else {
-        while (bytes) {
-            struct ompi_stretch stretch;
-            bytes -= zip(to, from, bytes, &stretch);
-            ompi_copy_rows(stretch.a, stretch.b, stretch.length, stretch.rows, stretch.a_stride,
-                           stretch.b_stride);
-        }
-    }
 }

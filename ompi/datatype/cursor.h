@@ -5,6 +5,7 @@
  * Callers never move more bytes than a cursor has left. */
 #pragma once
 
+#include "ompi/datatype/kind.h"
 #include "ompi/datatype/layout.h"
 
 /* Addresses are integers because they may count from MPI_BOTTOM, or belong to another process. */
@@ -14,6 +15,7 @@ struct ompi_cursor {
     size_t rows; /* whole rows after the current one */
     size_t length;
     ptrdiff_t stride;
+    const int32_t *index; /* in an index list, the current row's offset, which the others follow; else NULL */
 
     const struct ompi_layout *layout; /* NULL for one run of `length` bytes, which needs no more */
     uintptr_t base;
@@ -39,6 +41,7 @@ OPAL_INLINE void ompi_cursor_init_bytes(struct ompi_cursor *cursor, const void *
     cursor->left = cursor->length = bytes;
     cursor->rows = 0;
     cursor->stride = 0;
+    cursor->index = NULL;
     cursor->layout = NULL;
 }
 
@@ -50,7 +53,17 @@ void ompi_cursor_pack(struct ompi_cursor *cursor, void *to, size_t bytes);
 void ompi_cursor_unpack(struct ompi_cursor *cursor, const void *from, size_t bytes);
 void ompi_cursor_copy(struct ompi_cursor *to, struct ompi_cursor *from, size_t bytes);
 
-/* Advances both by the longest regular stretch of at most `max_bytes` (not 0), and returns its bytes. */
+/* inout = in OP inout, over `rows` runs of `bytes`. Elements are packed and may be unaligned. */
+typedef void ompi_kernel(void *inout, const void *in, size_t bytes, size_t rows, ptrdiff_t inout_stride,
+                         ptrdiff_t in_stride);
+
+/* Runs a kernel over the next `bytes`, which are whole elements of `kind`. An element that `inout` lists
+ * twice is combined twice. */
+void ompi_cursor_combine(ompi_kernel *kernel, enum ompi_kind kind, struct ompi_cursor *inout,
+                         struct ompi_cursor *in, size_t bytes);
+
+/* Advances both by the longest regular stretch of at most `max_bytes` (not 0), and returns its bytes.
+ * An index list yields one row at a time. */
 size_t ompi_cursor_zip(struct ompi_cursor *a, struct ompi_cursor *b, size_t max_bytes,
                        struct ompi_stretch *stretch);
 

@@ -1,5 +1,4 @@
 #include "ompi/datatype/construct.h"
-#include "ompi/datatype/copy.h"
 #include "ompi/errhandler/errhandler.h"
 #include "opal/base/handles.h"
 
@@ -56,19 +55,6 @@ int ompi_buffer_reject(struct ompi_buffer buffer)
         return ompi_fail(MPI_ERR_BUFFER, "a buffer of %zu elements is a null pointer", buffer.count);
     return ompi_fail(MPI_ERR_COUNT, "%zu elements of %zu bytes do not fit in memory", buffer.count,
                      buffer.type->size);
-}
-
-void ompi_buffer_copy(struct ompi_buffer to, struct ompi_buffer from)
-{
-    size_t bytes = OPAL_MIN(ompi_buffer_bytes(to), ompi_buffer_bytes(from));
-    if (to.type->dense_size && from.type->dense_size) {
-        ompi_copy_run(to.base, from.base, bytes);
-        return;
-    }
-    struct ompi_cursor writer, reader;
-    ompi_buffer_cursor(to, &writer);
-    ompi_buffer_cursor(from, &reader);
-    ompi_cursor_copy(&writer, &reader, bytes);
 }
 
 /* Converts between the two measures of a prefix of an array of `type`; -1 if there is no such prefix. */

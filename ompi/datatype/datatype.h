@@ -118,8 +118,19 @@ OPAL_INLINE void ompi_buffer_cursor(struct ompi_buffer buffer, struct ompi_curso
         ompi_cursor_init(cursor, buffer.type->layout, buffer.base, buffer.count);
 }
 
+void ompi_typed_apply(ompi_kernel *kernel, const struct ompi_buffer *to, const struct ompi_buffer *from);
+
 /* Copies as many bytes as the smaller of the two holds. */
-void ompi_buffer_copy(struct ompi_buffer to, struct ompi_buffer from);
+OPAL_INLINE void ompi_buffer_copy(struct ompi_buffer to, struct ompi_buffer from)
+{
+    ompi_typed_apply(ompi_copy_rows, &to, &from);
+}
+
+/* inout = in OP inout, as far as the smaller goes. Both have the kernel's basic type. Not for MPI_NO_OP. */
+OPAL_INLINE void ompi_buffer_combine(ompi_kernel *kernel, struct ompi_buffer inout, struct ompi_buffer in)
+{
+    ompi_typed_apply(kernel, &inout, &in);
+}
 
 int ompi_buffer_reject(struct ompi_buffer buffer) OPAL_COLD;
 

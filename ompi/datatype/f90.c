@@ -41,8 +41,9 @@ static int make(const struct selected_kind *kind, MPI_Datatype named, MPI_Dataty
         return rc;
     bool range_only = kind->combiner == MPI_COMBINER_F90_INTEGER;
     int values[] = {kind->precision, kind->range};
-    struct ompi_type_argument argument = {OMPI_INTEGERS, {values + range_only, false}, 2 - range_only};
-    rc = ompi_datatype_record(*type, kind->combiner, &argument, 1, NULL, 0);
+    struct ompi_type_argument argument = {values + range_only, 2 - range_only, .array = OMPI_INTEGERS};
+    rc =
+        ompi_datatype_record(*type, &(struct ompi_type_recipe){kind->combiner, NULL, 0, &argument, 1}, false);
     if (rc == MPI_SUCCESS)
         rc = ompi_datatype_commit(*type);
     if (rc != MPI_SUCCESS) {

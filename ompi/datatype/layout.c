@@ -9,13 +9,31 @@ struct summary {
     size_t first;
 };
 
-/* Fills in `summaries[index]` from those before it. */
-static bool summarize(const struct ompi_loop *loop, size_t index, struct summary *summaries)
+static bool span_offsets(const struct ompi_layout *layout, const struct ompi_loop *loop, struct summary *own)
 {
+    const int32_t *offsets = ompi_layout_offsets(layout);
+    size_t stored = (const int32_t *)((const char *)layout + layout->bytes) - offsets;
+    if (loop->stride || loop->count > stored || loop->first > stored - loop->count)
+        return false;
+    int32_t low = INT32_MAX, high = INT32_MIN;
+    for (size_t i = loop->first; i < loop->first + loop->count; i++) {
+        low = OPAL_MIN(low, offsets[i]);
+        high = OPAL_MAX(high, offsets[i]);
+    }
+    own->low = low;
+    return !__builtin_add_overflow(high, loop->size, &own->high);
+}
+
+/* Fills in `summaries[index]` from those before it. */
+static bool summarize(const struct ompi_layout *layout, size_t index, struct summary *summaries)
+{
+    const struct ompi_loop *loop = &layout->loops[index];
     if (loop->count == 0 || loop->size == 0 || loop->size > INT64_MAX)
         return false;
     struct summary own = {.high = loop->size, .first = index};
-    if (loop->length) {
+    if (loop->length == OMPI_INDEXED && !span_offsets(layout, loop, &own))
+        return false;
+    if (ompi_loop_has_body(loop)) {
         if ((uint64_t)loop->first + loop->length > index)
             return false;
         const struct summary *body = &summaries[(size_t)loop->first + loop->length - 1];
@@ -50,19 +68,19 @@ bool ompi_layout_valid(const void *block, size_t bytes)
 {
     const struct ompi_layout *layout = block;
     int64_t true_extent;
-    if (bytes < sizeof *layout || layout->bytes != bytes ||
-        (bytes - sizeof *layout) % sizeof(struct ompi_loop) != 0 ||
+    if (bytes < sizeof *layout || layout->bytes != bytes || bytes % 8 != 0 ||
+        layout->loop_count > (bytes - sizeof *layout) / sizeof(struct ompi_loop) ||
         __builtin_sub_overflow(layout->true_ub, layout->true_lb, &true_extent) || true_extent < 0)
         return false;
-    size_t loops = (bytes - sizeof *layout) / sizeof(struct ompi_loop);
+    size_t loops = layout->loop_count;
     if (loops == 0)
         return layout->size == 0;
-    struct summary *summaries = loops <= UINT32_MAX ? malloc(loops * sizeof *summaries) : NULL;
+    struct summary *summaries = loops < OMPI_INDEXED ? malloc(loops * sizeof *summaries) : NULL;
     if (!summaries)
         return false;
     bool valid = true;
     for (size_t index = 0; valid && index < loops; index++)
-        valid = summarize(&layout->loops[index], index, summaries);
+        valid = summarize(layout, index, summaries);
     const struct summary *root = &summaries[loops - 1];
     valid = valid && root->first == loops - 1 && (uint64_t)root->size == layout->size &&
             root->low >= layout->true_lb && root->high <= layout->true_ub;

@@ -68,7 +68,7 @@ KERNEL(prod, PROD)
 static void complex_prod_row(char *inout, const char *in, size_t bytes)
 {
     const half *a = (const half *)in;
-    for (half *b = (half *)inout, *end = b + bytes / sizeof(half); b < end; a += 2, b += 2) {
+    for (half *b = (half *)inout, *end = b + bytes / sizeof(half); end - b >= 2; a += 2, b += 2) {
         float real = widen(a[0]) * widen(b[0]) - widen(a[1]) * widen(b[1]);
         b[1] = narrow(widen(a[0]) * widen(b[1]) + widen(a[1]) * widen(b[0]));
         b[0] = narrow(real);

@@ -108,32 +108,10 @@ void ompi_op_release(MPI_Op op)
     }
 }
 
-/* An MPI_SHORT_INT has a hole, so its elements are whole only once packed. */
-static void apply_packed(ompi_kernel *kernel, struct ompi_cursor *inout, struct ompi_cursor *in, size_t bytes)
-{
-    char results[128 * (sizeof(short) + sizeof(int))], operands[sizeof results];
-    for (size_t step; bytes; bytes -= step) {
-        step = OPAL_MIN(bytes, sizeof results);
-        struct ompi_cursor reader = *inout;
-        ompi_cursor_pack(&reader, results, step);
-        ompi_cursor_pack(in, operands, step);
-        kernel(results, operands, step, 1, 0, 0);
-        ompi_cursor_unpack(inout, results, step);
-    }
-}
-
 void ompi_op_apply(ompi_kernel *kernel, enum ompi_kind kind, struct ompi_cursor *inout,
                    struct ompi_cursor *in, size_t bytes)
 {
-    if (OPAL_UNLIKELY(kind == OMPI_KIND_SHORT_INT) && kernel != MPI_NO_OP->kernel[kind]) {
-        apply_packed(kernel, inout, in, bytes);
-        return;
-    }
-    while (bytes) {
-        struct ompi_stretch stretch;
-        bytes -= ompi_cursor_zip(inout, in, bytes, &stretch);
-        kernel(stretch.a, stretch.b, stretch.length, stretch.rows, stretch.a_stride, stretch.b_stride);
-    }
+    ompi_cursor_combine(kernel, kind, inout, in, bytes);
 }
 
 int ompi_op_check_reduction(MPI_Op op, MPI_Datatype type)

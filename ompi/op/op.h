@@ -3,10 +3,6 @@
 
 #include "ompi/datatype/datatype.h"
 
-/* inout = in OP inout, over `rows` runs of `bytes`. Elements are packed and may be unaligned. */
-typedef void ompi_kernel(void *inout, const void *in, size_t bytes, size_t rows, ptrdiff_t inout_stride,
-                         ptrdiff_t in_stride);
-
 /* The predefined operations' Fortran handles. */
 enum ompi_op_index {
     OMPI_OP_NULL,

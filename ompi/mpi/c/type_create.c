@@ -3,43 +3,23 @@
 
 #include <string.h>
 
-/* A type made by a `_c` constructor gives its counts and addresses back as large counts. */
-static enum ompi_contents_array unless_large(enum ompi_contents_array array)
-{
-    return strcmp(ompi_call.name + strlen(ompi_call.name) - 2, "_c") == 0 ? OMPI_LARGE_COUNTS : array;
-}
-
-#define INTEGERS(values, length)                                                                             \
-    {                                                                                                        \
-        OMPI_INTEGERS, {values, false}, length                                                               \
-    }
-#define COUNTS(values, length)                                                                               \
-    {                                                                                                        \
-        unless_large(OMPI_INTEGERS), values, length                                                          \
-    }
-#define COUNT(value)                                                                                         \
-    {                                                                                                        \
-        unless_large(OMPI_INTEGERS), {&(value), true}, 1                                                     \
-    }
-#define SPAN(value)                                                                                          \
-    {                                                                                                        \
-        unless_large(OMPI_ADDRESSES), {&(value), true}, 1                                                    \
-    }
-
-struct recipe {
-    int combiner;
-    const MPI_Datatype *types;
-    size_t type_count;
-    struct ompi_type_argument arguments[8]; /* in the call's order; the unused ones are empty */
-};
+// clang-format off
+#define INTEGERS(values, length) {values, length, OMPI_INTEGERS, false, false}
+#define COUNTS(counts, length, array) {(counts).values, length, array, (counts).wide, true}
+#define COUNT(value) {&(value), 1, OMPI_INTEGERS, true, true}
+#define SPAN(value) {&(value), 1, OMPI_ADDRESSES, true, true}
+/* A recipe's last two fields, from arguments in the call's order. */
+#define ARGUMENTS(...) (const struct ompi_type_argument[]){__VA_ARGS__}, \
+    sizeof((const struct ompi_type_argument[]){__VA_ARGS__}) / sizeof(struct ompi_type_argument)
+// clang-format on
 
 /* Hands the user a type, if making it succeeded with `rc`. */
-static int publish(int rc, MPI_Datatype type, const struct recipe *recipe, MPI_Datatype *newtype)
+static int publish(int rc, MPI_Datatype type, const struct ompi_type_recipe *recipe, MPI_Datatype *newtype)
 {
     if (rc != MPI_SUCCESS)
         return rc;
-    rc = ompi_datatype_record(type, recipe->combiner, recipe->arguments, OPAL_COUNT_OF(recipe->arguments),
-                              recipe->types, recipe->type_count);
+    const char *end = ompi_call.name + strlen(ompi_call.name);
+    rc = ompi_datatype_record(type, recipe, end[-2] == '_' && end[-1] == 'c');
     if (rc != MPI_SUCCESS) {
         ompi_datatype_release(type);
         return rc;
@@ -49,7 +29,7 @@ static int publish(int rc, MPI_Datatype type, const struct recipe *recipe, MPI_D
     return MPI_SUCCESS;
 }
 
-static int make_regular(size_t count, size_t length, MPI_Aint stride, const struct recipe *recipe,
+static int make_regular(size_t count, size_t length, MPI_Aint stride, const struct ompi_type_recipe *recipe,
                         MPI_Datatype *newtype)
 {
     MPI_Datatype type;
@@ -60,15 +40,16 @@ static int make_regular(size_t count, size_t length, MPI_Aint stride, const stru
 
 static int api_type_contiguous(MPI_Count count, MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    return make_regular(1, count, 0, &(struct recipe){MPI_COMBINER_CONTIGUOUS, &oldtype, 1, {COUNT(count)}},
-                        newtype);
+    return make_regular(
+        1, count, 0,
+        &(struct ompi_type_recipe){MPI_COMBINER_CONTIGUOUS, &oldtype, 1, ARGUMENTS(COUNT(count))}, newtype);
 }
 
 static int api_type_vector(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype,
                            MPI_Datatype *newtype)
 {
-    struct recipe recipe = {
-        MPI_COMBINER_VECTOR, &oldtype, 1, {COUNT(count), COUNT(blocklength), COUNT(stride)}};
+    struct ompi_type_recipe recipe = {MPI_COMBINER_VECTOR, &oldtype, 1,
+                                      ARGUMENTS(COUNT(count), COUNT(blocklength), COUNT(stride))};
     MPI_Aint bytes;
     int rc = ompi_datatype_scale(oldtype, stride, &bytes);
     return rc != MPI_SUCCESS ? rc : make_regular(count, blocklength, bytes, &recipe, newtype);
@@ -77,8 +58,8 @@ static int api_type_vector(MPI_Count count, MPI_Count blocklength, MPI_Count str
 static int api_type_create_hvector(MPI_Count count, MPI_Count blocklength, MPI_Count stride,
                                    MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    struct recipe recipe = {
-        MPI_COMBINER_HVECTOR, &oldtype, 1, {COUNT(count), COUNT(blocklength), SPAN(stride)}};
+    struct ompi_type_recipe recipe = {MPI_COMBINER_HVECTOR, &oldtype, 1,
+                                      ARGUMENTS(COUNT(count), COUNT(blocklength), SPAN(stride))};
     return make_regular(count, blocklength, stride, &recipe, newtype);
 }
 
@@ -117,13 +98,11 @@ static int make_listed(const struct listing *list, MPI_Datatype *newtype)
             return rc;
         }
     }
-    struct recipe recipe = {
-        list->combiner,
-        list->types,
-        list->combiner == MPI_COMBINER_STRUCT ? list->count : 1,
-        {COUNT(list->count),
-         COUNTS(list->lengths, list->one_length ? 1 : list->count),
-         {unless_large(list->in_bytes ? OMPI_ADDRESSES : OMPI_INTEGERS), list->displacements, list->count}}};
+    struct ompi_type_recipe recipe = {
+        list->combiner, list->types, list->combiner == MPI_COMBINER_STRUCT ? list->count : 1,
+        ARGUMENTS(COUNT(list->count),
+                  COUNTS(list->lengths, list->one_length ? 1 : list->count, OMPI_INTEGERS),
+                  COUNTS(list->displacements, list->count, list->in_bytes ? OMPI_ADDRESSES : OMPI_INTEGERS))};
     return publish(ompi_datatype_seal(type), type, &recipe, newtype);
 }
 
@@ -171,11 +150,10 @@ static int api_type_create_subarray(int ndims, struct ompi_counts sizes, struct 
                                     struct ompi_counts starts, int order, MPI_Datatype oldtype,
                                     MPI_Datatype *newtype)
 {
-    struct recipe recipe = {MPI_COMBINER_SUBARRAY,
-                            &oldtype,
-                            1,
-                            {INTEGERS(&ndims, 1), COUNTS(sizes, ndims), COUNTS(subsizes, ndims),
-                             COUNTS(starts, ndims), INTEGERS(&order, 1)}};
+    struct ompi_type_recipe recipe = {MPI_COMBINER_SUBARRAY, &oldtype, 1,
+                                      ARGUMENTS(INTEGERS(&ndims, 1), COUNTS(sizes, ndims, OMPI_INTEGERS),
+                                                COUNTS(subsizes, ndims, OMPI_INTEGERS),
+                                                COUNTS(starts, ndims, OMPI_INTEGERS), INTEGERS(&order, 1))};
     MPI_Datatype type = NULL;
     int rc = ompi_datatype_subarray(&(struct ompi_array_shape){ndims, sizes, order, oldtype}, subsizes,
                                     starts, &type);
@@ -186,12 +164,11 @@ static int api_type_create_darray(int size, int rank, int ndims, struct ompi_cou
                                   const int distribs[], const int dargs[], const int psizes[], int order,
                                   MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    struct recipe recipe = {MPI_COMBINER_DARRAY,
-                            &oldtype,
-                            1,
-                            {INTEGERS(&size, 1), INTEGERS(&rank, 1), INTEGERS(&ndims, 1),
-                             COUNTS(sizes, ndims), INTEGERS(distribs, ndims), INTEGERS(dargs, ndims),
-                             INTEGERS(psizes, ndims), INTEGERS(&order, 1)}};
+    struct ompi_type_recipe recipe = {MPI_COMBINER_DARRAY, &oldtype, 1,
+                                      ARGUMENTS(INTEGERS(&size, 1), INTEGERS(&rank, 1), INTEGERS(&ndims, 1),
+                                                COUNTS(sizes, ndims, OMPI_INTEGERS),
+                                                INTEGERS(distribs, ndims), INTEGERS(dargs, ndims),
+                                                INTEGERS(psizes, ndims), INTEGERS(&order, 1))};
     MPI_Datatype type = NULL;
     int rc = ompi_datatype_darray(&(struct ompi_array_shape){ndims, sizes, order, oldtype},
                                   &(struct ompi_distribution){size, rank, distribs, dargs, psizes}, &type);
@@ -203,13 +180,16 @@ static int api_type_create_resized(MPI_Datatype oldtype, MPI_Count lb, MPI_Count
 {
     MPI_Datatype type = NULL;
     int rc = ompi_datatype_resized(oldtype, lb, extent, &type);
-    return publish(rc, type, &(struct recipe){MPI_COMBINER_RESIZED, &oldtype, 1, {SPAN(lb), SPAN(extent)}},
-                   newtype);
+    return publish(
+        rc, type,
+        &(struct ompi_type_recipe){MPI_COMBINER_RESIZED, &oldtype, 1, ARGUMENTS(SPAN(lb), SPAN(extent))},
+        newtype);
 }
 
 static int api_type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    int rc = make_regular(1, 1, 0, &(struct recipe){MPI_COMBINER_DUP, &oldtype, .type_count = 1}, newtype);
+    int rc = make_regular(1, 1, 0, &(struct ompi_type_recipe){MPI_COMBINER_DUP, &oldtype, .type_count = 1},
+                          newtype);
     if (rc != MPI_SUCCESS)
         return rc;
     MPI_Datatype type = *newtype;
