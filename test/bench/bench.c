@@ -9,12 +9,14 @@
 #include <time.h>
 
 #include "timing.h"
+#include "window.h"
 
 #define WINDOW_BYTES (4 << 20)
 
 enum style { PASSIVE, LOCKING, TOGETHER, CONTENDED, ONCE };
 
 static int rank, size, bytes;
+static struct window window;
 static MPI_Win win;
 static MPI_Aint start; /* of rank 1's window */
 static double *source, *sink;
@@ -94,6 +96,68 @@ static void many_sends(long iterations)
     }
 }
 
+/* A table that lives for one phase of a program: 16 MiB, and 16 updates for each of the peer's pages. */
+static void short_lived_table(long iterations)
+{
+    const long words = 2 << 20;
+    for (long i = 0; i < iterations; i++) {
+        long *table;
+        MPI_Win phase;
+        MPI_Win_allocate(8 * words, 8, MPI_INFO_NULL, MPI_COMM_WORLD, &table, &phase);
+        memset(table, 1, 8 * words);
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Win_lock_all(0, phase);
+        for (unsigned update = 0, state = rank; update < words / 32; update++) {
+            state = state * 1664525 + 1013904223;
+            MPI_Accumulate(&one, 1, MPI_LONG, !rank, state >> 11, 1, MPI_LONG, MPI_BXOR, phase);
+        }
+        MPI_Win_unlock_all(phase);
+        MPI_Win_free(&phase);
+    }
+}
+
+CASE(alloc_mem, void *block; MPI_Alloc_mem(bytes, MPI_INFO_NULL, &block); memset(block, 1, bytes);
+     MPI_Free_mem(block))
+
+/* There and back: data, flush, flag, flush, to a peer that polls its own flag, with fetch-and-op or loads. */
+static void data_then_flag(long iterations, int by_load)
+{
+    static long turn;
+    MPI_Aint mine = window.starts[rank], theirs = window.starts[!rank];
+    MPI_Win_lock_all(0, win);
+    for (long i = 0; i < 2 * iterations; i++) {
+        turn++;
+        if (i % 2 == rank) {
+            MPI_Put(source, 8, MPI_DOUBLE, !rank, theirs + 128, 8, MPI_DOUBLE, win);
+            MPI_Win_flush(!rank, win);
+            MPI_Accumulate(&turn, 1, MPI_LONG, !rank, theirs, 1, MPI_LONG, MPI_REPLACE, win);
+            MPI_Win_flush(!rank, win);
+            continue;
+        }
+        for (fetched = 0; fetched != turn;) {
+            if (by_load) {
+                MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+                MPI_Win_sync(win);
+                fetched = *(volatile long *)window.base;
+            } else {
+                MPI_Fetch_and_op(NULL, &fetched, MPI_LONG, rank, mine, MPI_NO_OP, win);
+                MPI_Win_flush(rank, win);
+            }
+        }
+    }
+    MPI_Win_unlock_all(win);
+}
+
+static void flag_fetched(long iterations)
+{
+    data_then_flag(iterations, 0);
+}
+
+static void flag_loaded(long iterations)
+{
+    data_then_flag(iterations, 1);
+}
+
 static void compute_for(double ns)
 {
     for (double end = now_ns() + ns; now_ns() < end;)
@@ -158,6 +222,10 @@ static const struct test {
     ROW(fence, TOGETHER),
     ROW(pscw, TOGETHER),
     ROW(allocate, TOGETHER),
+    ROW(short_lived_table, TOGETHER),
+    ROW(alloc_mem, LOCKING),
+    ROW(flag_fetched, TOGETHER),
+    ROW(flag_loaded, TOGETHER),
     ROW(ping_pong, TOGETHER),
     ROW(barrier, TOGETHER),
     ROW(broadcast, TOGETHER),
@@ -215,46 +283,7 @@ static double measure(void)
     return best;
 }
 
-static void *owned;
 static char memory_in_use[32];
-
-static void close_window(void)
-{
-    MPI_Win_free(&win);
-    if (strstr(memory_in_use, "alloc_mem"))
-        MPI_Free_mem(owned);
-    else
-        free(owned);
-    owned = NULL;
-}
-
-static void open_window(const char *memory)
-{
-    void *base;
-    MPI_Info info;
-    MPI_Info_create(&info);
-    if (strcmp(memory, "pages") == 0)
-        MPI_Info_set(info, "oriel_share_pages", "true");
-    if (strstr(memory, "alloc_mem"))
-        MPI_Alloc_mem(WINDOW_BYTES, MPI_INFO_NULL, &owned);
-    else if (strcmp(memory, "allocated") != 0)
-        owned = aligned_alloc(4096, WINDOW_BYTES);
-    base = owned;
-    start = 0;
-    if (!owned) {
-        MPI_Win_allocate(WINDOW_BYTES, 1, info, MPI_COMM_WORLD, &base, &win);
-    } else if (!strstr(memory, "dynamic")) {
-        MPI_Win_create(base, WINDOW_BYTES, 1, info, MPI_COMM_WORLD, &win);
-    } else {
-        MPI_Win_create_dynamic(info, MPI_COMM_WORLD, &win);
-        MPI_Win_attach(win, base, WINDOW_BYTES);
-        MPI_Get_address(base, &start);
-        MPI_Bcast(&start, 1, MPI_AINT, 1, MPI_COMM_WORLD);
-    }
-    MPI_Info_free(&info);
-    memset(base, 0, WINDOW_BYTES);
-    snprintf(memory_in_use, sizeof memory_in_use, "%s", memory);
-}
 
 static void run(const char *argument)
 {
@@ -271,8 +300,11 @@ static void run(const char *argument)
     }
     if (strcmp(memory, memory_in_use) != 0) {
         if (*memory_in_use)
-            close_window();
-        open_window(memory);
+            close_window(&window);
+        window = open_window(memory, WINDOW_BYTES);
+        win = window.win;
+        start = window.starts[1];
+        snprintf(memory_in_use, sizeof memory_in_use, "%s", memory);
     }
     free(words);
     MPI_Barrier(MPI_COMM_WORLD);
@@ -290,6 +322,9 @@ int main(int argc, char **argv)
                     &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (rank == 0)
+        puts("started");
+    fflush(stdout);
     source = touched(WINDOW_BYTES);
     sink = touched(WINDOW_BYTES);
     MPI_Type_vector(1024, 1, 4, MPI_DOUBLE, &every_fourth);
@@ -302,7 +337,7 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++)
         run(argv[i]);
     if (*memory_in_use)
-        close_window();
+        close_window(&window);
     MPI_Type_free(&every_fourth);
     MPI_Type_free(&patch);
     MPI_Finalize();

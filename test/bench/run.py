@@ -13,10 +13,13 @@ from collections import defaultdict
 from pathlib import Path
 
 import libraries
-from suites import SUITES
+import shapes
+from suites import SUITES, Row
 
 HERE = Path(__file__).resolve().parent
 TIMEOUT_S = 60
+WORST = 10
+BASELINE = "baseline"
 SEGMENTS = "UCX_TCP_TX_SEG_SIZE=256k UCX_TCP_RX_SEG_SIZE=256k"  # as Oriel sets them
 
 
@@ -24,11 +27,16 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of: {', '.join(SUITES)}")
     parser.add_argument("--oriel", required=True, help="where Oriel is installed")
+    parser.add_argument("--baseline", metavar="PREFIX", help="another Oriel, shown in a column of its own")
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=PREFIX", help="one more library")
     parser.add_argument(
         "--only", default="", metavar="PATTERN", help="keep the peers whose name and flags match"
     )
-    parser.add_argument("--cases", default="", metavar="PATTERN", help="keep the cases that match")
+    parser.add_argument("--cases", default="", metavar="PATTERN", help="keep the cases or labels that match")
+    parser.add_argument("--seed", type=int, default=1, help="which shapes to draw")
+    parser.add_argument("--count", type=int, default=200, help="how many shapes to draw")
+    parser.add_argument("--shape", action="append", default=[], help="time this shape, and draw none")
+    parser.add_argument("--all", action="store_true", help=f"list every shape, not the {WORST} worst")
     parser.add_argument("--ucx", type=Path, metavar="PREFIX", help="the UCX that every library is to load")
     parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--json", type=Path, help="also write every library's best figures here")
@@ -37,6 +45,13 @@ def parse_arguments():
         parser.error(f"there is no suite {min(unknown)}; choose from {', '.join(SUITES)}")
     if bad := [peer for peer in options.peer if "=" not in peer]:
         parser.error(f"--peer takes NAME=PREFIX, not {bad[0]}")
+    if options.rounds < 1:
+        parser.error("--rounds takes 1 or more")
+    for pattern in (options.only, options.cases):
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            parser.error(f"{pattern} is not a regular expression: {error}")
     return options
 
 
@@ -52,6 +67,8 @@ def figures_from(command, environment):
         wall = (time.perf_counter() - began) * 1e9
         watchdog.cancel()
     figures = {case: float(ns) for case, ns in re.findall(r"^(\S+) ([0-9.]+)$", output, re.MULTILINE)}
+    if re.search("^started$", output, re.MULTILINE):
+        figures["started"] = 0
     return figures | ({"wall": wall} if launcher.returncode == 0 else {})
 
 
@@ -81,13 +98,16 @@ class Bench:
             self.record(name, contender, figures_from(command + ["steps"] * ("fence" in cases), environment))
             return
         if "osc sm" in setting:
-            cases = [case for case in cases if case.startswith("allocated:")]
+            cases = [case for case in cases if case.startswith(("allocated:", "shared:"))]
+        if "osc pt2pt" in setting:
+            cases = [case for case in cases if not case.startswith("shared:")]
         figures = {}
         while left := [case for case in cases if case not in figures.keys() | self.broken[contender]]:
             figures |= figures_from(command + left, environment)
+            started = figures.pop("started", None) is not None
             if failed := next((case for case in left if case not in figures), None):
                 print(f"{contender} failed in {failed}", file=sys.stderr)
-                self.broken[contender] |= set(left) if failed == left[0] else {failed}
+                self.broken[contender] |= {failed} if started else set(left)
         self.record(name, contender, figures)
 
     def run_floors(self, name, floors):
@@ -96,55 +116,101 @@ class Bench:
         if settings := libraries.UCX_OVER.get(SUITES[name].network):
             program = self.program("ucp_floor", "", ["-lucp"])
         else:
-            program = self.program("floor", "", ["-O3", "-funroll-loops", "-march=native"])
+            source = "shape_floor" if SUITES[name].program == "shapes" else "floor"
+            program = self.program(source, "", ["-O3", "-funroll-loops", "-march=native"])
         environment = self.ucx | libraries.variables_in(f"{settings or ''} {SEGMENTS}")
         self.record(name, "floor", figures_from([program, *floors], environment))
+
+    def measure(self, name, rows, contenders, rounds):
+        for _ in range(rounds):
+            self.run_floors(name, sorted({row.floor for row in rows if row.floor}))
+            for library, setting in contenders:
+                self.run(name, [row.case for row in rows], library, setting)
 
 
 def number(value):
     return "" if value is None else f"{value:,.1f}" if value < 100 else f"{float(f'{value:.3g}'):,.0f}"
 
 
-def table(suite, rows, best):
-    lines = [
-        f"### {suite.title}",
-        "",
-        "| case | floor | Oriel | best peer | ratio | which |",
-        "|---|--:|--:|--:|--:|---|",
-    ]
+def contest(case, figures):
+    """Oriel's time, the best peer's, and that peer."""
+    ours = next((ns for who, ns in figures.items() if who.startswith("Oriel")), None)
+    peers = [(ns, who) for who, ns in figures.items() if not who.startswith(("Oriel", BASELINE, "floor"))]
+    return ours, *(min(peers) if peers and "idle" not in case else (None, ""))
+
+
+def table(title, rows, best):
+    columns = defaultdict(list)
     for row in rows:
-        figures = {who: ns for who, ns in best[row.case].items() if who != "floor"}
-        ours = next((ns for who, ns in figures.items() if who.startswith("Oriel")), None)
-        peers = [(ns, who) for who, ns in figures.items() if not who.startswith("Oriel")]
-        theirs, who = min(peers) if peers and "idle" not in row.case else (None, "")
-        ratio = f"{theirs / ours:,.{2 if theirs < 10 * ours else 0}f}×" if ours and theirs else ""
-        who = re.sub(r" --mca (?!osc)\S+ \S+| \S+=\S+| --mca", "", who)
-        cells = [row.label, number(best[row.floor].get("floor")), number(ours), number(theirs), ratio, who]
-        lines.append("| " + " | ".join(cells) + " |")
-    return "\n".join(lines) + "\n"
+        ours, theirs, who = contest(row.case, best[row.case])
+        baseline = next((ns for who, ns in best[row.case].items() if who.startswith(BASELINE)), None)
+        cells = {
+            "case": row.label,
+            "floor": number(best[row.floor].get("floor")),
+            BASELINE: number(baseline),
+            "Oriel": number(ours),
+            "best peer": number(theirs),
+            "ratio": f"{theirs / ours:,.{2 if theirs < 10 * ours else 0}f}×" if ours and theirs else "",
+            "goal": f"{row.goal}×" if row.goal else "",
+            "which": re.sub(r" --mca (?!osc)\S+ \S+| \S+=\S+| --mca", "", who),
+        }
+        for heading, cell in cells.items():
+            columns[heading].append(cell)
+    shown = [heading for heading, cells in columns.items() if any(cells) or heading not in (BASELINE, "goal")]
+    rule = "|".join("---" if heading in ("case", "which") else "--:" for heading in shown)
+    lines = [
+        f"| {' | '.join(cells)} |" for cells in zip(*([heading, *columns[heading]] for heading in shown))
+    ]
+    return "\n".join([f"### {title}", "", *lines[:1], f"|{rule}|", *lines[1:]]) + "\n"
+
+
+def time_shapes(bench, contenders, options):
+    best = bench.best["shapes"]
+
+    def rows_of(chosen):
+        return [Row(f"`{shape}`", str(shape), str(shape)) for shape in chosen]
+
+    def ratios_of(chosen):
+        contests = {shape: contest("", best[str(shape)]) for shape in chosen}
+        return {shape: theirs / ours for shape, (ours, theirs, _) in contests.items() if ours and theirs}
+
+    drawn = [
+        shape for shape in shapes.draw(options.seed, options.count) if re.search(options.cases, str(shape))
+    ]
+    bench.measure("shapes", rows_of(options.shape or drawn), contenders, options.rounds)
+    if options.shape or not (ratios := ratios_of(drawn)):
+        return table("Shapes", rows_of(options.shape or drawn), best)
+    # The worst of many noisy figures are often just unlucky.
+    bench.measure("shapes", rows_of(sorted(ratios, key=ratios.get)[: 2 * WORST]), contenders, options.rounds)
+    ratios = ratios_of(drawn)
+    worst = sorted(ratios, key=ratios.get)[: None if options.all else WORST]
+    heading = f"### Random shapes, seed {options.seed}\n"
+    return "\n".join([heading, shapes.summary(ratios), table("The worst shapes", rows_of(worst), best)])
 
 
 def main():
     options = parse_arguments()
     oriel = libraries.at_prefix("Oriel", options.oriel, "oriel")
+    ours = [oriel, *([libraries.at_prefix(BASELINE, options.baseline, "oriel")] if options.baseline else [])]
     peers = [*libraries.from_debian(), *(libraries.at_prefix(*peer.split("=", 1)) for peer in options.peer)]
     print("Nanoseconds per iteration. The ratio is the best peer's time over Oriel's.\n")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(folder, options.ucx)
         for name in options.suites or [name for name, suite in SUITES.items() if suite.by_default]:
             suite = SUITES[name]
-            rows = [row for row in suite.rows if re.search(options.cases, row.case)]
             contenders = [
                 (library, setting)
-                for library in [oriel, *peers * suite.peers]
+                for library in [*ours, *peers * suite.peers]
                 for setting in library.settings(suite.network)
-                if library is oriel or re.search(options.only, f"{library.name} {setting}")
+                if library in ours or re.search(options.only, f"{library.name} {setting}")
             ]
-            for _ in range(options.rounds):
-                bench.run_floors(name, sorted({row.floor for row in rows if row.floor}))
-                for library, setting in contenders:
-                    bench.run(name, [row.case for row in rows], library, setting)
-            print(table(suite, rows, bench.best[name]), flush=True)
+            if name == "shapes":
+                print(time_shapes(bench, contenders, options), flush=True)
+            elif rows := [
+                r for r in suite.rows if any(re.search(options.cases, t) for t in (r.case, r.label))
+            ]:
+                bench.measure(name, rows, contenders, options.rounds)
+                print(table(suite.title, rows, bench.best[name]), flush=True)
     if options.json:
         options.json.write_text(json.dumps(bench.best, indent=1))
     return any(contender.startswith("Oriel") and cases for contender, cases in bench.broken.items())

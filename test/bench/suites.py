@@ -1,7 +1,9 @@
-"""What is measured: tables of rows, each a case of bench.c or start.c with an optional floor of floor.c."""
+"""What is measured: tables of rows, each a case of one of the programs here, with an optional floor."""
 
 import re
 from dataclasses import dataclass
+
+from shapes import Shape
 
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -11,6 +13,7 @@ class Row:
     label: str
     case: str
     floor: str = ""
+    goal: float = 0  # the ratio to reach
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,49 @@ def on(memory, rows, floor=None):
     return [Row(row.label, f"{memory}:{row.case}", floor_of(row)) for row in rows]
 
 
+def shape_row(label, goal, **fields):
+    return Row(label, str(Shape(**fields)), str(Shape(**fields)), goal)
+
+
+ADD = {"call": "acc", "op": "sum"}
+INDEXED = {"type": "double", "count": 1000, "target": "indexed1"}
+KINDS = [
+    shape_row("fetch-and-op, `MPI_NO_OP`", 3, call="fop", op="no_op"),
+    shape_row("fetch-and-op, `MPI_REPLACE` of an int", 3, call="fop", op="replace", type="int"),
+    shape_row("accumulate, `MPI_BXOR` of a long", 3, call="acc", op="bxor"),
+    shape_row("accumulate, `MPI_MAX` of a short", 3, call="acc", op="max", type="short"),
+    shape_row("accumulate, `MPI_SUM` of a double", 3, **ADD, type="double"),
+    shape_row("get-accumulate, `MPI_PROD` of a float", 3, call="getacc", op="prod", type="float"),
+    shape_row("compare-and-swap of an int", 3, call="cas", type="int"),
+    shape_row("accumulate, `MPI_SUM` of a double complex", 1.5, **ADD, type="complex"),
+    shape_row("fetch-and-op, `MPI_MAXLOC`", 1.5, call="fop", op="maxloc", type="double_int"),
+    shape_row("put, different dense types", 3, type="double", count=8, target="contiguous"),
+    shape_row("get, different dense types", 3, call="get", type="double", count=8, origin="contiguous"),
+    shape_row("`MPI_Rget`, wait", 2.5, call="rget", sync="wait"),
+    shape_row("`MPI_Rput`, wait", 2.5, call="rput", sync="wait"),
+    shape_row("`MPI_Rget_accumulate`, wait", 2.5, call="rgetacc", op="sum", sync="wait"),
+    shape_row("16 `MPI_Raccumulate`, `MPI_Waitall`", 2.5, call="racc", op="sum", sync="wait", batch=16),
+    shape_row("`lock_all`, get, `unlock_all`", 2, call="get", sync="lock_all"),
+    shape_row("make a subarray, accumulate, free it", 2, **ADD, type="double", count=64, target="made8"),
+    shape_row("put to 1,000 indexed doubles", 1.5, **INDEXED),
+    shape_row("accumulate to 1,000 indexed doubles", 4, **ADD, **INDEXED),
+    shape_row("get of 256 structs with gaps", 3, call="get", type="record", count=256),
+    shape_row("both ranks add to separate counters", 6, call="fop", op="sum", who="apart"),
+    shape_row("both ranks poll one flag", 6, call="fop", op="no_op", who="same"),
+    shape_row("both ranks add to one counter", 3, call="fop", op="sum", who="same"),
+    shape_row("both ranks add 64 times to a histogram", 4, **ADD, who="histogram", batch=64),
+]
+PHASES = [
+    Row("allocate 16 MiB, fill it, update the peer's, free", "allocated:short_lived_table", goal=3),
+    Row("`MPI_Alloc_mem` of 3 MiB, fill, free", f"allocated:alloc_mem:{3 * MIB}", goal=0.95),
+    Row("heap: data then flag, polled by fetch-and-op", "heap:flag_fetched", goal=1.5),
+    Row("heap: data then flag, polled by loads", "heap:flag_loaded", goal=1.5),
+]
+
 SUITES = {
+    "shapes": Suite("Random shapes", [], program="shapes", by_default=False),
+    "kinds": Suite("Kinds of operation, on allocated windows", KINDS, program="shapes"),
+    "phases": Suite("Phases of programs", PHASES),
     "allocated": Suite("`MPI_Win_allocate` windows", on("allocated", [*ALL, GET_TO_MALLOC, ALLOCATE])),
     "alloc_mem": Suite("Windows on `MPI_Alloc_mem` memory", on("alloc_mem", [*SMALL, *BULK, COMPUTING])),
     "pages": Suite("Heap windows with shared pages", on("pages", [*SMALL, *BULK])),

@@ -6,8 +6,10 @@
 #include <string.h>
 #include <time.h>
 
+#ifndef BATCHES
 #define BATCH_NS 500e3
 #define BATCHES 15
+#endif
 #define BUDGET_NS 40e6
 
 static inline double now_ns(void)

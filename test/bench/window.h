@@ -1,0 +1,55 @@
+/* A zeroed window on each kind of memory, which is named by a word that suites.py and shapes.py use. */
+#pragma once
+
+#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct window {
+    MPI_Win win;
+    char *base;
+    MPI_Aint starts[2]; /* the displacements at which the first two ranks' memory starts */
+    int from_alloc_mem, from_heap;
+};
+
+static inline struct window open_window(const char *memory, MPI_Aint bytes)
+{
+    struct window made = {.from_alloc_mem = strstr(memory, "alloc_mem") != NULL};
+    MPI_Info info;
+    MPI_Info_create(&info);
+    if (strcmp(memory, "pages") == 0)
+        MPI_Info_set(info, "oriel_share_pages", "true");
+    if (strcmp(memory, "allocated") == 0) {
+        MPI_Win_allocate(bytes, 1, info, MPI_COMM_WORLD, &made.base, &made.win);
+    } else if (strcmp(memory, "shared") == 0) {
+        MPI_Win_allocate_shared(bytes, 1, info, MPI_COMM_WORLD, &made.base, &made.win);
+    } else {
+        made.from_heap = !made.from_alloc_mem;
+        if (made.from_heap)
+            made.base = aligned_alloc(4096, (bytes + 4095) / 4096 * 4096);
+        else
+            MPI_Alloc_mem(bytes, MPI_INFO_NULL, &made.base);
+        if (strstr(memory, "dynamic")) {
+            MPI_Win_create_dynamic(info, MPI_COMM_WORLD, &made.win);
+            MPI_Win_attach(made.win, made.base, bytes);
+            for (int root = 0; root < 2; root++) {
+                MPI_Get_address(made.base, &made.starts[root]);
+                MPI_Bcast(&made.starts[root], 1, MPI_AINT, root, MPI_COMM_WORLD);
+            }
+        } else {
+            MPI_Win_create(made.base, bytes, 1, info, MPI_COMM_WORLD, &made.win);
+        }
+    }
+    MPI_Info_free(&info);
+    memset(made.base, 0, bytes);
+    return made;
+}
+
+static inline void close_window(struct window *window)
+{
+    MPI_Win_free(&window->win);
+    if (window->from_alloc_mem)
+        MPI_Free_mem(window->base);
+    if (window->from_heap)
+        free(window->base);
+}
