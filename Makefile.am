@@ -15,7 +15,8 @@ lib_LTLIBRARIES = libmpi.la
 libmpi_la_SOURCES =
 libmpi_la_LIBADD = -lm
 abi_version = -version-number 40:30:0
-libmpi_la_LDFLAGS = $(abi_version)
+# The unwinder is linked in: loading libgcc_s would slow every start, or be unsafe after a crash.
+libmpi_la_LDFLAGS = $(abi_version) -Wl,--push-state,-Bstatic,-lgcc_eh,--pop-state,--exclude-libs,libgcc_eh.a
 
 # Links a library to others of ours behind Libtool's back, which would link it again on every install.
 sibling_flags = $(abi_version) -Wl,-rpath,'$$ORIGIN' \

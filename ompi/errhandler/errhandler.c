@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct ompi_predefined_errhandler_t {
     union {
@@ -84,4 +85,23 @@ struct ompi_failure ompi_failure_take(void)
     struct ompi_failure taken = failure;
     failure = (struct ompi_failure){0};
     return taken;
+}
+
+static _Thread_local struct {
+    int code;
+    char message[MPI_MAX_ERROR_STRING];
+} returned;
+
+void ompi_failure_remember(const char *call, int code, const char *detail)
+{
+    returned.code = *detail && code <= MPI_ERR_LASTCODE ? code : MPI_SUCCESS;
+    snprintf(returned.message, sizeof returned.message, "%s: %s", call, detail);
+}
+
+void ompi_failure_recall(int code, char text[MPI_MAX_ERROR_STRING])
+{
+    if (code == MPI_SUCCESS || code != returned.code)
+        return;
+    size_t used = strlen(text);
+    snprintf(text + used, MPI_MAX_ERROR_STRING - used, "; %s", returned.message);
 }

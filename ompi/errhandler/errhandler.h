@@ -48,5 +48,9 @@ struct ompi_failure {
     MPI_Errhandler handler; /* retained; NULL unless ompi_fail_toward was called */
     MPI_Comm comm;
 };
-/* Hands it over and forgets it. */
+/* Keeps the message of an error that `call` is about to return, until this thread's next. */
+void ompi_failure_remember(const char *call, int code, const char *detail);
+/* Appends that message to the text of its code. */
+void ompi_failure_recall(int code, char text[MPI_MAX_ERROR_STRING]);
+/* Hands the failure over and forgets it. */
 struct ompi_failure ompi_failure_take(void);

@@ -1,3 +1,3 @@
-libmpi_la_SOURCES += ompi/runtime/describe.c
+libmpi_la_SOURCES += ompi/runtime/abort.c ompi/runtime/describe.c
 libmpi_la_SOURCES += ompi/runtime/runtime.c
 libmpi_la_SOURCES += ompi/runtime/hangs.c

@@ -2,6 +2,7 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/mca/osc/osc.h"
 #include "ompi/runtime/runtime.h"
+#include "opal/base/stack.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
 #include "opal/wait/status_query.h"
@@ -12,6 +13,11 @@
 static const char *current_call(void)
 {
     return ompi_call.name;
+}
+
+static const char *current_location(void)
+{
+    return opal_stack_location(opal_stack_here(ompi_call.return_address));
 }
 
 static void end_hung_job(void)
@@ -26,6 +32,7 @@ static void end_hung_job(void)
 void ompi_runtime_watch_for_hangs(void)
 {
     static struct opal_witness witness = {.current_call = current_call,
+ .current_location = current_location,
                                           .explain_otherwise = ompi_osc_explain};
     witness.on_hang = opal_param.mpi_detect_hangs ? end_hung_job : NULL;
     witness.threaded = ompi_thread_level == MPI_THREAD_MULTIPLE;

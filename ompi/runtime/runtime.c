@@ -8,6 +8,7 @@
 #include "ompi/p2p/transfer.h"
 #include "ompi/request/request.h"
 #include "ompi/win/win.h"
+#include "opal/base/backtrace.h"
 #include "opal/base/fatal.h"
 #include "opal/param/param.h"
 #include "opal/pm/pm.h"
@@ -16,7 +17,6 @@
 #include "opal/wait/status_query.h"
 
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -39,6 +39,7 @@ void ompi_runtime_init(int thread_level)
     main_thread = pthread_self();
     opal_pm_init();
     read_parameters();
+    opal_backtrace_init(opal_job.rank, opal_param.mpi_stack_traces);
     if (thread_level == MPI_THREAD_MULTIPLE)
         opal_guard_enable(true);
     ompi_runtime_describe(MPI_INFO_ENV);
@@ -88,21 +89,4 @@ int ompi_runtime_finalize(void)
 bool ompi_runtime_on_main_thread(void)
 {
     return pthread_equal(pthread_self(), main_thread);
-}
-
-void ompi_runtime_abort(int code, const char *format, ...)
-{
-    char message[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    fflush(stdout);
-    ompi_osc_abort();
-    if (opal_job.proc)
-        fprintf(stderr, "rank %d: %s\n", opal_job.rank, message);
-    else
-        fprintf(stderr, "%s\n", message);
-    /* An exit status has eight bits, and a failure must not read as success. */
-    opal_pm_abort(code % 256 || !code ? code & 255 : EXIT_FAILURE);
 }

@@ -14,7 +14,7 @@ void ompi_runtime_init(int thread_level);
 int ompi_runtime_finalize(void);
 bool ompi_runtime_on_main_thread(void);
 
-/* Prints one line, with the rank if there is one yet, and ends the job with `code`. */
+/* Prints one line, with the rank if there is one yet, and the stack, and ends the job with `code`. */
 _Noreturn void ompi_runtime_abort(int code, const char *format, ...) OPAL_PRINTF(2, 3);
 
 /* Sets the keys of MPI_INFO_ENV, as far as they are known. */

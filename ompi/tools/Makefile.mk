@@ -14,6 +14,10 @@ ompi_info_SOURCES = ompi/tools/ompi_info/main.c
 ompi_info_CPPFLAGS = $(AM_CPPFLAGS) -DOMPI_INFO_PREFIX='"$(prefix)"'
 ompi_info_LDADD = libmpi.a
 
+module_PROGRAMS = backtrace
+backtrace_SOURCES = ompi/tools/backtrace/main.c
+backtrace_LDADD = libmpi.a $(EVENT_THREADS_LIBS)
+
 # Built apart from the user's CFLAGS, which may call for a runtime library such as a sanitizer's.
 module_DATA = redirect.so
 redirect.so: ompi/tools/redirect/redirect.c

@@ -1,29 +1,31 @@
 #include "opal/base/module.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
 
+const char *opal_module_folder = OPAL_MODULE_DIR;
+
 /* Modules lie beside libmpi.so, wherever that was moved; a static link has only the configured folder. */
-static void find_module(const char *name, char path[PATH_MAX])
+void opal_module_path(const char *file, char path[PATH_MAX])
 {
     Dl_info info;
     struct link_map *self = NULL;
     const char *slash = NULL;
-    if (dladdr1((void *)find_module, &info, (void **)&self, RTLD_DL_LINKMAP))
+    if (dladdr1((void *)opal_module_path, &info, (void **)&self, RTLD_DL_LINKMAP))
         slash = strrchr(self->l_name, '/');
     if (slash)
-        snprintf(path, PATH_MAX, "%.*s/oriel/%s.so", (int)(slash - self->l_name), self->l_name, name);
+        snprintf(path, PATH_MAX, "%.*s/oriel/%s", (int)(slash - self->l_name), self->l_name, file);
     else
-        snprintf(path, PATH_MAX, "%s/%s.so", OPAL_MODULE_DIR, name);
+        snprintf(path, PATH_MAX, "%s/%s", opal_module_folder, file);
 }
 
 void *opal_module_load(const char *name, const char *symbol, char *error, size_t error_bytes)
 {
-    char path[PATH_MAX];
-    find_module(name, path);
+    char file[NAME_MAX], path[PATH_MAX];
+    snprintf(file, sizeof file, "%s.so", name);
+    opal_module_path(file, path);
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     void *found = module ? dlsym(module, symbol) : NULL;
     if (!found)

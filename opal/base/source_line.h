@@ -3,8 +3,17 @@
 
 #include "opal/base/compiler.h"
 
-/* Writes "file.c:12", or else "function+0x1c", for an address as `file` was linked. False if neither is
- * known. */
-typedef bool opal_source_line_finder(const char *file, uint64_t address, char *text, size_t capacity);
+/* Its strings last as long as the process. */
+struct opal_source_line {
+    const char *source; /* NULL if there is only a symbol, and an `offset` from it */
+    const char *function;
+    int line;
+    uint64_t offset;
+};
 
-OPAL_EXPORT opal_source_line_finder opal_find_source_line;
+/* Describes an address as `file` was linked: first the innermost function that was inlined there, and last the
+ * one that holds them all. Returns how many it wrote, which is 0 if nothing is known. */
+typedef int opal_source_line_finder(const char *file, uint64_t address, struct opal_source_line *lines,
+                                    int capacity);
+
+OPAL_EXPORT opal_source_line_finder opal_find_source_lines;

@@ -25,6 +25,7 @@ struct opal_answer {
     _Atomic int phase;
     _Atomic uint32_t described; /* the question that `text` answers */
     _Atomic uint32_t stuck;     /* the last question at which no thread could go on; the rest is of then */
+    _Atomic int locating;       /* threads that are looking up their source line */
     int threads;
     uint64_t activity;
     int64_t unreceived; /* network messages sent, less those received */

@@ -40,13 +40,15 @@ void opal_status_query_note_activity(void)
     activity++;
 }
 
-static void add_line(struct opal_answer *answer, const struct opal_waiter *waiter)
+static void add_line(struct opal_answer *answer, const struct opal_waiter *waiter, const char *location)
 {
     char line[sizeof answer->text] = "";
     FILE *text = fmemopen(line, sizeof line - 1, "w");
     if (!text)
         return;
     fprintf(text, "%s in %s", waiter ? "wait" : "poll", witness->current_call());
+    if (location)
+        fprintf(text, " at %s", location);
     long bare = ftell(text);
     if (waiter && waiter->explain)
         waiter->explain(text, waiter->subject);
@@ -62,12 +64,8 @@ static void add_line(struct opal_answer *answer, const struct opal_waiter *waite
         snprintf(answer->text + used, sizeof answer->text - used, "%.*s\n", (int)sizeof line - 2, line);
 }
 
-void opal_status_query_answer(uint32_t question, const struct opal_waiter *waiter, bool about_to_sleep)
+static void answer_from(const char *location, uint32_t question, const struct opal_waiter *waiter, bool about_to_sleep)
 {
-    static OPAL_THREAD_LOCAL uint32_t answered;
-    if (question == answered || !witness || question != atomic_load(&opal_job.proc_table->question))
-        return;
-    answered = question;
     struct opal_answer *answer = &opal_job.proc->answer;
     if (draft.question != question) {
         draft.question = question;
@@ -77,7 +75,7 @@ void opal_status_query_answer(uint32_t question, const struct opal_waiter *waite
     }
     if (draft.threads == MAX_WAITING_THREADS)
         return;
-    add_line(answer, waiter);
+    add_line(answer, waiter, location);
     draft.thread_ids[draft.threads++] = gettid();
     draft.stuck &= about_to_sleep && !waiter->deadline_ns;
     atomic_store(&answer->described, question);
@@ -91,6 +89,30 @@ void opal_status_query_answer(uint32_t question, const struct opal_waiter *waite
     answer->threads = draft.threads;
     answer->unreceived = (int64_t)(opal_network_sent - opal_network_received);
     atomic_store(&answer->stuck, question);
+}
+
+static bool is_open(uint32_t question)
+{
+    return witness && question == atomic_load(&opal_job.proc_table->question);
+}
+
+void opal_status_query_answer(uint32_t question, const struct opal_waiter *waiter, bool about_to_sleep)
+{
+    static OPAL_THREAD_LOCAL uint32_t answered;
+    if (question == answered || !is_open(question))
+        return;
+    answered = question;
+    struct opal_answer *answer = &opal_job.proc->answer;
+    /* Debug information is read only for an answer that may be printed: a hang takes two stuck ones. */
+    if (!(question & OPAL_QUESTION_LIVE) && !atomic_load(&answer->stuck)) {
+        answer_from(NULL, question, waiter, about_to_sleep);
+        return;
+    }
+    atomic_fetch_add(&answer->locating, 1);
+    const char *location = witness->current_location();
+    if (is_open(question))
+        answer_from(location, question, waiter, about_to_sleep);
+    atomic_fetch_sub(&answer->locating, 1);
 }
 
 /* Only a hint, which spares a job that is at work the status query. */

@@ -19,6 +19,7 @@ extern OPAL_HIDDEN uint64_t opal_network_sent, opal_network_received;
 /* What the layer above knows. */
 struct opal_witness {
     const char *(*current_call)(void);
+    const char *(*current_location)(void); /* may take long, and let go of the guard */
     void (*explain_otherwise)(FILE *text); /* for a wait that does not explain itself */
     void (*on_hang)(void);                 /* ends the job; NULL if hangs are to be left alone */
     bool threaded;                         /* other threads may make calls while one waits */
@@ -38,6 +39,8 @@ uint64_t opal_status_query_watch(void);
 /* These need only the process table, and so serve mpirun too. */
 uint32_t opal_status_query_ask(struct opal_proc_table *proc_table, bool live);
 void opal_status_query_end_live(struct opal_proc_table *proc_table);
+/* Whether some rank has heard the question, and is still looking up its source line. */
+bool opal_status_query_is_pending(const struct opal_proc_table *proc_table);
 /* A line for each waiting thread, with runs of like ranks joined. */
 void opal_status_query_print(FILE *file, const struct opal_proc_table *proc_table);
 

@@ -26,6 +26,14 @@ void opal_status_query_end_live(struct opal_proc_table *proc_table)
         atomic_fetch_add(&proc_table->question, 1);
 }
 
+bool opal_status_query_is_pending(const struct opal_proc_table *proc_table)
+{
+    for (int rank = 0; rank < proc_table->ranks; rank++)
+        if (atomic_load(&proc_table->procs[rank].answer.locating))
+            return true;
+    return false;
+}
+
 /* Lines that start with a verb in the plural. */
 static const char *doings_of(const struct opal_proc_table *proc_table, int rank)
 {

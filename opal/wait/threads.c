@@ -1,5 +1,8 @@
 #include "opal/wait/threads.h"
 
+#include "opal/base/backtrace.h"
+#include "opal/param/param.h"
+
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -104,6 +107,8 @@ static bool cannot_resume_work(int number, void *handler)
     for (size_t i = 0; i < OPAL_COUNT_OF(faults); i++)
         if (number == faults[i])
             return true;
+    if (number == OPAL_BACKTRACE_SIGNAL && opal_param.mpi_stack_traces)
+        return true;
     Dl_info owner;
     const char *file = dladdr(handler, &owner) ? basename(owner.dli_fname) : "";
     return strstr(file, "libucs") || strstr(file, "libgfortran") ||

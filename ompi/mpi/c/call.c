@@ -21,6 +21,7 @@ static _Noreturn void end_the_job(const char *name, int code, const char *detail
 
 void ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, int code, const char *detail)
 {
+    ompi_failure_remember(name, code, detail);
     if (handler == MPI_ERRORS_RETURN)
         return;
     if (!handler || handler->kind == OMPI_ERRHANDLER_PREDEFINED)

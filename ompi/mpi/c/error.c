@@ -15,9 +15,11 @@ static int api_error_class(int errorcode, int *errorclass)
 static int api_error_string(int errorcode, char *string, int *resultlen)
 {
     int rc = ompi_error_string(errorcode, string);
-    if (rc == MPI_SUCCESS)
-        *resultlen = (int)strlen(string);
-    return rc;
+    if (rc != MPI_SUCCESS)
+        return rc;
+    ompi_failure_recall(errorcode, string);
+    *resultlen = (int)strlen(string);
+    return MPI_SUCCESS;
 }
 
 static int api_add_error_class(int *errorclass)

@@ -2,11 +2,11 @@
 
 #include "ompi/errhandler/errhandler.h"
 #include "opal/base/fatal.h"
-#include "opal/base/module.h"
-#include "opal/base/source_line.h"
+#include "opal/base/stack.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,10 +85,7 @@ const char *check_site_location(struct check_site *site)
 {
     if (site->location)
         return site->location;
-    char text[256];
-    opal_source_line_finder *find =
-        opal_module_load("source_line", "opal_find_source_line", text, sizeof text);
-    if (!find || !find(site->file, site->offset, text, sizeof text))
-        snprintf(text, sizeof text, "%s+%#llx", basename(site->file), (unsigned long long)site->offset);
-    return site->location = copy_of(text);
+    char frame[PATH_MAX + 32];
+    snprintf(frame, sizeof frame, "%#llx\t%s\n", (unsigned long long)site->offset, site->file);
+    return site->location = copy_of(opal_stack_location(opal_stack_of(frame)));
 }
