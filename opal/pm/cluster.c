@@ -16,12 +16,12 @@ static const struct opal_store *store;
 static void exchange(const void *modex, size_t bytes)
 {
     store->put(MODEX_KEY, modex, bytes);
-    store->fence();
+    store->fence(true);
 }
 
 static void barrier(void)
 {
-    store->fence();
+    store->fence(false);
 }
 
 static size_t read_modex(int rank, char modex[OPAL_MODEX_BYTES])

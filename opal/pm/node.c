@@ -7,6 +7,7 @@
 #include "opal/base/fatal.h"
 #include "opal/pm/manager.h"
 #include "opal/pm/store.h"
+#include "opal/wait/threads.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,11 +51,37 @@ static struct introduction introduce_self(void)
     return self;
 }
 
+static struct ucred peer_of(int socket)
+{
+    struct ucred peer = {.uid = (uid_t)-1};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer;
+}
+
 static bool is_same_user(int socket)
 {
-    struct ucred peer;
-    socklen_t bytes = sizeof peer;
-    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) == 0 && peer.uid == geteuid();
+    return peer_of(socket).uid == geteuid();
+}
+
+static bool descends_from(pid_t process, pid_t ancestor)
+{
+    while (process > 1 && process != ancestor)
+        process = opal_process_parent(process);
+    return process == ancestor;
+}
+
+/* Under Yama, ranks can attach to each other only as its descendants. Wrappers and containers put other
+ * processes in between. Process 1 would let in every process of the user's, so it is never the answer. */
+static pid_t common_ancestor(const struct member *members, int count)
+{
+    pid_t ancestor = getppid();
+    for (int i = 1; i < count; i++) {
+        pid_t candidate = ancestor, member = peer_of(members[i].socket).pid;
+        while (candidate > 1 && !descends_from(member, candidate))
+            candidate = opal_process_parent(candidate);
+        ancestor = candidate > 1 ? candidate : ancestor;
+    }
+    return ancestor;
 }
 
 static void take_places(const struct welcome *welcome, const int *ranks, int segment_fd)
@@ -134,7 +161,8 @@ static void lead(int listener)
     int *ranks = opal_calloc(welcome.members, sizeof(int));
     for (int local_rank = 0; local_rank < welcome.members; local_rank++)
         ranks[local_rank] = members[local_rank].rank;
-    take_places(&welcome, ranks, opal_pm_create_segment(welcome.members, getppid()));
+    take_places(&welcome, ranks,
+                opal_pm_create_segment(welcome.members, common_ancestor(members, welcome.members)));
 
     union one_descriptor control = {.space = {0}};
     control.header = (struct cmsghdr){
@@ -172,10 +200,10 @@ void opal_node_join(const struct opal_store *store, int leader)
 {
     bool leading = leader == opal_job.rank;
     int fd = leading ? listen_and_publish(store) : -1;
-    store->fence();
+    store->fence(false);
     if (!leading)
         fd = connect_to(store, leader);
-    store->fence();
+    store->fence(false);
     if (leading || fd < 0)
         lead(fd);
     else

@@ -20,7 +20,8 @@ enum { PIECE_BYTES = 320, LINE_BYTES = 4096 };
 
 static int server;
 static char space_name[257];
-static char reply[LINE_BYTES];
+static char *reply; /* as long as it takes: Slurm's process mapping has no limit */
+static size_t reply_room;
 
 /* Sends a line and reads the answer into `reply`. */
 OPAL_PRINTF(1, 2) static void ask(const char *format, ...)
@@ -33,7 +34,9 @@ OPAL_PRINTF(1, 2) static void ask(const char *format, ...)
     bool alive = TEMP_FAILURE_RETRY(send(server, line, length, MSG_NOSIGNAL)) == length;
     size_t filled = 0;
     while (alive && (filled == 0 || reply[filled - 1] != '\n')) {
-        ssize_t bytes = TEMP_FAILURE_RETRY(recv(server, reply + filled, sizeof reply - filled, 0));
+        if (filled == reply_room)
+            reply = opal_realloc(reply, reply_room = 2 * reply_room + LINE_BYTES);
+        ssize_t bytes = TEMP_FAILURE_RETRY(recv(server, reply + filled, reply_room - filled, 0));
         alive = bytes > 0;
         filled += bytes;
     }
@@ -86,8 +89,9 @@ static size_t get(int rank, const char *key, void *value, size_t room)
     }
 }
 
-static void fence(void)
+static void fence(bool collect)
 {
+    (void)collect;
     ask("cmd=barrier_in\n");
     insist(field("cmd=barrier_out") && succeeded());
 }
@@ -98,7 +102,7 @@ static int leader_by_host_name(void)
     char ours[256] = "", theirs[256];
     gethostname(ours, sizeof ours - 1);
     put("oriel-host", ours, strlen(ours) + 1);
-    fence();
+    fence(true);
     int leader = 0;
     while (get(leader, "oriel-host", theirs, sizeof theirs) != strlen(ours) + 1 || strcmp(ours, theirs) != 0)
         leader++;

@@ -72,10 +72,10 @@ static void put(const char *key, const void *bytes, size_t size)
     insist(PMIx_Commit(), "PMIx_Commit");
 }
 
-static void fence(void)
+static void fence(bool collect)
 {
-    pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {.type = PMIX_BOOL, .data.flag = true}};
-    insist(PMIx_Fence(NULL, 0, &collect, 1), "PMIx_Fence");
+    pmix_info_t info = {.key = PMIX_COLLECT_DATA, .value = {.type = PMIX_BOOL, .data.flag = collect}};
+    insist(PMIx_Fence(NULL, 0, &info, 1), "PMIx_Fence");
 }
 
 static size_t get(int rank, const char *key, void *bytes, size_t room)

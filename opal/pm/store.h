@@ -13,9 +13,11 @@ typedef void (*opal_failure)(const char *format, ...) OPAL_PRINTF(1, 2) __attrib
 
 struct opal_store {
     struct opal_identity (*open)(opal_failure fail);
-    /* What is put becomes visible to every rank at the next fence, which is collective. */
+    /* What is put becomes visible to every rank at the next fence, which is collective. `collect`, alike
+     * on all ranks, says that ranks of other nodes will want it, so that it is worth sending to every node.
+     */
     void (*put)(const char *key, const void *value, size_t bytes);
-    void (*fence)(void);
+    void (*fence)(bool collect);
     size_t (*get)(int rank, const char *key, void *value, size_t room);
     void (*close)(void);
     void (*abort)(int status);

@@ -147,6 +147,12 @@ bool opal_other_threads_are_parked(const pid_t *known, int count, uint64_t *acti
     return parked;
 }
 
+pid_t opal_process_parent(pid_t pid)
+{
+    struct proc_file file;
+    return (pid_t)field_of(read_proc(&file, pid, "status"), "\nPPid:", 10);
+}
+
 bool opal_process_is_stopped(pid_t pid)
 {
     struct proc_file file;

@@ -15,6 +15,8 @@ void opal_threads_note_ucx(void);
  * it. Adds to `activity` a number that changes if any of them runs. */
 bool opal_other_threads_are_parked(const pid_t *known, int count, uint64_t *activity);
 
+/* 0 if it is unknown. */
+pid_t opal_process_parent(pid_t pid);
 bool opal_process_is_stopped(pid_t pid);
 /* Whether it catches or blocks the signal. */
 bool opal_process_expects_signal(pid_t pid, int number);

@@ -16,7 +16,15 @@ int main(void)
     expect("(vector,(0,3,1))", "012012");
     expect("(vector,(0,1,3),(1,2,2))", "0003355");
     expect("(vector,(1,1,1),(0,2,2))", "01100");
+    expect("(vector,[(0,3,1)]x4)", "012012012012");
+    expect("(vector,0,1,0,2)", "0103");
+    expect("(vector,[0,(1,1,2)]x2,(2,1,2),1)", "011011661");
+    expect("(vector,(0,1,2),[1,2]x2,0)", "0023230");
     const char *malformed[] = {"",
+                               "(vector,[0,1])",
+                               "(vector,[0]x0)",
+                               "(vector,[[0]x2]x2)",
+                               "(vector,[(0,99999,9999)]x999999)",
                                "unknown",
                                "(vector",
                                "(vector)",
