@@ -32,7 +32,7 @@ static void end_hung_job(void)
 void ompi_runtime_watch_for_hangs(void)
 {
     static struct opal_witness witness = {.current_call = current_call,
- .current_location = current_location,
+                                          .current_location = current_location,
                                           .explain_otherwise = ompi_osc_explain};
     witness.on_hang = opal_param.mpi_detect_hangs ? end_hung_job : NULL;
     witness.threaded = ompi_thread_level == MPI_THREAD_MULTIPLE;

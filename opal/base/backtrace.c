@@ -142,7 +142,8 @@ static void on_request(int number, siginfo_t *about, void *context)
 
 static void catch_if_free(int number, void (*handler)(int, siginfo_t *, void *))
 {
-    struct sigaction present, ours = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    struct sigaction present,
+        ours = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     if (sigaction(number, NULL, &present) == 0 && present.sa_handler == SIG_DFL)
         sigaction(number, &ours, NULL);
 }

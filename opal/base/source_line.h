@@ -11,8 +11,8 @@ struct opal_source_line {
     uint64_t offset;
 };
 
-/* Describes an address as `file` was linked: first the innermost function that was inlined there, and last the
- * one that holds them all. Returns how many it wrote, which is 0 if nothing is known. */
+/* Describes an address as `file` was linked: first the innermost function that was inlined there, and last
+ * the one that holds them all. Returns how many it wrote, which is 0 if nothing is known. */
 typedef int opal_source_line_finder(const char *file, uint64_t address, struct opal_source_line *lines,
                                     int capacity);
 

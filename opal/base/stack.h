@@ -1,8 +1,8 @@
 /* Call stacks: where the program made an MPI call. Callers hold the guard.
  *
  * A stack is text with a line for each frame, innermost first, so that any rank can look up its source lines:
- * "OFFSET\tOBJECT FILE" for compiled code, and "LINE\tSCRIPT\tFUNCTION" for Python. Frames of the library and of
- * its language bindings are left out. Equal stacks are one object, which lasts as long as the process. */
+ * "OFFSET\tOBJECT FILE" for compiled code, and "LINE\tSCRIPT\tFUNCTION" for Python. Frames of the library and
+ * of its language bindings are left out. Equal stacks are one object, which lasts as long as the process. */
 #pragma once
 
 #include "opal/base/compiler.h"

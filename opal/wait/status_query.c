@@ -64,7 +64,8 @@ static void add_line(struct opal_answer *answer, const struct opal_waiter *waite
         snprintf(answer->text + used, sizeof answer->text - used, "%.*s\n", (int)sizeof line - 2, line);
 }
 
-static void answer_from(const char *location, uint32_t question, const struct opal_waiter *waiter, bool about_to_sleep)
+static void answer_from(const char *location, uint32_t question, const struct opal_waiter *waiter,
+                        bool about_to_sleep)
 {
     struct opal_answer *answer = &opal_job.proc->answer;
     if (draft.question != question) {

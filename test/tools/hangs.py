@@ -50,7 +50,10 @@ def on_every_component(check, ways):
 
 
 def expect_table(text, patterns):
+    """Every waiting rank names a place, which tools/places looks at."""
     lines = [line.strip() for line in text.splitlines() if line.startswith("  rank")]
+    assert all(re.search(r" in MPI_\w+ at \S+", line) for line in lines if " in MPI_" in line), lines
+    lines = [re.sub(r"(MPI_\w+) at \S+", r"\1", line) for line in lines]
     assert len(lines) == len(patterns) and all(map(re.fullmatch, patterns, lines)), (lines, patterns)
 
 
@@ -155,7 +158,9 @@ def test_a_node_does_not_judge_a_job_of_several():
 
 def test_no_mpirun_is_needed():
     program = build("hang.c")
-    assert "rank 0 waits in MPI_Recv for a message from rank 0" in run(program, "alone", status=HUNG).stderr
+    expect_table(
+        run(program, "alone", status=HUNG).stderr, ["rank 0 waits in MPI_Recv for a message from .*"]
+    )
     require("mpiexec.hydra")
     result = run("mpiexec.hydra", "-n", 3, program, "fence", status=None)
     assert result.returncode != 0

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import socket
+import subprocess
 from pathlib import Path
 
 from tool import ROOT, build, census, move_to_private_machine, refused, require, run, skip
@@ -90,6 +92,30 @@ def test_more_ranks_than_a_socket_can_queue_is_explained():
         assert result.returncode != 0 and "raise net.core.somaxconn" in result.stderr
 
 
+def test_wrapped_ranks_name_a_common_ancestor_as_their_tracer() -> None:
+    require("mpiexec.hydra")
+    result = run("mpiexec.hydra", "-n", 3, "sh", "-c", f"{build('tracer.c')}; echo tracer $PPID")
+    assert len(result.stdout.splitlines()) == 6 and len(set(result.stdout.splitlines())) == 1
+
+
+def test_a_long_process_mapping_is_read_whole() -> None:
+    """We are the PMI-1 server of a job of one, with a mapping as long as Slurm's can be."""
+    ours, theirs = socket.socketpair()
+    answers = {
+        "init": "cmd=response_to_init rc=0",
+        "get_my_kvsname": "cmd=my_kvsname kvsname=job",
+        "barrier_in": "cmd=barrier_out",
+        "get": f"cmd=get_result rc=0 value=(vector{''.join(f',({node},1,1)' for node in range(3000))})",
+    }
+    env = os.environ | {"PMI_FD": str(theirs.fileno()), "PMI_RANK": "0", "PMI_SIZE": "1"}
+    with subprocess.Popen([build("tracer.c")], env=env, pass_fds=[theirs.fileno()]) as rank:
+        theirs.close()
+        for line in ours.makefile():
+            assert "oriel-host" not in line, "the mapping was not understood"
+            ours.sendall(answers.get(line.split()[0].removeprefix("cmd="), "cmd=done rc=0").encode() + b"\n")
+    assert rank.returncode == 0
+
+
 def hand_over_to(engine):
     require(engine)
     mpirun = ["mpirun", "--mca", "plm_engine", engine, "--mca", "plm_rsh_agent", RSH]
@@ -119,6 +145,14 @@ def hand_over_to(engine):
     ]
     result = on_two_hosts(*mpirun, "-H", "west", "-n", 1, program, ":", "-H", "east", "-n", 2, program)
     expect_hosts(result, ["west", "east", "east"])
+    flags = ["-hosts", "east,west", "-n", 3, "-genv", "A", "b", "-l", "--merge-stderr-to-stdout"]
+    on_two_hosts(*mpirun, *flags, "--output-filename", "logs", "sh", "-c", "echo $(hostname) $A >&2")
+    for rank, host in enumerate(["east", "west", "east"]):
+        (log,) = Path("logs").glob(f"*/rank.{rank}/stdout")
+        assert log.read_text().endswith(f"{host} b\n")
+    if "hydra" not in engine:
+        Path("ranks").write_text("rank 0=west slot=0\nrank 1=east slot=0\nrank 2=west slot=0\n")
+        expect_hosts(on_two_hosts(*mpirun, "--rankfile", "ranks", program), ["west", "east", "west"])
 
 
 def test_hand_over_to_open_mpi():

@@ -3,6 +3,7 @@
 #include "opal/param/param.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,7 +19,8 @@ static void add_words(const char *const *words)
 
 static void add_program(const struct options *options, const struct program *program, const char *wdir_flag)
 {
-    ADD("-n", formatted("%d", program->ranks));
+    if (program->ranks)
+        ADD("-n", formatted("%d", program->ranks));
     if (program->folder)
         ADD(wdir_flag, program->folder);
     /* Hydra does not look in the current folder. */
@@ -42,23 +44,108 @@ static void export_our_settings(void)
     }
 }
 
+void engine_warn_of_unused_settings(const struct options *options)
+{
+    for (int i = 0; i < options->prrte_settings.count; i++)
+        say("warning: --prtemca %.64s has no effect, because PRRTE does not start this job",
+            options->prrte_settings.at[i]);
+}
+
+static void place_as_open_mpi(const struct options *options, bool is_prrte)
+{
+    if (options->rankfile) {
+        is_prrte ? ADD("--map-by", formatted("rankfile:file=%s", options->rankfile))
+                 : ADD("--rankfile", options->rankfile);
+        return;
+    }
+    /* With no count of ranks, the hosts' slots are guesses. */
+    const char *map_by = options->map_by ?: "slot";
+    if (options->cpu_set && is_prrte && options->map_by && strcasecmp(map_by, "slot") != 0)
+        refuse("PRRTE cannot combine --cpu-set with --map-by %s", map_by);
+    if (options->cpu_set && is_prrte)
+        map_by = formatted("pe-list=%s", options->cpu_set);
+    else if (options->cpu_set)
+        ADD("--cpu-set", options->cpu_set);
+    ADD("--map-by", map_by);
+    if (!options->programs[0].ranks && !options->refuse_oversubscription &&
+        !strcasestr(map_by, "oversubscribe"))
+        ADD("--oversubscribe");
+    if (options->rank_by)
+        ADD("--rank-by", options->rank_by);
+    if (options->bind_to)
+        ADD("--bind-to", options->bind_to);
+    else if (strncasecmp(map_by, "ppr:", 4) == 0 && strcasestr(map_by, ":socket") && !strchr(map_by, '='))
+        ADD("--bind-to", "socket:overload-allowed");
+    else /* the engine knows only the slots, which we may have raised past a host's cores */
+        ADD("--bind-to", "core:overload-allowed");
+}
+
+static void mark_output_for_orte(const struct output_options *output)
+{
+    if (output->stem)
+        refuse("orterun has nothing like --output file=; use dir=");
+    if (output->tag)
+        ADD("--tag-output");
+    if (output->timestamp)
+        ADD("--timestamp-output");
+    if (output->merge)
+        ADD("--merge-stderr-to-stdout");
+    if (output->folder)
+        ADD("--output-filename", formatted("%s%s", output->folder, output->only_to_files ? ":nocopy" : ""));
+}
+
+static void mark_output_for_prrte(const struct output_options *output)
+{
+    static const char *const tags[] = {"", ",tag", ",rank", ",tag-detailed"};
+    const char *files = output->folder ?: output->stem;
+    const char *list = formatted("%s%s%s%s%s%s", tags[output->tag], output->timestamp ? ",timestamp" : "",
+                                 output->merge ? ",merge" : "",
+                                 output->folder ? ",dir="
+                                 : files        ? ",file="
+                                                : "",
+                                 files ?: "", files && output->only_to_files ? ":nocopy" : "");
+    if (*list)
+        ADD("--output", formatted("%s%s", list + 1, output->raw ? ":raw" : ""));
+}
+
+static void mark_output_for_hydra(const struct options *options)
+{
+    const struct output_options *output = &options->output;
+    if (output->tag || output->timestamp)
+        ADD("-prepend-pattern",
+            formatted("%s%s%s", output->timestamp ? "[%t] " : "", output->tag ? "[%r] " : "",
+                      output->tag == TAG_DETAILED ? "[%h] " : ""));
+    for (int rank = 0; rank < options_ranks(options); rank++)
+        free(output_options_path(output, formatted("%d", rank), STDOUT_FILENO));
+    if (output->folder || output->stem)
+        ADD("-outfile-pattern", output_options_path(output, "%r", STDOUT_FILENO), "-errfile-pattern",
+            output_options_path(output, "%r", output->merge ? STDOUT_FILENO : STDERR_FILENO));
+    else if (output->merge)
+        dup2(STDOUT_FILENO, STDERR_FILENO);
+}
+
 static void speak_open_mpi(const struct options *options, const char *hosts, bool is_prrte)
 {
     ADD("--allow-run-as-root", "--stdin",
         options->stdin_rank < 0 ? "none" : formatted("%d", options->stdin_rank));
     if (*opal_param.plm_rsh_agent)
         setenv(is_prrte ? "PRTE_MCA_plm_ssh_agent" : "OMPI_MCA_plm_rsh_agent", opal_param.plm_rsh_agent, 1);
-    ADD("--map-by", options->map_by ?: "slot");
-    if (options->bind_to)
-        ADD("--bind-to", options->bind_to);
-    else /* the engine knows only the slots, which we may have raised past a host's cores */
-        ADD("--bind-to", "core:overload-allowed");
+    /* The engine would look there for its daemon. */
+    if (options->prefix &&
+        access(formatted("%s/bin/%s", options->prefix, is_prrte ? "prted" : "orted"), X_OK) == 0)
+        ADD("--prefix", options->prefix);
+    place_as_open_mpi(options, is_prrte);
     if (options->hardware_threads)
         ADD("--use-hwthread-cpus");
-    if (options->report_bindings)
-        is_prrte ? ADD("--display", "bind") : ADD("--report-bindings");
-    if (options->tag_output)
-        is_prrte ? ADD("--output", "tag") : ADD("--tag-output");
+    if (is_prrte && (options->report_bindings || options->display_map))
+        ADD("--display", !options->display_map ? "bind" : options->report_bindings ? "map,bind" : "map");
+    if (!is_prrte && options->report_bindings)
+        ADD("--report-bindings");
+    if (!is_prrte && options->display_map)
+        ADD("--display-map");
+    is_prrte ? mark_output_for_prrte(&options->output) : mark_output_for_orte(&options->output);
+    if (options->stack_traces)
+        ADD("--get-stack-traces");
     if (options->timeout_seconds)
         ADD("--timeout", formatted("%d", options->timeout_seconds));
     for (const struct program *program = options->programs;
@@ -73,7 +160,17 @@ static void speak_open_mpi(const struct options *options, const char *hosts, boo
 
 static void speak_hydra(const struct options *options, const char *hosts)
 {
-    ADD("-hosts", hosts);
+    const char *lacking = options->rankfile       ? "--rankfile"
+                          : options->cpu_set      ? "--cpu-set"
+                          : options->stack_traces ? "--get-stack-traces"
+                                                  : NULL;
+    if (options->rank_by && strcasecmp(options->rank_by, "slot") != 0)
+        lacking = "--rank-by";
+    if (lacking)
+        refuse("Hydra has nothing like %s; install the package openmpi-bin", lacking);
+    ADD("-hosts", options->hydra_slots ?: hosts);
+    if (options->display_map)
+        printf("The job's map, as HOST:SLOTS: %s\n", options->hydra_slots ?: hosts);
     if (*opal_param.plm_rsh_agent)
         ADD("-launcher", "rsh", "-launcher-exec", opal_param.plm_rsh_agent);
     if (options->map_by && strcasecmp(options->map_by, "node") == 0)
@@ -86,8 +183,7 @@ static void speak_hydra(const struct options *options, const char *hosts)
         ADD("-bind-to", formatted("%.*s", (int)strcspn(options->bind_to, ":"), options->bind_to));
     if (options->report_bindings)
         setenv("HYDRA_TOPO_DEBUG", "1", 1);
-    if (options->tag_output)
-        ADD("-prepend-rank");
+    mark_output_for_hydra(options);
     if (options->timeout_seconds)
         putenv(formatted("MPIEXEC_TIMEOUT=%d", options->timeout_seconds));
     if (options->stdin_rank > 0)
@@ -124,6 +220,12 @@ void engine_run(const struct options *options, char *hosts)
         speak_open_mpi(options, hosts, strstr(name, "prterun"));
     else
         refuse("plm_engine is \"%.200s\", but must name prterun, orterun or mpiexec.hydra", engine);
+    if (!strstr(name, "prterun"))
+        engine_warn_of_unused_settings(options);
+    for (int i = 0; options->verbose && i < command.count; i++)
+        fprintf(stderr, "%s%s%s", i ? " " : "mpirun: handing over to ", command.at[i],
+                command.at[i + 1] ? "" : "\n");
+    fflush(stdout);
     execvp(engine, command.at);
     refuse("cannot run %s: %s", engine, strerror(errno));
 }

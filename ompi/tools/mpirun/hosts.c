@@ -1,10 +1,8 @@
 /* -H and --hostfile: which hosts a job has, and how many ranks each takes. */
 #include "ompi/tools/mpirun/mpirun.h"
 #include "opal/base/fatal.h"
-#include "opal/base/settings_file.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,7 +32,7 @@ static struct host *find_host(const struct hosts *hosts, const char *name)
 }
 
 /* Names end up in an ssh command, so they are held to what host names are made of. */
-static void check_name(const char *name, const char *where)
+void hosts_check_name(const char *name, const char *where)
 {
     bool valid = isalnum((unsigned char)*name) && strlen(name) <= 255;
     for (const char *at = name; *at; at++)
@@ -46,7 +44,7 @@ static void check_name(const char *name, const char *where)
 /* Each further mention of a host adds to its slots. */
 static void add_host(struct hosts *hosts, struct host host, const char *where)
 {
-    check_name(host.name, where);
+    hosts_check_name(host.name, where);
     struct host *known = find_host(hosts, host.name);
     if (known) {
         known->slots += host.slots;
@@ -71,11 +69,9 @@ static struct host parse_host(char *word, const char *what)
     return host;
 }
 
-static void read_hostfile_line(struct hosts *hosts, char *line, const char *where)
+static void read_hostfile_line(void *hosts, char *line, char *where)
 {
     char *rest = NULL, *word = strtok_r(line, " \t\r\n", &rest);
-    if (!word)
-        return;
     char *what = formatted("%s: the number of slots", where);
     struct host host = parse_host(word, what);
     while ((word = strtok_r(NULL, " \t\r\n=", &rest))) {
@@ -93,25 +89,13 @@ static void read_hostfile_line(struct hosts *hosts, char *line, const char *wher
     free(what);
 }
 
-static struct hosts read_hostfile(const char *path)
+static struct hosts read_hostfile(const char *path, bool for_hydra)
 {
     struct hosts hosts = {0};
-    char line[1024];
-    FILE *file = fopen(path, "re");
-    for (int number = 1; file && fgets(line, sizeof line, file); number++) {
-        char *where = formatted("%s:%d", path, number);
-        char *text = opal_settings_line(line, file);
-        if (!text)
-            refuse("%s: expected a line of under %zu bytes that ends in LF or CRLF", where, sizeof line);
-        read_hostfile_line(&hosts, text, where);
-        free(where);
-    }
-    if (!file || ferror(file))
-        refuse("cannot read the hostfile %s: %s", path, strerror(errno));
-    fclose(file);
+    read_lines("hostfile", path, read_hostfile_line, &hosts);
     if (!hosts.count)
         refuse("the hostfile %s names no host", path);
-    for (int i = 0; i < hosts.count; i++)
+    for (int i = 0; i < hosts.count && !for_hydra; i++)
         if (hosts.at[i].guessed)
             hosts.at[i].slots = (int)sysconf(_SC_NPROCESSORS_ONLN);
     return hosts;
@@ -194,7 +178,7 @@ static struct hosts read_hosts(const struct options *options)
     static struct hosts file, hosts;
     int with_lists = 0;
     if (options->hostfile)
-        file = read_hostfile(options->hostfile);
+        file = read_hostfile(options->hostfile, options->hydra_hosts);
     for (int i = 0; i < options->program_count; i++)
         with_lists += options->programs[i].hosts.count > 0;
     for (int i = 0; i < options->program_count; i++) {
@@ -215,17 +199,62 @@ static bool is_this_host(const char *name)
            (strlen(name) == short_length && strncasecmp(name, ours, short_length) == 0);
 }
 
+/* The hosts that the rankfile names, each with a slot for each of its ranks. "+n1" is the second listed. */
+static struct hosts pinned_hosts(struct options *options, struct hosts listed)
+{
+    struct hosts hosts = {0};
+    rankfile_read(options);
+    for (struct pin *pin = options->pins; pin < options->pins + options_ranks(options); pin++) {
+        if (*pin->host == '+') {
+            int index = number_for(formatted("%s: the number after +n", pin->where), pin->host + 2, 0,
+                                   OPAL_MAX(listed.count - 1, 0));
+            pin->host = listed.count ? listed.at[index].name : "localhost";
+        }
+        if (listed.count && !find_host(&listed, pin->host) && !is_this_host(pin->host))
+            refuse("%s: %s is not one of the job's hosts", pin->where, pin->host);
+        add_host(&hosts, (struct host){.name = pin->host, .slots = 1}, pin->where);
+    }
+    /* The engine reads the file again, and must count +n as we did. */
+    for (int i = 0; i < hosts.count && listed.count; i++) {
+        struct host *host = find_host(&listed, hosts.at[i].name);
+        if (host)
+            host->slots = OPAL_MAX(host->slots, hosts.at[i].slots);
+        else
+            add_host(&listed, hosts.at[i], options->rankfile);
+    }
+    return listed.count ? listed : hosts;
+}
+
+static void fit_ranks(struct options *options, struct hosts *hosts)
+{
+    bool limited = options->ranks_per_node && !options->hydra_hosts;
+    for (int i = 0; options->ranks_per_node && i < hosts->count; i++)
+        hosts->at[i].slots = options->ranks_per_node;
+    /* Only a host knows how many sockets it has. */
+    if (!options->programs[0].ranks && options->map_by && strncasecmp(options->map_by, "ppr:", 4) == 0 &&
+        !options->ranks_per_node)
+        return;
+    if (!options->programs[0].ranks)
+        options->programs[0].ranks = hosts->count ? slots_of(hosts) : options->ranks_per_node;
+    int ranks = options_ranks(options);
+    if (limited && !hosts->count && ranks > options->ranks_per_node)
+        refuse("the job has %d ranks, but -N allows only %d on this host", ranks, options->ranks_per_node);
+    if (!hosts->count)
+        return;
+    if (options->hydra_hosts && !options->map_by && slots_of(hosts) == hosts->count)
+        options->map_by = hosts->count > 1 ? "node" : NULL;
+    else if (options->hydra_hosts && ranks > slots_of(hosts))
+        options->hydra_slots = describe(hosts);
+    make_room(hosts, ranks, !options->refuse_oversubscription && !limited);
+}
+
 char *hosts_plan(struct options *options)
 {
     struct hosts hosts = read_hosts(options);
-    for (int i = 0; options->ranks_per_node && i < hosts.count; i++)
-        hosts.at[i].slots = options->ranks_per_node;
-    if (!options->programs[0].ranks)
-        options->programs[0].ranks = hosts.count ? slots_of(&hosts) : options->ranks_per_node;
-    if (hosts.count)
-        make_room(&hosts, options_ranks(options),
-                  !options->refuse_oversubscription && !options->ranks_per_node);
-
+    if (options->rankfile)
+        hosts = pinned_hosts(options, hosts);
+    else
+        fit_ranks(options, &hosts);
     bool all_here = true;
     for (int i = 0; i < hosts.count; i++)
         all_here &= is_this_host(hosts.at[i].name);

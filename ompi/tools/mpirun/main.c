@@ -38,6 +38,9 @@ int main(int argc, char **argv)
     if (hosts)
         engine_run(&options, hosts);
 
+    engine_warn_of_unused_settings(&options);
+    if (options.stack_traces)
+        setenv("OMPI_MCA_mpi_stack_traces", "1", 1);
     for (int i = 0; i < options.program_count; i++)
         search_for(&options.programs[i]);
     placement = placement_plan(&options);

@@ -28,13 +28,32 @@ struct program {
     char *path;
 };
 
+struct output_options {
+    enum { TAG_NONE, TAG_STREAM, TAG_RANK, TAG_DETAILED } tag;
+    bool timestamp, merge, raw;
+    const char *folder; /* takes 1/rank.N/stdout and stderr */
+    const char *stem;   /* of STEM.N.out and STEM.N.err */
+    bool only_to_files;
+};
+
+/* A line of a rankfile. */
+struct pin {
+    char *host, *slots, *where;
+};
+
 struct options {
     struct program *programs;
     int program_count;
-    const char *bind_to, *map_by, *hostfile;
+    struct words exports; /* for every program */
+    const char *bind_to, *map_by, *rank_by, *cpu_set, *hostfile, *rankfile, *prefix;
+    struct pin *pins; /* by rank, from the rankfile */
     int ranks_per_node, timeout_seconds;
     int stdin_rank; /* -1: none */
-    bool report_bindings, tag_output, hardware_threads, refuse_oversubscription;
+    struct output_options output;
+    struct words prrte_settings; /* the names given to --prtemca that mean nothing to us */
+    bool hydra_hosts;            /* hosts are filled in turn, again and again, as Hydra does */
+    const char *hydra_slots;     /* then the hosts as given, if ranks outnumber their slots */
+    bool report_bindings, display_map, verbose, stack_traces, hardware_threads, refuse_oversubscription;
 };
 
 /* text.c: prints "mpirun: <message>" at once. While ranks run, output_say does that. */
@@ -44,17 +63,34 @@ char *formatted(const char *format, ...) OPAL_PRINTF(1, 2);
 void words_add(struct words *words, const char *word);
 /* Refuses anything but a whole number within the bounds. */
 int number_for(const char *what, const char *text, int least, int most);
+/* Calls `take` with each line that has more than a comment. `where` is "path:number". Refuses a bad file. */
+void read_lines(const char *what, const char *path, void (*take)(void *state, char *line, char *where),
+                void *state);
 
 /* options.c: --mca settings go straight into our environment, which ranks inherit. */
 void options_parse(struct options *options, char **argv);
 int options_ranks(const struct options *options);
 
+/* output_options.c: Open MPI's "tag,timestamp,dir=out:nocopy". */
+void output_options_parse(struct output_options *output, const char *list);
+/* "out:nocopy" */
+void output_options_set_folder(struct output_options *output, const char *setting);
+/* NULL if the stream goes to no file. Makes the folders on the way. `rank` is a number, or a pattern. */
+char *output_options_path(const struct output_options *output, const char *rank, int sink_fd);
+
+/* rankfile.c: reads the pins, and fills in a missing rank count. */
+void rankfile_read(struct options *options);
+
 /* hosts.c: reads -H and --hostfile, and fills in rank counts that slots imply. Returns the hosts as
  * "name:slots,...", with slots for every rank, or NULL if the whole job is for this host. */
 char *hosts_plan(struct options *options);
 
+void hosts_check_name(const char *name, const char *where);
+
 /* engine.c: becomes an installed launcher that can reach other hosts. */
 _Noreturn void engine_run(const struct options *options, char *hosts);
+/* For a job that PRRTE does not start. */
+void engine_warn_of_unused_settings(const struct options *options);
 
 /* placement.c: fills in missing rank counts, and chooses each rank's processors. */
 struct placement {

@@ -1,4 +1,4 @@
-/* The command line: Open MPI's options, each with one dash or two. */
+/* The command line: Open MPI's options and Hydra's, each with one dash or two. */
 #include "mpi.h"
 #include "ompi/tools/mpirun/mpirun.h"
 #include "opal/base/fatal.h"
@@ -15,16 +15,39 @@
 enum action {
     RANKS,
     PER_NODE,
+    ONE_PER_NODE,
+    PER_SOCKET,
+    HYDRA_PER_NODE,
     EXPORT,
+    SET_FOR_PROGRAM,
+    SET_FOR_ALL,
+    PREFIX,
+    APP_FILE,
     FOLDER,
     MCA,
+    PRRTE_MCA,
+    PMIX_MCA,
     BIND_TO,
+    RANK_BY,
+    CPU_LIST,
+    RANKFILE,
+    DISPLAY_MAP,
+    DISPLAY,
     MAP_BY,
     HARDWARE_THREADS,
     REPORT_BINDINGS,
     HOST,
     HOSTFILE,
+    HYDRA_HOSTS,
+    HYDRA_HOSTFILE,
     TAG_OUTPUT,
+    PREPEND_RANK,
+    TIMESTAMP,
+    MERGE,
+    OUTPUT_FOLDER,
+    OUTPUT,
+    STACK_TRACES,
+    VERBOSE,
     STDIN,
     TIMEOUT,
     NO_OVERSUBSCRIBE,
@@ -43,24 +66,49 @@ static const struct option {
 } table[] = {
     {"n np c", "N", RANKS, "start N ranks (default: one for each core or slot)"},
     {"N npernode", "N", PER_NODE, "start N ranks on each host"},
+    {"pernode", "", ONE_PER_NODE, "start one rank on each host"},
+    {"npersocket", "N", PER_SOCKET, "start N ranks on each socket, bound to it"},
+    {"ppn perhost", "N", HYDRA_PER_NODE, "give each host N ranks at a time, going round again"},
+    {"app configfile", "FILE", APP_FILE, "read the programs and their options from FILE, one a line"},
     {"x", "NAME[=VALUE]", EXPORT, "set a variable for the program's ranks"},
+    {"env", "NAME VALUE", SET_FOR_PROGRAM, "the same"},
+    {"genv", "NAME VALUE", SET_FOR_ALL, "set a variable for every program"},
+    {"prefix", "FOLDER", PREFIX, "put its bin on PATH, and its lib on LD_LIBRARY_PATH"},
     {"wdir wd", "FOLDER", FOLDER, "start the program's ranks in FOLDER"},
-    {"mca gmca", "NAME VALUE", MCA, "set a parameter; ompi_info lists them"},
+    {"mca gmca omca", "NAME VALUE", MCA, "set a parameter; ompi_info lists them"},
+    {"prtemca", "NAME VALUE", PRRTE_MCA, "set a parameter of PRRTE's"},
+    {"pmixmca", "NAME VALUE", PMIX_MCA, "set a parameter of PMIx's"},
     {"bind-to", "UNIT", BIND_TO, "none, hwthread, core, l1cache to l3cache, numa or package"},
     {"map-by", "UNIT[:PE=N]", MAP_BY, "deal ranks out over those units, slot, node or ppr:N:UNIT"},
+    {"rank-by", "ORDER", RANK_BY, "number the ranks by slot, node, fill, span or a unit"},
+    {"cpu-set cpu-list", "LIST", CPU_LIST, "use only these cores, such as 0-3,8"},
+    {"rankfile rf", "FILE", RANKFILE, "place each rank as FILE says"},
     {"use-hwthread-cpus", "", HARDWARE_THREADS, "treat each hardware thread as a core"},
     {"report-bindings", "", REPORT_BINDINGS, "print each rank's processors"},
+    {"display-map", "", DISPLAY_MAP, "print each rank's host, program and processors"},
+    {"display", "map,bind", DISPLAY, "either of those two"},
     {"H host", "HOST[:SLOTS],...", HOST, "run on these hosts"},
     {"hostfile machinefile", "FILE", HOSTFILE, "run on the hosts in FILE"},
-    {"tag-output", "", TAG_OUTPUT, "begin each line with the rank that wrote it"},
+    {"hosts", "HOST[:SLOTS],...", HYDRA_HOSTS, "fill these hosts in turn, going round again"},
+    {"f", "FILE", HYDRA_HOSTFILE, "the same, with the hosts in FILE"},
+    {"tag-output", "", TAG_OUTPUT, "begin each line with the rank and stream that wrote it"},
+    {"l prepend-rank", "", PREPEND_RANK, "begin each line with [RANK]"},
+    {"timestamp-output", "", TIMESTAMP, "begin each line with the time"},
+    {"merge-stderr-to-stdout", "", MERGE, "send the ranks' stderr where their stdout goes"},
+    {"output-filename", "FOLDER", OUTPUT_FOLDER, "copy output to FOLDER/1/rank.N/stdout and stderr"},
+    {"output", "LIST", OUTPUT, "tag, rank, timestamp, merge, dir=FOLDER or file=STEM; :nocopy"},
     {"stdin", "RANK|none", STDIN, "who gets standard input (default: rank 0)"},
     {"timeout", "SECONDS", TIMEOUT, "end the job after this long"},
+    {"get-stack-traces", "", STACK_TRACES, "at the timeout, print each rank's backtrace"},
     {"check", "", CHECK, "report races, false assertions and what is left open"},
     {"check-json", "FILE", CHECK_JSON, "check, and write the findings to FILE too"},
     {"profile", "FILE", PROFILE, "write a profile of the windows: FILE.html or FILE.json"},
     {"nooversubscribe", "", NO_OVERSUBSCRIBE, "refuse more ranks than processors"},
     {"oversubscribe", "", IMPLIED, "allow more ranks than processors (the default)"},
     {"allow-run-as-root", "", IMPLIED, "allow root (the default)"},
+    {"genvall envall", "", IMPLIED, "pass the environment on (the default)"},
+    {"report-state-on-timeout", "", IMPLIED, "say what each rank is doing then (the default)"},
+    {"v verbose", "", VERBOSE, "say what is started, and how it ends"},
     {"q quiet", "", IMPLIED, "print no advice (the default)"},
     {"V version", "", VERSION, "print the version"},
     {"h help", "", HELP, "print this"},
@@ -110,11 +158,110 @@ static void add_export(struct program *program, const char *setting)
         say("warning: -x names %.64s, which is not set", setting);
 }
 
-static void set_parameter(const char *name, const char *value)
+static char *setting_of(const char *flag, const char *family, const char *name, const char *value)
 {
     if (!*name || strchr(name, '='))
-        refuse("--mca needs a name and a value as two words, not \"%.64s\"", name);
-    putenv(formatted("OMPI_MCA_%s=%s", name, value));
+        refuse("%s needs a name and a value as two words, not \"%.64s\"", flag, name);
+    return formatted("%s%s=%s", family, name, value);
+}
+
+static void set_parameter(const char *name, const char *value)
+{
+    putenv(setting_of("--mca", "OMPI_MCA_", name, value));
+}
+
+static void set_map_by(struct options *options, const char *setting)
+{
+    static const char by_file[] = "rankfile:file=";
+    if (strncasecmp(setting, by_file, strlen(by_file)) == 0)
+        options->rankfile = setting + strlen(by_file);
+    else
+        options->map_by = setting;
+}
+
+static void set_prrte_parameter(struct options *options, const char *name, const char *value)
+{
+    if (strcmp(name, "plm_ssh_agent") == 0 || strcmp(name, "plm_rsh_agent") == 0) {
+        set_parameter("plm_rsh_agent", value);
+    } else if (strcmp(name, "rmaps_default_mapping_policy") == 0) {
+        set_map_by(options, options->map_by ?: value);
+    } else if (strcmp(name, "hwloc_default_binding_policy") == 0) {
+        options->bind_to = options->bind_to ?: value;
+    } else {
+        putenv(setting_of("--prtemca", "PRTE_MCA_", name, value));
+        words_add(&options->prrte_settings, name);
+    }
+}
+
+static void put_first(struct options *options, const char *variable, const char *folder)
+{
+    const char *rest = getenv(variable) ?: "";
+    words_add(&options->exports,
+              formatted("%s=%s/%s%s%s", variable, options->prefix, folder, *rest ? ":" : "", rest));
+}
+
+static void set_prefix(struct options *options, const char *folder)
+{
+    if (!(options->prefix = realpath(folder, NULL)))
+        refuse("cannot use \"%.200s\" as --prefix: %s", folder, strerror(errno));
+    put_first(options, "PATH", "bin");
+    put_first(options, "LD_LIBRARY_PATH", "lib");
+}
+
+static void set_display(struct options *options, const char *list)
+{
+    char *text = formatted("%s", list), *rest = text;
+    for (const char *word; (word = strsep(&rest, ","));) {
+        if (strcasecmp(word, "map") == 0)
+            options->display_map = true;
+        else if (strcasecmp(word, "bind") == 0 || strcasecmp(word, "bindings") == 0)
+            options->report_bindings = true;
+        else
+            refuse("--display takes map and bind, not \"%.64s\"", word);
+    }
+    free(text);
+}
+
+/* Quotes keep a word together, and mean nothing else. */
+static void read_app_line(void *state, char *line, char *where)
+{
+    struct words *words = state;
+    if (strncmp(line, "//", 2) == 0)
+        return;
+    if (words->count)
+        words_add(words, ":");
+    for (; *(line += strspn(line, " \t\r\n"));) {
+        char *word = formatted("%s", line), *end = word, quote = 0;
+        for (; *line && (quote || !strchr(" \t\r\n", *line)); line++) {
+            if (quote ? *line == quote : *line == '"' || *line == '\'')
+                quote = (char)(quote ? 0 : *line);
+            else
+                *end++ = *line;
+        }
+        if (quote)
+            refuse("%s: a quote is not closed", where);
+        *end = '\0';
+        words_add(words, word);
+    }
+}
+
+/* The command line goes on in the file. */
+static char **open_app_file(const char *path, char **rest)
+{
+    static struct words words;
+    if (words.count)
+        refuse("%.200s is a second file of programs", path);
+    /* Options that follow are for the whole job, so they must come ahead of the first program. */
+    struct words lines = {0};
+    read_lines("file of programs", path, read_app_line, &lines);
+    if (!lines.count)
+        refuse("%.200s names no program", path);
+    for (; *rest; rest++)
+        words_add(&words, *rest);
+    for (int i = 0; i < lines.count; i++)
+        words_add(&words, lines.at[i]);
+    free(lines.at);
+    return words.at;
 }
 
 /* The ranks may run in another folder, and should not learn at their end that they cannot write. */
@@ -139,6 +286,46 @@ static void apply(struct options *options, enum action action, const char *flag,
     case PER_NODE:
         options->ranks_per_node = number_for(flag, operands[0], 1, MPIRUN_MAX_RANKS);
         break;
+    case ONE_PER_NODE:
+        options->ranks_per_node = 1;
+        break;
+    case PER_SOCKET:
+        options->map_by = formatted("ppr:%d:socket", number_for(flag, operands[0], 1, MPIRUN_MAX_RANKS));
+        break;
+    case HYDRA_PER_NODE:
+        options->ranks_per_node = number_for(flag, operands[0], 1, MPIRUN_MAX_RANKS);
+        options->hydra_hosts = true;
+        break;
+    case SET_FOR_PROGRAM:
+        words_add(&program->exports, setting_of(flag, "", operands[0], operands[1]));
+        break;
+    case SET_FOR_ALL:
+        words_add(&options->exports, setting_of(flag, "", operands[0], operands[1]));
+        break;
+    case PREFIX:
+        set_prefix(options, operands[0]);
+        break;
+    case PRRTE_MCA:
+        set_prrte_parameter(options, operands[0], operands[1]);
+        break;
+    case PMIX_MCA:
+        putenv(setting_of(flag, "PMIX_MCA_", operands[0], operands[1]));
+        break;
+    case RANK_BY:
+        options->rank_by = operands[0];
+        break;
+    case CPU_LIST:
+        options->cpu_set = operands[0];
+        break;
+    case RANKFILE:
+        options->rankfile = operands[0];
+        break;
+    case DISPLAY_MAP:
+        options->display_map = true;
+        break;
+    case DISPLAY:
+        set_display(options, operands[0]);
+        break;
     case EXPORT:
         add_export(program, operands[0]);
         break;
@@ -152,7 +339,7 @@ static void apply(struct options *options, enum action action, const char *flag,
         options->bind_to = operands[0];
         break;
     case MAP_BY:
-        options->map_by = operands[0];
+        set_map_by(options, operands[0]);
         break;
     case HARDWARE_THREADS:
         options->hardware_threads = true;
@@ -161,13 +348,38 @@ static void apply(struct options *options, enum action action, const char *flag,
         options->report_bindings = true;
         break;
     case HOST:
+    case HYDRA_HOSTS:
+        options->hydra_hosts |= action == HYDRA_HOSTS;
         words_add(&program->hosts, operands[0]);
         break;
     case HOSTFILE:
+    case HYDRA_HOSTFILE:
+        options->hydra_hosts |= action == HYDRA_HOSTFILE;
         options->hostfile = operands[0];
         break;
     case TAG_OUTPUT:
-        options->tag_output = true;
+        options->output.tag = TAG_STREAM;
+        break;
+    case PREPEND_RANK:
+        options->output.tag = TAG_RANK;
+        break;
+    case TIMESTAMP:
+        options->output.timestamp = true;
+        break;
+    case MERGE:
+        options->output.merge = true;
+        break;
+    case OUTPUT_FOLDER:
+        output_options_set_folder(&options->output, operands[0]);
+        break;
+    case OUTPUT:
+        output_options_parse(&options->output, operands[0]);
+        break;
+    case STACK_TRACES:
+        options->stack_traces = true;
+        break;
+    case VERBOSE:
+        options->verbose = true;
         break;
     case STDIN:
         options->stdin_rank = strcmp(operands[0], "none") ? number_for(flag, operands[0], 0, INT_MAX) : -1;
@@ -189,6 +401,7 @@ static void apply(struct options *options, enum action action, const char *flag,
     case NO_OVERSUBSCRIBE:
         options->refuse_oversubscription = true;
         break;
+    case APP_FILE:
     case IMPLIED:
         break;
     case VERSION:
@@ -209,12 +422,19 @@ static char **parse_option(struct options *options, char **argv)
     const char *operands[2] = {"", ""};
     if (attached)
         operands[found++] = attached + 1;
+    /* Hydra also takes NAME=VALUE as one word. */
+    bool sets = option->action == SET_FOR_PROGRAM || option->action == SET_FOR_ALL;
+    if (sets && !attached && *argv && strchr(*argv, '=')) {
+        char *setting = formatted("%s", *argv++);
+        operands[found++] = strsep(&setting, "=");
+        operands[found++] = setting;
+    }
     while (found < wanted && *argv)
         operands[found++] = *argv++;
     if (found != wanted)
         refuse("%.64s takes %s", flag, wanted ? option->operands : "no value");
     apply(options, option->action, flag, operands);
-    return argv;
+    return option->action == APP_FILE ? open_app_file(operands[0], argv) : argv;
 }
 
 static char **parse_program(struct options *options, char **argv)
@@ -233,6 +453,17 @@ static char **parse_program(struct options *options, char **argv)
     return argv;
 }
 
+/* A program's own come last, and so win. */
+static void add_common_exports(const struct options *options, struct program *program)
+{
+    struct words all = {0};
+    for (int i = 0; i < options->exports.count + program->exports.count; i++)
+        words_add(&all, i < options->exports.count ? options->exports.at[i]
+                                                   : program->exports.at[i - options->exports.count]);
+    free(program->exports.at);
+    program->exports = all;
+}
+
 void options_parse(struct options *options, char **argv)
 {
     const char *timeout = getenv("MPIEXEC_TIMEOUT");
@@ -241,6 +472,11 @@ void options_parse(struct options *options, char **argv)
     do
         argv = parse_program(options, argv + 1);
     while (*argv);
+    for (int i = 0; i < options->program_count; i++)
+        add_common_exports(options, &options->programs[i]);
+    if (options->rankfile && (options->map_by || options->rank_by || options->ranks_per_node))
+        refuse("a rankfile places every rank, so it cannot go with --map-by, --rank-by or a count for each "
+               "host");
     for (int i = 0; options->program_count > 1 && i < options->program_count; i++)
         if (!options->programs[i].ranks)
             refuse("with several programs each needs -n, and %s has none", options->programs[i].argv.at[0]);

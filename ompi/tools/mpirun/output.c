@@ -6,10 +6,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pty.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { CHUNK_BYTES = 65536, LONGEST_LINE = 16 << 20, LONGEST_BACKLOG = 16 << 20 };
@@ -18,13 +20,15 @@ struct stream {
     struct stream *next;
     struct event *readable; /* NULL once the rank's end has closed */
     struct evbuffer *held;
-    struct sink *sink;
+    struct sink *sink; /* ours, or if the stream goes only to a file, that */
+    struct sink *copy; /* a file, or NULL */
     int fd, rank;
-    const char *tag; /* NULL unless lines are tagged */
-    bool eager;      /* a prompt must be seen before its line ends */
+    const char *name;
+    bool eager; /* a prompt must be seen before its line ends */
 };
 
 static struct stream *streams;
+static const struct job *the_job;
 
 static void end_open_line(struct sink *sink)
 {
@@ -33,26 +37,57 @@ static void end_open_line(struct sink *sink)
     sink->open_line = 0;
 }
 
+static void begin_line(const struct stream *stream, struct evbuffer *queued)
+{
+    const struct output_options *output = &the_job->options->output;
+    char text[HOST_NAME_MAX + 1] = "";
+    if (output->timestamp) {
+        strftime(text, sizeof text, "%a %b %e %T %Y", localtime(&(time_t){time(NULL)}));
+        evbuffer_add_printf(queued, "%s", text);
+    }
+    if (output->tag == TAG_RANK) {
+        evbuffer_add_printf(queued, "[%d] ", stream->rank);
+        return;
+    }
+    if (output->tag)
+        evbuffer_add_printf(queued, "[1,%d]", stream->rank);
+    if (output->tag == TAG_DETAILED && gethostname(text, sizeof text) == 0)
+        evbuffer_add_printf(queued, "[%s:%d]", text, the_job->ranks[stream->rank].pid);
+    if (output->tag || output->timestamp)
+        evbuffer_add_printf(queued, "<%s>:", stream->name);
+}
+
 /* Queues what is held and then `piece`, which has no newline but perhaps at its end. */
 static void pass_on(struct stream *stream, const char *piece, size_t bytes)
 {
-    struct sink *sink = stream->sink;
-    if (bytes + evbuffer_get_length(stream->held) == 0)
+    size_t held = evbuffer_get_length(stream->held);
+    if (bytes + held == 0)
         return;
-    if (sink->open_line != 1 + stream->rank) {
-        end_open_line(sink);
-        if (stream->tag)
-            evbuffer_add_printf(sink->queued, "[1,%d]<%s>:", stream->rank, stream->tag);
+    for (struct sink *const *each = (struct sink *[]){stream->sink, stream->copy, NULL}; *each; each++) {
+        struct sink *sink = *each;
+        if (sink->open_line != 1 + stream->rank) {
+            end_open_line(sink);
+            begin_line(stream, sink->queued);
+        }
+        if (held)
+            evbuffer_add(sink->queued, evbuffer_pullup(stream->held, -1), held);
+        evbuffer_add(sink->queued, piece, bytes);
+        sink->open_line = bytes > 0 && piece[bytes - 1] == '\n' ? 0 : 1 + stream->rank;
     }
-    evbuffer_add_buffer(sink->queued, stream->held);
-    evbuffer_add(sink->queued, piece, bytes);
-    sink->open_line = bytes > 0 && piece[bytes - 1] == '\n' ? 0 : 1 + stream->rank;
+    evbuffer_drain(stream->held, held);
+}
+
+static void flush(struct stream *stream)
+{
+    sink_flush(stream->sink);
+    if (stream->copy)
+        sink_flush(stream->copy);
 }
 
 static void close_stream(struct stream *stream)
 {
     pass_on(stream, "", 0);
-    sink_flush(stream->sink);
+    flush(stream);
     event_free(stream->readable);
     stream->readable = NULL;
     close(stream->fd);
@@ -74,7 +109,7 @@ static bool forward_chunk(struct stream *stream)
     evbuffer_add(stream->held, line, end - line);
     if (stream->eager || evbuffer_get_length(stream->held) >= LONGEST_LINE)
         pass_on(stream, "", 0);
-    sink_flush(stream->sink);
+    flush(stream);
     return true;
 }
 
@@ -96,6 +131,7 @@ static void read_again(struct sink *sink)
 
 void output_init(struct job *job)
 {
+    the_job = job;
     sinks_open(job->events, read_again);
 }
 
@@ -150,6 +186,17 @@ static bool open_channel(int sink_fd, int ends[2])
     return evutil_make_socket_closeonexec(ends[0]) == 0 && evutil_make_socket_closeonexec(ends[1]) == 0;
 }
 
+static struct sink *open_file(const struct job *job, int rank, int sink_fd)
+{
+    /* Open MPI pads the numbers, so that they sort. */
+    char number[16];
+    snprintf(number, sizeof number, "%0*d", snprintf(NULL, 0, "%d", job->size), rank);
+    char *path = output_options_path(&job->options->output, number, sink_fd);
+    struct sink *sink = path ? sink_create(path) : NULL;
+    free(path);
+    return sink;
+}
+
 int output_open(struct job *job, int rank, int sink_fd)
 {
     static struct stream **last = &streams;
@@ -157,16 +204,20 @@ int output_open(struct job *job, int rank, int sink_fd)
     if (!open_channel(sink_fd, ends))
         return -1;
     const char *name = sink_fd == STDOUT_FILENO ? "stdout" : "stderr";
+    const struct output_options *output = &job->options->output;
+    struct sink *file = open_file(job, rank, sink_fd);
+    bool only_to_file = file && output->only_to_files;
     struct stream *stream = opal_malloc(sizeof *stream);
-    *stream =
-        (struct stream){.readable = event_new(job->events, ends[0], EV_READ | EV_PERSIST, on_output, stream),
-                        .held = evbuffer_new(),
-                        .fd = ends[0],
-                        .rank = rank,
-                        .sink = sink_for(sink_fd),
-                        .tag = job->options->tag_output ? name : NULL,
-                        .eager = job->size == 1 || (rank == job->options->stdin_rank &&
-                                                    isatty(STDIN_FILENO) && isatty(sink_fd))};
+    *stream = (struct stream){
+        .readable = event_new(job->events, ends[0], EV_READ | EV_PERSIST, on_output, stream),
+        .held = evbuffer_new(),
+        .fd = ends[0],
+        .rank = rank,
+        .sink = only_to_file ? file : sink_for(sink_fd),
+        .copy = only_to_file ? NULL : file,
+        .name = name,
+        .eager = output->raw || job->size == 1 ||
+                 (rank == job->options->stdin_rank && isatty(STDIN_FILENO) && isatty(sink_fd))};
     evutil_make_socket_nonblocking(ends[0]);
     event_add(stream->readable, NULL);
     *last = stream;

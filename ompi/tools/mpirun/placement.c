@@ -4,15 +4,20 @@
 
 #include <errno.h>
 #include <hwloc.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define UNIT_NAMES "hwthread, core, l1cache, l2cache, l3cache, numa, package, socket, slot and node"
 
 struct policy {
     hwloc_obj_type_t map_by, bind_to;
-    int ranks_per_unit; /* ppr; 0 deals them one at a time */
-    int units_per_rank; /* PE */
+    hwloc_obj_type_t rank_by; /* HWLOC_OBJ_MACHINE keeps the order of mapping */
+    bool fill;                /* a unit's ranks are neighbours, and do not alternate with the others' */
+    int ranks_per_unit;       /* ppr; 0 deals them one at a time */
+    int units_per_rank;       /* PE */
     bool bind, bind_given;
 };
 
@@ -70,6 +75,20 @@ static void parse_bind_to(struct policy *policy, const char *setting)
     free(text);
 }
 
+static void parse_rank_by(struct policy *policy, const char *setting)
+{
+    char *text = formatted("%s", setting), *rest = text;
+    const char *word = strsep(&rest, ":");
+    bool of_mapping = strcasecmp(word, "fill") == 0 || strcasecmp(word, "span") == 0;
+    policy->rank_by = of_mapping ? policy->map_by : unit_named("--rank-by", word, "fill, span");
+    if (rest && strcasecmp(rest, "fill") != 0 && strcasecmp(rest, "span") != 0)
+        refuse("--rank-by has no modifier \"%.64s\"; it takes fill and span", rest);
+    /* Ranks that are bound to more than a core would otherwise all count as being on their first. */
+    policy->fill = strcasecmp(rest ?: word, "fill") == 0 || policy->rank_by == HWLOC_OBJ_CORE ||
+                   policy->rank_by == HWLOC_OBJ_PU;
+    free(text);
+}
+
 /* Only what the policy needs, within our own binding: plugins and caches are most of hwloc's time. */
 static hwloc_topology_t discover(const struct policy *policy)
 {
@@ -82,7 +101,7 @@ static hwloc_topology_t discover(const struct policy *policy)
         unsetenv("HWLOC_PLUGINS_PATH");
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
     hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
-    const hwloc_obj_type_t needed[] = {HWLOC_OBJ_CORE, policy->map_by, policy->bind_to};
+    const hwloc_obj_type_t needed[] = {HWLOC_OBJ_CORE, policy->map_by, policy->bind_to, policy->rank_by};
     for (size_t i = 0; i < OPAL_COUNT_OF(needed); i++)
         hwloc_topology_set_type_filter(topology, needed[i], HWLOC_TYPE_FILTER_KEEP_ALL);
     if (hwloc_topology_load(topology) != 0)
@@ -120,40 +139,142 @@ static void choose_cpus(hwloc_topology_t topology, const struct policy *policy, 
     int areas = count_of(topology, policy->map_by), batch = policy->ranks_per_unit ?: 1;
     int area = rank / batch % areas, turn = rank / batch / areas * batch + rank % batch;
     hwloc_const_cpuset_t within = hwloc_get_obj_by_type(topology, policy->map_by, area)->cpuset;
-    hwloc_bitmap_zero(cpus);
     for (int i = 0; i < policy->units_per_rank; i++)
         hwloc_bitmap_or(
             cpus, cpus,
             unit_in(topology, policy->bind_to, within, turn * policy->units_per_rank + i)->cpuset);
 }
 
+/* Adds the processors of a list such as "0-2,5" or "*", which counts the cores or threads of `area`. */
+static void add_listed(hwloc_topology_t topology, const struct options *options, hwloc_const_cpuset_t area,
+                       char *list, const char *where, hwloc_cpuset_t cpus)
+{
+    hwloc_obj_type_t type = options->hardware_threads ? HWLOC_OBJ_PU : HWLOC_OBJ_CORE;
+    int most = hwloc_get_nbobjs_inside_cpuset_by_type(topology, area, type) - 1;
+    char *what = formatted("%s: a %s", where, options->hardware_threads ? "hardware thread" : "core");
+    for (char *range; (range = strsep(&list, ","));) {
+        bool all = strcmp(range, "*") == 0;
+        int first = all ? 0 : number_for(what, strsep(&range, "-"), 0, most);
+        int last = all ? most : range ? number_for(what, range, first, most) : first;
+        for (int i = first; i <= last; i++)
+            hwloc_bitmap_or(cpus, cpus, hwloc_get_obj_inside_cpuset_by_type(topology, area, type, i)->cpuset);
+    }
+    free(what);
+}
+
+static void keep_only(hwloc_topology_t topology, const struct options *options)
+{
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    char *list = formatted("%s", options->cpu_set);
+    add_listed(topology, options, hwloc_get_root_obj(topology)->cpuset, list, "--cpu-set", cpus);
+    hwloc_topology_restrict(topology, cpus, HWLOC_RESTRICT_FLAG_REMOVE_CPULESS);
+    hwloc_bitmap_free(cpus);
+    free(list);
+}
+
+/* "1:0-2;0:3": lists of cores, each perhaps within a socket. */
+static void pin_cpus(hwloc_topology_t topology, const struct options *options, const struct pin *pin,
+                     hwloc_cpuset_t cpus)
+{
+    char *text = formatted("%s", pin->slots), *rest = text, *what = formatted("%s: a socket", pin->where);
+    for (char *list; (list = strsep(&rest, ";"));) {
+        hwloc_obj_t area = hwloc_get_root_obj(topology);
+        if (strchr(list, ':')) {
+            int socket = number_for(what, strsep(&list, ":"), 0, count_of(topology, HWLOC_OBJ_PACKAGE) - 1);
+            area = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PACKAGE, socket);
+        }
+        add_listed(topology, options, area->cpuset, list, pin->where, cpus);
+    }
+    free(what);
+    free(text);
+}
+
+struct mapped {
+    hwloc_cpuset_t cpus;
+    long order;
+};
+
+static int by_order(const void *a, const void *b)
+{
+    long difference = ((const struct mapped *)a)->order - ((const struct mapped *)b)->order;
+    return (difference > 0) - (difference < 0);
+}
+
+static void renumber(hwloc_topology_t topology, const struct policy *policy, struct mapped *mapped, int ranks)
+{
+    int units = count_of(topology, policy->rank_by), *turns = opal_calloc(units, sizeof *turns);
+    for (int i = 0; i < ranks; i++) {
+        int unit = 0;
+        while (unit < units - 1 &&
+               !hwloc_bitmap_intersects(hwloc_get_obj_by_type(topology, policy->rank_by, unit)->cpuset,
+                                        mapped[i].cpus))
+            unit++;
+        long turn = turns[unit]++;
+        mapped[i].order = policy->fill ? (long)unit * ranks + turn : turn * units + unit;
+    }
+    qsort(mapped, ranks, sizeof *mapped, by_order);
+    free(turns);
+}
+
+/* `cpus` is NULL if the rank is not bound. */
+static void report(const struct options *options, int rank, hwloc_const_cpuset_t cpus)
+{
+    char list[512] = "", host[HOST_NAME_MAX + 1] = "";
+    if (cpus)
+        hwloc_bitmap_list_snprintf(list, sizeof list, cpus);
+    const char *state = cpus ? "is bound to processors " : "is not bound";
+    if (options->report_bindings)
+        say("rank %d %s%s", rank, state, list);
+    if (!options->display_map)
+        return;
+    const struct program *program = options->programs;
+    for (int left = rank; left >= program->ranks; program++)
+        left -= program->ranks;
+    gethostname(host, sizeof host);
+    printf("%s  rank %d runs %s on %s, and %s%s\n", rank ? "" : "The job's map:\n", rank, program->argv.at[0],
+           host, state, list);
+    fflush(stdout);
+}
+
 static void bind_ranks(struct placement *placement, hwloc_topology_t topology, const struct policy *policy,
                        const struct options *options)
 {
-    int ranks = options_ranks(options), limit = hwloc_bitmap_last(hwloc_get_root_obj(topology)->cpuset) + 1;
-    hwloc_cpuset_t cpus = hwloc_bitmap_alloc(), used = hwloc_bitmap_alloc();
+    hwloc_const_cpuset_t everywhere = hwloc_get_root_obj(topology)->cpuset;
+    int ranks = options_ranks(options);
+    struct mapped *mapped = opal_calloc(ranks, sizeof *mapped);
+    for (int i = 0; i < ranks; i++) {
+        mapped[i].cpus = hwloc_bitmap_alloc();
+        if (options->pins)
+            pin_cpus(topology, options, &options->pins[i], mapped[i].cpus);
+        else if (policy->bind)
+            choose_cpus(topology, policy, i, mapped[i].cpus);
+        else
+            hwloc_bitmap_copy(mapped[i].cpus, everywhere);
+    }
+    renumber(topology, policy, mapped, ranks);
+    hwloc_cpuset_t used = hwloc_bitmap_alloc();
     placement->cpus = opal_calloc(ranks, sizeof(cpu_set_t *));
-    placement->set_bytes = CPU_ALLOC_SIZE(limit);
+    placement->set_bytes = CPU_ALLOC_SIZE(hwloc_bitmap_last(everywhere) + 1);
     for (int rank = 0; rank < ranks; rank++) {
-        choose_cpus(topology, policy, rank, cpus);
+        hwloc_cpuset_t cpus = mapped[rank].cpus;
         hwloc_bitmap_or(used, used, cpus);
         placement->cpus[rank] = opal_calloc(1, placement->set_bytes);
         for (int cpu = hwloc_bitmap_first(cpus); cpu >= 0; cpu = hwloc_bitmap_next(cpus, cpu))
             CPU_SET_S(cpu, placement->set_bytes, placement->cpus[rank]);
-        if (options->report_bindings) {
-            char list[512];
-            hwloc_bitmap_list_snprintf(list, sizeof list, cpus);
-            say("rank %d is bound to processors %s", rank, list);
-        }
+        report(options, rank, cpus);
+        hwloc_bitmap_free(cpus);
     }
     placement->oversubscribed = ranks > hwloc_bitmap_weight(used);
-    hwloc_bitmap_free(cpus);
     hwloc_bitmap_free(used);
+    free(mapped);
 }
 
 static struct policy read_policy(struct options *options)
 {
-    struct policy policy = {.map_by = HWLOC_OBJ_CORE, .bind_to = HWLOC_OBJ_CORE, .units_per_rank = 1};
+    struct policy policy = {.map_by = HWLOC_OBJ_CORE,
+                            .bind_to = HWLOC_OBJ_CORE,
+                            .rank_by = HWLOC_OBJ_MACHINE,
+                            .units_per_rank = 1};
     if (options->map_by)
         parse_map_by(&policy, options);
     if (options->bind_to)
@@ -162,6 +283,10 @@ static struct policy read_policy(struct options *options)
         policy.map_by = HWLOC_OBJ_PU;
     if (!options->bind_to && options->hardware_threads)
         policy.bind_to = HWLOC_OBJ_PU;
+    if (options->rank_by)
+        parse_rank_by(&policy, options->rank_by);
+    if (options->pins)
+        policy.map_by = HWLOC_OBJ_PACKAGE;
     return policy;
 }
 
@@ -180,6 +305,8 @@ struct placement placement_plan(struct options *options)
 {
     struct policy policy = read_policy(options);
     hwloc_topology_t topology = discover(&policy);
+    if (options->cpu_set)
+        keep_only(topology, options);
     int cores = count_of(topology, HWLOC_OBJ_CORE), threads = count_of(topology, HWLOC_OBJ_PU);
     if (!options->programs[0].ranks && policy.ranks_per_unit)
         options->programs[0].ranks = policy.ranks_per_unit * count_of(topology, policy.map_by);
@@ -198,10 +325,10 @@ struct placement placement_plan(struct options *options)
         policy.map_by = HWLOC_OBJ_MACHINE;
 
     struct placement placement = {.oversubscribed = ranks > threads};
-    if (policy.bind)
+    if (policy.bind || options->pins || options->cpu_set)
         bind_ranks(&placement, topology, &policy, options);
-    for (int rank = 0; !policy.bind && options->report_bindings && rank < ranks; rank++)
-        say("rank %d is not bound", rank);
+    for (int rank = 0; !placement.cpus && rank < ranks; rank++)
+        report(options, rank, NULL);
     hwloc_topology_destroy(topology);
     return placement;
 }

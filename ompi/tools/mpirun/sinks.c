@@ -3,6 +3,7 @@
 #include "ompi/tools/mpirun/sinks.h"
 
 #include "ompi/tools/mpirun/mpirun.h"
+#include "opal/base/fatal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,6 +45,17 @@ void sinks_open(struct event_base *events, void (*on_emptied)(struct sink *))
 struct sink *sink_for(int fd)
 {
     return &sinks[fd == STDERR_FILENO && !one_file];
+}
+
+struct sink *sink_create(const char *path)
+{
+    struct sink *sink = opal_malloc(sizeof *sink);
+    *sink = (struct sink){.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666),
+                          .is_regular = true,
+                          .queued = evbuffer_new()};
+    if (sink->fd < 0)
+        refuse("cannot write %.200s: %s", path, strerror(errno));
+    return sink;
 }
 
 static bool has_room(const struct sink *sink)

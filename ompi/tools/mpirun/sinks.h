@@ -18,6 +18,8 @@ struct sink {
 /* `on_emptied` is called when a sink that had to wait has caught up. */
 void sinks_open(struct event_base *events, void (*on_emptied)(struct sink *));
 struct sink *sink_for(int fd);
+/* One that writes a new file, and never has a backlog. */
+struct sink *sink_create(const char *path);
 /* Writes what the file takes now, and leaves the rest to the event loop. */
 void sink_flush(struct sink *sink);
 

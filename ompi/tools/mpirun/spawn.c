@@ -96,7 +96,8 @@ static void spawn_rank(struct job *job, struct launch *launch)
 {
     launch->stdio[0] = input_open(job, launch->rank);
     launch->stdio[1] = output_open(job, launch->rank, STDOUT_FILENO);
-    launch->stdio[2] = output_open(job, launch->rank, STDERR_FILENO);
+    launch->stdio[2] = job->options->output.merge ? fcntl(launch->stdio[1], F_DUPFD_CLOEXEC, 0)
+                                                  : output_open(job, launch->rank, STDERR_FILENO);
     pid_t pid = launch->stdio[0] < 0 || launch->stdio[1] < 0 || launch->stdio[2] < 0 ? -1 : fork();
     if (pid < 0)
         refuse("cannot start rank %d: %s", launch->rank, strerror(errno));
@@ -105,6 +106,9 @@ static void spawn_rank(struct job *job, struct launch *launch)
     setpgid(pid, pid);
     job->ranks[launch->rank].pid = pid;
     job->running++;
+    if (job->options->verbose)
+        output_say("started rank %d as process %d: %s", launch->rank, pid,
+                   job->options->programs[launch->appnum].path);
     for (int fd = 0; fd < 3; fd++)
         close(launch->stdio[fd]);
 }

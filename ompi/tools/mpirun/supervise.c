@@ -1,5 +1,6 @@
 /* Watching the job: the first failure decides the exit status and ends the other ranks. */
 #include "ompi/tools/mpirun/mpirun.h"
+#include "opal/base/backtrace.h"
 #include "opal/wait/status_query.h"
 #include "opal/wait/threads.h"
 
@@ -116,6 +117,9 @@ static void on_child(evutil_socket_t number, short what, void *context)
                 continue;
             job->ranks[rank].exited = true;
             job->running--;
+            if (job->options->verbose)
+                output_say("rank %d ended with %s %d", rank, WIFSIGNALED(status) ? "signal" : "status",
+                           WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
             if (job->proc_table->procs[rank].state == OPAL_RANK_ABORTED)
                 check_rank_states(job);
             judge_exit(job, rank, status);
@@ -154,10 +158,47 @@ static void on_passing_signal(evutil_socket_t number, short what, void *job)
         raise(SIGSTOP);
 }
 
+/* Reading a large program's debug information takes a while. */
+enum { MOST_RECHECKS = 100 };
+
+static bool owes_backtrace(const struct job *job, int rank)
+{
+    pid_t program = job->proc_table->procs[rank].pid;
+    return !job->ranks[rank].exited && program > 0 &&
+           job->proc_table->procs[rank].state == OPAL_RANK_RUNNING && !opal_process_is_stopped(program) &&
+           opal_process_expects_signal(program, OPAL_BACKTRACE_SIGNAL);
+}
+
+/* One rank at a time, so that they come in order. */
+static void collect_backtraces(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    static int rank, rechecks;
+    struct job *job = context;
+    for (; rank < job->size && (!owes_backtrace(job, rank) || rechecks == 5 * MOST_RECHECKS); rank++)
+        rechecks = 0;
+    if (ending)
+        return;
+    if (rank == job->size) {
+        fail(job, ETIMEDOUT);
+        return;
+    }
+    if (!rechecks++)
+        kill(job->proc_table->procs[rank].pid, OPAL_BACKTRACE_SIGNAL);
+    event_base_once(job->events, -1, EV_TIMEOUT, collect_backtraces, job,
+                    &(struct timeval){.tv_usec = 20000});
+}
+
 static void on_answers_due(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
+    static int rechecks;
     struct job *job = context;
+    if (!ending && opal_status_query_is_pending(job->proc_table) && rechecks++ < MOST_RECHECKS) {
+        event_base_once(job->events, -1, EV_TIMEOUT, on_answers_due, job, &recheck_period);
+        return;
+    }
+    rechecks = 0;
     asking = false;
     if (ending)
         return;
@@ -174,7 +215,9 @@ static void on_answers_due(evutil_socket_t fd, short what, void *context)
         output_say("what the ranks are doing:\n%s", table);
     free(table);
     opal_status_query_end_live(job->proc_table);
-    if (timed_out)
+    if (timed_out && job->options->stack_traces)
+        collect_backtraces(-1, 0, job);
+    else if (timed_out)
         fail(job, ETIMEDOUT);
 }
 

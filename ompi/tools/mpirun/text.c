@@ -1,11 +1,13 @@
-/* Messages, word lists and numbers. */
+/* Messages, word lists, numbers and hand-typed files. */
 #include "ompi/tools/mpirun/mpirun.h"
 #include "opal/base/fatal.h"
+#include "opal/base/settings_file.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void say(const char *format, ...)
 {
@@ -43,4 +45,23 @@ int number_for(const char *what, const char *text, int least, int most)
     if (end == text || *end || value < least || value > most)
         refuse("%s must be a whole number from %d to %d, not \"%.64s\"", what, least, most, text);
     return (int)value;
+}
+
+void read_lines(const char *what, const char *path, void (*take)(void *state, char *line, char *where),
+                void *state)
+{
+    char line[8192];
+    FILE *file = fopen(path, "re");
+    for (int number = 1; file && fgets(line, sizeof line, file); number++) {
+        char *where = formatted("%s:%d", path, number), *text = opal_settings_line(line, file);
+        if (!text)
+            refuse("%s: expected a line of under %zu bytes that ends in LF or CRLF", where, sizeof line);
+        text += strspn(text, " \t\r\n");
+        if (*text)
+            take(state, text, where);
+        free(where);
+    }
+    if (!file || ferror(file))
+        refuse("cannot read the %s %s: %s", what, path, strerror(errno));
+    fclose(file);
 }
