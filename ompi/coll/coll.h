@@ -1,12 +1,17 @@
 /* Collective operations on intracommunicators and intercommunicators.
  *
- * A call that takes a request pointer blocks if it is NULL. Arguments have been checked, and those
- * that do not matter on this rank are not looked at. A base of MPI_IN_PLACE means what it does in MPI. */
+ * A call that takes a request pointer blocks if it is NULL. Otherwise it only plans its steps, and the caller
+ * then makes the request nonblocking or persistent. Arguments have been checked, and those that do not matter
+ * on this rank are not looked at. A base of MPI_IN_PLACE means what it does in MPI. */
 #pragma once
 
 #include "ompi/communicator/communicator.h"
 #include "ompi/datatype/counts.h"
 #include "ompi/op/op.h"
+
+/* Starts the steps now; or on each MPI_Start. */
+void ompi_coll_make_nonblocking(MPI_Request planned);
+void ompi_coll_make_persistent(MPI_Request planned);
 
 int ompi_coll_barrier(MPI_Comm comm);
 int ompi_coll_bcast_bytes(MPI_Comm comm, void *data, size_t bytes, int root);
@@ -50,6 +55,10 @@ int ompi_coll_allgather(MPI_Comm comm, struct ompi_buffer mine, const struct omp
                         MPI_Request *request);
 int ompi_coll_alltoall(MPI_Comm comm, const struct ompi_blocks *outgoing, const struct ompi_blocks *incoming,
                        MPI_Request *request);
+
+/* With a block for each neighbour in the communicator's topology. */
+int ompi_coll_neighbors(MPI_Comm comm, const struct ompi_blocks *outgoing, const struct ompi_blocks *incoming,
+                        MPI_Request *request);
 
 /* `input` has the count and type of `result`. */
 struct ompi_reduction {

@@ -139,13 +139,19 @@ static void allreduce_by_halving(struct ompi_schedule *schedule, const struct co
     size_t kept_first = upper ? lower_count : 0, given_first = upper ? 0 : lower_count;
     struct ompi_buffer kept = ompi_buffer_slice(result, kept_first, kept_count);
     struct ompi_buffer given = ompi_buffer_slice(result, given_first, result.count - kept_count);
-    if (in_result && !spare.type)
-        spare = ompi_scratch(schedule, kept_count, result.type);
-    struct ompi_buffer operand = in_result ? ompi_buffer_slice(spare, 0, kept_count)
-                                           : ompi_buffer_slice(value, kept_first, kept_count);
-    ompi_step_exchange(schedule, &schedule->local, peer, ompi_buffer_slice(value, given_first, given.count),
-                       peer, in_result ? operand : kept);
-    ompi_step_reduce(schedule, operand, kept);
+    struct ompi_buffer ours = ompi_buffer_slice(value, kept_first, kept_count);
+    ompi_step_send(schedule, &schedule->local, peer, ompi_buffer_slice(value, given_first, given.count));
+    if (ompi_can_combine_on_arrival(schedule->op, kept)) {
+        ompi_step_combine_on_arrival(schedule, peer, ours, kept);
+        ompi_step_wait(schedule);
+    } else {
+        if (in_result && !spare.type)
+            spare = ompi_scratch(schedule, kept_count, result.type);
+        struct ompi_buffer operand = in_result ? ompi_buffer_slice(spare, 0, kept_count) : ours;
+        ompi_step_receive(schedule, &schedule->local, peer, in_result ? operand : kept);
+        ompi_step_wait(schedule);
+        ompi_step_reduce(schedule, operand, kept);
+    }
     allreduce_by_halving(schedule, core, 2 * bit, kept, kept, spare);
     ompi_step_exchange(schedule, &schedule->local, peer, kept, peer, given);
 }

@@ -2,10 +2,14 @@
 
 #include "ompi/errhandler/errhandler.h"
 #include "opal/base/fatal.h"
+#include "opal/wait/guard.h"
 #include "opal/wait/status_query.h"
 
 #include <limits.h>
 #include <stdlib.h>
+
+/* One finished plan of up to this many steps is kept for the next. */
+#define SPARE_STEPS 128
 
 struct ompi_scratch {
     struct ompi_scratch *next;
@@ -13,23 +17,24 @@ struct ompi_scratch {
 };
 
 struct step {
-    enum { SEND, RECEIVE, WAIT, COPY, REDUCE } kind;
+    enum { SEND, RECEIVE, COMBINE, WAIT, COPY, REDUCE } kind;
     int peer;
     const struct ompi_team *team;
     struct ompi_buffer data, source;
 };
 
-/* A nonblocking call's schedule and its recorded steps. */
+/* A schedule and its recorded steps. */
 struct ompi_plan {
     struct ompi_request_t request;
     struct ompi_plan *next;
-    MPI_Request *handle;
+    MPI_Request *handle; /* NULL in a blocking call */
     struct step *steps;
     size_t taken, count, capacity;
     struct ompi_schedule schedule;
 };
 
 static struct ompi_plan *running, **running_end = &running;
+static struct ompi_plan *spare_plan;
 
 OPAL_INLINE bool transfers_are_done(struct ompi_schedule *schedule)
 {
@@ -49,7 +54,7 @@ static void explain(FILE *text, const void *subject)
 {
     const struct ompi_schedule *schedule = subject;
     int ranks[OMPI_SCHEDULE_WIDTH], count = 0;
-    for (int i = schedule->finished; i < schedule->started; i++) {
+    for (int i = schedule->finished; i < schedule->started && count < OMPI_SCHEDULE_WIDTH; i++) {
         const struct ompi_transfer *transfer = &schedule->transfers[i];
         if (transfer->request.complete)
             continue;
@@ -70,7 +75,7 @@ static void explain(FILE *text, const void *subject)
 OPAL_INLINE struct ompi_transfer *next_transfer(struct ompi_schedule *schedule, const struct ompi_team *team,
                                                 int source, struct ompi_buffer data)
 {
-    if (OPAL_UNLIKELY(schedule->started == OMPI_SCHEDULE_WIDTH))
+    if (OPAL_UNLIKELY(schedule->started == schedule->width))
         OPAL_WAIT_EXPLAINED(transfers_are_done(schedule), explain, schedule);
     struct ompi_transfer *transfer = &schedule->transfers[schedule->started++];
     transfer->request.complete = transfer->request.abandoned = false;
@@ -87,8 +92,15 @@ OPAL_INLINE void start_send(struct ompi_schedule *schedule, const struct ompi_te
     struct ompi_transfer *send = next_transfer(schedule, team, team->rank, data);
     send->endpoint = opal_endpoint_of(ompi_group_world_rank(team->group, to));
     send->mode = OMPI_SEND_STANDARD;
-    send->attended = !schedule->plan;
+    send->attended = !schedule->plan || !schedule->plan->handle;
     ompi_send_start(send);
+}
+
+static void start_combining(struct ompi_schedule *schedule, int from, struct ompi_buffer operand,
+                            struct ompi_buffer result)
+{
+    ompi_receive_start_combining(next_transfer(schedule, &schedule->local, from, result),
+                                 schedule->op->kernel[result.type->kind], operand.base);
 }
 
 static void copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from)
@@ -128,6 +140,23 @@ void ompi_step_receive(struct ompi_schedule *schedule, const struct ompi_team *t
         record(schedule->plan, (struct step){RECEIVE, from, team, .data = data});
     else if (!schedule->starved)
         ompi_receive_start(next_transfer(schedule, team, from, data));
+}
+
+bool ompi_can_combine_on_arrival(MPI_Op op, struct ompi_buffer result)
+{
+    MPI_Datatype type = result.type;
+    return op->language == OMPI_OP_PREDEFINED && type->dense_size &&
+           OMPI_FRAGMENT_UNIT % ompi_kind_size[type->kind] == 0 &&
+           ompi_buffer_bytes(result) > OMPI_EAGER_BYTES;
+}
+
+void ompi_step_combine_on_arrival(struct ompi_schedule *schedule, int from, struct ompi_buffer operand,
+                                  struct ompi_buffer result)
+{
+    if (schedule->plan)
+        record(schedule->plan, (struct step){COMBINE, from, .data = result, .source = operand});
+    else if (!schedule->starved)
+        start_combining(schedule, from, operand, result);
 }
 
 void ompi_step_wait(struct ompi_schedule *schedule)
@@ -175,6 +204,14 @@ struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MP
     return ompi_buffer_of((void *)((uintptr_t)memory - low), count, type);
 }
 
+void ompi_schedule_widen(struct ompi_schedule *schedule, int width)
+{
+    if (width <= schedule->width)
+        return;
+    schedule->transfers = ompi_scratch(schedule, width * sizeof *schedule->transfers, MPI_BYTE).base;
+    schedule->width = width;
+}
+
 OPAL_INLINE void free_scratch(struct ompi_schedule *schedule)
 {
     for (struct ompi_scratch *block; (block = schedule->heap_scratch); free(block))
@@ -196,14 +233,15 @@ static void advance(struct ompi_plan *plan)
     struct ompi_schedule *schedule = &plan->schedule;
     for (; plan->taken < plan->count; plan->taken++) {
         const struct step *step = &plan->steps[plan->taken];
-        bool must_drain =
-            step->kind == WAIT || (step->kind < WAIT && schedule->started == OMPI_SCHEDULE_WIDTH);
+        bool must_drain = step->kind == WAIT || (step->kind < WAIT && schedule->started == schedule->width);
         if (must_drain && !transfers_are_done(schedule))
             return;
         if (step->kind == SEND)
             start_send(schedule, step->team, step->peer, step->data);
         else if (step->kind == RECEIVE)
             ompi_receive_start(next_transfer(schedule, step->team, step->peer, step->data));
+        else if (step->kind == COMBINE)
+            start_combining(schedule, step->peer, step->source, step->data);
         else if (step->kind == COPY)
             copy(schedule, step->data, step->source);
         else if (step->kind == REDUCE)
@@ -257,53 +295,86 @@ static void destroy_plan(MPI_Request request)
     if (plan->schedule.op)
         ompi_op_release(plan->schedule.op);
     free_scratch(&plan->schedule);
+    if (!spare_plan && plan->capacity <= SPARE_STEPS) {
+        spare_plan = plan;
+        return;
+    }
     free(plan->steps);
     free(plan);
 }
 
-static OPAL_NOINLINE struct ompi_plan *new_plan(MPI_Comm comm, MPI_Op op, MPI_Request *handle)
-{
-    static const struct ompi_request_class collective = {
-        .destroy = destroy_plan, .query = query_plan, .explain = explain_plan};
-    struct ompi_plan *plan = opal_malloc(sizeof *plan);
-    ompi_request_begin(&plan->request, &collective, ompi_comm_retain(comm));
-    plan->next = NULL;
-    plan->handle = handle;
-    plan->steps = NULL;
-    plan->taken = plan->count = plan->capacity = 0;
-    if (op)
-        ompi_op_retain(op);
-    return plan;
-}
-
-static OPAL_NOINLINE int launch(struct ompi_plan *plan)
+static int start_plan(MPI_Request request)
 {
     /* Programs that make no nonblocking collective do not pay for polling them. */
     static struct opal_poller poller = {.runs_user_code = true};
-    if (plan->schedule.starved) {
-        int rc = outcome(&plan->schedule);
-        ompi_request_destroy(&plan->request);
-        return rc;
-    }
     if (!poller.poll) {
         poller.poll = poll_plans;
         opal_poller_add(&poller);
     }
-    *plan->handle = &plan->request;
+    struct ompi_plan *plan = (struct ompi_plan *)request;
+    plan->schedule.error = MPI_SUCCESS;
+    plan->taken = 0;
     advance(plan);
     if (plan->taken == plan->count) {
-        ompi_request_complete(&plan->request, MPI_SUCCESS);
+        ompi_request_complete(request, MPI_SUCCESS);
     } else {
+        plan->next = NULL;
         *running_end = plan;
         running_end = &plan->next;
     }
     return MPI_SUCCESS;
 }
 
+void ompi_coll_make_nonblocking(MPI_Request planned)
+{
+    start_plan(planned);
+}
+
+void ompi_coll_make_persistent(MPI_Request planned)
+{
+    static const struct ompi_request_class persistent = {
+        .destroy = destroy_plan, .query = query_plan, .explain = explain_plan, .start = start_plan};
+    planned->class = &persistent;
+    planned->active = false;
+    /* It may outlive a whole cycle of the other collectives' tags, so it takes a negative one. */
+    struct ompi_schedule *schedule = &((struct ompi_plan *)planned)->schedule;
+    schedule->tag = INT_MIN + schedule->tag % INT_MAX;
+}
+
+static OPAL_NOINLINE struct ompi_plan *new_plan(MPI_Comm comm, MPI_Op op, MPI_Request *handle)
+{
+    static const struct ompi_request_class collective = {
+        .destroy = destroy_plan, .query = query_plan, .explain = explain_plan};
+    struct ompi_plan *plan = spare_plan ?: opal_calloc(1, sizeof *plan);
+    spare_plan = NULL;
+    ompi_request_begin(&plan->request, &collective, ompi_comm_retain(comm));
+    plan->handle = handle;
+    plan->taken = plan->count = 0;
+    if (op)
+        ompi_op_retain(op);
+    return plan;
+}
+
+static OPAL_NOINLINE int finish_planning(struct ompi_plan *plan)
+{
+    struct ompi_schedule *schedule = &plan->schedule;
+    if (plan->handle && !schedule->starved) {
+        *plan->handle = &plan->request;
+        return MPI_SUCCESS;
+    }
+    while (!schedule->starved && plan->taken < plan->count) {
+        OPAL_WAIT_EXPLAINED(transfers_are_done(schedule), explain, schedule);
+        advance(plan);
+    }
+    int rc = outcome(schedule);
+    ompi_request_destroy(&plan->request);
+    return rc;
+}
+
 struct ompi_schedule *ompi_schedule_begin(struct ompi_schedule *storage, MPI_Comm comm, MPI_Op op,
                                           MPI_Request *request)
 {
-    struct ompi_plan *plan = request ? new_plan(comm, op, request) : NULL;
+    struct ompi_plan *plan = request || opal_guard_is_shared ? new_plan(comm, op, request) : NULL;
     struct ompi_schedule *schedule = plan ? &plan->schedule : storage;
     enum ompi_channel across = comm->remote_group ? OMPI_CHANNEL_BRIDGE : OMPI_CHANNEL_COLLECTIVE;
     schedule->local =
@@ -316,6 +387,8 @@ struct ompi_schedule *ompi_schedule_begin(struct ompi_schedule *storage, MPI_Com
     schedule->error = MPI_SUCCESS;
     schedule->starved = false;
     schedule->finished = schedule->started = 0;
+    schedule->width = OMPI_SCHEDULE_WIDTH;
+    schedule->transfers = schedule->few_transfers;
     schedule->heap_scratch = NULL;
     schedule->scratch_used = 0;
     return schedule;
@@ -326,7 +399,7 @@ int ompi_schedule_end(struct ompi_schedule *schedule)
     if (schedule->plan || schedule->started)
         ompi_step_wait(schedule);
     if (schedule->plan)
-        return launch(schedule->plan);
+        return finish_planning(schedule->plan);
     free_scratch(schedule);
     return outcome(schedule);
 }

@@ -1,7 +1,8 @@
 /* Schedules: the steps of one rank's part in one collective.
  *
- * An algorithm calls the steps below in order. In a blocking call each happens at once; in a nonblocking
- * one it is recorded, and happens during progress. So an algorithm never looks at the data itself.
+ * An algorithm calls the steps below in order. In a blocking call each happens at once; in the other forms
+ * it is recorded in a plan, and happens during progress. So an algorithm never looks at the data itself.
+ * A plan retains all that its steps use, so a blocking call makes one too if another thread might free that.
  * Sends and receives overlap until the next wait; copies and reductions do not wait for them. */
 #pragma once
 
@@ -25,26 +26,33 @@ struct ompi_schedule {
     MPI_Comm comm;
     int tag;
     MPI_Op op;
-    struct ompi_plan *plan; /* NULL in a blocking call */
+    struct ompi_plan *plan; /* NULL if steps happen at once */
     int error;
     bool starved; /* scratch memory ran out, so no more steps are taken */
-    int finished, started;
+    int finished, started, width;
+    struct ompi_transfer *transfers;
     struct ompi_scratch *heap_scratch;
     size_t scratch_used;
     _Alignas(16) char scratch[1024];
-    struct ompi_transfer transfers[OMPI_SCHEDULE_WIDTH];
+    struct ompi_transfer few_transfers[OMPI_SCHEDULE_WIDTH];
 };
 
 /* A blocking call's schedule lives in `storage`. `op` may be NULL. */
 struct ompi_schedule *ompi_schedule_begin(struct ompi_schedule *storage, MPI_Comm comm, MPI_Op op,
                                           MPI_Request *request);
-/* Waits for all steps, or sets them going. */
+/* Before the first step: makes room for this many open transfers. */
+void ompi_schedule_widen(struct ompi_schedule *schedule, int width);
+/* Waits for all steps, or gives out the request. */
 int ompi_schedule_end(struct ompi_schedule *schedule);
 
 void ompi_step_send(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
                     struct ompi_buffer data);
 void ompi_step_receive(struct ompi_schedule *schedule, const struct ompi_team *team, int from,
                        struct ompi_buffer data);
+/* result = operand OP what arrives, piece by piece while it is in the cache. The two may be the same. */
+bool ompi_can_combine_on_arrival(MPI_Op op, struct ompi_buffer result);
+void ompi_step_combine_on_arrival(struct ompi_schedule *schedule, int from, struct ompi_buffer operand,
+                                  struct ompi_buffer result);
 void ompi_step_wait(struct ompi_schedule *schedule);
 void ompi_step_copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from);
 /* inout = in OP inout */

@@ -14,6 +14,8 @@ int ompi_comm_dup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request)
                                   comm->remote_group ? ompi_group_retain(comm->remote_group) : NULL);
     made->topology = ompi_topology_copy(comm->topology);
     int rc = ompi_coll_share_bytes(comm, &made->context, sizeof made->context, request);
+    if (rc == MPI_SUCCESS && request)
+        ompi_coll_make_nonblocking(*request);
     if (rc == MPI_SUCCESS)
         rc = ompi_attributes_copy(&comm->attributes, comm, &made->attributes);
     if (rc == MPI_SUCCESS) {

@@ -3,6 +3,6 @@ libmpi_la_SOURCES += \
 	ompi/p2p/exchange.c \
 	ompi/p2p/explain.c \
 	ompi/p2p/matching.c \
-	ompi/p2p/outlet.c \
 	ompi/p2p/p2p.c \
-	ompi/p2p/rendezvous.c
+	ompi/p2p/rendezvous.c \
+	ompi/p2p/send_queue.c

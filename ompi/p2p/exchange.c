@@ -107,8 +107,14 @@ int ompi_p2p_start_exchange(const struct ompi_exchange *exchange, MPI_Request *r
 int ompi_p2p_exchange(const struct ompi_exchange *exchange, MPI_Status *status)
 {
     if (ompi_buffer_bytes(exchange->outgoing) <= OMPI_EAGER_BYTES) {
+        /* The send may wait for room, and another thread free the datatype meanwhile. */
+        MPI_Datatype type = exchange->incoming.count ? exchange->incoming.type : MPI_BYTE;
+        ompi_datatype_retain(type);
         ompi_p2p_send(exchange->outgoing, exchange->to, OMPI_SEND_STANDARD);
-        return ompi_p2p_receive(exchange->incoming, exchange->from, status);
+        int rc = ompi_p2p_receive(ompi_buffer_of(exchange->incoming.base, exchange->incoming.count, type),
+                                  exchange->from, status);
+        ompi_datatype_release(type);
+        return rc;
     }
     MPI_Request request = NULL;
     int rc = start(exchange, true, &request);

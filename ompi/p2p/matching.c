@@ -170,7 +170,7 @@ MPI_Message ompi_message_find(struct ompi_envelope pattern, bool take)
     return message;
 }
 
-void ompi_receive_message(struct ompi_transfer *receive, MPI_Message message)
+OPAL_INLINE void take_message(struct ompi_transfer *receive, MPI_Message message)
 {
     if (OPAL_UNLIKELY(message->note))
         hand_over_note(message->note, NULL, message->from);
@@ -178,18 +178,37 @@ void ompi_receive_message(struct ompi_transfer *receive, MPI_Message message)
     free(message);
 }
 
-void ompi_receive_start(struct ompi_transfer *receive)
+void ompi_receive_message(struct ompi_transfer *receive, MPI_Message message)
+{
+    receive->kernel = NULL;
+    take_message(receive, message);
+}
+
+OPAL_INLINE void post(struct ompi_transfer *receive)
 {
     struct bucket *bucket = bucket_of(receive->envelope);
     MPI_Message message = find(bucket, receive->envelope, true);
     if (message) {
-        ompi_receive_message(receive, message);
+        take_message(receive, message);
         return;
     }
     receive->next = NULL;
     receive->reader = OPAL_UNLIKELY(ompi_p2p_observer) ? ompi_p2p_observer->current_reader() : NULL;
     *bucket->receives_end = receive;
     bucket->receives_end = &receive->next;
+}
+
+void ompi_receive_start(struct ompi_transfer *receive)
+{
+    receive->kernel = NULL;
+    post(receive);
+}
+
+void ompi_receive_start_combining(struct ompi_transfer *receive, ompi_kernel *kernel, const void *operand)
+{
+    receive->kernel = kernel;
+    receive->operand = operand;
+    post(receive);
 }
 
 void ompi_receive_cancel(struct ompi_transfer *receive)

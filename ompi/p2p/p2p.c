@@ -24,7 +24,7 @@ void ompi_p2p_init(void)
 
 void ompi_p2p_finalize(void)
 {
-    ompi_outlets_finalize();
+    ompi_send_queues_finalize();
     ompi_rendezvous_finalize();
     ompi_matching_finalize();
     opal_handles_clear(&messages);

@@ -24,8 +24,8 @@ struct ompi_fragment {
     int64_t receive_id;
 };
 
-void ompi_outlets_finalize(void);
+void ompi_send_queues_finalize(void);
 /* Sends the start of a buffer as fast as the endpoint takes it, and then settles those bytes. */
-void ompi_outlet_stream(struct ompi_transfer *send, int receive_id, size_t bytes);
+void ompi_send_queue_stream(struct ompi_transfer *send, int receive_id, size_t bytes);
 /* Keeps a transfer from completing until its endpoint has no backlog. */
-void ompi_outlet_hold(struct ompi_transfer *transfer);
+void ompi_send_queue_hold(struct ompi_transfer *transfer);

@@ -3,11 +3,14 @@
  * The receiver disposes of every offered byte exactly once: it asks for it (PULL), or says that it has
  * no more need of it (TAKEN). Each side is complete when it has accounted for all of its bytes. */
 #include "ompi/p2p/protocol.h"
+#include "opal/base/fatal.h"
 #include "opal/base/handles.h"
 #include "opal/pm/pm.h"
 #include "opal/shmem/cross_memory.h"
 #include "opal/shmem/route.h"
 #include "opal/wait/wait.h"
+
+#define COMBINED_PIECE_BYTES 131072
 
 enum verb { PULL, TAKEN, CANCEL, CANCELLED };
 
@@ -85,7 +88,7 @@ void ompi_send_start(struct ompi_transfer *send)
     if (OPAL_LIKELY(opal_endpoint_has_room(send->endpoint)))
         ompi_request_complete(&send->request, MPI_SUCCESS);
     else
-        ompi_outlet_hold(send);
+        ompi_send_queue_hold(send);
 }
 
 /* A short or buffered send is complete while its message may still wait unmatched. It becomes
@@ -123,6 +126,35 @@ static void record_time(const struct ompi_transfer *receive, enum opal_route rou
                           opal_now_ns() - receive->timed_from_ns);
 }
 
+static void combine(const struct ompi_transfer *receive, size_t offset, const void *arrived, size_t bytes)
+{
+    char *result = (char *)receive->buffer.base + offset;
+    const void *other = receive->operand + offset;
+    if (other == result)
+        other = arrived;
+    else if (arrived != result)
+        memcpy(result, arrived, bytes);
+    receive->kernel(result, other, bytes, 1, 0, 0);
+}
+
+/* Only the first read can be refused: after it, starting again would combine some elements twice. */
+static bool read_and_combine(const struct ompi_transfer *receive, uint64_t address, size_t bytes)
+{
+    static _Alignas(OPAL_CACHE_LINE) char piece[COMBINED_PIECE_BYTES];
+    char *result = receive->buffer.base;
+    for (size_t done = 0; done < bytes; done += sizeof piece) {
+        size_t length = OPAL_MIN(bytes - done, sizeof piece);
+        char *place = receive->operand == result ? piece : result + done;
+        if (opal_cross_memory_read(receive->endpoint->rank, place, address + done, length))
+            combine(receive, done, place, length);
+        else if (done)
+            opal_fatal("cannot read the rest of rank %d's send buffer", receive->endpoint->rank);
+        else
+            return false;
+    }
+    return true;
+}
+
 static bool read_directly(struct ompi_transfer *receive, const struct ompi_offer *offer, size_t bytes)
 {
     int sender = receive->endpoint->rank;
@@ -135,7 +167,8 @@ static bool read_directly(struct ompi_transfer *receive, const struct ompi_offer
         if (opal_route_choose(OPAL_ROUTING_MESSAGES, sender, bytes) == OPAL_ROUTE_RING)
             return false;
     }
-    if (!opal_cross_memory_read(sender, (void *)address, offer->address, bytes))
+    if (receive->kernel ? !read_and_combine(receive, offer->address, bytes)
+                        : !opal_cross_memory_read(sender, (void *)address, offer->address, bytes))
         return false;
     record_time(receive, OPAL_ROUTE_ATTACH);
     return true;
@@ -154,7 +187,7 @@ void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_off
     size_t taken = weight_of(offer->bytes) - receive->outstanding;
     if (taken)
         send_control(receive->endpoint, (struct control){TAKEN, offer->send_id, .bytes = taken});
-    ompi_outlet_hold(receive);
+    ompi_send_queue_hold(receive);
     ompi_transfer_settle(receive, 0);
 }
 
@@ -186,7 +219,7 @@ static bool on_control(struct opal_endpoint *from, const void *message, size_t b
     if (!send || (control->verb == PULL && !in_range(0, amount, ompi_buffer_bytes(send->buffer))))
         return false;
     if (control->verb == PULL) {
-        ompi_outlet_stream(send, control->receive_id, amount);
+        ompi_send_queue_stream(send, control->receive_id, amount);
         return true;
     }
     OMPI_STATUS_CANCELLED(&send->request.status) = control->verb == CANCELLED;
@@ -203,7 +236,10 @@ static bool on_fragment(struct opal_endpoint *from, const void *message, size_t 
     struct ompi_transfer *receive = look_up(&receives, fragment->receive_id, from, bytes);
     if (!receive || !in_range(fragment->offset, bytes, OMPI_STATUS_BYTES(&receive->request.status)))
         return false;
-    ompi_unpack_range(receive->buffer, fragment->offset, fragment + 1, bytes);
+    if (receive->kernel)
+        combine(receive, fragment->offset, fragment + 1, bytes);
+    else
+        ompi_unpack_range(receive->buffer, fragment->offset, fragment + 1, bytes);
     if (fragment->offset + bytes == OMPI_STATUS_BYTES(&receive->request.status))
         record_time(receive, OPAL_ROUTE_RING);
     ompi_transfer_settle(receive, bytes);

@@ -8,10 +8,13 @@
 #include "ompi/communicator/communicator.h"
 #include "ompi/datatype/copy.h"
 #include "ompi/datatype/datatype.h"
+#include "ompi/op/op.h"
 #include "ompi/request/request.h"
 #include "opal/transport/transport.h"
 
 #define OMPI_EAGER_BYTES 16384
+/* A long message is cut at multiples of this. */
+#define OMPI_FRAGMENT_UNIT 32
 
 struct ompi_envelope {
     uint64_t context; /* with the channel */
@@ -35,6 +38,8 @@ struct ompi_transfer {
     size_t offered;         /* the whole length of a received message */
     void *reader;           /* the observer's name for whoever posted a receive */
     uint64_t timed_from_ns; /* 0 unless a receive had a choice of routes */
+    ompi_kernel *kernel;    /* if set, a receive combines what arrives with `operand` */
+    const char *operand;
 };
 
 /* Lets the checker send something along with each message. */
@@ -54,6 +59,9 @@ void ompi_p2p_finalize(void);
 /* The caller has begun the request and set the fields before `id`; a receive needs only the first two. */
 void ompi_send_start(struct ompi_transfer *send);
 void ompi_receive_start(struct ompi_transfer *receive);
+/* For a dense buffer of more than OMPI_EAGER_BYTES, and a commutative kernel whose elements no cut divides.
+ */
+void ompi_receive_start_combining(struct ompi_transfer *receive, ompi_kernel *kernel, const void *operand);
 
 /* These complete the transfer as cancelled if it has not been matched; a send, once its receiver agrees. */
 void ompi_send_cancel(struct ompi_transfer *send);

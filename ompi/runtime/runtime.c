@@ -4,6 +4,7 @@
 #include "ompi/coll/coll.h"
 #include "ompi/communicator/communicator.h"
 #include "ompi/datatype/datatype.h"
+#include "ompi/errhandler/once.h"
 #include "ompi/op/op.h"
 #include "ompi/p2p/transfer.h"
 #include "ompi/request/request.h"
@@ -50,6 +51,7 @@ void ompi_runtime_init(int thread_level)
     ompi_request_init();
     ompi_comm_init();
     ompi_p2p_init();
+    ompi_once_init();
     ompi_win_init(thread_level);
     opal_transport_init();
     ompi_osc_start(thread_level > MPI_THREAD_SINGLE);

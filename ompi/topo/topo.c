@@ -271,3 +271,31 @@ int ompi_dist_graph_create(MPI_Comm comm, struct ompi_neighbors sources, const i
     free(out.sizes), free(out.ends), free(in.sizes), free(in.ends);
     return rc;
 }
+
+/* For either kind of graph. */
+static struct ompi_neighbors listed_neighbors(MPI_Comm comm, enum ompi_side side)
+{
+    struct ompi_topology *graph = comm->topology;
+    if (graph->kind == MPI_DIST_GRAPH) {
+        enum ompi_topology_array array = side == OMPI_SOURCES ? OMPI_DIST_SOURCES : OMPI_DIST_DESTINATIONS;
+        return (struct ompi_neighbors){graph->lengths[array], .ranks = ompi_topology_array(graph, array)};
+    }
+    const int *index = ompi_topology_array(graph, OMPI_GRAPH_INDEX);
+    int first = comm->rank ? index[comm->rank - 1] : 0;
+    return (struct ompi_neighbors){index[comm->rank] - first,
+                                   .ranks = ompi_topology_array(graph, OMPI_GRAPH_EDGES) + first};
+}
+
+int ompi_neighbor_count(MPI_Comm comm, enum ompi_side side)
+{
+    if (comm->topology->kind == MPI_CART)
+        return 2 * comm->topology->lengths[OMPI_CART_DIMS];
+    return listed_neighbors(comm, side).count;
+}
+
+int ompi_neighbor(MPI_Comm comm, enum ompi_side side, int index)
+{
+    if (comm->topology->kind == MPI_CART)
+        return ompi_cart_move(comm->topology, comm->rank, index / 2, index % 2 ? 1 : -1);
+    return listed_neighbors(comm, side).ranks[index];
+}

@@ -35,6 +35,11 @@ static inline int *ompi_topology_array(struct ompi_topology *topology, enum ompi
 /* NULL for NULL. */
 struct ompi_topology *ompi_topology_copy(const struct ompi_topology *topology);
 
+/* Our neighbours in the communicator's topology, in the order of a neighbourhood collective's blocks. */
+enum ompi_side { OMPI_SOURCES, OMPI_DESTINATIONS };
+int ompi_neighbor_count(MPI_Comm comm, enum ompi_side side);
+int ompi_neighbor(MPI_Comm comm, enum ompi_side side, int index);
+
 /* The number of ranks in a grid, which must fit in `comm`. */
 int ompi_cart_size(MPI_Comm comm, int ndims, const int dims[], int *size);
 int ompi_cart_create(MPI_Comm comm, int ndims, const int dims[], const int periods[], MPI_Comm *cart);

@@ -52,6 +52,7 @@ struct opal_proc_table {
     _Atomic uint32_t exchange_arrivals;
     _Atomic uint32_t question;       /* of the latest status query */
     _Atomic uint64_t promised_bytes; /* granted to ranks but not yet touched */
+    _Atomic uint64_t notices;        /* a bit for each that a rank has taken on to print */
     struct opal_proc procs[];
 };
 

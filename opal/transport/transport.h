@@ -17,6 +17,7 @@ enum opal_am_tag {
     OPAL_AM_RMA_REPLY,
     OPAL_AM_RMA_KEYS,
     OPAL_AM_CHECK,
+    OPAL_AM_NOTICE,
     OPAL_AM_TAGS
 };
 

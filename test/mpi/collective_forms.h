@@ -1,18 +1,24 @@
-/* Runs a collective in its blocking or its nonblocking form. */
+/* Runs a collective in any of its forms. */
 #pragma once
 
 #include "check.h"
 
 #include <stdbool.h>
 
-static bool nonblocking;
+static enum { BLOCKING, NONBLOCKING, PERSISTENT, FORMS } form;
 
 #define COLLECTIVE(blocking_call, nonblocking_call, ...)                                                     \
     do {                                                                                                     \
         MPI_Request request_ = MPI_REQUEST_NULL;                                                             \
-        CHECK_CLASS(nonblocking ? nonblocking_call(__VA_ARGS__, &request_) : blocking_call(__VA_ARGS__),     \
+        CHECK_CLASS(form == BLOCKING      ? blocking_call(__VA_ARGS__)                                       \
+                    : form == NONBLOCKING ? nonblocking_call(__VA_ARGS__, &request_)                         \
+                                          : blocking_call##_init(__VA_ARGS__, MPI_INFO_NULL, &request_),     \
                     MPI_SUCCESS);                                                                            \
+        if (form == PERSISTENT)                                                                              \
+            MPI_Start(&request_);                                                                            \
         CHECK_CLASS(MPI_Wait(&request_, MPI_STATUS_IGNORE), MPI_SUCCESS);                                    \
+        if (form == PERSISTENT)                                                                              \
+            MPI_Request_free(&request_);                                                                     \
     } while (0)
 
 /* An intercommunicator between every third rank and the rest. Needs two ranks. */

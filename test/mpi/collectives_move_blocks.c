@@ -149,10 +149,10 @@ static void run_on(MPI_Comm comm)
     at = place_in(comm);
     for (int l = 0; l < 4; l++) {
         length = lengths[l];
-        for (int variant = 0; variant<8; variant += size> 8 && l > 1 ? 3 : 1) {
+        for (int variant = 0; variant<4 * FORMS; variant += size> 8 && l > 1 ? 3 : 1) {
             bool in_place = variant & 1 && !at.inter;
             varied = variant & 2;
-            nonblocking = variant & 4;
+            form = variant / 4;
             gathers(in_place);
             scatters(in_place);
             all_to_all(in_place);

@@ -85,7 +85,7 @@ static void run_on(MPI_Comm comm)
     at = place_in(comm);
     for (int variant = 0; variant < 32; variant++) {
         op = variant & 1 ? composition : MPI_SUM;
-        nonblocking = variant & 2;
+        form = (variant / 2 + variant / 8) % FORMS;
         reduce_all_ways(counts[variant / 8], variant & 4 && !at.inter);
     }
 }

@@ -30,6 +30,8 @@ void ompi_f_count_from_one(int *indices, int count);
 
 /* How many ranks a collective on the communicator exchanges with. */
 int ompi_f_peers(MPI_Fint comm);
+/* The same for a neighbourhood collective: its sources, or else its destinations. */
+int ompi_f_neighbors(MPI_Fint comm, bool sources);
 
 static inline void *ompi_f_buffer(void *buffer)
 {

@@ -48,4 +48,24 @@ int ompi_f_peers(MPI_Fint comm)
     return peers;
 }
 
+int ompi_f_neighbors(MPI_Fint comm, bool sources)
+{
+    MPI_Comm c_comm = PMPI_Comm_f2c(comm);
+    int kind = MPI_UNDEFINED, in = 0, out = 0, rank, weighted;
+    if (c_comm && c_comm != MPI_COMM_NULL)
+        PMPI_Topo_test(c_comm, &kind);
+    if (kind == MPI_CART) {
+        PMPI_Cartdim_get(c_comm, &in);
+        return 2 * in;
+    }
+    if (kind == MPI_GRAPH) {
+        PMPI_Comm_rank(c_comm, &rank);
+        PMPI_Graph_neighbors_count(c_comm, rank, &in);
+        return in;
+    }
+    if (kind == MPI_DIST_GRAPH)
+        PMPI_Dist_graph_neighbors_count(c_comm, &in, &out, &weighted);
+    return sources ? in : out;
+}
+
 #include "ompi/mpi/fortran/shims.gen.h"

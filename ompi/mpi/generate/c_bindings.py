@@ -56,7 +56,8 @@ def body_arguments(call: Call) -> str:
             )
         return f"{p.name} ? &wide_{p.name} : NULL" if p in narrowed(call) else p.name
 
-    arguments = [argument(p) for p in call.parameters if p.kind_name != "varargs"]
+    ignored = ("varargs", "info") if "persistent" in call.flags else ("varargs",)
+    arguments = [argument(p) for p in call.parameters if p.kind_name not in ignored]
     return ", ".join([*arguments, "NULL"] if "blocking" in call.flags else arguments)
 
 
@@ -76,6 +77,8 @@ def checked_body(call: Call) -> list[str]:
         start = f"{p.name} ? *{p.name} : 0" if p.direction == "inout" else "0"
         lines.append(f"{p.kind.wide_type} wide_{p.name} = {start};")
     lines.append(f"if (OPAL_LIKELY(rc_ == MPI_SUCCESS)) rc_ = api_{call.body}({body_arguments(call)});")
+    if form := next((form for form in ("nonblocking", "persistent") if form in call.flags), None):
+        lines.append(f"if (rc_ == MPI_SUCCESS) ompi_coll_make_{form}(*request);")
     target = f"{owner.kind_name}({name}, owner_" if owner else f"comm({name}, MPI_COMM_WORLD"
     lines.append(f"if (OPAL_UNLIKELY(rc_ != MPI_SUCCESS)) return ompi_call_fail_on_{target}, rc_);")
     for p in narrowed(call):
@@ -88,7 +91,7 @@ def refusal(call: Call) -> list[str]:
     owner = c_checks.owner(call)
     comm = owner.name if owner and owner.is_input else "MPI_COMM_WORLD"
     unused = [f"(void){p.name};" for p in call.parameters]
-    return [*unused, f'return refuse("MPI_{call.name}", {comm});']
+    return [*unused, f'return refuse("MPI_{call.name}", __COUNTER__, {comm});']
 
 
 def statements(call: Call) -> list[str]:

@@ -23,6 +23,8 @@ def converter(p: Parameter, direction: str) -> str:
 
 
 def array_length(p: Parameter) -> str:
+    if p.length in ("sources", "destinations"):
+        return f"ompi_f_neighbors(*comm, {str(p.length == 'sources').lower()})"
     if p.length != "peers":
         return f"*{p.length}"
     peers = "ompi_f_peers(*comm)"

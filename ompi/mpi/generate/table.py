@@ -19,6 +19,7 @@ CALL_FLAGS = {
     "unchecked",
     "body",
     "blocking",
+    "collective",
     "c_only",
     "fortran_by_hand",
     "unsupported",
@@ -91,6 +92,22 @@ def parse_call(text: str) -> Call:
     return Call(name, parsed, returns, flags, flags.get("body", name.lower()))
 
 
+def forms_of(call: Call) -> list[Call]:
+    """A collective's blocking, nonblocking and persistent forms; any other call alone."""
+    if "collective" not in call.flags:
+        return [call]
+    info, request = parse_parameter("info: info"), parse_parameter("request: out request")
+    forms = {
+        "blocking": (call.name, []),
+        "nonblocking": (f"I{call.name.lower()}", [request]),
+        "persistent": (f"{call.name}_init", [info, request]),
+    }
+    return [
+        replace(call, name=name, parameters=call.parameters + more, flags=call.flags | {form: ""})
+        for form, (name, more) in forms.items()
+    ]
+
+
 def with_twins(calls: list[Call]) -> list[Call]:
     """Adds the large-count twin of each call that needs one and does not list its own."""
     names = {call.name for call in calls}
@@ -109,7 +126,7 @@ def read(path: Path) -> list[Call]:
     for entry in re.split(r"\n(?=\S)", text):
         try:
             if entry.strip():
-                calls.append(parse_call(entry.strip()))
+                calls += forms_of(parse_call(entry.strip()))
         except TableError as error:
             raise TableError(f"{path}: {entry.strip().partition('(')[0]}: {error}") from None
     return with_twins(calls)

@@ -1,4 +1,4 @@
-/* Outlets: for each endpoint, the transfers that wait for it to have room. */
+/* Send queues: for each endpoint, the transfers that wait for it to have room. */
 #include "ompi/p2p/protocol.h"
 #include "opal/base/fatal.h"
 #include "opal/wait/wait.h"
@@ -20,41 +20,41 @@ struct stream {
 };
 
 /* Only endpoints that something waits for have one. */
-static struct outlet {
-    struct outlet *next;
+static struct send_queue {
+    struct send_queue *next;
     struct opal_endpoint *endpoint;
     struct stream *first, **end;
-} * outlets;
+} * queues;
 
-static int poll_outlets(void);
+static int poll_queues(void);
 static bool may_sleep(void);
-/* Registered only while there are outlets. */
-static struct opal_poller poller = {.poll = poll_outlets, .may_sleep = may_sleep};
+/* Registered only while there are queues. */
+static struct opal_poller poller = {.poll = poll_queues, .may_sleep = may_sleep};
 
 static void enqueue(struct stream stream)
 {
-    struct outlet *outlet = outlets;
-    while (outlet && outlet->endpoint != stream.transfer->endpoint)
-        outlet = outlet->next;
-    if (!outlets)
+    struct send_queue *queue = queues;
+    while (queue && queue->endpoint != stream.transfer->endpoint)
+        queue = queue->next;
+    if (!queues)
         opal_poller_add(&poller);
-    if (!outlet) {
-        outlet = opal_malloc(sizeof *outlet);
-        *outlet = (struct outlet){outlets, stream.transfer->endpoint, NULL, &outlet->first};
-        outlets = outlet;
+    if (!queue) {
+        queue = opal_malloc(sizeof *queue);
+        *queue = (struct send_queue){queues, stream.transfer->endpoint, NULL, &queue->first};
+        queues = queue;
     }
     struct stream *queued = opal_malloc(sizeof stream);
     *queued = stream;
-    *outlet->end = queued;
-    outlet->end = &queued->next;
+    *queue->end = queued;
+    queue->end = &queued->next;
 }
 
-void ompi_outlet_stream(struct ompi_transfer *send, int receive_id, size_t bytes)
+void ompi_send_queue_stream(struct ompi_transfer *send, int receive_id, size_t bytes)
 {
     enqueue((struct stream){NULL, send, receive_id, 0, bytes, bytes});
 }
 
-void ompi_outlet_hold(struct ompi_transfer *transfer)
+void ompi_send_queue_hold(struct ompi_transfer *transfer)
 {
     if (opal_endpoint_has_room(transfer->endpoint))
         return;
@@ -72,7 +72,7 @@ static void send_fragment(struct opal_endpoint *to, struct stream *stream)
     else if (opal_shares_memory_with(to->rank))
         most = OPAL_MIN(LARGEST_FRAGMENT_BYTES,
                         opal_align_up(stream->end / PIPELINE_DEPTH + sizeof header, SMALLEST_FRAGMENT_BYTES));
-    size_t bytes = OPAL_MIN(stream->end - stream->offset, most - sizeof header);
+    size_t bytes = OPAL_MIN(stream->end - stream->offset, (most - sizeof header) & -OMPI_FRAGMENT_UNIT);
     if (buffer.type->dense_size) {
         opal_am_send(to, OPAL_AM_P2P_DATA, &header, sizeof header, (char *)buffer.base + stream->offset,
                      bytes);
@@ -85,17 +85,17 @@ static void send_fragment(struct opal_endpoint *to, struct stream *stream)
     stream->offset += bytes;
 }
 
-static int drain(struct outlet *outlet)
+static int drain(struct send_queue *queue)
 {
     int sent = 0, finished = 0;
-    while (outlet->first && sent < FRAGMENTS_PER_POLL && opal_endpoint_has_room(outlet->endpoint)) {
-        struct stream *stream = outlet->first;
+    while (queue->first && sent < FRAGMENTS_PER_POLL && opal_endpoint_has_room(queue->endpoint)) {
+        struct stream *stream = queue->first;
         if (stream->offset < stream->end) {
-            send_fragment(outlet->endpoint, stream);
+            send_fragment(queue->endpoint, stream);
             sent++;
             continue;
         }
-        outlet->first = stream->next;
+        queue->first = stream->next;
         ompi_transfer_settle(stream->transfer, stream->amount);
         free(stream);
         finished++;
@@ -103,37 +103,37 @@ static int drain(struct outlet *outlet)
     return sent + finished;
 }
 
-static int poll_outlets(void)
+static int poll_queues(void)
 {
     int work = 0;
-    for (struct outlet **link = &outlets, *outlet; (outlet = *link);) {
-        work += drain(outlet);
-        if (outlet->first) {
-            link = &outlet->next;
+    for (struct send_queue **link = &queues, *queue; (queue = *link);) {
+        work += drain(queue);
+        if (queue->first) {
+            link = &queue->next;
         } else {
-            *link = outlet->next;
-            free(outlet);
+            *link = queue->next;
+            free(queue);
         }
     }
-    if (!outlets)
+    if (!queues)
         opal_poller_remove(&poller);
     return work;
 }
 
 static bool may_sleep(void)
 {
-    for (const struct outlet *outlet = outlets; outlet; outlet = outlet->next)
-        if (opal_endpoint_has_room(outlet->endpoint))
+    for (const struct send_queue *queue = queues; queue; queue = queue->next)
+        if (opal_endpoint_has_room(queue->endpoint))
             return false;
     return true;
 }
 
-void ompi_outlets_finalize(void)
+void ompi_send_queues_finalize(void)
 {
     opal_poller_remove(&poller);
-    for (struct outlet *outlet; (outlet = outlets); free(outlet)) {
-        outlets = outlet->next;
-        for (struct stream *stream; (stream = outlet->first); free(stream))
-            outlet->first = stream->next;
+    for (struct send_queue *queue; (queue = queues); free(queue)) {
+        queues = queue->next;
+        for (struct stream *stream; (stream = queue->first); free(stream))
+            queue->first = stream->next;
     }
 }

@@ -1,0 +1,60 @@
+/* Each node keeps a bit for each topic, and the bits of rank 0's node stand for the job. */
+#include "ompi/errhandler/once.h"
+
+#include "opal/pm/pm.h"
+#include "opal/transport/transport.h"
+#include "opal/wait/wait.h"
+
+#define PATIENCE_NS 1000000000
+
+enum verb { ASK, GRANT, DENY };
+
+struct message {
+    uint32_t verb, topic;
+};
+
+static enum verb answers[OMPI_ONCE_TOPICS];
+
+static bool first_on_node(unsigned topic)
+{
+    uint64_t bit = UINT64_C(1) << topic;
+    return !(atomic_fetch_or(&opal_job.proc_table->notices, bit) & bit);
+}
+
+static void tell(struct opal_endpoint *to, enum verb verb, unsigned topic)
+{
+    *(struct message *)opal_am_reserve(to, sizeof(struct message)) = (struct message){verb, topic};
+    opal_am_commit(to, OPAL_AM_NOTICE, sizeof(struct message));
+}
+
+static bool on_message(struct opal_endpoint *from, const void *data, size_t bytes)
+{
+    const struct message *message = data;
+    if (bytes != sizeof *message || message->verb > DENY || message->topic >= OMPI_ONCE_TOPICS)
+        return false;
+    if (message->verb == ASK)
+        tell(from, first_on_node(message->topic) ? GRANT : DENY, message->topic);
+    else
+        answers[message->topic] = message->verb;
+    return true;
+}
+
+void ompi_once_init(void)
+{
+    opal_am_set_handler(OPAL_AM_NOTICE, on_message);
+}
+
+bool ompi_first_in_job(unsigned topic)
+{
+    if (!first_on_node(topic))
+        return false;
+    if (opal_proc_of(0))
+        return true;
+    tell(opal_endpoint_of(0), ASK, topic);
+    struct opal_waiter waiter = {.deadline_ns = opal_now_ns() + PATIENCE_NS};
+    do
+        opal_wait_step(&waiter);
+    while (answers[topic] == ASK && opal_now_ns() < waiter.deadline_ns);
+    opal_wait_end(&waiter);
+    return answers[topic] != DENY;
+}

@@ -1,0 +1,11 @@
+/* Choosing one rank of the job to print a notice, with no collective call. */
+#pragma once
+
+#include "opal/base/compiler.h"
+
+#define OMPI_ONCE_TOPICS 64
+
+void ompi_once_init(void);
+/* True for the first caller with this topic. A host whose question rank 0 leaves unanswered for a second
+ * gets true as well, because a notice had better come twice than never. */
+bool ompi_first_in_job(unsigned topic);
