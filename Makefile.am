@@ -56,6 +56,7 @@ include ompi/topo/Makefile.mk
 include ompi/mca/osc/Makefile.mk
 include ompi/mca/osc/monitoring/Makefile.mk
 include ompi/win/Makefile.mk
+include ompi/file/Makefile.mk
 include ompi/runtime/Makefile.mk
 include ompi/mpi/Makefile.mk
 include ompi/tools/Makefile.mk

@@ -72,12 +72,17 @@ int ompi_fail(int error_class, const char *format, ...)
     return error_class;
 }
 
-void ompi_fail_toward(MPI_Errhandler handler, MPI_Comm comm)
+void ompi_fail_toward(MPI_Errhandler handler, void *object)
 {
     ompi_errhandler_retain(handler);
     ompi_errhandler_release(failure.handler);
     failure.handler = handler;
-    failure.comm = comm;
+    failure.object = object;
+}
+
+bool ompi_failure_has_handler(void)
+{
+    return failure.handler;
 }
 
 struct ompi_failure ompi_failure_take(void)

@@ -23,10 +23,15 @@ OPAL_INLINE bool ompi_checking(void)
 OPAL_COLD int ompi_fail(int error_class, const char *format, ...) OPAL_PRINTF(2, 3);
 
 /* Sends the failure that this call is about to return to `handler`, which belongs to a request's
- * communicator `comm`, in place of the world's. */
-OPAL_COLD void ompi_fail_toward(MPI_Errhandler handler, MPI_Comm comm);
+ * communicator or file, `object`, in place of the world's. */
+OPAL_COLD void ompi_fail_toward(MPI_Errhandler handler, void *object);
 
-enum ompi_errhandler_kind { OMPI_ERRHANDLER_PREDEFINED, OMPI_ERRHANDLER_COMM, OMPI_ERRHANDLER_WIN };
+enum ompi_errhandler_kind {
+    OMPI_ERRHANDLER_PREDEFINED,
+    OMPI_ERRHANDLER_COMM,
+    OMPI_ERRHANDLER_WIN,
+    OMPI_ERRHANDLER_FILE
+};
 
 struct ompi_errhandler_t {
     enum ompi_errhandler_kind kind;
@@ -42,15 +47,18 @@ void ompi_errhandler_release(MPI_Errhandler handler);
 /* NULL if there is none. */
 MPI_Errhandler ompi_errhandler_f2c(MPI_Fint handle);
 
+#define OMPI_DETAIL_BYTES 320
+
 /* What this thread's failing call has said about its error. */
 struct ompi_failure {
-    char detail[320];
+    char detail[OMPI_DETAIL_BYTES];
     MPI_Errhandler handler; /* retained; NULL unless ompi_fail_toward was called */
-    MPI_Comm comm;
+    void *object;
 };
 /* Keeps the message of an error that `call` is about to return, until this thread's next. */
 void ompi_failure_remember(const char *call, int code, const char *detail);
 /* Appends that message to the text of its code. */
 void ompi_failure_recall(int code, char text[MPI_MAX_ERROR_STRING]);
+bool ompi_failure_has_handler(void);
 /* Hands the failure over and forgets it. */
 struct ompi_failure ompi_failure_take(void);

@@ -4,7 +4,16 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ("ompi/mpi/", "ompi/tools/", "ompi/runtime/", "ompi/win/", "ompi/mca/osc/", "ompi/", "opal/")
+LAYERS = (
+    "ompi/mpi/",
+    "ompi/tools/",
+    "ompi/runtime/",
+    "ompi/file/",
+    "ompi/win/",
+    "ompi/mca/osc/",
+    "ompi/",
+    "opal/",
+)
 COMPONENT = re.compile(r"ompi/mca/osc/(?!base/)(\w+)/")
 
 

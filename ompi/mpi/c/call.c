@@ -2,6 +2,7 @@
 
 #include "ompi/communicator/communicator.h"
 #include "ompi/errhandler/codes.h"
+#include "ompi/file/file.h"
 #include "ompi/win/win.h"
 
 void ompi_call_out_of_time(const char *name)
@@ -27,8 +28,9 @@ void ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, i
     if (!handler || handler->kind == OMPI_ERRHANDLER_PREDEFINED)
         end_the_job(name, code, detail);
     void (*function)(void *, int *, ...) = handler->function;
-    MPI_Fint f_handle =
-        handler->kind == OMPI_ERRHANDLER_WIN ? ((MPI_Win)object)->f_handle : ((MPI_Comm)object)->f_handle;
+    MPI_Fint f_handle = handler->kind == OMPI_ERRHANDLER_WIN    ? ((MPI_Win)object)->f_handle
+                        : handler->kind == OMPI_ERRHANDLER_FILE ? ((MPI_File)object)->f_handle
+                                                                : ((MPI_Comm)object)->f_handle;
     void *handle = handler->from_fortran ? (void *)&f_handle : &object;
     /* A handler may throw, or jump away. */
     opal_guard_leave();
@@ -41,7 +43,7 @@ static int fail(const char *name, MPI_Errhandler handler, void *object, int code
     struct ompi_failure failure = ompi_failure_take();
     if (failure.handler) {
         handler = failure.handler;
-        object = failure.comm;
+        object = failure.object;
     }
     ompi_call_handler(name, handler, object, code, failure.detail);
     ompi_errhandler_release(failure.handler);
@@ -63,4 +65,12 @@ int ompi_call_fail_on_win(const char *name, MPI_Win win, int code)
     if (!win || win == MPI_WIN_NULL)
         return ompi_call_fail_on_comm(name, MPI_COMM_WORLD, code);
     return fail(name, win->errhandler, win, code);
+}
+
+int ompi_call_fail_on_file(const char *name, MPI_File file, int code)
+{
+    /* A failure to close has named its handler already, and the file is gone. */
+    if (!file || ompi_failure_has_handler())
+        file = MPI_FILE_NULL;
+    return fail(name, file->errhandler, file, code);
 }

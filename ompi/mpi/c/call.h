@@ -24,8 +24,10 @@ OPAL_COLD _Noreturn void ompi_call_out_of_time(const char *name);
 /* These leave the guard and raise `code` on the object's handler, or the world's if the object is null. */
 OPAL_COLD int ompi_call_fail_on_comm(const char *name, MPI_Comm comm, int code);
 OPAL_COLD int ompi_call_fail_on_win(const char *name, MPI_Win win, int code);
+/* Here MPI_FILE_NULL's handler stands in. */
+OPAL_COLD int ompi_call_fail_on_file(const char *name, MPI_File file, int code);
 
-/* Runs a handler on its communicator or window. */
+/* Runs a handler on its communicator, window or file. */
 void ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, int code, const char *detail);
 
 OPAL_INLINE void ompi_call_begin_anytime(const char *name, void *return_address)

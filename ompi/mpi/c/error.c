@@ -1,5 +1,6 @@
 #include "ompi/communicator/communicator.h"
 #include "ompi/errhandler/codes.h"
+#include "ompi/file/file.h"
 #include "ompi/mpi/c/call.h"
 #include "ompi/win/win.h"
 
@@ -57,7 +58,9 @@ static int set_handler(MPI_Errhandler *slot, MPI_Errhandler handler, enum ompi_e
 {
     if (handler->kind != kind && handler->kind != OMPI_ERRHANDLER_PREDEFINED)
         return ompi_fail(MPI_ERR_ARG, "the error handler was created for %s",
-                         handler->kind == OMPI_ERRHANDLER_WIN ? "windows" : "communicators");
+                         handler->kind == OMPI_ERRHANDLER_WIN    ? "windows"
+                         : handler->kind == OMPI_ERRHANDLER_FILE ? "files"
+                                                                 : "communicators");
     ompi_errhandler_retain(handler);
     ompi_errhandler_release(*slot);
     *slot = handler;
@@ -117,6 +120,27 @@ static int api_win_get_errhandler(MPI_Win win, MPI_Errhandler *errhandler)
 static int api_win_call_errhandler(MPI_Win win, int errorcode)
 {
     return call_handler(win->errhandler, win, errorcode);
+}
+
+static int api_file_create_errhandler(MPI_File_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+    *errhandler = ompi_errhandler_new(OMPI_ERRHANDLER_FILE, (any_handler *)function);
+    return MPI_SUCCESS;
+}
+
+static int api_file_set_errhandler(MPI_File file, MPI_Errhandler errhandler)
+{
+    return set_handler(&file->errhandler, errhandler, OMPI_ERRHANDLER_FILE);
+}
+
+static int api_file_get_errhandler(MPI_File file, MPI_Errhandler *errhandler)
+{
+    return get_handler(file->errhandler, errhandler);
+}
+
+static int api_file_call_errhandler(MPI_File file, int errorcode)
+{
+    return call_handler(file->errhandler, file, errorcode);
 }
 
 static int api_errhandler_free(MPI_Errhandler *errhandler)

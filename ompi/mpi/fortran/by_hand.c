@@ -106,6 +106,14 @@ static void shim_win_create_errhandler(MPI_Win_errhandler_function *function, MP
     finish_errhandler(rc, created, errhandler, ierror);
 }
 
+static void shim_file_create_errhandler(MPI_File_errhandler_function *function, MPI_Fint *errhandler,
+                                        MPI_Fint *ierror)
+{
+    MPI_Errhandler created = NULL;
+    int rc = PMPI_File_create_errhandler(function, &created);
+    finish_errhandler(rc, created, errhandler, ierror);
+}
+
 static int create_op(MPI_User_function *function, int commute, enum ompi_op_language language, MPI_Fint *op)
 {
     MPI_Op created = NULL;
@@ -177,6 +185,69 @@ static void shim_grequest_start(query_routine *query, free_routine *release, can
     else
         free(routines);
     ompi_f_return(ierror, rc);
+}
+
+/* The count has the width that the routine was registered for; the machine is little-endian. */
+typedef void conversion_routine(void *userbuf, MPI_Fint *datatype, MPI_Count *count, void *filebuf,
+                                MPI_Offset *position, MPI_Aint *extra_state, MPI_Fint *ierror);
+typedef void extent_routine(MPI_Fint *datatype, MPI_Aint *extent, MPI_Aint *extra_state, MPI_Fint *ierror);
+
+struct datarep_routines {
+    conversion_routine *read, *write;
+    extent_routine *extent;
+    MPI_Aint extra_state;
+};
+
+#define DEFINE_CONVERSION(direction)                                                                         \
+    static int direction##_converting(void *userbuf, MPI_Datatype type, MPI_Count count, void *filebuf,      \
+                                      MPI_Offset position, void *state)                                      \
+    {                                                                                                        \
+        struct datarep_routines *routines = state;                                                           \
+        MPI_Fint rc = MPI_SUCCESS;                                                                           \
+        routines->direction(userbuf, &(MPI_Fint){PMPI_Type_c2f(type)}, &count, filebuf, &position,           \
+                            &routines->extra_state, &rc);                                                    \
+        return rc;                                                                                           \
+    }
+
+DEFINE_CONVERSION(read)
+DEFINE_CONVERSION(write)
+
+static int stored_extent(MPI_Datatype type, MPI_Aint *extent, void *state)
+{
+    struct datarep_routines *routines = state;
+    MPI_Fint rc = MPI_SUCCESS;
+    routines->extent(&(MPI_Fint){PMPI_Type_c2f(type)}, extent, &routines->extra_state, &rc);
+    return rc;
+}
+
+/* MPI_CONVERSION_FN_NULL is known by its address, which may be a stub in the program. */
+OMPI_DECLSPEC extern conversion_routine mpi_conversion_fn_null_, mpi_conversion_fn_null_c_;
+
+static bool converts(conversion_routine *routine)
+{
+    return routine != mpi_conversion_fn_null_ && routine != mpi_conversion_fn_null_c_;
+}
+
+static void shim_register_datarep(const char *datarep, conversion_routine *read, conversion_routine *write,
+                                  extent_routine *extent, const MPI_Aint *extra_state, MPI_Fint *ierror,
+                                  size_t datarep_length)
+{
+    struct datarep_routines *routines = ompi_f_allocate(sizeof *routines);
+    *routines = (struct datarep_routines){read, write, extent, *extra_state};
+    char *name = ompi_f_string_in(datarep, datarep_length, true);
+    int rc = PMPI_Register_datarep_c(name, converts(read) ? read_converting : NULL,
+                                     converts(write) ? write_converting : NULL, stored_extent, routines);
+    if (rc != MPI_SUCCESS)
+        free(routines);
+    free(name);
+    ompi_f_return(ierror, rc);
+}
+
+static void shim_register_datarep_c(const char *datarep, conversion_routine *read, conversion_routine *write,
+                                    extent_routine *extent, const MPI_Aint *extra_state, MPI_Fint *ierror,
+                                    size_t datarep_length)
+{
+    shim_register_datarep(datarep, read, write, extent, extra_state, ierror, datarep_length);
 }
 
 static void shim_info_get(const MPI_Fint *info, const char *key, const MPI_Fint *valuelen, char *value,

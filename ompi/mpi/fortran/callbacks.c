@@ -1,4 +1,4 @@
-/* The predefined attribute callbacks, which are the same for every kind of object. */
+/* The predefined callbacks. Those of attributes are the same for every kind of object. */
 #include "ompi/mpi/fortran/shim.h"
 
 static void copy_nothing(void *handle, void *key, void *extra_state, void *in, void *out, MPI_Fint *keep,
@@ -48,3 +48,11 @@ EXPORT_ALL(mpi, copy_integer);
 EXPORT_ALL(mpi_comm, copy_address);
 EXPORT_ALL(mpi_type, copy_address);
 EXPORT_ALL(mpi_win, copy_address);
+
+/* Stands for no conversion, and is never called. */
+static void convert_nothing(void)
+{
+}
+
+EXPORT(convert_nothing, mpi_conversion_fn_null);
+EXPORT(convert_nothing, mpi_conversion_fn_null_c);

@@ -66,7 +66,7 @@ def checked_body(call: Call) -> list[str]:
     begin = "ompi_call_begin_anytime" if "anytime" in call.flags else "ompi_call_begin"
     lines = [f"{begin}({name}, __builtin_return_address(0));", "int rc_ = MPI_SUCCESS;"]
     owner = c_checks.owner(call)
-    if owner:
+    if owner and "on_file_null" not in call.flags:
         value = owner.name if owner.is_input else f"{owner.name} ? *{owner.name} : NULL"
         lines.append(f"{owner.kind.c_type} owner_ = {value};")
     if checks := c_checks.checks(call):
@@ -80,6 +80,8 @@ def checked_body(call: Call) -> list[str]:
     if form := next((form for form in ("nonblocking", "persistent") if form in call.flags), None):
         lines.append(f"if (rc_ == MPI_SUCCESS) ompi_coll_make_{form}(*request);")
     target = f"{owner.kind_name}({name}, owner_" if owner else f"comm({name}, MPI_COMM_WORLD"
+    if "on_file_null" in call.flags:
+        target = f"file({name}, MPI_FILE_NULL"
     lines.append(f"if (OPAL_UNLIKELY(rc_ != MPI_SUCCESS)) return ompi_call_fail_on_{target}, rc_);")
     for p in narrowed(call):
         value = f"ompi_narrow(wide_{p.name})" if p.kind.c_type == "int" else f"wide_{p.name}"

@@ -9,9 +9,9 @@ NEVER_NULL_CHECKED = {"buffer", "weight", "varargs"}
 
 
 def owner(call: Call) -> Parameter | None:
-    """The window or communicator whose handler gets the call's errors."""
+    """The window, file or communicator whose handler gets the call's errors."""
     given = [p for p in call.parameters if p.direction != "out" and not p.is_array]
-    return next((p for kind in ("win", "comm") for p in given if p.kind_name == kind), None)
+    return next((p for kind in ("win", "file", "comm") for p in given if p.kind_name == kind), None)
 
 
 def pointer_check(p: Parameter) -> list[str]:

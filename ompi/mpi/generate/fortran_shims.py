@@ -58,7 +58,7 @@ def convert_handle(p: Parameter) -> Conversion:
 def convert_string(call: Call, p: Parameter) -> Conversion:
     local, length = f"c_{p.name}", f"{p.name}_length"
     if p.is_input:
-        strip_front = "true" if call.name.startswith("Info_") else "false"
+        strip_front = "true" if call.name.startswith(("Info_", "File_")) else "false"
         before = f"char *{local} = ompi_f_string_in({p.name}, {length}, {strip_front});"
         return Conversion(local, [before], after=[f"free({local});"])
     return Conversion(

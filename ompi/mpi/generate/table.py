@@ -20,6 +20,7 @@ CALL_FLAGS = {
     "body",
     "blocking",
     "collective",
+    "on_file_null",
     "c_only",
     "fortran_by_hand",
     "unsupported",

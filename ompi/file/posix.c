@@ -1,0 +1,215 @@
+#include "ompi/file/posix.h"
+
+#include "ompi/errhandler/errhandler.h"
+#include "opal/base/fatal.h"
+#include "opal/wait/guard.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* So that the reason still fits in an error string. */
+#define SHOWN_PATH_LENGTH 110
+
+static int class_of(int reason)
+{
+    switch (reason) {
+    case ENOENT:
+        return MPI_ERR_NO_SUCH_FILE;
+    case EEXIST:
+        return MPI_ERR_FILE_EXISTS;
+    case EACCES:
+    case EPERM:
+        return MPI_ERR_ACCESS;
+    case EROFS:
+        return MPI_ERR_READ_ONLY;
+    case ENOSPC:
+        return MPI_ERR_NO_SPACE;
+    case EDQUOT:
+    case EFBIG:
+        return MPI_ERR_QUOTA;
+    case EBUSY:
+    case ETXTBSY:
+        return MPI_ERR_FILE_IN_USE;
+    case EISDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
+    case ENOTDIR:
+    case ENXIO:
+    case ESPIPE:
+        return MPI_ERR_BAD_FILE;
+    default:
+        return MPI_ERR_IO;
+    }
+}
+
+/* `reason` is an errno, or 0 for none. */
+static int outcome(int reason, const char *verb, const char *path)
+{
+    if (reason == 0)
+        return MPI_SUCCESS;
+    size_t cut = strlen(path) - OPAL_MIN(strlen(path), SHOWN_PATH_LENGTH);
+    return ompi_fail(class_of(reason), "cannot %s \"%s%s\": %s", verb, cut ? "..." : "", path + cut,
+                     strerror(reason));
+}
+
+/* Programs put a file system's type before the name, to choose among ROMIO's drivers. */
+static const char *without_driver(const char *name)
+{
+    static const char *const drivers[] = {"ufs:", "nfs:", "xfs:", "gpfs:", "lustre:", "panfs:", "pvfs2:"};
+    for (size_t i = 0; i < OPAL_COUNT_OF(drivers); i++)
+        if (strncasecmp(name, drivers[i], strlen(drivers[i])) == 0)
+            return name + strlen(drivers[i]);
+    return name;
+}
+
+static char *absolute(const char *name)
+{
+    char *folder = *name == '/' ? NULL : getcwd(NULL, 0), *path;
+    if (asprintf(&path, "%s%s%s", folder ?: "", folder ? "/" : "", name) < 0)
+        opal_fatal("out of memory");
+    free(folder);
+    return path;
+}
+
+static int open_descriptor(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions)
+{
+    /* Without O_NONBLOCK, opening a named pipe would wait for its other end. */
+    int flags = O_CLOEXEC | O_NONBLOCK |
+                (amode & MPI_MODE_RDONLY   ? O_RDONLY
+                 : amode & MPI_MODE_WRONLY ? O_WRONLY
+                                           : O_RDWR);
+    bool creating = amode & MPI_MODE_CREATE;
+    if (creating)
+        file->created = (file->fd = open(name, flags | O_CREAT | O_EXCL, permissions)) >= 0;
+    if (!creating || (!file->created && errno == EEXIST && !(amode & MPI_MODE_EXCL)))
+        file->fd = open(name, flags | (creating ? O_CREAT : 0), permissions);
+    struct stat status;
+    if (file->fd < 0 || fstat(file->fd, &status) != 0 || lseek(file->fd, 0, SEEK_SET) < 0 ||
+        fcntl(file->fd, F_SETFL, 0) != 0)
+        return errno;
+    struct rlimit limit;
+    bool limited =
+        S_ISREG(status.st_mode) && getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < INT64_MAX;
+    file->size_limit = limited ? (MPI_Offset)limit.rlim_cur : INT64_MAX;
+    file->block_bytes = status.st_blksize;
+    return S_ISDIR(status.st_mode) ? EISDIR : 0;
+}
+
+int ompi_posix_open(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions)
+{
+    name = without_driver(name);
+    *file = (struct ompi_descriptor){.fd = -1, .path = absolute(name)};
+    opal_guard_leave();
+    int reason = open_descriptor(file, name, amode, permissions);
+    opal_guard_enter();
+    return outcome(reason, "open", name);
+}
+
+int ompi_posix_close(struct ompi_descriptor *file)
+{
+    opal_guard_leave();
+    int reason = file->fd >= 0 && close(file->fd) != 0 ? errno : 0;
+    opal_guard_enter();
+    file->fd = -1;
+    return outcome(reason, "close", file->path);
+}
+
+int ompi_posix_delete(const char *name)
+{
+    name = without_driver(name);
+    opal_guard_leave();
+    int reason = unlink(name) != 0 ? errno : 0;
+    opal_guard_enter();
+    return outcome(reason, "delete", name);
+}
+
+int ompi_posix_read(const struct ompi_descriptor *file, char *to, size_t bytes, MPI_Offset offset,
+                    size_t *got)
+{
+    int reason = 0;
+    opal_guard_leave();
+    for (*got = 0; *got < bytes && !reason;) {
+        ssize_t step = pread(file->fd, to + *got, bytes - *got, offset + (MPI_Offset)*got);
+        if (step == 0)
+            break;
+        if (step > 0)
+            *got += step;
+        else if (errno != EINTR)
+            reason = errno;
+    }
+    opal_guard_enter();
+    return outcome(reason, "read", file->path);
+}
+
+int ompi_posix_write(const struct ompi_descriptor *file, const char *from, size_t bytes, MPI_Offset offset)
+{
+    int reason = offset + (MPI_Offset)bytes > file->size_limit ? EFBIG : 0;
+    opal_guard_leave();
+    for (size_t done = 0; done < bytes && !reason;) {
+        ssize_t step = pwrite(file->fd, from + done, bytes - done, offset + (MPI_Offset)done);
+        if (step > 0)
+            done += step;
+        else if (step == 0 || errno != EINTR)
+            reason = step ? errno : ENOSPC;
+    }
+    opal_guard_enter();
+    return outcome(reason, "write", file->path);
+}
+
+int ompi_posix_size(const struct ompi_descriptor *file, MPI_Offset *size)
+{
+    struct stat status;
+    int reason = fstat(file->fd, &status) != 0 ? errno : 0;
+    *size = reason ? 0 : status.st_size;
+    return outcome(reason, "find the size of", file->path);
+}
+
+int ompi_posix_resize(const struct ompi_descriptor *file, MPI_Offset size)
+{
+    opal_guard_leave();
+    int reason = size > file->size_limit ? EFBIG : ftruncate(file->fd, size) != 0 ? errno : 0;
+    opal_guard_enter();
+    return outcome(reason, "resize", file->path);
+}
+
+int ompi_posix_allocate(const struct ompi_descriptor *file, MPI_Offset size)
+{
+    opal_guard_leave();
+    int reason = size > file->size_limit ? EFBIG : size ? posix_fallocate(file->fd, 0, size) : 0;
+    opal_guard_enter();
+    return outcome(reason, "allocate space for", file->path);
+}
+
+/* Devices such as /dev/null have nothing to sync, and say EINVAL. */
+static int sync_descriptor(int fd)
+{
+    return fsync(fd) == 0 || errno == EINVAL ? 0 : errno;
+}
+
+/* A new file's data is lost in a crash unless its name is on disk too. A folder need not be readable. */
+static int sync_folder(const char *path)
+{
+    char *folder = strndup(path, strrchr(path, '/') ? strrchr(path, '/') - path + 1 : 0);
+    int fd = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    free(folder);
+    if (fd < 0)
+        return 0;
+    int reason = sync_descriptor(fd);
+    close(fd);
+    return reason;
+}
+
+int ompi_posix_sync(struct ompi_descriptor *file)
+{
+    opal_guard_leave();
+    int reason = sync_descriptor(file->fd) ?: file->created ? sync_folder(file->path) : 0;
+    opal_guard_enter();
+    file->created &= reason != 0;
+    return outcome(reason, "sync", file->path);
+}

@@ -1,0 +1,31 @@
+/* The system calls on a file. Each failure has its error class, the file's name and the system's reason.
+ * Calls that may take long let go of the guard. */
+#pragma once
+
+#include "mpi.h"
+#include "opal/base/compiler.h"
+
+#include <sys/types.h>
+
+struct ompi_descriptor {
+    int fd;     /* -1 unless open */
+    char *path; /* absolute, so that it outlasts a change of folder */
+    bool created;
+    size_t block_bytes;    /* the file system's; on a parallel one, its stripe */
+    MPI_Offset size_limit; /* writing past it would raise SIGXFSZ */
+};
+
+/* The descriptor needs closing even after a failure. */
+int ompi_posix_open(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions);
+int ompi_posix_close(struct ompi_descriptor *file);
+int ompi_posix_delete(const char *name);
+
+/* Reads less only at the end of the file. */
+int ompi_posix_read(const struct ompi_descriptor *file, char *to, size_t bytes, MPI_Offset offset,
+                    size_t *got);
+int ompi_posix_write(const struct ompi_descriptor *file, const char *from, size_t bytes, MPI_Offset offset);
+
+int ompi_posix_size(const struct ompi_descriptor *file, MPI_Offset *size);
+int ompi_posix_resize(const struct ompi_descriptor *file, MPI_Offset size);
+int ompi_posix_allocate(const struct ompi_descriptor *file, MPI_Offset size);
+int ompi_posix_sync(struct ompi_descriptor *file);
