@@ -33,6 +33,9 @@ def parse_arguments():
     parser.add_argument("--under", default="", help="a command to run each program under, such as valgrind")
     parser.add_argument("--patience", type=float, default=1, help="a factor for every timeout")
     parser.add_argument("--soak", action="store_true", help="run the long cases instead")
+    parser.add_argument(
+        "--soft-roce", action="store_true", help="run on two emulated hosts with a verbs device"
+    )
     parser.add_argument("--jobs", "-j", type=int, default=2, help="how many cases to run at a time")
     parser.add_argument("--verbose", "-v", action="store_true", help="print each case's command and output")
     parser.add_argument("--list", action="store_true", help="only print the names")
@@ -110,6 +113,18 @@ def run_case(case, options, builder):
     return verdict, report
 
 
+def move_to_soft_roce(chosen: list[cases.Case], options: argparse.Namespace, builder: Builder) -> None:
+    """The guests are slow and cannot write here, so the programs are compiled first."""
+    for case in chosen:
+        if not case.function:
+            builder.build(case.source)
+    words = [HARNESS / "soft-roce", "/usr/bin/python3", "-B", __file__, "--prefix", options.prefix]
+    words += ["--work", options.work, "--jobs", 1, "--patience", 10 * options.patience, *options.patterns]
+    words += ["--soak"] * options.soak + ["--verbose"] * options.verbose
+    shown = f"{os.environ.get('SHOW', '')} {options.prefix} {options.work}"
+    os.execve(words[0], [str(word) for word in words], os.environ | {"SHOW": shown})
+
+
 def main():
     options = parse_arguments()
     wanted = re.compile("|".join(options.patterns))
@@ -120,6 +135,8 @@ def main():
         print("\n".join(case.name for case in chosen))
         return
     builder, totals = Builder(options.prefix, options.work, options.flags), Counter()
+    if options.soft_roce:
+        move_to_soft_roce(chosen, options, builder)
     pool = ThreadPoolExecutor(options.jobs)
     try:
         for future in as_completed([pool.submit(run_case, case, options, builder) for case in chosen]):

@@ -1,0 +1,47 @@
+"""Oriel on a verbs device: Soft-RoCE between two emulated hosts."""
+
+import os
+import sys
+
+from tool import PREFIX, ROOT, build, run, skip
+
+HARNESS = ROOT / "test/harness"
+# These move gigabytes or count the process's memory, which an emulated host of 2 GB cannot stand for.
+TOO_LARGE = "huge_transfers|resources_stay_flat|floods_are|running_out"
+
+
+def passes(*command: object, timeout: int, ucx: str = "") -> None:
+    result = run(*command, status=None, env={"SHOW": PREFIX, "TEST_UCX_PREFIX": ucx}, timeout=timeout)
+    if result.returncode == 77:
+        skip(result.stdout.removeprefix("SKIP: ").strip())
+    assert result.returncode == 0
+
+
+def short_set(ucx: str = "") -> None:
+    program = build("verbs.c", "-g", "-D_GNU_SOURCE", f"-I{ROOT}/test", f"-I{HARNESS}")
+    passes(HARNESS / "soft-roce", "--spread", 2, program, timeout=280, ucx=ucx)
+
+
+def long_set(ucx: str = "") -> None:
+    runner = [sys.executable, "-B", HARNESS / "run.py", "--prefix", PREFIX, "--work", "work", "--soft-roce"]
+    passes(*runner, rf"^rma/(?!{TOO_LARGE})\S* ucx-two-hosts n=[2-4]\b", timeout=3500, ucx=ucx)
+
+
+def another_ucx() -> str:
+    return os.environ.get("TEST_UCX_PREFIX") or skip("TEST_UCX_PREFIX names no other UCX")
+
+
+def test_rdma_is_chosen_and_carries_the_data() -> None:
+    short_set()
+
+
+def soak_rma_tests() -> None:
+    long_set()
+
+
+def soak_short_set_on_another_ucx() -> None:
+    short_set(another_ucx())
+
+
+def soak_rma_tests_on_another_ucx() -> None:
+    long_set(another_ucx())
