@@ -23,7 +23,7 @@ OPAL_INLINE bool ompi_checking(void)
 OPAL_COLD int ompi_fail(int error_class, const char *format, ...) OPAL_PRINTF(2, 3);
 
 /* Sends the failure that this call is about to return to `handler`, which belongs to a request's
- * communicator or file, `object`, in place of the world's. */
+ * communicator, window or file, `object`, in place of the world's. */
 OPAL_COLD void ompi_fail_toward(MPI_Errhandler handler, void *object);
 
 enum ompi_errhandler_kind {

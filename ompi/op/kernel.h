@@ -8,6 +8,8 @@ void ompi_kernels_install_half(void);
 void ompi_kernels_install_baseline(void);
 void ompi_kernels_install_avx2(void);
 void ompi_kernels_install_avx512(void);
+/* Last: gives a word kernel to each operation and kind that has a kernel. */
+void ompi_kernels_install_word(void);
 
 static inline void ompi_kernel_install(enum ompi_op_index op, enum ompi_kind kind, ompi_kernel *kernel)
 {

@@ -66,6 +66,7 @@ void ompi_op_init(void)
     ompi_kernels_install_scalar();
     ompi_kernels_install_half();
     install_widest_kernels();
+    ompi_kernels_install_word();
 }
 
 void ompi_op_finalize(void)

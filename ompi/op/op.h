@@ -3,6 +3,13 @@
 
 #include "ompi/datatype/datatype.h"
 
+/* An ompi_kernel on one aligned word, atomically. `before` may be NULL, or receives what the word held.
+ * `extra` points to the operation's ompi_kernel; in a compare-and-swap, to the value to compare with. */
+typedef void ompi_word_kernel(void *word, const void *in, void *before, const void *extra);
+
+/* Compare-and-swap, for each kind that is a word. */
+extern OPAL_HIDDEN ompi_word_kernel *ompi_word_swaps[OMPI_KINDS];
+
 /* The predefined operations' Fortran handles. */
 enum ompi_op_index {
     OMPI_OP_NULL,
@@ -33,7 +40,8 @@ enum ompi_op_language {
 };
 
 struct ompi_op_t {
-    ompi_kernel *kernel[OMPI_KINDS]; /* NULL where the operation is not defined */
+    ompi_kernel *kernel[OMPI_KINDS];           /* NULL where the operation is not defined */
+    ompi_word_kernel *word_kernel[OMPI_KINDS]; /* NULL also where the kind is no word */
     int f_handle;
     int references;
     bool commutative;

@@ -15,11 +15,17 @@ struct ompi_predefined_request_t {
     };
 } ompi_request_null;
 
+struct ompi_request_t ompi_request_done;
+
 static struct opal_handles handles;
 
 void ompi_request_init(void)
 {
     opal_handles_add(&handles, MPI_REQUEST_NULL);
+    static const struct ompi_request_class inert;
+    ompi_request_begin(&ompi_request_done, &inert, NULL);
+    ompi_request_done.complete = true;
+    ompi_request_done.f_handle = opal_handles_add(&handles, &ompi_request_done);
 }
 
 void ompi_request_finalize(void)
@@ -39,6 +45,8 @@ MPI_Request ompi_request_f2c(MPI_Fint handle)
 
 void ompi_request_destroy(MPI_Request request)
 {
+    if (request == &ompi_request_done)
+        return;
     MPI_Comm comm = request->comm;
     if (request->f_handle >= 0)
         opal_handles_set(&handles, request->f_handle, NULL);

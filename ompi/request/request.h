@@ -36,6 +36,9 @@ struct ompi_request_t {
 #define OMPI_STATUS_EMPTY ((MPI_Status){.MPI_SOURCE = MPI_ANY_SOURCE, .MPI_TAG = MPI_ANY_TAG})
 #define OMPI_STATUS_PROC_NULL ((MPI_Status){.MPI_SOURCE = MPI_PROC_NULL, .MPI_TAG = MPI_ANY_TAG})
 
+/* Stands for every operation that was complete when its call returned. Nothing ever changes it. */
+extern OPAL_HIDDEN struct ompi_request_t ompi_request_done;
+
 void ompi_request_init(void);
 void ompi_request_finalize(void);
 
@@ -47,7 +50,7 @@ OPAL_INLINE void ompi_request_begin(MPI_Request request, const struct ompi_reque
         .active = true, .f_handle = -1, .status = OMPI_STATUS_EMPTY, .class = class, .comm = comm};
 }
 
-/* A request with nothing to it but completion: a one-sided operation, or the flush of a send buffer. */
+/* A request with nothing to it but completion, such as the flush of a send buffer. */
 MPI_Request ompi_request_new_plain(void);
 
 void ompi_request_destroy(MPI_Request request);

@@ -15,6 +15,7 @@
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
 #include "opal/wait/guard.h"
+#include "opal/wait/hazard.h"
 #include "opal/wait/status_query.h"
 
 #include <pthread.h>
@@ -39,6 +40,7 @@ void ompi_runtime_init(int thread_level)
     ompi_thread_level = thread_level;
     main_thread = pthread_self();
     opal_pm_init();
+    opal_hazards_init();
     read_parameters();
     opal_backtrace_init(opal_job.rank, opal_param.mpi_stack_traces);
     if (thread_level == MPI_THREAD_MULTIPLE)
@@ -77,7 +79,6 @@ int ompi_runtime_finalize(void)
     ompi_win_finalize();
     opal_transport_finalize();
 
-    ompi_osc_finalize();
     ompi_p2p_finalize();
     ompi_comm_finalize();
     ompi_request_finalize();

@@ -1,176 +1,124 @@
-/* The direct paths: contiguous operations on mapped memory, their flushes, and uncontended locks.
+/* The direct path of every one-sided operation: the target's view is open, and all buffers are dense.
  *
- * They hold no guard and report nothing. Each returns false, having changed nothing, for whatever it
- * does not handle, every error included; the call then takes the general path. */
+ * It holds no guard and reports nothing. It returns false, having changed nothing, for whatever it does not
+ * handle, every error included; the call then takes the general path (operation.h). Each call passes an
+ * operation that is partly constant, from which the compiler makes that call's own code. */
 #pragma once
 
-#include "ompi/datatype/copy.h"
-#include "ompi/win/epoch.h"
+#include "ompi/request/request.h"
+#include "ompi/win/operation.h"
+#include "ompi/win/thread.h"
 
-#include <string.h>
+/* 0 unless dense, and 2^63 or more if the count is negative. The type is not null. */
+OPAL_INLINE uint64_t ompi_direct_bytes(const struct ompi_operand *operand)
+{
+    return operand->count == (int)operand->count ? (uint64_t)operand->count * operand->type->dense_size : 0;
+}
 
-struct ompi_direct {
-    char *address;
-    uint64_t offset;
-    size_t bytes;
-    struct ompi_osc_target *target;
-};
+/* Whether a buffer of the caller's matches a target that is dense. */
+OPAL_INLINE bool ompi_direct_matches(const struct ompi_operation *operation, const struct ompi_operand *local,
+                                     uint64_t bytes)
+{
+    const struct ompi_operand *target = &operation->target;
+    if (OPAL_RARELY(!local->address))
+        return false;
+    if (!OPAL_RARELY(local->type != target->type) && !OPAL_RARELY(local->count != target->count))
+        return true;
+    return local->type && ompi_direct_bytes(local) == bytes &&
+           (operation->action != OMPI_RMA_ACCUMULATE || local->type->kind == target->type->kind);
+}
+
+OPAL_INLINE bool ompi_direct_suits_type(const struct ompi_operation *operation)
+{
+    MPI_Datatype type = operation->target.type;
+    MPI_Op op = operation->op;
+    if (operation->action == OMPI_RMA_COMPARE_AND_SWAP)
+        return type->swappable && operation->compare;
+    return operation->action != OMPI_RMA_ACCUMULATE ||
+           (op && op->kernel[type->kind] && (operation->fetches || op != MPI_NO_OP) &&
+            (!operation->single || type->predefined));
+}
+
+/* Whether `bytes` (not 0) from `position` lie within `room`. */
+OPAL_INLINE bool ompi_direct_fits(uint64_t position, uint64_t bytes, uint64_t room)
+{
+    return !__builtin_sub_overflow(room, position, &room) && bytes - 1 < room;
+}
 
 /* The acquiring loads keep the second look at `version` last. */
-OPAL_INLINE bool ompi_direct_in_region(const struct ompi_osc_region *region, struct ompi_direct *direct)
+OPAL_INLINE bool ompi_direct_in_region(const struct ompi_osc_region *region, uint64_t offset, uint64_t bytes,
+                                       char **address)
 {
-    uint64_t version = OPAL_OBSERVE(region->version), end;
-    uint64_t position = direct->offset - OPAL_OBSERVE(region->first);
-    if (__builtin_add_overflow(position, direct->bytes, &end) || end > OPAL_OBSERVE(region->bytes) ||
+    uint64_t version = OPAL_OBSERVE(region->version), position = offset - OPAL_OBSERVE(region->first);
+    if (!ompi_direct_fits(position, bytes, OPAL_OBSERVE(region->bytes)) ||
         OPAL_OBSERVE(*region->detaches) != OPAL_OBSERVE(region->detaches_seen))
         return false;
-    char *base = OPAL_OBSERVE(region->base);
-    direct->address = base + position;
+    *address = OPAL_OBSERVE(region->base) + position;
     return OPAL_OBSERVE(region->version) == (version & ~UINT64_C(1));
 }
 
-OPAL_INLINE bool ompi_direct_locate(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,
-                                    struct ompi_direct *direct)
+OPAL_INLINE void ompi_direct_apply(char *target, const struct ompi_osc_view *view,
+                                   const struct ompi_osc_run *run)
 {
-    if (OPAL_UNLIKELY(!win || !type || (unsigned)rank >= (unsigned)win->core.direct_size || count < 0 ||
-                      count > INT32_MAX))
-        return false;
-    struct ompi_osc_target *target = direct->target = &win->core.targets[(unsigned)rank];
-    direct->bytes = (uint64_t)(uint32_t)count * type->dense_size;
-    /* A negative product is a huge offset, and so out of range. */
-    int64_t offset;
-    if (OPAL_UNLIKELY(!direct->bytes || __builtin_mul_overflow(disp, (int64_t)target->disp_unit, &offset)))
-        return false;
-    direct->offset = offset;
-    uint64_t position = direct->offset - target->first, end;
-    if (OPAL_LIKELY(!__builtin_add_overflow(position, direct->bytes, &end) &&
-                    end <= OPAL_OBSERVE(target->open_bytes))) {
-        direct->address = target->base + position;
-        return true;
+    if (run->action == OMPI_RMA_PUT) {
+        ompi_win_thread.did = OMPI_DID_STORES;
+        ompi_osc_copy(target, run->origin, run->bytes);
+    } else if (run->action == OMPI_RMA_GET) {
+        ompi_win_thread.did |= OMPI_DID_LOADS_OR_ATOMICS;
+        ompi_osc_copy(run->result, target, run->bytes);
+    } else if (OPAL_LIKELY(ompi_osc_try_word(target, view->stripes, run))) {
+        ompi_win_thread.did |= OMPI_DID_LOADS_OR_ATOMICS;
+    } else {
+        ompi_win_thread.did = OMPI_DID_STORES;
+        struct ompi_osc_run in_memory = *run;
+        ompi_osc_update(target, view->stripes, &in_memory);
     }
-    return OPAL_OBSERVE(target->region_open) &&
-           ompi_direct_in_region(&win->core.regions[(unsigned)rank], direct);
 }
 
-OPAL_INLINE void ompi_direct_copy(void *to, const void *from, size_t bytes)
+OPAL_INLINE bool ompi_direct_operate(MPI_Win win, struct ompi_operation operation)
 {
-    if (OPAL_LIKELY(bytes == 8))
-        memmove(to, from, 8);
-    else
-        ompi_copy_run(to, from, bytes);
-}
-
-OPAL_INLINE bool ompi_direct_put(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,
-                                 const void *origin)
-{
-    struct ompi_direct direct;
-    if (OPAL_UNLIKELY(!origin || !ompi_direct_locate(win, rank, disp, count, type, &direct)))
+    MPI_Datatype type = operation.target.type;
+    if (OPAL_RARELY(!win) || OPAL_RARELY(!type) ||
+        OPAL_UNLIKELY((unsigned)operation.rank >= (unsigned)win->core.direct_size))
         return false;
-    ompi_direct_copy(direct.address, origin, direct.bytes);
+    bool has_origin = ompi_operation_has_origin(&operation);
+    uint64_t bytes = ompi_direct_bytes(&operation.target);
+    if ((has_origin && !ompi_direct_matches(&operation, &operation.origin, bytes)) ||
+        (operation.fetches && !ompi_direct_matches(&operation, &operation.result, bytes)) ||
+        OPAL_UNLIKELY(!ompi_direct_suits_type(&operation)))
+        return false;
+
+    const struct ompi_osc_view *view = &ompi_osc_peek(&win->core, operation.rank)->view;
+    uint64_t open_bytes = OPAL_OBSERVE(view->open_bytes);
+    int64_t offset; /* a negative one is huge, and so out of range */
+    if (OPAL_UNLIKELY(__builtin_mul_overflow(operation.disp, (int64_t)view->disp_unit, &offset)))
+        return false;
+    char *target;
+    if (OPAL_LIKELY(ompi_direct_fits(offset - view->first, bytes, open_bytes)))
+        target = (char *)((uintptr_t)view->base + (offset - view->first));
+    else if (!OPAL_OBSERVE(view->region_open) ||
+             !ompi_direct_in_region(&view->region, offset, bytes, &target))
+        return false;
+    ompi_direct_apply(target, view,
+                      &(struct ompi_osc_run){.action = operation.action,
+                                             .kind = type->kind,
+                                             .op = operation.op,
+                                             .offset = offset,
+                                             .bytes = bytes,
+                                             .origin = has_origin ? operation.origin.address : NULL,
+                                             .compare = operation.compare,
+                                             .result = (void *)operation.result.address});
     return true;
 }
 
-OPAL_INLINE bool ompi_direct_get(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,
-                                 void *result)
+/* A loop of these may be all that a polling program does. */
+OPAL_INLINE bool ompi_direct_operate_with_request(MPI_Win win, struct ompi_operation operation,
+                                                  MPI_Request *request)
 {
-    struct ompi_direct direct;
-    if (OPAL_UNLIKELY(!result || !ompi_direct_locate(win, rank, disp, count, type, &direct)))
+    if (OPAL_UNLIKELY(!request || !win) || ompi_progress_is_due(ompi_win_polls(win, operation.rank)) ||
+        !ompi_direct_operate(win, operation))
         return false;
-    ompi_direct_copy(result, direct.address, direct.bytes);
-    return true;
-}
-
-/* Takes the one lock that covers the bytes, if there is one and it is free. */
-OPAL_INLINE opal_spinlock *ompi_direct_take_stripe(const struct ompi_direct *direct)
-{
-    if (OPAL_UNLIKELY(direct->offset % OMPI_OSC_BLOCK_BYTES + direct->bytes > OMPI_OSC_BLOCK_BYTES))
-        return NULL;
-    opal_spinlock *lock = ompi_osc_lock_of(direct->target->stripes, direct->offset);
-    if (!lock)
-        __builtin_unreachable();
-    return OPAL_LIKELY(opal_spin_trylock(lock)) ? lock : NULL;
-}
-
-/* Fetches into `result` and applies `origin`, either of which may be NULL, and then unlocks. */
-void ompi_direct_apply(char *target, const void *origin, size_t bytes, void *result, ompi_kernel *kernel,
-                       opal_spinlock *lock);
-
-void ompi_direct_swap(char *target, const void *origin, size_t bytes, void *result, const void *compare,
-                      opal_spinlock *lock);
-
-/* `origin` is NULL with MPI_NO_OP and only then; `result` is NULL if nothing is fetched. */
-OPAL_INLINE bool ompi_direct_accumulate(MPI_Win win, int rank, MPI_Aint disp, MPI_Count count,
-                                        MPI_Datatype type, MPI_Op op, const void *origin, void *result)
-{
-    struct ompi_direct direct;
-    if (OPAL_UNLIKELY(!op || !ompi_direct_locate(win, rank, disp, count, type, &direct)))
-        return false;
-    enum ompi_kind kind = type->kind;
-    ompi_kernel *kernel = op->kernel[kind];
-    opal_spinlock *lock =
-        OPAL_LIKELY(kernel && kind != OMPI_KIND_SHORT_INT) ? ompi_direct_take_stripe(&direct) : NULL;
-    if (OPAL_UNLIKELY(!lock))
-        return false;
-    ompi_direct_apply(direct.address, origin, direct.bytes, result, kernel, lock);
-    return true;
-}
-
-OPAL_INLINE bool ompi_direct_compare_and_swap(MPI_Win win, int rank, MPI_Aint disp, MPI_Datatype type,
-                                              const void *origin, const void *compare, void *result)
-{
-    struct ompi_direct direct;
-    if (OPAL_UNLIKELY(!origin || !compare || !result ||
-                      !ompi_direct_locate(win, rank, disp, 1, type, &direct) || !type->swappable))
-        return false;
-    opal_spinlock *lock = ompi_direct_take_stripe(&direct);
-    if (OPAL_UNLIKELY(!lock))
-        return false;
-    ompi_direct_swap(direct.address, origin, direct.bytes, result, compare, lock);
-    return true;
-}
-
-/* With nothing queued, operations are locally complete; a fence completes them at the target too. */
-OPAL_INLINE bool ompi_direct_flush_local(MPI_Win win, int rank)
-{
-    return win && (unsigned)rank < (unsigned)win->core.direct_size &&
-           ompi_epoch_holds_lock(win, (int)(unsigned)rank) &&
-           !OPAL_OBSERVE(win->core.targets[(unsigned)rank].queued) &&
-           !ompi_progress_is_due(OMPI_FLUSH_WEIGHT);
-}
-
-OPAL_INLINE bool ompi_direct_flush_local_all(MPI_Win win)
-{
-    return win && win->core.direct_size && ompi_epoch_is_passive(win) && !OPAL_OBSERVE(win->core.unsettled) &&
-           !ompi_progress_is_due(OMPI_FLUSH_WEIGHT);
-}
-
-OPAL_INLINE bool ompi_direct_lock(MPI_Win win, int type, int rank)
-{
-    if (OPAL_UNLIKELY(!win) || OPAL_UNLIKELY((unsigned)rank >= (unsigned)win->core.direct_size))
-        return false;
-    struct ompi_osc_target *target = &win->core.targets[(unsigned)rank];
-    if (OPAL_UNLIKELY(!ompi_epoch_may_lock(win, target)) || OPAL_UNLIKELY(win->epoch.fenced) ||
-        OPAL_UNLIKELY(!target->lock_word) || OPAL_UNLIKELY(ompi_osc_deferred_lock) ||
-        OPAL_UNLIKELY(!osc_lock_try_quietly(target->lock_word, type == MPI_LOCK_EXCLUSIVE)))
-        return false;
-    target->lock_held = type;
-    ompi_epoch_set_lock(win, target, type);
-    ompi_osc_open_view(target);
-    return true;
-}
-
-OPAL_INLINE bool ompi_direct_unlock(MPI_Win win, int rank)
-{
-    if (OPAL_UNLIKELY(!win) || OPAL_UNLIKELY((unsigned)rank >= (unsigned)win->core.direct_size))
-        return false;
-    struct ompi_osc_target *target = &win->core.targets[(unsigned)rank];
-    if (OPAL_UNLIKELY(!OPAL_OBSERVE(target->lock)) || OPAL_UNLIKELY(!target->lock_held) ||
-        OPAL_UNLIKELY(!target->lock_word) || OPAL_UNLIKELY(OPAL_OBSERVE(target->queued)) ||
-        ompi_progress_is_due(OMPI_FLUSH_WEIGHT) ||
-        OPAL_UNLIKELY(!osc_lock_release_quietly(target->lock_word, target->lock_held == MPI_LOCK_EXCLUSIVE)))
-        return false;
-    target->lock_held = 0;
-    ompi_osc_close_view(target);
-    ompi_epoch_set_lock(win, target, 0);
+    atomic_thread_fence(memory_order_acquire); /* what was fetched comes before what follows the wait */
+    *request = &ompi_request_done;
     return true;
 }

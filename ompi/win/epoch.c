@@ -1,20 +1,11 @@
 #include "ompi/win/epoch.h"
 
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/win/lenient.h"
 #include "opal/base/fatal.h"
 #include "opal/wait/wait.h"
 
 #include <stdlib.h>
-
-#define PROGRESS_INTERVAL 1024
-
-OPAL_THREAD_LOCAL int ompi_progress_countdown;
-
-void ompi_progress_now(void)
-{
-    ompi_progress_countdown = PROGRESS_INTERVAL;
-    opal_progress_politely();
-}
 
 /* The access epoch that is open, in words, or NULL. */
 static const char *open_access(MPI_Win win)
@@ -52,27 +43,41 @@ static OPAL_COLD int refuse_without_lock(MPI_Win win, int rank)
                      win->core.label);
 }
 
-int ompi_epoch_refuse_operation(MPI_Win win, int rank, bool has_request)
+int ompi_epoch_refuse_operation(MPI_Win win, int rank)
 {
     if (win->core.osc->refused)
         win->core.osc->refused(&win->core);
-    return ompi_fail(MPI_ERR_RMA_SYNC, "no %sepoch is open to rank %d's %s; call %s first",
-                     has_request ? "passive-target " : "", rank, win->core.label,
-                     has_request ? "MPI_Win_lock or MPI_Win_lock_all"
-                                 : "MPI_Win_lock, MPI_Win_lock_all, MPI_Win_start or MPI_Win_fence");
+    return ompi_lenient_excuse(
+        OMPI_OPERATING_WITHOUT_EPOCH,
+        ompi_fail(MPI_ERR_RMA_SYNC,
+                  "no epoch is open to rank %d's %s; call MPI_Win_lock, MPI_Win_lock_all, "
+                  "MPI_Win_start or MPI_Win_fence first",
+                  rank, win->core.label));
 }
 
-int ompi_epoch_check_closed(MPI_Win win)
+/* Refuses a call that needs every epoch closed, unless only locks are held and `habit` is to pass. */
+static int check_closed(MPI_Win win, int error_class, enum ompi_loose_habit habit)
 {
     const char *open = open_access_or_exposure(win);
-    return open ? refuse(win, MPI_ERR_RMA_CONFLICT, open) : MPI_SUCCESS;
+    int rc = open ? refuse(win, error_class, open) : MPI_SUCCESS;
+    return ompi_epoch_is_passive(win) && !win->epoch.posted ? ompi_lenient_excuse(habit, rc) : rc;
+}
+
+int ompi_epoch_close(MPI_Win win)
+{
+    int rc = check_closed(win, MPI_ERR_RMA_CONFLICT, OMPI_FREEING_WHILE_LOCKED);
+    if (rc == MPI_SUCCESS && OPAL_OBSERVE(win->epoch.locked_all))
+        rc = ompi_epoch_unlock_all(win);
+    for (int rank = 0; rc == MPI_SUCCESS && OPAL_OBSERVE(win->epoch.locks); rank++)
+        if (OPAL_OBSERVE(ompi_osc_peek(&win->core, rank)->access.lock))
+            rc = ompi_epoch_unlock(win, rank);
+    return rc;
 }
 
 void ompi_epoch_destroy(struct ompi_epoch *epoch)
 {
     free(epoch->targets.ranks);
     free(epoch->origins.ranks);
-    free(epoch->opened.ranks);
 }
 
 static int *room_for_all(MPI_Win win, struct ompi_osc_ranks *list)
@@ -82,38 +87,24 @@ static int *room_for_all(MPI_Win win, struct ompi_osc_ranks *list)
     return list->ranks;
 }
 
-void ompi_epoch_open_view(MPI_Win win, int rank)
+void ompi_epoch_list_view(MPI_Win win, struct ompi_osc_peer *peer)
 {
-    struct ompi_osc_target *target = &win->core.targets[rank];
-    if (!OPAL_OBSERVE(target->lock) && !target->opened_lazily) {
-        /* Another thread may have ended the epoch while the operation waited. */
-        if (!win->epoch.fenced && !target->started && !OPAL_OBSERVE(win->epoch.locked_all))
-            return;
-        target->opened_lazily = true;
-        room_for_all(win, &win->epoch.opened)[win->epoch.opened.count++] = rank;
-        win->epoch.fence_used = win->epoch.fenced;
-    }
-    ompi_osc_open_view(target);
-}
-
-static void close_views(MPI_Win win)
-{
-    struct ompi_osc_ranks *opened = &win->epoch.opened;
-    while (opened->count) {
-        struct ompi_osc_target *target = &win->core.targets[opened->ranks[--opened->count]];
-        target->opened_lazily = false;
-        ompi_osc_close_view(target);
-    }
+    peer->access.listed = true;
+    peer->access.next_listed = win->epoch.listed;
+    win->epoch.listed = peer;
+    win->epoch.listed_count++;
 }
 
 int ompi_epoch_fence(MPI_Win win, int assertions)
 {
-    const char *open = open_access_or_exposure(win);
-    if (open)
-        return refuse(win, MPI_ERR_RMA_SYNC, open);
-    close_views(win);
-    win->epoch.fenced = !(assertions & MPI_MODE_NOSUCCEED);
-    win->epoch.fence_used = false;
+    int rc = check_closed(win, MPI_ERR_RMA_SYNC, OMPI_FENCING_WHILE_LOCKED);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    if (!ompi_epoch_is_passive(win)) {
+        ompi_epoch_close_views(win);
+        win->epoch.fenced = !(assertions & MPI_MODE_NOSUCCEED);
+        win->epoch.fence_used = false;
+    }
     return win->core.osc->fence(&win->core, assertions);
 }
 
@@ -145,8 +136,14 @@ int ompi_epoch_post(MPI_Win win, MPI_Group group, int assertions)
 static void set_started(MPI_Win win, bool started)
 {
     win->epoch.started = started;
-    for (int i = 0; i < win->epoch.targets.count; i++)
-        win->core.targets[win->epoch.targets.ranks[i]].started = started;
+    for (int i = 0; i < win->epoch.targets.count; i++) {
+        struct ompi_osc_peer *peer = ompi_osc_peer_of(&win->core, win->epoch.targets.ranks[i]);
+        peer->access.started = started;
+        if (started)
+            ompi_osc_open_view(peer, false);
+        else
+            ompi_osc_close_view(peer);
+    }
 }
 
 int ompi_epoch_start(MPI_Win win, MPI_Group group, int assertions)
@@ -164,7 +161,6 @@ int ompi_epoch_complete(MPI_Win win)
 {
     if (!win->epoch.started)
         return refuse(win, MPI_ERR_RMA_SYNC, "MPI_Win_start has not been called");
-    close_views(win);
     int rc = win->core.osc->complete(&win->core, win->epoch.targets);
     set_started(win, false);
     return rc;
@@ -184,47 +180,50 @@ int ompi_epoch_wait(MPI_Win win, int *ended)
 
 static OPAL_COLD int refuse_lock(MPI_Win win, int rank, int conflict_class)
 {
-    if (rank != OMPI_OSC_ALL_RANKS && OPAL_OBSERVE(win->core.targets[rank].lock))
+    if (rank != OMPI_OSC_ALL_RANKS && OPAL_OBSERVE(ompi_osc_peek(&win->core, rank)->access.lock))
         return ompi_fail(conflict_class, "rank %d's %s is locked already; call MPI_Win_unlock first", rank,
                          win->core.label);
     const char *open = open_access_or_fence(win);
     if (open)
         return refuse(win, conflict_class, open);
-    return refuse(win, MPI_ERR_RMA_SYNC, "the hint no_locks rules out passive-target epochs");
+    return refuse(win, MPI_ERR_RMA_SYNC,
+                  "the hint no_locks rules out passive-target epochs without MPI_MODE_NOCHECK");
 }
 
 int ompi_epoch_lock(MPI_Win win, int type, int rank, int assertions)
 {
-    struct ompi_osc_target *target = &win->core.targets[rank];
-    if (OPAL_UNLIKELY(!ompi_epoch_may_lock(win, target)))
+    struct ompi_osc_peer *peer = ompi_osc_peer_of(&win->core, rank);
+    if (OPAL_UNLIKELY(!ompi_epoch_may_lock(win, peer, assertions & MPI_MODE_NOCHECK)))
         return refuse_lock(win, rank, MPI_ERR_RMA_CONFLICT);
     if (win->epoch.fenced)
         win->epoch.fenced = false;
-    ompi_epoch_set_lock(win, target, type);
+    ompi_epoch_set_lock(win, peer, type);
     int rc = win->core.osc->lock(&win->core, rank, type, assertions);
-    ompi_osc_open_view(target);
+    ompi_osc_open_view(peer, true);
     return rc;
 }
 
 int ompi_epoch_unlock(MPI_Win win, int rank)
 {
-    struct ompi_osc_target *target = &win->core.targets[rank];
-    if (OPAL_UNLIKELY(!OPAL_OBSERVE(target->lock)))
+    struct ompi_osc_peer *peer = ompi_osc_peek(&win->core, rank);
+    if (OPAL_UNLIKELY(!OPAL_OBSERVE(peer->access.lock)))
         return refuse_without_lock(win, rank);
     int rc = win->core.osc->unlock(&win->core, rank);
-    ompi_osc_close_view(target);
-    ompi_epoch_set_lock(win, target, 0);
-    ompi_progress_if_due(OMPI_FLUSH_WEIGHT);
+    ompi_osc_close_view(peer);
+    ompi_epoch_set_lock(win, peer, 0);
+    ompi_progress_if_due(ompi_win_polls(win, rank));
     return rc;
 }
 
 int ompi_epoch_lock_all(MPI_Win win, int assertions)
 {
-    if (open_access_or_fence(win) || win->core.hints.no_locks)
+    if (!ompi_epoch_may_lock_all(win, assertions & MPI_MODE_NOCHECK))
         return refuse_lock(win, OMPI_OSC_ALL_RANKS, MPI_ERR_RMA_SYNC);
     win->epoch.fenced = false;
     OPAL_PUBLISH(win->epoch.locked_all, true);
-    return win->core.osc->lock(&win->core, OMPI_OSC_ALL_RANKS, MPI_LOCK_SHARED, assertions);
+    int rc = win->core.osc->lock(&win->core, OMPI_OSC_ALL_RANKS, MPI_LOCK_SHARED, assertions);
+    ompi_epoch_reopen_views(win);
+    return rc;
 }
 
 int ompi_epoch_unlock_all(MPI_Win win)
@@ -232,22 +231,40 @@ int ompi_epoch_unlock_all(MPI_Win win)
     if (!OPAL_OBSERVE(win->epoch.locked_all))
         return refuse(win, MPI_ERR_RMA_SYNC, "MPI_Win_lock_all has not been called");
     int rc = win->core.osc->unlock(&win->core, OMPI_OSC_ALL_RANKS);
-    close_views(win);
+    ompi_epoch_close_views(win);
     OPAL_PUBLISH(win->epoch.locked_all, false);
-    ompi_progress_if_due(OMPI_POLL_WEIGHT);
+    ompi_progress_if_due(win->core.gets_messages);
     return rc;
 }
 
-int ompi_epoch_refuse_flush(MPI_Win win, int rank)
+static OPAL_COLD int refuse_flush(MPI_Win win, int rank)
 {
-    if (rank == OMPI_OSC_ALL_RANKS)
-        return refuse(win, MPI_ERR_RMA_SYNC, "no lock is held; call MPI_Win_lock or MPI_Win_lock_all first");
-    return refuse_without_lock(win, rank);
+    return ompi_lenient_excuse(
+        OMPI_FLUSHING_WITHOUT_LOCK,
+        rank == OMPI_OSC_ALL_RANKS
+            ? refuse(win, MPI_ERR_RMA_SYNC, "no lock is held; call MPI_Win_lock or MPI_Win_lock_all first")
+            : refuse_without_lock(win, rank));
+}
+
+int ompi_epoch_flush(MPI_Win win, int rank, bool only_locally)
+{
+    struct ompi_osc_peer *peer = rank == OMPI_OSC_ALL_RANKS ? NULL : ompi_osc_peek(&win->core, rank);
+    bool locked = peer ? ompi_epoch_holds_lock(win, peer) : ompi_epoch_is_passive(win);
+    int rc = OPAL_LIKELY(locked) ? MPI_SUCCESS : refuse_flush(win, rank);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    rc = win->core.osc->flush(&win->core, rank, only_locally);
+    if (!only_locally)
+        ompi_win_thread.did = OMPI_DID_NOTHING;
+    if (locked && peer && peer != &ompi_osc_stranger)
+        ompi_epoch_open_view(win, peer);
+    ompi_progress_if_due(ompi_win_polls(win, rank));
+    return rc;
 }
 
 void ompi_epoch_sync(MPI_Win win)
 {
-    ompi_progress_if_due(OMPI_POLL_WEIGHT);
+    ompi_progress_if_due(true);
     if (win->core.osc->sync)
         win->core.osc->sync(&win->core);
     opal_full_fence();

@@ -1,10 +1,12 @@
 /* The epoch state machine: which synchronization and operations are allowed now. Each call checks the
  * order, changes the state and dispatches; one that is out of order changes nothing.
  *
- * A target's direct view is open only while an epoch allows operations on it. MPI_Win_lock opens it at
- * once. Other epochs leave that to the first operation, so their cost does not grow with the ranks. */
+ * A target's direct view is open only while an epoch allows operations on it. MPI_Win_lock and
+ * MPI_Win_start open it at once. Other epochs leave that to the first operation, so their cost does not grow
+ * with the ranks; but MPI_Win_lock_all opens the views that were used last, if they are few. */
 #pragma once
 
+#include "ompi/win/thread.h"
 #include "ompi/win/win.h"
 
 int ompi_epoch_fence(MPI_Win win, int assertions);
@@ -22,12 +24,12 @@ int ompi_epoch_unlock_all(MPI_Win win);
 void ompi_epoch_sync(MPI_Win win);
 
 /* For MPI_Win_free. */
-int ompi_epoch_check_closed(MPI_Win win);
+int ompi_epoch_close(MPI_Win win);
 void ompi_epoch_destroy(struct ompi_epoch *epoch);
 
-OPAL_INLINE bool ompi_epoch_holds_lock(MPI_Win win, int rank)
+OPAL_INLINE bool ompi_epoch_holds_lock(MPI_Win win, const struct ompi_osc_peer *peer)
 {
-    return OPAL_OBSERVE(win->epoch.locked_all) || OPAL_OBSERVE(win->core.targets[rank].lock);
+    return OPAL_OBSERVE(win->epoch.locked_all) || OPAL_OBSERVE(peer->access.lock);
 }
 
 OPAL_INLINE bool ompi_epoch_is_passive(MPI_Win win)
@@ -35,69 +37,74 @@ OPAL_INLINE bool ompi_epoch_is_passive(MPI_Win win)
     return OPAL_OBSERVE(win->epoch.locked_all) || OPAL_OBSERVE(win->epoch.locks);
 }
 
-OPAL_INLINE bool ompi_epoch_may_lock(MPI_Win win, const struct ompi_osc_target *target)
+OPAL_INLINE bool ompi_epoch_bars_locks(MPI_Win win, bool nocheck)
 {
-    return !(OPAL_OBSERVE(win->epoch.locked_all) | OPAL_OBSERVE(target->lock) | win->epoch.started |
-             win->epoch.fence_used | win->core.hints.no_locks);
+    return OPAL_OBSERVE(win->epoch.locked_all) | win->epoch.started | win->epoch.fence_used |
+           (win->core.hints.no_locks & !nocheck);
+}
+
+OPAL_INLINE bool ompi_epoch_may_lock(MPI_Win win, const struct ompi_osc_peer *peer, bool nocheck)
+{
+    return !(ompi_epoch_bars_locks(win, nocheck) | OPAL_OBSERVE(peer->access.lock));
+}
+
+OPAL_INLINE bool ompi_epoch_may_lock_all(MPI_Win win, bool nocheck)
+{
+    return !(ompi_epoch_bars_locks(win, nocheck) | OPAL_OBSERVE(win->epoch.locks));
 }
 
 /* `type` is 0 on unlocking. Threads may lock different targets at once, outside the guard. */
-OPAL_INLINE void ompi_epoch_set_lock(MPI_Win win, struct ompi_osc_target *target, int type)
+OPAL_INLINE void ompi_epoch_set_lock(MPI_Win win, struct ompi_osc_peer *peer, int type)
 {
-    OPAL_PUBLISH(target->lock, type);
+    OPAL_PUBLISH(peer->access.lock, type);
     if (OPAL_UNLIKELY(win->core.threaded))
         atomic_fetch_add(&win->epoch.locks, type ? 1 : -1);
     else
         OPAL_PUBLISH(win->epoch.locks, OPAL_OBSERVE(win->epoch.locks) + (type ? 1 : -1));
 }
 
-OPAL_COLD int ompi_epoch_refuse_operation(MPI_Win win, int rank, bool has_request);
-
-/* Whether an operation on `rank` may start now. */
-OPAL_INLINE bool ompi_epoch_allows_access(MPI_Win win, int rank, bool has_request)
+/* Whether an operation on `peer` may start now. */
+OPAL_INLINE bool ompi_epoch_allows_access(MPI_Win win, const struct ompi_osc_peer *peer)
 {
-    return OPAL_LIKELY(ompi_epoch_holds_lock(win, rank)) ||
-           (!has_request && (win->epoch.fenced || win->core.targets[rank].started));
+    return OPAL_LIKELY(ompi_epoch_holds_lock(win, peer)) || win->epoch.fenced || peer->access.started;
 }
 
-OPAL_INLINE int ompi_epoch_check_access(MPI_Win win, int rank, bool has_request)
+/* For one that may not. MPI_SUCCESS if it is to pass anyway. */
+OPAL_COLD int ompi_epoch_refuse_operation(MPI_Win win, int rank);
+
+void ompi_epoch_list_view(MPI_Win win, struct ompi_osc_peer *peer);
+
+/* After an operation or a flush on `peer`. Another thread may have ended the epoch while that waited. */
+OPAL_INLINE void ompi_epoch_open_view(MPI_Win win, struct ompi_osc_peer *peer)
 {
-    if (ompi_epoch_allows_access(win, rank, has_request))
-        return MPI_SUCCESS;
-    return ompi_epoch_refuse_operation(win, rank, has_request);
+    if (!OPAL_OBSERVE(peer->access.lock) && !peer->access.started) {
+        if (!OPAL_OBSERVE(win->epoch.locked_all) && !(win->epoch.fence_used = win->epoch.fenced))
+            return;
+        if (OPAL_UNLIKELY(!peer->access.listed))
+            ompi_epoch_list_view(win, peer);
+    }
+    ompi_osc_open_view(peer, ompi_epoch_holds_lock(win, peer));
 }
 
-/* After an operation on `rank` that was allowed. */
-void ompi_epoch_open_view(MPI_Win win, int rank);
-
-/* A program that polls a window must serve others too, so every so often a call that would not wait
- * runs all progress. Each takes its `weight` off this thread's countdown. */
-extern OPAL_HIDDEN OPAL_THREAD_LOCAL int ompi_progress_countdown;
-#define OMPI_FLUSH_WEIGHT 1
-#define OMPI_POLL_WEIGHT 8 /* for calls that are mostly made in polling loops */
-
-OPAL_INLINE bool ompi_progress_is_due(int weight)
+OPAL_INLINE void ompi_epoch_reopen_views(MPI_Win win)
 {
-    return OPAL_UNLIKELY((ompi_progress_countdown -= weight) < 0);
+    for (struct ompi_osc_peer *peer = win->epoch.listed; peer; peer = peer->access.next_listed)
+        ompi_osc_open_view(peer, true);
 }
 
-void ompi_progress_now(void);
-
-OPAL_INLINE void ompi_progress_if_due(int weight)
+OPAL_INLINE void ompi_epoch_close_views(MPI_Win win)
 {
-    if (ompi_progress_is_due(weight))
-        ompi_progress_now();
+    enum { MOST_KEPT = 16 };
+    bool kept = win->epoch.listed_count <= MOST_KEPT;
+    for (struct ompi_osc_peer *peer = win->epoch.listed; peer; peer = peer->access.next_listed) {
+        ompi_osc_close_view(peer);
+        peer->access.listed = kept;
+    }
+    if (!kept) {
+        win->epoch.listed = NULL;
+        win->epoch.listed_count = 0;
+    }
 }
-
-OPAL_COLD int ompi_epoch_refuse_flush(MPI_Win win, int rank);
 
 /* `rank` may be OMPI_OSC_ALL_RANKS. */
-OPAL_INLINE int ompi_epoch_flush(MPI_Win win, int rank, bool only_locally)
-{
-    if (OPAL_UNLIKELY(rank == OMPI_OSC_ALL_RANKS ? !ompi_epoch_is_passive(win)
-                                                 : !ompi_epoch_holds_lock(win, rank)))
-        return ompi_epoch_refuse_flush(win, rank);
-    int rc = win->core.osc->flush(&win->core, rank, only_locally);
-    ompi_progress_if_due(OMPI_FLUSH_WEIGHT);
-    return rc;
-}
+int ompi_epoch_flush(MPI_Win win, int rank, bool only_locally);

@@ -3,13 +3,9 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/request/request.h"
 #include "ompi/win/epoch.h"
+#include "ompi/win/request.h"
 
 #include <inttypes.h>
-
-OPAL_INLINE bool has_origin(const struct ompi_operation *operation)
-{
-    return operation->action != OMPI_RMA_GET && !(operation->fetches && operation->op == MPI_NO_OP);
-}
 
 OPAL_INLINE struct ompi_buffer buffer_of(const struct ompi_operand *operand)
 {
@@ -66,12 +62,12 @@ OPAL_INLINE int check_types(const struct ompi_operation *operation)
 {
     const struct ompi_operand *target = &operation->target;
     int rc = check_type(target, "target");
-    if (rc == MPI_SUCCESS && has_origin(operation))
+    if (rc == MPI_SUCCESS && ompi_operation_has_origin(operation))
         rc = check_type(&operation->origin, "origin");
     const char *result_role = operation->action == OMPI_RMA_GET ? "origin" : "result";
     if (rc == MPI_SUCCESS && operation->fetches)
         rc = check_type(&operation->result, result_role);
-    if (rc == MPI_SUCCESS && has_origin(operation))
+    if (rc == MPI_SUCCESS && ompi_operation_has_origin(operation))
         rc = check_match(operation, &operation->origin, "origin", target, "target");
     if (rc == MPI_SUCCESS && operation->fetches)
         rc = check_match(operation, target, "target", &operation->result, result_role);
@@ -102,7 +98,8 @@ OPAL_INLINE int check_op(const struct ompi_operation *operation)
 
 OPAL_INLINE int check_buffers(const struct ompi_operation *operation)
 {
-    int rc = has_origin(operation) ? ompi_buffer_check(buffer_of(&operation->origin)) : MPI_SUCCESS;
+    int rc =
+        ompi_operation_has_origin(operation) ? ompi_buffer_check(buffer_of(&operation->origin)) : MPI_SUCCESS;
     if (rc == MPI_SUCCESS && operation->fetches)
         rc = ompi_buffer_check(buffer_of(&operation->result));
     if (rc == MPI_SUCCESS && operation->action == OMPI_RMA_COMPARE_AND_SWAP && !operation->compare)
@@ -112,7 +109,7 @@ OPAL_INLINE int check_buffers(const struct ompi_operation *operation)
 
 OPAL_INLINE int check_arguments(MPI_Win win, const struct ompi_operation *operation)
 {
-    int rc = has_origin(operation) ? check_count(&operation->origin, "origin") : MPI_SUCCESS;
+    int rc = ompi_operation_has_origin(operation) ? check_count(&operation->origin, "origin") : MPI_SUCCESS;
     if (rc == MPI_SUCCESS)
         rc = check_count(&operation->result, operation->action == OMPI_RMA_GET ? "origin" : "result");
     if (rc == MPI_SUCCESS)
@@ -123,7 +120,7 @@ OPAL_INLINE int check_arguments(MPI_Win win, const struct ompi_operation *operat
         rc = check_types(operation);
     if (rc == MPI_SUCCESS && operation->action == OMPI_RMA_ACCUMULATE)
         rc = check_op(operation);
-    if (rc == MPI_SUCCESS && operation->disp < 0 && !win->core.regions)
+    if (rc == MPI_SUCCESS && operation->disp < 0 && win->core.flavor != MPI_WIN_FLAVOR_DYNAMIC)
         rc = ompi_fail(MPI_ERR_DISP, "the displacement is %td, but must be 0 or more", operation->disp);
     if (rc == MPI_SUCCESS && operation->rank != MPI_PROC_NULL)
         rc = check_buffers(operation);
@@ -133,8 +130,8 @@ OPAL_INLINE int check_arguments(MPI_Win win, const struct ompi_operation *operat
 static OPAL_COLD int refuse_range(MPI_Win win, const struct ompi_operation *operation,
                                   const struct ompi_rma *rma)
 {
-    const struct ompi_osc_target *target = &win->core.targets[operation->rank];
-    if (win->core.regions)
+    const struct ompi_osc_peer *target = ompi_osc_peek(&win->core, operation->rank);
+    if (win->core.flavor == MPI_WIN_FLAVOR_DYNAMIC)
         return ompi_fail(MPI_ERR_RMA_RANGE,
                          "address %#tx lies outside the memory that rank %d has attached to its %s",
                          operation->disp, operation->rank, win->core.label);
@@ -142,23 +139,23 @@ static OPAL_COLD int refuse_range(MPI_Win win, const struct ompi_operation *oper
         return ompi_fail(MPI_ERR_RMA_RANGE,
                          "%lld elements at displacement %td, in units of %" PRIu64
                          " bytes, lie outside rank %d's %" PRIu64 "-byte %s",
-                         operation->target.count, operation->disp, target->disp_unit, operation->rank,
+                         operation->target.count, operation->disp, target->view.disp_unit, operation->rank,
                          target->size, win->core.label);
     return ompi_fail(
         MPI_ERR_RMA_RANGE, "bytes %" PRId64 "..%" PRId64 " lie outside rank %d's %" PRIu64 "-byte %s",
         (int64_t)rma->low, (int64_t)rma->high - 1, operation->rank, target->size, win->core.label);
 }
 
-OPAL_INLINE int locate(MPI_Win win, const struct ompi_operation *operation, struct ompi_rma *rma)
+OPAL_INLINE int locate(MPI_Win win, const struct ompi_osc_peer *target,
+                       const struct ompi_operation *operation, struct ompi_rma *rma)
 {
-    const struct ompi_osc_target *target = &win->core.targets[operation->rank];
     MPI_Datatype type = operation->target.type;
     int64_t offset;
     rma->low = rma->high = 0;
-    if (OPAL_UNLIKELY(__builtin_mul_overflow(operation->disp, (int64_t)target->disp_unit, &offset) ||
+    if (OPAL_UNLIKELY(__builtin_mul_overflow(operation->disp, (int64_t)target->view.disp_unit, &offset) ||
                       !ompi_osc_span(offset, operation->target.count, type->extent, type->true_lb,
                                      type->true_lb + type->true_extent, &rma->low, &rma->high) ||
-                      (rma->high > target->size && !win->core.regions)))
+                      (rma->high > target->size && win->core.flavor != MPI_WIN_FLAVOR_DYNAMIC)))
         return refuse_range(win, operation, rma);
     rma->target = ompi_buffer_of((void *)(uintptr_t)offset, operation->target.count, type);
     return MPI_SUCCESS;
@@ -172,45 +169,72 @@ static OPAL_NOINLINE int transfer_in_two(MPI_Win win, struct ompi_rma *rma)
     front.request = NULL;
     int rc = front.bytes ? win->core.osc->transfer(&win->core, &front) : MPI_SUCCESS;
     rma->bytes -= rma->skip;
-    rma->origin.type = NULL;
+    rma->origin = (struct ompi_buffer){0};
+    rma->dense = false;
     rma->op = MPI_NO_OP;
     return rc == MPI_SUCCESS ? win->core.osc->transfer(&win->core, rma) : rc;
+}
+
+OPAL_INLINE int transfer(MPI_Win win, struct ompi_rma *rma)
+{
+    if (OPAL_UNLIKELY(rma->origin.type && ompi_buffer_bytes(rma->origin) < rma->bytes))
+        return transfer_in_two(win, rma);
+    return win->core.osc->transfer(&win->core, rma);
+}
+
+/* Another thread may free the caller's datatypes while the component waits. */
+static OPAL_NOINLINE int transfer_among_threads(MPI_Win win, struct ompi_rma *rma)
+{
+    MPI_Datatype types[] = {rma->target.type, rma->origin.type ?: MPI_BYTE, rma->result.type ?: MPI_BYTE};
+    for (size_t i = 0; i < OPAL_COUNT_OF(types); i++)
+        ompi_datatype_retain(types[i]);
+    int rc = transfer(win, rma);
+    for (size_t i = 0; i < OPAL_COUNT_OF(types); i++)
+        ompi_datatype_release(types[i]);
+    return rc;
 }
 
 static int operate(MPI_Win win, const struct ompi_operation *operation, MPI_Request request)
 {
     int rc = ompi_checking() ? check_arguments(win, operation) : MPI_SUCCESS;
-    bool nobody = operation->rank == MPI_PROC_NULL;
-    if (rc == MPI_SUCCESS && !nobody)
-        rc = ompi_epoch_check_access(win, operation->rank, request != NULL);
     if (OPAL_UNLIKELY(rc != MPI_SUCCESS))
+        return rc;
+    struct ompi_osc_peer *peer =
+        operation->rank == MPI_PROC_NULL ? NULL : ompi_osc_peer_of(&win->core, operation->rank);
+    bool in_epoch = !peer || ompi_epoch_allows_access(win, peer);
+    if (OPAL_UNLIKELY(!in_epoch) && (rc = ompi_epoch_refuse_operation(win, operation->rank)))
         return rc;
 
     struct ompi_rma rma;
-    rma.bytes = nobody ? 0 : bytes_of(operation->fetches ? &operation->target : &operation->origin);
+    rma.bytes = peer ? bytes_of(operation->fetches ? &operation->target : &operation->origin) : 0;
     if (OPAL_UNLIKELY(!rma.bytes)) {
         if (request)
             ompi_request_complete(request, MPI_SUCCESS);
         return MPI_SUCCESS;
     }
-    rc = locate(win, operation, &rma);
+    rc = locate(win, peer, operation, &rma);
     if (OPAL_UNLIKELY(rc != MPI_SUCCESS))
         return rc;
     rma.action = operation->action;
     rma.rank = operation->rank;
-    rma.origin = has_origin(operation) ? buffer_of(&operation->origin) : (struct ompi_buffer){0};
+    rma.origin =
+        ompi_operation_has_origin(operation) ? buffer_of(&operation->origin) : (struct ompi_buffer){0};
     rma.result = buffer_of(&operation->result);
+    rma.dense = rma.target.type->dense_size && (!rma.origin.type || rma.origin.type->dense_size) &&
+                (!rma.result.type || rma.result.type->dense_size);
     rma.skip = 0;
     rma.op = operation->op;
     rma.compare = operation->compare;
     rma.request = request;
-    if (OPAL_UNLIKELY(rma.origin.type && ompi_buffer_bytes(rma.origin) < rma.bytes))
-        rc = transfer_in_two(win, &rma);
-    else
-        rc = win->core.osc->transfer(&win->core, &rma);
-    if (rc == MPI_SUCCESS)
-        ompi_epoch_open_view(win, operation->rank);
-    return rc;
+    rc = OPAL_UNLIKELY(win->core.threaded) ? transfer_among_threads(win, &rma) : transfer(win, &rma);
+    ompi_win_thread.did |= rma.action == OMPI_RMA_GET ? OMPI_DID_LOADS_OR_ATOMICS : OMPI_DID_STORES;
+    if (OPAL_UNLIKELY(rc != MPI_SUCCESS))
+        return rc;
+    /* No later call would complete it. Its request, if any, is then past failing. */
+    if (OPAL_UNLIKELY(!in_epoch))
+        return win->core.osc->flush(&win->core, operation->rank, false);
+    ompi_epoch_open_view(win, peer);
+    return MPI_SUCCESS;
 }
 
 int ompi_win_operate(MPI_Win win, const struct ompi_operation *operation)
@@ -222,13 +246,16 @@ int ompi_win_operate_with_request(MPI_Win win, const struct ompi_operation *oper
 {
     if (ompi_checking() && !request)
         return ompi_fail(MPI_ERR_REQUEST, "request is a null pointer");
-    MPI_Request made = ompi_request_new_plain();
+    MPI_Request made = ompi_win_request_new(win, operation->rank);
     int rc = operate(win, operation, made);
     if (rc != MPI_SUCCESS) {
         ompi_request_destroy(made);
         return rc;
     }
-    *request = made;
-    ompi_progress_if_due(OMPI_FLUSH_WEIGHT);
+    if (OPAL_UNLIKELY(!ompi_epoch_is_passive(win)) && operation->rank != MPI_PROC_NULL)
+        ompi_osc_mention("makes a request outside a passive-target epoch",
+                         "the standard allows that only under MPI_Win_lock or MPI_Win_lock_all");
+    *request = ompi_win_request_settle(made);
+    ompi_progress_if_due(ompi_win_polls(win, operation->rank));
     return MPI_SUCCESS;
 }

@@ -21,5 +21,10 @@ struct ompi_operation {
     const void *compare;
 };
 
+OPAL_INLINE bool ompi_operation_has_origin(const struct ompi_operation *operation)
+{
+    return operation->action != OMPI_RMA_GET && !(operation->fetches && operation->op == MPI_NO_OP);
+}
+
 int ompi_win_operate(MPI_Win win, const struct ompi_operation *operation);
 int ompi_win_operate_with_request(MPI_Win win, const struct ompi_operation *operation, MPI_Request *request);

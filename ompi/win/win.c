@@ -66,6 +66,8 @@ int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *
     MPI_Win win = opal_calloc(1, sizeof *win);
     win->core = (struct ompi_osc_window){.direct_size = comm->size,
                                          .comm = comm,
+                                         .id = comm->context,
+                                         .internal = request->internal,
                                          .rank = comm->rank,
                                          .size = comm->size,
                                          .flavor = request->flavor,
@@ -84,21 +86,30 @@ int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *
         return rc;
     }
     win->narrow_disp_unit = request->disp_unit <= INT_MAX ? (int)request->disp_unit : MPI_UNDEFINED;
-    win->errhandler = MPI_ERRORS_ARE_FATAL;
+    win->errhandler = request->internal ? MPI_ERRORS_RETURN : MPI_ERRORS_ARE_FATAL;
     ompi_errhandler_retain(win->errhandler);
     win->f_handle = opal_handles_add(&windows, win);
     *result = win;
     return MPI_SUCCESS;
 }
 
+int ompi_win_allocate_internal(MPI_Comm comm, MPI_Aint bytes, void **base, MPI_Win *win)
+{
+    struct ompi_win_request request = {MPI_WIN_FLAVOR_ALLOCATE, NULL, bytes, 1, MPI_INFO_NULL, comm, true};
+    int rc = ompi_win_create(&request, MPI_SUCCESS, win);
+    if (rc == MPI_SUCCESS)
+        *base = (*win)->core.base;
+    return rc;
+}
+
 int ompi_win_free(MPI_Win *handle)
 {
     MPI_Win win = *handle;
-    int rc = ompi_epoch_check_closed(win);
+    int rc = ompi_epoch_close(win);
     if (rc == MPI_SUCCESS)
         rc = ompi_attributes_delete_all(&win->attributes, win);
     /* A late error is raised while the window is still there to take it. */
-    if (rc == MPI_SUCCESS && win->core.regions && OPAL_OBSERVE(win->core.unsettled))
+    if (rc == MPI_SUCCESS && win->core.flavor == MPI_WIN_FLAVOR_DYNAMIC && OPAL_OBSERVE(win->core.busy_peers))
         rc = win->core.osc->flush(&win->core, OMPI_OSC_ALL_RANKS, false);
     if (rc != MPI_SUCCESS)
         return rc;

@@ -13,7 +13,8 @@ struct ompi_epoch {
     bool fence_used;   /* and one has come since */
     bool started, posted;
     struct ompi_osc_ranks targets, origins; /* of start and post */
-    struct ompi_osc_ranks opened;           /* the views to close when the epoch ends */
+    struct ompi_osc_peer *listed;
+    int listed_count;
 };
 
 struct ompi_win_t {
@@ -36,11 +37,14 @@ struct ompi_win_request {
     MPI_Aint bytes, disp_unit;
     MPI_Info info;
     MPI_Comm comm;
+    bool internal;
 };
 
 /* Collective. `error` is this rank's failure so far: it still takes part, so that nobody hangs. */
 int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *win);
 int ompi_win_free(MPI_Win *win);
+/* Collective: a window for the library's own use, which returns its errors and which no layer sees. */
+int ompi_win_allocate_internal(MPI_Comm comm, MPI_Aint bytes, void **base, MPI_Win *win);
 
 void ompi_win_set_name(MPI_Win win, const char *name);
 /* NULL for an unknown handle. */
@@ -48,6 +52,12 @@ MPI_Win ompi_win_f2c(MPI_Fint handle);
 
 /* False unless `keyval` is one of the predefined window keys. */
 bool ompi_win_predefined_attr(MPI_Win win, int keyval, void **c_value, MPI_Aint *fortran_value);
+
+/* Whether a call about `rank`, or all ranks, looks at memory that others can write only with our help. */
+OPAL_INLINE bool ompi_win_polls(MPI_Win win, int rank)
+{
+    return win->core.gets_messages && (rank == win->core.rank || rank == OMPI_OSC_ALL_RANKS);
+}
 
 /* MPI_ERR_RANK unless `rank` is in the window's group or is MPI_PROC_NULL. */
 OPAL_COLD int ompi_win_reject_rank(MPI_Win win, int rank);

@@ -32,16 +32,26 @@ struct opal_answer {
     char text[1024];    /* a line for each thread, as far as they fit */
 };
 
+struct opal_hazard_slot {
+    _Alignas(OPAL_CACHE_LINE) _Atomic uintptr_t object;
+};
+
 struct opal_proc {
     _Alignas(128) struct opal_bell doorbell; /* wakes application threads that wait in MPI */
     struct opal_bell helper_bell;            /* wakes the helper thread */
     _Alignas(128) _Atomic int attending;     /* a hint: threads now waiting in MPI */
-    _Alignas(128) _Atomic int state;         /* enum opal_rank_state */
+    _Atomic bool polling;            /* a hint: a thread keeps coming back into MPI, to look at its memory */
+    _Alignas(128) _Atomic int state; /* enum opal_rank_state */
     int pid;
     uint64_t nonce, nonce_address; /* reading one at the other proves that `pid` is this rank */
     uint32_t modex_bytes;
     char modex[OPAL_MODEX_BYTES]; /* opal_pm_exchange, under our own mpirun */
     struct opal_answer answer;
+    /* The segment offset of a list that explains this rank's locks to others, and a spinlock over it. */
+    uint64_t lock_list;
+    _Atomic uint32_t lock_list_busy;
+    _Atomic uint64_t hazards_claimed; /* see opal/wait/hazard.h */
+    struct opal_hazard_slot hazards[64];
 };
 
 struct opal_proc_table {
@@ -53,6 +63,7 @@ struct opal_proc_table {
     _Atomic uint32_t question;       /* of the latest status query */
     _Atomic uint64_t promised_bytes; /* granted to ranks but not yet touched */
     _Atomic uint64_t notices;        /* a bit for each that a rank has taken on to print */
+    _Atomic bool lacks_node_fence;
     struct opal_proc procs[];
 };
 

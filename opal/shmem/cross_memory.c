@@ -5,6 +5,7 @@
 #include "opal/shmem/route.h"
 #include "opal/transport/transport.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -41,7 +42,8 @@ static bool copy(copy_call *call, int rank, char *local, uint64_t remote, size_t
         struct iovec here = {local, bytes}, there = {(void *)(uintptr_t)remote, bytes};
         ssize_t done = call(opal_proc_of(rank)->pid, &here, 1, &there, 1, 0);
         if (done <= 0) {
-            reach_of_proc[opal_job.local_rank_of[rank]] = REFUSED;
+            if (errno != EFAULT)
+                reach_of_proc[opal_job.local_rank_of[rank]] = REFUSED;
             return false;
         }
         local += done;

@@ -10,6 +10,7 @@ void opal_cross_memory_finalize(void);
 /* Probed once for each peer, which must have finished its own init. */
 bool opal_cross_memory_reaches(int rank);
 
-/* Any size. After a refusal these return false, as opal_cross_memory_reaches does from then on. */
+/* Any size. False for an address that is not mapped, and after a refusal, which opal_cross_memory_reaches
+ * remembers. */
 bool opal_cross_memory_read(int rank, void *local, uint64_t remote, size_t bytes);
 bool opal_cross_memory_write(int rank, uint64_t remote, const void *local, size_t bytes);

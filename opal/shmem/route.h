@@ -8,7 +8,7 @@
 
 enum opal_route { OPAL_ROUTE_RING, OPAL_ROUTE_ATTACH };
 /* Each has its own history, as each uses the routes in its own way. */
-enum opal_route_user { OPAL_ROUTING_MESSAGES, OPAL_ROUTING_RMA, OPAL_ROUTE_USERS };
+enum opal_route_user { OPAL_ROUTING_MESSAGES, OPAL_ROUTING_COPIES, OPAL_ROUTE_USERS };
 
 /* `peer` is a world rank on this node, and `bytes` is not 0. */
 enum opal_route opal_route_choose(enum opal_route_user user, int peer, size_t bytes);

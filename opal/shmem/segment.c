@@ -120,3 +120,8 @@ void opal_segment_discard(uint64_t offset, size_t bytes)
 {
     fallocate(opal_job.segment_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)bytes);
 }
+
+const char *opal_segment_failure(void)
+{
+    return "the address space is exhausted (see ulimit -v)";
+}

@@ -25,5 +25,8 @@ static inline uint64_t opal_segment_ring(int local_rank)
 void *opal_segment_map(uint64_t offset, size_t bytes);
 void opal_segment_unmap(uint64_t offset, size_t bytes);
 
+/* Ends a message about the latest failure to allocate or map. */
+const char *opal_segment_failure(void);
+
 /* Gives whole pages back to the system; they read as zero afterwards. */
 void opal_segment_discard(uint64_t offset, size_t bytes);

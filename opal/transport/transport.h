@@ -13,13 +13,26 @@ enum opal_am_tag {
     OPAL_AM_P2P_OFFER,
     OPAL_AM_P2P_CONTROL,
     OPAL_AM_P2P_DATA,
-    OPAL_AM_RMA_REQUEST, /* served even while the receiver computes */
-    OPAL_AM_RMA_REPLY,
-    OPAL_AM_RMA_KEYS,
+    OPAL_AM_REQUEST,
+    OPAL_AM_REPLY,
+    OPAL_AM_COPY_REQUEST,
+    OPAL_AM_COPY_REPLY,
+    OPAL_AM_KEYS,
     OPAL_AM_CHECK,
     OPAL_AM_NOTICE,
     OPAL_AM_TAGS
 };
+
+/* Requests are served, and their replies sent, even while the application computes. */
+static inline bool opal_am_is_request(enum opal_am_tag tag)
+{
+    return tag == OPAL_AM_REQUEST || tag == OPAL_AM_COPY_REQUEST;
+}
+
+static inline bool opal_am_is_reply(enum opal_am_tag tag)
+{
+    return tag == OPAL_AM_REPLY || tag == OPAL_AM_COPY_REPLY;
+}
 
 #define OPAL_SMALLEST_FILL 4096
 
@@ -66,6 +79,18 @@ struct opal_endpoint *opal_endpoint_open(int rank);
 static inline struct opal_endpoint *opal_endpoint_of(int rank)
 {
     return OPAL_LIKELY(opal_endpoints[rank]) ? opal_endpoints[rank] : opal_endpoint_open(rank);
+}
+
+/* A hint that needs no guard: where the next message from this node will show, and as what. */
+struct opal_inbox_hint {
+    const _Atomic uint32_t *_Atomic stamp;
+    _Atomic uint32_t awaited;
+};
+extern OPAL_HIDDEN struct opal_inbox_hint opal_inbox_hint;
+
+OPAL_INLINE bool opal_transport_has_mail(void)
+{
+    return OPAL_OBSERVE(*OPAL_OBSERVE(opal_inbox_hint.stamp)) == OPAL_OBSERVE(opal_inbox_hint.awaited);
 }
 
 /* Whether the job has tried to start UCX. The same on every rank. */

@@ -1,6 +1,6 @@
 /* The guard: one recursive lock over all of the library's private state.
  *
- * Every call but the direct RMA paths runs between enter and leave. The lock is real only once a
+ * Every call but the direct paths runs between enter and leave. The lock is real only once a
  * second thread may come in (MPI_THREAD_MULTIPLE, or a helper thread). Waiting lets go of it, so
  * state may change across any wait, and nowhere else. */
 #pragma once

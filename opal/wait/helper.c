@@ -20,6 +20,8 @@ pthread_t opal_helper_spawn(void *(*body)(void *))
     opal_guard_enable(false);
     sigset_t all, before;
     sigfillset(&all);
+    sigdelset(&all, SIGSEGV); /* or its own faults would reach no handler */
+    sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
     int error = pthread_create(&thread, NULL, body, NULL);
@@ -50,10 +52,13 @@ static void *serve(void *unused)
         uint32_t rings = opal_bell_arm(bell);
         bool quiet = opal_progress_in_helper();
         opal_guard_unlock();
-        if (quiet)
+        if (quiet) {
             opal_bell_sleep(bell, rings, 0);
-        else if (atomic_load(&opal_guard_contenders) || opal_job.oversubscribed)
+            /* Somebody has waited in vain for the application. */
+            OPAL_PUBLISH(opal_job.proc->polling, false);
+        } else if (atomic_load(&opal_guard_contenders) || opal_job.oversubscribed) {
             sched_yield();
+        }
         opal_guard_lock();
     }
     opal_guard_unlock();

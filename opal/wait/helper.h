@@ -1,11 +1,12 @@
-/* Helper threads, which serve one-sided requests while the application computes. */
+/* Helper threads, which serve other ranks' requests while the application computes. */
 #pragma once
 
 #include "opal/wait/wait.h"
 
 #include <pthread.h>
 
-/* Starts a thread that takes no signals and is free of the rank's core binding. Enables the guard. */
+/* Starts a thread that takes no signals but its own faults, and is free of the rank's core binding. Enables
+ * the guard. */
 pthread_t opal_helper_spawn(void *(*body)(void *));
 /* Lets go of the guard while it waits. */
 void opal_helper_join(pthread_t thread);

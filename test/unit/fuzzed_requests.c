@@ -4,7 +4,7 @@
 #include "check.h"
 #include "random.h"
 
-#include "ompi/mca/osc/base/channel.h"
+#include "ompi/mca/osc/pt2pt/channel.h"
 #include "ompi/win/win.h"
 
 #include <sys/mman.h>
@@ -29,7 +29,7 @@ static void *reserve(struct opal_endpoint *to, size_t bytes)
 static void commit(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes)
 {
     (void)to;
-    CHECK(tag == OPAL_AM_RMA_REPLY && bytes >= sizeof(struct osc_reply));
+    CHECK(tag == OPAL_AM_REPLY && bytes >= sizeof(struct osc_reply));
 }
 
 static bool within(const char *data, size_t bytes, const char *region)
@@ -60,13 +60,15 @@ static void append(const void *data, size_t bytes)
 static void append_layout(int slot)
 {
     const struct ompi_layout *layout = types[slot]->layout;
-    struct osc_entry entry = {.bytes = layout->bytes, .action = OSC_DEFINE_LAYOUT, .layout = slot + 1};
+    struct osc_entry entry = {
+        .bytes = layout->bytes, .action = OSC_DEFINE_LAYOUT, .is_fragment = true, .layout = slot + 1};
     append(&entry, sizeof entry);
+    append(&(struct osc_fragment){.count = layout->bytes}, sizeof(struct osc_fragment));
     append(layout, layout->bytes);
 }
 
 /* Returns how much it fetches. Most lie near an end of a region, on either side. */
-static size_t append_operation(const struct ompi_osc_window *window)
+static size_t append_operation(const struct osc_channel *channel)
 {
     struct osc_entry entry = {.action = random_in(OMPI_RMA_PUT, OMPI_RMA_COMPARE_AND_SWAP),
                               .bytes = one_in(30) ? 4096 : random_in(1, 64),
@@ -84,7 +86,7 @@ static size_t append_operation(const struct ompi_osc_window *window)
     struct osc_fragment fragment = {.position = one_in(2) ? 0 : random_in(0, 40)};
     size_t unit = entry.layout ? types[entry.layout - 1]->layout->size : 1;
     fragment.count = (fragment.position + entry.bytes + unit - 1) / unit;
-    if (window->regions)
+    if (channel->route.peer->module->regions)
         entry.offset = (uintptr_t)(one_in(2) ? low_room : high_room + GUARD_BYTES);
     entry.offset += one_in(2) ? random_in(-8, 200) : REGION_BYTES - entry.bytes - random_in(-8, 200);
     append(&entry, sizeof entry);
@@ -92,18 +94,19 @@ static size_t append_operation(const struct ompi_osc_window *window)
         append(&fragment, sizeof fragment);
     for (size_t at = 0; at < osc_payload_bytes(&entry); at += 8)
         append(&(uint64_t){random_bits()}, 8);
-    return osc_fetched_bytes(window, &entry);
+    return osc_fetched_bytes(channel, &entry);
 }
 
-static void make_request(const struct osc_module *module)
+static void make_request(const struct osc_channel *channel)
 {
-    struct osc_request header = {.module = module->id, .flags = one_in(8) ? random_bits() : OSC_REPLY};
+    struct osc_request header = {.window = channel->window_id,
+                                 .flags = one_in(8) ? random_bits() : OSC_REPLY};
     request_bytes = sizeof header;
     for (long left = random_in(1, 3); left; left--)
         if (one_in(6))
             append_layout((int)random_in(0, LENGTH_OF(types) - 1));
         else
-            header.fetched_bytes += append_operation(module->window);
+            header.fetched_bytes += append_operation(channel);
     memcpy(request, &header, sizeof header);
     while (one_in(3)) {
         size_t at = random_in(0, (long)request_bytes - 1);
@@ -121,10 +124,11 @@ static void fuzz(MPI_Win win, long rounds)
     static const struct opal_transport transport = {
         .name = "fuzz", .max_message = 32 << 10, .reserve = reserve, .commit = commit, .send = send};
     struct opal_endpoint origin = {.transport = &transport};
-    osc_channel_to(win->core.module, 0)->endpoint = &origin;
+    struct osc_channel *channel = osc_channel_to(osc_peer_of(&win->core, 0));
+    channel->endpoint = &origin;
     long served = 0;
     for (long round = 0; round < rounds; round++) {
-        make_request(win->core.module);
+        make_request(channel);
         char *message = memcpy(request_room + ROOM - osc_padded(request_bytes), request, request_bytes);
         served += osc_serve_request(&origin, message, request_bytes);
         for (int i = 0; i < GUARD_BYTES; i++)

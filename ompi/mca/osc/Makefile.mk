@@ -1,9 +1,13 @@
-libmpi_la_SOURCES += ompi/mca/osc/base/active.c ompi/mca/osc/base/apply.c ompi/mca/osc/base/bulk.c \
-    ompi/mca/osc/base/channel.c ompi/mca/osc/base/create.c ompi/mca/osc/base/describe.c \
-    ompi/mca/osc/base/encode.c ompi/mca/osc/base/entries.c ompi/mca/osc/base/explain.c \
-    ompi/mca/osc/base/framework.c ompi/mca/osc/base/passive.c ompi/mca/osc/base/reach_in.c \
-    ompi/mca/osc/base/region_tree.c ompi/mca/osc/base/regions.c ompi/mca/osc/base/select.c \
-    ompi/mca/osc/base/serve.c ompi/mca/osc/base/transfer.c ompi/mca/osc/pt2pt/pt2pt.c ompi/mca/osc/sm/sm.c
+libmpi_la_SOURCES += ompi/mca/osc/base/active.c ompi/mca/osc/base/apply.c ompi/mca/osc/base/create.c \
+    ompi/mca/osc/base/explain.c ompi/mca/osc/base/faults.c ompi/mca/osc/base/framework.c \
+    ompi/mca/osc/base/lock_all.c ompi/mca/osc/base/passive.c ompi/mca/osc/base/peers.c \
+    ompi/mca/osc/base/region_tree.c ompi/mca/osc/base/regions.c ompi/mca/osc/base/routes.c \
+    ompi/mca/osc/base/select.c ompi/mca/osc/base/stripes.c
+libmpi_la_SOURCES += ompi/mca/osc/pt2pt/channel.c ompi/mca/osc/pt2pt/encode.c ompi/mca/osc/pt2pt/entries.c \
+    ompi/mca/osc/pt2pt/pt2pt.c ompi/mca/osc/pt2pt/serve.c ompi/mca/osc/pt2pt/synchronize.c \
+    ompi/mca/osc/pt2pt/take_back.c
+libmpi_la_SOURCES += ompi/mca/osc/sm/attach.c ompi/mca/osc/sm/bulk.c ompi/mca/osc/sm/memory.c \
+    ompi/mca/osc/sm/route.c ompi/mca/osc/sm/sm.c
 
 libmpi_la_SOURCES += ompi/mca/osc/check/accesses.c ompi/mca/osc/check/check.c ompi/mca/osc/check/clock.c \
     ompi/mca/osc/check/conflicts.c ompi/mca/osc/check/exchange.c ompi/mca/osc/check/findings.c \

@@ -3,7 +3,8 @@
  * Anyone may take a free lock, so a waiter that has lost its core holds nobody up. But a waiter that
  * runs out of patience writes the time its wait began into the word. Only the oldest such claim
  * stands, and nobody younger gets the lock until its owner has had it, so nobody starves.
- * An impatient waiter also sets SLEEPERS; whoever clears that bit wakes them all. */
+ * An impatient waiter also sets SLEEPERS; whoever clears that bit wakes them all.
+ * FLAGGED says that there may be readers who are not counted in the word (base/lock_all.c). */
 #pragma once
 
 #include "opal/base/compiler.h"
@@ -14,14 +15,15 @@ typedef _Atomic uint64_t osc_lock_word;
 #define OSC_LOCK_WRITER (UINT64_C(1) << 22)
 #define OSC_LOCK_HOLDERS (2 * OSC_LOCK_WRITER - 1)
 #define OSC_LOCK_SLEEPERS (UINT64_C(1) << 23)
-#define OSC_LOCK_CLAIM (~UINT64_C(0) << 24)
+#define OSC_LOCK_FLAGGED (UINT64_C(1) << 24)
+#define OSC_LOCK_CLAIM (~UINT64_C(0) << 25)
 
 enum osc_lock_outcome { OSC_LOCK_BUSY, OSC_LOCK_TAKEN, OSC_LOCK_TAKEN_WAKE_OTHERS };
 
 /* A time as a claim: microseconds, wrapping, and never 0. */
 OPAL_INLINE uint64_t osc_lock_claim_at(uint64_t ns)
 {
-    return (ns >> 10 | 1) << 24;
+    return (ns >> 10 | 1) << 25;
 }
 
 /* `since` is 0 for a patient waiter, else its claim, the same in every attempt until one succeeds. */
@@ -33,7 +35,7 @@ OPAL_INLINE enum osc_lock_outcome osc_lock_try(osc_lock_word *lock, bool exclusi
         bool our_turn = !claim || (since && (int64_t)(claim - since) >= 0);
         if (our_turn && !(seen & (exclusive ? OSC_LOCK_HOLDERS : OSC_LOCK_WRITER))) {
             bool ends_claim = since && claim == since;
-            uint64_t kept = ends_claim ? seen & OSC_LOCK_HOLDERS : seen;
+            uint64_t kept = ends_claim ? seen & (OSC_LOCK_HOLDERS | OSC_LOCK_FLAGGED) : seen;
             if (atomic_compare_exchange_weak(lock, &seen,
                                              kept + (exclusive ? OSC_LOCK_WRITER : OSC_LOCK_READER)))
                 return ends_claim ? OSC_LOCK_TAKEN_WAKE_OTHERS : OSC_LOCK_TAKEN;
@@ -59,14 +61,15 @@ OPAL_INLINE bool osc_lock_release(osc_lock_word *lock, bool exclusive)
 /* These two fail, changing nothing, unless nobody needs waking. */
 OPAL_INLINE bool osc_lock_try_quietly(osc_lock_word *lock, bool exclusive)
 {
-    uint64_t readers = exclusive ? 0 : atomic_load(lock) & (OSC_LOCK_WRITER - 1);
+    uint64_t readers = exclusive ? 0 : atomic_load(lock) & ((OSC_LOCK_WRITER - 1) | OSC_LOCK_FLAGGED);
     return atomic_compare_exchange_strong(lock, &readers,
                                           readers + (exclusive ? OSC_LOCK_WRITER : OSC_LOCK_READER));
 }
 
 OPAL_INLINE bool osc_lock_release_quietly(osc_lock_word *lock, bool exclusive)
 {
-    uint64_t holders = exclusive ? OSC_LOCK_WRITER : atomic_load(lock) & OSC_LOCK_HOLDERS;
+    uint64_t holders =
+        exclusive ? OSC_LOCK_WRITER : atomic_load(lock) & (OSC_LOCK_HOLDERS | OSC_LOCK_FLAGGED);
     bool released = atomic_compare_exchange_strong(lock, &holders, exclusive ? 0 : holders - OSC_LOCK_READER);
     opal_fence_after_atomic();
     return released;

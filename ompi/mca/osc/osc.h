@@ -12,79 +12,63 @@
 
 #include "ompi/communicator/communicator.h"
 #include "ompi/mca/osc/lock_word.h"
-#include "ompi/op/op.h"
-#include "opal/wait/spinlock.h"
+#include "ompi/mca/osc/stripes.h"
 
 #define OMPI_OSC_ALL_RANKS (-1)
 
-/* An element is accumulated under the lock of the block that holds its first byte. */
-#define OMPI_OSC_STRIPES 16
-#define OMPI_OSC_BLOCK_BYTES (UINT64_C(64) << 10)
-struct ompi_osc_stripe {
-    _Alignas(OPAL_CACHE_LINE) opal_spinlock lock;
+/* The part of a dynamic window's view that changes: the mapped region used last. It holds while
+ * `*detaches` equals `detaches_seen`. A sequence lock: `version` is odd while the rest changes. */
+struct ompi_osc_region {
+    _Atomic uint64_t version, first, bytes, detaches_seen;
+    char *_Atomic base;
+    const _Atomic uint64_t *detaches; /* NULL if the peer has no regions that could be mapped */
 };
 
-OPAL_INLINE opal_spinlock *ompi_osc_lock_of(struct ompi_osc_stripe *stripes, uint64_t offset)
-{
-    return &stripes[offset / OMPI_OSC_BLOCK_BYTES % OMPI_OSC_STRIPES].lock;
-}
+enum ompi_osc_flush_gate {
+    OMPI_OSC_FLUSH_CLOSED,
+    OMPI_OSC_FLUSH_OPEN,  /* a flush needs no more than a fence */
+    OMPI_OSC_FLUSH_POLLS, /* the same, but the peer is ourselves, and others may be waiting for us */
+};
 
-#define OMPI_OSC_ALL_STRIPES ((1U << OMPI_OSC_STRIPES) - 1)
-
-/* The stripes of the blocks from `low` up to `high`, as a mask. */
-OPAL_INLINE unsigned ompi_osc_stripes_between(uint64_t low, uint64_t high)
-{
-    unsigned mask = 0;
-    for (uint64_t block = low / OMPI_OSC_BLOCK_BYTES;
-         block <= (high - 1) / OMPI_OSC_BLOCK_BYTES && mask != OMPI_OSC_ALL_STRIPES; block++)
-        mask |= 1U << block % OMPI_OSC_STRIPES;
-    return mask;
-}
-
-/* Always in the same order, so it cannot deadlock. */
-OPAL_INLINE void ompi_osc_lock_stripes(struct ompi_osc_stripe *stripes, unsigned mask)
-{
-    for (; mask; mask &= mask - 1)
-        opal_spin_lock(&stripes[__builtin_ctz(mask)].lock);
-}
-
-OPAL_INLINE void ompi_osc_unlock_stripes(struct ompi_osc_stripe *stripes, unsigned mask)
-{
-    for (; mask; mask &= mask - 1)
-        opal_spin_unlock(&stripes[__builtin_ctz(mask)].lock);
-}
-
-/* One rank of a window, as its origins see it. The component fills in the direct view: window bytes
- * from `first` to `first + mapped_bytes` lie at `base`. The epoch machine opens and closes it. */
-struct ompi_osc_target {
+/* The direct view of a peer: its window bytes from `first` to `first + mapped_bytes` lie at `base`.
+ * A route fills it in. The epoch machine opens and closes it, and readers hold no guard. */
+struct ompi_osc_view {
     _Atomic uint64_t open_bytes; /* `mapped_bytes` while loads and stores may go ahead, else 0 */
-    _Atomic uint64_t open_words; /* likewise `mapped_words` */
     uint64_t disp_unit;
     uint64_t first;
     char *base;
     struct ompi_osc_stripe *stripes;
     uint64_t mapped_bytes;
-    uint64_t mapped_words;    /* 8 bytes are mapped at each displacement below this */
-    osc_lock_word *lock_word; /* if origins may take the lock themselves */
-    uint64_t size;
-    bool has_regions;
-    bool unmapped;            /* has neither mapped bytes nor regions that may be mapped */
-    _Atomic bool region_open; /* the same gate, for a dynamic window's region */
-    _Atomic bool queued;      /* set by the component while a flush needs more than a fence */
-    _Atomic uint8_t lock;     /* the type given to MPI_Win_lock, or 0 */
-    uint8_t lock_held;        /* the type really held, so 0 under MPI_MODE_NOCHECK */
-    bool started;             /* is in the group given to MPI_Win_start */
-    bool opened_lazily;
-    uint8_t lock_granted;     /* the type of our own lock that this rank holds by message, or 0 */
-    uint8_t posts, completes; /* ours to this rank, wrapping; only status queries read them */
+    _Atomic bool region_open;
+    _Atomic uint8_t flush_gate;
+    struct ompi_osc_region region;
 };
 
-/* The direct view of a dynamic window's target: the mapped region used last. It holds while
- * `*detaches` equals `detaches_seen`. A sequence lock: `version` is odd while the rest changes. */
-struct ompi_osc_region {
-    _Atomic uint64_t version, first, bytes, detaches_seen;
-    char *_Atomic base;
-    const _Atomic uint64_t *detaches;
+/* What the epoch machine keeps for a peer. */
+struct ompi_osc_access {
+    _Atomic uint8_t lock; /* the type given to MPI_Win_lock, or 0 */
+    bool started;         /* is in the group given to MPI_Win_start */
+    bool listed;          /* is among those whose views close when a fence or lock_all epoch ends */
+    struct ompi_osc_peer *next_listed;
+};
+
+/* One rank of a window, as this one sees it. */
+struct ompi_osc_peer {
+    struct ompi_osc_view view;
+    osc_lock_word *lock_word; /* if we may take its lock ourselves */
+    uint64_t size;
+    int rank;
+    struct ompi_osc_access access;
+    uint8_t lock_held;  /* the type really held, so 0 under MPI_MODE_NOCHECK */
+    uint8_t flush_gate; /* what the view's opens to in a passive epoch */
+    _Atomic bool busy;  /* set by the component while a flush needs more than a fence */
+};
+
+/* Stands for every far peer that has not been used. Its view is closed, and nobody writes to it. */
+extern OPAL_HIDDEN struct ompi_osc_peer ompi_osc_stranger;
+
+struct ompi_osc_extent {
+    uint64_t size, disp_unit;
 };
 
 struct ompi_osc_hints {
@@ -93,19 +77,29 @@ struct ompi_osc_hints {
     size_t granularity, alignment;
 };
 
+/* While `*allowed` is set, a rank holds every shared lock by setting `*own` (base/lock_all.c). */
+struct ompi_osc_lock_all {
+    _Atomic bool *own;
+    const _Atomic bool *allowed; /* NULL if it never is */
+    bool counted;                /* it holds them one by one instead */
+};
+
 struct ompi_osc_window {
-    int direct_size;       /* `size`, or 0 if the direct paths are off */
-    _Atomic int unsettled; /* how many targets are `queued` */
-    struct ompi_osc_target *targets;
-    struct ompi_osc_region *regions; /* one for each target of a dynamic window */
+    int direct_size;        /* `size`, or 0 if the direct path is off */
+    _Atomic int busy_peers; /* how many are `busy` */
+    struct ompi_osc_peer *_Atomic *peers;
+    struct ompi_osc_lock_all lock_all;
+    bool gets_messages; /* some peer needs this rank's help to reach its memory or its lock */
+    bool threaded;      /* MPI_THREAD_MULTIPLE */
+    bool internal;      /* the library's own, which must be made whatever the `osc` parameter says */
     const struct ompi_osc *osc;
     void *check, *monitoring; /* the layers' own */
     void *module;             /* the component's own */
     MPI_Comm comm;            /* private */
+    uint64_t id;              /* the same on every rank, and never reused */
     int rank, size;
     int flavor;
-    bool threaded; /* MPI_THREAD_MULTIPLE */
-    void *base;    /* the component sets it in the flavours that allocate */
+    void *base; /* the component sets it in the flavours that allocate */
     MPI_Aint bytes, disp_unit;
     struct ompi_osc_hints hints;
     const char *component;
@@ -113,33 +107,62 @@ struct ompi_osc_window {
     char label[MPI_MAX_OBJECT_NAME + 16]; /* for messages: `window`, or `window "name"` */
 };
 
-/* Not NULL while a lock has been promised but not acquired: the component must see the next one. */
-extern OPAL_HIDDEN struct osc_channel *ompi_osc_deferred_lock;
-
-OPAL_INLINE void ompi_osc_open_view(struct ompi_osc_target *target)
+/* May be the stranger. */
+OPAL_INLINE struct ompi_osc_peer *ompi_osc_peek(const struct ompi_osc_window *window, int rank)
 {
-    if (OPAL_UNLIKELY(OPAL_OBSERVE(target->queued)))
+    return OPAL_OBSERVE(window->peers[(unsigned)rank]);
+}
+
+struct ompi_osc_peer *ompi_osc_meet(struct ompi_osc_window *window, int rank);
+
+OPAL_INLINE struct ompi_osc_peer *ompi_osc_peer_of(struct ompi_osc_window *window, int rank)
+{
+    struct ompi_osc_peer *peer = ompi_osc_peek(window, rank);
+    return OPAL_LIKELY(peer != &ompi_osc_stranger) ? peer : ompi_osc_meet(window, rank);
+}
+
+/* Meets nobody. */
+struct ompi_osc_extent ompi_osc_extent_of(const struct ompi_osc_window *window, int rank);
+
+/* Wakes those who have forbidden flags and wait for ours. Needs no guard. */
+void ompi_osc_flag_fell_late(const struct ompi_osc_window *window);
+
+OPAL_INLINE void ompi_osc_lower_flag(const struct ompi_osc_window *window)
+{
+    if (!OPAL_OBSERVE(*window->lock_all.own))
         return;
-    OPAL_PUBLISH(target->open_words, target->mapped_words);
-    OPAL_PUBLISH(target->open_bytes, target->mapped_bytes);
-    OPAL_PUBLISH(target->region_open, target->has_regions);
+    OPAL_PUBLISH(*window->lock_all.own, false);
+    atomic_signal_fence(memory_order_seq_cst); /* pairs with opal_node_fence */
+    if (OPAL_UNLIKELY(!OPAL_OBSERVE(*window->lock_all.allowed)))
+        ompi_osc_flag_fell_late(window);
 }
 
-OPAL_INLINE void ompi_osc_close_view(struct ompi_osc_target *target)
+/* Not NULL while a lock has been promised but not acquired: the component must see the next one. */
+extern OPAL_HIDDEN struct ompi_osc_peer *ompi_osc_deferred_lock;
+
+OPAL_INLINE void ompi_osc_open_view(struct ompi_osc_peer *peer, bool passive)
 {
-    OPAL_PUBLISH(target->open_words, 0);
-    OPAL_PUBLISH(target->open_bytes, 0);
-    OPAL_PUBLISH(target->region_open, false);
+    if (OPAL_UNLIKELY(OPAL_OBSERVE(peer->busy)))
+        return;
+    OPAL_PUBLISH(peer->view.open_bytes, peer->view.mapped_bytes);
+    OPAL_PUBLISH(peer->view.region_open, peer->view.region.detaches != NULL);
+    OPAL_PUBLISH(peer->view.flush_gate, passive ? peer->flush_gate : OMPI_OSC_FLUSH_CLOSED);
 }
 
-enum ompi_rma_action { OMPI_RMA_PUT, OMPI_RMA_GET, OMPI_RMA_ACCUMULATE, OMPI_RMA_COMPARE_AND_SWAP };
+OPAL_INLINE void ompi_osc_close_view(struct ompi_osc_peer *peer)
+{
+    OPAL_PUBLISH(peer->view.open_bytes, 0);
+    OPAL_PUBLISH(peer->view.region_open, false);
+    OPAL_PUBLISH(peer->view.flush_gate, OMPI_OSC_FLUSH_CLOSED);
+}
 
 /* Any one-sided operation. Datatypes are only borrowed. */
 struct ompi_rma {
     enum ompi_rma_action action;
     int rank;
-    struct ompi_buffer origin; /* has no type in a get, or with MPI_NO_OP */
-    struct ompi_buffer result; /* has no type unless something is fetched */
+    bool dense;                /* each buffer is one run of exactly `bytes` */
+    struct ompi_buffer origin; /* all zeroes in a get, or with MPI_NO_OP */
+    struct ompi_buffer result; /* all zeroes unless something is fetched */
     struct ompi_buffer target; /* its base is a byte offset into the window */
     size_t skip, bytes;        /* the packed bytes to move; only fetches with no origin skip any */
     uint64_t low, high;        /* the window offsets that `target` spans */
@@ -148,16 +171,18 @@ struct ompi_rma {
     MPI_Request request; /* NULL, or the component completes it if it returns success */
 };
 
-/* The commonest operations, which need no datatype: contiguous on all sides, and with no request. */
-struct ompi_plain_rma {
-    uint64_t offset;
-    size_t bytes;
-    const void *origin, *compare; /* NULL where the operation has none */
-    void *result;
-    int rank;
-    uint8_t action;   /* enum ompi_rma_action */
-    uint8_t op, kind; /* enum ompi_op_index and enum ompi_kind of an accumulate; else 0 */
-};
+/* What a dense operation is at its target. */
+OPAL_INLINE struct ompi_osc_run ompi_osc_run_of(const struct ompi_rma *rma)
+{
+    return (struct ompi_osc_run){.action = rma->action,
+                                 .kind = rma->target.type->kind,
+                                 .op = rma->op,
+                                 .offset = rma->low,
+                                 .bytes = rma->bytes,
+                                 .origin = rma->origin.base,
+                                 .compare = rma->compare,
+                                 .result = rma->result.base};
+}
 
 /* The offsets spanned by `count` (not 0) elements at `offset`. False if they start below 0 or overflow. */
 OPAL_INLINE bool ompi_osc_span(int64_t offset, uint64_t count, int64_t extent, int64_t true_lb,
@@ -182,9 +207,6 @@ struct ompi_osc_ranks {
 
 struct ompi_osc {
     int (*transfer)(struct ompi_osc_window *window, const struct ompi_rma *rma);
-    /* A shortcut for targets with no direct view. In a dynamic window, only near ones, whose regions the
-     * component checks. It may decline, having done nothing. */
-    bool (*transfer_plain)(struct ompi_osc_window *window, const struct ompi_plain_rma *rma);
 
     int (*fence)(struct ompi_osc_window *window, int assertions);
     int (*post)(struct ompi_osc_window *window, struct ompi_osc_ranks origins, int assertions);
@@ -211,24 +233,26 @@ struct ompi_osc {
 
 struct ompi_osc_component {
     const char *name;
-    /* How much it wants the window; negative if it cannot serve it. The same on every rank. */
+    /* How much it wants the window; negative if it cannot serve it. The least of the ranks' counts. */
     int (*priority)(const struct ompi_osc_window *window);
-    /* Collective: sets `osc`, `module` and `targets`. `error` is this rank's failure so far. */
+    void (*init)(void); /* before the transports start */
+    /* Collective: sets `osc`, `module` and `peers`. `error` is this rank's failure so far. */
     int (*create)(struct ompi_osc_window *window, int error);
 };
 
 /* Before the transports start, and after. */
 void ompi_osc_init(void);
 void ompi_osc_start(bool threaded);
-/* Collective, while messages still work; and once no more can arrive. */
+/* Collective, while messages still work. */
 void ompi_osc_stop(void);
-void ompi_osc_finalize(void);
 /* Tells a status query of a lock or a reply that this rank awaits, if there is one. */
 void ompi_osc_explain(FILE *text);
+/* Tells the checker, if it is on, that the present call is not portable. */
+void ompi_osc_mention(const char *deed, const char *advice);
 /* The job is about to end with an error. */
 void ompi_osc_abort(void);
 
-/* Picks a component by priority and by the `osc` parameter, and has it create the window. */
+/* Collective. Picks a component by priority and by the `osc` parameter, and has it create the window. */
 int ompi_osc_create_bare(struct ompi_osc_window *window, int error);
 /* The same, and then wraps it in the layers that are on. */
 int ompi_osc_create(struct ompi_osc_window *window, int error);

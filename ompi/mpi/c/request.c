@@ -287,4 +287,33 @@ static MPI_Request api_request_f2c(MPI_Fint request)
     return ompi_request_f2c(request);
 }
 
+/* Requests that were complete from the start need no guard. */
+OPAL_INLINE bool fast_waitall(int count, MPI_Request requests[], MPI_Status statuses[])
+{
+    if (count <= 0 || !requests)
+        return false;
+    for (int i = 0; i < count; i++)
+        if (requests[i] != &ompi_request_done)
+            return false;
+    for (int i = 0; i < count; i++) {
+        requests[i] = MPI_REQUEST_NULL;
+        if (statuses != MPI_STATUSES_IGNORE)
+            ompi_status_report(&statuses[i], &OMPI_STATUS_EMPTY);
+    }
+    return true;
+}
+
+OPAL_INLINE bool fast_wait(MPI_Request *request, MPI_Status *status)
+{
+    return fast_waitall(1, request, status);
+}
+
+OPAL_INLINE bool fast_test(MPI_Request *request, int *flag, MPI_Status *status)
+{
+    if (!flag || !fast_wait(request, status))
+        return false;
+    *flag = true;
+    return true;
+}
+
 #include "ompi/mpi/c/request.gen.h"

@@ -5,6 +5,7 @@
 #include "ompi/win/hints.h"
 #include "opal/shmem/budget.h"
 #include "opal/shmem/heap.h"
+#include "opal/shmem/segment.h"
 
 static int check_size(MPI_Aint size)
 {
@@ -20,6 +21,12 @@ static int check_memory(const void *base, MPI_Aint size)
     return rc;
 }
 
+/* Any smaller window at a null address is more likely a failed allocation. */
+static bool spans_address_space(const struct ompi_win_request *request)
+{
+    return request->base == MPI_BOTTOM && request->bytes >= (MPI_Aint)1 << 46;
+}
+
 static int check_request(const struct ompi_win_request *request, const void *baseptr, const MPI_Win *win)
 {
     int rc = ompi_info_check(request->info);
@@ -30,7 +37,7 @@ static int check_request(const struct ompi_win_request *request, const void *bas
     if (rc == MPI_SUCCESS && request->disp_unit < 1)
         rc = ompi_fail(MPI_ERR_DISP, "disp_unit is %td, but must be 1 or more", request->disp_unit);
     if (rc == MPI_SUCCESS && request->flavor == MPI_WIN_FLAVOR_CREATE)
-        return check_memory(request->base, request->bytes);
+        return spans_address_space(request) ? MPI_SUCCESS : check_memory(request->base, request->bytes);
     if (rc == MPI_SUCCESS && request->flavor != MPI_WIN_FLAVOR_DYNAMIC)
         rc = ompi_check_pointer(baseptr, MPI_ERR_ARG, "baseptr");
     return rc;
@@ -51,6 +58,8 @@ static int create(struct ompi_win_request request, void *baseptr, MPI_Win *win)
     rc = ompi_win_create(&request, rc, &made);
     if (win)
         *win = made;
+    if (rc == MPI_SUCCESS && spans_address_space(&request))
+        ompi_osc_mention("makes a window of the whole address space", "use MPI_Win_create_dynamic");
     if (rc == MPI_SUCCESS && baseptr)
         *(void **)baseptr = made->core.base;
     return rc;
@@ -59,27 +68,29 @@ static int create(struct ompi_win_request request, void *baseptr, MPI_Win *win)
 static int api_win_create(void *base, MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm,
                           MPI_Win *win)
 {
-    return create((struct ompi_win_request){MPI_WIN_FLAVOR_CREATE, base, size, disp_unit, info, comm}, NULL,
-                  win);
+    return create((struct ompi_win_request){MPI_WIN_FLAVOR_CREATE, base, size, disp_unit, info, comm, false},
+                  NULL, win);
 }
 
 static int api_win_allocate(MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr,
                             MPI_Win *win)
 {
-    return create((struct ompi_win_request){MPI_WIN_FLAVOR_ALLOCATE, NULL, size, disp_unit, info, comm},
-                  baseptr, win);
+    return create(
+        (struct ompi_win_request){MPI_WIN_FLAVOR_ALLOCATE, NULL, size, disp_unit, info, comm, false}, baseptr,
+        win);
 }
 
 static int api_win_allocate_shared(MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm,
                                    void *baseptr, MPI_Win *win)
 {
-    return create((struct ompi_win_request){MPI_WIN_FLAVOR_SHARED, NULL, size, disp_unit, info, comm},
+    return create((struct ompi_win_request){MPI_WIN_FLAVOR_SHARED, NULL, size, disp_unit, info, comm, false},
                   baseptr, win);
 }
 
 static int api_win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win *win)
 {
-    return create((struct ompi_win_request){MPI_WIN_FLAVOR_DYNAMIC, MPI_BOTTOM, 0, 1, info, comm}, NULL, win);
+    return create((struct ompi_win_request){MPI_WIN_FLAVOR_DYNAMIC, MPI_BOTTOM, 0, 1, info, comm, false},
+                  NULL, win);
 }
 
 static int api_win_free(MPI_Win *win)
@@ -87,9 +98,10 @@ static int api_win_free(MPI_Win *win)
     return ompi_win_free(win);
 }
 
-static MPI_Aint reachable_bytes(const struct ompi_osc_target *target)
+/* A peer's memory counts only if it was mapped whole from the start. */
+static bool is_reachable(MPI_Win win, int rank)
 {
-    return target->mapped_bytes == target->size ? (MPI_Aint)target->size : 0;
+    return ompi_osc_peek(&win->core, rank)->view.mapped_bytes == ompi_osc_extent_of(&win->core, rank).size;
 }
 
 static int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *disp_unit, void *baseptr)
@@ -97,15 +109,16 @@ static int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint 
     int rc = ompi_win_check_rank(win, rank);
     if (rc != MPI_SUCCESS)
         return rc;
-    const struct ompi_osc_target *targets = win->core.targets;
     for (int lowest = 0; rank == MPI_PROC_NULL && lowest < win->core.size; lowest++)
-        if (reachable_bytes(&targets[lowest]))
+        if (ompi_osc_peek(&win->core, lowest)->size && is_reachable(win, lowest))
             rank = lowest;
-    const struct ompi_osc_target *target = &targets[rank == MPI_PROC_NULL ? 0 : rank];
-    *size = reachable_bytes(target);
-    *disp_unit = (MPI_Aint)target->disp_unit;
-    bool has_place = target->size || !win->core.hints.noncontiguous;
-    *(void **)baseptr = has_place && target->mapped_bytes == target->size ? target->base : NULL;
+    if (rank == MPI_PROC_NULL)
+        rank = 0;
+    struct ompi_osc_extent extent = ompi_osc_extent_of(&win->core, rank);
+    bool has_place = is_reachable(win, rank) && (extent.size || !win->core.hints.noncontiguous);
+    *size = has_place ? (MPI_Aint)extent.size : 0;
+    *disp_unit = (MPI_Aint)extent.disp_unit;
+    *(void **)baseptr = has_place ? ompi_osc_peek(&win->core, rank)->view.base : NULL;
     return MPI_SUCCESS;
 }
 
@@ -176,11 +189,11 @@ static int api_alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
     int rc = check_size(size);
     if (rc != MPI_SUCCESS)
         return rc;
-    void *memory =
-        opal_budget_allows(size) ? opal_heap_alloc(size, ompi_hints_alignment(info), OPAL_HEAP_USER) : NULL;
+    if (!opal_budget_allows(size))
+        return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate %td bytes: %s", size, opal_budget_describe());
+    void *memory = opal_heap_alloc(size, ompi_hints_alignment(info), OPAL_HEAP_USER);
     if (!memory)
-        return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate or map %td bytes: %s", size,
-                         opal_budget_describe());
+        return ompi_fail(MPI_ERR_NO_MEM, "cannot map %td bytes: %s", size, opal_segment_failure());
     *(void **)baseptr = memory;
     return MPI_SUCCESS;
 }

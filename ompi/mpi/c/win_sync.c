@@ -1,5 +1,5 @@
 #include "ompi/mpi/c/call.h"
-#include "ompi/win/direct.h"
+#include "ompi/win/direct_sync.h"
 
 #define CHECK_ASSERTIONS(given, allowed) check_assertions(given, allowed, #allowed)
 
@@ -52,8 +52,8 @@ static int api_win_test(MPI_Win win, int *flag)
 
 OPAL_INLINE bool fast_win_lock(int type, int rank, int assertions, MPI_Win win)
 {
-    return !assertions && (type == MPI_LOCK_EXCLUSIVE || type == MPI_LOCK_SHARED) &&
-           ompi_direct_lock(win, type, rank);
+    return !(assertions & ~MPI_MODE_NOCHECK) && (type == MPI_LOCK_EXCLUSIVE || type == MPI_LOCK_SHARED) &&
+           ompi_direct_lock(win, type, rank, assertions);
 }
 
 static int api_win_lock(int type, int rank, int assertions, MPI_Win win)
@@ -78,29 +78,25 @@ static int api_win_unlock(int rank, MPI_Win win)
     return rc != MPI_SUCCESS || rank == MPI_PROC_NULL ? rc : ompi_epoch_unlock(win, rank);
 }
 
+OPAL_INLINE bool fast_win_lock_all(int assertions, MPI_Win win)
+{
+    return !(assertions & ~MPI_MODE_NOCHECK) && ompi_direct_lock_all(win, assertions);
+}
+
 static int api_win_lock_all(int assertions, MPI_Win win)
 {
     int rc = CHECK_ASSERTIONS(assertions, MPI_MODE_NOCHECK);
     return rc != MPI_SUCCESS ? rc : ompi_epoch_lock_all(win, assertions);
 }
 
+OPAL_INLINE bool fast_win_unlock_all(MPI_Win win)
+{
+    return ompi_direct_unlock_all(win);
+}
+
 static int api_win_unlock_all(MPI_Win win)
 {
     return ompi_epoch_unlock_all(win);
-}
-
-OPAL_INLINE bool fence_if(bool direct)
-{
-    if (OPAL_LIKELY(direct))
-        opal_full_fence();
-    return direct;
-}
-
-/* What a get has loaded must not pass what the program does next. Costs nothing on x86. */
-OPAL_INLINE bool order_loads_if(bool direct)
-{
-    atomic_thread_fence(memory_order_acquire);
-    return direct;
 }
 
 OPAL_INLINE int flush_one(int rank, MPI_Win win, bool only_locally)
@@ -111,7 +107,7 @@ OPAL_INLINE int flush_one(int rank, MPI_Win win, bool only_locally)
 
 OPAL_INLINE bool fast_win_flush(int rank, MPI_Win win)
 {
-    return fence_if(ompi_direct_flush_local(win, rank));
+    return ompi_direct_flush(win, rank, false);
 }
 
 static int api_win_flush(int rank, MPI_Win win)
@@ -121,7 +117,7 @@ static int api_win_flush(int rank, MPI_Win win)
 
 OPAL_INLINE bool fast_win_flush_local(int rank, MPI_Win win)
 {
-    return order_loads_if(ompi_direct_flush_local(win, rank));
+    return ompi_direct_flush(win, rank, true);
 }
 
 static int api_win_flush_local(int rank, MPI_Win win)
@@ -131,7 +127,7 @@ static int api_win_flush_local(int rank, MPI_Win win)
 
 OPAL_INLINE bool fast_win_flush_all(MPI_Win win)
 {
-    return fence_if(ompi_direct_flush_local_all(win));
+    return ompi_direct_flush_all(win, false);
 }
 
 static int api_win_flush_all(MPI_Win win)
@@ -141,7 +137,7 @@ static int api_win_flush_all(MPI_Win win)
 
 OPAL_INLINE bool fast_win_flush_local_all(MPI_Win win)
 {
-    return order_loads_if(ompi_direct_flush_local_all(win));
+    return ompi_direct_flush_all(win, true);
 }
 
 static int api_win_flush_local_all(MPI_Win win)
@@ -151,7 +147,7 @@ static int api_win_flush_local_all(MPI_Win win)
 
 OPAL_INLINE bool fast_win_sync(MPI_Win win)
 {
-    return fence_if(win && win->core.direct_size && !ompi_progress_is_due(OMPI_POLL_WEIGHT));
+    return ompi_direct_sync(win);
 }
 
 static int api_win_sync(MPI_Win win)

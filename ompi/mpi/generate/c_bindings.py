@@ -61,6 +61,18 @@ def body_arguments(call: Call) -> str:
     return ", ".join([*arguments, "NULL"] if "blocking" in call.flags else arguments)
 
 
+def invocation(call: Call, path: str) -> str:
+    """What runs a call's `fast` path, or its `api` one."""
+    if "operation" not in call.flags:
+        return f"{path}_{call.body}({body_arguments(call)})"
+    arguments = ", ".join(p.name for p in call.parameters if p.kind_name not in ("win", "request"))
+    operation = f"api_{call.body}({arguments})"
+    suffix, rest = ("_with_request", ", request") if call.parameters[-1].kind_name == "request" else ("", "")
+    if path == "fast":
+        return f"ompi_direct_operate{suffix}(win, {operation}{rest})"
+    return f"ompi_win_operate{suffix}(win, (struct ompi_operation[]){{{operation}}}{rest})"
+
+
 def checked_body(call: Call) -> list[str]:
     name = f'"MPI_{call.name}"'
     begin = "ompi_call_begin_anytime" if "anytime" in call.flags else "ompi_call_begin"
@@ -76,7 +88,7 @@ def checked_body(call: Call) -> list[str]:
     for p in narrowed(call):
         start = f"{p.name} ? *{p.name} : 0" if p.direction == "inout" else "0"
         lines.append(f"{p.kind.wide_type} wide_{p.name} = {start};")
-    lines.append(f"if (OPAL_LIKELY(rc_ == MPI_SUCCESS)) rc_ = api_{call.body}({body_arguments(call)});")
+    lines.append(f"if (OPAL_LIKELY(rc_ == MPI_SUCCESS)) rc_ = {invocation(call, 'api')};")
     if form := next((form for form in ("nonblocking", "persistent") if form in call.flags), None):
         lines.append(f"if (rc_ == MPI_SUCCESS) ompi_coll_make_{form}(*request);")
     target = f"{owner.kind_name}({name}, owner_" if owner else f"comm({name}, MPI_COMM_WORLD"
@@ -99,11 +111,11 @@ def refusal(call: Call) -> list[str]:
 def statements(call: Call) -> list[str]:
     if "unsupported" in call.flags:
         return refusal(call)
-    invocation = f"api_{call.body}({body_arguments(call)})"
+    body = invocation(call, "api")
     if "bare" in call.flags:
-        return [f"return {invocation};"]
+        return [f"return {body};"]
     if call.returns:
-        result = f"{kinds.lookup(call.returns).c_type} result_ = {invocation};"
+        result = f"{kinds.lookup(call.returns).c_type} result_ = {body};"
         return ["opal_guard_enter();", result, "opal_guard_leave();", "return result_;"]
     return checked_body(call)
 
@@ -113,20 +125,15 @@ def function(head: str, lines: list[str]) -> str:
 
 
 def entry_point(call: Call) -> str:
-    """A chain of functions, each of which tries one shortcut and then jumps to the next."""
-    text, lines, behind = "", statements(call), "general"
-
-    def jump_to(path: str) -> str:
-        return f"return {path}_entry_{call.name.lower()}({', '.join(p.name for p in call.parameters)});"
-
-    for path in (path for path in ("plain", "fast", "word") if path in call.flags):
-        name = f"{behind}_entry_{call.name.lower()}"
-        text += function(f"static OMPI_TAIL_CALLED {signature(call, name)}", lines)
-        lines = [f"if (OPAL_LIKELY({path}_{call.body}({body_arguments(call)}))) return MPI_SUCCESS;"]
-        if path == "word" and "plain" in call.flags:
-            lines.append(f"if (ompi_plain_comes_first(win, target_rank)) {jump_to('plain')}")
-        lines.append(jump_to(behind))
-        behind = path
+    """A call with a fast path jumps to a second function for the rest, so that the first needs no frame."""
+    text, lines = "", statements(call)
+    if "fast" in call.flags or "operation" in call.flags:
+        general = f"general_entry_{call.name.lower()}"
+        text = function(f"static OMPI_TAIL_CALLED {signature(call, general)}", lines)
+        lines = [
+            f"if (OPAL_LIKELY({invocation(call, 'fast')})) return MPI_SUCCESS;",
+            f"return {general}({', '.join(p.name for p in call.parameters)});",
+        ]
     text += function(f"OMPI_DECLSPEC {signature(call, 'PMPI_' + call.name)}", lines)
     return text + f"OMPI_WEAK_ALIAS(MPI_{call.name}, PMPI_{call.name});\n"
 

@@ -12,8 +12,7 @@ CALL = re.compile(r"(\w+)\((.*)\)\s*(?:->\s*(\w+))?([\w\s=]*)", re.DOTALL)
 PARAMETER = re.compile(r"(\w+):\s*(?:(in|out|inout)\s+)?(\w+)(?:\[([^\]]*)\])?([\w\s=]*)")
 CALL_FLAGS = {
     "fast",
-    "word",
-    "plain",
+    "operation",
     "anytime",
     "bare",
     "unchecked",

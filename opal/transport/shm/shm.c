@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* How long an unread RMA request waits before we wake the receiver's helper: a few microseconds. */
+/* How long an unread request waits before we wake the receiver's helper: a few microseconds. */
 #define POLLS_BEFORE_NUDGE 192
 #define MESSAGES_PER_POLL 64
 /* The writer's time leaves out the reader's, who finds streamed data in no cache. */
@@ -36,10 +36,12 @@ struct shm_endpoint {
     size_t early_bytes;              /* of long messages, counted until the ring is populated */
     struct opal_backlog backlog;
     bool requests_in_backlog, replies_in_backlog;
-    bool urgent; /* an RMA request of ours may be unread */
+    bool urgent; /* an request of ours may be unread */
     bool tended; /* on the list below */
     struct shm_endpoint *next_tended;
 };
+
+struct opal_inbox_hint opal_inbox_hint;
 
 static const struct opal_transport transport;
 static struct ring *inbox;
@@ -109,7 +111,7 @@ OPAL_INLINE void publish(struct shm_endpoint *to, enum opal_am_tag tag, size_t b
     /* Pairs with the acquire in receive. */
     atomic_store_explicit(&slot->stamp, to->claimed.slots, memory_order_release);
     opal_bell_ring(&to->proc->doorbell);
-    if (tag == OPAL_AM_RMA_REQUEST) {
+    if (opal_am_is_request(tag)) {
         if (!tended)
             polls_since_urgent = 0;
         to->urgent = true;
@@ -213,8 +215,8 @@ static void commit(struct opal_endpoint *endpoint, enum opal_am_tag tag, size_t 
     }
     to->reserved->tag = tag;
     to->reserved = NULL;
-    to->replies_in_backlog |= tag == OPAL_AM_RMA_REPLY;
-    to->requests_in_backlog |= tag == OPAL_AM_RMA_REQUEST;
+    to->replies_in_backlog |= opal_am_is_reply(tag);
+    to->requests_in_backlog |= opal_am_is_request(tag);
     tend(to);
     send_backlog(to);
 }
@@ -273,6 +275,12 @@ OPAL_INLINE struct ring_slot *next_filled_slot(void)
     return atomic_load_explicit(&slot->stamp, memory_order_acquire) == read_up_to.slots + 1 ? slot : NULL;
 }
 
+static void publish_inbox_hint(void)
+{
+    OPAL_PUBLISH(opal_inbox_hint.stamp, &inbox->slots[read_up_to.slots % RING_SLOTS].stamp);
+    OPAL_PUBLISH(opal_inbox_hint.awaited, read_up_to.slots + 1);
+}
+
 static OPAL_NOINLINE int receive(struct ring_slot *slot)
 {
     struct ring_position before = read_up_to;
@@ -294,6 +302,8 @@ static OPAL_NOINLINE int serve_rings(void)
     int work = 0;
     for (struct ring_slot *slot; work < MESSAGES_PER_POLL && (slot = next_filled_slot());)
         work += receive(slot);
+    if (work)
+        publish_inbox_hint();
     if (tended) {
         bool due = opal_job.oversubscribed || ++polls_since_urgent >= POLLS_BEFORE_NUDGE;
         if (due)
@@ -330,6 +340,7 @@ void opal_shm_init(void)
 {
     endpoints = opal_calloc(opal_job.local_size, sizeof(struct shm_endpoint *));
     inbox = map_ring(opal_job.local_rank);
+    publish_inbox_hint();
     opal_poller_add(&poller);
 }
 

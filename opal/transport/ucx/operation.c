@@ -3,6 +3,7 @@
 #include "opal/base/fatal.h"
 #include "opal/param/param.h"
 #include "opal/pm/pm.h"
+#include "opal/wait/guard.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -101,9 +102,11 @@ OPAL_INLINE void issue(const struct ucx_operation *operation)
                                         place->key, &wishes);
         break;
     default:
-        /* Flushing the whole worker is the cheaper call, but only if it finds nothing to wait for. */
-        outcome = endpoint->flushes_at_once && !ucx.pending ? ucx.ucp_worker_flush_nbx(ucx.worker, &wishes)
-                                                            : ucx.ucp_ep_flush_nbx(ep, &wishes);
+        /* Flushing the whole worker is the cheaper call, but only if it finds nothing to wait for. Where it
+         * does, it also waits for what other threads issue later. */
+        outcome = endpoint->flushes_at_once && !ucx.pending && !opal_guard_is_shared
+                      ? ucx.ucp_worker_flush_nbx(ucx.worker, &wishes)
+                      : ucx.ucp_ep_flush_nbx(ep, &wishes);
         endpoint->flushes_at_once = !outcome;
     }
     if (OPAL_UNLIKELY(outcome))

@@ -1,45 +1,39 @@
-/* Active-target synchronization. Posts are counted for each peer and completes in total. Assertions
- * are hints, and are not needed: MPI_Win_start always waits for its posts, so no operation has to. */
+/* Active-target synchronization. Posts and completes are counted for each peer. Assertions are hints, and
+ * are not needed: MPI_Win_start always waits for its posts, so no operation has to. */
 #include "ompi/coll/coll.h"
-#include "ompi/mca/osc/base/channel.h"
-
-int osc_base_settle(struct ompi_osc_window *window)
-{
-    struct osc_module *module = window->module;
-    module->in_fence = true;
-    int rc = osc_base_flush(window, OMPI_OSC_ALL_RANKS, false);
-    module->in_fence = false;
-    return rc;
-}
+#include "ompi/mca/osc/base/messages.h"
 
 int osc_base_fence(struct ompi_osc_window *window, int assertions)
 {
     (void)assertions;
-    int late_error = osc_base_settle(window);
+    int late_error = osc_flush_all(window->module, OSC_FLUSH_TOGETHER);
+    opal_full_fence();
     int rc = ompi_coll_barrier(window->comm);
     return late_error ? late_error : rc;
 }
 
-static void count_and_ring(struct osc_module *module, int rank, _Atomic uint32_t *counter)
+/* What a near peer keeps about us. */
+static struct osc_peer *ourselves_at(const struct osc_peer *peer)
+{
+    return &peer->control->near[peer->module->own_slot];
+}
+
+static void count_and_ring(const struct osc_peer *peer, _Atomic uint32_t *counter)
 {
     atomic_fetch_add(counter, 1);
-    opal_bell_ring(&osc_proc_of(module, rank)->doorbell);
+    opal_bell_ring(&osc_proc_of(peer)->doorbell);
 }
 
 int osc_base_post(struct ompi_osc_window *window, struct ompi_osc_ranks origins, int assertions)
 {
     (void)assertions;
-    struct osc_module *module = window->module;
     for (int i = 0; i < origins.count; i++) {
-        int rank = origins.ranks[i];
-        const struct osc_peer *peer = &module->peers[rank];
-        struct osc_request post = {.module = peer->id, .flags = OSC_POST};
-        window->targets[rank].posts++;
+        struct osc_peer *peer = osc_peer_of(window, origins.ranks[i]);
+        peer->posts_made++;
         if (peer->control)
-            count_and_ring(module, rank, &peer->control->posts[window->rank]);
+            count_and_ring(peer, &ourselves_at(peer)->posts_arrived);
         else
-            opal_am_send(osc_channel_to(module, rank)->endpoint, OPAL_AM_RMA_REQUEST, &post, sizeof post,
-                         NULL, 0);
+            osc_messages_post(peer);
     }
     return MPI_SUCCESS;
 }
@@ -47,51 +41,53 @@ int osc_base_post(struct ompi_osc_window *window, struct ompi_osc_ranks origins,
 int osc_base_start(struct ompi_osc_window *window, struct ompi_osc_ranks targets, int assertions)
 {
     (void)assertions;
-    struct osc_module *module = window->module;
     for (int i = 0; i < targets.count; i++) {
-        int rank = targets.ranks[i];
-        uint32_t taken = module->peers[rank].posts_taken++;
-        struct osc_awaited awaited = {module, rank};
-        OPAL_WAIT_EXPLAINED(atomic_load(&module->control->posts[rank]) != taken, osc_explain_post, &awaited);
+        struct osc_peer *peer = osc_peer_of(window, targets.ranks[i]);
+        uint32_t taken = peer->posts_taken++;
+        OPAL_WAIT_EXPLAINED(atomic_load(&peer->posts_arrived) != taken, osc_explain_post, peer);
     }
     return MPI_SUCCESS;
 }
 
 int osc_base_complete(struct ompi_osc_window *window, struct ompi_osc_ranks targets)
 {
-    struct osc_module *module = window->module;
+    /* Messages may pass RDMA, so that ends first; on all targets at once. */
+    for (int i = 0; i < targets.count; i++) {
+        struct osc_peer *peer = osc_peer_of(window, targets.ranks[i]);
+        if (osc_route_is_busy(peer, OSC_RDMA))
+            peer->routes[OSC_RDMA]->class->begin_flush(peer->routes[OSC_RDMA], OSC_FLUSH_REMOTELY);
+    }
     bool sent = false;
     for (int i = 0; i < targets.count; i++) {
-        int rank = targets.ranks[i];
-        struct osc_control *control = module->peers[rank].control;
-        window->targets[rank].completes++;
-        if (control && !OPAL_OBSERVE(window->targets[rank].queued)) {
-            count_and_ring(module, rank, &control->completes);
-            continue;
+        struct osc_peer *peer = osc_peer_of(window, targets.ranks[i]);
+        if (osc_route_is_busy(peer, OSC_RDMA))
+            osc_route_flush(peer, OSC_RDMA, OSC_FLUSH_REMOTELY);
+        if (peer->control && !osc_route_is_busy(peer, OSC_MESSAGES)) {
+            count_and_ring(peer, &ourselves_at(peer)->completes_arrived);
+        } else {
+            osc_messages_complete(peer);
+            sent = true;
         }
-        /* Only a reply can say that a far dynamic target refused something. */
-        osc_channel_push(osc_channel_to(module, rank),
-                         OSC_COMPLETE | (window->regions && !control ? OSC_REPLY : 0));
-        sent = true;
     }
-    for (int i = 0; sent && i < targets.count; i++) {
-        const struct osc_channel *channel = module->peers[targets.ranks[i]].channel;
-        if (channel) /* the target must not depend on our coming back to send the rest */
-            OPAL_WAIT_UNTIL(channel->replies_seen == channel->replies_asked &&
-                            opal_endpoint_has_room(channel->endpoint));
+    int rc = MPI_SUCCESS;
+    for (int i = 0; (sent || ((struct osc_module *)window->module)->refusals) && i < targets.count; i++) {
+        struct osc_peer *peer = osc_peer_of(window, targets.ranks[i]);
+        if (peer->routes[OSC_MESSAGES])
+            osc_messages_await_departure(peer);
+        rc = osc_take_refusal(peer, rc);
     }
-    return osc_take_late_error(module);
+    return rc;
 }
 
 bool osc_base_wait(struct ompi_osc_window *window, struct ompi_osc_ranks origins, bool block)
 {
-    struct osc_module *module = window->module;
-    uint32_t expected = module->completes_taken + origins.count;
-    if (block)
-        OPAL_WAIT_EXPLAINED(atomic_load(&module->control->completes) == expected, osc_explain_completes,
-                            module);
-    else if (atomic_load(&module->control->completes) != expected)
-        return false;
-    module->completes_taken = expected;
+    for (int i = 0; i < origins.count; i++) {
+        const struct osc_peer *peer = osc_peer_of(window, origins.ranks[i]);
+        if (block)
+            OPAL_WAIT_EXPLAINED(atomic_load(&peer->completes_arrived) == peer->posts_made,
+                                osc_explain_completes, window->module);
+        else if (atomic_load(&peer->completes_arrived) != peer->posts_made)
+            return false;
+    }
     return true;
 }

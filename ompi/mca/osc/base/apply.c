@@ -1,16 +1,18 @@
 #include "ompi/mca/osc/base/apply.h"
 
-#include <string.h>
-
 /* What is fetched and then combined should still be in the first-level cache. */
 #define TWICE_READ_BYTES 4096
+/* Stretches this long repay a lock each. */
+#define LONG_STRETCH_BYTES 512
+/* Taking a lock costs about as much as this many elements. */
+#define ELEMENTS_PER_LOCK 4
 
 /* Rows whose elements all start in one block. With no origin, side `b` of the stretch is the result. */
 OPAL_INLINE void accumulate_rows(const struct osc_work *work, const struct ompi_stretch *stretch,
                                  char *target, char *other, size_t length, size_t rows)
 {
-    opal_spinlock *lock = ompi_osc_lock_of(work->stripes, (uintptr_t)target - work->shift);
-    opal_spin_lock(lock);
+    struct ompi_osc_stripe *stripe = ompi_osc_stripe_of(work->stripes, (uintptr_t)target - work->shift);
+    ompi_osc_lock_stripe(stripe);
     if (!work->origin) {
         ompi_copy_rows(other, target, length, rows, stretch->b_stride, stretch->a_stride);
     } else if (!work->result) {
@@ -20,7 +22,7 @@ OPAL_INLINE void accumulate_rows(const struct osc_work *work, const struct ompi_
             ompi_cursor_unpack(work->result, target + (ptrdiff_t)row * stretch->a_stride, length);
         work->kernel(target, other, length, rows, stretch->a_stride, stretch->b_stride);
     }
-    opal_spin_unlock(lock);
+    ompi_osc_unlock_stripe(stripe);
 }
 
 OPAL_INLINE size_t left_in_block(const struct osc_work *work, const char *target)
@@ -57,25 +59,8 @@ static void accumulate_stretch(const struct osc_work *work, const struct ompi_st
     }
 }
 
-/* An element with a hole spans two runs, so runs do not show where elements start. */
-static void accumulate_with_holes(const struct osc_work *work)
+static void accumulate_by_stretch(const struct osc_work *work)
 {
-    ompi_osc_lock_stripes(work->stripes, OMPI_OSC_ALL_STRIPES);
-    if (work->result) {
-        struct ompi_cursor target = *work->target;
-        ompi_cursor_copy(work->result, &target, work->bytes);
-    }
-    if (work->origin)
-        ompi_op_apply(work->kernel, work->kind, work->target, work->origin, work->bytes);
-    ompi_osc_unlock_stripes(work->stripes, OMPI_OSC_ALL_STRIPES);
-}
-
-static void accumulate(const struct osc_work *work)
-{
-    if (OPAL_UNLIKELY(work->kind == OMPI_KIND_SHORT_INT)) {
-        accumulate_with_holes(work);
-        return;
-    }
     struct ompi_cursor *other = work->origin ? work->origin : work->result;
     for (size_t left = work->bytes; left;) {
         struct ompi_stretch stretch;
@@ -84,33 +69,43 @@ static void accumulate(const struct osc_work *work)
     }
 }
 
-static void compare_and_swap(const struct osc_work *work)
+/* Holds every lock of the span, and lets others in between parts. */
+static void accumulate_by_span(const struct osc_work *work)
 {
-    char *target = (char *)work->target->at;
-    char before[OMPI_LARGEST_SWAP];
-    opal_spinlock *lock = ompi_osc_lock_of(work->stripes, work->target->at - work->shift);
-    opal_spin_lock(lock);
-    memcpy(before, target, work->bytes);
-    if (memcmp(before, work->compare, work->bytes) == 0)
-        memcpy(target, (const void *)work->origin->at, work->bytes);
-    opal_spin_unlock(lock);
-    memcpy((void *)work->result->at, before, work->bytes);
+    size_t element = ompi_kind_size[work->kind], most = OMPI_OSC_BLOCK_BYTES / element * element;
+    for (size_t left = work->bytes, part; left; left -= part) {
+        part = OPAL_MIN(left, most);
+        uint64_t locked = ompi_osc_lock_stripes(work->stripes, work->low, work->high);
+        struct ompi_cursor fetching;
+        if (work->result)
+            ompi_cursor_copy(work->result,
+                             work->origin ? (fetching = *work->target, &fetching) : work->target, part);
+        if (work->origin)
+            ompi_cursor_combine(work->kernel, work->kind, work->target, work->origin, part);
+        ompi_osc_unlock_stripes(work->stripes, locked);
+    }
+}
+
+static bool span_is_cheaper(const struct osc_work *work)
+{
+    /* An element with a hole spans two runs, so runs do not show where elements start. */
+    if (osc_span_is_narrow(work->low, work->high) || work->kind == OMPI_KIND_SHORT_INT)
+        return true;
+    size_t locks = OPAL_MIN((work->high - work->low) / OMPI_OSC_BLOCK_BYTES + 1, OMPI_OSC_STRIPES);
+    if (work->bytes / ompi_kind_size[work->kind] < locks * ELEMENTS_PER_LOCK)
+        return false;
+    struct ompi_cursor target = *work->target, other = work->origin ? *work->origin : *work->result;
+    return ompi_cursor_zip(&target, &other, work->bytes, &(struct ompi_stretch){0}) < LONG_STRETCH_BYTES;
 }
 
 void osc_apply(const struct osc_work *work)
 {
-    switch (work->action) {
-    case OMPI_RMA_PUT:
+    if (work->action == OMPI_RMA_PUT)
         ompi_cursor_copy(work->target, work->origin, work->bytes);
-        break;
-    case OMPI_RMA_GET:
+    else if (work->action == OMPI_RMA_GET)
         ompi_cursor_copy(work->result, work->target, work->bytes);
-        break;
-    case OMPI_RMA_ACCUMULATE:
-        accumulate(work);
-        break;
-    case OMPI_RMA_COMPARE_AND_SWAP:
-        compare_and_swap(work);
-        break;
-    }
+    else if (span_is_cheaper(work))
+        accumulate_by_span(work);
+    else
+        accumulate_by_stretch(work);
 }

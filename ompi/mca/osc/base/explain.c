@@ -1,109 +1,176 @@
 /* What a window's waits are for, in a status query's words. Ranks are those of MPI_COMM_WORLD.
  *
- * Each rank's `targets` lie in the node's segment, so a waiter learns who holds its lock even from a rank
- * that computes or is stopped, and taking a lock records nothing more than it needs itself. */
-#include "ompi/mca/osc/base/channel.h"
+ * What a rank knows of its near peers lies in the node's segment, so a waiter learns who holds its lock even
+ * from a rank that computes or is stopped, and taking a lock records nothing more than it needs itself. Each
+ * rank's control blocks form a list, for waiters on the node that have not mapped them. */
+#include "ompi/mca/osc/base/messages.h"
 #include "opal/base/fatal.h"
+#include "opal/shmem/heap.h"
+#include "opal/shmem/segment.h"
 #include "opal/wait/status_query.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
-/* What `owner` has noted about `rank`; all zeroes if it is on another node. */
-static struct ompi_osc_target view_of(const struct osc_module *module, int owner, int rank)
+/* As much of a control block as every rank has. */
+#define LEAST_CONTROL_BYTES (sizeof(struct osc_control) + sizeof(struct osc_peer))
+
+/* The list is in the order of `osc_modules`, less those that have no control block. */
+static uint64_t *link_to(const struct osc_module *module)
 {
-    struct ompi_osc_target view = {0};
-    off_t offset = (off_t)(module->peers[owner].targets_offset + rank * sizeof view);
-    if (!osc_proc_of(module, owner) || pread(opal_job.segment_fd, &view, sizeof view, offset) != sizeof view)
-        return (struct ompi_osc_target){0};
-    return view;
+    while (module != LIST_FIRST(&osc_modules)) {
+        module = OPAL_CONTAINER_OF(module->link.le_prev, struct osc_module, link.le_next);
+        if (module->control)
+            return &module->control->next_offset;
+    }
+    return &opal_job.proc->lock_list;
 }
 
-/* Writes the ranks of the window that pass `test`, between two phrases. Nothing if there are none. */
-static void write_those(FILE *text, const char *before, const char *after, const struct osc_awaited *awaited,
-                        bool (*test)(const struct osc_awaited *awaited, int rank))
+void osc_explain_list(struct osc_module *module)
 {
-    const struct ompi_osc_window *window = awaited->module->window;
-    int *ranks = opal_malloc(window->size * sizeof *ranks), count = 0;
-    for (int rank = 0; rank < window->size; rank++)
-        if (test(awaited, rank))
-            ranks[count++] = osc_world_rank(window, rank);
-    if (count) {
+    opal_spin_lock(&opal_job.proc->lock_list_busy);
+    module->control->id = module->window->id;
+    module->control->next_offset = *link_to(module);
+    *link_to(module) = opal_heap_offset(module->control, 0);
+    opal_spin_unlock(&opal_job.proc->lock_list_busy);
+}
+
+void osc_explain_unlist(struct osc_module *module)
+{
+    opal_spin_lock(&opal_job.proc->lock_list_busy);
+    *link_to(module) = module->control->next_offset;
+    opal_spin_unlock(&opal_job.proc->lock_list_busy);
+}
+
+struct rank_list {
+    const struct ompi_osc_window *window;
+    int *world_ranks;
+    int count;
+};
+
+static struct rank_list new_list(const struct osc_module *module)
+{
+    size_t most = module->window->size + OSC_FAR_HOLDERS_NOTED;
+    return (struct rank_list){module->window, opal_malloc(most * sizeof(int)), 0};
+}
+
+static void add(struct rank_list *list, int rank)
+{
+    list->world_ranks[list->count++] = osc_world_rank(list->window, rank);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+/* Writes the ranks between two phrases, or nothing if there are none, and frees the list. */
+static void write_list(FILE *text, const char *before, struct rank_list list, const char *after)
+{
+    if (list.count) {
+        qsort(list.world_ranks, list.count, sizeof(int), ascending);
         fputs(before, text);
-        opal_write_ranks(text, ranks, count);
+        opal_write_ranks(text, list.world_ranks, list.count);
         fputs(after, text);
     }
-    free(ranks);
+    free(list.world_ranks);
 }
 
-/* A far origin counts a deferred lock as held, so only the target knows. */
-static bool holds_lock(const struct osc_awaited *awaited, int rank)
+static void add_far_holders(struct rank_list *list, const struct osc_control *control)
 {
-    struct ompi_osc_target view = view_of(awaited->module, rank, awaited->rank);
-    return view.lock_word ? view.lock_held : view_of(awaited->module, awaited->rank, rank).lock_granted;
+    for (int i = 0; i < OSC_FAR_HOLDERS_NOTED; i++) {
+        int holder = OPAL_OBSERVE(control->far_holders[i]);
+        if (holder)
+            add(list, holder - 1);
+    }
+}
+
+static void add_holders_of_near(struct rank_list *list, const struct osc_peer *owner)
+{
+    const struct osc_peer *near = owner->module->control->near;
+    for (int slot = 0; slot < owner->module->near_count; slot++) {
+        const struct osc_control *theirs = near[slot].control;
+        if (theirs->near[owner - near].core.lock_held || OPAL_OBSERVE(theirs->holds_all))
+            add(list, near[slot].core.rank);
+    }
+    add_far_holders(list, owner->control);
+}
+
+/* A far owner on our own node has no near peer but itself. */
+static void add_holders_of_far(struct rank_list *list, const struct osc_peer *owner)
+{
+    struct opal_proc *proc = osc_proc_of(owner);
+    if (!proc || !opal_spin_trylock(&proc->lock_list_busy))
+        return;
+    for (uint64_t offset = proc->lock_list, next; offset; offset = next) {
+        const struct osc_control *control = opal_segment_map(offset, LEAST_CONTROL_BYTES);
+        if (!control)
+            break;
+        bool found = control->id == list->window->id;
+        if (found && control->near[0].core.lock_held)
+            add(list, owner->core.rank);
+        if (found)
+            add_far_holders(list, control);
+        next = found ? 0 : control->next_offset;
+        opal_segment_unmap(offset, LEAST_CONTROL_BYTES);
+    }
+    opal_spin_unlock(&proc->lock_list_busy);
 }
 
 void osc_explain_lock(FILE *text, const void *subject)
 {
-    const struct osc_awaited *awaited = subject;
-    const struct ompi_osc_window *window = awaited->module->window;
-    fprintf(text, " for rank %d's lock", osc_world_rank(window, awaited->rank));
-    ompi_comm_explain(text, window->comm);
-    write_those(text, ", held by ", "", awaited, holds_lock);
+    const struct osc_peer *owner = subject;
+    fprintf(text, " for rank %d's lock", osc_world_rank_of(owner));
+    ompi_comm_explain(text, owner->module->window->comm);
+    struct rank_list holders = new_list(owner->module);
+    (owner->control ? add_holders_of_near : add_holders_of_far)(&holders, owner);
+    write_list(text, ", held by ", holders, "");
 }
 
 void osc_explain_post(FILE *text, const void *subject)
 {
-    const struct osc_awaited *awaited = subject;
-    fprintf(text, " for rank %d to call MPI_Win_post",
-            osc_world_rank(awaited->module->window, awaited->rank));
-    ompi_comm_explain(text, awaited->module->window->comm);
+    const struct osc_peer *peer = subject;
+    fprintf(text, " for rank %d to call MPI_Win_post", osc_world_rank_of(peer));
+    ompi_comm_explain(text, peer->module->window->comm);
 }
 
-static bool owes_complete(const struct osc_awaited *awaited, int rank)
+void osc_explain_completes(FILE *text, const void *subject)
 {
-    const struct ompi_osc_window *window = awaited->module->window;
-    return osc_proc_of(awaited->module, rank) &&
-           window->targets[rank].posts != view_of(awaited->module, rank, window->rank).completes;
+    const struct osc_module *module = subject;
+    struct rank_list late = new_list(module);
+    for (const struct osc_peer *peer = NULL; (peer = osc_next_peer(module, peer));)
+        if (atomic_load(&peer->completes_arrived) != peer->posts_made)
+            add(&late, peer->core.rank);
+    write_list(text, " for ", late, " to call MPI_Win_complete");
+    ompi_comm_explain(text, module->window->comm);
 }
 
-void osc_explain_completes(FILE *text, const void *module)
+void osc_explain_fence(FILE *text, const void *subject)
 {
-    struct osc_awaited awaited = {.module = module};
-    write_those(text, " for ", " to call MPI_Win_complete", &awaited, owes_complete);
-    ompi_comm_explain(text, awaited.module->window->comm);
-}
-
-static bool owes_fence(const struct osc_awaited *awaited, int rank)
-{
-    return OPAL_OBSERVE(awaited->module->peers[rank].control->fences) <
-           OPAL_OBSERVE(awaited->module->control->fences);
-}
-
-void osc_explain_fence(FILE *text, const void *module)
-{
-    struct osc_awaited awaited = {.module = module};
-    write_those(text, " for ", "", &awaited, owes_fence);
-    ompi_comm_explain(text, awaited.module->window->comm);
+    const struct osc_module *module = subject;
+    struct rank_list late = new_list(module);
+    for (int slot = 0; slot < module->near_count; slot++) {
+        const struct osc_peer *peer = &module->control->near[slot];
+        if (OPAL_OBSERVE(peer->control->fences) < OPAL_OBSERVE(module->control->fences))
+            add(&late, peer->core.rank);
+    }
+    write_list(text, " for ", late, "");
+    ompi_comm_explain(text, module->window->comm);
 }
 
 void ompi_osc_explain(FILE *text)
 {
-    const struct osc_channel *unanswered = NULL;
-    for (int id = 0; id < osc_modules.capacity; id++) {
-        const struct osc_module *module = osc_modules.objects[id];
-        for (int rank = 0; module && rank < module->window->size; rank++) {
-            const struct osc_channel *channel = module->peers[rank].channel;
-            if (channel && osc_channel_awaits_lock(channel)) {
-                osc_explain_lock(text, &(struct osc_awaited){module, rank});
+    const struct osc_peer *unanswered = NULL;
+    for (const struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
+        for (const struct osc_peer *peer = NULL; module->control && (peer = osc_next_peer(module, peer));) {
+            if (osc_messages_await_grant(peer)) {
+                osc_explain_lock(text, peer);
                 return;
             }
-            if (channel && channel->replies_seen < channel->replies_asked)
-                unanswered = channel;
+            if (osc_messages_await_answer(peer))
+                unanswered = peer;
         }
-    }
     if (unanswered) {
-        fprintf(text, " for rank %d to answer", unanswered->endpoint->rank);
+        fprintf(text, " for rank %d to answer", osc_world_rank_of(unanswered));
         ompi_comm_explain(text, unanswered->module->window->comm);
     }
 }

@@ -1,5 +1,5 @@
 /* Starting and stopping the one-sided framework, and the layers that it puts around each window. */
-#include "ompi/mca/osc/base/channel.h"
+#include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/check/check.h"
 #include "ompi/mca/osc/monitoring/monitoring.h"
 
@@ -8,6 +8,8 @@ static bool checking, profiling;
 int ompi_osc_create(struct ompi_osc_window *window, int error)
 {
     int rc = ompi_osc_create_bare(window, error);
+    if (window->internal)
+        return rc;
     if (rc == MPI_SUCCESS && checking)
         osc_check_wrap(window);
     if (rc == MPI_SUCCESS && profiling)
@@ -19,8 +21,7 @@ void ompi_osc_init(void)
 {
     checking = osc_check_init();
     profiling = osc_monitoring_init();
-    opal_am_set_handler(OPAL_AM_RMA_REQUEST, osc_serve_request);
-    opal_am_set_handler(OPAL_AM_RMA_REPLY, osc_take_reply);
+    osc_components_init();
 }
 
 void ompi_osc_start(bool threaded)
@@ -33,10 +34,9 @@ void ompi_osc_start(bool threaded)
 static void end_open_epochs(void)
 {
     ompi_osc_deferred_lock = NULL;
-    for (int id = 0; id < osc_modules.capacity; id++) {
-        struct osc_module *module = osc_modules.objects[id];
-        if (module)
-            module->vtable->unlock(module->window, OMPI_OSC_ALL_RANKS);
+    for (struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link)) {
+        module->window->lock_all.counted = true;
+        osc_unlock_all(module);
     }
 }
 
@@ -54,7 +54,8 @@ void ompi_osc_abort(void)
     osc_check_abort();
 }
 
-void ompi_osc_finalize(void)
+void ompi_osc_mention(const char *deed, const char *advice)
 {
-    opal_handles_clear(&osc_modules);
+    if (checking)
+        osc_check_mention(deed, advice);
 }

@@ -1,115 +1,140 @@
-/* What components are built from: a window whose peers are each reached in the best way allowed.
+/* What components are built from: a window, its peers, and the synchronization that all routes share.
  *
- * Every rank keeps its lock and counters in a control block in the node's segment. A near peer's
- * block is mapped, so synchronizing with it is a few atomic instructions, and its memory is mapped too
- * if it lies in the segment. All else travels as messages on a channel (channel.h), and the target
- * applies them to the same block and under the same locks. */
+ * Every rank keeps its lock and counters in a control block in the node's segment. A peer is near if we
+ * have mapped its block, so synchronizing with it is a few atomic instructions. With a far peer that
+ * travels as messages, which the target applies to the same block. Near peers are made with the window,
+ * and lie behind its control block; far ones are made on first use. */
 #pragma once
 
 #include "ompi/mca/osc/base/regions.h"
 #include "ompi/mca/osc/osc.h"
-#include "opal/base/handles.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
 #include "opal/wait/wait.h"
 
 #include <sys/queue.h>
 
+/* In the order in which they are offered an operation (route.h). */
+enum osc_route_kind { OSC_RDMA, OSC_SHARED, OSC_MESSAGES, OSC_ROUTES };
+
+struct osc_peer {
+    struct ompi_osc_peer core;
+    struct osc_module *module;
+    struct osc_control *control; /* NULL for a far peer */
+    struct osc_route *routes[OSC_ROUTES];
+    LIST_ENTRY(osc_peer) busy_link;
+    SLIST_ENTRY(osc_peer) far_link;
+    uint8_t busy_routes;  /* a bit for each kind */
+    uint8_t lock_granted; /* the type of our lock that this far peer holds */
+    bool lock_pending;    /* its lock has been promised to the program or asked for, but is not yet ours */
+    bool refused;         /* it has found an operation of ours out of range, which no call has reported */
+    uint32_t posts_made, posts_taken;
+    /* A near peer adds to these itself. */
+    _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t posts_arrived, completes_arrived;
+};
+
+#define OSC_FAR_HOLDERS_NOTED 8
+
 struct osc_control {
     struct ompi_osc_stripe stripes[OMPI_OSC_STRIPES];
     _Alignas(OPAL_CACHE_LINE) osc_lock_word lock;
     /* The owner's threads that wait for some rank's lock, and the far origins that wait for this one. */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t own_lock_waits, far_lock_waits;
+    _Alignas(OPAL_CACHE_LINE) _Atomic bool holds_all;
+    _Alignas(OPAL_CACHE_LINE) _Atomic bool flags_allowed; /* only rank 0's is used, as is the next */
+    _Atomic uint32_t flags_withdrawn;
     _Alignas(OPAL_CACHE_LINE) struct osc_region_table regions;
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fence_arrivals; /* only rank 0's is used */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fences;         /* that the owner has entered */
-    _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t completes;
-    _Atomic uint32_t posts[]; /* by the rank that posted */
+    /* For explain.c. */
+    _Alignas(OPAL_CACHE_LINE) uint64_t id, next_offset;
+    _Atomic int far_holders[OSC_FAR_HOLDERS_NOTED]; /* ranks, plus one */
+    struct osc_peer near[];                         /* in rank order, the owner included */
 };
 
-struct osc_peer {
-    struct osc_control *control;            /* NULL for a far peer */
-    struct osc_channel *channel;            /* made on first use */
-    uint64_t address;                       /* of its window, in its own address space */
-    uint64_t control_offset, memory_offset; /* in the segment, of what we have mapped; else 0 */
-    uint64_t targets_offset;                /* of its `targets`, in its node's segment */
-    uint32_t id;                            /* of its module */
-    uint32_t posts_taken;
-};
-
-LIST_HEAD(osc_channels, osc_channel);
-
-struct osc_module {
-    struct ompi_osc_window *window;
-    struct osc_peer *peers;
-    struct osc_control *control;   /* our own */
-    const struct ompi_osc *vtable; /* the component's, beneath any layer */
-    struct opal_endpoint *(*endpoint_of)(int world_rank);
-    int id;
-    void *allocation;
-    struct {
-        void *start;
-        size_t bytes;
-    } moved_pages;
-    uint64_t shared_offset, shared_bytes; /* the one block of a contiguous shared window */
-    struct osc_regions *regions;
-    uint32_t completes_taken;
-    bool in_fence; /* the targets are on their way into MPI, so messages are quickest */
-    struct osc_channels unsettled;
-    int flushes_awaited;
-    int refused_by; /* a rank, plus one, that found an operation of ours out of range */
-    uint64_t bytes_by_cross_memory;
+/* What a component decides about a window. */
+struct osc_plan {
+    const struct ompi_osc *vtable;
+    bool (*is_near)(int world_rank); /* an equivalence; never asked about oneself */
+    struct opal_endpoint *(*far_endpoint)(int world_rank);
+    struct osc_route *(*open_rdma)(struct osc_peer *peer); /* optional, and may return NULL */
     void *component_state;
 };
 
-extern OPAL_HIDDEN struct opal_handles osc_modules;
+struct osc_module {
+    struct ompi_osc_window *window;
+    struct osc_plan plan;
+    struct osc_control *control; /* our own */
+    int near_count, own_slot;    /* of `control->near` */
+    uint64_t *control_offsets;   /* of the near peers' blocks that we have mapped; else 0 */
+    SLIST_HEAD(, osc_peer) far_peers;
+    LIST_HEAD(, osc_peer) busy_peers;
+    struct ompi_osc_extent *extents; /* NULL if every far rank's is the same as ours */
+    struct osc_shared_memory *memory;
+    struct osc_regions *regions;
+    uint32_t counted_lock_alls;
+    int refusals; /* how many peers are `refused` */
+    LIST_ENTRY(osc_module) link, bucket_link;
+};
+
+extern OPAL_HIDDEN LIST_HEAD(osc_modules, osc_module) osc_modules;
 
 OPAL_INLINE int osc_world_rank(const struct ompi_osc_window *window, int rank)
 {
     return ompi_group_world_rank(window->comm->group, rank);
 }
 
-OPAL_INLINE struct opal_proc *osc_proc_of(const struct osc_module *module, int rank)
+OPAL_INLINE int osc_world_rank_of(const struct osc_peer *peer)
 {
-    return opal_proc_of(osc_world_rank(module->window, rank));
+    return osc_world_rank(peer->module->window, peer->core.rank);
 }
 
-bool osc_base_on_one_node(const struct ompi_osc_window *window);
+OPAL_INLINE struct opal_proc *osc_proc_of(const struct osc_peer *peer)
+{
+    return opal_proc_of(osc_world_rank_of(peer));
+}
 
-/* What a component decides about a window. */
-struct osc_plan {
-    const struct ompi_osc *vtable;
-    bool (*is_near)(int world_rank); /* symmetric; never asked about oneself */
-    struct opal_endpoint *(*endpoint_of)(int world_rank);
-    void *component_state;
-};
-/* Allocates the window's memory unless the component has set `base`. */
+OPAL_INLINE struct osc_peer *osc_peer_of(struct ompi_osc_window *window, int rank)
+{
+    return (struct osc_peer *)ompi_osc_peer_of(window, rank);
+}
+
+/* NULL for a stranger. */
+OPAL_INLINE struct osc_peer *osc_known_peer(const struct ompi_osc_window *window, int rank)
+{
+    struct ompi_osc_peer *peer = ompi_osc_peek(window, rank);
+    return peer == &ompi_osc_stranger ? NULL : (struct osc_peer *)peer;
+}
+
+OPAL_INLINE struct osc_peer *osc_self(const struct osc_module *module)
+{
+    return &module->control->near[module->own_slot];
+}
+
+/* peers.c */
+void osc_module_register(struct osc_module *module);
+void osc_module_unregister(struct osc_module *module);
+void osc_peer_init(struct osc_peer *peer, struct osc_module *module, int rank, struct ompi_osc_extent extent);
+/* The peer that speaks about window `id` from an endpoint, or NULL if it has no business there. */
+struct osc_peer *osc_peer_from(const struct opal_endpoint *from, uint64_t id);
+/* Visits the near peers and then the far ones that have been met, starting from NULL. */
+struct osc_peer *osc_next_peer(const struct osc_module *module, const struct osc_peer *peer);
+
+/* create.c: allocates the window's memory unless the component has set `base`. */
 int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan, int error);
+/* Once no other rank uses our part any more. */
+void osc_base_destroy(struct osc_module *module);
+/* Collective: the first failure among the ranks. */
+int osc_base_agree(const struct ompi_osc_window *window, int error);
 
+/* select.c */
+void osc_components_init(void);
+bool osc_base_on_one_node(const struct ompi_osc_window *window);
 /* The shortcut that Oriel takes unless the `osc` or `btl` parameter rules it out. */
 bool osc_base_near_by_default(int world_rank);
 
-/* Completes every operation, at a point where all ranks are calling MPI. */
-int osc_base_settle(struct ompi_osc_window *window);
-
-/* Adds to the info key that counts a route's bytes. */
-void osc_base_describe_route(MPI_Info info, const char *route, uint64_t bytes);
-
-/* NULL for a buffer with no type. */
-OPAL_INLINE struct ompi_cursor *osc_cursor_at(struct ompi_cursor *cursor, struct ompi_buffer buffer,
-                                              size_t skip)
-{
-    if (!buffer.type)
-        return NULL;
-    ompi_buffer_cursor(buffer, cursor);
-    if (skip)
-        ompi_cursor_seek(cursor, skip);
-    return cursor;
-}
-
 /* Vtable entries. */
 int osc_base_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma);
-bool osc_base_transfer_plain(struct ompi_osc_window *window, const struct ompi_plain_rma *rma);
 int osc_base_fence(struct ompi_osc_window *window, int assertions);
 int osc_base_post(struct ompi_osc_window *window, struct ompi_osc_ranks origins, int assertions);
 int osc_base_start(struct ompi_osc_window *window, struct ompi_osc_ranks targets, int assertions);
@@ -123,34 +148,19 @@ int osc_base_detach(struct ompi_osc_window *window, const void *base);
 void osc_base_describe(struct ompi_osc_window *window, MPI_Info info);
 void osc_base_free(struct ompi_osc_window *window);
 
+/* Those that no component replaces. */
 #define OSC_BASE_ENTRIES                                                                                     \
-    .transfer = osc_base_transfer, .transfer_plain = osc_base_transfer_plain, .post = osc_base_post,         \
-    .start = osc_base_start, .complete = osc_base_complete, .wait = osc_base_wait, .lock = osc_base_lock,    \
-    .unlock = osc_base_unlock, .flush = osc_base_flush, .attach = osc_base_attach,                           \
-    .detach = osc_base_detach, .describe = osc_base_describe, .free = osc_base_free
+    .transfer = osc_base_transfer, .post = osc_base_post, .start = osc_base_start,                           \
+    .complete = osc_base_complete, .wait = osc_base_wait, .lock = osc_base_lock, .unlock = osc_base_unlock,  \
+    .flush = osc_base_flush, .attach = osc_base_attach
 
-/* explain.c: the first two explain a wait for one rank, and the others a module's wait for many. */
-struct osc_awaited {
-    const struct osc_module *module;
-    int rank;
-};
+/* explain.c: the subject of the first two is a peer, and of the others a module. */
 opal_explainer osc_explain_lock, osc_explain_post, osc_explain_completes, osc_explain_fence;
+/* Lets the node's other ranks find our control block, and stops that again. */
+void osc_explain_list(struct osc_module *module);
+void osc_explain_unlist(struct osc_module *module);
 
-/* Wakes everyone who may be waiting for near rank `rank`'s lock. */
-void osc_wake_lock_waiters(struct osc_module *module, int rank);
-
-OPAL_INLINE void osc_release_near_lock(struct osc_module *module, int rank, int type)
-{
-    if (OPAL_UNLIKELY(osc_lock_release(&module->peers[rank].control->lock, type == MPI_LOCK_EXCLUSIVE)))
-        osc_wake_lock_waiters(module, rank);
-}
-
-/* One attempt; `since` is as in osc_lock_try. */
-OPAL_INLINE bool osc_try_near_lock(struct osc_module *module, int rank, int type, uint64_t since)
-{
-    enum osc_lock_outcome outcome =
-        osc_lock_try(&module->peers[rank].control->lock, type == MPI_LOCK_EXCLUSIVE, since);
-    if (OPAL_UNLIKELY(outcome == OSC_LOCK_TAKEN_WAKE_OTHERS))
-        osc_wake_lock_waiters(module, rank);
-    return outcome != OSC_LOCK_BUSY;
-}
+/* faults.c: from now on, a fault on window memory that is not mapped names that cause. */
+void osc_watch_for_faults(void);
+/* The peer whose request this thread is serving, if any. */
+extern OPAL_HIDDEN OPAL_THREAD_LOCAL const struct osc_peer *volatile osc_served_peer;

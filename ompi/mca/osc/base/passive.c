@@ -1,179 +1,133 @@
-/* Passive-target locks. A near lock is held when the call returns. A far one travels with the first
+/* Locks on single targets. A near lock is held when the call returns. A far one travels with the first
  * operations, but is acquired before any other lock is taken, so locks are held in program order. */
-#include "ompi/mca/osc/base/channel.h"
+#include "ompi/mca/osc/base/locks.h"
+#include "ompi/mca/osc/base/messages.h"
 
 /* Less than a wait stays awake, so a waiter has claimed its turn before it sleeps. */
 #define PATIENCE_NS 800000
-/* How long MPI_Win_lock_all at first holds some locks while it waits for another. */
-#define FIRST_HOLD_NS 4000000
 
-struct osc_channel *ompi_osc_deferred_lock;
+struct ompi_osc_peer *ompi_osc_deferred_lock;
 
-static uint8_t *held(const struct osc_module *module, int rank)
+void osc_wake_lock_waiters(const struct osc_peer *owner)
 {
-    return &module->window->targets[rank].lock_held;
-}
-
-void osc_wake_lock_waiters(struct osc_module *module, int rank)
-{
-    if (atomic_load(&module->peers[rank].control->far_lock_waits)) {
-        opal_bell_ring(&osc_proc_of(module, rank)->doorbell);
-        opal_bell_ring(&osc_proc_of(module, rank)->helper_bell);
+    if (atomic_load(&owner->control->far_lock_waits)) {
+        opal_bell_ring(&osc_proc_of(owner)->doorbell);
+        opal_bell_ring(&osc_proc_of(owner)->helper_bell);
     }
-    for (int waiter = 0; waiter < module->window->size; waiter++) {
-        const struct osc_control *control = module->peers[waiter].control;
-        if (control && atomic_load(&control->own_lock_waits))
-            opal_bell_ring(&osc_proc_of(module, waiter)->doorbell);
+    const struct osc_module *module = owner->module;
+    for (int slot = 0; slot < module->near_count; slot++) {
+        const struct osc_peer *waiter = &module->control->near[slot];
+        if (atomic_load(&waiter->control->own_lock_waits))
+            opal_bell_ring(&osc_proc_of(waiter)->doorbell);
     }
 }
 
-static unsigned lock_flag(int type)
+static void replace_far_holder(struct osc_control *control, int before, int after)
 {
-    return type == MPI_LOCK_EXCLUSIVE ? OSC_LOCK_EXCLUSIVE : OSC_LOCK_SHARED;
+    for (int i = 0; i < OSC_FAR_HOLDERS_NOTED; i++)
+        if (OPAL_OBSERVE(control->far_holders[i]) == before) {
+            OPAL_PUBLISH(control->far_holders[i], after);
+            return;
+        }
 }
 
-static void acquire_deferred(void)
+bool osc_grant_lock(struct osc_peer *origin, int type, uint64_t since)
 {
-    struct osc_channel *channel = ompi_osc_deferred_lock;
-    ompi_osc_deferred_lock = NULL;
-    osc_channel_hold_lock(channel);
+    if (!osc_try_near_lock(osc_self(origin->module), type, since))
+        return false;
+    origin->lock_granted = type;
+    replace_far_holder(origin->module->control, 0, origin->core.rank + 1);
+    return true;
 }
 
-static void release(struct osc_module *module, int rank)
+void osc_take_lock_back(struct osc_peer *origin)
 {
-    struct osc_peer *peer = &module->peers[rank];
-    int type = *held(module, rank);
-    *held(module, rank) = 0;
+    replace_far_holder(origin->module->control, origin->core.rank + 1, 0);
+    osc_release_near_lock(osc_self(origin->module), origin->lock_granted);
+    origin->lock_granted = 0;
+}
+
+void osc_release(struct osc_peer *peer)
+{
+    int type = peer->core.lock_held;
+    peer->core.lock_held = 0;
     if (type && peer->control)
-        osc_release_near_lock(module, rank, type);
+        osc_release_near_lock(peer, type);
     else if (type)
-        osc_channel_push(peer->channel, OSC_UNLOCK | OSC_REPLY);
+        osc_messages_unlock(peer);
 }
 
-static void release_between(struct osc_module *module, int first, int end)
+void osc_acquire(struct osc_peer *peer, int type, uint64_t hold_ns)
 {
-    for (int rank = first; rank < end; rank++)
-        release(module, rank);
-}
-
-/* Waits for a lock. Once `hold_ns` (0: for ever) has passed, lets go of those on lower ranks. */
-static OPAL_NOINLINE void acquire(struct osc_module *module, int rank, int type, uint64_t hold_ns)
-{
-    struct osc_channel *far = module->peers[rank].control ? NULL : osc_channel_to(module, rank);
-    uint64_t reply = far ? osc_channel_push(far, lock_flag(type)) : 0;
+    struct osc_module *module = peer->module;
+    if (!peer->control)
+        osc_messages_ask_for_lock(peer, type, false);
     uint64_t began = opal_now_ns();
-    struct opal_waiter waiter = {.explain = osc_explain_lock,
-                                 .subject = &(struct osc_awaited){module, rank},
-                                 .deadline_ns = hold_ns ? began + hold_ns : 0};
+    struct opal_waiter waiter = {
+        .explain = osc_explain_lock, .subject = peer, .deadline_ns = hold_ns ? began + hold_ns : 0};
     atomic_fetch_add(&module->control->own_lock_waits, 1);
     for (;;) {
         opal_wait_step(&waiter);
-        uint64_t now = opal_now_ns();
-        if (far ? far->replies_seen >= reply
-                : osc_try_near_lock(module, rank, type,
-                                    now - began < PATIENCE_NS ? 0 : osc_lock_claim_at(began)))
+        uint64_t now = opal_now_ns(), since = now - began < PATIENCE_NS ? 0 : osc_lock_claim_at(began);
+        if (peer->control ? osc_try_near_lock(peer, type, since) : !peer->lock_pending)
             break;
         if (waiter.deadline_ns && now >= waiter.deadline_ns) {
-            release_between(module, 0, rank);
+            osc_release_between(module, 0, peer->core.rank);
             waiter.deadline_ns = 0;
         }
     }
     atomic_fetch_sub(&module->control->own_lock_waits, 1);
     opal_wait_end(&waiter);
-    *held(module, rank) = type;
 }
 
-/* Asks for every shared lock not yet held, all at once. Returns the lowest rank that refused, or the size. */
-static int try_all(struct osc_module *module)
+static void lock_one(struct osc_peer *peer, int type)
 {
-    int size = module->window->size, refused = size, asked;
-    for (asked = 0; asked < size && refused == size; asked++) {
-        struct osc_peer *peer = &module->peers[asked];
-        if (*held(module, asked))
-            continue;
-        if (!peer->control)
-            osc_channel_push(osc_channel_to(module, asked), OSC_LOCK_SHARED | OSC_LOCK_AT_ONCE);
-        else if (osc_try_near_lock(module, asked, MPI_LOCK_SHARED, 0))
-            *held(module, asked) = MPI_LOCK_SHARED;
-        else
-            refused = asked;
+    if (peer->control) {
+        if (!osc_try_near_lock(peer, type, 0))
+            osc_acquire(peer, type, 0);
+        if (type == MPI_LOCK_EXCLUSIVE && (atomic_load(&peer->control->lock) & OSC_LOCK_FLAGGED))
+            osc_wait_out_flags(peer);
+    } else if (peer->module->window->threaded) {
+        /* One thread's deferred lock would hold up another thread's next. */
+        osc_acquire(peer, type, 0);
+    } else {
+        ompi_osc_deferred_lock = &peer->core;
+        osc_messages_defer_lock(peer, type);
     }
-    for (int rank = 0; rank < asked; rank++) {
-        struct osc_peer *peer = &module->peers[rank];
-        if (*held(module, rank) || peer->control)
-            continue;
-        osc_channel_await(peer->channel, peer->channel->lock_reply);
-        if (peer->channel->lock_refused)
-            refused = OPAL_MIN(refused, rank);
-        else
-            *held(module, rank) = MPI_LOCK_SHARED;
-    }
-    return refused;
-}
-
-/* Waits in rank order, which cannot starve. The program may take its own locks in another order, so a
- * long wait lets go of what is held, which cannot deadlock. */
-static void lock_all(struct osc_module *module)
-{
-    int size = module->window->size;
-    uint64_t hold_ns = FIRST_HOLD_NS;
-    for (int refused; (refused = try_all(module)) < size;) {
-        release_between(module, refused + 1, size);
-        acquire(module, refused, MPI_LOCK_SHARED, hold_ns);
-        if (!*held(module, 0) && hold_ns < 1000 * (uint64_t)FIRST_HOLD_NS)
-            hold_ns *= 2;
-    }
+    peer->core.lock_held = type;
 }
 
 int osc_base_lock(struct ompi_osc_window *window, int rank, int type, int assertions)
 {
-    struct osc_module *module = window->module;
-    if (OPAL_UNLIKELY(ompi_osc_deferred_lock))
-        acquire_deferred();
-    if (OPAL_UNLIKELY(assertions & MPI_MODE_NOCHECK)) {
-        opal_full_fence();
-    } else if (OPAL_UNLIKELY(rank == OMPI_OSC_ALL_RANKS)) {
-        lock_all(module);
-    } else if (OPAL_LIKELY(module->peers[rank].control && osc_try_near_lock(module, rank, type, 0))) {
-        *held(module, rank) = type;
-    } else if (module->peers[rank].control || window->threaded) {
-        /* One thread's deferred lock would hold up another thread's next. */
-        acquire(module, rank, type, 0);
-    } else {
-        ompi_osc_deferred_lock = osc_channel_to(module, rank);
-        ompi_osc_deferred_lock->batch_flags |= lock_flag(type);
-        osc_channel_unsettle(ompi_osc_deferred_lock);
-        *held(module, rank) = type;
+    if (OPAL_UNLIKELY(ompi_osc_deferred_lock)) {
+        struct osc_peer *earlier = (struct osc_peer *)ompi_osc_deferred_lock;
+        ompi_osc_deferred_lock = NULL;
+        osc_messages_await_lock(earlier);
     }
+    if (assertions & MPI_MODE_NOCHECK)
+        opal_full_fence();
+    else if (rank == OMPI_OSC_ALL_RANKS)
+        osc_lock_all(window->module);
+    else
+        lock_one(osc_peer_of(window, rank), type);
     return MPI_SUCCESS;
-}
-
-static OPAL_NOINLINE int unlock_all(struct ompi_osc_window *window)
-{
-    struct osc_module *module = window->module;
-    for (int rank = 0; rank < window->size; rank++)
-        if (!module->peers[rank].control)
-            release(module, rank);
-    int rc = osc_base_flush(window, OMPI_OSC_ALL_RANKS, false);
-    release_between(module, 0, window->size);
-    return rc;
 }
 
 int osc_base_unlock(struct ompi_osc_window *window, int rank)
 {
-    struct osc_module *module = window->module;
-    if (OPAL_UNLIKELY(rank == OMPI_OSC_ALL_RANKS))
-        return unlock_all(window);
-    struct osc_peer *peer = &module->peers[rank];
-    /* A far target unlocks after the operations before it; a near one's must be complete first. */
-    if (OPAL_UNLIKELY(!peer->control)) {
-        if (ompi_osc_deferred_lock && ompi_osc_deferred_lock == peer->channel)
-            ompi_osc_deferred_lock = NULL;
-        release(module, rank);
+    if (rank == OMPI_OSC_ALL_RANKS)
+        return osc_unlock_all(window->module);
+    struct osc_peer *peer = osc_peer_of(window, rank);
+    if (ompi_osc_deferred_lock == &peer->core)
+        ompi_osc_deferred_lock = NULL;
+    /* A far target unlocks after the messages before it; all else must be complete first. */
+    if (!peer->control) {
+        osc_route_flush(peer, OSC_RDMA, OSC_FLUSH_REMOTELY);
+        osc_release(peer);
     }
     int rc = MPI_SUCCESS;
-    if (OPAL_UNLIKELY(!*held(module, rank) || OPAL_OBSERVE(window->targets[rank].queued)))
+    if (!peer->core.lock_held || OPAL_OBSERVE(peer->core.busy))
         rc = osc_base_flush(window, rank, false);
-    release(module, rank);
+    osc_release(peer);
     return rc;
 }

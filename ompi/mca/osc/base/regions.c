@@ -17,16 +17,15 @@ struct pinned {
     char *address;
 };
 
-struct empty_region {
-    const void *base;
-    LIST_ENTRY(empty_region) link;
+struct empty_regions {
+    uintptr_t base;
+    size_t count;
 };
 
 struct osc_regions {
     struct osc_tree_node *nodes;
     uint32_t capacity, used, first_free;
-    LIST_HEAD(, empty_region) empty;
-    void *pins;
+    void *empty, *pins; /* trees */
     /* The private region that was looked up last, which has no direct view to remember it. */
     struct {
         int rank;
@@ -36,10 +35,8 @@ struct osc_regions {
 
 void osc_regions_create(struct osc_module *module)
 {
-    struct ompi_osc_window *window = module->window;
     module->regions = opal_calloc(1, sizeof *module->regions);
     module->regions->used = 1;
-    window->regions = opal_calloc(window->size, sizeof *window->regions);
 }
 
 static void unpin(void *item)
@@ -52,14 +49,10 @@ static void unpin(void *item)
 void osc_regions_destroy(struct osc_module *module)
 {
     struct osc_regions *regions = module->regions;
-    for (struct empty_region *region = LIST_FIRST(&regions->empty), *next; region; region = next) {
-        next = LIST_NEXT(region, link);
-        free(region);
-    }
+    tdestroy(regions->empty, free);
     tdestroy(regions->pins, unpin);
     opal_heap_free(regions->nodes, OPAL_HEAP_LIBRARY);
     free(regions);
-    free(module->window->regions);
 }
 
 static int compare_pins(const void *left, const void *right)
@@ -82,10 +75,12 @@ static char *pin(struct osc_regions *regions, uint64_t offset, uint64_t bytes)
     return wanted.address + (offset - wanted.offset);
 }
 
-static bool look_up(struct osc_module *module, int rank, uint64_t address, struct osc_tree_node *region,
+static bool look_up(const struct osc_peer *owner, uint64_t address, struct osc_tree_node *region,
                     uint64_t *detaches)
 {
-    struct osc_region_table *table = &module->peers[rank].control->regions;
+    struct osc_module *module = owner->module;
+    int rank = owner->core.rank;
+    struct osc_region_table *table = &owner->control->regions;
     opal_spin_lock(&table->lock);
     uint32_t found = 0;
     if (table->root && address < UINT64_MAX) {
@@ -115,10 +110,11 @@ static void publish_view(struct ompi_osc_region *view, const struct osc_tree_nod
     OPAL_PUBLISH(view->version, version + 2);
 }
 
-enum osc_placement osc_regions_place(struct osc_module *module, int rank, uint64_t low, uint64_t high,
-                                     uintptr_t *shift)
+enum osc_placement osc_regions_place(struct osc_peer *owner, uint64_t low, uint64_t high, uintptr_t *shift)
 {
-    struct ompi_osc_region *view = &module->window->regions[rank];
+    struct osc_module *module = owner->module;
+    int rank = owner->core.rank;
+    struct ompi_osc_region *view = &owner->core.view.region;
     uint64_t first = OPAL_OBSERVE(view->first);
     if (low >= first && high - first <= OPAL_OBSERVE(view->bytes) &&
         OPAL_OBSERVE(*view->detaches) == OPAL_OBSERVE(view->detaches_seen)) {
@@ -132,7 +128,7 @@ enum osc_placement osc_regions_place(struct osc_module *module, int rank, uint64
         return OSC_IN_PRIVATE_REGION;
     struct osc_tree_node region;
     uint64_t detaches;
-    if (!look_up(module, rank, low, &region, &detaches) || high > region.end)
+    if (!look_up(owner, low, &region, &detaches) || high > region.end)
         return OSC_NOT_IN_ONE_REGION;
     char *base = rank == module->window->rank ? (char *)(uintptr_t)region.start
                  : region.segment_offset
@@ -151,13 +147,18 @@ bool osc_regions_bounds(struct osc_module *module, uint64_t address, uint64_t *l
 {
     struct osc_tree_node region = {0};
     uint64_t detaches;
-    bool found = look_up(module, module->window->rank, address, &region, &detaches);
+    bool found = look_up(osc_self(module), address, &region, &detaches);
     *low = region.start;
     *high = region.end;
     return found;
 }
 
-bool osc_regions_cover(struct osc_module *module, int rank, struct ompi_cursor cursor, size_t bytes)
+bool osc_regions_hold_unlocked(const struct osc_module *module, uint64_t address)
+{
+    return osc_tree_overlapping(module->regions->nodes, module->control->regions.root, address, address + 1);
+}
+
+bool osc_regions_cover(const struct osc_peer *owner, struct ompi_cursor cursor, size_t bytes)
 {
     struct osc_tree_node region = {0};
     uint64_t detaches;
@@ -171,7 +172,7 @@ bool osc_regions_cover(struct osc_module *module, int rank, struct ompi_cursor c
             if (end < at)
                 return false;
             for (; at < end; at = region.end)
-                if ((at < region.start || at >= region.end) && !look_up(module, rank, at, &region, &detaches))
+                if ((at < region.start || at >= region.end) && !look_up(owner, at, &region, &detaches))
                     return false;
         }
     }
@@ -203,14 +204,44 @@ static uint32_t new_node(struct osc_regions *regions, struct osc_region_table *t
     return regions->used++;
 }
 
+static int compare_empty(const void *left, const void *right)
+{
+    const struct empty_regions *a = left, *b = right;
+    return (a->base > b->base) - (a->base < b->base);
+}
+
+static void attach_empty(struct osc_regions *regions, const void *base)
+{
+    struct empty_regions *fresh = opal_malloc(sizeof *fresh);
+    *fresh = (struct empty_regions){(uintptr_t)base, 0};
+    struct empty_regions **found = tsearch(fresh, &regions->empty, compare_empty);
+    if (!found)
+        opal_fatal("out of memory");
+    if (*found != fresh)
+        free(fresh);
+    (*found)->count++;
+}
+
+static bool detach_empty(struct osc_regions *regions, const void *base)
+{
+    struct empty_regions **found =
+        tfind(&(struct empty_regions){(uintptr_t)base, 0}, &regions->empty, compare_empty);
+    if (!found)
+        return false;
+    struct empty_regions *empty = *found;
+    if (--empty->count == 0) {
+        tdelete(empty, &regions->empty, compare_empty);
+        free(empty);
+    }
+    return true;
+}
+
 int osc_base_attach(struct ompi_osc_window *window, void *base, size_t bytes)
 {
     struct osc_module *module = window->module;
     struct osc_regions *regions = module->regions;
     if (!bytes) {
-        struct empty_region *region = opal_malloc(sizeof *region);
-        region->base = base;
-        LIST_INSERT_HEAD(&regions->empty, region, link);
+        attach_empty(regions, base);
         return MPI_SUCCESS;
     }
     struct osc_region_table *table = &module->control->regions;
@@ -236,12 +267,8 @@ int osc_base_detach(struct ompi_osc_window *window, const void *base)
     struct osc_module *module = window->module;
     struct osc_regions *regions = module->regions;
     struct osc_region_table *table = &module->control->regions;
-    for (struct empty_region *region = LIST_FIRST(&regions->empty); region; region = LIST_NEXT(region, link))
-        if (region->base == base) {
-            LIST_REMOVE(region, link);
-            free(region);
-            return MPI_SUCCESS;
-        }
+    if (detach_empty(regions, base))
+        return MPI_SUCCESS;
     opal_spin_lock(&table->lock);
     uint32_t gone = osc_tree_extract(regions->nodes, &table->root, (uintptr_t)base);
     if (gone) {

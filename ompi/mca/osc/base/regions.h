@@ -14,19 +14,22 @@ struct osc_region_table {
 };
 
 struct osc_module;
+struct osc_peer;
 
 void osc_regions_create(struct osc_module *module);
 void osc_regions_destroy(struct osc_module *module);
 
 enum osc_placement { OSC_NOT_IN_ONE_REGION, OSC_IN_PRIVATE_REGION, OSC_IN_MAPPED_REGION };
 
-/* Where near rank `rank` has the addresses from `low` up to `high`. For a mapped region, `*shift` turns
- * its addresses into ours, and the region becomes the rank's direct view. */
-enum osc_placement osc_regions_place(struct osc_module *module, int rank, uint64_t low, uint64_t high,
-                                     uintptr_t *shift);
+/* Where a near peer has the addresses from `low` up to `high`. For a mapped region, `*shift` turns
+ * its addresses into ours, and the region becomes the peer's direct view. */
+enum osc_placement osc_regions_place(struct osc_peer *owner, uint64_t low, uint64_t high, uintptr_t *shift);
 
 /* The bounds of our own region that holds `address`, if there is one. */
 bool osc_regions_bounds(struct osc_module *module, uint64_t address, uint64_t *low, uint64_t *high);
 
-/* Whether the next `bytes` of a cursor over the rank's addresses all lie in attached regions. */
-bool osc_regions_cover(struct osc_module *module, int rank, struct ompi_cursor cursor, size_t bytes);
+/* For a signal handler. */
+bool osc_regions_hold_unlocked(const struct osc_module *module, uint64_t address);
+
+/* Whether the next `bytes` of a cursor over a near peer's addresses all lie in attached regions. */
+bool osc_regions_cover(const struct osc_peer *owner, struct ompi_cursor cursor, size_t bytes);

@@ -80,7 +80,7 @@ static void tell_owners(const struct check_access *access)
     for (int id = 0; id < check_windows.capacity; id++) {
         const struct check_window *checked = check_windows.objects[id];
         for (int rank = 0; checked && checked->window->check && rank < checked->window->size; rank++) {
-            const struct ompi_osc_target *target = &checked->window->targets[rank];
+            const struct ompi_osc_view *target = &ompi_osc_peek(checked->window, rank)->view;
             uint64_t base = (uintptr_t)target->base;
             if (high <= base || low >= base + target->mapped_bytes)
                 continue;

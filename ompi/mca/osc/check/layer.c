@@ -278,8 +278,8 @@ static void check_hints(const struct check_window *checked)
     const struct ompi_osc_window *window = checked->window;
     bool same_size = true, same_unit = true;
     for (int rank = 0; rank < window->size; rank++) {
-        same_size &= window->targets[rank].size == (uint64_t)window->bytes;
-        same_unit &= window->targets[rank].disp_unit == (uint64_t)window->disp_unit;
+        same_size &= ompi_osc_extent_of(window, rank).size == (uint64_t)window->bytes;
+        same_unit &= ompi_osc_extent_of(window, rank).disp_unit == (uint64_t)window->disp_unit;
     }
     if (window->hints.same_size && !same_size)
         report_false(checked, "is given the hint same_size, but the ranks' sizes differ",

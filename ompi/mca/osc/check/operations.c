@@ -289,11 +289,12 @@ static void destroy_request(MPI_Request request)
 static struct check_request *watch_request(MPI_Request request, struct check_operation *operation)
 {
     struct check_request *watched = opal_malloc(sizeof *watched);
-    *watched = (struct check_request){.class = {.destroy = destroy_request, .retire = retire_request},
-                                      .inner = request->class,
-                                      .operation = operation,
-                                      .site = operation->site,
-                                      .request = request};
+    *watched = (struct check_request){
+        .class = {.destroy = destroy_request, .query = request->class->query, .retire = retire_request},
+        .inner = request->class,
+        .operation = operation,
+        .site = operation->site,
+        .request = request};
     request->class = &watched->class;
     LIST_INSERT_HEAD(&requests, watched, link);
     return watched;

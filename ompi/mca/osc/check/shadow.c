@@ -18,6 +18,7 @@ void check_shadow_create(struct check_window *checked)
     const struct ompi_osc_window *window = checked->window;
     struct ompi_osc_window *shadow = &checked->shadow;
     *shadow = (struct ompi_osc_window){.comm = window->comm,
+                                       .id = window->id + 1,
                                        .rank = window->rank,
                                        .size = window->size,
                                        .flavor = MPI_WIN_FLAVOR_ALLOCATE,
@@ -43,6 +44,7 @@ void check_shadow_apply(struct check_window *checked, int rank, enum check_slot 
     uint64_t low = slot * slot_bytes(), bytes = count * sizeof *operand;
     struct ompi_rma rma = {.action = OMPI_RMA_ACCUMULATE,
                            .rank = rank,
+                           .dense = true,
                            .op = op,
                            .bytes = bytes,
                            .low = low,

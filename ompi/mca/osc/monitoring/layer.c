@@ -70,8 +70,8 @@ static int count(struct ompi_osc_window *window, enum profile_call call, uint64_
 /* Reading the clock would cost more than completing loads and stores does. */
 static uint64_t now_if_queued(const struct ompi_osc_window *window, int rank)
 {
-    bool queued = rank == OMPI_OSC_ALL_RANKS ? OPAL_OBSERVE(window->unsettled)
-                                             : OPAL_OBSERVE(window->targets[rank].queued);
+    bool queued = rank == OMPI_OSC_ALL_RANKS ? OPAL_OBSERVE(window->busy_peers)
+                                             : OPAL_OBSERVE(ompi_osc_peek(window, rank)->busy);
     return queued ? opal_now_ns() : 0;
 }
 
@@ -114,7 +114,7 @@ static int lock(struct ompi_osc_window *window, int rank, int type, int assertio
 
 static int unlock(struct ompi_osc_window *window, int rank)
 {
-    bool near = rank != OMPI_OSC_ALL_RANKS && window->targets[rank].lock_word;
+    bool near = rank != OMPI_OSC_ALL_RANKS && ompi_osc_peek(window, rank)->lock_word;
     uint64_t began = near ? now_if_queued(window, rank) : opal_now_ns();
     return count(window, rank == OMPI_OSC_ALL_RANKS ? PROFILE_UNLOCK_ALL : PROFILE_UNLOCK, began,
                  inner(window)->unlock(window, rank));
@@ -191,7 +191,8 @@ static void finish_record(struct monitor *monitor)
         if (traffic.operations)
             record->cells[record->cell_count++] =
                 (struct profile_cell){ompi_group_world_rank(window->comm->group, rank), traffic};
-        if (window->targets[rank].lock_word && !window->targets[rank].mapped_bytes && rank != window->rank) {
+        if (ompi_osc_peek(window, rank)->lock_word && !ompi_osc_peek(window, rank)->view.mapped_bytes &&
+            rank != window->rank) {
             record->counts.unmapped.operations += traffic.operations;
             record->counts.unmapped.bytes += traffic.bytes;
         }

@@ -1,7 +1,14 @@
 /* The component that works everywhere: operations are messages on the job's own transports. */
-#include "ompi/mca/osc/base/module.h"
+#include "ompi/mca/osc/pt2pt/channel.h"
 
-static const struct ompi_osc vtable = {.fence = osc_base_fence, OSC_BASE_ENTRIES};
+static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .fence = osc_base_fence, .detach = osc_base_detach,
+                                       .describe = osc_base_describe, .free = osc_base_free};
+
+static void init(void)
+{
+    opal_am_set_handler(OPAL_AM_REQUEST, osc_serve_request);
+    opal_am_set_handler(OPAL_AM_REPLY, osc_take_reply);
+}
 
 static int priority(const struct ompi_osc_window *window)
 {
@@ -12,9 +19,9 @@ static int priority(const struct ompi_osc_window *window)
 static int create(struct ompi_osc_window *window, int error)
 {
     static const struct osc_plan plan = {
-        .vtable = &vtable, .is_near = osc_base_near_by_default, .endpoint_of = opal_endpoint_of};
+        .vtable = &vtable, .is_near = osc_base_near_by_default, .far_endpoint = opal_endpoint_of};
     return osc_base_create(window, &plan, error);
 }
 
 const struct ompi_osc_component osc_pt2pt_component = {
-    .name = "pt2pt", .priority = priority, .create = create};
+    .name = "pt2pt", .priority = priority, .init = init, .create = create};

@@ -1,24 +1,31 @@
 /* The component for windows on one node: every peer is near, and a fence is a shared counter. */
-#include "ompi/mca/osc/base/module.h"
+#include "ompi/mca/osc/sm/route.h"
 #include "opal/param/param.h"
 
 static int fence(struct ompi_osc_window *window, int assertions)
 {
     (void)assertions;
     struct osc_module *module = window->module;
-    int rc = OPAL_OBSERVE(window->unsettled) ? osc_base_settle(window) : MPI_SUCCESS;
-    _Atomic uint64_t *arrivals = &module->peers[0].control->fence_arrivals;
+    int rc = OPAL_OBSERVE(window->busy_peers) ? osc_flush_all(module, OSC_FLUSH_TOGETHER) : MPI_SUCCESS;
+    _Atomic uint64_t *arrivals = &module->control->near[0].control->fence_arrivals;
     uint64_t fences = OPAL_OBSERVE(module->control->fences) + 1, everyone = fences * window->size;
     OPAL_PUBLISH(module->control->fences, fences);
     if (atomic_fetch_add(arrivals, 1) + 1 == everyone)
         for (int rank = 0; rank < window->size; rank++)
-            opal_bell_ring(&osc_proc_of(module, rank)->doorbell);
+            opal_bell_ring(&osc_proc_of(&module->control->near[rank])->doorbell);
     else
         OPAL_WAIT_EXPLAINED(atomic_load(arrivals) >= everyone, osc_explain_fence, module);
     return rc;
 }
 
-static const struct ompi_osc vtable = {.fence = fence, OSC_BASE_ENTRIES};
+static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .fence = fence, .detach = osc_base_detach,
+                                       .describe = osc_base_describe, .free = osc_base_free};
+
+static void init(void)
+{
+    opal_am_set_handler(OPAL_AM_COPY_REQUEST, osc_sm_help_to_copy);
+    opal_am_set_handler(OPAL_AM_COPY_REPLY, osc_sm_take_help);
+}
 
 static bool is_near(int world_rank)
 {
@@ -35,8 +42,9 @@ static int priority(const struct ompi_osc_window *window)
 static int create(struct ompi_osc_window *window, int error)
 {
     static const struct osc_plan plan = {
-        .vtable = &vtable, .is_near = is_near, .endpoint_of = opal_endpoint_of};
+        .vtable = &vtable, .is_near = is_near, .far_endpoint = opal_endpoint_of};
     return osc_base_create(window, &plan, error);
 }
 
-const struct ompi_osc_component osc_sm_component = {.name = "sm", .priority = priority, .create = create};
+const struct ompi_osc_component osc_sm_component = {
+    .name = "sm", .priority = priority, .init = init, .create = create};

@@ -3,6 +3,7 @@
  * MPI promises atomicity only between elements of one type at one place, so the domain may depend on
  * just those two: an aligned element of 4 or 8 bytes belongs to UCP, and any other to the target's CPU.
  * Each element completes before the next starts, which keeps accumulates in order. */
+#include "ompi/errhandler/errhandler.h"
 #include "ompi/mca/osc/ucx/state.h"
 #include "ompi/request/request.h"
 
@@ -51,13 +52,14 @@ static union word update(const struct opal_ucx_place *place, const struct ompi_r
     }
 }
 
-static int update_on_cpu(struct ompi_osc_window *window, const struct ompi_rma *rma, uint64_t offset,
+static int update_on_cpu(struct osc_peer *peer, const struct ompi_rma *rma, uint64_t offset,
                          union word *value)
 {
     MPI_Datatype basic = rma->target.type->basic;
     union word operand = *value;
     struct ompi_rma one = {.action = rma->action,
                            .rank = rma->rank,
+                           .dense = basic->dense_size != 0,
                            .result = ompi_buffer_of(value, 1, basic),
                            .target = ompi_buffer_of((void *)(uintptr_t)offset, 1, basic),
                            .bytes = basic->size,
@@ -67,8 +69,8 @@ static int update_on_cpu(struct ompi_osc_window *window, const struct ompi_rma *
                            .compare = rma->compare};
     if (rma->origin.type)
         one.origin = ompi_buffer_of(&operand, 1, basic);
-    int rc = osc_base_transfer(window, &one);
-    return rc != MPI_SUCCESS ? rc : osc_base_flush(window, rma->rank, false);
+    int rc = osc_offer(peer, OSC_RDMA + 1, &one);
+    return rc != MPI_SUCCESS ? rc : osc_flush_peer(peer, OSC_FLUSH_REMOTELY);
 }
 
 static uint64_t next_offset(struct ompi_cursor *target, size_t bytes)
@@ -81,48 +83,56 @@ static uint64_t next_offset(struct ompi_cursor *target, size_t bytes)
 }
 
 /* An operation that is partly outside the attached memory must change nothing. */
-static bool all_attached(struct osc_module *module, struct osc_ucx_peer *peer, struct ompi_cursor target,
-                         size_t count, size_t bytes)
+static bool all_attached(struct osc_ucx_route *route, struct ompi_cursor target, size_t count, size_t bytes)
 {
-    struct opal_ucx_place place;
     while (count--) {
         uint64_t offset = next_offset(&target, bytes);
-        if (!osc_ucx_locate(module, peer, offset, offset + 1, &place) &&
-            (offset < peer->latest.low || offset >= peer->latest.high))
+        if (!osc_ucx_locate(route, offset, offset + 1) && !route->latest.high)
             return false;
     }
     return true;
 }
 
-int osc_ucx_accumulate(struct ompi_osc_window *window, const struct ompi_rma *rma)
+static int update_element(struct osc_ucx_route *route, const struct ompi_rma *rma, uint64_t offset,
+                          size_t bytes, union word *value)
 {
-    struct osc_module *module = window->module;
+    struct osc_peer *peer = route->route.peer;
+    bool reached = osc_ucx_locate(route, offset, offset + bytes);
+    /* The other origins use the card for this element, so the CPU would not be atomic against them. */
+    if (route->latest.registered && !route->latest.key)
+        return ompi_fail(MPI_ERR_INTERN,
+                         "UCX cannot use the key to rank %d's %s, which acc_single_intrinsic needs",
+                         peer->core.rank, peer->module->window->label);
+    struct opal_ucx_place place = route->place;
+    place.address += offset;
+    if (!reached || place.address % bytes)
+        return update_on_cpu(peer, rma, offset, value);
+    *value = update(&place, rma, *value, bytes);
+    route->bytes_by_atomics += bytes;
+    return MPI_SUCCESS;
+}
+
+int osc_ucx_accumulate(struct osc_ucx_route *route, const struct ompi_rma *rma)
+{
+    struct osc_peer *peer = route->route.peer;
     size_t bytes = ompi_kind_size[rma->target.type->kind];
     if (bytes != 4 && bytes != 8)
-        return osc_base_transfer(window, rma);
-    struct osc_ucx_peer *peer = osc_ucx_peer_of(module, rma->rank);
+        return OSC_DECLINED;
     struct ompi_cursor cursors[3];
     struct ompi_cursor *target = osc_cursor_at(&cursors[0], rma->target, rma->skip);
     struct ompi_cursor *origin = osc_cursor_at(&cursors[1], rma->origin, 0);
     struct ompi_cursor *result = osc_cursor_at(&cursors[2], rma->result, rma->skip);
-    if (window->regions && !all_attached(module, peer, *target, rma->bytes / bytes, bytes))
-        return osc_base_transfer(window, rma);
-    osc_channel_hold_lock(peer->channel);
+    if (peer->lock_pending)
+        osc_messages_await_lock(peer);
+    if (peer->module->regions && !all_attached(route, *target, rma->bytes / bytes, bytes))
+        return OSC_DECLINED;
 
     int rc = MPI_SUCCESS;
     for (size_t done = 0; done < rma->bytes && rc == MPI_SUCCESS; done += bytes) {
-        uint64_t offset = next_offset(target, bytes);
         union word value = {0};
         if (origin)
             ompi_cursor_pack(origin, &value, bytes);
-        struct opal_ucx_place place;
-        if (osc_ucx_locate(module, peer, offset, offset + bytes, &place) &&
-            (place.address += offset) % bytes == 0) {
-            value = update(&place, rma, value, bytes);
-            osc_ucx_state_of(window)->bytes_by_atomics += bytes;
-        } else {
-            rc = update_on_cpu(window, rma, offset, &value);
-        }
+        rc = update_element(route, rma, next_offset(target, bytes), bytes, &value);
         if (result && rc == MPI_SUCCESS)
             ompi_cursor_unpack(result, &value, bytes);
     }

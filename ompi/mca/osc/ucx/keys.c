@@ -6,13 +6,16 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum key_step { ASK, GRANT, REVOKE, REVOKED };
 
 /* A grant is followed by the packed key, if there is one. It is empty if nothing lies at the address. */
 struct key_message {
-    uint32_t module, step;
+    uint64_t window, step;
     uint64_t low, high;
+    uint64_t base; /* the address of the sender's window */
 };
 
 struct exposed {
@@ -31,7 +34,7 @@ static int compare(const void *left, const void *right)
 
 static void *find(void *const *tree, uint64_t address)
 {
-    void **found = tfind(&(struct osc_ucx_key){address, address + 1, NULL}, tree, compare);
+    void **found = tfind(&(struct osc_ucx_key){.low = address, .high = address + 1}, tree, compare);
     return found ? *found : NULL;
 }
 
@@ -41,62 +44,71 @@ static void insert(void **tree, struct osc_ucx_key *range)
         opal_fatal("out of memory");
 }
 
-static void tell(const struct osc_channel *channel, enum key_step step, struct osc_ucx_key range,
+static struct opal_endpoint *endpoint_to(struct osc_ucx_route *route)
+{
+    if (!route->place.owner)
+        route->place.owner = opal_ucx_open(osc_world_rank_of(route->route.peer));
+    return route->place.owner;
+}
+
+static void tell(struct osc_ucx_route *route, enum key_step step, struct osc_ucx_key range,
                  const struct opal_ucx_memory *memory)
 {
-    struct key_message message = {channel->module->peers[channel->rank].id, step, range.low, range.high};
-    opal_am_send(channel->endpoint, OPAL_AM_RMA_KEYS, &message, sizeof message,
+    const struct ompi_osc_window *window = route->route.peer->module->window;
+    struct key_message message = {window->id, step, range.low, range.high, (uintptr_t)window->base};
+    opal_am_send(endpoint_to(route), OPAL_AM_KEYS, &message, sizeof message,
                  memory ? memory->packed_key : NULL, memory ? memory->packed_bytes : 0);
 }
 
-bool osc_ucx_locate(struct osc_module *module, struct osc_ucx_peer *peer, uint64_t low, uint64_t high,
-                    struct opal_ucx_place *place)
+void osc_ucx_find_key(struct osc_ucx_route *route, uint64_t offset)
 {
-    if (low < peer->latest.low || low >= peer->latest.high) {
-        if (!find(&peer->keys, low)) {
-            tell(peer->channel, ASK, (struct osc_ucx_key){low, high, NULL}, NULL);
-            uint64_t question = ++peer->keys_asked;
-            OPAL_WAIT_UNTIL(peer->keys_answered >= question);
-        }
-        const struct osc_ucx_key *found = find(&peer->keys, low);
-        if (!found)
-            return false;
-        peer->latest = *found;
+    if (!find(&route->keys, offset)) {
+        tell(route, ASK, (struct osc_ucx_key){.low = offset}, NULL);
+        uint64_t question = ++route->keys_asked;
+        OPAL_WAIT_UNTIL(route->keys_answered >= question);
     }
-    *place = (struct opal_ucx_place){peer->channel->endpoint, peer->latest.key,
-                                     module->peers[peer->channel->rank].address};
-    return high <= peer->latest.high && peer->latest.key;
+    const struct osc_ucx_key *found = find(&route->keys, offset);
+    route->latest = found ? *found : (struct osc_ucx_key){0};
+    route->place.key = route->latest.key;
+}
+
+/* Memory with holes gets no key. Its operations come as messages, and a fault then names the cause. */
+static bool is_mapped(uintptr_t start, size_t bytes)
+{
+    size_t skew = start % getpagesize();
+    return start && msync((void *)(start - skew), bytes + skew, MS_ASYNC) == 0;
 }
 
 static struct exposed *expose(struct osc_module *module, uint64_t offset)
 {
-    struct osc_ucx_state *state = module->component_state;
+    struct osc_ucx_state *state = module->plan.component_state;
     const struct ompi_osc_window *window = module->window;
     struct exposed *region = find(&state->exposed, offset);
     struct osc_ucx_key range = {.high = window->bytes};
-    if (region || !(window->regions ? osc_regions_bounds(module, offset, &range.low, &range.high)
+    if (region || !(module->regions ? osc_regions_bounds(module, offset, &range.low, &range.high)
                                     : offset < range.high))
         return region;
     region = opal_calloc(1, sizeof *region);
     region->range = range;
-    if (!state->allocation)
-        opal_ucx_register(&region->memory, (void *)((uintptr_t)window->base + range.low),
-                          range.high - range.low);
+    uintptr_t start = (uintptr_t)window->base + range.low;
+    if (!state->allocation && is_mapped(start, range.high - range.low))
+        opal_ucx_register(&region->memory, (void *)start, range.high - range.low);
     insert(&state->exposed, &region->range);
     return region;
 }
 
-static void answer(struct osc_channel *channel, uint64_t offset)
+static void answer(struct osc_ucx_route *route, uint64_t offset)
 {
-    const struct osc_ucx_state *state = channel->module->component_state;
-    struct exposed *region = expose(channel->module, offset);
+    const struct osc_peer *origin = route->route.peer;
+    const struct osc_ucx_state *state = origin->module->plan.component_state;
+    struct exposed *region = expose(origin->module, offset);
     if (!region) {
-        tell(channel, GRANT, (struct osc_ucx_key){0}, NULL);
+        tell(route, GRANT, (struct osc_ucx_key){0}, NULL);
         return;
     }
     region->holders = opal_realloc(region->holders, (region->holder_count + 1) * sizeof *region->holders);
-    region->holders[region->holder_count++] = channel->rank;
-    tell(channel, GRANT, region->range, state->allocation ? state->allocation : &region->memory);
+    region->holders[region->holder_count++] = origin->core.rank;
+    tell(route, GRANT, region->range, state->allocation ? state->allocation : &region->memory);
 }
 
 static void drop_key(void *item)
@@ -105,44 +117,45 @@ static void drop_key(void *item)
     free(item);
 }
 
-static void take_grant(struct osc_ucx_peer *peer, const struct key_message *grant, size_t bytes)
+static void take_grant(struct osc_ucx_route *route, const struct key_message *grant, size_t bytes)
 {
-    peer->keys_answered++;
-    if (grant->low >= grant->high || find(&peer->keys, grant->low))
+    route->keys_answered++;
+    route->place.address = grant->base;
+    if (grant->low >= grant->high || find(&route->keys, grant->low))
         return;
     struct osc_ucx_key *key = opal_malloc(sizeof *key);
-    *key = (struct osc_ucx_key){
-        grant->low, grant->high,
-        bytes > sizeof *grant ? opal_ucx_unpack_key(peer->channel->endpoint, grant + 1) : NULL};
-    insert(&peer->keys, key);
+    *key = (struct osc_ucx_key){.low = grant->low, .high = grant->high, .registered = bytes > sizeof *grant};
+    if (key->registered)
+        key->key = opal_ucx_unpack_key(endpoint_to(route), grant + 1);
+    insert(&route->keys, key);
 }
 
-static void give_up(struct osc_ucx_peer *peer, uint64_t address)
+static void give_up(struct osc_ucx_route *route, uint64_t address)
 {
-    struct osc_ucx_key *key = find(&peer->keys, address);
+    struct osc_ucx_key *key = find(&route->keys, address);
     if (key) {
-        tdelete(key, &peer->keys, compare);
+        tdelete(key, &route->keys, compare);
         drop_key(key);
     }
-    peer->latest = (struct osc_ucx_key){0};
-    tell(peer->channel, REVOKED, peer->latest, NULL);
+    route->latest = (struct osc_ucx_key){0};
+    tell(route, REVOKED, route->latest, NULL);
 }
 
 bool osc_ucx_take_key_message(struct opal_endpoint *from, const void *data, size_t bytes)
 {
     const struct key_message *message = data;
-    struct osc_channel *channel = bytes >= sizeof *message ? osc_channel_from(from, message->module) : NULL;
-    struct osc_ucx_state *state = channel ? channel->module->component_state : NULL;
-    if (!state || message->step > REVOKED || message->low == UINT64_MAX)
+    const struct osc_peer *peer = bytes >= sizeof *message ? osc_peer_from(from, message->window) : NULL;
+    struct osc_ucx_route *route = peer ? (struct osc_ucx_route *)peer->routes[OSC_RDMA] : NULL;
+    if (!route || message->step > REVOKED || message->low == UINT64_MAX)
         return false;
     if (message->step == ASK)
-        answer(channel, message->low);
+        answer(route, message->low);
     else if (message->step == GRANT)
-        take_grant(osc_ucx_peer_of(channel->module, channel->rank), message, bytes);
+        take_grant(route, message, bytes);
     else if (message->step == REVOKE)
-        give_up(osc_ucx_peer_of(channel->module, channel->rank), message->low);
+        give_up(route, message->low);
     else
-        state->revocations_due--;
+        ((struct osc_ucx_state *)peer->module->plan.component_state)->revocations_due--;
     return true;
 }
 
@@ -156,7 +169,7 @@ static void withdraw(void *item)
 
 void osc_ucx_revoke(struct osc_module *module, const void *base)
 {
-    struct osc_ucx_state *state = module->component_state;
+    struct osc_ucx_state *state = module->plan.component_state;
     struct exposed *region = find(&state->exposed, (uintptr_t)base);
     uint64_t low, high;
     /* An empty region may have been detached from the start of one that stays. */
@@ -164,15 +177,19 @@ void osc_ucx_revoke(struct osc_module *module, const void *base)
         return;
     tdelete(region, &state->exposed, compare);
     for (size_t i = 0; i < region->holder_count; i++, state->revocations_due++)
-        tell(osc_channel_to(module, region->holders[i]), REVOKE, region->range, NULL);
+        tell((struct osc_ucx_route *)osc_peer_of(module->window, region->holders[i])->routes[OSC_RDMA],
+             REVOKE, region->range, NULL);
     OPAL_WAIT_UNTIL(state->revocations_due == 0);
     withdraw(region);
 }
 
-void osc_ucx_drop_keys(struct osc_ucx_state *state, int size)
+void osc_ucx_drop_keys(struct osc_ucx_route *route)
 {
-    for (int rank = 0; rank < size; rank++)
-        if (state->peers[rank])
-            tdestroy(state->peers[rank]->keys, drop_key);
+    tdestroy(route->keys, drop_key);
+}
+
+void osc_ucx_withdraw_all(struct osc_ucx_state *state)
+{
     tdestroy(state->exposed, withdraw);
+    state->exposed = NULL;
 }

@@ -1,193 +1,159 @@
-/* Contiguous puts and gets on far peers, as UCP operations on registered memory, and their completion. */
+/* Dense puts and gets on far peers, as UCP operations on registered memory, and their completion. */
 #include "ompi/mca/osc/ucx/state.h"
 #include "ompi/request/request.h"
 #include "opal/base/fatal.h"
 
 #include <stdlib.h>
 
-/* Beyond this many incomplete operations to one peer, the next waits. */
-#define MAX_PENDING 1024
-/* An operation this small rides with a lock that has not been sent, which saves two round trips. */
-#define RIDES_WITH_LOCK 1024
+/* At this many incomplete operations a generation closes, and its issuer waits for the one before. */
+#define MOST_PENDING 512
 
-struct osc_ucx_peer *osc_ucx_peer_of(struct osc_module *module, int rank)
+static void rest_if_done(struct osc_ucx_route *route)
 {
-    struct osc_ucx_peer **peer = &((struct osc_ucx_state *)module->component_state)->peers[rank];
-    if (OPAL_UNLIKELY(!*peer)) {
-        *peer = opal_calloc(1, sizeof **peer);
-        (*peer)->channel = osc_channel_to(module, rank);
+    if (STAILQ_EMPTY(&route->closed) && !route->open->batch.pending && !route->has_unflushed_puts)
+        osc_route_set_busy(&route->route, OSC_RDMA, false);
+}
+
+static void retire_generations(struct opal_ucx_batch *emptied)
+{
+    struct osc_ucx_route *route = ((struct osc_ucx_generation *)emptied)->route;
+    for (struct osc_ucx_generation *oldest;
+         (oldest = STAILQ_FIRST(&route->closed)) && !oldest->batch.pending;) {
+        STAILQ_REMOVE_HEAD(&route->closed, link);
+        route->route.completed++;
+        free(route->spare);
+        route->spare = oldest;
     }
-    return *peer;
+    rest_if_done(route);
 }
 
-static bool rides_with_lock(const struct osc_channel *channel, size_t bytes)
+static void open_generation(struct osc_ucx_route *route)
 {
-    return (channel->batch_flags & OSC_LOCK_ANY) &&
-           channel->batch_used + channel->batch_fetched_bytes + bytes <= RIDES_WITH_LOCK;
+    route->open = route->spare ?: opal_malloc(sizeof *route->open);
+    route->spare = NULL;
+    *route->open = (struct osc_ucx_generation){.batch.emptied = retire_generations, .route = route};
 }
 
-static OPAL_NOINLINE void activate(struct osc_ucx_state *state, struct osc_ucx_peer *peer)
+static OPAL_NOINLINE void close_generation(struct osc_ucx_route *route)
 {
-    peer->listed = true;
-    peer->next_active = state->active;
-    state->active = peer;
-    peer->channel->bypassed = true;
-    osc_channel_unsettle(peer->channel);
+    STAILQ_INSERT_TAIL(&route->closed, route->open, link);
+    route->generations_closed++;
+    open_generation(route);
 }
 
-OPAL_INLINE void start(struct osc_ucx_state *state, struct osc_ucx_peer *peer,
-                       const struct opal_ucx_place *place, uint64_t offset, const void *origin, void *result,
-                       size_t bytes, struct opal_ucx_batch *batch)
+static uint64_t begin_flush(struct osc_route *base, enum osc_flush manner)
 {
-    state->bytes_by_rma += bytes;
-    if (result) {
-        opal_ucx_get(place, offset, result, bytes, batch);
-    } else {
-        peer->has_unflushed_puts = true;
-        opal_ucx_put(place, offset, origin, bytes, batch);
+    struct osc_ucx_route *route = (struct osc_ucx_route *)base;
+    if (route->has_unflushed_puts && manner != OSC_FLUSH_LOCALLY) {
+        route->has_unflushed_puts = false;
+        opal_ucx_flush(route->place.owner, &route->open->batch);
     }
-    /* A get that is complete already leaves its flush on the direct path. */
-    if (OPAL_UNLIKELY(!peer->listed) && (peer->has_unflushed_puts || peer->batch.pending))
-        activate(state, peer);
+    if (route->open->batch.pending)
+        close_generation(route);
+    else
+        rest_if_done(route);
+    return route->generations_closed;
 }
 
-/* A request counts as one operation of its peer's batch. */
+/* A request counts as one operation of its generation. */
 struct requested {
-    struct opal_ucx_batch own, *of_peer;
+    struct opal_ucx_batch own, *of_generation;
     MPI_Request request;
 };
 
 static void complete_request(struct opal_ucx_batch *batch)
 {
     struct requested *requested = (struct requested *)batch;
-    requested->of_peer->pending--;
+    if (--requested->of_generation->pending == 0)
+        retire_generations(requested->of_generation);
     ompi_request_complete(requested->request, MPI_SUCCESS);
     free(requested);
 }
 
-int osc_ucx_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
+OPAL_INLINE void issue(struct osc_ucx_route *route, const struct ompi_rma *rma, struct opal_ucx_batch *batch)
 {
-    struct osc_module *module = window->module;
+    route->bytes_by_rma += rma->bytes;
+    if (rma->action == OMPI_RMA_GET) {
+        opal_ucx_get(&route->place, rma->low, rma->result.base, rma->bytes, batch);
+    } else {
+        route->has_unflushed_puts = true;
+        opal_ucx_put(&route->place, rma->low, rma->origin.base, rma->bytes, batch);
+    }
+}
+
+static OPAL_NOINLINE void issue_with_request(struct osc_ucx_route *route, const struct ompi_rma *rma)
+{
+    struct requested *requested = opal_malloc(sizeof *requested);
+    *requested = (struct requested){
+        .own.emptied = complete_request, .of_generation = &route->open->batch, .request = rma->request};
+    route->open->batch.pending++;
+    issue(route, rma, &requested->own);
+    if (!requested->own.pending)
+        complete_request(&requested->own);
+}
+
+static OPAL_NOINLINE void hold_back(struct osc_ucx_route *route)
+{
+    uint64_t before = route->generations_closed;
+    close_generation(route);
+    OPAL_WAIT_UNTIL(route->route.completed >= before);
+}
+
+static int transfer(struct osc_route *base, const struct ompi_rma *rma)
+{
+    struct osc_ucx_route *route = (struct osc_ucx_route *)base;
+    struct osc_peer *peer = base->peer;
     if (rma->action > OMPI_RMA_GET)
-        return window->hints.single_intrinsic ? osc_ucx_accumulate(window, rma)
-                                              : osc_base_transfer(window, rma);
-    const struct ompi_buffer *local = rma->action == OMPI_RMA_PUT ? &rma->origin : &rma->result;
-    if (module->peers[rma->rank].control || !rma->target.type->dense_size || !local->type->dense_size)
-        return osc_base_transfer(window, rma);
-    struct osc_ucx_peer *peer = osc_ucx_peer_of(module, rma->rank);
-    struct opal_ucx_place place;
-    if (rides_with_lock(peer->channel, rma->bytes) ||
-        !osc_ucx_locate(module, peer, rma->low, rma->high, &place))
-        return osc_base_transfer(window, rma);
-    if (!window->regions)
-        peer->window = place;
-    osc_channel_hold_lock(peer->channel);
-    OPAL_WAIT_UNTIL(peer->batch.pending < MAX_PENDING);
-
-    struct opal_ucx_batch *batch = &peer->batch;
-    if (rma->request) {
-        struct requested *requested = opal_malloc(sizeof *requested);
-        *requested =
-            (struct requested){.own.emptied = complete_request, .of_peer = batch, .request = rma->request};
-        batch->pending++;
-        batch = &requested->own;
+        return peer->module->window->hints.single_intrinsic ? osc_ucx_accumulate(route, rma) : OSC_DECLINED;
+    if (!rma->dense || peer->control)
+        return OSC_DECLINED;
+    if (OPAL_UNLIKELY(peer->lock_pending)) {
+        if (osc_messages_ride_with_lock(peer, rma->bytes))
+            return OSC_DECLINED;
+        osc_messages_await_lock(peer);
     }
-    start(module->component_state, peer, &place, rma->low, rma->origin.base, rma->result.base, rma->bytes,
-          batch);
-    if (rma->request && !batch->pending)
-        complete_request(batch);
+    if (!osc_ucx_locate(route, rma->low, rma->high))
+        return OSC_DECLINED;
+    if (rma->request)
+        issue_with_request(route, rma);
+    else
+        issue(route, rma, &route->open->batch);
+    /* A get that is complete already leaves its flush on the direct path. */
+    if (route->has_unflushed_puts || route->open->batch.pending)
+        osc_route_set_busy(base, OSC_RDMA, true);
+    if (OPAL_UNLIKELY(route->open->batch.pending >= MOST_PENDING))
+        hold_back(route);
     return MPI_SUCCESS;
 }
 
-static OPAL_NOINLINE bool transfer_plain_by_message(struct ompi_osc_window *window,
-                                                    const struct ompi_plain_rma *rma)
+static void describe(const struct osc_route *base, MPI_Info info)
 {
-    const struct osc_peer *peer = &((struct osc_module *)window->module)->peers[rma->rank];
-    bool by_message = rma->action > OMPI_RMA_GET
-                          ? !window->hints.single_intrinsic
-                          : peer->control || (peer->channel && rides_with_lock(peer->channel, rma->bytes));
-    return by_message && osc_base_transfer_plain(window, rma);
+    const struct osc_ucx_route *route = (const struct osc_ucx_route *)base;
+    osc_describe_route(info, "ucx_rma", route->bytes_by_rma);
+    osc_describe_route(info, "ucx_atomics", route->bytes_by_atomics);
 }
 
-bool osc_ucx_transfer_plain(struct ompi_osc_window *window, const struct ompi_plain_rma *rma)
+static void close_route(struct osc_route *base)
 {
-    struct osc_ucx_state *state = osc_ucx_state_of(window);
-    struct osc_ucx_peer *peer = state->peers[rma->rank];
-    if (rma->action > OMPI_RMA_GET || !peer || !peer->window.key ||
-        (peer->channel->batch_flags & OSC_LOCK_ANY) || osc_channel_awaits_lock(peer->channel) ||
-        peer->batch.pending >= MAX_PENDING)
-        return transfer_plain_by_message(window, rma);
-    start(state, peer, &peer->window, rma->offset, rma->origin, rma->result, rma->bytes, &peer->batch);
-    return true;
+    struct osc_ucx_route *route = (struct osc_ucx_route *)base;
+    osc_ucx_drop_keys(route);
+    free(route->open);
+    free(route->spare);
+    free(route);
 }
 
-OPAL_INLINE void begin_flush(struct osc_ucx_peer *peer, bool only_locally)
+struct osc_route *osc_ucx_open_route(struct osc_peer *peer)
 {
-    if (peer->has_unflushed_puts && !only_locally) {
-        peer->has_unflushed_puts = false;
-        opal_ucx_flush(peer->channel->endpoint, &peer->batch);
-    }
-}
-
-static void forget_idle_peers(struct osc_ucx_state *state)
-{
-    for (struct osc_ucx_peer **link = &state->active, *peer; (peer = *link);) {
-        peer->channel->bypassed = peer->listed = peer->has_unflushed_puts || peer->batch.pending;
-        if (peer->listed) {
-            link = &peer->next_active;
-        } else {
-            *link = peer->next_active;
-            osc_channel_settle_if_idle(peer->channel);
-        }
-    }
-}
-
-static OPAL_NOINLINE void await_batch(const struct opal_ucx_batch *batch)
-{
-    OPAL_WAIT_UNTIL(!batch->pending);
-}
-
-static OPAL_NOINLINE void complete_on_all(struct osc_ucx_state *state, bool only_locally)
-{
-    for (struct osc_ucx_peer *peer = state->active; peer; peer = peer->next_active)
-        begin_flush(peer, only_locally);
-    /* Other threads only add to the front of the list while we walk it. */
-    state->flushing_threads++;
-    for (struct osc_ucx_peer *peer = state->active; peer; peer = peer->next_active)
-        await_batch(&peer->batch);
-    if (--state->flushing_threads == 0)
-        forget_idle_peers(state);
-}
-
-OPAL_INLINE void complete_on(struct osc_ucx_peer *peer, bool only_locally)
-{
-    begin_flush(peer, only_locally);
-    if (peer->batch.pending)
-        await_batch(&peer->batch);
-}
-
-void osc_ucx_complete(struct ompi_osc_window *window, int rank, bool only_locally)
-{
-    struct osc_ucx_state *state = osc_ucx_state_of(window);
-    if (rank != OMPI_OSC_ALL_RANKS && state->peers[rank])
-        complete_on(state->peers[rank], only_locally);
-    else if (rank == OMPI_OSC_ALL_RANKS && state->active)
-        complete_on_all(state, only_locally);
-}
-
-static OPAL_NOINLINE int flush_both(struct ompi_osc_window *window, int rank, bool only_locally)
-{
-    osc_ucx_complete(window, rank, only_locally);
-    return osc_base_flush(window, rank, only_locally);
-}
-
-int osc_ucx_flush(struct ompi_osc_window *window, int rank, bool only_locally)
-{
-    struct osc_module *module = window->module;
-    struct osc_ucx_peer *peer = rank == OMPI_OSC_ALL_RANKS ? NULL : osc_ucx_state_of(window)->peers[rank];
-    if (!peer || !osc_channel_is_idle(peer->channel) || module->refused_by)
-        return flush_both(window, rank, only_locally);
-    complete_on(peer, only_locally);
-    opal_full_fence();
-    return MPI_SUCCESS;
+    static const struct osc_route_class class = {.kind = OSC_RDMA,
+                                                 .transfer = transfer,
+                                                 .begin_flush = begin_flush,
+                                                 .describe = describe,
+                                                 .close = close_route};
+    if (peer->control && !peer->module->window->hints.single_intrinsic)
+        return NULL;
+    struct osc_ucx_route *route = opal_calloc(1, sizeof *route);
+    route->route = (struct osc_route){.class = &class, .peer = peer};
+    STAILQ_INIT(&route->closed);
+    open_generation(route);
+    return &route->route;
 }

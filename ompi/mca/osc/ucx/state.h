@@ -1,59 +1,63 @@
-/* What osc/ucx adds to a base module: remote keys, and the UCP operations that are on their way. */
+/* The RDMA route: UCP operations on a peer's registered memory, and the remote keys that they need. */
 #pragma once
 
-#include "ompi/mca/osc/base/channel.h"
+#include "ompi/mca/osc/base/messages.h"
 #include "opal/transport/ucx/ucx.h"
 
-/* Addresses of a target, and the key that reaches them, which is NULL if it could not register them. */
+/* Window offsets of a target, and the key that reaches them, which is NULL if none does. */
 struct osc_ucx_key {
     uint64_t low, high;
     void *key;
+    bool registered; /* the target has a key, even if we cannot use it */
 };
 
-/* Made on first use. */
-struct osc_ucx_peer {
-    struct osc_channel *channel;
+/* The operations that were issued between two flushes. A ticket counts the generations that are closed. */
+struct osc_ucx_generation {
     struct opal_ucx_batch batch;
-    struct opal_ucx_place window; /* once its key is known, unless the window is dynamic */
-    struct osc_ucx_key latest;    /* a copy of the key used last */
-    void *keys;                   /* a tree of struct osc_ucx_key */
-    uint64_t keys_asked, keys_answered;
-    bool has_unflushed_puts;
-    bool listed;
-    struct osc_ucx_peer *next_active;
+    struct osc_ucx_route *route;
+    STAILQ_ENTRY(osc_ucx_generation) link;
 };
 
-struct osc_ucx_state {
-    struct osc_ucx_peer **peers;
-    struct osc_ucx_peer *active; /* those used since the last flush of all */
-    size_t flushing_threads;
-    void *exposed;                      /* a tree of our own registered regions */
-    struct opal_ucx_memory *allocation; /* if UCX allocated the window */
-    uint64_t revocations_due;
+struct osc_ucx_route {
+    struct osc_route route;
+    struct opal_ucx_place place; /* offset 0 of the window, with the key used last; no owner until used */
+    struct osc_ucx_key latest;
+    void *keys; /* a tree of struct osc_ucx_key */
+    uint64_t keys_asked, keys_answered;
+    struct osc_ucx_generation *open, *spare;
+    STAILQ_HEAD(, osc_ucx_generation) closed;
+    uint64_t generations_closed;
+    bool has_unflushed_puts;
     uint64_t bytes_by_rma, bytes_by_atomics;
 };
 
-OPAL_INLINE struct osc_ucx_state *osc_ucx_state_of(const struct ompi_osc_window *window)
-{
-    return ((struct osc_module *)window->module)->component_state;
-}
+/* What a window has beside its routes. */
+struct osc_ucx_state {
+    void *exposed;                      /* a tree of our own registered regions */
+    struct opal_ucx_memory *allocation; /* if UCX allocated the window */
+    uint64_t revocations_due;
+};
 
 /* rma.c */
-struct osc_ucx_peer *osc_ucx_peer_of(struct osc_module *module, int rank);
-int osc_ucx_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma);
-bool osc_ucx_transfer_plain(struct ompi_osc_window *window, const struct ompi_plain_rma *rma);
-int osc_ucx_flush(struct ompi_osc_window *window, int rank, bool only_locally);
-/* Waits for the UCP operations on `rank`, which may be OMPI_OSC_ALL_RANKS, but not for messages. */
-void osc_ucx_complete(struct ompi_osc_window *window, int rank, bool only_locally);
+struct osc_route *osc_ucx_open_route(struct osc_peer *peer);
 
-/* keys.c: finds the key for the target's window offsets `low` up to `high`, asking the target if need
- * be. False if no one key covers them. `place->address` is left at offset 0. */
-bool osc_ucx_locate(struct osc_module *module, struct osc_ucx_peer *peer, uint64_t low, uint64_t high,
-                    struct opal_ucx_place *place);
+/* keys.c */
+void osc_ucx_find_key(struct osc_ucx_route *route, uint64_t offset);
+
+/* Makes `route->place` reach the window offsets `low` up to `high`, asking the target if need be. False if no
+ * one key does; `route->latest` then holds `low` if the target exposes that. */
+OPAL_INLINE bool osc_ucx_locate(struct osc_ucx_route *route, uint64_t low, uint64_t high)
+{
+    if (OPAL_UNLIKELY(low - route->latest.low >= route->latest.high - route->latest.low))
+        osc_ucx_find_key(route, low);
+    return high <= route->latest.high && route->latest.key;
+}
+
 /* Returns once no origin holds a key to the region that starts at `base`. */
 void osc_ucx_revoke(struct osc_module *module, const void *base);
-void osc_ucx_drop_keys(struct osc_ucx_state *state, int size);
+void osc_ucx_drop_keys(struct osc_ucx_route *route);
+void osc_ucx_withdraw_all(struct osc_ucx_state *state);
 opal_am_handler osc_ucx_take_key_message;
 
 /* atomics.c: an accumulate or compare-and-swap under acc_single_intrinsic. */
-int osc_ucx_accumulate(struct ompi_osc_window *window, const struct ompi_rma *rma);
+int osc_ucx_accumulate(struct osc_ucx_route *route, const struct ompi_rma *rma);

@@ -1,6 +1,4 @@
-/* The UCX component. Contiguous puts and gets on far peers are UCP operations (rma.c).
- * Everything else is the base's, with its messages carried by UCX, so each synchronization first
- * completes the UCP operations and then does what the base does. */
+/* The UCX component: far peers get the RDMA route (state.h), and their messages are carried by UCX. */
 #include "ompi/coll/coll.h"
 #include "ompi/info/info.h"
 #include "ompi/mca/osc/ucx/state.h"
@@ -16,24 +14,6 @@
 
 static int ucx_allocations;
 
-static int unlock(struct ompi_osc_window *window, int rank)
-{
-    osc_ucx_complete(window, rank, false);
-    return osc_base_unlock(window, rank);
-}
-
-static int fence(struct ompi_osc_window *window, int assertions)
-{
-    osc_ucx_complete(window, OMPI_OSC_ALL_RANKS, false);
-    return osc_base_fence(window, assertions);
-}
-
-static int complete(struct ompi_osc_window *window, struct ompi_osc_ranks targets)
-{
-    osc_ucx_complete(window, OMPI_OSC_ALL_RANKS, false);
-    return osc_base_complete(window, targets);
-}
-
 static int detach(struct ompi_osc_window *window, const void *base)
 {
     int rc = osc_base_detach(window, base);
@@ -45,67 +25,43 @@ static int detach(struct ompi_osc_window *window, const void *base)
 static void describe(struct ompi_osc_window *window, MPI_Info info)
 {
     osc_base_describe(window, info);
-    osc_base_describe_route(info, "ucx_rma", osc_ucx_state_of(window)->bytes_by_rma);
-    osc_base_describe_route(info, "ucx_atomics", osc_ucx_state_of(window)->bytes_by_atomics);
+    osc_describe_route(info, "ucx_rma", 0);
+    osc_describe_route(info, "ucx_atomics", 0);
     ompi_info_set(info, "acc_single_intrinsic", window->hints.single_intrinsic ? "true" : "false");
 }
 
-static void destroy_state(struct osc_ucx_state *state, int size)
+static void destroy_state(struct osc_ucx_state *state)
 {
-    osc_ucx_drop_keys(state, size);
-    for (int rank = 0; rank < size; rank++)
-        free(state->peers[rank]);
+    osc_ucx_withdraw_all(state);
     if (state->allocation) {
         opal_ucx_deregister(state->allocation);
         ucx_allocations--;
     }
     free(state->allocation);
-    free(state->peers);
     free(state);
 }
 
+/* The card lets go of the pages before they are given back or moved. */
 static void free_window(struct ompi_osc_window *window)
 {
-    struct osc_ucx_state *state = osc_ucx_state_of(window);
-    osc_ucx_complete(window, OMPI_OSC_ALL_RANKS, false);
-    osc_base_free(window);
-    destroy_state(state, window->size);
+    struct osc_module *module = window->module;
+    struct osc_ucx_state *state = module->plan.component_state;
+    osc_base_fence(window, 0);
+    osc_ucx_withdraw_all(state);
+    osc_base_destroy(module);
+    destroy_state(state);
 }
 
-static const struct ompi_osc vtable = {
-    .transfer = osc_ucx_transfer,
-    .transfer_plain = osc_ucx_transfer_plain,
-    .fence = fence,
-    .post = osc_base_post,
-    .start = osc_base_start,
-    .complete = complete,
-    .wait = osc_base_wait,
-    .lock = osc_base_lock,
-    .unlock = unlock,
-    .flush = osc_ucx_flush,
-    .attach = osc_base_attach,
-    .detach = detach,
-    .describe = describe,
-    .free = free_window,
-};
-
-static bool on_every_rank(const struct ompi_osc_window *window, bool here)
-{
-    bool *answers = opal_malloc(window->size), all = true;
-    ompi_coll_allgather_bytes(window->comm, &here, answers, 1);
-    for (int rank = 0; rank < window->size; rank++)
-        all &= answers[rank];
-    free(answers);
-    return all;
-}
+static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .fence = osc_base_fence, .detach = detach,
+                                       .describe = describe, .free = free_window};
 
 static int priority(const struct ompi_osc_window *window)
 {
     if (!opal_transport_tries_ucx())
         return -1;
-    if (opal_param_names(opal_param.osc, "ucx"))
-        return 50;
-    return !osc_base_on_one_node(window) && on_every_rank(window, opal_ucx_has_rdma()) ? 50 : -1;
+    bool wanted =
+        opal_param_names(opal_param.osc, "ucx") || (!osc_base_on_one_node(window) && opal_ucx_has_rdma());
+    return wanted ? 50 : -1;
 }
 
 static bool nobody_is_near(int world_rank)
@@ -129,28 +85,42 @@ static void allocate_with_ucx(struct ompi_osc_window *window, struct osc_ucx_sta
     window->base = (void *)(uintptr_t)opal_align_up((uintptr_t)memory->address, window->hints.alignment);
 }
 
+static void init(void)
+{
+    opal_am_set_handler(OPAL_AM_KEYS, osc_ucx_take_key_message);
+}
+
+static int agree_on_atomics(struct ompi_osc_window *window)
+{
+    /* Between nodes over TCP, UCX 1.13 only emulates atomics, and 1.22 finds no protocol for them. */
+    int wanted = window->hints.single_intrinsic && (opal_ucx_has_rdma() || osc_base_on_one_node(window));
+    struct ompi_reduction by_all = {MPI_IN_PLACE, ompi_buffer_of(&wanted, 1, MPI_INT), MPI_MIN};
+    int rc = ompi_coll_allreduce(window->comm, &by_all, NULL);
+    window->hints.single_intrinsic = wanted;
+    return rc;
+}
+
 static int create(struct ompi_osc_window *window, int error)
 {
-    opal_am_set_handler(OPAL_AM_RMA_KEYS, osc_ucx_take_key_message);
-    struct osc_ucx_state *state = opal_calloc(1, sizeof *state);
-    state->peers = opal_calloc(window->size, sizeof(struct osc_ucx_peer *));
-    /* Between nodes over TCP, UCX 1.13 only emulates atomics, and 1.22 finds no protocol for them. */
-    bool has_atomics = opal_ucx_has_rdma() || osc_base_on_one_node(window);
+    int rc = agree_on_atomics(window);
+    error = error ?: rc;
     /* No load or store, and no direct path, may stand in for the network's atomics. */
-    window->hints.single_intrinsic = on_every_rank(window, window->hints.single_intrinsic && has_atomics);
     bool shortcut = !window->hints.single_intrinsic && opal_param_allows(opal_param.osc, "sm");
     if (window->hints.single_intrinsic)
         window->direct_size = 0;
+    struct osc_ucx_state *state = opal_calloc(1, sizeof *state);
     if (!error && !shortcut && window->flavor == MPI_WIN_FLAVOR_ALLOCATE && window->bytes)
         allocate_with_ucx(window, state);
     struct osc_plan plan = {.vtable = &vtable,
                             .is_near = shortcut ? osc_base_near_by_default : nobody_is_near,
-                            .endpoint_of = opal_ucx_open,
+                            .far_endpoint = opal_ucx_open,
+                            .open_rdma = osc_ucx_open_route,
                             .component_state = state};
-    int rc = osc_base_create(window, &plan, error);
+    rc = osc_base_create(window, &plan, error);
     if (rc != MPI_SUCCESS)
-        destroy_state(state, window->size);
+        destroy_state(state);
     return rc;
 }
 
-const struct ompi_osc_component osc_ucx_component = {.name = "ucx", .priority = priority, .create = create};
+const struct ompi_osc_component osc_ucx_component = {
+    .name = "ucx", .priority = priority, .init = init, .create = create};

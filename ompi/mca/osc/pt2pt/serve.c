@@ -1,6 +1,6 @@
 /* The target's side of a channel: locks, replies and the ends of epochs. Nothing in a request is trusted. */
-
-#include "ompi/mca/osc/base/channel.h"
+#include "ompi/mca/osc/base/locks.h"
+#include "ompi/mca/osc/pt2pt/channel.h"
 #include "opal/base/fatal.h"
 
 #include <stdlib.h>
@@ -8,34 +8,28 @@
 
 static TAILQ_HEAD(, osc_channel) waiting_for_locks = TAILQ_HEAD_INITIALIZER(waiting_for_locks);
 
-static uint8_t *granted(const struct osc_channel *channel)
-{
-    return &channel->module->window->targets[channel->rank].lock_granted;
-}
-
 static bool end_epochs(struct osc_channel *channel, unsigned flags)
 {
-    struct osc_module *module = channel->module;
+    struct osc_peer *origin = channel->route.peer;
     if (flags & OSC_COMPLETE)
-        atomic_fetch_add(&module->control->completes, 1);
+        atomic_fetch_add(&origin->completes_arrived, 1);
     if (flags & OSC_UNLOCK) {
-        if (!*granted(channel))
+        if (!origin->lock_granted)
             return false;
-        osc_release_near_lock(module, module->window->rank, *granted(channel));
-        *granted(channel) = 0;
+        osc_take_lock_back(origin);
     }
     return true;
 }
 
 /* Any lock that the request asks for is held. */
-static bool serve(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
+static bool apply_and_reply(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
 {
     if (!(request->flags & OSC_REPLY))
         return !request->fetched_bytes && osc_serve_entries(channel, request, bytes, NULL) &&
                end_epochs(channel, request->flags);
 
     struct opal_endpoint *origin = channel->endpoint;
-    struct osc_reply header = {.module = channel->module->peers[channel->rank].id};
+    struct osc_reply header = {.window = channel->window_id};
     size_t reply_bytes = sizeof header + request->fetched_bytes;
     if (reply_bytes > origin->transport->max_message)
         return false;
@@ -48,17 +42,22 @@ static bool serve(struct osc_channel *channel, const struct osc_request *request
     channel->out_of_range = false;
     *reply = header;
     if (sound)
-        opal_am_commit(origin, OPAL_AM_RMA_REPLY, reply_bytes);
+        opal_am_commit(origin, OPAL_AM_REPLY, reply_bytes);
+    return sound;
+}
+
+static bool serve(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
+{
+    osc_served_peer = channel->route.peer;
+    bool sound = apply_and_reply(channel, request, bytes);
+    osc_served_peer = NULL;
     return sound;
 }
 
 static bool grant_lock(struct osc_channel *channel, const struct osc_request *request, uint64_t since)
 {
     int type = request->flags & OSC_LOCK_EXCLUSIVE ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED;
-    if (!osc_try_near_lock(channel->module, channel->module->window->rank, type, since))
-        return false;
-    *granted(channel) = type;
-    return true;
+    return osc_grant_lock(channel->route.peer, type, since);
 }
 
 static int serve_lock_waiters(void);
@@ -73,7 +72,7 @@ static int serve_lock_waiters(void)
         if (!grant_lock(channel, request, channel->waiting_since))
             continue;
         TAILQ_REMOVE(&waiting_for_locks, channel, waiting_link);
-        atomic_fetch_sub(&channel->module->control->far_lock_waits, 1);
+        atomic_fetch_sub(&channel->route.peer->module->control->far_lock_waits, 1);
         channel->held_back = NULL;
         if (!serve(channel, request, channel->held_back_bytes))
             opal_fatal("rank %d sent a malformed one-sided request", channel->endpoint->rank);
@@ -96,18 +95,17 @@ static void hold_back(struct osc_channel *channel, const struct osc_request *req
 
 static bool serve_with_lock(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
 {
-    if (*granted(channel) || !(request->flags & OSC_REPLY))
+    if (channel->route.peer->lock_granted || !(request->flags & OSC_REPLY))
         return false;
     if (grant_lock(channel, request, 0))
         return serve(channel, request, bytes);
     if (request->flags & OSC_LOCK_AT_ONCE) {
-        struct osc_reply reply = {.module = channel->module->peers[channel->rank].id,
-                                  .flags = OSC_LOCK_REFUSED};
-        opal_am_send(channel->endpoint, OPAL_AM_RMA_REPLY, &reply, sizeof reply, NULL, 0);
+        struct osc_reply reply = {.window = channel->window_id, .flags = OSC_LOCK_REFUSED};
+        opal_am_send(channel->endpoint, OPAL_AM_REPLY, &reply, sizeof reply, NULL, 0);
         return bytes == sizeof *request;
     }
     /* The origin is not spinning here, so it has no patience: it claims its turn at once. */
-    _Atomic uint32_t *waits = &channel->module->control->far_lock_waits;
+    _Atomic uint32_t *waits = &channel->route.peer->module->control->far_lock_waits;
     atomic_fetch_add(waits, 1);
     channel->waiting_since = osc_lock_claim_at(opal_now_ns());
     if (grant_lock(channel, request, channel->waiting_since)) {
@@ -121,11 +119,11 @@ static bool serve_with_lock(struct osc_channel *channel, const struct osc_reques
 bool osc_serve_request(struct opal_endpoint *from, const void *message, size_t bytes)
 {
     const struct osc_request *request = message;
-    struct osc_channel *channel = bytes >= sizeof *request ? osc_channel_from(from, request->module) : NULL;
+    struct osc_channel *channel = bytes >= sizeof *request ? osc_channel_from(from, request->window) : NULL;
     if (!channel)
         return false;
     if (request->flags == OSC_POST) {
-        atomic_fetch_add(&channel->module->control->posts[channel->rank], 1);
+        atomic_fetch_add(&channel->route.peer->posts_arrived, 1);
         return bytes == sizeof *request;
     }
     if (channel->held_back)

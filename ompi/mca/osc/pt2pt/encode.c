@@ -1,6 +1,6 @@
 /* Turns an operation into entries of a channel's batch. Each entry stands alone, so the target keeps
  * nothing between messages but layouts, and the origin alone limits what is on its way. */
-#include "ompi/mca/osc/base/channel.h"
+#include "ompi/mca/osc/pt2pt/channel.h"
 #include "ompi/request/request.h"
 #include "opal/base/bulk_copy.h"
 #include "opal/base/fatal.h"
@@ -36,13 +36,28 @@ OPAL_INLINE bool fits_in_message(const struct osc_channel *channel, size_t sent,
            sizeof(struct osc_reply) + channel->batch_fetched_bytes + fetched <= limit;
 }
 
+OPAL_INLINE bool may_go_ahead(const struct osc_channel *channel, bool fetches)
+{
+    return channel->turns_given == channel->turns_ended && can_take_more(channel, fetches);
+}
+
+/* Threads get room in the order in which they came, or a steady sender would starve the others. */
+static OPAL_NOINLINE void await_turn(struct osc_channel *channel, bool fetches)
+{
+    uint32_t turn = channel->turns_given++;
+    OPAL_WAIT_UNTIL(channel->turns_ended == turn && can_take_more(channel, fetches));
+    if (++channel->turns_ended != channel->turns_given)
+        opal_bell_wake(&opal_job.proc->doorbell);
+}
+
 /* Returns with room for an entry, and lets no other thread in from then on. */
 static void make_room(struct osc_channel *channel, const struct osc_entry *entry)
 {
     size_t sent = osc_head_bytes(entry) + osc_payload_bytes(entry);
-    size_t fetched = osc_fetched_bytes(channel->module->window, entry);
+    size_t fetched = osc_fetched_bytes(channel, entry);
     for (;;) {
-        OPAL_WAIT_UNTIL(can_take_more(channel, entry->fetches));
+        if (OPAL_UNLIKELY(!may_go_ahead(channel, entry->fetches)))
+            await_turn(channel, entry->fetches);
         if (OPAL_LIKELY(fits_in_message(channel, sent, fetched)))
             return;
         osc_channel_push(channel, 0);
@@ -69,11 +84,11 @@ static void append(struct osc_channel *channel, const struct osc_entry *entry, s
     *(struct osc_entry *)at = *entry;
     if (entry->is_fragment)
         *(struct osc_fragment *)(at + sizeof *entry) = fragment;
-    channel->batch_fetched_bytes += osc_fetched_bytes(channel->module->window, entry);
+    channel->batch_fetched_bytes += osc_fetched_bytes(channel, entry);
     if (entry->is_fragment)
-        channel->batch_plain_entries = UINT_MAX;
-    else if (channel->batch_plain_entries != UINT_MAX)
-        channel->batch_plain_entries++;
+        channel->batch_dense_entries = UINT_MAX;
+    else if (channel->batch_dense_entries != UINT_MAX)
+        channel->batch_dense_entries++;
     if (!copied) {
         osc_channel_send_with(channel, data, payload ? entry->bytes : 0);
         return;
@@ -125,18 +140,9 @@ static void expect_result(struct osc_channel *channel, const struct ompi_rma *rm
     struct osc_fetch *fetch = osc_channel_expect(channel, bytes);
     fetch->type = rma->result.type;
     ompi_datatype_retain(fetch->type);
-    fetch->request = done + bytes == rma->bytes ? rma->request : NULL;
+    fetch->request = rma->request;
+    fetch->is_last = done + bytes == rma->bytes;
     osc_cursor_at(&fetch->result, rma->result, rma->skip + done);
-}
-
-/* The caller's datatypes may be freed by another thread while we wait. */
-static void for_each_type(const struct ompi_rma *rma, void (*action)(MPI_Datatype))
-{
-    action(rma->target.type);
-    if (rma->origin.type)
-        action(rma->origin.type);
-    if (rma->result.type)
-        action(rma->result.type);
 }
 
 /* Many fragments in one system call, straight from the user's memory. Returns the bytes sent. */
@@ -148,14 +154,14 @@ static size_t send_burst(struct osc_channel *channel, struct osc_entry entry, st
         struct osc_request request;
         struct osc_entry entry;
         struct osc_fragment fragment;
-    } head = {{.module = channel->module->peers[channel->rank].id}, entry, fragment};
+    } head = {{.window = channel->window_id}, entry, fragment};
     size_t count = OPAL_MIN(bytes / entry.bytes, MAX_BURST), sent = count * entry.bytes;
     const char *next = (const char *)data->at;
     for (; count; count--, next += entry.bytes, head.fragment.position += entry.bytes)
-        to->transport->lend(to, OPAL_AM_RMA_REQUEST, &head, sizeof head, next, entry.bytes, count == 1);
+        to->transport->lend(to, OPAL_AM_REQUEST, &head, sizeof head, next, entry.bytes, count == 1);
     ompi_cursor_init_bytes(data, next, data->left - sent);
     channel->unconfirmed = true;
-    osc_channel_unsettle(channel);
+    osc_route_set_busy(&channel->route, OSC_MESSAGES, true);
     OPAL_WAIT_UNTIL(opal_endpoint_has_room(to));
     return sent;
 }
@@ -173,11 +179,10 @@ static void transfer_in_fragments(struct osc_channel *channel, const struct ompi
     const struct ompi_layout *layout = rma->target.type->dense_size ? NULL : rma->target.type->layout;
     size_t count = layout ? rma->target.count : ompi_buffer_bytes(rma->target);
     size_t limit = fragment_limit(channel);
-    if (entry.kind)
+    if (entry.action == OMPI_RMA_ACCUMULATE)
         limit -= limit % ompi_kind_size[entry.kind];
     entry.is_fragment = true;
     entry.layout = layout ? slot_of(layout) + 1 : 0;
-    for_each_type(rma, ompi_datatype_retain);
     for (size_t done = 0; done < rma->bytes;) {
         entry.bytes = OPAL_MIN(rma->bytes - done, limit);
         for (make_room(channel, &entry); layout && !peer_has(channel, layout); make_room(channel, &entry))
@@ -192,24 +197,16 @@ static void transfer_in_fragments(struct osc_channel *channel, const struct ompi
         append(channel, &entry, fragment, data, NULL);
         done += entry.bytes;
     }
-    for_each_type(rma, ompi_datatype_release);
 }
 
-void osc_channel_transfer(struct osc_channel *channel, const struct ompi_rma *rma)
+static OPAL_NOINLINE void transfer_by_cursor(struct osc_channel *channel, const struct ompi_rma *rma,
+                                             struct osc_entry entry)
 {
-    bool accumulates = rma->action == OMPI_RMA_ACCUMULATE;
-    struct osc_entry entry = {.offset = (uintptr_t)rma->target.base,
-                              .action = rma->action,
-                              .fetches = rma->result.type != NULL,
-                              .op = accumulates ? rma->op->f_handle : 0,
-                              .kind = accumulates ? rma->target.type->kind : 0};
     struct ompi_cursor data;
     if (rma->origin.type)
         ompi_buffer_cursor(rma->origin, &data);
     else
         ompi_cursor_init_bytes(&data, NULL, 0);
-    channel->bytes_carried += rma->bytes;
-
     if (rma->target.type->dense_size && !rma->skip && rma->bytes <= fragment_limit(channel)) {
         entry.bytes = rma->bytes;
         make_room(channel, &entry);
@@ -219,59 +216,48 @@ void osc_channel_transfer(struct osc_channel *channel, const struct ompi_rma *rm
     } else {
         transfer_in_fragments(channel, rma, entry, &data);
     }
+}
+
+/* A dense operation that only joins the batch needs no cursor. */
+OPAL_INLINE bool join_batch(struct osc_channel *channel, const struct ompi_rma *rma, struct osc_entry entry)
+{
+    size_t bytes = rma->bytes, padded = osc_padded(bytes), limit = channel->endpoint->transport->batch_bytes;
+    size_t payload = !rma->origin.type ? 0 : rma->compare ? 2 * padded : padded;
+    size_t fetched = channel->batch_fetched_bytes + (entry.fetches ? channel->fetch_prefix + padded : 0);
+    if (!rma->dense || channel->batch_used + sizeof entry + payload >= limit || fetched >= limit ||
+        !may_go_ahead(channel, entry.fetches))
+        return false;
+    if (entry.fetches) {
+        struct osc_fetch *fetch = osc_channel_expect(channel, bytes);
+        fetch->type = MPI_BYTE;
+        fetch->request = rma->request;
+        fetch->is_last = true;
+        ompi_cursor_init_bytes(&fetch->result, rma->result.base, bytes);
+    }
+    char *at = osc_channel_extend(channel, sizeof entry + payload);
+    entry.bytes = bytes;
+    *(struct osc_entry *)at = entry;
+    if (payload)
+        store_padded(at + sizeof entry, rma->origin.base, bytes);
+    if (rma->compare)
+        store_padded(at + sizeof entry + padded, rma->compare, bytes);
+    channel->batch_fetched_bytes = fetched;
+    channel->batch_dense_entries += channel->batch_dense_entries != UINT_MAX;
+    return true;
+}
+
+int osc_channel_transfer(struct osc_route *route, const struct ompi_rma *rma)
+{
+    struct osc_channel *channel = (struct osc_channel *)route;
+    struct osc_entry entry = {.offset = (uintptr_t)rma->target.base,
+                              .action = rma->action,
+                              .fetches = rma->result.type != NULL,
+                              .op = rma->action == OMPI_RMA_ACCUMULATE ? rma->op->f_handle : 0,
+                              .kind = rma->action >= OMPI_RMA_ACCUMULATE ? rma->target.type->kind : 0};
+    channel->bytes_carried += rma->bytes;
+    if (!join_batch(channel, rma, entry))
+        transfer_by_cursor(channel, rma, entry);
     if (rma->request && !entry.fetches)
         ompi_request_complete(rma->request, MPI_SUCCESS);
-}
-
-OPAL_INLINE void expect_bytes(struct osc_channel *channel, void *result, size_t bytes)
-{
-    struct osc_fetch *fetch = osc_channel_expect(channel, bytes);
-    fetch->type = MPI_BYTE;
-    fetch->request = NULL;
-    ompi_cursor_init_bytes(&fetch->result, result, bytes);
-}
-
-uint64_t osc_channel_ask_to_reach_back(struct osc_channel *channel, uint64_t offset,
-                                       struct osc_reach_back share, char outcome[sizeof share])
-{
-    struct osc_entry entry = {
-        .offset = offset, .bytes = sizeof share, .action = OSC_REACH_BACK, .fetches = true};
-    struct ompi_cursor data;
-    ompi_cursor_init_bytes(&data, &share, sizeof share);
-    make_room(channel, &entry);
-    expect_bytes(channel, outcome, sizeof share);
-    append(channel, &entry, (struct osc_fragment){0}, &data, NULL);
-    return osc_channel_confirm(channel);
-}
-
-bool osc_base_transfer_plain(struct ompi_osc_window *window, const struct ompi_plain_rma *rma)
-{
-    struct osc_channel *channel = ((struct osc_module *)window->module)->peers[rma->rank].channel;
-    uintptr_t shift;
-    if (!channel || !can_take_more(channel, rma->result) ||
-        (window->regions && osc_regions_place(window->module, rma->rank, rma->offset,
-                                              rma->offset + rma->bytes, &shift) != OSC_IN_PRIVATE_REGION))
-        return false;
-    size_t bytes = rma->bytes, padded = osc_padded(bytes), limit = channel->endpoint->transport->batch_bytes;
-    size_t payload = !rma->origin || rma->op == OMPI_OP_NO_OP ? 0 : rma->compare ? 2 * padded : padded;
-    size_t fetched = channel->batch_fetched_bytes + (rma->result ? osc_fetch_prefix(window) + padded : 0);
-    if (channel->batch_used + sizeof(struct osc_entry) + payload >= limit || fetched >= limit)
-        return false;
-    if (rma->result)
-        expect_bytes(channel, rma->result, bytes);
-    struct osc_entry *entry = (struct osc_entry *)osc_channel_extend(channel, sizeof *entry + payload);
-    *entry = (struct osc_entry){.offset = rma->offset,
-                                .bytes = bytes,
-                                .action = rma->action,
-                                .fetches = rma->result != NULL,
-                                .op = rma->op,
-                                .kind = rma->kind};
-    if (payload)
-        store_padded((char *)(entry + 1), rma->origin, bytes);
-    if (rma->compare)
-        store_padded((char *)(entry + 1) + padded, rma->compare, bytes);
-    channel->batch_fetched_bytes = fetched;
-    channel->batch_plain_entries += channel->batch_plain_entries != UINT_MAX;
-    channel->bytes_carried += bytes;
-    return true;
+    return MPI_SUCCESS;
 }

@@ -1,7 +1,6 @@
-#include "ompi/mca/osc/base/channel.h"
+#include "ompi/mca/osc/pt2pt/channel.h"
 
 #include "ompi/datatype/copy.h"
-#include "ompi/errhandler/errhandler.h"
 #include "ompi/request/request.h"
 #include "opal/base/fatal.h"
 
@@ -10,7 +9,7 @@
 
 #define FIRST_BATCH_CAPACITY 256
 
-static struct osc_channels unsent;
+static LIST_HEAD(, osc_channel) unsent;
 static int open_channels;
 
 static int send_unsent(void)
@@ -28,23 +27,9 @@ static int send_unsent(void)
 
 static struct opal_poller poller = {.poll = send_unsent};
 
-struct osc_channel *osc_channel_open(struct osc_module *module, int rank)
+static void close_channel(struct osc_route *route)
 {
-    struct osc_channel *channel = opal_calloc(1, sizeof *channel);
-    channel->module = module;
-    channel->rank = rank;
-    channel->endpoint = module->endpoint_of(osc_world_rank(module->window, rank));
-    channel->batch = opal_malloc(FIRST_BATCH_CAPACITY);
-    channel->batch_capacity = FIRST_BATCH_CAPACITY;
-    channel->batch_used = sizeof(struct osc_request);
-    module->peers[rank].channel = channel;
-    if (open_channels++ == 0)
-        opal_poller_add(&poller);
-    return channel;
-}
-
-void osc_channel_close(struct osc_channel *channel)
-{
+    struct osc_channel *channel = (struct osc_channel *)route;
     for (int slot = 0; channel->layouts && slot < OSC_LAYOUT_SLOTS; slot++)
         free(channel->layouts[slot].layout);
     free(channel->layouts);
@@ -56,41 +41,62 @@ void osc_channel_close(struct osc_channel *channel)
         opal_poller_remove(&poller);
 }
 
-struct osc_channel *osc_channel_from(const struct opal_endpoint *from, uint32_t module_id)
+static uint64_t begin_flush(struct osc_route *route, enum osc_flush manner)
 {
-    struct osc_module *module = opal_handles_get(&osc_modules, (int)module_id);
-    int rank = module ? ompi_group_rank_of(module->window->comm->group, from->rank) : MPI_UNDEFINED;
-    return rank == MPI_UNDEFINED ? NULL : osc_channel_to(module, rank);
+    struct osc_channel *channel = (struct osc_channel *)route;
+    /* Origin data has been copied, so only fetches keep an operation from being complete locally. */
+    if (manner == OSC_FLUSH_LOCALLY && channel->fetches_seen == channel->fetches_asked) {
+        if (channel->unsent)
+            osc_channel_push(channel, 0);
+        return 0;
+    }
+    bool all_asked = !(channel->unsent | channel->unconfirmed | channel->batch_flags);
+    return all_asked ? channel->work_reply : osc_channel_push(channel, OSC_REPLY);
 }
 
-void osc_channel_unsettle(struct osc_channel *channel)
+static void describe(const struct osc_route *route, MPI_Info info)
 {
-    struct ompi_osc_window *window = channel->module->window;
-    struct ompi_osc_target *target = &window->targets[channel->rank];
-    if (OPAL_OBSERVE(target->queued))
-        return;
-    /* A direct accumulate must not overtake a queued one. */
-    ompi_osc_close_view(target);
-    OPAL_PUBLISH(target->queued, true);
-    OPAL_PUBLISH(window->unsettled, OPAL_OBSERVE(window->unsettled) + 1);
-    LIST_INSERT_HEAD(&channel->module->unsettled, channel, unsettled_link);
+    const struct osc_channel *channel = (const struct osc_channel *)route;
+    osc_describe_route(info, channel->endpoint->transport->name, channel->bytes_carried);
 }
 
-void osc_channel_settle_if_idle(struct osc_channel *channel)
+struct osc_route *osc_messages_open(struct osc_peer *peer)
 {
-    struct ompi_osc_window *window = channel->module->window;
-    struct ompi_osc_target *target = &window->targets[channel->rank];
+    static const struct osc_route_class class = {.kind = OSC_MESSAGES,
+                                                 .transfer = osc_channel_transfer,
+                                                 .begin_flush = begin_flush,
+                                                 .describe = describe,
+                                                 .close = close_channel};
+    const struct osc_module *module = peer->module;
+    int world_rank = osc_world_rank_of(peer);
+    struct osc_channel *channel = opal_calloc(1, sizeof *channel);
+    channel->route = (struct osc_route){.class = &class, .peer = peer};
+    channel->endpoint = peer->control ? opal_endpoint_of(world_rank) : module->plan.far_endpoint(world_rank);
+    channel->window_id = module->window->id;
+    channel->fetch_prefix = module->regions ? sizeof(uint64_t) : 0;
+    channel->batch = opal_malloc(FIRST_BATCH_CAPACITY);
+    channel->batch_capacity = FIRST_BATCH_CAPACITY;
+    channel->batch_used = sizeof(struct osc_request);
+    if (open_channels++ == 0)
+        opal_poller_add(&poller);
+    return peer->routes[OSC_MESSAGES] = &channel->route;
+}
+
+struct osc_channel *osc_channel_from(const struct opal_endpoint *from, uint64_t window_id)
+{
+    struct osc_peer *peer = osc_peer_from(from, window_id);
+    return peer ? osc_channel_to(peer) : NULL;
+}
+
+void osc_channel_rest_if_done(struct osc_channel *channel)
+{
     if (channel->unsent && channel->batch_used == sizeof(struct osc_request) && !channel->batch_flags) {
         channel->unsent = false;
         LIST_REMOVE(channel, unsent_link);
     }
-    /* A refusal keeps flushes off the direct path until one has reported it. */
-    if (!OPAL_OBSERVE(target->queued) || channel->bypassed || !osc_channel_is_idle(channel) ||
-        channel->module->refused_by == channel->rank + 1)
-        return;
-    OPAL_PUBLISH(target->queued, false);
-    OPAL_PUBLISH(window->unsettled, OPAL_OBSERVE(window->unsettled) - 1);
-    LIST_REMOVE(channel, unsettled_link);
+    if (!(channel->unsent | channel->unconfirmed | channel->batch_flags) &&
+        channel->route.completed == channel->replies_asked)
+        osc_route_set_busy(&channel->route, OSC_MESSAGES, false);
 }
 
 static void mark_unsent(struct osc_channel *channel)
@@ -99,7 +105,7 @@ static void mark_unsent(struct osc_channel *channel)
         return;
     channel->unsent = true;
     LIST_INSERT_HEAD(&unsent, channel, unsent_link);
-    osc_channel_unsettle(channel);
+    osc_route_set_busy(&channel->route, OSC_MESSAGES, true);
 }
 
 void osc_channel_prepare(struct osc_channel *channel, size_t batch_bytes)
@@ -117,13 +123,11 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
     if (channel->batch_fetched_bytes || (flags & OSC_LOCK_ANY))
         flags |= OSC_REPLY;
     *(struct osc_request *)channel->batch =
-        (struct osc_request){.module = channel->module->peers[channel->rank].id,
-                             .flags = flags,
-                             .fetched_bytes = channel->batch_fetched_bytes};
+        (struct osc_request){channel->window_id, flags, channel->batch_fetched_bytes};
     struct opal_endpoint *to = channel->endpoint;
     size_t used = channel->batch_used;
     if (bytes >= OSC_SMALLEST_GATHER && bytes % 8 == 0 && !data->layout) {
-        opal_am_send(to, OPAL_AM_RMA_REQUEST, channel->batch, used, (const void *)data->at, bytes);
+        opal_am_send(to, OPAL_AM_REQUEST, channel->batch, used, (const void *)data->at, bytes);
         ompi_cursor_init_bytes(data, (const char *)data->at + bytes, data->left - bytes);
     } else {
         char *message = opal_am_reserve(to, used + osc_padded(bytes));
@@ -132,14 +136,18 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
             ompi_cursor_pack(data, message + used, bytes);
         }
         opal_copy(message, channel->batch, used);
-        opal_am_commit(to, OPAL_AM_RMA_REQUEST, used + osc_padded(bytes));
+        opal_am_commit(to, OPAL_AM_REQUEST, used + osc_padded(bytes));
     }
     channel->unconfirmed = !(flags & OSC_REPLY);
     channel->replies_asked += !channel->unconfirmed;
     if (flags & OSC_LOCK_ANY)
         channel->lock_reply = channel->replies_asked;
+    /* A flush must not wait for a lock that another thread has asked for. */
+    if (!channel->unconfirmed &&
+        (used > sizeof(struct osc_request) || (channel->batch_flags & ~(OSC_LOCK_ANY | OSC_LOCK_AT_ONCE))))
+        channel->work_reply = channel->replies_asked;
     channel->batch_used = sizeof(struct osc_request);
-    channel->batch_flags = channel->batch_fetched_bytes = channel->batch_plain_entries = 0;
+    channel->batch_flags = channel->batch_fetched_bytes = channel->batch_dense_entries = 0;
     channel->unsent = false;
     LIST_REMOVE(channel, unsent_link);
 }
@@ -152,24 +160,6 @@ uint64_t osc_channel_push(struct osc_channel *channel, unsigned flags)
         return channel->replies_asked + 1;
     osc_channel_send_with(channel, NULL, 0);
     return channel->replies_asked;
-}
-
-uint64_t osc_channel_confirm(struct osc_channel *channel)
-{
-    bool all_asked = !channel->unsent && !channel->unconfirmed && !channel->batch_flags;
-    return all_asked ? channel->replies_asked : osc_channel_push(channel, OSC_REPLY);
-}
-
-void osc_channel_await(struct osc_channel *channel, uint64_t reply)
-{
-    OPAL_WAIT_UNTIL(channel->replies_seen >= reply);
-}
-
-void osc_channel_hold_lock(struct osc_channel *channel)
-{
-    if (channel->batch_flags & OSC_LOCK_ANY)
-        osc_channel_push(channel, 0);
-    osc_channel_await(channel, channel->lock_reply);
 }
 
 static struct osc_fetch *fetch_at(const struct osc_channel *channel, uint64_t number)
@@ -203,18 +193,22 @@ void osc_channel_fetched(struct osc_channel *channel, const void *data)
     else if (data)
         ompi_cursor_unpack(&fetch->result, data, fetch->bytes);
     ompi_datatype_release(fetch->type);
-    if (fetch->request)
-        ompi_request_complete(fetch->request, MPI_SUCCESS);
+    MPI_Request request = fetch->request;
+    if (OPAL_UNLIKELY(!data) && request)
+        request->status.MPI_ERROR = MPI_ERR_RMA_RANGE;
+    if (request ? request->abandoned && request->status.MPI_ERROR : !data)
+        osc_note_refusal(channel->route.peer);
+    if (request && fetch->is_last)
+        ompi_request_complete(request, request->status.MPI_ERROR);
 }
 
 bool osc_take_reply(struct opal_endpoint *from, const void *message, size_t bytes)
 {
     const struct osc_reply *reply = message;
-    struct osc_channel *channel = bytes >= sizeof *reply ? osc_channel_from(from, reply->module) : NULL;
-    if (!channel || channel->replies_seen == channel->replies_asked)
+    struct osc_channel *channel = bytes >= sizeof *reply ? osc_channel_from(from, reply->window) : NULL;
+    if (!channel || channel->route.completed == channel->replies_asked)
         return false;
-    struct osc_module *module = channel->module;
-    size_t prefix = osc_fetch_prefix(module->window);
+    size_t prefix = channel->fetch_prefix;
     for (size_t at = sizeof *reply; at < bytes;) {
         if (channel->fetches_seen == channel->fetches_asked)
             return false;
@@ -224,23 +218,12 @@ bool osc_take_reply(struct opal_endpoint *from, const void *message, size_t byte
             return false;
         osc_channel_fetched(channel, !prefix || *(const uint64_t *)piece ? piece + prefix : NULL);
     }
-    if ((reply->flags & OSC_OUT_OF_RANGE) && !module->refused_by)
-        module->refused_by = channel->rank + 1;
-    channel->lock_refused = reply->flags & OSC_LOCK_REFUSED;
-    if (++channel->replies_seen == channel->flush_awaits) {
-        channel->flush_awaits = 0;
-        module->flushes_awaited--;
+    if (reply->flags & OSC_OUT_OF_RANGE)
+        osc_note_refusal(channel->route.peer);
+    if (++channel->route.completed == channel->lock_reply) {
+        channel->lock_refused = reply->flags & OSC_LOCK_REFUSED;
+        channel->route.peer->lock_pending = false;
     }
-    osc_channel_settle_if_idle(channel);
+    osc_channel_rest_if_done(channel);
     return true;
-}
-
-int osc_report_refusal(struct osc_module *module)
-{
-    int rank = module->refused_by - 1;
-    module->refused_by = 0;
-    osc_channel_settle_if_idle(module->peers[rank].channel);
-    return ompi_fail(MPI_ERR_RMA_RANGE,
-                     "an earlier operation lay outside the memory that rank %d has attached to its %s", rank,
-                     module->window->label);
 }

@@ -21,22 +21,13 @@ enum osc_request_flag {
 #define OSC_LOCK_ANY (OSC_LOCK_SHARED | OSC_LOCK_EXCLUSIVE)
 
 struct osc_request {
-    uint32_t module;
-    uint32_t flags : 8;
-    uint32_t fetched_bytes : 24; /* the size of the reply after its header */
+    uint64_t window;
+    uint32_t flags;
+    uint32_t fetched_bytes; /* the size of the reply after its header */
 };
 
 /* Beyond enum ompi_rma_action: `bytes` of a layout of `count` bytes, for a slot of the target's cache. */
 #define OSC_DEFINE_LAYOUT 4
-
-/* Another: the origin's data is an osc_reach_back, and the first byte fetched says whether it was done. */
-#define OSC_REACH_BACK 5
-
-/* Asks a near target to move bytes at the entry's offset itself, by attaching to the origin. */
-struct osc_reach_back {
-    uint64_t origin_address;
-    uint32_t bytes, is_put;
-};
 
 /* Followed by an osc_fragment if `is_fragment`, then by the origin's data, then by any compare value. */
 struct osc_entry {
@@ -54,12 +45,13 @@ struct osc_fragment {
     uint64_t count, position;
 };
 
+/* The second is about the entries that fetch nothing. */
 enum osc_reply_flag { OSC_LOCK_REFUSED = 1, OSC_OUT_OF_RANGE = 2 };
 
 /* In a dynamic window, a word before each fetch says whether it was in range. */
 struct osc_reply {
-    uint32_t module;
-    uint32_t flags;
+    uint64_t window;
+    uint64_t flags;
 };
 
 OPAL_INLINE size_t osc_padded(size_t bytes)
@@ -79,12 +71,17 @@ OPAL_INLINE size_t osc_head_bytes(const struct osc_entry *entry)
     return sizeof *entry + (entry->is_fragment ? sizeof(struct osc_fragment) : 0);
 }
 
-OPAL_INLINE size_t osc_fetch_prefix(const struct ompi_osc_window *window)
+/* For an entry that is no fragment. Its op is NULL if that is unknown. */
+OPAL_INLINE struct ompi_osc_run osc_run_of_entry(const struct osc_entry *entry, void *result)
 {
-    return window->flavor == MPI_WIN_FLAVOR_DYNAMIC ? sizeof(uint64_t) : 0;
-}
-
-OPAL_INLINE size_t osc_fetched_bytes(const struct ompi_osc_window *window, const struct osc_entry *entry)
-{
-    return entry->fetches ? osc_fetch_prefix(window) + osc_padded(entry->bytes) : 0;
+    const char *payload = (const char *)(entry + 1);
+    return (struct ompi_osc_run){.action = entry->action,
+                                 .kind = entry->kind,
+                                 .op = entry->action == OMPI_RMA_ACCUMULATE ? ompi_op_predefined(entry->op)
+                                                                            : NULL,
+                                 .offset = entry->offset,
+                                 .bytes = entry->bytes,
+                                 .origin = osc_payload_bytes(entry) ? payload : NULL,
+                                 .compare = payload + osc_padded(entry->bytes),
+                                 .result = entry->fetches ? result : NULL};
 }

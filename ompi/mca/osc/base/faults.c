@@ -1,0 +1,69 @@
+/* Naming the cause when a window's memory has been unmapped while the window still exposes it. */
+#include "ompi/mca/osc/base/module.h"
+#include "opal/base/fatal.h"
+
+#include <signal.h>
+
+/* The cause, and its cure. */
+#define GONE "that memory is not mapped; free or unmap it only after %s"
+
+OPAL_THREAD_LOCAL const struct osc_peer *volatile osc_served_peer;
+
+static struct sigaction earlier;
+
+static bool exposes(const struct osc_module *module, uintptr_t address)
+{
+    const struct ompi_osc_window *window = module->window;
+    if (module->regions)
+        return module->control && osc_regions_hold_unlocked(module, address);
+    return address - (uintptr_t)window->base < (uintptr_t)window->bytes;
+}
+
+static const char *release_call(const struct osc_module *module)
+{
+    return module->regions ? "MPI_Win_detach" : "MPI_Win_free";
+}
+
+/* The process is about to end, so this takes its chances with the guard and with stdio. */
+static void name_cause(void *address)
+{
+    const struct osc_peer *origin = osc_served_peer;
+    if (origin && exposes(origin->module, (uintptr_t)address))
+        opal_fatal("rank %d accesses %p in this rank's %s, but " GONE, osc_world_rank_of(origin), address,
+                   origin->module->window->label, release_call(origin->module));
+    for (const struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
+        if ((module->regions || module->window->base) && exposes(module, (uintptr_t)address)) {
+            fprintf(stderr, "rank %d: something accesses %p in this rank's %s, but " GONE "\n", opal_job.rank,
+                    address, module->window->label, release_call(module));
+            return;
+        }
+}
+
+static void on_fault(int number, siginfo_t *facts, void *context)
+{
+    if (facts->si_code == SEGV_MAPERR)
+        name_cause(facts->si_addr);
+    if (earlier.sa_flags & SA_SIGINFO) {
+        earlier.sa_sigaction(number, facts, context);
+    } else if (earlier.sa_handler != SIG_DFL && earlier.sa_handler != SIG_IGN) {
+        earlier.sa_handler(number);
+    } else {
+        /* A real fault happens again on return. */
+        sigaction(number, &earlier, NULL);
+        if (facts->si_code <= 0)
+            raise(number);
+    }
+}
+
+void osc_watch_for_faults(void)
+{
+    static bool watching;
+    if (watching)
+        return;
+    watching = true;
+    sigaction(SIGSEGV, NULL, &earlier);
+    struct sigaction ours = earlier;
+    ours.sa_sigaction = on_fault;
+    ours.sa_flags |= SA_SIGINFO | SA_ONSTACK;
+    sigaction(SIGSEGV, &ours, NULL);
+}

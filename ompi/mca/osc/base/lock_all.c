@@ -1,0 +1,133 @@
+/* MPI_Win_lock_all: counted into every target's lock word, or, where all ranks are near, by one flag.
+ *
+ * While `flags_allowed` is set, a rank holds every shared lock by setting its own `holds_all` and then seeing
+ * that flags are still allowed, with no locked instruction (ompi/win/direct_sync.h).
+ *
+ * Invariant: while flags are allowed or any is held, every word that nobody holds exclusively is FLAGGED.
+ * Only a rank that is counted into every word allows them. Whoever wins a FLAGGED word exclusively forbids
+ * them, makes the node pass a fence and waits for the flags to fall. test/models/lock_all.pml checks it. */
+#include "ompi/mca/osc/base/locks.h"
+#include "ompi/mca/osc/base/messages.h"
+
+/* How long a lock_all at first holds some locks while it waits for another. */
+#define FIRST_HOLD_NS 4000000
+/* Forbidding flags interrupts the node's cores. So they are allowed only after this many counted epochs,
+ * and twice as many each time. */
+#define EPOCHS_BEFORE_FLAGS 16u
+#define MOST_DOUBLINGS 10u
+
+void osc_release_between(struct osc_module *module, int first, int end)
+{
+    for (int rank = first; rank < end; rank++) {
+        struct osc_peer *peer = osc_known_peer(module->window, rank);
+        if (peer)
+            osc_release(peer);
+    }
+}
+
+/* Asks for every shared lock not yet held, all at once. Returns the lowest rank that refused, or the size. */
+static int try_all(struct ompi_osc_window *window)
+{
+    int refused = window->size, asked;
+    for (asked = 0; asked < window->size && refused == window->size; asked++) {
+        struct osc_peer *peer = osc_peer_of(window, asked);
+        if (peer->core.lock_held)
+            continue;
+        if (!peer->control)
+            osc_messages_ask_for_lock(peer, MPI_LOCK_SHARED, true);
+        else if (osc_try_near_lock(peer, MPI_LOCK_SHARED, 0))
+            peer->core.lock_held = MPI_LOCK_SHARED;
+        else
+            refused = asked;
+    }
+    for (int rank = 0; rank < asked; rank++) {
+        struct osc_peer *peer = osc_peer_of(window, rank);
+        if (peer->core.lock_held || peer->control)
+            continue;
+        if (osc_messages_await_lock(peer))
+            peer->core.lock_held = MPI_LOCK_SHARED;
+        else
+            refused = OPAL_MIN(refused, rank);
+    }
+    return refused;
+}
+
+static struct osc_control *first_control(const struct osc_module *module)
+{
+    return module->control->near[0].control;
+}
+
+static void allow_flags_if_due(struct osc_module *module)
+{
+    struct osc_control *first = first_control(module);
+    uint32_t doublings = OPAL_MIN(atomic_load(&first->flags_withdrawn), MOST_DOUBLINGS);
+    if (++module->counted_lock_alls < EPOCHS_BEFORE_FLAGS << doublings)
+        return;
+    module->counted_lock_alls = 0;
+    if (!opal_node_fence_works())
+        return;
+    for (int slot = 0; slot < module->near_count; slot++)
+        atomic_fetch_or(&module->control->near[slot].control->lock, OSC_LOCK_FLAGGED);
+    atomic_store(&first->flags_allowed, true);
+}
+
+/* Waits in rank order, which cannot starve. The program may take its own locks in another order, so a
+ * long wait lets go of what is held, which cannot deadlock. */
+void osc_lock_all(struct osc_module *module)
+{
+    struct ompi_osc_window *window = module->window;
+    uint64_t hold_ns = FIRST_HOLD_NS;
+    window->lock_all.counted = true;
+    for (int refused; (refused = try_all(window)) < window->size;) {
+        osc_release_between(module, refused + 1, window->size);
+        osc_acquire(osc_peer_of(window, refused), MPI_LOCK_SHARED, hold_ns);
+        ompi_osc_peer_of(window, refused)->lock_held = MPI_LOCK_SHARED;
+        if (!ompi_osc_peek(window, 0)->lock_held && hold_ns < 1000 * (uint64_t)FIRST_HOLD_NS)
+            hold_ns *= 2;
+    }
+    if (window->lock_all.allowed && window->direct_size)
+        allow_flags_if_due(module);
+}
+
+void ompi_osc_flag_fell_late(const struct ompi_osc_window *window)
+{
+    opal_full_fence();
+    osc_wake_lock_waiters(osc_self(window->module));
+}
+
+int osc_unlock_all(struct osc_module *module)
+{
+    struct ompi_osc_window *window = module->window;
+    if (window->lock_all.counted && module->near_count < window->size) {
+        /* Messages may pass RDMA, so that ends first; on all targets at once. */
+        for (struct osc_peer *peer = SLIST_FIRST(&module->far_peers); peer; peer = SLIST_NEXT(peer, far_link))
+            if (osc_route_is_busy(peer, OSC_RDMA))
+                peer->routes[OSC_RDMA]->class->begin_flush(peer->routes[OSC_RDMA], OSC_FLUSH_REMOTELY);
+        for (struct osc_peer *peer = SLIST_FIRST(&module->far_peers); peer;
+             peer = SLIST_NEXT(peer, far_link)) {
+            osc_route_flush(peer, OSC_RDMA, OSC_FLUSH_REMOTELY);
+            osc_release(peer);
+        }
+    }
+    int rc = osc_base_flush(window, OMPI_OSC_ALL_RANKS, false);
+    for (int slot = 0; window->lock_all.counted && slot < module->near_count; slot++)
+        osc_release(&module->control->near[slot]);
+    window->lock_all.counted = false;
+    ompi_osc_lower_flag(window);
+    return rc;
+}
+
+void osc_wait_out_flags(struct osc_peer *peer)
+{
+    struct osc_module *module = peer->module;
+    struct osc_control *first = first_control(module);
+    atomic_fetch_add(&module->control->own_lock_waits, 1);
+    if (atomic_exchange(&first->flags_allowed, false))
+        atomic_fetch_add(&first->flags_withdrawn, 1);
+    opal_node_fence();
+    for (int slot = 0; slot < module->near_count; slot++)
+        OPAL_WAIT_EXPLAINED(!atomic_load(&module->control->near[slot].control->holds_all), osc_explain_lock,
+                            peer);
+    atomic_fetch_sub(&module->control->own_lock_waits, 1);
+    atomic_fetch_and(&peer->control->lock, ~OSC_LOCK_FLAGGED);
+}

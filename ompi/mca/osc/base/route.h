@@ -1,0 +1,74 @@
+/* A route is one way in which this rank reaches one peer's memory. Its state is its own.
+ *
+ * An operation is offered to the peer's routes in the order of enum osc_route_kind, and messages take
+ * whatever the others decline. Each route keeps the accumulates that it takes in order. Between routes, the
+ * shared one waits for earlier messages, and an element never changes between RDMA atomics and the CPU. */
+#pragma once
+
+#include "ompi/mca/osc/base/module.h"
+
+#define OSC_DECLINED (-1)
+
+enum osc_flush {
+    OSC_FLUSH_LOCALLY,
+    OSC_FLUSH_REMOTELY,
+    OSC_FLUSH_TOGETHER, /* remotely, while the targets too are on their way into MPI */
+};
+
+struct osc_route {
+    const struct osc_route_class *class;
+    struct osc_peer *peer;
+    uint64_t completed; /* the latest ticket that is done */
+};
+
+struct osc_route_class {
+    enum osc_route_kind kind;
+    /* As the vtable's; or OSC_DECLINED, with nothing done. */
+    int (*transfer)(struct osc_route *route, const struct ompi_rma *rma);
+    /* Never waits. Returns a ticket that is done when what was issued so far is, whatever comes later. */
+    uint64_t (*begin_flush)(struct osc_route *route, enum osc_flush manner);
+    void (*describe)(const struct osc_route *route, MPI_Info info);
+    void (*close)(struct osc_route *route);
+};
+
+void osc_peer_update_busy(struct osc_peer *peer);
+
+/* A route is busy while a flush would need more than a fence. */
+OPAL_INLINE void osc_route_set_busy(struct osc_route *route, enum osc_route_kind kind, bool busy)
+{
+    struct osc_peer *peer = route->peer;
+    if (busy == (peer->busy_routes >> kind & 1))
+        return;
+    peer->busy_routes ^= 1U << kind;
+    osc_peer_update_busy(peer);
+}
+
+OPAL_INLINE bool osc_route_is_busy(const struct osc_peer *peer, enum osc_route_kind kind)
+{
+    return peer->busy_routes >> kind & 1;
+}
+
+void osc_route_flush(struct osc_peer *peer, enum osc_route_kind kind, enum osc_flush manner);
+/* These two also report what their peers have refused. */
+int osc_flush_peer(struct osc_peer *peer, enum osc_flush manner);
+int osc_flush_all(struct osc_module *module, enum osc_flush manner);
+
+/* The peer has found an operation out of range, after its call returned. */
+void osc_note_refusal(struct osc_peer *peer);
+/* Returns `rc` if that is an error already. */
+int osc_take_refusal(struct osc_peer *peer, int rc);
+
+/* Adds to the info key that counts a route's bytes. */
+void osc_describe_route(MPI_Info info, const char *name, uint64_t bytes);
+
+/* NULL for a buffer with no type. */
+OPAL_INLINE struct ompi_cursor *osc_cursor_at(struct ompi_cursor *cursor, struct ompi_buffer buffer,
+                                              size_t skip)
+{
+    if (!buffer.type)
+        return NULL;
+    ompi_buffer_cursor(buffer, cursor);
+    if (skip)
+        ompi_cursor_seek(cursor, skip);
+    return cursor;
+}

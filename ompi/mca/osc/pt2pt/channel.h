@@ -1,0 +1,130 @@
+/* A channel: the messages (wire.h) between this rank and one peer of one window, in both directions.
+ *
+ * Operations gather in a batch, which leaves when it is full, at synchronization, or at the next progress.
+ * Replies come in the order of their requests, so a count of them says what is complete. As an origin, a
+ * channel is idle or in any mix of the other states, and its route is busy unless it is idle:
+ *
+ *            defer                   operation
+ *     idle --------> lock deferred -------------> unsent <------- operation, from any state
+ *       ^                  |                        | |
+ *       |                  | flush, or another lock | | sent, with no reply asked for
+ *       |                  v                        | v
+ *       +-- reply -- awaiting the lock <-- sent ----+ unconfirmed
+ *       |                                           | |
+ *       +-- reply -- awaiting replies <--- sent ----+-+ flush
+ *
+ * While it awaits the lock nothing else leaves, so a target holds back at most one request for each origin.
+ */
+#pragma once
+
+#include "ompi/mca/osc/base/messages.h"
+#include "ompi/mca/osc/pt2pt/wire.h"
+
+/* From this size on, the transport takes contiguous data from the user's memory itself. */
+#define OSC_SMALLEST_GATHER 4096
+
+/* Where the next fetched bytes go. */
+struct osc_fetch {
+    size_t bytes;
+    MPI_Datatype type; /* retained */
+    MPI_Request request;
+    bool is_last; /* of its operation */
+    struct ompi_cursor result;
+};
+
+struct osc_cached_layout {
+    struct ompi_layout *layout;
+    size_t bytes, received;
+};
+
+struct osc_channel {
+    struct osc_route route; /* its tickets count replies */
+    struct opal_endpoint *endpoint;
+    uint64_t window_id;
+    size_t fetch_prefix;
+
+    /* As origin: */
+    char *batch; /* room for a request header, then entries */
+    size_t batch_used, batch_capacity;
+    unsigned batch_flags, batch_fetched_bytes;
+    unsigned batch_dense_entries; /* how many, while none is a fragment; else UINT_MAX */
+    uint64_t replies_asked;
+    uint64_t work_reply; /* the latest that covers more than a request for the lock */
+    uint64_t lock_reply; /* the one that answers our request for the lock */
+    bool lock_refused;
+    bool unsent;
+    bool unconfirmed;                  /* requests have left since the last that asked for a reply */
+    uint32_t turns_given, turns_ended; /* among threads that wait for room */
+    struct osc_fetch *fetches;         /* a ring */
+    uint64_t fetches_asked, fetches_seen;
+    size_t fetch_capacity, fetch_bytes_due;
+    uint64_t *layout_serials; /* what the peer holds in each slot */
+    uint64_t bytes_carried;
+    LIST_ENTRY(osc_channel) unsent_link;
+
+    /* As target: */
+    struct osc_cached_layout *layouts;
+    bool out_of_range;  /* to be told in the next reply */
+    bool refusing_rest; /* of an operation whose first fragment was out of range */
+    struct osc_request *held_back;
+    size_t held_back_bytes;
+    uint64_t waiting_since;
+    TAILQ_ENTRY(osc_channel) waiting_link;
+};
+
+OPAL_INLINE struct osc_channel *osc_channel_to(struct osc_peer *peer)
+{
+    return (struct osc_channel *)osc_messages_to(peer);
+}
+
+/* The channel on which `from` speaks about a window, or NULL if it has no business there. */
+struct osc_channel *osc_channel_from(const struct opal_endpoint *from, uint64_t window_id);
+
+OPAL_INLINE bool osc_channel_awaits_lock(const struct osc_channel *channel)
+{
+    return channel->route.completed < channel->lock_reply;
+}
+
+OPAL_INLINE size_t osc_fetched_bytes(const struct osc_channel *channel, const struct osc_entry *entry)
+{
+    return entry->fetches ? channel->fetch_prefix + osc_padded(entry->bytes) : 0;
+}
+
+/* Makes the route idle if all that it was given is known to be complete at the target. */
+void osc_channel_rest_if_done(struct osc_channel *channel);
+
+void osc_channel_prepare(struct osc_channel *channel, size_t batch_bytes);
+
+/* Room for `bytes` more in the batch, which will leave at the next progress. */
+OPAL_INLINE char *osc_channel_extend(struct osc_channel *channel, size_t bytes)
+{
+    size_t used = channel->batch_used;
+    if (!channel->unsent || used + bytes > channel->batch_capacity)
+        osc_channel_prepare(channel, used + bytes);
+    channel->batch_used = used + bytes;
+    return channel->batch + used;
+}
+
+/* Sends the batch now, followed by the next `bytes` of `data`, which end its last entry. */
+void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data, size_t bytes);
+
+/* Adds flags and sends the batch as soon as it may leave. Returns the reply that will cover all so far
+ * if OSC_REPLY is among the flags. */
+uint64_t osc_channel_push(struct osc_channel *channel, unsigned flags);
+
+/* Makes room for a fetch at the end of the ring. */
+struct osc_fetch *osc_channel_expect(struct osc_channel *channel, size_t bytes);
+/* Ends the oldest fetch. `data` is NULL if it was refused. */
+void osc_channel_fetched(struct osc_channel *channel, const void *data);
+
+/* encode.c: queues an operation. Waits only if too much is on its way already. */
+int osc_channel_transfer(struct osc_route *route, const struct ompi_rma *rma);
+
+/* entries.c: false if the request is malformed. `fetched` has room for what it says it fetches. */
+bool osc_serve_entries(struct osc_channel *channel, const struct osc_request *request, size_t bytes,
+                       char *fetched);
+/* Answers a lone large get straight from the window, if the transport can. */
+bool osc_reply_from_window(struct osc_channel *channel, const struct osc_request *request, size_t bytes,
+                           const struct osc_reply *reply);
+
+opal_am_handler osc_serve_request, osc_take_reply;

@@ -1,0 +1,231 @@
+/* Checking and applying the entries of a request, at the target. Nothing in them is trusted. */
+#include "ompi/mca/osc/base/apply.h"
+#include "ompi/mca/osc/pt2pt/channel.h"
+#include "opal/base/fatal.h"
+
+#include <string.h>
+
+enum verdict { MALFORMED, OUT_OF_RANGE, SOUND };
+
+static bool define_layout(struct osc_channel *channel, const struct osc_entry *entry,
+                          struct osc_fragment fragment, const char *payload)
+{
+    if (!entry->layout || entry->fetches || entry->op)
+        return false;
+    if (!channel->layouts)
+        channel->layouts = opal_calloc(OSC_LAYOUT_SLOTS, sizeof *channel->layouts);
+    struct osc_cached_layout *cached = &channel->layouts[entry->layout - 1];
+    if (fragment.position == 0) {
+        cached->bytes = fragment.count;
+        cached->received = 0;
+    }
+    if (fragment.position != cached->received || entry->bytes > cached->bytes - cached->received)
+        return false;
+    /* Grows with what has arrived, not with what was announced. */
+    cached->layout = opal_realloc(cached->layout, cached->received + entry->bytes);
+    memcpy((char *)cached->layout + cached->received, payload, entry->bytes);
+    cached->received += entry->bytes;
+    if (cached->received < cached->bytes || ompi_layout_valid(cached->layout, cached->bytes))
+        return true;
+    cached->bytes = cached->received = 0;
+    return false;
+}
+
+static const struct ompi_layout *cached_layout(const struct osc_channel *channel, unsigned slot)
+{
+    const struct osc_cached_layout *cached = channel->layouts ? &channel->layouts[slot] : NULL;
+    return cached && cached->bytes && cached->received == cached->bytes ? cached->layout : NULL;
+}
+
+static enum verdict check_attached(struct osc_channel *channel, const struct ompi_cursor *whole, size_t total,
+                                   size_t position, size_t bytes, uint64_t low, uint64_t high)
+{
+    struct osc_peer *self = osc_self(channel->route.peer->module);
+    uintptr_t shift;
+    if (osc_regions_place(self, low, high, &shift) != OSC_NOT_IN_ONE_REGION)
+        return SOUND;
+    if (position == 0) {
+        channel->refusing_rest = !osc_regions_cover(self, *whole, total);
+        return channel->refusing_rest ? OUT_OF_RANGE : SOUND;
+    }
+    struct ompi_cursor rest = *whole;
+    ompi_cursor_seek(&rest, position);
+    return !channel->refusing_rest && osc_regions_cover(self, rest, bytes) ? SOUND : OUT_OF_RANGE;
+}
+
+/* Sets the work's cursor on the bytes that an entry names. Origins check the range of all but dynamic
+ * windows. */
+static enum verdict locate(struct osc_channel *channel, const struct osc_entry *entry,
+                           struct osc_fragment fragment, struct osc_work *work)
+{
+    const struct osc_module *module = channel->route.peer->module;
+    const struct ompi_layout *layout = entry->layout ? cached_layout(channel, entry->layout - 1) : NULL;
+    uint64_t total = fragment.count, low = entry->offset, high;
+    if (entry->layout) {
+        if (!layout || __builtin_mul_overflow(fragment.count, layout->size, &total) ||
+            !ompi_osc_span(entry->offset, fragment.count, layout->extent, layout->true_lb, layout->true_ub,
+                           &low, &high))
+            return MALFORMED;
+    } else if (__builtin_add_overflow(low, total, &high)) {
+        return MALFORMED;
+    }
+    if (fragment.position > total || entry->bytes > total - fragment.position ||
+        (!module->regions && high > (uint64_t)module->window->bytes))
+        return MALFORMED;
+
+    const void *base = (const void *)((uintptr_t)module->window->base + entry->offset);
+    if (layout)
+        ompi_cursor_init(work->target, layout, base, fragment.count);
+    else
+        ompi_cursor_init_bytes(work->target, base, total);
+    if (module->regions &&
+        check_attached(channel, work->target, total, fragment.position, entry->bytes, low, high) != SOUND)
+        return OUT_OF_RANGE;
+    if (fragment.position)
+        ompi_cursor_seek(work->target, fragment.position);
+    work->low = layout ? low : low + fragment.position;
+    work->high = layout ? high : work->low + entry->bytes;
+    return SOUND;
+}
+
+OPAL_INLINE bool makes_sense(const struct osc_entry *entry, MPI_Op op)
+{
+    if (entry->kind >= OMPI_KINDS)
+        return false;
+    if (entry->action == OMPI_RMA_ACCUMULATE)
+        return op && op->kernel[entry->kind] &&
+               (entry->bytes == ompi_kind_size[entry->kind] ||
+                entry->bytes % ompi_kind_size[entry->kind] == 0) &&
+               (entry->fetches || entry->op != OMPI_OP_NO_OP);
+    if (entry->action == OMPI_RMA_COMPARE_AND_SWAP)
+        return entry->fetches && !entry->op && entry->bytes <= OMPI_LARGEST_SWAP && !entry->is_fragment &&
+               !entry->layout;
+    return entry->action <= OMPI_RMA_GET && !entry->op && entry->fetches == (entry->action == OMPI_RMA_GET);
+}
+
+OPAL_INLINE bool in_one_piece(const struct osc_module *module, uint64_t offset, size_t bytes)
+{
+    uintptr_t shift;
+    if (offset > INT64_MAX)
+        return false;
+    if (!module->regions)
+        return offset + bytes <= (uint64_t)module->window->bytes;
+    return osc_regions_place(osc_self(module), offset, offset + bytes, &shift) != OSC_NOT_IN_ONE_REGION;
+}
+
+/* Writes what surrounds an entry's fetched bytes. */
+OPAL_INLINE void frame_result(const struct osc_channel *channel, const struct osc_entry *entry, char *result,
+                              bool in_range)
+{
+    if (channel->fetch_prefix)
+        ((uint64_t *)result)[-1] = in_range;
+    if (!in_range)
+        memset(result, 0, osc_padded(entry->bytes));
+    else if (entry->bytes % 8)
+        memset(result + osc_padded(entry->bytes) - 8, 0, 8);
+}
+
+static OPAL_NOINLINE bool serve_by_cursor(struct osc_channel *channel, const struct osc_entry *entry,
+                                          struct ompi_osc_run run)
+{
+    const struct osc_module *module = channel->route.peer->module;
+    struct osc_fragment fragment = {.count = entry->bytes};
+    if (entry->is_fragment)
+        fragment = *(const struct osc_fragment *)(entry + 1);
+    struct ompi_cursor target, origin, result;
+    struct osc_work work = {.action = entry->action,
+                            .kind = entry->kind,
+                            .kernel = run.op ? run.op->kernel[entry->kind] : NULL,
+                            .target = &target,
+                            .origin = run.origin ? &origin : NULL,
+                            .result = run.result ? &result : NULL,
+                            .bytes = entry->bytes,
+                            .stripes = module->control->stripes,
+                            .shift = (uintptr_t)module->window->base};
+    enum verdict verdict = locate(channel, entry, fragment, &work);
+    if (verdict == MALFORMED)
+        return false;
+    if (run.result)
+        frame_result(channel, entry, run.result, verdict == SOUND);
+    ompi_cursor_init_bytes(&result, run.result, entry->bytes);
+    ompi_cursor_init_bytes(&origin, (const char *)entry + osc_head_bytes(entry), entry->bytes);
+    if (verdict != SOUND)
+        channel->out_of_range |= !entry->fetches;
+    else if (entry->action == OMPI_RMA_COMPARE_AND_SWAP) /* across two regions that touch */
+        ompi_osc_update((char *)target.at, work.stripes, &run);
+    else
+        osc_apply(&work);
+    return true;
+}
+
+/* `fetched` has room for what the entry fetches. */
+OPAL_INLINE bool serve_entry(struct osc_channel *channel, const struct osc_entry *entry, char *fetched)
+{
+    if (OPAL_UNLIKELY(entry->action == OSC_DEFINE_LAYOUT)) {
+        const struct osc_fragment *fragment = (const struct osc_fragment *)(entry + 1);
+        return entry->is_fragment && define_layout(channel, entry, *fragment, (const char *)(fragment + 1));
+    }
+    const struct osc_module *module = channel->route.peer->module;
+    struct ompi_osc_run run =
+        osc_run_of_entry(entry, entry->fetches ? fetched + channel->fetch_prefix : NULL);
+    if (!makes_sense(entry, run.op))
+        return false;
+    /* An element with a hole is never dense. */
+    if (entry->is_fragment || entry->layout || entry->kind == OMPI_KIND_SHORT_INT ||
+        !in_one_piece(module, entry->offset, entry->bytes))
+        return serve_by_cursor(channel, entry, run);
+    if (run.result)
+        frame_result(channel, entry, run.result, true);
+    ompi_osc_apply_run((char *)((uintptr_t)module->window->base + entry->offset), module->control->stripes,
+                       &run);
+    return true;
+}
+
+bool osc_serve_entries(struct osc_channel *channel, const struct osc_request *request, size_t bytes,
+                       char *fetched)
+{
+    size_t fetch_room = request->fetched_bytes;
+    for (size_t at = sizeof *request; at < bytes;) {
+        const struct osc_entry *entry = (const struct osc_entry *)((const char *)request + at);
+        if (bytes - at < sizeof *entry || !entry->bytes || entry->layout > OSC_LAYOUT_SLOTS)
+            return false;
+        at += osc_head_bytes(entry) + osc_payload_bytes(entry);
+        size_t fetching = osc_fetched_bytes(channel, entry);
+        if (at > bytes || fetching > fetch_room || !serve_entry(channel, entry, fetched))
+            return false;
+        if (fetching) {
+            fetched += fetching;
+            fetch_room -= fetching;
+        }
+    }
+    return fetch_room == 0;
+}
+
+/* Memory that the program has unmapped must fault here, where the cause is known, and not in the kernel. */
+static void touch_pages(const volatile char *start, size_t bytes)
+{
+    enum { SMALLEST_PAGE = 4096 };
+    for (size_t at = 0; at < bytes; at += SMALLEST_PAGE)
+        (void)start[at];
+    (void)start[bytes - 1];
+}
+
+bool osc_reply_from_window(struct osc_channel *channel, const struct osc_request *request, size_t bytes,
+                           const struct osc_reply *reply)
+{
+    const struct osc_entry *entry = (const struct osc_entry *)(request + 1);
+    if (request->fetched_bytes < OSC_SMALLEST_GATHER || channel->fetch_prefix ||
+        bytes < sizeof *request + sizeof *entry || bytes != sizeof *request + osc_head_bytes(entry) ||
+        entry->action != OMPI_RMA_GET || entry->layout || entry->bytes != request->fetched_bytes)
+        return false;
+    struct osc_fragment fragment = {.count = entry->bytes};
+    if (entry->is_fragment)
+        fragment = *(const struct osc_fragment *)(entry + 1);
+    struct ompi_cursor target;
+    if (locate(channel, entry, fragment, &(struct osc_work){.target = &target}) != SOUND)
+        return false;
+    touch_pages((const char *)target.at, entry->bytes);
+    opal_am_send(channel->endpoint, OPAL_AM_REPLY, reply, sizeof *reply, (const void *)target.at,
+                 entry->bytes);
+    return true;
+}

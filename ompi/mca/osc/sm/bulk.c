@@ -1,0 +1,122 @@
+/* Long puts and gets on a near target's private memory: by cross-memory attach, or as messages where
+ * those prove quicker. */
+#include "ompi/mca/osc/base/messages.h"
+#include "ompi/mca/osc/sm/route.h"
+#include "opal/shmem/cross_memory.h"
+#include "opal/shmem/route.h"
+
+/* Bounds how long the target is kept from its own work. */
+#define LARGEST_PART (8 << 20)
+
+/* Asks the target to move bytes at `offset` of its window itself, by attaching to the origin. */
+struct help_request {
+    uint64_t window, offset, origin_address;
+    uint32_t bytes, is_put;
+};
+
+struct help_reply {
+    uint64_t window, done;
+};
+
+static bool copy(int world_rank, bool writes, char *local, uint64_t remote, size_t bytes)
+{
+    return writes ? opal_cross_memory_write(world_rank, remote, local, bytes)
+                  : opal_cross_memory_read(world_rank, local, remote, bytes);
+}
+
+/* A target that only waits in MPI copies the second half while we copy the first. */
+static bool copy_together(struct osc_sm_route *route, bool is_put, char *local, uint64_t offset, size_t bytes)
+{
+    uint64_t remote = route->address + offset;
+    size_t own = bytes / 2 & -(size_t)OPAL_CACHE_LINE;
+    struct help_request request = {route->route.peer->module->window->id, offset + own,
+                                   (uintptr_t)local + own, bytes - own, is_put};
+    route->help = OSC_SM_HELP_ASKED;
+    opal_am_send(opal_endpoint_of(route->world_rank), OPAL_AM_COPY_REQUEST, &request, sizeof request, NULL,
+                 0);
+    bool done = copy(route->world_rank, is_put, local, remote, own);
+    OPAL_WAIT_UNTIL(route->help != OSC_SM_HELP_ASKED);
+    bool helped = route->help == OSC_SM_HELPED;
+    route->help = OSC_SM_UNAIDED;
+    return done && (helped || copy(route->world_rank, is_put, local + own, remote + own, bytes - own));
+}
+
+static bool has_time(int world_rank)
+{
+    return !opal_job.oversubscribed && atomic_load(&opal_proc_of(world_rank)->attending);
+}
+
+static bool by_attach(struct osc_sm_route *route, const struct ompi_rma *rma)
+{
+    bool is_put = rma->action == OMPI_RMA_PUT;
+    char *local = is_put ? rma->origin.base : rma->result.base;
+    for (size_t done = 0, part; done < rma->bytes; done += part) {
+        part = OPAL_MIN(rma->bytes - done, LARGEST_PART);
+        uint64_t offset = rma->low + done;
+        if (!(part >= OSC_SM_SMALLEST_BULK && route->help == OSC_SM_UNAIDED && has_time(route->world_rank)
+                  ? copy_together(route, is_put, local + done, offset, part)
+                  : copy(route->world_rank, is_put, local + done, route->address + offset, part)))
+            return false;
+    }
+    route->bytes_by_cross_memory += rma->bytes;
+    return true;
+}
+
+/* Waits as attach does, so that their times compare. */
+static bool by_messages(struct osc_peer *peer, struct ompi_rma rma)
+{
+    struct osc_route *messages = osc_messages_to(peer);
+    rma.request = NULL;
+    messages->class->transfer(messages, &rma);
+    osc_route_flush(peer, OSC_MESSAGES, OSC_FLUSH_REMOTELY);
+    return true;
+}
+
+bool osc_sm_transfer_bulk(struct osc_sm_route *route, const struct ompi_rma *rma)
+{
+    if (rma->action > OMPI_RMA_GET || !rma->dense || !opal_cross_memory_reaches(route->world_rank))
+        return false;
+    if (rma->bytes > LARGEST_PART || !has_time(route->world_rank))
+        return by_attach(route, rma);
+    enum opal_route way = opal_route_choose(OPAL_ROUTING_COPIES, route->world_rank, rma->bytes);
+    uint64_t began = opal_now_ns();
+    bool done = way == OPAL_ROUTE_RING ? by_messages(route->route.peer, *rma) : by_attach(route, rma);
+    opal_route_record(OPAL_ROUTING_COPIES, route->world_rank, rma->bytes, way, opal_now_ns() - began);
+    return done;
+}
+
+static bool exposes(const struct osc_module *module, uint64_t offset, size_t bytes)
+{
+    uintptr_t shift;
+    if (offset > INT64_MAX)
+        return false;
+    if (!module->regions)
+        return offset + bytes <= (uint64_t)module->window->bytes;
+    return osc_regions_place(osc_self(module), offset, offset + bytes, &shift) != OSC_NOT_IN_ONE_REGION;
+}
+
+bool osc_sm_help_to_copy(struct opal_endpoint *from, const void *message, size_t bytes)
+{
+    const struct help_request *request = message;
+    const struct osc_peer *origin = bytes == sizeof *request ? osc_peer_from(from, request->window) : NULL;
+    if (!origin || !origin->control || origin == osc_self(origin->module))
+        return false;
+    char *memory = (char *)((uintptr_t)origin->module->window->base + request->offset);
+    struct help_reply reply = {request->window, exposes(origin->module, request->offset, request->bytes) &&
+                                                    opal_cross_memory_reaches(from->rank) &&
+                                                    copy(from->rank, !request->is_put, memory,
+                                                         request->origin_address, request->bytes)};
+    opal_am_send(from, OPAL_AM_COPY_REPLY, &reply, sizeof reply, NULL, 0);
+    return true;
+}
+
+bool osc_sm_take_help(struct opal_endpoint *from, const void *message, size_t bytes)
+{
+    const struct help_reply *reply = message;
+    const struct osc_peer *target = bytes == sizeof *reply ? osc_peer_from(from, reply->window) : NULL;
+    struct osc_sm_route *route = target ? (struct osc_sm_route *)target->routes[OSC_SHARED] : NULL;
+    if (!route || route->help != OSC_SM_HELP_ASKED)
+        return false;
+    route->help = reply->done ? OSC_SM_HELPED : OSC_SM_HELP_FAILED;
+    return true;
+}

@@ -1,0 +1,180 @@
+/* Providing a window's memory, and mapping what the near peers expose of theirs. */
+#include "ompi/coll/coll.h"
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/mca/osc/sm/route.h"
+#include "opal/base/fatal.h"
+#include "opal/shmem/budget.h"
+#include "opal/shmem/heap.h"
+#include "opal/shmem/moved_pages.h"
+#include "opal/shmem/segment.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct osc_shared_memory {
+    void *allocation;
+    bool contiguous; /* the ranks' parts lie end to end in one block, which rank 0 allocates */
+    uint64_t block_offset, block_bytes;
+    void *moved_start;
+    size_t moved_bytes;
+    struct osc_sm_route routes[]; /* to the near peers */
+};
+
+struct shared_wish {
+    uint64_t size, alignment, noncontiguous;
+};
+
+static int no_memory(uint64_t bytes)
+{
+    return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate a window of %" PRIu64 " bytes: %s", bytes,
+                     opal_budget_describe());
+}
+
+int osc_cannot_allocate(uint64_t bytes)
+{
+    return ompi_fail(MPI_ERR_NO_MEM, "cannot map %" PRIu64 " bytes: %s", bytes, opal_segment_failure());
+}
+
+static int allocate(struct osc_shared_memory *memory, uint64_t bytes, size_t alignment)
+{
+    if (!opal_budget_allows(bytes))
+        return no_memory(bytes);
+    memory->allocation = opal_heap_alloc(bytes, OPAL_MAX(alignment, OPAL_CACHE_LINE), OPAL_HEAP_LIBRARY);
+    return memory->allocation ? MPI_SUCCESS : osc_cannot_allocate(bytes);
+}
+
+static int plan_contiguous(struct osc_module *module, int error)
+{
+    struct ompi_osc_window *window = module->window;
+    struct shared_wish mine = {error ? 0 : window->bytes, window->hints.alignment,
+                               window->hints.noncontiguous};
+    struct shared_wish *wishes = opal_calloc(window->size, sizeof mine), all = {.noncontiguous = true};
+    int rc = ompi_coll_allgather_bytes(window->comm, &mine, wishes, sizeof mine);
+    for (int rank = 0; rank < window->size; rank++) {
+        if (__builtin_add_overflow(all.size, wishes[rank].size, &all.size))
+            all.size = UINT64_MAX;
+        all.alignment = OPAL_MAX(all.alignment, wishes[rank].alignment);
+        all.noncontiguous &= wishes[rank].noncontiguous;
+    }
+    free(wishes);
+    window->hints.noncontiguous = all.noncontiguous;
+    module->memory->contiguous = !all.noncontiguous;
+    module->memory->block_bytes = all.size;
+    if (error || rc || all.noncontiguous || window->rank != 0)
+        return error ?: rc;
+    return allocate(module->memory, all.size, all.alignment);
+}
+
+static void share_whole_pages(struct osc_shared_memory *memory, struct osc_exposure *exposure)
+{
+    size_t page = getpagesize();
+    uint64_t start = opal_align_up(exposure->address, page),
+             end = (exposure->address + exposure->extent.size) / page * page;
+    if (start >= end || !(exposure->memory_offset = opal_pages_share((void *)(uintptr_t)start, end - start)))
+        return;
+    memory->moved_start = (void *)(uintptr_t)start;
+    memory->moved_bytes = exposure->mapped_bytes = end - start;
+    exposure->first = start - exposure->address;
+}
+
+static bool allocates(const struct ompi_osc_window *window)
+{
+    return window->flavor == MPI_WIN_FLAVOR_ALLOCATE || window->flavor == MPI_WIN_FLAVOR_SHARED;
+}
+
+int osc_shared_expose(struct osc_module *module, struct osc_exposure *exposure, int error)
+{
+    struct ompi_osc_window *window = module->window;
+    struct osc_shared_memory *memory = module->memory =
+        opal_calloc(1, sizeof *memory + module->near_count * sizeof *memory->routes);
+    bool wants_pages_moved = window->hints.share_pages && module->near_count > 1;
+    window->hints.share_pages = false;
+    if (window->flavor == MPI_WIN_FLAVOR_SHARED)
+        error = plan_contiguous(module, error);
+    if (error)
+        return error;
+    if (memory->contiguous) {
+        exposure->memory_offset = opal_heap_offset(memory->allocation, 0);
+        exposure->mapped_bytes = window->bytes;
+        return MPI_SUCCESS;
+    }
+    if (!window->base && allocates(window)) {
+        if ((error = allocate(memory, window->bytes, window->hints.alignment)))
+            return error;
+        window->base = memory->allocation;
+    }
+    exposure->address = (uintptr_t)window->base;
+    exposure->memory_offset = opal_heap_offset(window->base, window->bytes);
+    if (exposure->memory_offset)
+        exposure->mapped_bytes = window->bytes;
+    else if (wants_pages_moved && window->base)
+        share_whole_pages(memory, exposure);
+    window->hints.share_pages = memory->moved_bytes > 0;
+    return MPI_SUCCESS;
+}
+
+static int map_contiguous(struct osc_module *module, const struct osc_exposure *exposures)
+{
+    char *next = opal_segment_map(exposures[0].memory_offset, module->memory->block_bytes);
+    if (!next)
+        return osc_cannot_allocate(module->memory->block_bytes);
+    module->memory->block_offset = exposures[0].memory_offset;
+    for (int slot = 0; slot < module->near_count; next += exposures[slot++].extent.size) {
+        module->control->near[slot].core.view.base = next;
+        module->control->near[slot].core.view.mapped_bytes = exposures[slot].extent.size;
+    }
+    module->window->base = osc_self(module)->core.view.base;
+    return MPI_SUCCESS;
+}
+
+static int map_view(struct osc_sm_route *route, const struct osc_exposure *exposure)
+{
+    struct osc_peer *peer = route->route.peer;
+    struct ompi_osc_view *view = &peer->core.view;
+    if (peer == osc_self(peer->module)) {
+        view->base = peer->module->window->base;
+        view->mapped_bytes = peer->core.size;
+    } else if (exposure->memory_offset) {
+        if (!(view->base = opal_segment_map(exposure->memory_offset, exposure->mapped_bytes)))
+            return osc_cannot_allocate(exposure->mapped_bytes);
+        route->memory_offset = exposure->memory_offset;
+        view->first = exposure->first;
+        view->mapped_bytes = exposure->mapped_bytes;
+    }
+    return MPI_SUCCESS;
+}
+
+int osc_shared_connect(struct osc_module *module, const struct osc_exposure *exposures)
+{
+    struct ompi_osc_window *window = module->window;
+    struct osc_shared_memory *memory = module->memory;
+    int rc = memory->contiguous ? map_contiguous(module, exposures) : MPI_SUCCESS;
+    for (int slot = 0; slot < module->near_count && rc == MPI_SUCCESS; slot++) {
+        struct osc_peer *peer = &module->control->near[slot];
+        struct osc_sm_route *route = &memory->routes[slot];
+        *route = (struct osc_sm_route){.route = {.class = &osc_sm_route_class, .peer = peer},
+                                       .world_rank = osc_world_rank_of(peer),
+                                       .address = exposures[slot].address};
+        peer->routes[OSC_SHARED] = &route->route;
+        if (!memory->contiguous)
+            rc = map_view(route, &exposures[slot]);
+    }
+    window->gets_messages =
+        module->near_count > 1 &&
+        (module->regions || exposures[module->own_slot].mapped_bytes < (uint64_t)window->bytes);
+    if (rc == MPI_SUCCESS && allocates(window) && !opal_budget_commit(window->base, window->bytes))
+        rc = no_memory(window->bytes);
+    return rc;
+}
+
+void osc_shared_withdraw(struct osc_module *module)
+{
+    struct osc_shared_memory *memory = module->memory;
+    if (memory->block_offset)
+        opal_segment_unmap(memory->block_offset, memory->block_bytes);
+    if (memory->moved_bytes)
+        opal_pages_unshare(memory->moved_start, memory->moved_bytes);
+    opal_heap_free(memory->allocation, OPAL_HEAP_LIBRARY);
+    free(memory);
+}

@@ -1,0 +1,122 @@
+#include "ompi/mca/osc/sm/route.h"
+
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/mca/osc/base/apply.h"
+#include "ompi/request/request.h"
+#include "opal/shmem/segment.h"
+
+#include <inttypes.h>
+
+static OPAL_NOINLINE void apply_by_cursor(struct ompi_osc_stripe *stripes, const struct ompi_rma *rma,
+                                          struct ompi_buffer memory, uintptr_t shift)
+{
+    struct ompi_cursor cursors[3];
+    osc_apply(&(struct osc_work){.action = rma->action,
+                                 .kind = memory.type->kind,
+                                 .kernel = rma->op->kernel[memory.type->kind],
+                                 .target = osc_cursor_at(&cursors[0], memory, rma->skip),
+                                 .origin = osc_cursor_at(&cursors[1], rma->origin, 0),
+                                 .result = osc_cursor_at(&cursors[2], rma->result, rma->skip),
+                                 .bytes = rma->bytes,
+                                 .low = rma->low,
+                                 .high = rma->high,
+                                 .stripes = stripes,
+                                 .shift = shift});
+}
+
+OPAL_INLINE void apply_typed(struct ompi_osc_stripe *stripes, const struct ompi_rma *rma, uintptr_t shift)
+{
+    struct ompi_buffer memory = rma->target;
+    memory.base = (void *)((uintptr_t)memory.base + shift);
+    if (rma->action == OMPI_RMA_PUT) {
+        ompi_buffer_copy(memory, rma->origin);
+    } else if (rma->action == OMPI_RMA_GET) {
+        ompi_buffer_copy(rma->result, memory);
+    } else if (!osc_span_is_narrow(rma->low, rma->high) || memory.type->kind == OMPI_KIND_SHORT_INT ||
+               rma->bytes != ompi_buffer_bytes(memory)) {
+        apply_by_cursor(stripes, rma, memory, shift);
+    } else {
+        uint64_t locked = ompi_osc_lock_stripes(stripes, rma->low, rma->high);
+        if (rma->result.type)
+            ompi_buffer_copy(rma->result, memory);
+        if (rma->origin.type)
+            ompi_buffer_combine(rma->op->kernel[memory.type->kind], memory, rma->origin);
+        ompi_osc_unlock_stripes(stripes, locked);
+    }
+}
+
+OPAL_INLINE int done(const struct ompi_rma *rma)
+{
+    if (rma->request)
+        ompi_request_complete(rma->request, MPI_SUCCESS);
+    return MPI_SUCCESS;
+}
+
+/* A window offset plus `shift` is an address of ours. */
+static OPAL_NOINLINE int transfer_mapped(struct osc_route *route, const struct ompi_rma *rma, uintptr_t shift)
+{
+    struct osc_peer *peer = route->peer;
+    if (OPAL_UNLIKELY(osc_route_is_busy(peer, OSC_MESSAGES)) && rma->action >= OMPI_RMA_ACCUMULATE) {
+        osc_sm_begin_flush(route, OSC_FLUSH_REMOTELY);
+        osc_route_flush(peer, OSC_MESSAGES, OSC_FLUSH_REMOTELY);
+    }
+    if (rma->dense) {
+        struct ompi_osc_run run = ompi_osc_run_of(rma);
+        ompi_osc_apply_run((char *)(rma->low + shift), peer->core.view.stripes, &run);
+    } else {
+        apply_typed(peer->core.view.stripes, rma, shift);
+    }
+    return done(rma);
+}
+
+OPAL_INLINE int transfer_private(struct osc_route *route, const struct ompi_rma *rma)
+{
+    return rma->bytes >= OSC_SM_SMALLEST_BULK && osc_sm_transfer_bulk((struct osc_sm_route *)route, rma)
+               ? done(rma)
+               : OSC_DECLINED;
+}
+
+static OPAL_NOINLINE int transfer_dynamic(struct osc_route *route, const struct ompi_rma *rma)
+{
+    struct osc_peer *peer = route->peer;
+    uintptr_t shift;
+    enum osc_placement placement = osc_regions_place(peer, rma->low, rma->high, &shift);
+    if (placement == OSC_IN_MAPPED_REGION)
+        return transfer_mapped(route, rma, shift);
+    if (placement == OSC_IN_PRIVATE_REGION)
+        return transfer_private(route, rma);
+    struct ompi_cursor addresses;
+    ompi_buffer_cursor(rma->target, &addresses);
+    if (!osc_regions_cover(peer, addresses, ompi_buffer_bytes(rma->target)))
+        return ompi_fail(MPI_ERR_RMA_RANGE,
+                         "addresses %#" PRIx64 "..%#" PRIx64
+                         " lie outside the memory that rank %d has attached to its %s",
+                         rma->low, rma->high - 1, rma->rank, peer->module->window->label);
+    return peer == osc_self(peer->module) ? transfer_mapped(route, rma, 0) : transfer_private(route, rma);
+}
+
+static int transfer(struct osc_route *route, const struct ompi_rma *rma)
+{
+    const struct ompi_osc_view *view = &route->peer->core.view;
+    if (rma->low >= view->first && rma->high - view->first <= view->mapped_bytes)
+        return transfer_mapped(route, rma, (uintptr_t)view->base - view->first);
+    return view->region.detaches ? transfer_dynamic(route, rma) : transfer_private(route, rma);
+}
+
+static void describe(const struct osc_route *route, MPI_Info info)
+{
+    osc_describe_route(info, "cross_memory", ((const struct osc_sm_route *)route)->bytes_by_cross_memory);
+}
+
+static void close_route(struct osc_route *route)
+{
+    uint64_t offset = ((const struct osc_sm_route *)route)->memory_offset;
+    if (offset)
+        opal_segment_unmap(offset, route->peer->core.view.mapped_bytes);
+}
+
+const struct osc_route_class osc_sm_route_class = {.kind = OSC_SHARED,
+                                                   .transfer = transfer,
+                                                   .begin_flush = osc_sm_begin_flush,
+                                                   .describe = describe,
+                                                   .close = close_route};

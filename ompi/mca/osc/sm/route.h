@@ -1,0 +1,26 @@
+/* The shared route, to a near peer or to ourselves: loads and stores where its memory is mapped, and
+ * cross-memory attach where that beats a message. Whatever it takes is complete when the call returns. */
+#pragma once
+
+#include "ompi/mca/osc/base/shared.h"
+
+enum osc_sm_help { OSC_SM_UNAIDED, OSC_SM_HELP_ASKED, OSC_SM_HELPED, OSC_SM_HELP_FAILED };
+
+struct osc_sm_route {
+    struct osc_route route;
+    int world_rank;
+    uint64_t address;       /* of the window, in the peer's address space */
+    uint64_t memory_offset; /* of the view, if this route has mapped it */
+    uint64_t bytes_by_cross_memory;
+    enum osc_sm_help help;
+};
+
+extern OPAL_HIDDEN const struct osc_route_class osc_sm_route_class;
+
+/* attach.c: carries out a short batch of messages if the target is not there to do it. */
+uint64_t osc_sm_begin_flush(struct osc_route *route, enum osc_flush manner);
+
+/* bulk.c: completes a long dense put or get on private memory, or returns false. */
+#define OSC_SM_SMALLEST_BULK (32 << 10)
+bool osc_sm_transfer_bulk(struct osc_sm_route *route, const struct ompi_rma *rma);
+opal_am_handler osc_sm_help_to_copy, osc_sm_take_help;

@@ -1,0 +1,123 @@
+/* Carrying out dense operations on memory that this process can load and store, atomically per element.
+ *
+ * A target's memory is cut into blocks, which are hashed onto its stripes, and an element belongs to the
+ * block of its first byte. Hardware atomics and vector loops do not exclude each other, so a stripe has a
+ * mode. In word mode, aligned single elements of up to 8 bytes are updated by atomic instructions, with
+ * the stripe named in the thread's hazard slot. All other updates hold the stripe's lock.
+ *
+ * Invariant: whoever updates without atomic instructions holds the lock, and since the mode last left
+ * word mode, somebody has seen every hazard slot clear of the stripe. test/models/stripes.pml checks it.
+ * Nothing here needs the guard. */
+#pragma once
+
+#include "ompi/datatype/copy.h"
+#include "ompi/op/op.h"
+#include "opal/wait/hazard.h"
+#include "opal/wait/spinlock.h"
+
+#define OMPI_OSC_STRIPES 64
+#define OMPI_OSC_BLOCK_BYTES (UINT64_C(64) << 10)
+
+enum ompi_osc_mode { OMPI_OSC_UNUSED, OMPI_OSC_WORD_MODE, OMPI_OSC_LOCK_MODE };
+
+/* All zeroes at first. */
+struct ompi_osc_stripe {
+    _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t mode;
+    opal_spinlock lock;
+    uint32_t words_in_a_row, mode_changes; /* under the lock */
+};
+
+enum ompi_rma_action { OMPI_RMA_PUT, OMPI_RMA_GET, OMPI_RMA_ACCUMULATE, OMPI_RMA_COMPARE_AND_SWAP };
+
+/* An operation on `bytes` consecutive bytes at window offset `offset`. */
+struct ompi_osc_run {
+    uint8_t action; /* enum ompi_rma_action */
+    uint8_t kind;   /* enum ompi_kind, of an accumulate */
+    MPI_Op op;      /* of an accumulate */
+    uint64_t offset;
+    size_t bytes;
+    const void *origin, *compare; /* NULL where the operation has none */
+    void *result;
+};
+
+OPAL_INLINE struct ompi_osc_stripe *ompi_osc_stripe_of(struct ompi_osc_stripe *stripes, uint64_t offset)
+{
+    return &stripes[offset / OMPI_OSC_BLOCK_BYTES % OMPI_OSC_STRIPES];
+}
+
+/* With the lock held. */
+void ompi_osc_enter_lock_mode(struct ompi_osc_stripe *stripe);
+
+OPAL_INLINE void ompi_osc_lock_stripe(struct ompi_osc_stripe *stripe)
+{
+    opal_spin_lock(&stripe->lock);
+    if (OPAL_UNLIKELY(OPAL_OBSERVE(stripe->mode) != OMPI_OSC_LOCK_MODE))
+        ompi_osc_enter_lock_mode(stripe);
+    stripe->words_in_a_row = 0;
+}
+
+OPAL_INLINE void ompi_osc_unlock_stripe(struct ompi_osc_stripe *stripe)
+{
+    opal_spin_unlock(&stripe->lock);
+}
+
+/* The stripes of the offsets from `low` up to `high`, always in one order, so that it cannot deadlock.
+ * Returns a mask with which to unlock them. */
+uint64_t ompi_osc_lock_stripes(struct ompi_osc_stripe *stripes, uint64_t low, uint64_t high);
+void ompi_osc_unlock_stripes(struct ompi_osc_stripe *stripes, uint64_t mask);
+
+/* NULL unless the update is of one aligned word. */
+OPAL_INLINE ompi_word_kernel *ompi_osc_word_kernel(const char *target, const struct ompi_osc_run *run)
+{
+    if (run->bytes != ompi_kind_size[run->kind] || ((uintptr_t)target & (run->bytes - 1)))
+        return NULL;
+    return (run->action == OMPI_RMA_ACCUMULATE ? run->op->word_kernel : ompi_word_swaps)[run->kind];
+}
+
+OPAL_INLINE void ompi_osc_run_word_kernel(ompi_word_kernel *kernel, char *target,
+                                          const struct ompi_osc_run *run)
+{
+    kernel(target, run->origin, run->result,
+           run->action == OMPI_RMA_ACCUMULATE ? (const void *)&run->op->kernel[run->kind] : run->compare);
+}
+
+/* False, with nothing changed, unless the update is of one word in word mode. */
+OPAL_INLINE bool ompi_osc_try_word(char *target, struct ompi_osc_stripe *stripes,
+                                   const struct ompi_osc_run *run)
+{
+    ompi_word_kernel *kernel = ompi_osc_word_kernel(target, run);
+    opal_hazard *hazard = opal_own_hazard;
+    if (!kernel || OPAL_UNLIKELY(!hazard))
+        return false;
+    struct ompi_osc_stripe *stripe = ompi_osc_stripe_of(stripes, run->offset);
+    opal_hazard_set(hazard, stripe);
+    /* Pairs with the release by which the last holder of the lock went back to word mode. */
+    bool allowed = OPAL_OBSERVE(stripe->mode) == OMPI_OSC_WORD_MODE;
+    if (OPAL_LIKELY(allowed))
+        ompi_osc_run_word_kernel(kernel, target, run);
+    opal_hazard_clear(opal_own_hazard);
+    return allowed;
+}
+
+/* Any accumulate or compare-and-swap. */
+void ompi_osc_update(char *target, struct ompi_osc_stripe *stripes, const struct ompi_osc_run *run);
+
+OPAL_INLINE void ompi_osc_copy(void *to, const void *from, size_t bytes)
+{
+    if (OPAL_LIKELY(bytes == 8))
+        memmove(to, from, 8);
+    else
+        ompi_copy_run(to, from, bytes);
+}
+
+/* Any operation. */
+OPAL_INLINE void ompi_osc_apply_run(char *target, struct ompi_osc_stripe *stripes,
+                                    const struct ompi_osc_run *run)
+{
+    if (run->action == OMPI_RMA_PUT)
+        ompi_osc_copy(target, run->origin, run->bytes);
+    else if (run->action == OMPI_RMA_GET)
+        ompi_osc_copy(run->result, target, run->bytes);
+    else if (!ompi_osc_try_word(target, stripes, run))
+        ompi_osc_update(target, stripes, run);
+}

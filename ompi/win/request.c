@@ -1,0 +1,61 @@
+#include "ompi/win/request.h"
+
+#include "ompi/errhandler/errhandler.h"
+#include "ompi/request/request.h"
+#include "opal/base/fatal.h"
+
+#include <stdlib.h>
+
+/* It may outlive its window. */
+struct rma_request {
+    struct ompi_request_t base;
+    int rank, window_handle;
+    uint64_t window_id;
+};
+
+static struct rma_request *spare;
+
+static void destroy(MPI_Request request)
+{
+    if (spare)
+        free(request);
+    else
+        spare = (struct rma_request *)request;
+}
+
+static int query(MPI_Request base)
+{
+    const struct rma_request *request = (const struct rma_request *)base;
+    if (OPAL_LIKELY(base->status.MPI_ERROR == MPI_SUCCESS))
+        return MPI_SUCCESS;
+    MPI_Win win = ompi_win_f2c(request->window_handle);
+    if (win && win->core.id != request->window_id)
+        win = NULL;
+    int rc = ompi_fail(base->status.MPI_ERROR,
+                       "the request's operation lay outside the memory that rank %d has attached to its %s",
+                       request->rank, win ? win->core.label : "window");
+    if (win)
+        ompi_fail_toward(win->errhandler, win);
+    return rc;
+}
+
+static const struct ompi_request_class class = {.destroy = destroy, .query = query};
+
+MPI_Request ompi_win_request_new(MPI_Win win, int rank)
+{
+    struct rma_request *request = spare ?: opal_malloc(sizeof *request);
+    spare = NULL;
+    ompi_request_begin(&request->base, &class, NULL);
+    request->rank = rank;
+    request->window_handle = win->f_handle;
+    request->window_id = win->core.id;
+    return &request->base;
+}
+
+MPI_Request ompi_win_request_settle(MPI_Request request)
+{
+    if (!request->complete || request->class != &class || request->status.MPI_ERROR != MPI_SUCCESS)
+        return request;
+    destroy(request);
+    return &ompi_request_done;
+}
