@@ -4,6 +4,8 @@
 #include "opal/base/compiler.h"
 
 #define OMPI_ONCE_TOPICS 64
+/* The topics below this are for unsupported calls, and the rest for loose habits. */
+#define OMPI_ONCE_FIRST_HABIT 60
 
 void ompi_once_init(void);
 /* True for the first caller with this topic. A host whose question rank 0 leaves unanswered for a second

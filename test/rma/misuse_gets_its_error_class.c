@@ -128,7 +128,7 @@ static void synchronization(struct window *w)
     MPI_Win_unlock(0, win);
     MPI_Win_fence(0, win);
     CHECK_CLASS(put_to(w, other), MPI_SUCCESS);
-    CHECK_CLASS(MPI_Rput(&value, 1, MPI_LONG, 0, at(w, 0, 0), 1, MPI_LONG, win, &request), MPI_SUCCESS);
+    CHECK_CLASS(MPI_Rget(&value, 1, MPI_LONG, 0, at(w, 0, 16), 1, MPI_LONG, win, &request), MPI_SUCCESS);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, other, 0, win), MPI_ERR_RMA_CONFLICT);
     MPI_Win_fence(MPI_MODE_NOSUCCEED, win);

@@ -15,7 +15,7 @@ OPAL_COLD static int refuse(const char *name, unsigned topic, MPI_Comm comm)
     if (!comm || comm == MPI_COMM_NULL || !comm->errhandler)
         comm = MPI_COMM_WORLD;
     bool goes_on = comm->errhandler != MPI_ERRORS_ARE_FATAL && comm->errhandler != MPI_ERRORS_ABORT;
-    if (goes_on && ompi_first_in_job(topic % OMPI_ONCE_TOPICS))
+    if (goes_on && ompi_first_in_job(topic % OMPI_ONCE_FIRST_HABIT))
         fprintf(stderr, "rank %d: %s: Oriel does not support this call, which returns an error\n",
                 opal_job.rank, name);
     int rc = ompi_fail(MPI_ERR_UNSUPPORTED_OPERATION, "Oriel does not support this call");
