@@ -73,6 +73,7 @@ static void synchronization(struct window *w)
     MPI_Group self = group_of(rank);
     MPI_Request request;
     int flag, other = 1 - rank;
+    long fetched;
     CHECK_CLASS(MPI_Win_lock(7, 9, 99, win), MPI_ERR_LOCKTYPE);
     CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, 2, 99, win), MPI_ERR_RANK);
     CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, 0, MPI_MODE_NOPUT, win), MPI_ERR_ASSERT);
@@ -128,7 +129,7 @@ static void synchronization(struct window *w)
     MPI_Win_unlock(0, win);
     MPI_Win_fence(0, win);
     CHECK_CLASS(put_to(w, other), MPI_SUCCESS);
-    CHECK_CLASS(MPI_Rget(&value, 1, MPI_LONG, 0, at(w, 0, 16), 1, MPI_LONG, win, &request), MPI_SUCCESS);
+    CHECK_CLASS(MPI_Rget(&fetched, 1, MPI_LONG, 0, at(w, 0, 16), 1, MPI_LONG, win, &request), MPI_SUCCESS);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, other, 0, win), MPI_ERR_RMA_CONFLICT);
     MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
