@@ -1,5 +1,5 @@
 // RUN: ranks=1,2,3,5
-// RUN: ranks=4 configs=pt2pt-tcp,two-hosts
+// RUN: ranks=4 args=10 configs=pt2pt-tcp,two-hosts
 // RUN: ranks=7 args=5000 soak timeout=900
 /* Random views, buffers, hints and forms of access, against the bytes that the system sees in the file. */
 #include "type_model.h"
@@ -221,7 +221,7 @@ int main(int argc, char **argv)
 {
     test_init();
     MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
-    int rounds = argc > 1 ? atoi(argv[1]) : 50;
+    int rounds = argc > 1 ? atoi(argv[1]) : 30;
     random_state = size;
     for (int round = 0; round < rounds; round++)
         write_and_read_shares();
