@@ -33,6 +33,7 @@ libmpi_la_SOURCES += ompi/mpi/c/pack.c
 libmpi_la_SOURCES += ompi/mpi/c/removed.c
 libmpi_la_SOURCES += ompi/mpi/c/request.c
 libmpi_la_SOURCES += ompi/mpi/c/rma.c
+libmpi_la_SOURCES += ompi/mpi/c/sections.c
 libmpi_la_SOURCES += ompi/mpi/c/sentinels.c
 libmpi_la_SOURCES += ompi/mpi/c/status.c
 libmpi_la_SOURCES += ompi/mpi/c/topo.c

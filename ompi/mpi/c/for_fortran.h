@@ -1,5 +1,5 @@
 /* What libmpi exports for the Fortran library alone: the calls whose meaning depends on the caller's
- * language. Each takes the name of the MPI call to report errors under. */
+ * language, and its array sections. A `name` is that of the MPI call to report errors under. */
 #pragma once
 
 #include "ompi/attribute/attribute.h"
@@ -16,3 +16,32 @@ OMPI_DECLSPEC int ompi_fortran_set_attr(const char *name, enum ompi_attribute_ho
                                         int key, struct ompi_attribute_value value);
 OMPI_DECLSPEC int ompi_fortran_get_attr(const char *name, enum ompi_attribute_holder holder, void *handle,
                                         int key, MPI_Aint *value, int *flag);
+
+#define OMPI_SECTION_DIMENSIONS 15
+
+/* An array section with gaps: runs of bytes on a grid, whose first dimension varies fastest. */
+struct ompi_section {
+    char *base;
+    size_t run_bytes;
+    int dimensions;
+    size_t counts[OMPI_SECTION_DIMENSIONS];
+    MPI_Aint strides[OMPI_SECTION_DIMENSIONS];
+};
+
+/* One of `type`, at the section's base, stands for `count` elements. NULL if the call needs no such type. */
+OMPI_DECLSPEC int ompi_fortran_section_type(const struct ompi_section *section, MPI_Count count,
+                                            MPI_Datatype element, MPI_Datatype *type);
+OMPI_DECLSPEC void ompi_fortran_release_type(MPI_Datatype type);
+/* Fails unless the elements lie within the first run. */
+OMPI_DECLSPEC int ompi_fortran_check_no_gaps(const struct ompi_section *section, MPI_Count count,
+                                             MPI_Datatype element);
+
+/* For a buffer that has no datatype of its own: a contiguous copy at `base`. Finishing returns the changes to
+ * the section, now or whenever the collective's request, if there is one, completes. */
+struct ompi_section_copy;
+OMPI_DECLSPEC int ompi_fortran_copy_section(const struct ompi_section *section, bool receives,
+                                            struct ompi_section_copy **copy, void **base);
+OMPI_DECLSPEC void ompi_fortran_finish_copy(struct ompi_section_copy *copy, MPI_Request request);
+
+/* Raises a failure of those on whichever object is not NULL. */
+OMPI_DECLSPEC int ompi_fortran_raise(const char *name, MPI_Comm comm, MPI_Win win, MPI_File file, int code);

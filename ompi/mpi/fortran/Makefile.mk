@@ -10,7 +10,10 @@ fortran_libs = -lmpi_usempif08 -lmpi_usempi_ignore_tkr -lmpi_mpifh
 lib_LTLIBRARIES += libmpi_mpifh.la libmpi_usempi_ignore_tkr.la libmpi_usempif08.la
 archive_DATA += libmpi_mpifh.a libmpi_usempi_ignore_tkr.a libmpi_usempif08.a
 
-libmpi_mpifh_la_SOURCES = ompi/mpi/fortran/by_hand.c ompi/mpi/fortran/callbacks.c ompi/mpi/fortran/shims.c
+libmpi_mpifh_la_SOURCES = ompi/mpi/fortran/by_hand.c ompi/mpi/fortran/callbacks.c ompi/mpi/fortran/shims.c \
+	ompi/mpi/fortran/descriptors.c
+# The descriptors' header is the Fortran compiler's, whichever compiles the C.
+libmpi_mpifh_la_CPPFLAGS = $(AM_CPPFLAGS) -idirafter $(shell $(FC) -print-file-name=include)
 libmpi_mpifh_la_LDFLAGS = $(call sibling_flags,mpi)
 $(libmpi_mpifh_la_OBJECTS): | libmpi.la
 

@@ -1,3 +1,5 @@
+      logical MPI_SUBARRAYS_SUPPORTED
+      parameter (MPI_SUBARRAYS_SUPPORTED=.false.)
       integer MPI_STATUS_IGNORE(MPI_STATUS_SIZE)
       integer MPI_STATUSES_IGNORE(MPI_STATUS_SIZE,1)
       common /mpi_fortran_status_ignore/ MPI_STATUS_IGNORE

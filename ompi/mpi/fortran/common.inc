@@ -1,5 +1,4 @@
-      logical MPI_SUBARRAYS_SUPPORTED, MPI_ASYNC_PROTECTS_NONBLOCKING
-      parameter (MPI_SUBARRAYS_SUPPORTED=.false.)
+      logical MPI_ASYNC_PROTECTS_NONBLOCKING
       parameter (MPI_ASYNC_PROTECTS_NONBLOCKING=.false.)
 ! The library knows these sentinels by their addresses.
       integer MPI_BOTTOM, MPI_IN_PLACE, MPI_ERRCODES_IGNORE(1)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import c_bindings
 import fortran_constants
+import fortran_descriptors
 import fortran_interfaces
 import fortran_shims
 import fortran_sizeof
@@ -25,6 +26,7 @@ def fortran_files(source: Path, calls: list[table.Call]) -> dict[str, str]:
     classic = fortran_constants.integer_handles(constants) + (by_hand / "classic.inc").read_text()
     parts = {
         "shims.gen.h": fortran_shims.generated(calls),
+        "descriptors.gen.h": fortran_descriptors.generated(calls),
         "by_hand.gen.h": fortran_shims.by_hand_exports(calls),
         "constants.gen.inc": common,
         "types.gen.inc": fortran_constants.handle_types(),

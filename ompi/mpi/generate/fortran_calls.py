@@ -28,3 +28,8 @@ def is_detached_buffer(p: Parameter) -> bool:
 
 def has_c_pointer_form(call: Call) -> bool:
     return any(p.kind_name == "baseptr" and not is_detached_buffer(p) for p in call.parameters)
+
+
+def takes_descriptors(call: Call) -> bool:
+    """Whether mpi_f08 calls its `_f08ts` form."""
+    return has_binding(call) and any(p.kind_name == "buffer" for p in call.parameters)

@@ -37,16 +37,18 @@ def shape_of(p: Parameter, f08: bool) -> str:
     return f"({', '.join(extents)})" if extents else ""
 
 
-def declare_buffer(call: Call, p: Parameter) -> list[str]:
+def declare_buffer(call: Call, p: Parameter, f08: bool) -> list[str]:
     outlasts_call = any(other.kind_name in ("request", "win") for other in call.parameters)
     # Without TARGET, gfortran assumes that the library forgets the address when the call returns.
     attributes = ", target, asynchronous" if outlasts_call else ", target"
+    if f08:
+        return [f"type(*), dimension(..){attributes} :: {p.name}"]
     return [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {p.name}", f"type(*), dimension(*){attributes} :: {p.name}"]
 
 
 def declare(call: Call, p: Parameter, f08: bool, c_pointer: bool) -> list[str]:
     if p.kind_name == "buffer" or (fortran_calls.is_detached_buffer(p) and not f08):
-        return declare_buffer(call, p)
+        return declare_buffer(call, p, f08)
     if kinds.is_callback(p.kind_name):
         return [f"procedure({p.kind_name}) :: {p.name}" if f08 else f"external :: {p.name}"]
     may_be_sentinel = p.kind_name in ("status", "weight") and not p.is_input
@@ -65,7 +67,10 @@ def procedure(call: Call, name: str, f08: bool, c_pointer: bool = False) -> str:
         lines.append(f"{NUMBER_TYPES[kinds.lookup(call.returns).c_type]} :: {name}")
     word = "function" if call.returns else "subroutine"
     arguments = ", &\n    ".join(names)
-    return f"{word} {name}({arguments})\n" + "".join(f"  {line}\n" for line in lines) + f"end {word}\n"
+    binding = f' &\n    bind(C, name="{name}")' if name.endswith("_f08ts") else ""
+    return (
+        f"{word} {name}({arguments}){binding}\n" + "".join(f"  {line}\n" for line in lines) + f"end {word}\n"
+    )
 
 
 def interface(generic: str, body: str) -> str:
@@ -73,11 +78,11 @@ def interface(generic: str, body: str) -> str:
 
 
 def sync_reg_interface(prefix: str, suffix: str) -> str:
-    lines = [
-        "!GCC$ ATTRIBUTES NO_ARG_CHECK :: buf",
-        "type(*), dimension(*), asynchronous :: buf",
-        "end subroutine",
-    ]
+    lines = ["!GCC$ ATTRIBUTES NO_ARG_CHECK :: buf", "type(*), dimension(*), asynchronous :: buf"]
+    if suffix:
+        # A contiguous dummy would have a section copied out and back, over whatever arrives meanwhile.
+        lines = ["type(*), dimension(..), asynchronous :: buf"]
+    lines.append("end subroutine")
     return interface(
         f"{prefix}F_sync_reg", f"subroutine {prefix}F_sync_reg{suffix}(buf)\n" + "\n".join(lines) + "\n"
     )
@@ -115,6 +120,7 @@ def for_mpi_f08(calls: list[Call]) -> str:
         for call in declared_calls(calls):
             generic = generic_name(call)
             if generic and call.name not in fortran_calls.MPI1_ATTRIBUTE_CALLS:
-                text += interface(prefix + generic, procedure(call, f"{prefix}{call.name}_f08", f08=True))
+                suffix = "_f08ts" if fortran_calls.takes_descriptors(call) else "_f08"
+                text += interface(prefix + generic, procedure(call, prefix + call.name + suffix, f08=True))
         text += fortran_sizeof.for_module(prefix, f08=True) + sync_reg_interface(prefix, "_f08")
     return text

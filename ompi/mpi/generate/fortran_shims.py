@@ -22,20 +22,20 @@ def converter(p: Parameter, direction: str) -> str:
     return f"P{name}_{direction}"
 
 
-def array_length(p: Parameter) -> str:
+def array_length(p: Parameter, sendbuf: str) -> str:
     if p.length in ("sources", "destinations"):
         return f"ompi_f_neighbors(*comm, {str(p.length == 'sources').lower()})"
     if p.length != "peers":
         return f"*{p.length}"
     peers = "ompi_f_peers(*comm)"
-    return f"ompi_f_buffer(sendbuf) == MPI_IN_PLACE ? 0 : {peers}" if p.name.startswith("send") else peers
+    return f"{sendbuf} == MPI_IN_PLACE ? 0 : {peers}" if p.name.startswith("send") else peers
 
 
-def convert_handles(p: Parameter) -> Conversion:
+def convert_handles(p: Parameter, sendbuf: str = "ompi_f_buffer(sendbuf)") -> Conversion:
     local, count = f"c_{p.name}", f"count_{p.name}"
     loop = f"for (MPI_Count i = 0; i < {count}; i++)"
     result = Conversion(
-        local, [f"MPI_Count {count} = {array_length(p)};"], after=[f"OMPI_F_RELEASE({local});"]
+        local, [f"MPI_Count {count} = {array_length(p, sendbuf)};"], after=[f"OMPI_F_RELEASE({local});"]
     )
     result.before.append(f"OMPI_F_ARRAY({p.kind.c_type}, {local}, {count});")
     source = "NULL" if p.direction == "out" else f"{converter(p, 'f2c')}({p.name}[i])"
