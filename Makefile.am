@@ -1,7 +1,7 @@
 # One non-recursive build. Each folder's Makefile.mk adds to the lists below; headers need no listing.
 ACLOCAL_AMFLAGS = -I config
 DEFS = -D_GNU_SOURCE
-AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include -Iinclude -DOMPI_BUILDING -DOMPI_PARAM_CHECK=$(PARAM_CHECK)
+AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include -Iinclude -DOMPI_PARAM_CHECK=$(PARAM_CHECK)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -pthread -fvisibility=hidden -fno-plt -fno-semantic-interposition -falign-functions=64
 AM_LIBTOOLFLAGS = --quiet
 
@@ -16,7 +16,8 @@ libmpi_la_SOURCES =
 libmpi_la_LIBADD = -lm
 abi_version = -version-number 40:30:0
 # The unwinder is linked in: loading libgcc_s would slow every start, or be unsafe after a crash.
-libmpi_la_LDFLAGS = $(abi_version) -Wl,--push-state,-Bstatic,-lgcc_eh,--pop-state,--exclude-libs,libgcc_eh.a
+unwinder_flags = -Wl,--push-state,-Bstatic,-lgcc_eh,--pop-state,--exclude-libs,libgcc_eh.a
+libmpi_la_LDFLAGS = $(abi_version) $(unwinder_flags)
 
 # Links a library to others of ours behind Libtool's back, which would link it again on every install.
 sibling_flags = $(abi_version) -Wl,-rpath,'$$ORIGIN' \
@@ -31,7 +32,7 @@ archivedir = $(libdir)
 archive_DATA = libmpi.a
 pic_objects = $(join $(dir $1),$(patsubst %.lo,.libs/%.o,$(notdir $1)))
 lib%.a: lib%.la
-	$(AM_V_GEN)rm -f $@ && $(AR) qcs $@ $(call pic_objects,$(lib$*_la_OBJECTS))
+	$(AM_V_GEN)rm -f $@ && $(AR) qcs $@ $(call pic_objects,$(lib$*_la_OBJECTS) $(filter %.lo,$(lib$*_la_LIBADD)))
 
 include opal/base/Makefile.mk
 include opal/param/Makefile.mk

@@ -9,9 +9,16 @@
 
 /* IEEE half precision */
 #define OMPI_HAVE_MPI_EXT_SHORTFLOAT 1
+#ifdef MPI_ABI
+#define MPIX_C_FLOAT16 MPI_REAL2
+#define MPIX_SHORT_FLOAT MPI_REAL2
+#define MPIX_C_SHORT_FLOAT_COMPLEX MPI_COMPLEX4
+#define MPIX_CXX_SHORT_FLOAT_COMPLEX MPI_COMPLEX4
+#else
 #define MPIX_C_FLOAT16 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_short_float)
 #define MPIX_SHORT_FLOAT OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_short_float)
 #define MPIX_C_SHORT_FLOAT_COMPLEX OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_c_short_float_complex)
 #define MPIX_CXX_SHORT_FLOAT_COMPLEX OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_cxx_sfltcplex)
+#endif
 
 #endif

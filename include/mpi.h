@@ -1,5 +1,8 @@
 /* Oriel's MPI interface for C and C++. Types, constants and handles are those of Open MPI's libmpi.so.40. */
-#ifndef OMPI_MPI_H
+#if defined(MPI_ABI)
+/* mpicc_abi asks for the standard's interface instead. */
+#include "mpi_abi.h"
+#elif !defined(OMPI_MPI_H)
 #define OMPI_MPI_H
 
 #include <stddef.h>
@@ -342,13 +345,13 @@ OMPI_DECLSPEC extern struct ompi_predefined_datatype_t ompi_mpi_2cplex, ompi_mpi
     ompi_mpi_float, ompi_mpi_float_int, ompi_mpi_int, ompi_mpi_int16_t, ompi_mpi_int32_t, ompi_mpi_int64_t,
     ompi_mpi_int8_t, ompi_mpi_integer, ompi_mpi_integer1, ompi_mpi_integer2, ompi_mpi_integer4,
     ompi_mpi_integer8, ompi_mpi_integer16, ompi_mpi_logical, ompi_mpi_logical1, ompi_mpi_logical2,
-    ompi_mpi_logical4, ompi_mpi_logical8, ompi_mpi_long, ompi_mpi_long_double, ompi_mpi_longdbl_int,
-    ompi_mpi_long_int, ompi_mpi_long_long_int, ompi_mpi_offset, ompi_mpi_packed, ompi_mpi_real,
-    ompi_mpi_real16, ompi_mpi_real4, ompi_mpi_real8, ompi_mpi_short, ompi_mpi_short_int, ompi_mpi_signed_char,
-    ompi_mpi_uint16_t, ompi_mpi_uint32_t, ompi_mpi_uint64_t, ompi_mpi_uint8_t, ompi_mpi_unsigned,
-    ompi_mpi_unsigned_char, ompi_mpi_unsigned_long, ompi_mpi_unsigned_long_long, ompi_mpi_unsigned_short,
-    ompi_mpi_wchar, ompi_mpi_ub, ompi_mpi_lb, ompi_mpi_real2, ompi_mpi_complex4, ompi_mpi_short_float,
-    ompi_mpi_c_short_float_complex, ompi_mpi_cxx_sfltcplex;
+    ompi_mpi_logical4, ompi_mpi_logical8, ompi_mpi_logical16, ompi_mpi_long, ompi_mpi_long_double,
+    ompi_mpi_longdbl_int, ompi_mpi_long_int, ompi_mpi_long_long_int, ompi_mpi_offset, ompi_mpi_packed,
+    ompi_mpi_real, ompi_mpi_real16, ompi_mpi_real4, ompi_mpi_real8, ompi_mpi_short, ompi_mpi_short_int,
+    ompi_mpi_signed_char, ompi_mpi_uint16_t, ompi_mpi_uint32_t, ompi_mpi_uint64_t, ompi_mpi_uint8_t,
+    ompi_mpi_unsigned, ompi_mpi_unsigned_char, ompi_mpi_unsigned_long, ompi_mpi_unsigned_long_long,
+    ompi_mpi_unsigned_short, ompi_mpi_wchar, ompi_mpi_ub, ompi_mpi_lb, ompi_mpi_real2, ompi_mpi_complex4,
+    ompi_mpi_short_float, ompi_mpi_c_short_float_complex, ompi_mpi_cxx_sfltcplex;
 #define MPI_2COMPLEX OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_2cplex)
 #define MPI_2DOUBLE_COMPLEX OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_2dblcplex)
 #define MPI_2DOUBLE_PRECISION OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_2dblprec)
@@ -395,6 +398,7 @@ OMPI_DECLSPEC extern struct ompi_predefined_datatype_t ompi_mpi_2cplex, ompi_mpi
 #define MPI_INTEGER16 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_integer16)
 #define MPI_LOGICAL OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_logical)
 #define MPI_LOGICAL1 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_logical1)
+#define MPI_LOGICAL16 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_logical16)
 #define MPI_LOGICAL2 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_logical2)
 #define MPI_LOGICAL4 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_logical4)
 #define MPI_LOGICAL8 OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_logical8)
@@ -478,10 +482,7 @@ OMPI_DECLSPEC extern struct ompi_predefined_instance_t ompi_mpi_instance_null;
 OMPI_DECLSPEC extern struct ompi_predefined_win_t ompi_mpi_win_null;
 #define MPI_WIN_NULL OMPI_PREDEFINED_GLOBAL(MPI_Win, ompi_mpi_win_null)
 
-/* The library's own sources do without the prototypes, so that a new call does not recompile them all. */
-#ifndef OMPI_BUILDING
 #include "mpi-calls.h"
-#endif
 
 #ifdef __cplusplus
 }

@@ -6,7 +6,8 @@
 
 #include <stdlib.h>
 
-enum { FIRST_USER_KEY = 16 };
+/* Above the predefined keys of every binary interface. */
+enum { FIRST_USER_KEY = 1024 };
 
 struct ompi_attribute {
     struct ompi_attribute *older;
@@ -57,8 +58,9 @@ static int run_copy(struct ompi_attribute *attribute, void *handle, struct ompi_
         return MPI_SUCCESS;
     if (copy->language == OMPI_LANGUAGE_C) {
         void *original = ompi_attribute_for_c(&attribute->value);
-        rc = ((c_copy *)keyval->copy)(handle, key, keyval->extra_state.pointer, original, &copy->pointer,
-                                      keep);
+        rc = ((c_copy *)keyval->copy)(keyval->to_c(handle), key, keyval->extra_state.pointer, original,
+                                      &copy->pointer, keep);
+        rc = keyval->error_from_c(rc);
         /* A pointer into a Fortran attribute would dangle once that is deleted. */
         if (copy->pointer == original)
             *copy = attribute->value;
@@ -79,7 +81,8 @@ static int run_destroy(struct ompi_attribute *attribute, void *handle)
         return MPI_SUCCESS;
     if (keyval->extra_state.language == OMPI_LANGUAGE_C) {
         void *value = ompi_attribute_for_c(&attribute->value);
-        rc = ((c_destroy *)keyval->destroy)(handle, key, value, keyval->extra_state.pointer);
+        rc = ((c_destroy *)keyval->destroy)(keyval->to_c(handle), key, value, keyval->extra_state.pointer);
+        rc = keyval->error_from_c(rc);
     } else {
         MPI_Fint f_handle = keyval->to_fortran(handle);
         struct ompi_attribute_value value = in_fortran(keyval->extra_state.language, &attribute->value);

@@ -1,7 +1,7 @@
 /* Attribute caching: keyvals, and the values that communicators, datatypes and windows hold under them. */
 #pragma once
 
-#include "mpi.h"
+#include "ompi/base/objects.h"
 #include "opal/base/compiler.h"
 
 /* All zeroes is empty. */
@@ -38,11 +38,13 @@ struct ompi_keyval {
     ompi_callback *copy, *destroy;           /* either may be NULL */
     struct ompi_attribute_value extra_state; /* its language is the callbacks' */
     MPI_Fint (*to_fortran)(void *handle);    /* for Fortran callbacks */
+    ompi_to_handle *to_c;                    /* for C callbacks, as is the next */
+    int (*error_from_c)(int code);
     int key, references;
     bool freed;
 };
 
-/* Copies `keyval` up to `to_fortran`, and returns the new key. */
+/* Copies `keyval` up to `error_from_c`, and returns the new key. */
 int ompi_keyval_create(const struct ompi_keyval *keyval);
 int ompi_keyval_free(enum ompi_attribute_holder holder, int key);
 

@@ -11,17 +11,6 @@
 
 #define SERIAL_BITS 37
 
-struct ompi_predefined_communicator_t {
-    union {
-        struct ompi_communicator_t comm;
-        char padding[512];
-    };
-} ompi_mpi_comm_world = {.comm = {.errhandler = MPI_ERRORS_ARE_FATAL,
-                                  .f_handle = 0,
-                                  .name = "MPI_COMM_WORLD"}},
-  ompi_mpi_comm_self = {.comm = {.errhandler = MPI_ERRORS_ARE_FATAL, .f_handle = 1, .name = "MPI_COMM_SELF"}},
-  ompi_mpi_comm_null = {.comm = {.errhandler = MPI_ERRORS_ARE_FATAL, .f_handle = 2, .name = "MPI_COMM_NULL"}};
-
 static struct opal_handles handles;
 
 static void set_up(MPI_Comm comm, uint64_t context, MPI_Group group, MPI_Group remote_group)

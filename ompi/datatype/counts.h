@@ -1,7 +1,7 @@
 /* An array of counts or displacements as the caller gave it: ints, or 64-bit values from a `_c` call. */
 #pragma once
 
-#include "mpi.h"
+#include "ompi/base/objects.h"
 
 #include <stdbool.h>
 

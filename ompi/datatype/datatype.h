@@ -3,8 +3,8 @@
  * A type never changes once built, apart from its name, its attributes and being committed. */
 #pragma once
 
-#include "mpi.h"
 #include "ompi/attribute/attribute.h"
+#include "ompi/base/objects.h"
 #include "ompi/datatype/cursor.h"
 #include "ompi/datatype/kind.h"
 

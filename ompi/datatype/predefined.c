@@ -74,7 +74,8 @@
     X(complex4, MPI_COMPLEX4, 73, HALF_COMPLEX)                                                              \
     X(short_float, MPI_SHORT_FLOAT, 74, HALF)                                                                \
     X(c_short_float_complex, MPI_C_SHORT_FLOAT_COMPLEX, 75, HALF_COMPLEX)                                    \
-    X(cxx_sfltcplex, MPI_CXX_SHORT_FLOAT_COMPLEX, 76, HALF_COMPLEX)
+    X(cxx_sfltcplex, MPI_CXX_SHORT_FLOAT_COMPLEX, 76, HALF_COMPLEX)                                          \
+    X(logical16, MPI_LOGICAL16, 77, INTEGER128)
 
 /* The same, then the types of the value and of the index. */
 #define PAIRS(X)                                                                                             \
@@ -131,33 +132,21 @@ const uint8_t ompi_kind_size[OMPI_KINDS] = {[OMPI_KIND_INT8] = 1,
                                             [OMPI_KIND_2FLOAT_COMPLEX] = 16,
                                             [OMPI_KIND_2DOUBLE_COMPLEX] = 32};
 
-struct ompi_predefined_datatype_t {
-    union {
-        struct {
-            struct ompi_datatype_t type;
-            struct ompi_type_block pair[2];
-        };
-        char padding[512];
-    };
-};
-_Static_assert(sizeof(struct ompi_predefined_datatype_t) == 512, "the size is part of the ABI");
-
-#define DEFINE(symbol, ...) struct ompi_predefined_datatype_t ompi_mpi_##symbol;
-SCALARS(DEFINE)
-PAIRS(DEFINE)
-struct ompi_predefined_datatype_t ompi_mpi_datatype_null, ompi_mpi_lb, ompi_mpi_ub;
+#define DECLARE(symbol, ...) OMPI_DECLARE_PREDEFINED(datatype) ompi_mpi_##symbol;
+SCALARS(DECLARE) // NOLINT(readability-redundant-declaration)
+PAIRS(DECLARE)   // NOLINT(readability-redundant-declaration)
 
 static const struct named_type {
-    struct ompi_predefined_datatype_t *object;
+    MPI_Datatype type;
     const char *name;
     int f_handle;
     enum ompi_kind kind;
     MPI_Datatype value, index;
 } named_types[] = {
 #define SCALAR_ROW(symbol, name, f_handle, kind)                                                             \
-    {&ompi_mpi_##symbol, #name, f_handle, OMPI_KIND_##kind, NULL, NULL},
+    {OMPI_PREDEFINED(Datatype, ompi_mpi_##symbol), #name, f_handle, OMPI_KIND_##kind, NULL, NULL},
 #define PAIR_ROW(symbol, name, f_handle, kind, value, index)                                                 \
-    {&ompi_mpi_##symbol, #name, f_handle, OMPI_KIND_##kind, value, index},
+    {OMPI_PREDEFINED(Datatype, ompi_mpi_##symbol), #name, f_handle, OMPI_KIND_##kind, value, index},
     SCALARS(SCALAR_ROW) PAIRS(PAIR_ROW)};
 
 static void name_type(MPI_Datatype type, const char *name, int f_handle)
@@ -179,9 +168,10 @@ static void shape_scalar(MPI_Datatype type)
 
 static void shape_pair(const struct named_type *row)
 {
-    MPI_Datatype type = &row->object->type;
+    MPI_Datatype type = row->type;
+    static struct ompi_type_block blocks[OPAL_COUNT_OF(named_types)][2];
     MPI_Aint index_offset = opal_align_up(row->value->size, row->index->alignment);
-    type->blocks = row->object->pair;
+    type->blocks = blocks[row - named_types];
     type->block_count = type->elements = 2;
     type->blocks[0] = (struct ompi_type_block){0, 0, 1, 1, row->value};
     type->blocks[1] = (struct ompi_type_block){index_offset, 0, 1, 1, row->index};
@@ -209,7 +199,7 @@ void ompi_datatype_init(void)
     name_type(MPI_DATATYPE_NULL, "MPI_DATATYPE_NULL", 0);
     for (size_t i = 0; i < OPAL_COUNT_OF(named_types); i++) {
         const struct named_type *row = &named_types[i];
-        MPI_Datatype type = &row->object->type;
+        MPI_Datatype type = row->type;
         name_type(type, row->name, row->f_handle);
         type->kind = row->kind;
         type->size = ompi_kind_size[row->kind];
@@ -231,7 +221,7 @@ void ompi_datatype_finalize(void)
 {
     ompi_datatype_f90_finalize();
     for (size_t i = 0; i < OPAL_COUNT_OF(named_types); i++)
-        uncommit(&named_types[i].object->type);
+        uncommit(named_types[i].type);
     uncommit(MPI_UB);
     uncommit(MPI_LB);
     ompi_datatype_clear_handles();

@@ -11,7 +11,7 @@
 #define CLASS(name, meaning) [name] = {#name, meaning}
 static const struct {
     const char *name, *meaning;
-} classes[MPI_ERR_LASTCODE + 1] = {
+} classes[] = {
     CLASS(MPI_SUCCESS, "no errors"),
     CLASS(MPI_ERR_BUFFER, "invalid buffer pointer"),
     CLASS(MPI_ERR_COUNT, "invalid count"),
@@ -73,10 +73,12 @@ static const struct {
     CLASS(MPI_ERR_PROC_ABORTED, "a peer has aborted"),
     CLASS(MPI_ERR_SESSION, "invalid session"),
     CLASS(MPI_ERR_VALUE_TOO_LARGE, "the value is too large to store"),
-    CLASS(MPI_ERR_LASTCODE, "the last predefined error code"),
+    CLASS(MPI_ERR_ERRHANDLER, "invalid error handler"),
+    CLASS(MPI_ERR_ABI, "the binary interface is set already"),
+    CLASS(MPI_T_ERR_NOT_SUPPORTED, "Oriel does not support the tool interface"),
 };
 
-enum { FIRST_USER_CODE = MPI_ERR_LASTCODE + 1 };
+#define FIRST_USER_CODE (ompi_last_error_code + 1)
 
 struct user_code {
     int error_class;
@@ -84,7 +86,6 @@ struct user_code {
 };
 
 static struct opal_handles user_codes;
-int ompi_last_used_code = MPI_ERR_LASTCODE;
 
 static struct user_code *user_code(int code)
 {
@@ -93,13 +94,13 @@ static struct user_code *user_code(int code)
 
 const char *ompi_error_name(int code)
 {
-    return code >= 0 && code <= MPI_ERR_LASTCODE ? classes[code].name : NULL;
+    return (unsigned)code < OPAL_COUNT_OF(classes) ? classes[code].name : NULL;
 }
 
 int ompi_error_class(int code, int *error_class)
 {
     const struct user_code *added = user_code(code);
-    if (!added && (code < 0 || code > MPI_ERR_LASTCODE))
+    if (!added && (code < 0 || code > ompi_last_error_code))
         return ompi_fail(MPI_ERR_ARG, "%d is not an error code", code);
     *error_class = added ? added->error_class : code;
     return MPI_SUCCESS;
@@ -110,9 +111,11 @@ int ompi_error_string(int code, char text[MPI_MAX_ERROR_STRING])
     const struct user_code *added = user_code(code);
     if (added)
         snprintf(text, MPI_MAX_ERROR_STRING, "%s", added->text);
-    else if (code < 0 || code > MPI_ERR_LASTCODE)
+    else if (code < 0 || code > ompi_last_error_code)
         return ompi_fail(MPI_ERR_ARG, "%d is not an error code", code);
-    else if (classes[code].name)
+    else if (code == ompi_last_error_code)
+        strcpy(text, "MPI_ERR_LASTCODE: the last predefined error code");
+    else if (ompi_error_name(code))
         snprintf(text, MPI_MAX_ERROR_STRING, "%s: %s", classes[code].name, classes[code].meaning);
     else
         snprintf(text, MPI_MAX_ERROR_STRING, "error class %d, which Oriel never raises", code);
@@ -144,9 +147,6 @@ int ompi_error_set_string(int code, const char *text)
         return ompi_fail(MPI_ERR_ARG, "%d is not an error code that the program added", code);
     if (!text && !added->text[0])
         return ompi_fail(MPI_ERR_ARG, "error code %d has no string", code);
-    if (text && strlen(text) >= MPI_MAX_ERROR_STRING)
-        return ompi_fail(MPI_ERR_ARG, "the string has %zu characters; the limit is %d", strlen(text),
-                         MPI_MAX_ERROR_STRING - 1);
     snprintf(added->text, sizeof added->text, "%s", text ?: "");
     return MPI_SUCCESS;
 }
@@ -164,7 +164,7 @@ int ompi_error_remove(int code, bool is_class)
             return ompi_fail(MPI_ERR_ARG, "class %d still has code %d; remove that first", code, other);
     opal_handles_set(&user_codes, code - FIRST_USER_CODE, NULL);
     free(added);
-    while (ompi_last_used_code > MPI_ERR_LASTCODE && !user_code(ompi_last_used_code))
+    while (ompi_last_used_code > ompi_last_error_code && !user_code(ompi_last_used_code))
         ompi_last_used_code--;
     return MPI_SUCCESS;
 }

@@ -1,10 +1,12 @@
 /* Error classes, codes and their strings. The library's own codes are their classes; users may add more. */
 #pragma once
 
-#include "mpi.h"
+#include "ompi/base/objects.h"
 #include "opal/base/compiler.h"
 
-/* The MPI_LASTUSEDCODE attribute. */
+/* The bindings define both: the caller's MPI_ERR_LASTCODE, after which the program's own codes start, and the
+ * MPI_LASTUSEDCODE attribute. */
+extern OPAL_HIDDEN const int ompi_last_error_code;
 extern OPAL_HIDDEN int ompi_last_used_code;
 
 /* Both fail with MPI_ERR_ARG on an unknown code. */

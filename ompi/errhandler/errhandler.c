@@ -1,5 +1,6 @@
 #include "ompi/errhandler/errhandler.h"
 
+#include "ompi/errhandler/codes.h"
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
 
@@ -7,18 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct ompi_predefined_errhandler_t {
-    union {
-        struct ompi_errhandler_t handler;
-        char padding[1024];
-    };
-};
-
-struct ompi_predefined_errhandler_t ompi_mpi_errhandler_null = {.handler.f_handle = 0};
-struct ompi_predefined_errhandler_t ompi_mpi_errors_are_fatal = {.handler.f_handle = 1};
-struct ompi_predefined_errhandler_t ompi_mpi_errors_return = {.handler.f_handle = 2};
-struct ompi_predefined_errhandler_t ompi_mpi_errors_abort = {.handler.f_handle = 3};
 
 OPAL_THREAD_LOCAL struct ompi_call ompi_call;
 /* Not initial-exec: a library that Python loads late has little static TLS to draw on. */
@@ -99,7 +88,7 @@ static _Thread_local struct {
 
 void ompi_failure_remember(const char *call, int code, const char *detail)
 {
-    returned.code = *detail && code <= MPI_ERR_LASTCODE ? code : MPI_SUCCESS;
+    returned.code = *detail && ompi_error_name(code) ? code : MPI_SUCCESS;
     snprintf(returned.message, sizeof returned.message, "%s: %s", call, detail);
 }
 

@@ -1,7 +1,7 @@
 /* Errors: describing one where it is found, and the handler objects that it is later raised on. */
 #pragma once
 
-#include "mpi.h"
+#include "ompi/base/objects.h"
 #include "opal/base/compiler.h"
 #include "opal/param/param.h"
 

@@ -12,14 +12,6 @@
     (ACCESS_MODES | MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_DELETE_ON_CLOSE | MPI_MODE_UNIQUE_OPEN |      \
      MPI_MODE_SEQUENTIAL | MPI_MODE_APPEND)
 
-struct ompi_predefined_file_t {
-    union {
-        struct ompi_file_t file;
-        char padding[1536];
-    };
-} ompi_mpi_file_null = {.file.errhandler = MPI_ERRORS_RETURN};
-_Static_assert(sizeof ompi_mpi_file_null == 1536, "the size is part of the ABI");
-
 /* A file's Fortran handle is one more than its index. */
 static struct opal_handles files;
 

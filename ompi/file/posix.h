@@ -2,7 +2,7 @@
  * Calls that may take long let go of the guard. */
 #pragma once
 
-#include "mpi.h"
+#include "ompi/base/objects.h"
 #include "opal/base/compiler.h"
 
 #include <sys/types.h>

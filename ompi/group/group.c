@@ -7,17 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PREDEFINED(handle)                                                                                   \
-    {                                                                                                        \
-        .group = {.rank = MPI_UNDEFINED, .step = 1, .references = 1, .f_handle = handle }                    \
-    }
-struct ompi_predefined_group_t {
-    union {
-        struct ompi_group_t group;
-        char padding[256];
-    };
-} ompi_mpi_group_null = PREDEFINED(0), ompi_mpi_group_empty = PREDEFINED(1);
-
 static struct opal_handles handles;
 
 void ompi_group_init(void)

@@ -1,7 +1,7 @@
 /* Groups: immutable ordered sets of the job's ranks. An evenly spaced group takes constant memory. */
 #pragma once
 
-#include "mpi.h"
+#include "ompi/base/objects.h"
 #include "opal/base/compiler.h"
 
 struct ompi_group_t {

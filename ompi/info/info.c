@@ -7,16 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct ompi_predefined_info_t {
-    union {
-        struct ompi_info_t info;
-        char padding[256];
-    };
-};
-
-struct ompi_predefined_info_t ompi_mpi_info_null = {.info.f_handle = 0};
-struct ompi_predefined_info_t ompi_mpi_info_env = {.info.f_handle = 1};
-
 /* Freed objects stay allocated and wait their turn for reuse, so that a stale handle can be recognized. */
 enum { QUARANTINE = 64 };
 static struct {

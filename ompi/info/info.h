@@ -1,7 +1,7 @@
 /* Info objects: ordered lists of string keys and values. MPI_INFO_NULL reads as an empty one. */
 #pragma once
 
-#include "mpi.h"
+#include "ompi/base/objects.h"
 #include "opal/base/compiler.h"
 
 struct ompi_info_entry {

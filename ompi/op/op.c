@@ -7,15 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct ompi_predefined_op_t {
-    union {
-        struct ompi_op_t op;
-        char padding[2048];
-    };
-} ompi_mpi_op_null, ompi_mpi_op_max, ompi_mpi_op_min, ompi_mpi_op_sum, ompi_mpi_op_prod, ompi_mpi_op_land,
-    ompi_mpi_op_band, ompi_mpi_op_lor, ompi_mpi_op_bor, ompi_mpi_op_lxor, ompi_mpi_op_bxor,
-    ompi_mpi_op_maxloc, ompi_mpi_op_minloc, ompi_mpi_op_replace, ompi_mpi_op_no_op;
-
 #define NAMED(name) [OMPI_OP_##name] = {MPI_##name, "MPI_" #name}
 static const struct {
     MPI_Op op;
@@ -131,15 +122,13 @@ static void call_user(MPI_Op op, struct ompi_buffer in, struct ompi_buffer inout
 {
     MPI_Count count = inout.count;
     int short_count = inout.count;
-    if (op->language == OMPI_OP_C_LARGE) {
-        ((MPI_User_function_c *)op->function)(in.base, inout.base, &count, &inout.type);
-    } else if (op->language == OMPI_OP_C) {
-        ((MPI_User_function *)op->function)(in.base, inout.base, &short_count, &inout.type);
-    } else {
-        MPI_Fint type = ompi_datatype_c2f(inout.type);
-        void *length = op->language == OMPI_OP_FORTRAN_LARGE ? (void *)&count : &short_count;
-        ((void (*)(void *, void *, void *, MPI_Fint *))op->function)(in.base, inout.base, length, &type);
-    }
+    bool large = op->language == OMPI_OP_C_LARGE || op->language == OMPI_OP_FORTRAN_LARGE;
+    void *length = large ? (void *)&count : &short_count;
+    void (*function)(void *, void *, void *, void *) = (void (*)(void *, void *, void *, void *))op->function;
+    if (op->language == OMPI_OP_C || op->language == OMPI_OP_C_LARGE)
+        function(in.base, inout.base, length, &(void *){op->to_handle(inout.type)});
+    else
+        function(in.base, inout.base, length, &(MPI_Fint){ompi_datatype_c2f(inout.type)});
 }
 
 void ompi_op_reduce(MPI_Op op, const void *in, struct ompi_buffer inout)

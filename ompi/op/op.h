@@ -47,6 +47,7 @@ struct ompi_op_t {
     bool commutative;
     enum ompi_op_language language;
     void (*function)(void);
+    ompi_to_handle *to_handle; /* of the datatype, for a C function */
     char name[MPI_MAX_OBJECT_NAME];
 };
 

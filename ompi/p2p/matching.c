@@ -92,7 +92,7 @@ OPAL_INLINE void deliver(struct ompi_transfer *receive, struct opal_endpoint *fr
     receive->request.status = (MPI_Status){.MPI_SOURCE = offer->envelope.source,
                                            .MPI_TAG = offer->envelope.tag,
                                            .MPI_ERROR = bytes < offer->bytes ? MPI_ERR_TRUNCATE : MPI_SUCCESS,
-                                           ._ucount = bytes};
+                                           .bytes = bytes};
     if (offer->bytes <= OMPI_EAGER_BYTES) {
         if (OPAL_LIKELY(receive->buffer.type->dense_size))
             ompi_copy_run(receive->buffer.base, data, bytes);

@@ -7,10 +7,6 @@
 
 #include <stdlib.h>
 
-struct ompi_predefined_message_t {
-    char padding[256];
-} ompi_message_null, ompi_message_no_proc;
-
 static struct opal_handles messages;
 static struct ompi_transfer *spare_transfers;
 
@@ -173,7 +169,7 @@ bool ompi_p2p_probe(struct ompi_party from, MPI_Message *matched, MPI_Status *st
         return false;
     ompi_status_report(status, &(MPI_Status){.MPI_SOURCE = message->offer.envelope.source,
                                              .MPI_TAG = message->offer.envelope.tag,
-                                             ._ucount = message->offer.bytes});
+                                             .bytes = message->offer.bytes});
     if (matched) {
         message->comm = ompi_comm_retain(from.comm);
         message->f_handle = opal_handles_add(&messages, message);

@@ -7,9 +7,7 @@
 
 struct grequest {
     struct ompi_request_t request;
-    MPI_Grequest_query_function *query;
-    MPI_Grequest_free_function *retire;
-    MPI_Grequest_cancel_function *cancel;
+    const struct ompi_grequest_routines *routines;
     void *state;
 };
 
@@ -22,19 +20,19 @@ static int blame(const char *callback, int code)
 static int query(MPI_Request request)
 {
     struct grequest *own = (struct grequest *)request;
-    return own->query ? blame("query", own->query(own->state, &request->status)) : MPI_SUCCESS;
+    return blame("query", own->routines->query(own->state, &request->status));
 }
 
 static int retire(MPI_Request request)
 {
     struct grequest *own = (struct grequest *)request;
-    return own->retire ? blame("free", own->retire(own->state)) : MPI_SUCCESS;
+    return blame("free", own->routines->retire(own->state));
 }
 
 static int cancel(MPI_Request request)
 {
     struct grequest *own = (struct grequest *)request;
-    return own->cancel ? blame("cancel", own->cancel(own->state, request->complete)) : MPI_SUCCESS;
+    return blame("cancel", own->routines->cancel(own->state, request->complete));
 }
 
 static void destroy(MPI_Request request)
@@ -45,13 +43,10 @@ static void destroy(MPI_Request request)
 static const struct ompi_request_class generalized = {
     .destroy = destroy, .cancel = cancel, .query = query, .retire = retire};
 
-MPI_Request ompi_grequest_new(MPI_Grequest_query_function *query_function,
-                              MPI_Grequest_free_function *free_function,
-                              MPI_Grequest_cancel_function *cancel_function, void *state)
+MPI_Request ompi_grequest_new(const struct ompi_grequest_routines *routines, void *state)
 {
     struct grequest *own = opal_malloc(sizeof *own);
-    *own = (struct grequest){
-        .query = query_function, .retire = free_function, .cancel = cancel_function, .state = state};
+    *own = (struct grequest){.routines = routines, .state = state};
     ompi_request_begin(&own->request, &generalized, NULL);
     return &own->request;
 }

@@ -8,13 +8,6 @@
 
 #include <stdlib.h>
 
-struct ompi_predefined_request_t {
-    union {
-        struct ompi_request_t request;
-        char padding[256];
-    };
-} ompi_request_null;
-
 struct ompi_request_t ompi_request_done;
 
 static struct opal_handles handles;

@@ -4,7 +4,7 @@
  * handler may do it; the user's callbacks run when the request is tested, waited for or freed. */
 #pragma once
 
-#include "mpi.h"
+#include "ompi/base/objects.h"
 #include "opal/base/compiler.h"
 
 #include <stdio.h>
@@ -30,8 +30,8 @@ struct ompi_request_t {
 };
 
 /* The two fields of a status that the standard does not name. */
-#define OMPI_STATUS_BYTES(status) ((status)->_ucount)
-#define OMPI_STATUS_CANCELLED(status) ((status)->_cancelled)
+#define OMPI_STATUS_BYTES(status) ((status)->bytes)
+#define OMPI_STATUS_CANCELLED(status) ((status)->cancelled)
 
 #define OMPI_STATUS_EMPTY ((MPI_Status){.MPI_SOURCE = MPI_ANY_SOURCE, .MPI_TAG = MPI_ANY_TAG})
 #define OMPI_STATUS_PROC_NULL ((MPI_Status){.MPI_SOURCE = MPI_PROC_NULL, .MPI_TAG = MPI_ANY_TAG})

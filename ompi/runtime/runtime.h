@@ -1,7 +1,7 @@
 /* The life of the library: starting and stopping every layer in order. */
 #pragma once
 
-#include "mpi.h"
+#include "ompi/base/objects.h"
 #include "opal/base/compiler.h"
 
 enum ompi_state { OMPI_UNINITIALIZED, OMPI_RUNNING, OMPI_FINALIZED };

@@ -35,16 +35,18 @@ mpicc: ompi/tools/wrapper/mpicc.in Makefile
 
 # Build systems that look for Open MPI's files compare versions with Open MPI's.
 pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = oriel.pc ompi.pc ompi-c.pc ompi-cxx.pc
+pkgconfig_DATA = oriel.pc oriel-abi.pc ompi.pc ompi-c.pc ompi-cxx.pc
 %.pc: ompi/tools/wrapper/oriel.pc.in Makefile
 	$(AM_V_GEN)sed -e 's|@''prefix@|$(prefix)|; s|@''libdir@|$(libdir)|; s|@''includedir@|$(includedir)|' \
-		-e 's|@''VERSION@|$(if $(filter oriel,$*),$(VERSION),4.1.4)|' \
-		-e 's|@''LIBS@|$(if $(filter ompi-fort,$*),$(fortran_libs) )-lmpi|' \
+		-e 's|@''VERSION@|$(if $(filter oriel%,$*),$(VERSION),4.1.4)|' \
+		-e 's|@''LIBS@|$(if $(filter ompi-fort,$*),$(fortran_libs) )-lmpi$(if $(filter %-abi,$*),_abi)|' \
+		-e 's|@''DEFINES@|$(if $(filter %-abi,$*), -DMPI_ABI)|' \
+		-e 's|@''INTERFACE@|$(if $(filter %-abi,$*),the standard ABI,the binary interface of Open MPI)|' \
 		-e 's|@''PRIVATE_LIBS@|$(strip $(libmpi_la_LIBADD))|' $< >$@
 
 dist_man1_MANS = ompi/tools/man/mpicc.1 ompi/tools/man/mpirun.1 ompi/tools/man/ompi_info.1
 
-wrapper_names = mpicxx mpic++ mpiCC
+wrapper_names = mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi
 link_names = cd '$(DESTDIR)$1' && ln -sf mpirun$2 mpiexec$2 $(foreach name,$(wrapper_names),&& ln -sf mpicc$2 $(name)$2)
 install-exec-hook:
 	$(call link_names,$(bindir),)

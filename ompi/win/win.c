@@ -10,16 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct ompi_predefined_win_t {
-    union {
-        struct ompi_win_t win;
-        char padding[512];
-    };
-};
-_Static_assert(sizeof(struct ompi_predefined_win_t) == 512, "the size is part of the ABI");
-
-OMPI_DECLSPEC struct ompi_predefined_win_t ompi_mpi_win_null;
-
 static struct opal_handles windows;
 static bool threaded;
 

@@ -26,7 +26,7 @@ class Builder:
             return [self.prefix / "bin/mpifort", *common, "-fcray-pointer", "-J", program.parent], [library]
         includes = [f"-I{folder}" for folder in (ROOT, ROOT / "test", ROOT / "test/harness")]
         command = [
-            self.prefix / "bin/mpicc",
+            self.prefix / ("bin/mpicc_abi" if program.suffix == ".abi" else "bin/mpicc"),
             "-D_GNU_SOURCE",
             "-MMD",
             "-MF",
@@ -39,7 +39,7 @@ class Builder:
         archive = self.prefix / "lib/libmpi.a"
         # The wrapper's own -lmpi comes last, and must not bring in a second copy.
         libraries = [archive, "-levent_pthreads", "-levent_core", "-lm", "-Wl,--as-needed"]
-        return [*command, "-DOMPI_PARAM_CHECK=1", *libraries], [archive]
+        return [*command, "-DOMPI_PARAM_CHECK=1", "-DTEST_INTERNALS", *libraries], [archive]
 
     @staticmethod
     def is_current(program, inputs):
@@ -51,15 +51,15 @@ class Builder:
         except FileNotFoundError:
             return False
 
-    def build(self, source):
-        program = self.work / source.parent.name / source.stem
-        with self.locks[source]:
+    def build(self, source, standard_abi=False):
+        program = self.work / source.parent.name / (source.stem + ".abi" * standard_abi)
+        with self.locks[program]:
             command, inputs = self.command(source, program)
-            if source not in self.errors and not self.is_current(program, [source, *inputs]):
+            if program not in self.errors and not self.is_current(program, [source, *inputs]):
                 program.parent.mkdir(parents=True, exist_ok=True)
                 result = subprocess.run(command, capture_output=True, text=True, check=False)
                 if result.returncode:
-                    self.errors[source] = result.stderr
-        if source in self.errors:
-            raise BuildError(self.errors[source])
+                    self.errors[program] = result.stderr
+        if program in self.errors:
+            raise BuildError(self.errors[program])
         return program

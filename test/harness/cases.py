@@ -4,7 +4,7 @@ import ast
 import re
 import shlex
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from configurations import CONFIGURATIONS
@@ -29,6 +29,7 @@ class Case:
     quiet: bool = False
     timeout: float = 60
     soak: bool = False
+    standard_abi: bool = False
 
 
 def run_lines(source):
@@ -48,26 +49,40 @@ def configurations_of(source, settings):
     return chosen or sys.exit(f"{source}: configs={settings['configs']} names none of {list(CONFIGURATIONS)}")
 
 
+def through_standard_abi(cases):
+    """An interface converts alike whatever lies beneath it, so two routes at one size are enough."""
+    usual = min((case.ranks for case in cases), key=lambda ranks: (ranks < 2, ranks), default=0)
+    chosen = [case for case in cases if case.ranks == usual and not case.soak][:2]
+    return [replace(case, name=f"{case.name} standard-abi", standard_abi=True) for case in chosen]
+
+
 def program_cases(source):
-    folder = source.parent.name
     for settings in run_lines(source):
-        for configuration in configurations_of(source, settings):
-            for ranks in settings.get("ranks", DEFAULT_RANKS.get(folder, "2")).split(","):
-                if configuration and CONFIGURATIONS[configuration].two_hosts and int(ranks) < 2:
-                    continue
-                details = [configuration, ranks and f"n={ranks}", settings.get("args"), settings.get("env")]
-                yield Case(
-                    " ".join(filter(None, [f"{folder}/{source.stem}", *details])),
-                    source,
-                    ranks=int(ranks or 0),
-                    configuration=configuration,
-                    arguments=settings.get("args", "").split(),
-                    environment=dict(pair.split("=", 1) for pair in settings.get("env", "").split()),
-                    fails=settings.get("fails", ""),
-                    quiet="quiet" in settings,
-                    timeout=float(settings.get("timeout", Case.timeout)),
-                    soak="soak" in settings,
-                )
+        cases = list(cases_of_line(source, settings))
+        yield from cases
+        if source.suffix == ".c" and source.parent.name in ("mpi", "rma"):
+            yield from through_standard_abi(cases)
+
+
+def cases_of_line(source, settings):
+    folder = source.parent.name
+    for configuration in configurations_of(source, settings):
+        for ranks in settings.get("ranks", DEFAULT_RANKS.get(folder, "2")).split(","):
+            if configuration and CONFIGURATIONS[configuration].two_hosts and int(ranks) < 2:
+                continue
+            details = [configuration, ranks and f"n={ranks}", settings.get("args"), settings.get("env")]
+            yield Case(
+                " ".join(filter(None, [f"{folder}/{source.stem}", *details])),
+                source,
+                ranks=int(ranks or 0),
+                configuration=configuration,
+                arguments=settings.get("args", "").split(),
+                environment=dict(pair.split("=", 1) for pair in settings.get("env", "").split()),
+                fails=settings.get("fails", ""),
+                quiet="quiet" in settings,
+                timeout=float(settings.get("timeout", Case.timeout)),
+                soak="soak" in settings,
+            )
 
 
 def script_cases(source):

@@ -54,7 +54,7 @@ def settings_for(case):
 def command_for(case, options, builder):
     if case.function:
         return [sys.executable, "-B", "-u", HARNESS / "tool.py", options.prefix, case.source, case.function]
-    program = [*shlex.split(options.under), builder.build(case.source), *case.arguments]
+    program = [*shlex.split(options.under), builder.build(case.source, case.standard_abi), *case.arguments]
     if case.configuration and CONFIGURATIONS[case.configuration].two_hosts:
         return [HARNESS / "two-hosts", "--spread", str(case.ranks), *program]
     # Cases run side by side, so binding would pile them all on the first cores.
@@ -117,7 +117,7 @@ def move_to_soft_roce(chosen: list[cases.Case], options: argparse.Namespace, bui
     """The guests are slow and cannot write here, so the programs are compiled first."""
     for case in chosen:
         if not case.function:
-            builder.build(case.source)
+            builder.build(case.source, case.standard_abi)
     words = [HARNESS / "soft-roce", "/usr/bin/python3", "-B", __file__, "--prefix", options.prefix]
     words += ["--work", options.work, "--jobs", 1, "--patience", 10 * options.patience, *options.patterns]
     words += ["--soak"] * options.soak + ["--verbose"] * options.verbose

@@ -145,7 +145,8 @@ static inline void make_array(struct type_map *map, const struct type_map *part)
         cells *= sizes[d] = random_in(1, 8 - ndims);
         subsizes[d] = random_in(1, sizes[d]);
         starts[d] = random_in(0, sizes[d] - subsizes[d]);
-        distribs[d] = random_in(MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_NONE);
+        distribs[d] =
+            RANDOM_ITEM(((int[]){MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_NONE}));
         processes *= grid[d] = distribs[d] == MPI_DISTRIBUTE_NONE ? 1 : random_in(1, 3);
         int block = distribs[d] == MPI_DISTRIBUTE_CYCLIC ? 1 : (sizes[d] + grid[d] - 1) / grid[d];
         dargs[d] = one_in(2) ? MPI_DISTRIBUTE_DFLT_DARG : (block += random_in(0, 2));

@@ -1,4 +1,5 @@
-"""Fails when an include points up the layers of docs/architecture.md, or across to another component."""
+"""Fails when an include points up the layers of docs/architecture.md, or across to another component,
+and when anything beneath the bindings knows a binary interface."""
 
 import re
 import sys
@@ -14,6 +15,8 @@ LAYERS = (
     "ompi/",
     "opal/",
 )
+PUBLIC_HEADER = re.compile(r"(include/)?mpi([-_]\w+)?\.h")
+INTERFACE_NAME = re.compile(r"\b(OMPI_STANDARD_ABI|MPI_ABI\w*|ABI_[A-Z]\w+|abi_\w+_(in|out))\b")
 COMPONENT = re.compile(r"ompi/mca/osc/(?!base/)(\w+)/")
 
 
@@ -22,8 +25,8 @@ def depth(path):
 
 
 def fault(source, included):
-    if included == "mpi.h" and source.startswith("opal/"):
-        return "opal has no MPI in it"
+    if PUBLIC_HEADER.fullmatch(included) and not source.startswith(("ompi/mpi/", "ompi/tools/")):
+        return "only the bindings know a binary interface; the library's own types are in ompi/base/objects.h"
     if ".." in included or included.startswith("test/"):
         return "includes are spelled from the top, and the library has none from the tests"
     if depth(included) is not None and depth(included) < depth(source):
@@ -37,6 +40,8 @@ def fault(source, included):
 def faults(root):
     for path in sorted([*root.glob("ompi/**/*.[ch]"), *root.glob("opal/**/*.[ch]")]):
         source = path.relative_to(root).as_posix()
+        if not source.startswith("ompi/mpi/") and (name := INTERFACE_NAME.search(path.read_text())):
+            yield f"{source} uses {name[0]}: only the bindings know a binary interface"
         for included in re.findall(r'^\s*#\s*include\s*["<]([^">]+)', path.read_text(), re.MULTILINE):
             if reason := fault(source, included):
                 yield f"{source} includes {included}: {reason}"

@@ -138,8 +138,15 @@ static void addresses_and_markers_work(void)
     MPI_Get_address(&first, &places[1]);
     places[2] = MPI_Aint_add(places[0], -3);
     places[3] = MPI_Aint_add(places[0], 10);
+#ifdef MPI_ABI_VERSION
+    MPI_Datatype unmarked;
+    MPI_Type_create_struct(2, (int[]){1, 1}, places, (MPI_Datatype[]){MPI_INT, MPI_INT}, &unmarked);
+    MPI_Type_create_resized(unmarked, places[2], 13, &type);
+    MPI_Type_free(&unmarked);
+#else
     MPI_Type_struct(4, (int[]){1, 1, 1, 1}, places, (MPI_Datatype[]){MPI_INT, MPI_INT, MPI_LB, MPI_UB},
                     &type);
+#endif
     MPI_Type_get_extent(type, &lb, &extent);
     CHECK(MPI_Aint_diff(lb, places[0]) == -3 && extent == 13);
     CHECK_CLASS(MPI_Pack(MPI_BOTTOM, 1, type, packed, 8, &position, MPI_COMM_WORLD), MPI_ERR_TYPE);

@@ -88,7 +88,7 @@ static void buffers_are_a_budget(void)
     data[39999] = 1;
     CHECK_CLASS(MPI_Bsend(data, 40000, MPI_CHAR, 0, 0, SELF), MPI_SUCCESS);
     data[39999] = 2;
-    CHECK_CLASS(MPI_Bsend(data, 1, MPI_CHAR, 0, 0, SELF), MPI_ERR_BUFFER);
+    CHECK_CLASS(MPI_Bsend(data, MPI_BSEND_OVERHEAD, MPI_CHAR, 0, 0, SELF), MPI_ERR_BUFFER);
     MPI_Comm_iflush_buffer(SELF, &flush);
     MPI_Test(&flush, &flag, MPI_STATUS_IGNORE);
     CHECK(!flag);

@@ -129,16 +129,20 @@ def test_each_call_has_every_spelling_and_nothing_else_leaks():
 def test_the_docs_list_exactly_the_exported_calls():
     def listed(text):
         rows = "".join(line for line in text.splitlines() if line.startswith("|"))
-        names = re.findall(r"`([A-Z][a-z]\w+)(\[_c\])?`", rows)
+        names = re.findall(r"`([A-Z][a-z_]\w+)(\[_c\])?`", rows)
         return {f"MPI_{name}" for name, _ in names} | {f"MPI_{name}_c" for name, twin in names if twin}
 
-    supported, unsupported = map(listed, (ROOT / "docs/calls.md").read_text().split("## Unsupported"))
-    exported = {name for name in exports(PREFIX / "lib/libmpi.so") if re.match("MPI_[A-Z][a-z]", name)}
-    assert exported == supported | unsupported, sorted(exported ^ (supported | unsupported))
+    def calls_in(library):
+        return {name for name in exports(PREFIX / "lib" / library) if re.match("MPI_(T_|[A-Z][a-z])", name)}
+
+    sections = re.split("^## .*", (ROOT / "docs/calls.md").read_text(), flags=re.MULTILINE)
+    supported, unsupported, standard_only, standard_unsupported = map(listed, sections)
+    assert calls_in("libmpi.so") == supported | unsupported, calls_in("libmpi.so") ^ (supported | unsupported)
+    assert calls_in("libmpi_abi.so") - calls_in("libmpi.so") == standard_only | standard_unsupported
     table = (ROOT / "ompi/mpi/api/unsupported.api").read_text()
-    assert unsupported == set(
-        map("MPI_{}".format, re.findall(r"^(\w+)\([^)]*\) unsupported", table, re.MULTILINE))
-    )
+    assert unsupported | standard_unsupported == {
+        f"MPI_{n}" for n in re.findall(r"^(\w+)\(", table, re.MULTILINE)
+    }
 
 
 def test_the_docs_list_every_parameter():

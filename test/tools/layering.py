@@ -12,6 +12,10 @@ def test_includes_may_only_point_down():
         ("ompi/mca/osc/sm/a.c", "ompi/mca/osc/base/b.h", 0),
         ("opal/base/a.c", "ompi/info/b.h", 1),
         ("opal/base/a.c", "mpi.h", 1),
+        ("ompi/win/a.c", "mpi.h", 1),
+        ("ompi/win/a.c", "mpi_abi.h", 1),
+        ("ompi/win/a.c", "ABI_PROC_NULL.h", 1),
+        ("ompi/mpi/a.c", "mpi-calls.h", 0),
         ("ompi/info/a.c", "ompi/win/b.h", 1),
         ("ompi/mca/osc/sm/a.c", "ompi/mca/osc/pt2pt/b.h", 1),
     ]:

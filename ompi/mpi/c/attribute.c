@@ -2,7 +2,6 @@
 #include "ompi/datatype/datatype.h"
 #include "ompi/errhandler/codes.h"
 #include "ompi/mpi/c/call.h"
-#include "ompi/mpi/c/for_fortran.h"
 #include "ompi/win/win.h"
 #include "opal/pm/pm.h"
 
@@ -17,7 +16,7 @@ static struct ompi_attribute_owner owner_of(enum ompi_attribute_holder holder, v
 /* NULL unless the key is one of those that every communicator answers to. */
 static int *world_attribute(int key)
 {
-    static int tag_ub = INT_MAX, host = MPI_PROC_NULL, io = MPI_ANY_SOURCE, wtime_is_global = false;
+    static int tag_ub = INT_MAX, host = ABI_PROC_NULL, io = ABI_ANY_SOURCE, wtime_is_global = false;
     int *const values[] = {[MPI_TAG_UB] = &tag_ub,
                            [MPI_HOST] = &host,
                            [MPI_IO] = &io,
@@ -28,12 +27,25 @@ static int *world_attribute(int key)
     return (unsigned)key < OPAL_COUNT_OF(values) ? values[key] : NULL;
 }
 
+/* C gets the address of a window's flavour or model, which must hold the caller's constant. */
+static void *window_constant(int key, void *own)
+{
+    static int flavors[] = {[MPI_WIN_FLAVOR_CREATE] = ABI_WIN_FLAVOR_CREATE,
+                            [MPI_WIN_FLAVOR_ALLOCATE] = ABI_WIN_FLAVOR_ALLOCATE,
+                            [MPI_WIN_FLAVOR_DYNAMIC] = ABI_WIN_FLAVOR_DYNAMIC,
+                            [MPI_WIN_FLAVOR_SHARED] = ABI_WIN_FLAVOR_SHARED};
+    static int model = ABI_WIN_UNIFIED;
+    return key == MPI_WIN_MODEL ? &model : key == MPI_WIN_CREATE_FLAVOR ? &flavors[*(int *)own] : own;
+}
+
 static int get_attribute(enum ompi_attribute_holder holder, void *handle, int key, void **c_value,
                          MPI_Aint *fortran_value, int *flag)
 {
     *flag = true;
-    if (holder == OMPI_HOLDER_WIN && ompi_win_predefined_attr(handle, key, c_value, fortran_value))
+    if (holder == OMPI_HOLDER_WIN && ompi_win_predefined_attr(handle, key, c_value, fortran_value)) {
+        *c_value = window_constant(key, *c_value);
         return MPI_SUCCESS;
+    }
     int *predefined = holder == OMPI_HOLDER_COMM ? world_attribute(key) : NULL;
     if (predefined) {
         *c_value = predefined;
@@ -58,6 +70,39 @@ static int free_keyval(enum ompi_attribute_holder holder, int *key)
     return rc;
 }
 
+#define DEFINE_CALLBACKS(PREFIX, Handle)                                                                     \
+    OMPI_DECLSPEC int PREFIX##_NULL_COPY_FN(Handle handle, int key, void *extra_state, void *in, void *out,  \
+                                            int *keep)                                                       \
+    {                                                                                                        \
+        (void)handle, (void)key, (void)extra_state, (void)in, (void)out;                                     \
+        *keep = false;                                                                                       \
+        return MPI_SUCCESS;                                                                                  \
+    }                                                                                                        \
+    OMPI_DECLSPEC int PREFIX##_DUP_FN(Handle handle, int key, void *extra_state, void *in, void *out,        \
+                                      int *keep)                                                             \
+    {                                                                                                        \
+        (void)handle, (void)key, (void)extra_state;                                                          \
+        *(void **)out = in;                                                                                  \
+        *keep = true;                                                                                        \
+        return MPI_SUCCESS;                                                                                  \
+    }                                                                                                        \
+    OMPI_DECLSPEC int PREFIX##_NULL_DELETE_FN(Handle handle, int key, void *value, void *extra_state)        \
+    {                                                                                                        \
+        (void)handle, (void)key, (void)value, (void)extra_state;                                             \
+        return MPI_SUCCESS;                                                                                  \
+    }
+
+DEFINE_CALLBACKS(OMPI_C_MPI, MPI_Comm)
+DEFINE_CALLBACKS(OMPI_C_MPI_COMM, MPI_Comm)
+DEFINE_CALLBACKS(OMPI_C_MPI_TYPE, MPI_Datatype)
+DEFINE_CALLBACKS(OMPI_C_MPI_WIN, MPI_Win)
+
+/* In the standard ABI, the callbacks that duplicate are the address 1. */
+static ompi_callback *copier(ompi_callback *given)
+{
+    return (uintptr_t)given == 1 ? (ompi_callback *)OMPI_C_MPI_DUP_FN : given;
+}
+
 /* The three kinds of object differ only in their types. */
 #define DEFINE_BODIES(object, Object, Handle, HOLDER)                                                        \
     static int api_##object##_create_keyval(MPI_##Object##_copy_attr_function *copy,                         \
@@ -65,9 +110,11 @@ static int free_keyval(enum ompi_attribute_holder holder, int *key)
                                             void *extra_state)                                               \
     {                                                                                                        \
         *key = ompi_keyval_create(&(struct ompi_keyval){.holder = (HOLDER),                                  \
-                                                        .copy = (ompi_callback *)copy,                       \
+                                                        .copy = copier((ompi_callback *)copy),               \
                                                         .destroy = (ompi_callback *)destroy,                 \
-                                                        .extra_state.pointer = extra_state});                \
+                                                        .extra_state.pointer = extra_state,                  \
+                                                        .to_c = abi_##object##_handle,                       \
+                                                        .error_from_c = abi_error_in});                      \
         return MPI_SUCCESS;                                                                                  \
     }                                                                                                        \
     static int api_##object##_free_keyval(int *key)                                                          \
@@ -93,30 +140,8 @@ DEFINE_BODIES(comm, Comm, MPI_Comm, OMPI_HOLDER_COMM)
 DEFINE_BODIES(type, Type, MPI_Datatype, OMPI_HOLDER_TYPE)
 DEFINE_BODIES(win, Win, MPI_Win, OMPI_HOLDER_WIN)
 
-#define DEFINE_CALLBACKS(PREFIX, Handle)                                                                     \
-    int PREFIX##_NULL_COPY_FN(Handle handle, int key, void *extra_state, void *in, void *out, int *keep)     \
-    {                                                                                                        \
-        (void)handle, (void)key, (void)extra_state, (void)in, (void)out;                                     \
-        *keep = false;                                                                                       \
-        return MPI_SUCCESS;                                                                                  \
-    }                                                                                                        \
-    int PREFIX##_DUP_FN(Handle handle, int key, void *extra_state, void *in, void *out, int *keep)           \
-    {                                                                                                        \
-        (void)handle, (void)key, (void)extra_state;                                                          \
-        *(void **)out = in;                                                                                  \
-        *keep = true;                                                                                        \
-        return MPI_SUCCESS;                                                                                  \
-    }                                                                                                        \
-    int PREFIX##_NULL_DELETE_FN(Handle handle, int key, void *value, void *extra_state)                      \
-    {                                                                                                        \
-        (void)handle, (void)key, (void)value, (void)extra_state;                                             \
-        return MPI_SUCCESS;                                                                                  \
-    }
-
-DEFINE_CALLBACKS(OMPI_C_MPI, MPI_Comm)
-DEFINE_CALLBACKS(OMPI_C_MPI_COMM, MPI_Comm)
-DEFINE_CALLBACKS(OMPI_C_MPI_TYPE, MPI_Datatype)
-DEFINE_CALLBACKS(OMPI_C_MPI_WIN, MPI_Win)
+#ifndef OMPI_STANDARD_ABI
+#include "ompi/mpi/c/for_fortran.h"
 
 static int begin_fortran_call(const char *name, enum ompi_attribute_holder holder, void *handle)
 {
@@ -165,5 +190,6 @@ int ompi_fortran_get_attr(const char *name, enum ompi_attribute_holder holder, v
         rc = get_attribute(holder, handle, key, &c_value, value, flag);
     return end_fortran_call(name, holder, handle, rc);
 }
+#endif
 
 #include "ompi/mpi/c/attribute.gen.h"

@@ -4,12 +4,16 @@
 static int api_comm_attach_buffer(MPI_Comm comm, void *buffer, MPI_Count size)
 {
     int rc = size ? ompi_check_pointer(buffer, MPI_ERR_BUFFER, "buffer") : MPI_SUCCESS;
-    return rc != MPI_SUCCESS ? rc : ompi_buffered_attach(comm, buffer, size);
+    return rc
+               ?: ompi_buffered_attach(comm, buffer == ABI_BUFFER_AUTOMATIC ? MPI_BUFFER_AUTOMATIC : buffer,
+                                       size);
 }
 
 static int api_comm_detach_buffer(MPI_Comm comm, void *buffer_addr, MPI_Count *size)
 {
     ompi_buffered_detach(comm, buffer_addr, size);
+    if (*(void **)buffer_addr == MPI_BUFFER_AUTOMATIC)
+        *(void **)buffer_addr = ABI_BUFFER_AUTOMATIC;
     return MPI_SUCCESS;
 }
 

@@ -17,25 +17,29 @@ static _Noreturn void end_the_job(const char *name, int code, const char *detail
     if (*detail && ompi_error_name(code))
         ompi_runtime_abort(code, "%s: %s (%s)", name, detail, ompi_error_name(code));
     ompi_error_string(code, text);
-    ompi_runtime_abort(code, "%s: %s (error %d)", name, *text ? text : detail, code);
+    ompi_runtime_abort(code, "%s: %s (error %d)", name, *text ? text : detail, abi_error_out(code));
 }
 
-void ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, int code, const char *detail)
+int ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, int code, const char *detail)
 {
     ompi_failure_remember(name, code, detail);
     if (handler == MPI_ERRORS_RETURN)
-        return;
+        return code;
     if (!handler || handler->kind == OMPI_ERRHANDLER_PREDEFINED)
         end_the_job(name, code, detail);
     void (*function)(void *, int *, ...) = handler->function;
-    MPI_Fint f_handle = handler->kind == OMPI_ERRHANDLER_WIN    ? ((MPI_Win)object)->f_handle
-                        : handler->kind == OMPI_ERRHANDLER_FILE ? ((MPI_File)object)->f_handle
-                                                                : ((MPI_Comm)object)->f_handle;
-    void *handle = handler->from_fortran ? (void *)&f_handle : &object;
+    bool on_win = handler->kind == OMPI_ERRHANDLER_WIN, on_file = handler->kind == OMPI_ERRHANDLER_FILE;
+    MPI_Fint f_handle = on_win    ? ((MPI_Win)object)->f_handle
+                        : on_file ? ((MPI_File)object)->f_handle
+                                  : ((MPI_Comm)object)->f_handle;
+    void *c_handle = (on_win ? abi_win_handle : on_file ? abi_file_handle : abi_comm_handle)(object);
+    void *handle = handler->from_fortran ? (void *)&f_handle : &c_handle;
+    code = abi_error_out(code);
     /* A handler may throw, or jump away. */
     opal_guard_leave();
     function(handle, &code, name, NULL);
     opal_guard_enter();
+    return abi_error_in(code);
 }
 
 static int fail(const char *name, MPI_Errhandler handler, void *object, int code)
@@ -45,10 +49,17 @@ static int fail(const char *name, MPI_Errhandler handler, void *object, int code
         handler = failure.handler;
         object = failure.object;
     }
-    ompi_call_handler(name, handler, object, code, failure.detail);
+    code = ompi_call_handler(name, handler, object, code, failure.detail);
     ompi_errhandler_release(failure.handler);
     opal_guard_leave();
     return code;
+}
+
+/* MPI 4 moved these errors to MPI_COMM_SELF, but programs still set only the world's handler. */
+MPI_Comm ompi_call_default_comm(void)
+{
+    return ABI_VERSION >= 4 && MPI_COMM_SELF->errhandler != MPI_ERRORS_ARE_FATAL ? MPI_COMM_SELF
+                                                                                 : MPI_COMM_WORLD;
 }
 
 int ompi_call_fail_on_comm(const char *name, MPI_Comm comm, int code)
@@ -56,14 +67,14 @@ int ompi_call_fail_on_comm(const char *name, MPI_Comm comm, int code)
     if (ompi_state != OMPI_RUNNING)
         return fail(name, MPI_ERRORS_ARE_FATAL, NULL, code);
     if (!comm || comm == MPI_COMM_NULL || !comm->errhandler)
-        comm = MPI_COMM_WORLD;
+        comm = ompi_call_default_comm();
     return fail(name, comm->errhandler, comm, code);
 }
 
 int ompi_call_fail_on_win(const char *name, MPI_Win win, int code)
 {
     if (!win || win == MPI_WIN_NULL)
-        return ompi_call_fail_on_comm(name, MPI_COMM_WORLD, code);
+        return ompi_call_fail_on_comm(name, NULL, code);
     return fail(name, win->errhandler, win, code);
 }
 

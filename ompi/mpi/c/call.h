@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/mpi/abi/abi.h"
 #include "ompi/runtime/runtime.h"
 #include "opal/wait/guard.h"
 
@@ -21,14 +22,18 @@
 /* Ends the process: `name` was called before MPI_Init or after MPI_Finalize. */
 OPAL_COLD _Noreturn void ompi_call_out_of_time(const char *name);
 
-/* These leave the guard and raise `code` on the object's handler, or the world's if the object is null. */
+/* These leave the guard and raise `code` on the object's handler, or the default one if the object is null.
+ * They return the code as the handler left it. */
 OPAL_COLD int ompi_call_fail_on_comm(const char *name, MPI_Comm comm, int code);
 OPAL_COLD int ompi_call_fail_on_win(const char *name, MPI_Win win, int code);
 /* Here MPI_FILE_NULL's handler stands in. */
 OPAL_COLD int ompi_call_fail_on_file(const char *name, MPI_File file, int code);
 
+/* Whose handler takes the errors of a call that has no usable object. */
+MPI_Comm ompi_call_default_comm(void);
+
 /* Runs a handler on its communicator, window or file. */
-void ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, int code, const char *detail);
+int ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, int code, const char *detail);
 
 OPAL_INLINE void ompi_call_begin_anytime(const char *name, void *return_address)
 {

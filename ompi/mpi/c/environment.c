@@ -16,7 +16,8 @@ static int api_init_thread(int *argc, char ***argv, int required, int *provided)
     if (ompi_state == OMPI_RUNNING)
         return ompi_fail(MPI_ERR_OTHER, "MPI is already initialized");
     if (required < MPI_THREAD_SINGLE || required > MPI_THREAD_MULTIPLE)
-        return ompi_fail(MPI_ERR_ARG, "required is %d, which is none of the MPI_THREAD_ levels", required);
+        return ompi_fail(MPI_ERR_ARG, "required is %d, which is none of the MPI_THREAD_ levels",
+                         abi_thread_level_out(required));
     ompi_runtime_init(required);
     *provided = required;
     return MPI_SUCCESS;
@@ -65,16 +66,16 @@ static int api_is_thread_main(int *flag)
 
 static int api_get_version(int *version, int *subversion)
 {
-    *version = MPI_VERSION;
-    *subversion = MPI_SUBVERSION;
+    *version = ABI_VERSION;
+    *subversion = ABI_SUBVERSION;
     return MPI_SUCCESS;
 }
 
 static int api_get_library_version(char *version, int *resultlen)
 {
-    *resultlen = snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING,
-                          "Oriel %s, an MPI one-sided library with the binary interface of libmpi.so.40",
-                          ORIEL_VERSION);
+    *resultlen =
+        snprintf(version, ABI_MAX_LIBRARY_VERSION_STRING,
+                 "Oriel %s, an MPI one-sided library with the binary interface of " ABI_NAME, ORIEL_VERSION);
     return MPI_SUCCESS;
 }
 
@@ -112,7 +113,7 @@ static inline bool fast_get_library_version(char *version, int *resultlen)
 
 static int api_get_processor_name(char *name, int *resultlen)
 {
-    gethostname(name, MPI_MAX_PROCESSOR_NAME);
+    gethostname(name, ABI_MAX_PROCESSOR_NAME);
     *resultlen = (int)strlen(name);
     return MPI_SUCCESS;
 }

@@ -15,11 +15,13 @@ static int api_error_class(int errorcode, int *errorclass)
 
 static int api_error_string(int errorcode, char *string, int *resultlen)
 {
-    int rc = ompi_error_string(errorcode, string);
+    char text[MPI_MAX_ERROR_STRING];
+    int rc = ompi_error_string(errorcode, text);
     if (rc != MPI_SUCCESS)
         return rc;
-    ompi_failure_recall(errorcode, string);
-    *resultlen = (int)strlen(string);
+    ompi_failure_recall(errorcode, text);
+    text[ABI_MAX_ERROR_STRING - 1] = '\0';
+    *resultlen = (int)(stpcpy(string, text) - string);
     return MPI_SUCCESS;
 }
 
@@ -36,6 +38,9 @@ static int api_add_error_code(int errorclass, int *errorcode)
 
 static int api_add_error_string(int errorcode, const char *string)
 {
+    if (strlen(string) >= ABI_MAX_ERROR_STRING)
+        return ompi_fail(MPI_ERR_ARG, "the string has %zu characters; the limit is %d", strlen(string),
+                         ABI_MAX_ERROR_STRING - 1);
     return ompi_error_set_string(errorcode, string);
 }
 

@@ -169,7 +169,7 @@ struct routines {
 static int call_extent(const struct ompi_datarep_routines *self, MPI_Datatype basic, MPI_Aint *bytes)
 {
     const struct routines *routines = (const struct routines *)self;
-    return routines->extent(basic, bytes, routines->extra_state);
+    return routines->extent(abi_type_out(basic), bytes, routines->extra_state);
 }
 
 /* A batch is small, so its count fits either width. */
@@ -178,9 +178,9 @@ static int call_conversion(const struct ompi_datarep_routines *self, bool writin
 {
     const struct routines *routines = (const struct routines *)self;
     if (routines->wide[writing])
-        return routines->wide[writing](memory.base, memory.type, elements, stored, position,
+        return routines->wide[writing](memory.base, abi_type_out(memory.type), elements, stored, position,
                                        routines->extra_state);
-    return routines->narrow[writing](memory.base, memory.type, (int)elements, stored, position,
+    return routines->narrow[writing](memory.base, abi_type_out(memory.type), (int)elements, stored, position,
                                      routines->extra_state);
 }
 

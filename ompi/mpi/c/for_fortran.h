@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ompi/attribute/attribute.h"
+#include "ompi/mpi/abi/abi.h"
 
 /* The common blocks of the sentinels. A program has its own copies, which the loader puts in their place,
  * so they mean something only by address. */

@@ -11,9 +11,9 @@ static int check_object(MPI_Info info)
 
 static int check_key(MPI_Info info, const char *key)
 {
-    if (!*key || strlen(key) >= MPI_MAX_INFO_KEY)
+    if (!*key || strlen(key) >= ABI_MAX_INFO_KEY)
         return ompi_fail(MPI_ERR_INFO_KEY, "the key has %zu characters, but must have 1 to %d", strlen(key),
-                         MPI_MAX_INFO_KEY - 1);
+                         ABI_MAX_INFO_KEY - 1);
     return check_object(info);
 }
 
@@ -52,9 +52,9 @@ static int api_info_free(MPI_Info *info)
 static int api_info_set(MPI_Info info, const char *key, const char *value)
 {
     int rc = check_key(info, key);
-    if (rc == MPI_SUCCESS && strlen(value) >= MPI_MAX_INFO_VAL)
+    if (rc == MPI_SUCCESS && strlen(value) >= ABI_MAX_INFO_VAL)
         rc = ompi_fail(MPI_ERR_INFO_VALUE, "the value has %zu characters; the limit is %d", strlen(value),
-                       MPI_MAX_INFO_VAL - 1);
+                       ABI_MAX_INFO_VAL - 1);
     if (rc == MPI_SUCCESS)
         ompi_info_set(info, key, value);
     return rc;
@@ -83,7 +83,7 @@ static int look_up(MPI_Info info, const char *key, char *value, size_t room, int
 
 static int api_info_get(MPI_Info info, const char *key, int valuelen, char *value, int *flag)
 {
-    return look_up(info, key, value, OPAL_MIN(valuelen, MPI_MAX_INFO_VAL) + 1, &valuelen, flag);
+    return look_up(info, key, value, OPAL_MIN(valuelen, ABI_MAX_INFO_VAL) + 1, &valuelen, flag);
 }
 
 static int api_info_get_string(MPI_Info info, const char *key, int *buflen, char *value, int *flag)
@@ -115,7 +115,7 @@ static int api_info_get_nthkey(MPI_Info info, int n, char *key)
     if (rc == MPI_SUCCESS && (n < 0 || n >= info->count))
         rc = ompi_fail(MPI_ERR_ARG, "n is %d, but the info object has %d keys", n, info->count);
     if (rc == MPI_SUCCESS)
-        snprintf(key, MPI_MAX_INFO_KEY, "%s", info->entries[n].key);
+        snprintf(key, ABI_MAX_INFO_KEY, "%s", info->entries[n].key);
     return rc;
 }
 

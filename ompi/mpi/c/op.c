@@ -4,12 +4,14 @@
 static int api_op_create(MPI_User_function *function, int commute, MPI_Op *op)
 {
     *op = ompi_op_new((void (*)(void))function, OMPI_OP_C, commute);
+    (*op)->to_handle = abi_type_handle;
     return MPI_SUCCESS;
 }
 
 static int api_op_create_c(MPI_User_function_c *function, int commute, MPI_Op *op)
 {
     *op = ompi_op_new((void (*)(void))function, OMPI_OP_C_LARGE, commute);
+    (*op)->to_handle = abi_type_handle;
     return MPI_SUCCESS;
 }
 

@@ -1,6 +1,9 @@
 #include "ompi/mpi/c/call.h"
 #include "ompi/request/generalized.h"
+#include "opal/base/fatal.h"
 #include "opal/wait/wait.h"
+
+#include <stdlib.h>
 
 /* How a call of the wait and test family treats its requests. */
 enum manner {
@@ -264,11 +267,45 @@ static int api_request_free(MPI_Request *handle)
     return rc;
 }
 
+/* Any of the three may be null. */
+struct user_routines {
+    MPI_Grequest_query_function *query;
+    MPI_Grequest_free_function *free;
+    MPI_Grequest_cancel_function *cancel;
+    void *state;
+};
+
+static int query_user(void *routines, MPI_Status *status)
+{
+    const struct user_routines *user = routines;
+    abi_status theirs = {0};
+    abi_status_out(&theirs, status);
+    int rc = user->query ? user->query(user->state, &theirs) : MPI_SUCCESS;
+    *status = abi_status_in(&theirs);
+    return abi_error_in(rc);
+}
+
+static int free_user(void *routines)
+{
+    struct user_routines user = *(struct user_routines *)routines;
+    free(routines);
+    return user.free ? abi_error_in(user.free(user.state)) : MPI_SUCCESS;
+}
+
+static int cancel_user(void *routines, int complete)
+{
+    const struct user_routines *user = routines;
+    return user->cancel ? abi_error_in(user->cancel(user->state, complete)) : MPI_SUCCESS;
+}
+
 static int api_grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn,
                               MPI_Grequest_cancel_function *cancel_fn, void *extra_state,
                               MPI_Request *request)
 {
-    *request = ompi_grequest_new(query_fn, free_fn, cancel_fn, extra_state);
+    static const struct ompi_grequest_routines wrappers = {query_user, free_user, cancel_user};
+    struct user_routines *user = opal_malloc(sizeof *user);
+    *user = (struct user_routines){query_fn, free_fn, cancel_fn, extra_state};
+    *request = ompi_grequest_new(&wrappers, user);
     return MPI_SUCCESS;
 }
 

@@ -77,6 +77,7 @@ static int api_status_set_error(MPI_Status *status, int error)
     return MPI_SUCCESS;
 }
 
+#ifndef OMPI_STANDARD_ABI
 static int api_status_convert(const void *from, void *to)
 {
     if (!from || !to)
@@ -84,5 +85,6 @@ static int api_status_convert(const void *from, void *to)
     memcpy(to, from, sizeof(MPI_Status));
     return MPI_SUCCESS;
 }
+#endif
 
 #include "ompi/mpi/c/status.gen.h"

@@ -68,6 +68,20 @@ static int api_type_get_envelope(MPI_Datatype datatype, int *integers, int *addr
     return check_narrow(datatype);
 }
 
+/* An array's integers end with its order. A distributed one's have three for each dimension before that. */
+static void convert_constants(int combiner, int integers[], size_t count)
+{
+    if (combiner != MPI_COMBINER_SUBARRAY && combiner != MPI_COMBINER_DARRAY)
+        return;
+    integers[count - 1] = abi_order_out(integers[count - 1]);
+    size_t dimensions = combiner == MPI_COMBINER_DARRAY ? integers[2] : 0;
+    int *distributions = integers + count - 1 - 3 * dimensions, *block_sizes = distributions + dimensions;
+    for (size_t d = 0; d < dimensions; d++) {
+        distributions[d] = abi_distribution_out(distributions[d]);
+        block_sizes[d] = abi_block_size_out(block_sizes[d]);
+    }
+}
+
 static int api_type_get_contents_c(MPI_Datatype datatype, MPI_Count max_integers, MPI_Count max_addresses,
                                    MPI_Count max_large_counts, MPI_Count max_datatypes, int integers[],
                                    MPI_Aint addresses[], MPI_Count large_counts[], MPI_Datatype datatypes[])
@@ -87,6 +101,7 @@ static int api_type_get_contents_c(MPI_Datatype datatype, MPI_Count max_integers
             contents->type_count);
     for (size_t i = 0; i < lengths[OMPI_INTEGERS]; i++)
         integers[i] = contents->values[OMPI_INTEGERS][i];
+    convert_constants(contents->combiner, integers, lengths[OMPI_INTEGERS]);
     for (size_t i = 0; i < lengths[OMPI_ADDRESSES]; i++)
         addresses[i] = contents->values[OMPI_ADDRESSES][i];
     for (size_t i = 0; i < lengths[OMPI_LARGE_COUNTS]; i++)
@@ -130,7 +145,8 @@ static int api_type_match_size(int typeclass, int size, MPI_Datatype *datatype)
             return MPI_SUCCESS;
         }
     }
-    return ompi_fail(MPI_ERR_ARG, "type class %d has no datatype of %d bytes", typeclass, size);
+    return ompi_fail(MPI_ERR_ARG, "type class %d has no datatype of %d bytes", abi_typeclass_out(typeclass),
+                     size);
 }
 
 static int api_type_get_value_index(MPI_Datatype value_type, MPI_Datatype index_type, MPI_Datatype *pair_type)

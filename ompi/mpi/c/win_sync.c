@@ -7,8 +7,8 @@ OPAL_INLINE int check_assertions(int given, int allowed, const char *allowed_tex
 {
     if (OPAL_LIKELY(!(given & ~allowed)) || !ompi_checking())
         return MPI_SUCCESS;
-    return ompi_fail(MPI_ERR_ASSERT, "the assertion is %#x, but this call takes only %s", given,
-                     allowed_text);
+    return ompi_fail(MPI_ERR_ASSERT, "the assertion is %#x, but this call takes only %s",
+                     abi_assertion_out(given), allowed_text);
 }
 
 OPAL_INLINE int check_rank(MPI_Win win, int rank)
@@ -60,7 +60,8 @@ static int api_win_lock(int type, int rank, int assertions, MPI_Win win)
 {
     if (OPAL_UNLIKELY(type != MPI_LOCK_SHARED && type != MPI_LOCK_EXCLUSIVE))
         return ompi_fail(MPI_ERR_LOCKTYPE,
-                         "the lock type is %d, but must be MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE", type);
+                         "the lock type is %d, but must be MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE",
+                         abi_lock_type_out(type));
     int rc = check_rank(win, rank);
     if (rc == MPI_SUCCESS)
         rc = CHECK_ASSERTIONS(assertions, MPI_MODE_NOCHECK);

@@ -2,8 +2,6 @@
  * removed, and those refer to these few symbols even if the program calls only the C interface. */
 #include "mpi.h"
 
-#include "mpi-calls.h"
-
 #include <stdio.h>
 
 static void refuse(const char *name)

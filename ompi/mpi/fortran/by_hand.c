@@ -253,7 +253,7 @@ static void shim_register_datarep_c(const char *datarep, conversion_routine *rea
 static void shim_info_get(const MPI_Fint *info, const char *key, const MPI_Fint *valuelen, char *value,
                           MPI_Fint *flag, MPI_Fint *ierror, size_t key_length, size_t value_length)
 {
-    char *c_key = ompi_f_string_in(key, key_length, true), c_value[MPI_MAX_INFO_VAL + 1];
+    char *c_key = ompi_f_string_in(key, key_length, true), c_value[ABI_MAX_INFO_VAL + 1];
     int rc = PMPI_Info_get(PMPI_Info_f2c(*info), c_key, *valuelen, c_value, flag);
     if (rc == MPI_SUCCESS && *flag)
         ompi_f_string_out(value, value_length, c_value);
@@ -264,8 +264,8 @@ static void shim_info_get(const MPI_Fint *info, const char *key, const MPI_Fint 
 static void shim_info_get_string(const MPI_Fint *info, const char *key, MPI_Fint *buflen, char *value,
                                  MPI_Fint *flag, MPI_Fint *ierror, size_t key_length, size_t value_length)
 {
-    char *c_key = ompi_f_string_in(key, key_length, true), c_value[MPI_MAX_INFO_VAL + 1];
-    int room = *buflen > 0 ? OPAL_MIN(*buflen, MPI_MAX_INFO_VAL) + 1 : *buflen;
+    char *c_key = ompi_f_string_in(key, key_length, true), c_value[ABI_MAX_INFO_VAL + 1];
+    int room = *buflen > 0 ? OPAL_MIN(*buflen, ABI_MAX_INFO_VAL) + 1 : *buflen;
     int rc = PMPI_Info_get_string(PMPI_Info_f2c(*info), c_key, &room, c_value, flag);
     if (rc == MPI_SUCCESS && *flag) {
         if (*buflen > 0)

@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+import abi_bindings
+import abi_constants
 import c_bindings
 import fortran_constants
 import fortran_descriptors
@@ -39,11 +41,26 @@ def fortran_files(source: Path, calls: list[table.Call]) -> dict[str, str]:
     return files | {"include/mpif.h": header}
 
 
+def in_open_mpi(calls: list[table.Call]) -> list[table.Call]:
+    return [call for call in calls if "standard_only" not in call.flags]
+
+
+def topic_file(calls: list[table.Call]) -> str:
+    return c_bindings.topic_file(
+        "\n".join(map(c_bindings.entry_point, in_open_mpi(calls))),
+        "\n".join(map(abi_bindings.entry_point, abi_bindings.calls_of(calls))),
+    )
+
+
 def main(source: Path, build: Path) -> None:
     topics = {path.stem: table.read(path) for path in sorted(source.glob("ompi/mpi/api/*.api"))}
-    calls = [call for topic in topics.values() for call in topic]
-    files = {f"ompi/mpi/c/{name}.gen.h": c_bindings.entry_points(topic) for name, topic in topics.items()}
-    files["include/mpi-calls.h"] = c_bindings.prototypes(calls)
+    files = {f"ompi/mpi/c/{name}.gen.h": topic_file(topic) for name, topic in topics.items()}
+    every_call = [call for topic in topics.values() for call in topic]
+    calls, interfaces = in_open_mpi(every_call), abi_constants.read(source)
+    files["include/mpi-calls.h"] = c_bindings.NOTICE + c_bindings.prototypes(calls)
+    files["include/mpi_abi.h"] = abi_constants.public_header(interfaces, abi_bindings.calls_of(every_call))
+    files["ompi/mpi/abi/abi.gen.h"] = abi_constants.conversions(interfaces)
+    files["ompi/mpi/abi/objects.gen.h"] = abi_constants.objects(interfaces)
     for name, text in (files | fortran_files(source, calls)).items():
         write_if_changed(build / name, text)
 

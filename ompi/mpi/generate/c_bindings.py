@@ -37,10 +37,9 @@ def signature(call: Call, name: str) -> str:
 
 
 def prototypes(calls: list[Call]) -> str:
-    lines = [
+    return "".join(
         f"OMPI_CALLSPEC {signature(call, p + call.name)};\n" for p in ("MPI_", "PMPI_") for call in calls
-    ]
-    return NOTICE + "".join(lines)
+    )
 
 
 def narrowed(call: Call) -> list[Parameter]:
@@ -91,7 +90,7 @@ def checked_body(call: Call) -> list[str]:
     lines.append(f"if (OPAL_LIKELY(rc_ == MPI_SUCCESS)) rc_ = {invocation(call, 'api')};")
     if form := next((form for form in ("nonblocking", "persistent") if form in call.flags), None):
         lines.append(f"if (rc_ == MPI_SUCCESS) ompi_coll_make_{form}(*request);")
-    target = f"{owner.kind_name}({name}, owner_" if owner else f"comm({name}, MPI_COMM_WORLD"
+    target = f"{owner.kind_name}({name}, owner_" if owner else f"comm({name}, NULL"
     if "on_file_null" in call.flags:
         target = f"file({name}, MPI_FILE_NULL"
     lines.append(f"if (OPAL_UNLIKELY(rc_ != MPI_SUCCESS)) return ompi_call_fail_on_{target}, rc_);")
@@ -102,10 +101,16 @@ def checked_body(call: Call) -> list[str]:
 
 
 def refusal(call: Call) -> list[str]:
-    owner = c_checks.owner(call)
-    comm = owner.name if owner and owner.is_input else "MPI_COMM_WORLD"
+    def given(kind: str) -> str:
+        return next((p.name for p in call.parameters if p.kind_name == kind and p.is_input), "NULL")
+
     unused = [f"(void){p.name};" for p in call.parameters]
-    return [*unused, f'return refuse("MPI_{call.name}", __COUNTER__, {comm});']
+    if call.name.startswith("T_"):
+        return [*unused, f'return refuse_tool("MPI_{call.name}");']
+    return [
+        *unused,
+        f'return refuse("MPI_{call.name}", __COUNTER__, {given("comm")}, {given("errhandler")});',
+    ]
 
 
 def statements(call: Call) -> list[str]:
@@ -138,7 +143,8 @@ def entry_point(call: Call) -> str:
     return text + f"OMPI_WEAK_ALIAS(MPI_{call.name}, PMPI_{call.name});\n"
 
 
-def entry_points(calls: list[Call]) -> str:
-    text = "\n".join(entry_point(call) for call in calls)
-    headers = ["ompi/mpi/c/call.h"] + [header for use, header in HEADER_OF_CHECK.items() if use in text]
-    return NOTICE + "".join(f'#include "{header}"\n' for header in headers) + "\n" + text
+def topic_file(for_open_mpi: str, for_standard: str) -> str:
+    used = for_open_mpi + for_standard
+    headers = ["ompi/mpi/c/call.h"] + [header for use, header in HEADER_OF_CHECK.items() if use in used]
+    includes = "".join(f'#include "{header}"\n' for header in headers)
+    return f"{NOTICE}{includes}\n#ifdef OMPI_STANDARD_ABI\n{for_standard}#else\n{for_open_mpi}#endif\n"

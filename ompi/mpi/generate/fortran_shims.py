@@ -62,7 +62,9 @@ def convert_string(call: Call, p: Parameter) -> Conversion:
         before = f"char *{local} = ompi_f_string_in({p.name}, {length}, {strip_front});"
         return Conversion(local, [before], after=[f"free({local});"])
     return Conversion(
-        local, [f"char {local}[{p.length}];"], [f"ompi_f_string_out({p.name}, {length}, {local});"]
+        local,
+        [f"char {local}[ABI_{str(p.length).removeprefix('MPI_')}];"],
+        [f"ompi_f_string_out({p.name}, {length}, {local});"],
     )
 
 

@@ -57,11 +57,43 @@ KINDS = {
     "request": handle("Request", "MPI_ERR_REQUEST"),
     "win": handle("Win", "MPI_ERR_WIN"),
 }
+# Integers with constants that differ between binary interfaces.
+CODED = {
+    "rank",
+    "tag",
+    "error",
+    "thread_level",
+    "order",
+    "distribution",
+    "block_size",
+    "combiner",
+    "typeclass",
+}
+CODED |= {
+    "comparison",
+    "topology",
+    "split_type",
+    "lock_type",
+    "assertion",
+    "flavor",
+    "model",
+    "amode",
+    "whence",
+}
+CODED |= {"keyval", "displacement"}
+KINDS |= {name: Kind("MPI_Offset" if name == "displacement" else "int") for name in sorted(CODED)}
 
 
 def is_callback(name: str) -> bool:
     return name.startswith("MPI_") and "_function" in name
 
 
+def is_foreign(name: str) -> bool:
+    """A type of a feature that Oriel lacks, which tables spell as C does."""
+    return name.startswith(("MPI_T_", "MPI_Session"))
+
+
 def lookup(name: str) -> Kind:
+    if is_foreign(name) and name != "MPI_Session_errhandler_function":
+        return Kind(name)
     return Kind(f"{name} *") if is_callback(name) else KINDS[name]

@@ -23,8 +23,12 @@ CALL_FLAGS = {
     "c_only",
     "fortran_by_hand",
     "unsupported",
+    "open_mpi_only",
+    "standard_only",
 }
-PARAMETER_FLAGS = {"unchecked", "nullable", "committed", "class"}
+PARAMETER_FLAGS = {"unchecked", "nullable", "committed", "class", "hidden_part"}
+# A plain `int` of such a name would reach the body in the numbering of whichever interface the caller uses.
+CODED_NAMES = {"target_rank": "rank", "dest": "rank", "source": "rank", "assert": "assertion"}
 
 
 class TableError(Exception):
@@ -77,8 +81,10 @@ def parse_parameter(text: str) -> Parameter:
     if not match:
         raise TableError(f"cannot read the parameter '{text.strip()}'")
     name, direction, kind, length, flags = match.groups()
-    if kind not in kinds.KINDS and not kinds.is_callback(kind):
+    if kind not in kinds.KINDS and not kinds.is_callback(kind) and not kinds.is_foreign(kind):
         raise TableError(f"unknown kind {kind}; the kinds are {', '.join(kinds.KINDS)}")
+    if kind == "int" and name in CODED_NAMES:
+        raise TableError(f"{name} takes the kind {CODED_NAMES[name]}, not int")
     return Parameter(name, direction or "in", kind, length, parse_flags(flags, PARAMETER_FLAGS))
 
 
@@ -97,7 +103,7 @@ def forms_of(call: Call) -> list[Call]:
     if "collective" not in call.flags:
         return [call]
     info, request = parse_parameter("info: info"), parse_parameter("request: out request")
-    forms = {
+    forms: dict[str, tuple[str, list[Parameter]]] = {
         "blocking": (call.name, []),
         "nonblocking": (f"I{call.name.lower()}", [request]),
         "persistent": (f"{call.name}_init", [info, request]),

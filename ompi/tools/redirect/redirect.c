@@ -1,7 +1,8 @@
 /* An auditor for the dynamic loader (see rtld-audit(7)): wherever a program asks for one of Open MPI's
- * libraries it gets Oriel's. Unlike LD_LIBRARY_PATH this beats an RPATH, and unlike LD_PRELOAD it keeps
- * the search order, so a PMPI tool stays in front. It uses no libc, which would be loaded a second time.
- * It also stops a program built for MPICH, each of whose ranks would take itself for a job of one. */
+ * libraries, or for the standard ABI's, it gets Oriel's. Unlike LD_LIBRARY_PATH this beats an RPATH, and
+ * unlike LD_PRELOAD it keeps the search order, so a PMPI tool stays in front. It uses no libc, which would be
+ * loaded a second time. It also stops a program built for MPICH, each of whose ranks would take itself for a
+ * job of one. */
 #include "opal/base/compiler.h"
 #include "opal/pm/native.h"
 
@@ -103,9 +104,9 @@ OPAL_EXPORT unsigned la_version(unsigned version)
 
 OPAL_EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
 {
-    static const char libraries[][40] = {"libmpi.so.40", "libmpi_mpifh.so.40",
-                                         "libmpi_usempi_ignore_tkr.so.40", "libmpi_usempif08.so.40",
-                                         "libmpi_cxx.so.40"};
+    static const char libraries[][40] = {
+        "libmpi.so.40",           "libmpi_mpifh.so.40", "libmpi_usempi_ignore_tkr.so.40",
+        "libmpi_usempif08.so.40", "libmpi_cxx.so.40",   "libmpi_abi.so.1"};
     (void)cookie;
     for (size_t i = 0; flag == LA_SER_ORIG && folder_length && i < OPAL_COUNT_OF(libraries); i++) {
         const char *rest = after(name, libraries[i]);
