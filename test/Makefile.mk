@@ -1,9 +1,9 @@
 # The tests use Oriel as its users do, so `make check` installs it into a staging folder first.
 check-local: all
 	$(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/test/stage' >/dev/null
-	$(PYTHON) -B $(srcdir)/test/harness/run.py --prefix 'test/stage$(prefix)' --work test/work $(TESTFLAGS)
+	$(PYTHON) -B $(srcdir)/test/harness/run.py --prefix 'test/stage$(prefix)' --work tests $(TESTFLAGS)
 clean-local:
-	rm -rf test/stage test/work
+	rm -rf test/stage tests
 
 EXTRA_DIST += dev $(wildcard $(addprefix $(srcdir)/,README.md docs/*.md docs/*.png docs/*.svg examples/*.* test/*/*.* test/*/*/*.*))
 EXTRA_DIST += test/harness/soft-roce test/harness/two-hosts test/lint/run test/release/rebuild

@@ -39,7 +39,10 @@ class Builder:
         archive = self.prefix / "lib/libmpi.a"
         # The wrapper's own -lmpi comes last, and must not bring in a second copy.
         libraries = [archive, "-levent_pthreads", "-levent_core", "-lm", "-Wl,--as-needed"]
-        return [*command, "-DOMPI_PARAM_CHECK=1", "-DTEST_INTERNALS", *libraries], [archive]
+        # The work folder lies in the build folder, which has the generated headers.
+        return [*command, f"-I{self.work.parent}", "-DOMPI_PARAM_CHECK=1", "-DTEST_INTERNALS", *libraries], [
+            archive
+        ]
 
     @staticmethod
     def is_current(program, inputs):

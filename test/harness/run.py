@@ -28,7 +28,9 @@ def parse_arguments():
         "patterns", nargs="*", help="run the cases whose names match any of these expressions"
     )
     parser.add_argument("--prefix", type=Path, required=True, help="where Oriel is installed")
-    parser.add_argument("--work", type=Path, required=True, help="where to put the compiled tests")
+    parser.add_argument(
+        "--work", type=Path, required=True, help="a folder in the build folder, for compiled tests"
+    )
     parser.add_argument("--flags", default="", help="more flags for compiling the tests")
     parser.add_argument("--under", default="", help="a command to run each program under, such as valgrind")
     parser.add_argument("--patience", type=float, default=1, help="a factor for every timeout")
