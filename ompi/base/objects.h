@@ -49,10 +49,10 @@ ompi_mpi_2dblprec, ompi_mpi_2int, ompi_mpi_2integer, ompi_mpi_2real, ompi_mpi_ai
     ompi_mpi_double_int, ompi_mpi_dblprec, ompi_mpi_float, ompi_mpi_float_int, ompi_mpi_int, ompi_mpi_int16_t,
     ompi_mpi_int32_t, ompi_mpi_int64_t, ompi_mpi_int8_t, ompi_mpi_integer, ompi_mpi_integer1,
     ompi_mpi_integer2, ompi_mpi_integer4, ompi_mpi_integer8, ompi_mpi_integer16, ompi_mpi_long,
-    ompi_mpi_long_double, ompi_mpi_longdbl_int, ompi_mpi_long_int, ompi_mpi_offset, ompi_mpi_real,
-    ompi_mpi_real16, ompi_mpi_real4, ompi_mpi_real8, ompi_mpi_short, ompi_mpi_short_int, ompi_mpi_uint16_t,
-    ompi_mpi_uint32_t, ompi_mpi_uint64_t, ompi_mpi_uint8_t, ompi_mpi_unsigned_long, ompi_mpi_wchar,
-    ompi_mpi_lb, ompi_mpi_ub;
+    ompi_mpi_long_double, ompi_mpi_longdbl_int, ompi_mpi_long_int, ompi_mpi_offset, ompi_mpi_packed,
+    ompi_mpi_real, ompi_mpi_real16, ompi_mpi_real4, ompi_mpi_real8, ompi_mpi_short, ompi_mpi_short_int,
+    ompi_mpi_uint16_t, ompi_mpi_uint32_t, ompi_mpi_uint64_t, ompi_mpi_uint8_t, ompi_mpi_unsigned_long,
+    ompi_mpi_wchar, ompi_mpi_lb, ompi_mpi_ub;
 #define MPI_2DOUBLE_PRECISION OMPI_PREDEFINED(Datatype, ompi_mpi_2dblprec)
 #define MPI_2INT OMPI_PREDEFINED(Datatype, ompi_mpi_2int)
 #define MPI_2INTEGER OMPI_PREDEFINED(Datatype, ompi_mpi_2integer)
@@ -89,6 +89,7 @@ ompi_mpi_2dblprec, ompi_mpi_2int, ompi_mpi_2integer, ompi_mpi_2real, ompi_mpi_ai
 #define MPI_LONG_DOUBLE_INT OMPI_PREDEFINED(Datatype, ompi_mpi_longdbl_int)
 #define MPI_LONG_INT OMPI_PREDEFINED(Datatype, ompi_mpi_long_int)
 #define MPI_OFFSET OMPI_PREDEFINED(Datatype, ompi_mpi_offset)
+#define MPI_PACKED OMPI_PREDEFINED(Datatype, ompi_mpi_packed)
 #define MPI_REAL OMPI_PREDEFINED(Datatype, ompi_mpi_real)
 #define MPI_REAL16 OMPI_PREDEFINED(Datatype, ompi_mpi_real16)
 #define MPI_REAL4 OMPI_PREDEFINED(Datatype, ompi_mpi_real4)

@@ -4,6 +4,7 @@
 #include "ompi/info/info.h"
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
+#include "opal/base/stack.h"
 #include "opal/pm/pm.h"
 
 #include <stdlib.h>
@@ -128,8 +129,10 @@ void ompi_comm_set_hints(MPI_Comm comm, MPI_Info info)
 void ompi_comm_explain(FILE *text, MPI_Comm comm)
 {
     const char *name = comm->window_name ?: comm->name;
-    if (!*name)
-        fprintf(text, " on an unnamed %s", comm->window_name ? "window" : "communicator");
+    if (!*name && comm->window_name)
+        fprintf(text, " on the %s", ompi_window_label(name, opal_stack_location(comm->window_made_at)));
+    else if (!*name)
+        fputs(" on an unnamed communicator", text);
     else if (strncmp(name, "MPI_COMM_", strlen("MPI_COMM_")) == 0)
         fprintf(text, " on %s", name);
     else

@@ -26,7 +26,8 @@ struct ompi_communicator_t {
     MPI_Group remote_group; /* NULL unless an intercommunicator */
     MPI_Group peers;        /* whom point-to-point ranks name: the remote group if there is one */
     uint64_t context;
-    uint32_t collectives; /* begun so far; tags their messages */
+    uint32_t collectives;         /* begun so far; tags their messages */
+    uint32_t collectives_checked; /* the program's own calls, under --check */
     int references;
     MPI_Errhandler errhandler;
     int f_handle;                         /* -1 if it is private, or the user has freed it */
@@ -35,6 +36,7 @@ struct ompi_communicator_t {
     struct ompi_send_buffer *send_buffer; /* from MPI_Comm_attach_buffer, or NULL */
     struct ompi_attributes attributes;
     const char *window_name; /* if it is a window's private communicator */
+    struct opal_stack *window_made_at;
     char name[MPI_MAX_OBJECT_NAME];
 };
 

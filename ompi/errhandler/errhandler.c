@@ -99,3 +99,10 @@ void ompi_failure_recall(int code, char text[MPI_MAX_ERROR_STRING])
     size_t used = strlen(text);
     snprintf(text + used, MPI_MAX_ERROR_STRING - used, "; %s", returned.message);
 }
+
+const char *ompi_window_label(const char *name, const char *made_at)
+{
+    static OPAL_THREAD_LOCAL char label[128];
+    snprintf(label, sizeof label, *name ? "window \"%s\"" : "window made at %s", *name ? name : made_at);
+    return label;
+}

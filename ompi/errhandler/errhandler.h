@@ -22,6 +22,10 @@ OPAL_INLINE bool ompi_checking(void)
  * calls it, once. The text names the bad value and what was allowed, but not the rank or the call. */
 OPAL_COLD int ompi_fail(int error_class, const char *format, ...) OPAL_PRINTF(2, 3);
 
+/* What every report calls a window: `window "name"`, or else `window made at a.c:12`. The text lasts until
+ * this thread's next call. */
+OPAL_COLD const char *ompi_window_label(const char *name, const char *made_at);
+
 /* Sends the failure that this call is about to return to `handler`, which belongs to a request's
  * communicator, window or file, `object`, in place of the world's. */
 OPAL_COLD void ompi_fail_toward(MPI_Errhandler handler, void *object);

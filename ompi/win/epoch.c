@@ -32,7 +32,7 @@ static const char *open_access_or_exposure(MPI_Win win)
 
 static OPAL_COLD int refuse(MPI_Win win, int error_class, const char *reason)
 {
-    return ompi_fail(error_class, "on this %s, %s", win->core.label, reason);
+    return ompi_fail(error_class, "on this %s, %s", ompi_osc_label(&win->core), reason);
 }
 
 static OPAL_COLD int refuse_without_lock(MPI_Win win, int rank)
@@ -40,7 +40,7 @@ static OPAL_COLD int refuse_without_lock(MPI_Win win, int rank)
     if (OPAL_OBSERVE(win->epoch.locked_all))
         return refuse(win, MPI_ERR_RMA_SYNC, open_access(win));
     return ompi_fail(MPI_ERR_RMA_SYNC, "rank %d's %s is not locked; call MPI_Win_lock first", rank,
-                     win->core.label);
+                     ompi_osc_label(&win->core));
 }
 
 int ompi_epoch_refuse_operation(MPI_Win win, int rank)
@@ -52,7 +52,7 @@ int ompi_epoch_refuse_operation(MPI_Win win, int rank)
         ompi_fail(MPI_ERR_RMA_SYNC,
                   "no epoch is open to rank %d's %s; call MPI_Win_lock, MPI_Win_lock_all, "
                   "MPI_Win_start or MPI_Win_fence first",
-                  rank, win->core.label));
+                  rank, ompi_osc_label(&win->core)));
 }
 
 /* Refuses a call that needs every epoch closed, unless only locks are held and `habit` is to pass. */
@@ -115,7 +115,7 @@ static int translate(MPI_Win win, MPI_Group group, struct ompi_osc_ranks *list)
         int rank = ompi_group_rank_of(win->core.comm->group, ompi_group_world_rank(group, i));
         if (rank == MPI_UNDEFINED)
             return ompi_fail(MPI_ERR_GROUP, "member %d of the group is not in the group of the %s", i,
-                             win->core.label);
+                             ompi_osc_label(&win->core));
         ranks[i] = rank;
     }
     list->count = group->size;
@@ -182,7 +182,7 @@ static OPAL_COLD int refuse_lock(MPI_Win win, int rank, int conflict_class)
 {
     if (rank != OMPI_OSC_ALL_RANKS && OPAL_OBSERVE(ompi_osc_peek(&win->core, rank)->access.lock))
         return ompi_fail(conflict_class, "rank %d's %s is locked already; call MPI_Win_unlock first", rank,
-                         win->core.label);
+                         ompi_osc_label(&win->core));
     const char *open = open_access_or_fence(win);
     if (open)
         return refuse(win, conflict_class, open);

@@ -134,16 +134,16 @@ static OPAL_COLD int refuse_range(MPI_Win win, const struct ompi_operation *oper
     if (win->core.flavor == MPI_WIN_FLAVOR_DYNAMIC)
         return ompi_fail(MPI_ERR_RMA_RANGE,
                          "address %#tx lies outside the memory that rank %d has attached to its %s",
-                         operation->disp, operation->rank, win->core.label);
+                         operation->disp, operation->rank, ompi_osc_label(&win->core));
     if (rma->low == rma->high)
         return ompi_fail(MPI_ERR_RMA_RANGE,
                          "%lld elements at displacement %td, in units of %" PRIu64
                          " bytes, lie outside rank %d's %" PRIu64 "-byte %s",
                          operation->target.count, operation->disp, target->view.disp_unit, operation->rank,
-                         target->size, win->core.label);
+                         target->size, ompi_osc_label(&win->core));
     return ompi_fail(
         MPI_ERR_RMA_RANGE, "bytes %" PRId64 "..%" PRId64 " lie outside rank %d's %" PRIu64 "-byte %s",
-        (int64_t)rma->low, (int64_t)rma->high - 1, operation->rank, target->size, win->core.label);
+        (int64_t)rma->low, (int64_t)rma->high - 1, operation->rank, target->size, ompi_osc_label(&win->core));
 }
 
 OPAL_INLINE int locate(MPI_Win win, const struct ompi_osc_peer *target,

@@ -33,7 +33,7 @@ static int query(MPI_Request base)
         win = NULL;
     int rc = ompi_fail(base->status.MPI_ERROR,
                        "the request's operation lay outside the memory that rank %d has attached to its %s",
-                       request->rank, win ? win->core.label : "window");
+                       request->rank, win ? ompi_osc_label(&win->core) : "window");
     if (win)
         ompi_fail_toward(win->errhandler, win);
     return rc;

@@ -38,13 +38,12 @@ MPI_Win ompi_win_f2c(MPI_Fint handle)
 int ompi_win_reject_rank(MPI_Win win, int rank)
 {
     return ompi_fail(MPI_ERR_RANK, "rank %d is not in the group of the %s, which has ranks 0..%d", rank,
-                     win->core.label, win->core.size - 1);
+                     ompi_osc_label(&win->core), win->core.size - 1);
 }
 
 void ompi_win_set_name(MPI_Win win, const char *name)
 {
     snprintf(win->name, sizeof win->name, "%s", name);
-    snprintf(win->core.label, sizeof win->core.label, *name ? "window \"%s\"" : "window%s", win->name);
 }
 
 int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *result)
@@ -66,8 +65,9 @@ int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *
                                          .bytes = request->bytes,
                                          .disp_unit = request->disp_unit,
                                          .name = win->name,
-                                         .label = "window"};
+                                         .made_at = opal_stack_here(ompi_call.return_address)};
     comm->window_name = win->name;
+    comm->window_made_at = win->core.made_at;
     ompi_hints_read(&win->core.hints, error ? MPI_INFO_NULL : request->info);
     rc = ompi_osc_create(&win->core, error);
     if (rc != MPI_SUCCESS) {

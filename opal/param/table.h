@@ -15,7 +15,9 @@ BOOL(mpi_stack_traces, false, "Print a backtrace when mpirun asks for one (mpiru
 BOOL(osc_lenient, false, "Let the epoch mistakes pass that Open MPI does, with one warning for each kind")
 BOOL(osc_check, false, "Report races, false assertions and what is left open (mpirun --check)")
 STRING(osc_check_json, "", "Check, and write the findings to this file too (mpirun --check-json)")
-STRING(osc_profile, "", "Write a profile of the windows to this file, as a page (mpirun --profile)")
+STRING(osc_check_suppressions, "", "A file of findings that the checker leaves out (mpirun --suppressions)")
+STRING(osc_check_write_suppressions, "", "Check, and write such a file (mpirun --write-suppressions)")
+STRING(osc_profile, "", "Write a profile of the job to this file, as a page (mpirun --profile)")
 STRING(osc_profile_json, "", "Write that profile to this file as JSON (mpirun --profile FILE.json)")
 BOOL(osc_sm_share_pages, false, "Let peers map the pages of windows made on the program's own memory")
 STRING(plm_engine, "",

@@ -12,6 +12,7 @@
 #define AWAKE_NS 1000000
 
 bool opal_helper_is_polling;
+void (*opal_wait_observer)(void);
 static struct opal_poller *pollers;
 
 void opal_poller_add(struct opal_poller *poller)
@@ -151,6 +152,8 @@ void opal_wait_step(struct opal_waiter *waiter)
     if (!waiter->started) {
         waiter->started = true;
         count_attending(1);
+        if (OPAL_UNLIKELY(opal_wait_observer))
+            opal_wait_observer();
     }
     if (drive(true)) {
         waiter->idle_polls = 0;

@@ -40,6 +40,8 @@ struct opal_waiter {
     bool started, armed, slept;
     bool drowsy; /* has spun long enough: sleeps again at once after a wake-up that brought no work */
 };
+/* If set, is called as each wait begins. */
+extern OPAL_HIDDEN void (*opal_wait_observer)(void);
 void opal_wait_step(struct opal_waiter *waiter);
 void opal_wait_end(struct opal_waiter *waiter);
 

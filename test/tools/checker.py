@@ -14,6 +14,10 @@ KINDS = {
     "assertion": ["noput", "noprecede", "nosucceed", "nocheck", "same_size"],
     "left-open": ["open"],
 }
+ON_ANY_COMPONENT = {
+    "datatype": ["converted", "field"],
+    "collective": [f"coll-{what}" for what in ("call", "root", "op", "size", "block", "type")] + ["extra"],
+}
 MPIRUN = ("mpirun", "--bind-to", "none")
 
 
@@ -72,6 +76,61 @@ def test_a_finding_says_who_what_and_where():
     (finding,), text = findings_of(program, "alone")
     assert finding["count"] == 5
     assert text.count("to mend it") == 1
+
+
+def test_mismatched_datatypes_and_collectives():
+    program = build("misbehave.c", "-g")
+    for kind, mistakes in ON_ANY_COMPONENT.items():
+        for mistake in mistakes:
+            expect(program, kind, mistake)
+    for mistake, types in [("field", {"MPI_FLOAT", "MPI_INT"}), ("types", {"MPI_FLOAT", "MPI_INT"})]:
+        (finding,), text = findings_of(program, mistake)
+        assert {call["datatype"] for call in finding["calls"]} == types and " as MPI_FLOAT\n" in text
+    assert "not portable" in run(*MPIRUN, "--check", "-n", 3, program, "raw").stderr
+
+
+def test_collectives_of_every_kind_are_clean_but_for_a_planted_truncation():
+    for name in ("collectives_move_blocks", "reductions_keep_rank_order", "neighbors_exchange_blocks"):
+        program = build(ROOT / f"test/mpi/{name}.c", "-D_GNU_SOURCE", f"-I{ROOT}/test/harness")
+        run(*MPIRUN, "--check-json", "found.json", "-n", 3, program, status=66 if "move" in name else 0)
+        findings = json.loads(Path("found.json").read_text())["findings"]
+        assert [finding["calls"][0]["call"] for finding in findings] == ["MPI_Alltoall"] * ("move" in name)
+
+
+def test_a_finding_has_its_callers():
+    (finding,), text = findings_of(build("misbehave.c", "-g"), "message")
+    for call in finding["calls"]:
+        assert [place.split(" in ")[1] for place in call["stack"]] == ["across_origins", "main"]
+        assert f"\n      by {call['stack'][1]}\n" in text
+
+
+def test_suppressions_are_written_and_read():
+    job = ("-n", 3, build("misbehave.c", "-g"))
+    rules = Path("rules")
+    for mistake in ("message", "open"):
+        run(*MPIRUN, "--write-suppressions", rules, *job, mistake, status=66)
+        assert not run(*MPIRUN, "--suppressions", rules, *job, mistake).stderr
+        run(*MPIRUN, "--suppressions", rules, *job, "shared", status=66)
+    run(*MPIRUN, "--suppressions", rules, "--write-suppressions", rules, *job, "shared", status=66)
+    for mistake in ("open", "shared"):
+        run(*MPIRUN, "--suppressions", rules, *job, mistake)
+    for text, status in [
+        ("\ufeff# mine\r\n\r\n\t race\tfunction  across_*  # why\r\n", 0),
+        ("* library misbehave", 0),
+        ("race function main\n", 0),
+        ("buffer function across_origins\nrace library libother.so\n", 66),
+    ]:
+        rules.write_text(text)
+        run(*MPIRUN, "--suppressions", rules, *job, "message", status=status)
+    for text, saying in [
+        ("\nraces function f", "rules:2: the kind must be"),
+        ("race f", "rules:1: after the kind"),
+        ("race function " + "f" * 5000, "rules:1: expected a line"),
+        ("race function f\n" * 10001, "at most 10,000"),
+    ]:
+        rules.write_text(text)
+        refused(*MPIRUN, "--suppressions", rules, *job, "message", saying=saying)
+    refused(*MPIRUN, "--suppressions", "missing", *job, saying="cannot read the suppressions missing")
 
 
 def test_without_debug_information_it_names_the_function():

@@ -7,11 +7,11 @@ import re
 from pathlib import Path
 
 from configurations import CONFIGURATIONS, ON_ONE_HOST
-from tool import build, move_to_two_hosts, refused, require, run
+from tool import PROGRAMS, build, move_to_two_hosts, refused, require, run
 
 # Runs after the page's own script, and leaves what it finds in the document.
 PROBE = """<script>
-const canvas = document.querySelector("canvas"), found = {};
+const canvas = document.querySelector(".window canvas"), found = {};
 function look(origin, target) {
     const x = LEFT + PLOT * (target + 0.3) / profile.ranks, y = TOP + PLOT * (origin + 0.3) / profile.ranks;
     const box = canvas.getBoundingClientRect(), zoom = 2 * box.width / canvas.width;
@@ -35,10 +35,19 @@ document.body.append(Object.assign(document.createElement("output"), {textConten
 </script>"""
 
 
-def profile(ranks, kind, *options, env=None):
-    program = Path("traffic").resolve() if Path("traffic").exists() else build("traffic.c")
+def whole_profile(ranks, kind, *options, env=None):
+    program = Path("traffic").resolve() if Path("traffic").exists() else build("traffic.c", "-g")
     run("mpirun", "-n", ranks, "--profile", "p.json", *options, program, kind, env=env)
-    return json.loads(Path("p.json").read_text())["windows"]
+    return json.loads(Path("p.json").read_text())
+
+
+def profile(*arguments, **options):
+    return whole_profile(*arguments, **options)["windows"]
+
+
+def place(mark):
+    lines = (PROGRAMS / "traffic.c").read_text().splitlines()
+    return next(f"traffic.c:{number}" for number, line in enumerate(lines, 1) if line.endswith(f"// {mark}"))
 
 
 def topics(window):
@@ -108,6 +117,32 @@ def test_advice_goes_away_when_it_is_followed():
     assert "hot target" in topics(*profile(4, "alloc_mem"))
 
 
+def test_the_whole_run_is_accounted_for_by_rank_and_line():
+    found = whole_profile(2, "uneven")
+    waiter, sleeper = found["time"]
+    assert waiter["collectives"] > waiter["computing"] and sleeper["computing"] > sleeper["collectives"]
+    assert {"messages", "files"} <= waiter.keys()
+    first = found["sites"][0]
+    assert (first["call"], first["location"], first["function"]) == ("MPI_Bcast", place("bcast"), "uneven")
+    assert (first["calls"], first["most_rank"]) == (4002, 0)
+    (barrier,) = [site for site in found["sites"] if site["location"] == place("barrier")]
+    assert [stack["calls"] for stack in barrier["stacks"]] == [2, 2]
+    assert all(stack["places"][1].endswith(" in uneven") for stack in barrier["stacks"])
+    assert found["advice"][0]["text"].startswith("Rank 1 computed for")
+
+
+def test_advice_is_ranked_and_the_trivial_is_dropped():
+    savings = [advice["saves_ns"] for advice in whole_profile(2, "heap")["advice"]]
+    assert len(savings) > 1 and savings == sorted(savings, reverse=True)
+    found = whole_profile(4, "mostly_idle")
+    assert all(advice["saves_ns"] >= found["ns"] // 100 for advice in found["advice"])
+
+
+def test_unnamed_windows_are_grouped_by_where_they_were_made():
+    found = {window["made_at"]: window["windows"] for window in profile(2, "unnamed")}
+    assert found == {place("allocate"): 40, place("dynamic"): 40}
+
+
 def test_ranks_are_those_of_the_world():
     found = {w["name"]: [(row["rank"], row["targets"]) for row in w["ranks"]] for w in profile(4, "halves")}
     assert found == {
@@ -152,9 +187,17 @@ def test_the_page_shows_256_ranks_and_names_stay_text():
     assert Path("p.json").read_text() in Path("p.html").read_text()
     found = in_browser("p.html")
     assert name in found["text"] and found["images"] == 0
-    for expected in ("256 ranks", "component sm", "loads and stores", "MPI_Win_fence", "compare_and_swap"):
+    for expected in (
+        "256 ranks",
+        "component sm",
+        "loads and stores",
+        "MPI_Win_fence",
+        "compare_and_swap",
+        "computing",
+        "The costliest calls",
+    ):
         assert expected in found["text"], expected
-    assert found["height"] < 1100 and not found["overflows"]
+    assert found["height"] < 1900 and not found["overflows"]
     one, four, reads, none = found["cells"]
     assert one["says"] == "rank 0 to rank 1: 1 operation, 8 B"
     assert four["says"] == "rank 3 to rank 4: 4 operations, 32 B"

@@ -11,8 +11,10 @@
 #pragma once
 
 #include "ompi/communicator/communicator.h"
+#include "ompi/errhandler/errhandler.h"
 #include "ompi/mca/osc/lock_word.h"
 #include "ompi/mca/osc/stripes.h"
+#include "opal/base/stack.h"
 
 #define OMPI_OSC_ALL_RANKS (-1)
 
@@ -104,8 +106,13 @@ struct ompi_osc_window {
     struct ompi_osc_hints hints;
     const char *component;
     const char *name;
-    char label[MPI_MAX_OBJECT_NAME + 16]; /* for messages: `window`, or `window "name"` */
+    struct opal_stack *made_at;
 };
+
+OPAL_INLINE const char *ompi_osc_label(const struct ompi_osc_window *window)
+{
+    return ompi_window_label(window->name, *window->name ? "" : opal_stack_location(window->made_at));
+}
 
 /* May be the stranger. */
 OPAL_INLINE struct ompi_osc_peer *ompi_osc_peek(const struct ompi_osc_window *window, int rank)

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/mca/osc/check/collectives.h"
+#include "ompi/mca/osc/monitoring/calls.h"
 #include "ompi/mpi/abi/abi.h"
 #include "ompi/runtime/runtime.h"
 #include "opal/wait/guard.h"
@@ -40,6 +42,17 @@ OPAL_INLINE void ompi_call_begin_anytime(const char *name, void *return_address)
     opal_guard_enter();
     ompi_call.name = name;
     ompi_call.return_address = return_address;
+    if (OPAL_UNLIKELY(osc_monitoring_is_running))
+        osc_monitoring_begin_call();
+}
+
+/* `table` names the call's API table. */
+OPAL_INLINE int ompi_call_succeed(const char *table)
+{
+    if (OPAL_UNLIKELY(osc_monitoring_is_running))
+        osc_monitoring_end_call(table);
+    opal_guard_leave();
+    return MPI_SUCCESS;
 }
 
 OPAL_INLINE void ompi_call_begin(const char *name, void *return_address)

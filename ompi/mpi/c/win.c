@@ -126,7 +126,8 @@ static int check_dynamic(MPI_Win win)
 {
     if (win->core.flavor == MPI_WIN_FLAVOR_DYNAMIC)
         return MPI_SUCCESS;
-    return ompi_fail(MPI_ERR_RMA_FLAVOR, "the %s does not come from MPI_Win_create_dynamic", win->core.label);
+    return ompi_fail(MPI_ERR_RMA_FLAVOR, "the %s does not come from MPI_Win_create_dynamic",
+                     ompi_osc_label(&win->core));
 }
 
 static int api_win_attach(MPI_Win win, void *base, MPI_Aint size)

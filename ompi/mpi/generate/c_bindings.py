@@ -1,10 +1,13 @@
 """The C prototypes, and the entry points that wrap the hand-written bodies."""
 
+import re
+
 import c_checks
 import kinds
 from table import Call, Parameter
 
 NOTICE = "/* Generated from the tables in ompi/mpi/api; do not edit. */\n"
+COMPARED = re.compile("root|op|count|datatype|(send|recv)(buf|counts?|types?)")
 HEADER_OF_CHECK = {
     "ompi_comm_check": "ompi/communicator/communicator.h",
     "ompi_datatype_check": "ompi/datatype/datatype.h",
@@ -72,6 +75,24 @@ def invocation(call: Call, path: str) -> str:
     return f"ompi_win_operate{suffix}(win, (struct ompi_operation[]){{{operation}}}{rest})"
 
 
+def announcement(call: Call) -> list[str]:
+    """Tells the checker of a collective, or of a call in which a whole communicator makes an object."""
+    owner = c_checks.owner(call)
+    makes = any(p.direction == "out" and p.kind_name in ("comm", "win", "file") for p in call.parameters)
+    together = "collective" in call.flags or (makes and call.name != "Comm_create_group")
+    if not (together and owner and owner.kind_name == "comm"):
+        return []
+    fields = [f'.body = "{call.body}"', f".comm = {owner.name}"]
+    for p in call.parameters:
+        if "collective" in call.flags and COMPARED.fullmatch(p.name):
+            wide = "false" if element_type(call, p) == "int" else "true"
+            fields.append(
+                f".{p.name} = " + (f"{{{p.name}, {wide}}}" if p.name.endswith("counts") else p.name)
+            )
+    tell = f"osc_check_collective(&(struct osc_check_collective){{{', '.join(fields)}}});"
+    return [f"if (OPAL_UNLIKELY(osc_check_is_running) && rc_ == MPI_SUCCESS) {tell}"]
+
+
 def checked_body(call: Call) -> list[str]:
     name = f'"MPI_{call.name}"'
     begin = "ompi_call_begin_anytime" if "anytime" in call.flags else "ompi_call_begin"
@@ -87,6 +108,7 @@ def checked_body(call: Call) -> list[str]:
     for p in narrowed(call):
         start = f"{p.name} ? *{p.name} : 0" if p.direction == "inout" else "0"
         lines.append(f"{p.kind.wide_type} wide_{p.name} = {start};")
+    lines += announcement(call)
     lines.append(f"if (OPAL_LIKELY(rc_ == MPI_SUCCESS)) rc_ = {invocation(call, 'api')};")
     if form := next((form for form in ("nonblocking", "persistent") if form in call.flags), None):
         lines.append(f"if (rc_ == MPI_SUCCESS) ompi_coll_make_{form}(*request);")
@@ -97,7 +119,7 @@ def checked_body(call: Call) -> list[str]:
     for p in narrowed(call):
         value = f"ompi_narrow(wide_{p.name})" if p.kind.c_type == "int" else f"wide_{p.name}"
         lines.append(f"if ({p.name}) *{p.name} = {value};")
-    return [*lines, "opal_guard_leave();", "return MPI_SUCCESS;"]
+    return [*lines, f'return ompi_call_succeed("{call.table}");']
 
 
 def refusal(call: Call) -> list[str]:

@@ -63,6 +63,7 @@ class Call:
     returns: str | None  # None for an error code
     flags: dict[str, str]
     body: str
+    table: str = ""
 
     @property
     def wide(self) -> bool:
@@ -132,7 +133,7 @@ def read(path: Path) -> list[Call]:
     for entry in re.split(r"\n(?=\S)", text):
         try:
             if entry.strip():
-                calls += forms_of(parse_call(entry.strip()))
+                calls += forms_of(replace(parse_call(entry.strip()), table=path.stem))
         except TableError as error:
             raise TableError(f"{path}: {entry.strip().partition('(')[0]}: {error}") from None
     return with_twins(calls)

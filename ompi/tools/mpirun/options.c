@@ -53,6 +53,8 @@ enum action {
     NO_OVERSUBSCRIBE,
     CHECK,
     CHECK_JSON,
+    SUPPRESSIONS,
+    WRITE_SUPPRESSIONS,
     PROFILE,
     IMPLIED,
     VERSION,
@@ -102,7 +104,9 @@ static const struct option {
     {"get-stack-traces", "", STACK_TRACES, "at the timeout, print each rank's backtrace"},
     {"check", "", CHECK, "report races, false assertions and what is left open"},
     {"check-json", "FILE", CHECK_JSON, "check, and write the findings to FILE too"},
-    {"profile", "FILE", PROFILE, "write a profile of the windows: FILE.html or FILE.json"},
+    {"suppressions", "FILE", SUPPRESSIONS, "check, but leave out the findings that FILE describes"},
+    {"write-suppressions", "FILE", WRITE_SUPPRESSIONS, "check, and write such a file for what is found"},
+    {"profile", "FILE", PROFILE, "write where the time went: FILE.html or FILE.json"},
     {"nooversubscribe", "", NO_OVERSUBSCRIBE, "refuse more ranks than processors"},
     {"oversubscribe", "", IMPLIED, "allow more ranks than processors (the default)"},
     {"allow-run-as-root", "", IMPLIED, "allow root (the default)"},
@@ -276,6 +280,15 @@ static void set_output_file(const char *parameter, const char *path)
     set_parameter(parameter, absolute);
 }
 
+static void set_suppressions(const char *path)
+{
+    char absolute[PATH_MAX];
+    if (!realpath(path, absolute))
+        refuse("cannot read the suppressions %.200s: %s", path, strerror(errno));
+    set_parameter("osc_check_suppressions", absolute);
+    set_parameter("osc_check", "1");
+}
+
 static void apply(struct options *options, enum action action, const char *flag, const char *operands[2])
 {
     struct program *program = &options->programs[options->program_count - 1];
@@ -392,6 +405,12 @@ static void apply(struct options *options, enum action action, const char *flag,
         break;
     case CHECK_JSON:
         set_output_file("osc_check_json", operands[0]);
+        break;
+    case SUPPRESSIONS:
+        set_suppressions(operands[0]);
+        break;
+    case WRITE_SUPPRESSIONS:
+        set_output_file("osc_check_write_suppressions", operands[0]);
         break;
     case PROFILE:
         set_output_file(fnmatch("*.json", operands[0], FNM_CASEFOLD) == 0 ? "osc_profile_json"

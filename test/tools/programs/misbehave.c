@@ -97,6 +97,46 @@ static void in_one_exposure(void)
     }
 }
 
+static void with_two_types(void)
+{
+    MPI_Datatype pair;
+    MPI_Type_create_struct(2, (int[]){1, 1}, (MPI_Aint[]){0, 4}, (MPI_Datatype[]){MPI_INT, mended ? MPI_INT : MPI_FLOAT}, &pair);
+    MPI_Type_commit(&pair);
+    MPI_Win_fence(0, win);
+    if (rank == 0 && IS("converted"))
+        MPI_Put(values, 2, MPI_INT, 1, 0, 1, mended ? MPI_2INT : MPI_DOUBLE, win); // converted
+    if (rank == 0 && IS("field"))
+        MPI_Get(values, 2, pair, 1, 0, 4, MPI_INT, win); // field
+    if (rank == 0 && IS("raw"))
+        MPI_Get(values, 4, MPI_BYTE, 1, 0, 1, MPI_INT, win);
+    MPI_Win_fence(0, win);
+    MPI_Type_free(&pair);
+}
+
+static void in_collectives(void)
+{
+    bool odd = rank == 1 && !mended;
+    int all[8];
+    MPI_Request request;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    if (IS("coll-call") && odd)
+        MPI_Bcast(&one, 1, MPI_INT, 1, MPI_COMM_WORLD); // coll-call
+    else if (IS("coll-call"))
+        MPI_Allreduce(&one, all, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD); // coll-call
+    if (IS("coll-root"))
+        MPI_Bcast(&one, 1, MPI_INT, odd, MPI_COMM_WORLD); // coll-root
+    if (IS("coll-op")) {
+        MPI_Iallreduce(&one, all, 1, MPI_INT, odd ? MPI_MAX : MPI_SUM, MPI_COMM_WORLD, &request); // coll-op
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    if (IS("coll-size"))
+        MPI_Gather(values, odd ? 1 : 2, MPI_INT, all, 2, MPI_INT, 0, MPI_COMM_WORLD); // coll-size
+    if (IS("coll-block"))
+        MPI_Gatherv(values, odd ? 0 : rank, MPI_INT, all, (int[]){0, 1, 2}, (int[]){0, 0, 1}, MPI_INT, 2, MPI_COMM_WORLD); // coll-block
+    if (IS("coll-type"))
+        MPI_Allreduce(&one, all, 1, odd ? MPI_FLOAT : MPI_INT, MPI_SUM, MPI_COMM_WORLD); // coll-type
+}
+
 /* Only mpicc --check sees these. */
 static void with_loads_and_stores(void)
 {
@@ -154,6 +194,10 @@ int main(int argc, char **argv)
         in_one_exposure();
     else if (IS("load") || IS("store"))
         with_loads_and_stores();
+    else if (IS("converted") || IS("field") || IS("raw"))
+        with_two_types();
+    else if (strncmp(mistake, "coll-", 5) == 0)
+        in_collectives();
     else if (IS("openmp"))
         in_openmp();
     else
@@ -166,6 +210,8 @@ int main(int argc, char **argv)
     } else {
         MPI_Win_free(&win);
     }
+    if (IS("extra") && rank == 0 && !mended)
+        MPI_Bcast(&one, 1, MPI_INT, 0, MPI_COMM_WORLD); // extra
     MPI_Finalize();
     return 0;
 }

@@ -33,7 +33,7 @@ static void on_fault(int number)
 static void put_at(MPI_Aint place, MPI_Win win)
 {
     static double value;
-    MPI_Put(&value, 1, MPI_DOUBLE, 0, place, 1, MPI_DOUBLE, win); // range
+    MPI_Put(&value, 1, MPI_DOUBLE, is("race"), place, 1, MPI_DOUBLE, win); // range
 }
 
 int main(int argc, char **argv)
@@ -54,6 +54,10 @@ int main(int argc, char **argv)
         descend("");
     if (rank == 1 && is("range"))
         put_at(8, win); // range-caller
+    if (is("race")) {
+        put_at(0, win);
+        MPI_Win_fence(0, win);
+    }
     if (rank == 1 && is("string")) {
         char text[MPI_MAX_ERROR_STRING];
         MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
@@ -63,7 +67,7 @@ int main(int argc, char **argv)
     }
     while (rank == 1 && is("busy"))
         sleep(1); // busy
-    if (rank == 1 && is("hang"))
+    if (rank == 1 && (is("hang") || is("race")))
         MPI_Barrier(MPI_COMM_WORLD); // barrier
     MPI_Win_fence(0, win);           // fence
     MPI_Win_free(&win);

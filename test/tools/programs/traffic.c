@@ -15,7 +15,7 @@ static MPI_Win allocate(MPI_Comm comm, const char *called)
 {
     MPI_Win win;
     long *base;
-    MPI_Win_allocate(sizeof words, sizeof(long), MPI_INFO_NULL, comm, &base, &win);
+    MPI_Win_allocate(sizeof words, sizeof(long), MPI_INFO_NULL, comm, &base, &win); // allocate
     MPI_Win_set_name(win, called);
     return win;
 }
@@ -120,6 +120,53 @@ static void many(void)
     MPI_Win_free(&kept);
 }
 
+static void wait_for_all(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD); // barrier
+}
+
+/* After many brief calls from one line, a long one. */
+static void uneven(void)
+{
+    for (int i = 0; i <= MANY; i++) {
+        MPI_Comm comm = i < MANY ? MPI_COMM_SELF : MPI_COMM_WORLD;
+        if (i == MANY && rank == 1)
+            usleep(PAUSE_US);
+        MPI_Bcast(words, 1, MPI_LONG, i == MANY, comm); // bcast
+    }
+    if (rank == 0)
+        MPI_Send(words, 1, MPI_LONG, 1, 0, MPI_COMM_WORLD);
+    else
+        MPI_Recv(words, 1, MPI_LONG, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    wait_for_all();
+    wait_for_all();
+    MPI_File file;
+    MPI_File_open(MPI_COMM_WORLD, "scratch", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_close(&file);
+}
+
+/* Small puts, lost in a long run. */
+static void mostly_idle(void)
+{
+    MPI_Win win = allocate(MPI_COMM_WORLD, name);
+    MPI_Win_lock_all(0, win);
+    for (int i = 0; i < MANY / 4; i++)
+        put(1, 0, win);
+    MPI_Win_unlock_all(win);
+    usleep(5 * PAUSE_US);
+    MPI_Win_free(&win);
+}
+
+static void unnamed(void)
+{
+    for (int i = 0; i < 40; i++) {
+        MPI_Win win = allocate(MPI_COMM_WORLD, "");
+        MPI_Win_free(&win);
+        MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win); // dynamic
+        MPI_Win_free(&win);
+    }
+}
+
 static void nothing(void)
 {
 }
@@ -133,8 +180,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } kinds[] = {KIND(ring),      KIND(late),   KIND(held), KIND(heap),
-                 KIND(alloc_mem), KIND(halves), KIND(many), KIND(nothing)};
+    } kinds[] = {KIND(ring), KIND(late),    KIND(held),   KIND(heap),        KIND(alloc_mem), KIND(halves),
+                 KIND(many), KIND(nothing), KIND(uneven), KIND(mostly_idle), KIND(unnamed)};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);

@@ -30,11 +30,11 @@ static void name_cause(void *address)
     const struct osc_peer *origin = osc_served_peer;
     if (origin && exposes(origin->module, (uintptr_t)address))
         opal_fatal("rank %d accesses %p in this rank's %s, but " GONE, osc_world_rank_of(origin), address,
-                   origin->module->window->label, release_call(origin->module));
+                   ompi_osc_label(origin->module->window), release_call(origin->module));
     for (const struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
         if ((module->regions || module->window->base) && exposes(module, (uintptr_t)address)) {
             fprintf(stderr, "rank %d: something accesses %p in this rank's %s, but " GONE "\n", opal_job.rank,
-                    address, module->window->label, release_call(module));
+                    address, ompi_osc_label(module->window), release_call(module));
             return;
         }
 }

@@ -28,6 +28,8 @@ void ompi_osc_start(bool threaded)
 {
     if (checking)
         osc_check_start(threaded);
+    if (profiling)
+        osc_monitoring_start();
 }
 
 /* Peers may still need a lock that the program never released, and none may be left answering us. */
@@ -43,10 +45,10 @@ static void end_open_epochs(void)
 void ompi_osc_stop(void)
 {
     end_open_epochs();
-    if (checking)
-        osc_check_finalize();
     if (profiling)
         osc_monitoring_finalize();
+    if (checking)
+        osc_check_finalize();
 }
 
 void ompi_osc_abort(void)

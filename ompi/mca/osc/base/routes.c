@@ -49,7 +49,7 @@ int osc_take_refusal(struct osc_peer *peer, int rc)
     return rc
                ?: ompi_fail(MPI_ERR_RMA_RANGE,
                             "an earlier operation lay outside the memory that rank %d has attached to its %s",
-                            peer->core.rank, peer->module->window->label);
+                            peer->core.rank, ompi_osc_label(peer->module->window));
 }
 
 struct ticket {

@@ -2,6 +2,7 @@
 #include "ompi/mca/osc/check/check.h"
 
 #include "ompi/coll/coll.h"
+#include "ompi/mca/osc/check/collectives.h"
 #include "ompi/mca/osc/check/window.h"
 #include "ompi/p2p/transfer.h"
 #include "opal/base/fatal.h"
@@ -10,11 +11,12 @@
 #define STRANDS_PER_THREADED_RANK 12
 #define EXIT_WITH_FINDINGS 66
 
-static bool running;
+bool osc_check_is_running;
 
 bool osc_check_init(void)
 {
-    bool enabled = opal_param.osc_check || *opal_param.osc_check_json || check_instrumented;
+    bool enabled = opal_param.osc_check || *opal_param.osc_check_json ||
+                   *opal_param.osc_check_write_suppressions || check_instrumented;
     check_exchange_init(enabled);
     return enabled;
 }
@@ -27,21 +29,22 @@ void osc_check_start(bool threaded)
                         &(struct ompi_reduction){MPI_IN_PLACE, ompi_buffer_of(&strands, 1, MPI_INT), MPI_MAX},
                         NULL);
     check_clocks_init(strands);
+    check_read_suppressions();
     check_observe_messages();
     ompi_coll_barrier(MPI_COMM_WORLD);
     check_watch_accesses(true);
-    running = true;
+    osc_check_is_running = true;
 }
 
 void osc_check_mention(const char *deed, const char *advice)
 {
-    if (running)
-        check_report_call(CHECK_NOT_PORTABLE, "", NULL, deed, advice);
+    if (osc_check_is_running)
+        check_report_call(CHECK_NOT_PORTABLE, NULL, NULL, deed, advice);
 }
 
 static void report_open_window(struct check_window *checked)
 {
-    const char *name = checked->window->name;
+    const struct check_window_name *name = checked->name;
     check_report_call(CHECK_LEFT_OPEN, name, checked->made_at, "made a window that was never freed",
                       "call MPI_Win_free");
     if (checked->epoch_at)
@@ -61,19 +64,20 @@ void osc_check_finalize(void)
     check_submit_accesses();
     check_watch_accesses(false);
     check_hear_all(MPI_COMM_WORLD);
+    check_report_unmatched_claims();
     check_report_open_requests();
     for (int id = 0; id < check_windows.capacity; id++)
         if (check_windows.objects[id])
             report_open_window(check_windows.objects[id]);
     ompi_p2p_observer = NULL;
-    running = false;
+    osc_check_is_running = false;
     if (check_publish_findings(true))
         opal_fail_at_exit(EXIT_WITH_FINDINGS);
 }
 
 void osc_check_abort(void)
 {
-    if (running)
+    if (osc_check_is_running)
         check_publish_findings(false);
-    running = false;
+    osc_check_is_running = false;
 }

@@ -1,4 +1,4 @@
-/* The checker: a layer that finds conflicting accesses, false assertions and what is left open.
+/* The checker: a layer that finds conflicting accesses, false assertions, mismatches and what is left open.
  *
  * Vector clocks (clock.h) say what is ordered. They travel with messages (exchange.c), and through a
  * shadow window beside each window (shadow.c) for locks, posts and atomics. When an operation completes,

@@ -1,6 +1,6 @@
 #include "ompi/mca/osc/check/conflicts.h"
 
-#include "ompi/datatype/kind.h"
+#include "ompi/datatype/datatype.h"
 #include "ompi/mca/osc/check/findings.h"
 #include "opal/pm/pm.h"
 
@@ -78,6 +78,12 @@ static const char *advice_for(const struct check_access *a, const struct check_a
            "take exclusive locks, or use accumulates for both";
 }
 
+static struct check_party party_of(const struct check_access *access, bool with_type)
+{
+    return (struct check_party){check_rank_of_strand(access->began.strand), access->site, deeds[access->role],
+                                with_type ? ompi_datatype_f2c(access->type) : NULL};
+}
+
 bool check_judge(struct check_access *earlier, const struct check_access *later)
 {
     bool atomic = is_atomic(earlier) && is_atomic(later), alike = atomic && earlier->kind == later->kind;
@@ -86,7 +92,7 @@ bool check_judge(struct check_access *earlier, const struct check_access *later)
         (earlier->operation && earlier->operation == later->operation) || precedes(earlier, later) ||
         precedes(later, earlier))
         return false;
-    struct check_finding finding = {.owner = opal_job.rank, .window = "", .is_address = true};
+    struct check_finding finding = {.owner = opal_job.rank, .is_address = true};
     if (!overlap(&earlier->shape, &later->shape, alike ? ompi_kind_size[earlier->kind] : 0, &finding))
         return false;
 
@@ -95,16 +101,13 @@ bool check_judge(struct check_access *earlier, const struct check_access *later)
     finding.advice = advice_for(earlier, later, finding.kind);
     const struct check_window_name *window =
         is_at_target(later) || !earlier->window ? later->window : earlier->window;
-    if (window)
-        finding.window = window->live_name ? window->live_name : window->name;
+    finding.window = window;
     if (window && at_target && !window->dynamic) {
         finding.first -= window->base;
         finding.is_address = false;
     }
-    finding.parties[0] = (struct check_party){check_rank_of_strand(earlier->began.strand), earlier->site,
-                                              deeds[earlier->role]};
-    finding.parties[1] =
-        (struct check_party){check_rank_of_strand(later->began.strand), later->site, deeds[later->role]};
+    finding.parties[0] = party_of(earlier, atomic);
+    finding.parties[1] = party_of(later, atomic);
     check_report(&finding);
     earlier->reported = true;
     return true;

@@ -1,4 +1,5 @@
-/* What the checker sends: a clock just ahead of every message, and descriptions of completed accesses. */
+/* What the checker sends: a clock just ahead of every message, descriptions of completed accesses and of
+ * collective calls, and findings. */
 #include "ompi/coll/coll.h"
 #include "ompi/mca/osc/check/window.h"
 #include "ompi/p2p/transfer.h"
@@ -15,17 +16,21 @@
 #define MAX_BACKLOG_BYTES (8 << 20)
 
 /* A stream of items runs from each rank to each other, cut into messages anywhere. */
-enum item_type { GREETING, SITE, CLOCK, ACCESS, MESSAGE_CLOCK, REPLY_CLOCK };
+enum item_type { GREETING, SITE, CLOCK, ACCESS, MESSAGE_CLOCK, REPLY_CLOCK, CLAIM, RECORD };
 
 struct item {
     uint32_t type, bytes; /* `bytes` follow, a multiple of 8 */
 };
 
 struct site_item {
-    uint64_t offset;
     uint32_t id;
-    char call[36];
-    char file[];
+    char call[44];
+    char frames[];
+};
+
+struct claim_item {
+    struct check_claim claim;
+    uint64_t site;
 };
 
 /* Its clock is the last CLOCK item. */
@@ -34,7 +39,7 @@ struct access_item {
     struct check_end ended;
     uint64_t tick;
     uint32_t strand, site, window;
-    uint8_t role, kind;
+    uint8_t role, kind, type;
 };
 
 struct note {
@@ -90,6 +95,33 @@ static size_t clock_bytes(void)
     return check_clock_width * sizeof(uint64_t);
 }
 
+static void introduce(int rank, struct check_site *site)
+{
+    struct opal_handles *sent = &correspondents[rank].sites_sent;
+    if (opal_handles_get(sent, (int)site->id))
+        return;
+    opal_handles_set(sent, (int)site->id, site);
+    size_t bytes = strlen(site->stack->frames) + 1;
+    struct site_item *item = add_item(rank, SITE, sizeof *item + bytes);
+    item->id = site->id;
+    memcpy(item->call, site->call, sizeof site->call);
+    memcpy(item->frames, site->stack->frames, bytes);
+}
+
+void check_send_claim(int rank, const struct check_claim *claim, struct check_site *site)
+{
+    introduce(rank, site);
+    *(struct claim_item *)add_item(rank, CLAIM, sizeof(struct claim_item)) =
+        (struct claim_item){*claim, site->id};
+    send_items(rank);
+}
+
+void check_send_record(const struct check_record *record)
+{
+    memcpy(add_item(0, RECORD, sizeof *record), record, sizeof *record);
+    send_items(0);
+}
+
 void check_tell(const struct check_window *checked, int window_rank, const struct check_access *access)
 {
     int rank = check_world_rank(checked, window_rank);
@@ -104,14 +136,7 @@ void check_tell(const struct check_window *checked, int window_rank, const struc
     if (opal_endpoint_of(rank)->backlog_bytes > MAX_BACKLOG_BYTES)
         return;
     struct check_site *site = access->site;
-    if (!opal_handles_get(&to->sites_sent, (int)site->id)) {
-        opal_handles_set(&to->sites_sent, (int)site->id, site);
-        struct site_item *item = add_item(rank, SITE, sizeof *item + strlen(site->file) + 1);
-        item->offset = site->offset;
-        item->id = site->id;
-        memcpy(item->call, site->call, sizeof site->call);
-        memcpy(item->file, site->file, strlen(site->file));
-    }
+    introduce(rank, site);
     if (to->clock_sent != access->began.clock) {
         check_clock_drop(to->clock_sent);
         to->clock_sent = access->began.clock;
@@ -121,7 +146,7 @@ void check_tell(const struct check_window *checked, int window_rank, const struc
     *(struct access_item *)add_item(rank, ACCESS, sizeof(struct access_item)) =
         (struct access_item){access->shape,        access->ended, access->began.tick,
                              access->began.strand, site->id,      checked->peers[window_rank].id,
-                             access->role,         access->kind};
+                             access->role,         access->kind,  access->type};
     if (to->outgoing.used >= BATCH_BYTES - sizeof(struct access_item))
         send_items(rank);
 }
@@ -138,6 +163,7 @@ static bool hear_access(struct correspondent *from, const struct access_item *it
     check_history_add(&(struct check_access){.shape = item->shape,
                                              .role = item->role,
                                              .kind = item->kind,
+                                             .type = item->type,
                                              .began = {from->clock_heard, item->tick, item->strand},
                                              .ended = item->ended,
                                              .site = site,
@@ -148,11 +174,27 @@ static bool hear_access(struct correspondent *from, const struct access_item *it
 
 static bool hear_site(struct correspondent *from, const struct site_item *site, size_t bytes)
 {
-    if (bytes <= sizeof *site || site->file[bytes - sizeof *site - 1] || site->call[sizeof site->call - 1] ||
-        site->id > INT_MAX / 4)
+    if (bytes <= sizeof *site || site->frames[bytes - sizeof *site - 1] ||
+        site->call[sizeof site->call - 1] || site->id > INT_MAX / 4)
         return false;
-    opal_handles_set(&from->sites_heard, (int)site->id, check_site_new(site->call, site->file, site->offset));
+    opal_handles_set(&from->sites_heard, (int)site->id,
+                     check_site_new(site->call, opal_stack_of(site->frames)));
     return true;
+}
+
+static bool hear_claim(struct correspondent *from, const struct claim_item *item)
+{
+    struct check_site *site = opal_handles_get(&from->sites_heard, (int)item->site);
+    if (site)
+        check_hear_claim((int)(from - correspondents), &item->claim, site);
+    return site;
+}
+
+static bool hear_record(const struct check_record *record)
+{
+    if (record->kind < CHECK_KINDS)
+        check_hear_record(record);
+    return record->kind < CHECK_KINDS;
 }
 
 static bool hear(struct correspondent *from, const struct item *item)
@@ -165,6 +207,10 @@ static bool hear(struct correspondent *from, const struct item *item)
         return hear_site(from, body, item->bytes);
     if (item->type == ACCESS)
         return item->bytes == sizeof(struct access_item) && hear_access(from, body);
+    if (item->type == CLAIM)
+        return item->bytes == sizeof(struct claim_item) && hear_claim(from, body);
+    if (item->type == RECORD)
+        return item->bytes == sizeof(struct check_record) && hear_record(body);
     if (item->bytes != clock_bytes() + (item->type == CLOCK ? 0 : sizeof *note))
         return false;
     if (item->type == CLOCK) {

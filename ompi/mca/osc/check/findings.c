@@ -1,218 +1,178 @@
-#include "ompi/mca/osc/check/findings.h"
-
-#include "ompi/coll/coll.h"
+#include "ompi/mca/osc/check/window.h"
 #include "opal/base/fatal.h"
-#include "opal/base/json.h"
-#include "opal/param/param.h"
 #include "opal/pm/pm.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MAX_FINDINGS 500
+#define MOST_PLACES 8
+#define RECENT 1021
 
-static const struct {
-    const char *name, *title;
-} kinds[] = {
+const struct check_kind_words check_kinds[CHECK_KINDS] = {
     [CHECK_RACE] = {"race", "unordered conflicting accesses"},
     [CHECK_ATOMICITY] = {"atomicity", "accumulates that are not atomic together"},
     [CHECK_BUFFER] = {"buffer", "a buffer used before its operation completed"},
     [CHECK_ASSERTION] = {"assertion", "a false assertion"},
     [CHECK_LEFT_OPEN] = {"left-open", "something left open at MPI_Finalize"},
+    [CHECK_COLLECTIVE] = {"collective", "collective calls that do not match"},
+    [CHECK_DATATYPE] = {"datatype", "datatypes that do not match"},
     [CHECK_NOT_PORTABLE] = {"not-portable", "a note on something that is not portable"},
 };
 
-/* Has no pointers, so that it can travel to rank 0. */
-struct written {
-    enum check_kind kind;
-    int owner;
-    bool is_address;
-    uint64_t first, bytes, count;
-    char window[MPI_MAX_OBJECT_NAME], advice[240];
-    struct written_party {
-        int rank;
-        char call[32], location[128], deed[160];
-    } parties[2];
+/* Putting a finding into words is slow, so a repeat is known by where it came from. */
+struct recent {
+    const struct check_site *sites[2];
+    const struct opal_stack *made_at;
+    const char *advice;
+    struct check_record *record; /* NULL if it is suppressed or left out */
 };
 
-static struct written findings[MAX_FINDINGS];
-static const struct check_site *sites_of[MAX_FINDINGS][2];
+static struct check_record records[MAX_FINDINGS];
 static size_t count, left_out;
 
 #define SET(field, text) snprintf(field, sizeof(field), "%s", text)
 
-static bool same_place(const struct written_party *a, const struct written_party *b)
+static bool same_place(const struct check_record_party *a, const struct check_record_party *b)
 {
     return strcmp(a->call, b->call) == 0 && strcmp(a->location, b->location) == 0;
 }
 
-static bool same_finding(const struct written *a, const struct written *b)
+static bool same_finding(const struct check_record *a, const struct check_record *b)
 {
-    if (a->kind != b->kind || strcmp(a->window, b->window) != 0)
+    if (a->kind != b->kind)
         return false;
     if (a->kind == CHECK_NOT_PORTABLE)
-        return strcmp(a->parties[0].deed, b->parties[0].deed) == 0;
-    if (!*a->parties[1].call && strcmp(a->advice, b->advice) != 0)
+        return strcmp(a->advice, b->advice) == 0;
+    if (strcmp(a->window, b->window) != 0 || (!*a->window && strcmp(a->made_at, b->made_at) != 0) ||
+        (!*a->parties[1].call && strcmp(a->advice, b->advice) != 0))
         return false;
     return (same_place(&a->parties[0], &b->parties[0]) && same_place(&a->parties[1], &b->parties[1])) ||
            (same_place(&a->parties[0], &b->parties[1]) && same_place(&a->parties[1], &b->parties[0]));
 }
 
-/* Returns where it is counted, or MAX_FINDINGS. */
-static size_t merge(const struct written *finding)
+/* Returns where it is counted, or NULL. */
+static struct check_record *merge(const struct check_record *record)
 {
-    size_t at = 0;
-    while (at < count && !same_finding(&findings[at], finding))
-        at++;
-    if (at < count)
-        findings[at].count += finding->count;
-    else if (count < MAX_FINDINGS)
-        findings[count++] = *finding;
-    else
+    for (struct check_record *known = records; known < records + count; known++)
+        if (same_finding(known, record)) {
+            known->count += record->count;
+            return known;
+        }
+    if (count == MAX_FINDINGS) {
         left_out++;
-    return at;
+        return NULL;
+    }
+    records[count] = *record;
+    return &records[count++];
+}
+
+/* After mismatched collectives a job may never get to MPI_Finalize. */
+static bool is_printed_at_once(const struct check_record *record)
+{
+    return record->kind == CHECK_COLLECTIVE && opal_job.rank == 0;
+}
+
+void check_hear_record(const struct check_record *record)
+{
+    size_t before = count;
+    merge(record);
+    if (count > before && is_printed_at_once(record))
+        check_print_record(record);
+}
+
+static void word_party(struct check_record_party *words, const struct check_party *party)
+{
+    words->rank = party->rank;
+    SET(words->call, party->site->call);
+    SET(words->location, opal_stack_location(party->site->stack));
+    SET(words->deed, party->deed);
+    SET(words->type, party->type ? party->type->name : "");
+    const struct opal_stack *stack = party->site->stack;
+    FILE *text = fmemopen(words->stack, sizeof words->stack - 1, "w");
+    for (int i = 0; text && i < OPAL_MIN(stack->place_count, MOST_PLACES); i++) {
+        opal_place_print(text, &stack->places[i]);
+        fputc('\n', text);
+    }
+    if (text)
+        fclose(text);
+}
+
+static const char *name_of(const struct check_window_name *window)
+{
+    return window ? window->live_name ?: window->name : "";
+}
+
+static struct check_record *record_of(const struct check_finding *finding)
+{
+    struct check_record words = {.kind = finding->kind,
+                                 .owner = finding->owner,
+                                 .is_address = finding->is_address,
+                                 .first = finding->first,
+                                 .bytes = finding->bytes};
+    SET(words.window, name_of(finding->window));
+    SET(words.made_at, finding->window ? opal_stack_location(finding->window->made_at) : "");
+    SET(words.advice, finding->advice);
+    for (int i = 0; i < 2 && finding->parties[i].site; i++)
+        word_party(&words.parties[i], &finding->parties[i]);
+    check_word_suppression(finding, words.suppression, sizeof words.suppression);
+    return merge(&words);
 }
 
 void check_report(const struct check_finding *finding)
 {
-    const struct check_party *parties = finding->parties;
-    for (size_t at = 0; parties[1].site && at < count; at++)
-        if (sites_of[at][0] == parties[0].site && sites_of[at][1] == parties[1].site &&
-            findings[at].kind == finding->kind && strcmp(findings[at].window, finding->window) == 0) {
-            findings[at].count++;
-            return;
-        }
-    struct written written = {finding->kind,  finding->owner, finding->is_address,
-                              finding->first, finding->bytes, .count = 1};
-    SET(written.window, finding->window);
-    SET(written.advice, finding->advice);
-    for (int i = 0; i < 2 && parties[i].site; i++) {
-        written.parties[i].rank = parties[i].rank;
-        SET(written.parties[i].call, parties[i].site->call);
-        SET(written.parties[i].location, check_site_location(parties[i].site));
-        SET(written.parties[i].deed, parties[i].deed);
+    static struct recent recents[RECENT];
+    struct recent key = {{finding->parties[0].site, finding->parties[1].site},
+                         finding->window ? finding->window->made_at : NULL,
+                         finding->advice,
+                         NULL};
+    struct recent *recent = &recents[((uintptr_t)key.sites[0] * 31 + (uintptr_t)key.sites[1]) % RECENT];
+    if (memcmp(recent, &key, offsetof(struct recent, record)) != 0 ||
+        (recent->record && strcmp(recent->record->window, name_of(finding->window)) != 0)) {
+        *recent = key;
+        recent->record = check_is_suppressed(finding) ? NULL : record_of(finding);
     }
-    size_t at = merge(&written);
-    for (int i = 0; i < 2 && at < MAX_FINDINGS; i++)
-        sites_of[at][i] = parties[i].site;
+    struct check_record *record = recent->record;
+    if (!record || record->count++)
+        return;
+    if (is_printed_at_once(record))
+        check_print_record(record);
+    if (opal_job.rank != 0)
+        check_send_record(record);
 }
 
-void check_report_call(enum check_kind kind, const char *window, struct check_site *site, const char *deed,
-                       const char *advice)
+void check_report_call(enum check_kind kind, const struct check_window_name *window, struct check_site *site,
+                       const char *deed, const char *advice)
 {
-    check_report(
-        &(struct check_finding){.kind = kind,
-                                .window = window,
-                                .advice = advice,
-                                .parties = {{opal_job.rank, site ? site : check_site_of_call(), deed}}});
+    check_report(&(struct check_finding){.kind = kind,
+                                         .window = window,
+                                         .advice = advice,
+                                         .parties = {{opal_job.rank, site ?: check_site_of_call(), deed}}});
 }
 
-static void print(const struct written *finding)
+static void send_repeats(void)
 {
-    fprintf(stderr, "oriel check: %s", kinds[finding->kind].title);
-    if (*finding->window)
-        fprintf(stderr, " in window \"%s\"", finding->window);
-    if (finding->bytes)
-        fprintf(stderr,
-                finding->is_address ? ", addresses %#" PRIx64 "..%#" PRIx64 " of rank %d"
-                                    : ", bytes %" PRIu64 "..%" PRIu64 " of rank %d",
-                finding->first, finding->first + finding->bytes - 1, finding->owner);
-    fprintf(stderr, " (%" PRIu64 " time%s)\n", finding->count, finding->count == 1 ? "" : "s");
-    for (const struct written_party *party = finding->parties; party < finding->parties + 2 && *party->call;
-         party++)
-        fprintf(stderr, "  rank %d's %s at %s %s\n", party->rank, party->call, party->location, party->deed);
-    fprintf(stderr, "  to mend it: %s\n", finding->advice);
-}
-
-static void write_field(FILE *file, const char *before, const char *text)
-{
-    fputs(before, file);
-    opal_json_string(file, text);
-}
-
-static void write_finding(FILE *file, const struct written *finding)
-{
-    fprintf(file, "{\"kind\": \"%s\", \"count\": %" PRIu64, kinds[finding->kind].name, finding->count);
-    write_field(file, ", \"window\": ", finding->window);
-    if (finding->bytes)
-        fprintf(file, ", \"owner\": %d, \"%s\": %" PRIu64 ", \"bytes\": %" PRIu64, finding->owner,
-                finding->is_address ? "address" : "offset", finding->first, finding->bytes);
-    write_field(file, ", \"advice\": ", finding->advice);
-    fputs(", \"calls\": [", file);
-    for (int i = 0; i < 2 && *finding->parties[i].call; i++) {
-        fprintf(file, "%s{\"rank\": %d", i ? ", " : "", finding->parties[i].rank);
-        write_field(file, ", \"call\": ", finding->parties[i].call);
-        write_field(file, ", \"location\": ", finding->parties[i].location);
-        write_field(file, ", \"deed\": ", finding->parties[i].deed);
-        fputc('}', file);
-    }
-    fputs("]}", file);
-}
-
-static void write_list(FILE *file, bool notes)
-{
-    const char *separator = "\n  ";
-    for (size_t i = 0; i < count; i++) {
-        if ((findings[i].kind == CHECK_NOT_PORTABLE) != notes)
-            continue;
-        fputs(separator, file);
-        write_finding(file, &findings[i]);
-        separator = ",\n  ";
-    }
-}
-
-static bool write_json(const char *path)
-{
-    FILE *file = fopen(path, "we");
-    if (!file)
-        return false;
-    fputs("{\"findings\": [", file);
-    write_list(file, false);
-    fputs("], \"notes\": [", file);
-    write_list(file, true);
-    fputs("]}\n", file);
-    bool written = !ferror(file);
-    return fclose(file) == 0 && written;
-}
-
-static void gather(void)
-{
-    uint64_t mine = opal_job.rank ? count : 0, *counts = opal_malloc(opal_job.size * sizeof mine);
-    ompi_coll_allgather_bytes(MPI_COMM_WORLD, &mine, counts, sizeof mine);
-    for (int rank = 1; rank < opal_job.size; rank++) {
-        if (!counts[rank])
-            continue;
-        struct written *theirs =
-            rank == opal_job.rank ? findings : opal_malloc(counts[rank] * sizeof *theirs);
-        ompi_coll_bcast_bytes(MPI_COMM_WORLD, theirs, counts[rank] * sizeof *theirs, rank);
-        for (size_t i = 0; opal_job.rank == 0 && i < counts[rank]; i++)
-            merge(&theirs[i]);
-        if (theirs != findings)
-            free(theirs);
-    }
-    free(counts);
+    for (struct check_record *record = records; opal_job.rank != 0 && record < records + count; record++)
+        if (--record->count)
+            check_send_record(record);
+    check_hear_all(MPI_COMM_WORLD);
 }
 
 size_t check_publish_findings(bool everyone)
 {
     if (everyone)
-        gather();
+        send_repeats();
     if (everyone ? opal_job.rank != 0 : !count)
         return count = 0;
     size_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        print(&findings[i]);
-        total += findings[i].kind != CHECK_NOT_PORTABLE;
+    for (const struct check_record *record = records; record < records + count; record++) {
+        if (!is_printed_at_once(record))
+            check_print_record(record);
+        total += record->kind != CHECK_NOT_PORTABLE;
     }
     if (total)
         fprintf(stderr, "oriel check: %zu finding%s%s\n", total, total == 1 ? "" : "s",
                 left_out ? ", and more left out" : "");
-    if (*opal_param.osc_check_json && !write_json(opal_param.osc_check_json)) {
-        fprintf(stderr, "oriel check: cannot write %s: %s\n", opal_param.osc_check_json, strerror(errno));
-        total++;
-    }
+    total += !check_write_files(records, count);
     count = 0;
     return total;
 }

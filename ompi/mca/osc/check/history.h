@@ -6,7 +6,7 @@
 
 #include "ompi/datatype/cursor.h"
 #include "ompi/mca/osc/check/clock.h"
-#include "ompi/mca/osc/check/sites.h"
+#include "ompi/mca/osc/check/findings.h"
 
 enum check_role {
     CHECK_GET,
@@ -33,14 +33,6 @@ static inline uint64_t check_shape_high(const struct check_shape *shape)
 /* The next shape of a cursor that has `*left` bytes to go. */
 struct check_shape check_next_shape(struct ompi_cursor *cursor, size_t *left);
 
-/* What findings say of a window. It outlives the window while accesses refer to it. */
-struct check_window_name {
-    size_t references;
-    uint64_t base;
-    bool dynamic;
-    char name[64];
-    const char *live_name; /* NULL once the window is freed */
-};
 void check_window_name_drop(struct check_window_name *name);
 
 /* When an access was over. It has no pointers, and travels as it is. */
@@ -53,7 +45,7 @@ struct check_end {
 struct check_access {
     struct check_shape shape;
     enum check_role role;
-    uint8_t kind;              /* of an accumulate's elements */
+    uint8_t kind, type;        /* of an accumulate's elements; `type` is a Fortran handle */
     struct check_moment began; /* holds a reference to its clock */
     struct check_end ended;
     struct check_site *site;

@@ -24,7 +24,7 @@ struct opal_handles check_windows;
 
 static void report_false(const struct check_window *checked, const char *deed, const char *advice)
 {
-    check_report_call(CHECK_ASSERTION, checked->window->name, NULL, deed, advice);
+    check_report_call(CHECK_ASSERTION, checked->name, NULL, deed, advice);
 }
 
 /* Its messages also carry every rank's clock to every other. */
@@ -62,7 +62,7 @@ static void refused(struct ompi_osc_window *window)
     if (checked->fence_at)
         check_report(&(struct check_finding){
             .kind = CHECK_ASSERTION,
-            .window = window->name,
+            .window = checked->name,
             .advice = "drop MPI_MODE_NOSUCCEED",
             .parties = {{opal_job.rank, checked->fence_at, "asserts MPI_MODE_NOSUCCEED"},
                         {opal_job.rank, check_site_of_call(), "follows it"}}});
@@ -297,8 +297,12 @@ void osc_check_wrap(struct ompi_osc_window *window)
     checked->made_at = check_site_of_call();
     checked->busy.ranks = opal_malloc(window->size * sizeof(int));
     checked->name = opal_malloc(sizeof *checked->name);
-    *checked->name = (struct check_window_name){1, (uintptr_t)window->base,
-                                                window->flavor == MPI_WIN_FLAVOR_DYNAMIC, "", window->name};
+    *checked->name = (struct check_window_name){1,
+                                                (uintptr_t)window->base,
+                                                window->flavor == MPI_WIN_FLAVOR_DYNAMIC,
+                                                "",
+                                                window->name,
+                                                window->made_at};
     checked->peers = opal_calloc(window->size, sizeof *checked->peers);
     checked->id = opal_handles_add(&check_windows, checked);
     uint64_t mine[2] = {(uintptr_t)window->base, checked->id},

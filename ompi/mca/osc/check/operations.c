@@ -136,7 +136,7 @@ static void complete_locally(struct check_operation *operation, struct check_end
         const struct check_shape *first = &operation->buffers[0]->shape;
         check_report(&(struct check_finding){
             .kind = CHECK_BUFFER,
-            .window = operation->checked->window->name,
+            .window = operation->checked->name,
             .owner = opal_job.rank,
             .is_address = true,
             .first = first->low,
@@ -165,6 +165,7 @@ static void complete_at_target(struct check_operation *operation, struct check_e
     struct check_window *checked = operation->checked;
     struct check_access access = {.role = role_at_target(rma),
                                   .kind = rma->target.type->kind,
+                                  .type = (rma->target.type->basic ?: MPI_BYTE)->f_handle,
                                   .began = operation->began,
                                   .ended = ended,
                                   .site = operation->site};
@@ -304,7 +305,7 @@ void check_report_open_requests(void)
 {
     for (struct check_request *watched = LIST_FIRST(&requests); watched; watched = LIST_NEXT(watched, link))
         if (!watched->request->abandoned)
-            check_report_call(CHECK_LEFT_OPEN, "", watched->site, "returned a request that is still open",
+            check_report_call(CHECK_LEFT_OPEN, NULL, watched->site, "returned a request that is still open",
                               "call MPI_Wait on it");
 }
 
@@ -344,9 +345,10 @@ int check_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
     if (role_at_target(rma) == CHECK_ACCUMULATE)
         pass_flag(checked, rma, true);
     if (rma->origin.type && (checked->peers[rma->rank].assertions & MPI_MODE_NOPUT))
-        check_report_call(CHECK_ASSERTION, window->name, site,
+        check_report_call(CHECK_ASSERTION, checked->name, site,
                           "updates a target that has asserted MPI_MODE_NOPUT",
                           "drop MPI_MODE_NOPUT from the target's fence or post");
+    check_datatypes(checked, site, rma);
     int rc = checked->inner->transfer(window, rma);
     if (rc == MPI_SUCCESS && checked->operation_count < MAX_OPERATIONS)
         follow(checked, rma, site, began);

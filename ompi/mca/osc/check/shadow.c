@@ -19,6 +19,7 @@ void check_shadow_create(struct check_window *checked)
     struct ompi_osc_window *shadow = &checked->shadow;
     *shadow = (struct ompi_osc_window){.comm = window->comm,
                                        .id = window->id + 1,
+                                       .made_at = window->made_at,
                                        .rank = window->rank,
                                        .size = window->size,
                                        .flavor = MPI_WIN_FLAVOR_ALLOCATE,

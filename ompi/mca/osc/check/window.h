@@ -59,6 +59,24 @@ void check_complete_operations(struct check_window *checked, int rank, enum chec
                                uint64_t mark);
 void check_report_open_requests(void);
 
+/* datatypes.c */
+enum check_likeness { CHECK_ALIKE, CHECK_SAME_BITS, CHECK_UNLIKE };
+/* Of two predefined types that are not pairs. */
+enum check_likeness check_likeness_of(MPI_Datatype a, MPI_Datatype b);
+void check_datatypes(const struct check_window *checked, struct check_site *site, const struct ompi_rma *rma);
+
+/* collectives.c. What a rank says of one of its collective calls; it travels as it is. */
+struct check_claim {
+    struct {
+        uint64_t context;
+        uint32_t number, of_block;
+    } key;
+    int64_t bytes;
+    int32_t root, op, type; /* the last two are Fortran handles */
+};
+void check_hear_claim(int sender, const struct check_claim *claim, struct check_site *site);
+void check_report_unmatched_claims(void);
+
 /* exchange.c */
 void check_exchange_init(bool checking);
 /* Ends the job if that rank runs without the checker, whose collectives it would never join. */
@@ -66,6 +84,9 @@ void check_greet_next_rank(void);
 void check_observe_messages(void);
 /* Describes an access to the rank whose memory it is. `shape` is in that rank's address space. */
 void check_tell(const struct check_window *checked, int rank, const struct check_access *access);
+void check_send_claim(int world_rank, const struct check_claim *claim, struct check_site *site);
+/* To rank 0. */
+void check_send_record(const struct check_record *record);
 /* Collective: returns once everything that the communicator's ranks have told each other has been heard. */
 void check_hear_all(MPI_Comm comm);
 

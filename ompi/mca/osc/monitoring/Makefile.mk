@@ -1,4 +1,5 @@
-libmpi_la_SOURCES += ompi/mca/osc/monitoring/advice.c ompi/mca/osc/monitoring/layer.c \
+libmpi_la_SOURCES += ompi/mca/osc/monitoring/advice.c ompi/mca/osc/monitoring/calls.c \
+    ompi/mca/osc/monitoring/layer.c ompi/mca/osc/monitoring/sites.c \
     ompi/mca/osc/monitoring/monitoring.c ompi/mca/osc/monitoring/records.c ompi/mca/osc/monitoring/report.c
 
 # The page and its script, as one C string.

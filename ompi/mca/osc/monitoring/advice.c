@@ -1,39 +1,95 @@
-/* Advice. Each rule names the figures that set it off, and is silent when they are too few to matter. */
+/* Advice. Each rule names the figures that set it off, and the most that following it could save: the time
+ * that the worst rank spent in the calls concerned. It is silent when either is too small to matter. */
 #include "ompi/mca/osc/monitoring/profile.h"
+#include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MANY_OPERATIONS 1000
 #define MANY_WINDOWS 100
 #define SMALL_BYTES 512
 #define LONG_WAIT_NS 10000000
-#define LONG_WAIT_PERCENT 20
+#define LONG_WAIT_PERCENT 5
+#define BRIEF_CALL_NS 20000
+#define LEAST_SAVING_PERCENT 1
+
+/* Sets of a window's calls. */
+#define OPERATING (1U << PROFILE_CALLS)
+#define MAKING (2U << PROFILE_CALLS | 1U << PROFILE_FREE)
+#define LOCKING (1U << PROFILE_LOCK | 1U << PROFILE_LOCK_ALL)
+#define FLUSHING                                                                                             \
+    (1U << PROFILE_FLUSH | 1U << PROFILE_FLUSH_ALL | 1U << PROFILE_FLUSH_LOCAL |                             \
+     1U << PROFILE_FLUSH_LOCAL_ALL | 1U << PROFILE_UNLOCK | 1U << PROFILE_UNLOCK_ALL)
+#define MOVING (OPERATING | FLUSHING | 1U << PROFILE_COMPLETE)
 
 struct subject {
-    const struct profile *profile;
-    const struct profile_window *window;
+    struct profile *profile;
+    const struct profile_window *window; /* NULL for the whole job, and then so is the rest */
     const struct profile_counts *counts;
     struct profile_traffic traffic;
-    struct profile_listener *listener;
 };
-
-OPAL_PRINTF(3, 4) static void give(const struct subject *subject, const char *topic, const char *format, ...)
-{
-    char text[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    subject->listener->give(subject->listener, topic, text);
-}
 
 static double percent(uint64_t part, uint64_t whole)
 {
     return 100.0 * (double)part / (double)whole;
+}
+
+OPAL_PRINTF(4, 5)
+static void give(const struct subject *subject, const char *topic, uint64_t saves_ns, const char *format, ...)
+{
+    struct profile *profile = subject->profile;
+    if (percent(saves_ns, profile->run_ns) < LEAST_SAVING_PERCENT)
+        return;
+    profile->advice = opal_realloc(profile->advice, (profile->advice_count + 1) * sizeof *profile->advice);
+    struct profile_advice *advice = &profile->advice[profile->advice_count++];
+    *advice = (struct profile_advice){topic, subject->window, OPAL_MIN(saves_ns, profile->run_ns), ""};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(advice->text, sizeof advice->text, format, arguments);
+    va_end(arguments);
+}
+
+struct spread {
+    uint64_t least_ns, most_ns, sum_ns;
+    int least, most; /* ranks */
+};
+
+static void add_to_spread(struct spread *spread, int rank, uint64_t ns)
+{
+    spread->sum_ns += ns;
+    if (ns < spread->least_ns) {
+        spread->least_ns = ns;
+        spread->least = rank;
+    }
+    if (ns > spread->most_ns) {
+        spread->most_ns = ns;
+        spread->most = rank;
+    }
+}
+
+static struct spread spread_of(const struct subject *subject, unsigned calls)
+{
+    const struct profile_window *window = subject->window;
+    struct spread spread = {.least_ns = UINT64_MAX};
+    for (const struct profile_record *row = window->by_rank; row < window->by_rank + window->ranks; row++) {
+        uint64_t ns = (calls & OPERATING ? row->counts.operating_ns : 0) +
+                      (calls == MAKING ? row->counts.making_ns : 0);
+        for (int call = 0; call < PROFILE_CALLS; call++)
+            ns += calls >> call & 1 ? row->counts.by_call[call].ns : 0;
+        add_to_spread(&spread, row->rank, ns);
+    }
+    return spread;
+}
+
+/* Waiting for the last rank to reach a fence is no cost of the operations. */
+static uint64_t moving_ns(const struct subject *subject)
+{
+    return spread_of(subject, MOVING).most_ns + spread_of(subject, 1U << PROFILE_FENCE).least_ns;
 }
 
 static bool many_and_small(struct profile_traffic traffic)
@@ -61,7 +117,7 @@ static void advise_on_memory(const struct subject *subject)
     if (many_and_small(unmapped) && (flavor == MPI_WIN_FLAVOR_CREATE || dynamic) &&
         routes[PROFILE_SHM] + routes[PROFILE_CROSS_MEMORY] >= unmapped.bytes / 2)
         give(
-            subject, "memory",
+            subject, "memory", moving_ns(subject),
             "%" PRIu64 " operations of %" PRIu64 " bytes on average went to memory on the same node that the "
             "origin cannot map. Take the memory from MPI_Alloc_mem%s, and they become loads and stores.",
             unmapped.operations, unmapped.bytes / unmapped.operations, dynamic ? "" : " or MPI_Win_allocate");
@@ -72,7 +128,7 @@ static void advise_on_component(const struct subject *subject)
     const char *component = subject->window->total.component;
     if (opal_job.local_size == opal_job.size && strcmp(component, "sm") != 0 && !mostly_mapped(subject) &&
         subject->traffic.operations >= MANY_OPERATIONS)
-        give(subject, "component",
+        give(subject, "component", moving_ns(subject),
              "All ranks share a node, but %" PRIu64 " operations went through %s. Leave the osc and btl "
              "parameters unset, and sm serves the window.",
              subject->traffic.operations, component);
@@ -86,12 +142,12 @@ static void advise_on_batching(const struct subject *subject)
     uint64_t completions = counts->by_call[PROFILE_FLUSH].calls + counts->by_call[PROFILE_FLUSH_ALL].calls +
                            counts->by_call[PROFILE_UNLOCK].calls;
     if (completions > subject->traffic.operations / 2)
-        give(subject, "flushes",
+        give(subject, "flushes", spread_of(subject, FLUSHING).most_ns,
              "%" PRIu64 " flushes and unlocks completed %" PRIu64 " operations, so most waited for their "
              "target alone. Where results are not needed at once, issue several and complete them together.",
              completions, subject->traffic.operations);
     else if (counts->unmapped.operations < subject->traffic.operations / 2)
-        give(subject, "sizes",
+        give(subject, "sizes", moving_ns(subject),
              "%" PRIu64 " operations carried %" PRIu64 " bytes each on average, many of them as messages. "
              "Fewer, larger ones, with a derived datatype for scattered data, cost less.",
              subject->traffic.operations, subject->traffic.bytes / subject->traffic.operations);
@@ -104,70 +160,96 @@ static void advise_on_hot_target(const struct subject *subject)
         return;
     for (const struct profile_cell *cell = total->cells; cell < total->cells + total->cell_count; cell++)
         if (cell->traffic.operations > subject->traffic.operations / 5 * 3)
-            give(subject, "hot target",
+            give(subject, "hot target", moving_ns(subject),
                  "Rank %" PRId64
                  " is the target of %.0f%% of the operations. If several origins queue for it, "
                  "spread that data over more ranks.",
                  cell->target, percent(cell->traffic.operations, subject->traffic.operations));
 }
 
-struct spread {
-    uint64_t least_ns, most_ns;
-    int least, most; /* ranks */
-};
-
-static struct spread spread_of(const struct profile_window *window, enum profile_call one,
-                               enum profile_call other)
-{
-    struct spread spread = {.least_ns = UINT64_MAX};
-    for (const struct profile_record *row = window->by_rank; row < window->by_rank + window->ranks; row++) {
-        uint64_t ns = row->counts.by_call[one].ns + row->counts.by_call[other].ns;
-        if (ns < spread.least_ns) {
-            spread.least_ns = ns;
-            spread.least = row->rank;
-        }
-        if (ns > spread.most_ns) {
-            spread.most_ns = ns;
-            spread.most = row->rank;
-        }
-    }
-    return spread;
-}
-
 static void advise_on_waits(const struct subject *subject)
 {
     uint64_t run_ns = subject->profile->run_ns;
-    struct spread locks = spread_of(subject->window, PROFILE_LOCK, PROFILE_LOCK_ALL);
+    struct spread locks = spread_of(subject, LOCKING);
     if (is_long(subject, locks.most_ns))
-        give(subject, "locks",
+        give(subject, "locks", locks.most_ns,
              "Rank %d spent %.0f%% of the run taking locks. Hold exclusive locks for less time, or use "
              "accumulates under MPI_Win_lock_all.",
              locks.most, percent(locks.most_ns, run_ns));
-    /* Posting takes no time, so it adds nothing to the fences. */
-    struct spread fences = spread_of(subject->window, PROFILE_FENCE, PROFILE_POST);
+    struct spread fences = spread_of(subject, 1U << PROFILE_FENCE);
     if (is_long(subject, fences.most_ns - fences.least_ns))
         give(
-            subject, "imbalance",
+            subject, "imbalance", fences.sum_ns / subject->window->ranks - fences.least_ns,
             "Rank %d waited in fences for %.0f%% of the run and rank %d for %.0f%%, so rank %d tends to come "
             "last. Even out the work, or synchronize only neighbours with MPI_Win_post and MPI_Win_start.",
             fences.most, percent(fences.most_ns, run_ns), fences.least, percent(fences.least_ns, run_ns),
             fences.least);
 }
 
-void profile_advise(const struct profile *profile, const struct profile_window *window,
-                    struct profile_listener *listener)
+static void advise_on_window(struct profile *profile, const struct profile_window *window)
 {
     const struct profile_counts *counts = &window->total.counts;
-    struct subject subject = {profile, window, counts, profile_traffic_of(counts), listener};
+    struct subject subject = {profile, window, counts, profile_traffic_of(counts)};
     advise_on_memory(&subject);
     advise_on_component(&subject);
     advise_on_batching(&subject);
     advise_on_hot_target(&subject);
     advise_on_waits(&subject);
     if (window->windows >= MANY_WINDOWS)
-        give(&subject, "windows",
+        give(&subject, "windows", spread_of(&subject, MAKING).most_ns,
              "%" PRIu64
              " windows were made, each by a collective call. Keep one and reuse it, or attach memory "
              "to a dynamic window.",
              window->windows);
+}
+
+/* Unless a window's fences or locks have explained it. */
+static void advise_on_balance(const struct subject *job)
+{
+    const struct profile *profile = job->profile;
+    for (int i = 0; i < profile->advice_count; i++)
+        if (strcmp(profile->advice[i].topic, "imbalance") == 0 ||
+            strcmp(profile->advice[i].topic, "locks") == 0)
+            return;
+    struct spread computing = {.least_ns = UINT64_MAX};
+    for (int rank = 0; rank < opal_job.size; rank++)
+        add_to_spread(&computing, rank, profile_computing_ns(&profile->ranks[rank]));
+    if (is_long(job, computing.most_ns - computing.least_ns))
+        give(job, "imbalance", computing.most_ns - computing.sum_ns / opal_job.size,
+             "Rank %d computed for %.0f%% of the run and rank %d for %.0f%%. Even out the work.",
+             computing.most, percent(computing.most_ns, profile->run_ns), computing.least,
+             percent(computing.least_ns, profile->run_ns));
+}
+
+static void advise_on_site(const struct subject *job, const struct profile_site *site)
+{
+    static const char *const remedies[PROFILE_KINDS] = {
+        [PROFILE_MESSAGES] = "Send fewer, larger messages, and wait in place of polling.",
+        [PROFILE_COLLECTIVES] =
+            "Combine several into one, or overlap them with work in their nonblocking form.",
+        [PROFILE_FILES] = "Read and write in larger pieces, through a view and a collective call.",
+        [PROFILE_OTHER] = "Keep what it returns, and use that again."};
+    uint64_t calls_each = site->calls / site->ranks;
+    if (remedies[site->kind] && calls_each >= MANY_OPERATIONS && site->ns / site->calls <= BRIEF_CALL_NS)
+        give(job, "calls", site->most_ns,
+             "%s at %s was called %" PRIu64 " times by a rank, for %.2g microseconds each. %s", site->call,
+             site->location, calls_each, 1e-3 * (double)site->ns / (double)site->calls, remedies[site->kind]);
+}
+
+static int most_valuable_first(const void *left, const void *right)
+{
+    const struct profile_advice *a = left, *b = right;
+    return (a->saves_ns < b->saves_ns) - (a->saves_ns > b->saves_ns);
+}
+
+void profile_advise(struct profile *profile)
+{
+    for (int i = 0; i < profile->window_count; i++)
+        advise_on_window(profile, &profile->windows[i]);
+    const struct subject job = {.profile = profile};
+    advise_on_balance(&job);
+    for (int i = 0; i < profile->site_count; i++)
+        advise_on_site(&job, &profile->sites[i]);
+    if (profile->advice)
+        qsort(profile->advice, profile->advice_count, sizeof *profile->advice, most_valuable_first);
 }

@@ -1,4 +1,4 @@
-/* The profiler's vtable: it counts each call, times those that can wait, and passes them on. */
+/* The profiler's vtable: it counts each call, has its time charged to the window, and passes it on. */
 #include "ompi/info/info.h"
 #include "ompi/mca/osc/monitoring/monitoring.h"
 #include "ompi/mca/osc/monitoring/profile.h"
@@ -9,11 +9,13 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#define LARGE_BYTES 4096
+
 struct monitor {
     const struct ompi_osc *inner;
     struct ompi_osc_window *window;
     struct profile_record record;
-    bool on_its_own;
+    uint64_t windows_made_before;
     TAILQ_ENTRY(monitor) link;
     struct profile_traffic by_target[];
 };
@@ -43,6 +45,9 @@ static int size_class(uint64_t bytes)
 static int transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
 {
     struct monitor *monitor = window->monitoring;
+    profile_charge_this_call(&monitor->record.counts.operating_ns);
+    if (rma->bytes > LARGE_BYTES)
+        profile_time_this_call();
     int rc = monitor->inner->transfer(window, rma);
     if (rc != MPI_SUCCESS)
         return rc;
@@ -57,86 +62,68 @@ static int transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
     return MPI_SUCCESS;
 }
 
-/* Passes `result` through. `began_ns` is 0 for a call that cannot wait. */
-static int count(struct ompi_osc_window *window, enum profile_call call, uint64_t began_ns, int result)
+static const struct ompi_osc *counted(struct ompi_osc_window *window, enum profile_call call)
 {
-    struct profile_counts *counts = &((struct monitor *)window->monitoring)->record.counts;
-    counts->by_call[call].calls++;
-    if (began_ns)
-        counts->by_call[call].ns += opal_now_ns() - began_ns;
-    return result;
-}
-
-/* Reading the clock would cost more than completing loads and stores does. */
-static uint64_t now_if_queued(const struct ompi_osc_window *window, int rank)
-{
-    bool queued = rank == OMPI_OSC_ALL_RANKS ? OPAL_OBSERVE(window->busy_peers)
-                                             : OPAL_OBSERVE(ompi_osc_peek(window, rank)->busy);
-    return queued ? opal_now_ns() : 0;
+    struct monitor *monitor = window->monitoring;
+    monitor->record.counts.by_call[call].calls++;
+    profile_charge_this_call(&monitor->record.counts.by_call[call].ns);
+    return monitor->inner;
 }
 
 static int fence(struct ompi_osc_window *window, int assertions)
 {
-    uint64_t began = opal_now_ns();
-    return count(window, PROFILE_FENCE, began, inner(window)->fence(window, assertions));
+    return counted(window, PROFILE_FENCE)->fence(window, assertions);
 }
 
 static int post(struct ompi_osc_window *window, struct ompi_osc_ranks origins, int assertions)
 {
-    return count(window, PROFILE_POST, 0, inner(window)->post(window, origins, assertions));
+    return counted(window, PROFILE_POST)->post(window, origins, assertions);
 }
 
 static int start(struct ompi_osc_window *window, struct ompi_osc_ranks targets, int assertions)
 {
-    uint64_t began = opal_now_ns();
-    return count(window, PROFILE_START, began, inner(window)->start(window, targets, assertions));
+    return counted(window, PROFILE_START)->start(window, targets, assertions);
 }
 
 static int complete(struct ompi_osc_window *window, struct ompi_osc_ranks targets)
 {
-    uint64_t began = now_if_queued(window, OMPI_OSC_ALL_RANKS);
-    return count(window, PROFILE_COMPLETE, began, inner(window)->complete(window, targets));
+    return counted(window, PROFILE_COMPLETE)->complete(window, targets);
 }
 
 static bool wait(struct ompi_osc_window *window, struct ompi_osc_ranks origins, bool block)
 {
-    uint64_t began = block ? opal_now_ns() : 0;
-    return count(window, block ? PROFILE_WAIT : PROFILE_TEST, began,
-                 inner(window)->wait(window, origins, block));
+    return counted(window, block ? PROFILE_WAIT : PROFILE_TEST)->wait(window, origins, block);
 }
 
 static int lock(struct ompi_osc_window *window, int rank, int type, int assertions)
 {
-    uint64_t began = opal_now_ns();
-    return count(window, rank == OMPI_OSC_ALL_RANKS ? PROFILE_LOCK_ALL : PROFILE_LOCK, began,
-                 inner(window)->lock(window, rank, type, assertions));
+    enum profile_call call = rank == OMPI_OSC_ALL_RANKS ? PROFILE_LOCK_ALL : PROFILE_LOCK;
+    return counted(window, call)->lock(window, rank, type, assertions);
 }
 
 static int unlock(struct ompi_osc_window *window, int rank)
 {
-    bool near = rank != OMPI_OSC_ALL_RANKS && ompi_osc_peek(window, rank)->lock_word;
-    uint64_t began = near ? now_if_queued(window, rank) : opal_now_ns();
-    return count(window, rank == OMPI_OSC_ALL_RANKS ? PROFILE_UNLOCK_ALL : PROFILE_UNLOCK, began,
-                 inner(window)->unlock(window, rank));
+    return counted(window, rank == OMPI_OSC_ALL_RANKS ? PROFILE_UNLOCK_ALL : PROFILE_UNLOCK)
+        ->unlock(window, rank);
 }
 
 static int flush(struct ompi_osc_window *window, int rank, bool only_locally)
 {
     static const enum profile_call calls[2][2] = {{PROFILE_FLUSH, PROFILE_FLUSH_ALL},
                                                   {PROFILE_FLUSH_LOCAL, PROFILE_FLUSH_LOCAL_ALL}};
-    uint64_t began = now_if_queued(window, rank);
-    return count(window, calls[only_locally][rank == OMPI_OSC_ALL_RANKS], began,
-                 inner(window)->flush(window, rank, only_locally));
+    return counted(window, calls[only_locally][rank == OMPI_OSC_ALL_RANKS])
+        ->flush(window, rank, only_locally);
 }
 
 static void sync_memory(struct ompi_osc_window *window)
 {
     /* A counted poll is slower, and the rank that it waits for may need this core. */
-    if (opal_job.oversubscribed)
+    if (opal_job.oversubscribed) {
+        profile_time_this_call();
         opal_progress_politely();
-    if (inner(window)->sync)
+    }
+    if (counted(window, PROFILE_SYNC)->sync)
         inner(window)->sync(window);
-    count(window, PROFILE_SYNC, 0, MPI_SUCCESS);
 }
 
 static void refused(struct ompi_osc_window *window)
@@ -184,6 +171,7 @@ static void finish_record(struct monitor *monitor)
     struct profile_record *record = &monitor->record;
     snprintf(record->name, sizeof record->name, "%s", window->name);
     snprintf(record->component, sizeof record->component, "%s", window->component);
+    profile_choose_key(window, record);
     note_routes(monitor);
     record->cells = opal_malloc(window->size * sizeof *record->cells);
     for (int rank = 0; rank < window->size; rank++) {
@@ -201,7 +189,7 @@ static void finish_record(struct monitor *monitor)
 
 static void file_and_forget(struct monitor *monitor)
 {
-    profile_file(&monitor->record, monitor->on_its_own);
+    profile_file(&monitor->record, monitor->windows_made_before);
     TAILQ_REMOVE(&open_windows, monitor, link);
     monitor->window->osc = monitor->inner;
     monitor->window->monitoring = NULL;
@@ -210,17 +198,30 @@ static void file_and_forget(struct monitor *monitor)
 
 static void free_window(struct ompi_osc_window *window)
 {
-    finish_record(window->monitoring);
-    uint64_t began = opal_now_ns();
-    inner(window)->free(window);
-    count(window, PROFILE_FREE, began, MPI_SUCCESS);
-    file_and_forget(window->monitoring);
+    struct monitor *monitor = window->monitoring;
+    uint64_t began_ns = opal_now_ns();
+    finish_record(monitor);
+    monitor->inner->free(window);
+    /* The record will be gone when the call ends. */
+    profile_charge_this_call(NULL);
+    monitor->record.counts.by_call[PROFILE_FREE].calls++;
+    monitor->record.counts.by_call[PROFILE_FREE].ns += opal_now_ns() - began_ns;
+    file_and_forget(monitor);
 }
 
+static struct monitor *first_by_id(void)
+{
+    struct monitor *first = TAILQ_FIRST(&open_windows);
+    for (struct monitor *monitor = first; monitor; monitor = TAILQ_NEXT(monitor, link))
+        if (monitor->window->id < first->window->id)
+            first = monitor;
+    return first;
+}
+
+/* Threads may have made them in different orders on different ranks. */
 void profile_file_open_windows(void)
 {
-    for (struct monitor *monitor = TAILQ_FIRST(&open_windows), *next; monitor; monitor = next) {
-        next = TAILQ_NEXT(monitor, link);
+    for (struct monitor *monitor; (monitor = first_by_id());) {
         finish_record(monitor);
         file_and_forget(monitor);
     }
@@ -246,10 +247,12 @@ static const struct ompi_osc vtable = {
 
 void osc_monitoring_wrap(struct ompi_osc_window *window)
 {
+    static uint64_t windows_made;
     struct monitor *monitor = opal_calloc(1, sizeof *monitor + window->size * sizeof *monitor->by_target);
     monitor->inner = window->osc;
     monitor->window = window;
-    monitor->record.key = profile_key_for(window, &monitor->on_its_own);
+    monitor->windows_made_before = windows_made++;
+    profile_charge_this_call(&monitor->record.counts.making_ns);
     monitor->record.flavor = window->flavor;
     monitor->record.counts.windows = 1;
     TAILQ_INSERT_TAIL(&open_windows, monitor, link);

@@ -1,6 +1,7 @@
 /* The profiler's life, from MPI_Init to the files. */
 #include "ompi/mca/osc/monitoring/monitoring.h"
 
+#include "ompi/coll/coll.h"
 #include "ompi/mca/osc/monitoring/profile.h"
 #include "opal/base/fatal.h"
 #include "opal/param/param.h"
@@ -15,8 +16,25 @@ static uint64_t began_ns;
 
 bool osc_monitoring_init(void)
 {
-    began_ns = opal_now_ns();
     return *opal_param.osc_profile || *opal_param.osc_profile_json;
+}
+
+void osc_monitoring_start(void)
+{
+    profile_time_calls(true);
+    began_ns = opal_now_ns();
+}
+
+/* A rank that finishes early is idle until the last one does. */
+static uint64_t wait_for_the_last_rank(void)
+{
+    uint64_t arrived_ns = opal_now_ns();
+    ompi_coll_barrier(MPI_COMM_WORLD);
+    uint64_t ended_ns = opal_now_ns();
+    struct profile_stack *stack = profile_stack_for(ompi_call, "coll");
+    stack->calls++;
+    stack->ns += ended_ns - arrived_ns;
+    return ended_ns;
 }
 
 /* The program may have its own results still to write, so a failure does not end it. */
@@ -30,13 +48,17 @@ static void write_if_wanted(const struct profile *profile, const char *path, boo
 
 void osc_monitoring_finalize(void)
 {
-    struct profile profile = {0};
+    profile_time_calls(false);
+    struct profile profile = {.run_ns = wait_for_the_last_rank() - began_ns};
     profile_file_open_windows();
     profile_gather(&profile);
-    profile.run_ns = opal_now_ns() - began_ns;
+    profile_gather_times(&profile);
     if (opal_job.rank == 0) {
+        profile_advise(&profile);
         write_if_wanted(&profile, opal_param.osc_profile, true);
         write_if_wanted(&profile, opal_param.osc_profile_json, false);
     }
     profile_free(&profile);
+    profile_free_times(&profile);
+    free(profile.advice);
 }

@@ -2,9 +2,18 @@
 "use strict";
 
 const profile = JSON.parse(document.getElementById("profile").textContent);
-const WINDOWS_OPEN_AT_FIRST = 6;
+const WINDOWS_OPEN_AT_FIRST = 3, SITES_SHOWN_AT_FIRST = 12;
 const PLOT = 512, LEFT = 52, TOP = 8;
 const COLOURS = ["#3a72b8", "#e07b28", "#3f9b6d", "#c2475a", "#8565b5", "#8c6d4f", "#d67bb4", "#6f7782", "#a8a22c", "#2aa9b8"];
+const KINDS = {
+    computing: ["computing", "#c4ccd6"],
+    one_sided: ["one-sided calls", COLOURS[0]],
+    messages: ["messages", COLOURS[1]],
+    collectives: ["collectives", COLOURS[2]],
+    requests: ["waits and tests", COLOURS[3]],
+    files: ["files", COLOURS[4]],
+    other: ["other MPI calls", COLOURS[5]],
+};
 const ROUTES = {
     mapped: "loads and stores",
     cross_memory: "cross-memory attach",
@@ -27,6 +36,7 @@ const count = (number) => number.toLocaleString("en");
 const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 const note = (text) => element("span", {className: "note"}, text);
 const heading = (...parts) => element("h3", {}, ...parts);
+const swatch = (colour) => element("span", {className: "swatch", style: `background: ${colour}`});
 const operationsOf = (win) => sum(Object.values(win.operations).map((kind) => kind.count));
 
 function scaled(value, step, units) {
@@ -36,6 +46,8 @@ function scaled(value, step, units) {
 }
 const size = (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
 const time = (ns) => scaled(ns, 1000, ["ns", "\u00b5s", "ms", "s"]);
+const percent = (share) => share < 0.001 ? "under 0.1%" : `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
+const allRanksNs = sum(profile.time.flatMap(Object.values));
 
 function table(titles, rows) {
     const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
@@ -158,24 +170,26 @@ function traffic(win) {
     ];
 }
 
-const waitOf = (row, call) => row.synchronization[call]?.ns ?? 0;
+const spentBy = (row) => ({operations: {ns: row.operating_ns}, "making it": {ns: row.making_ns}, ...row.synchronization});
+const waitOf = (row, call) => spentBy(row)[call]?.ns ?? 0;
+const timeOf = (win) => sum(win.ranks.flatMap((row) => Object.values(spentBy(row)).map((spent) => spent.ns)));
 
-function waitChart(win, calls) {
-    const height = 110, rows = win.ranks, side = PLOT / rows.length;
-    const most = greatest(rows.map((row) => sum(calls.map((call) => waitOf(row, call))))) || 1;
-    const {pen, nodes} = chart("Time waiting by rank", height, 18, (x) => {
-        const row = rows[Math.floor(x * rows.length)], waits = calls.filter((call) => waitOf(row, call));
-        return `rank ${row.rank}: ${waits.map((call) => `${call} ${time(waitOf(row, call))}`).join(", ")}`;
+// A column for each rank, and in it a layer for each of `parts`: a name, a colour and a time for each rank.
+function stackedChart(label, height, ranks, parts) {
+    const side = PLOT / ranks.length, gap = side >= 6 ? side / 8 : 0;
+    const most = greatest(ranks.map((_, i) => sum(parts.map((part) => part.ns[i])))) || 1;
+    const {pen, nodes} = chart(label, height, 18, (x) => {
+        const i = Math.floor(x * ranks.length), spent = parts.filter((part) => part.ns[i]);
+        return `rank ${ranks[i]}: ${spent.map((part) => `${part.name} ${time(part.ns[i])}`).join(", ")}`;
     });
-    rows.forEach((row, i) => {
+    ranks.forEach((_, i) => {
         let top = height;
-        calls.forEach((call, c) => {
-            const part = height * waitOf(row, call) / most, gap = side >= 6 ? side / 8 : 0;
-            pen.fillStyle = COLOURS[c % COLOURS.length];
-            pen.fillRect(i * side + gap, top -= part, side - 2 * gap, part);
-        });
+        for (const part of parts) {
+            pen.fillStyle = part.colour;
+            pen.fillRect(i * side + gap, top -= height * part.ns[i] / most, side - 2 * gap, height * part.ns[i] / most);
+        }
     });
-    for (const [rank, at] of ticks(rows.map((row) => row.rank))) write(pen, rank, at, height + 10);
+    for (const [rank, at] of ticks(ranks)) write(pen, rank, at, height + 10);
     write(pen, time(most), -4, 0, "right");
     write(pen, "0", -4, height - 4, "right");
     return nodes;
@@ -193,48 +207,95 @@ function lazily(properties, summary, content) {
 
 function waits(win) {
     const totalOf = (call) => sum(win.ranks.map((row) => waitOf(row, call)));
-    const calls = [...new Set(win.ranks.flatMap((row) => Object.keys(row.synchronization)))];
-    if (!calls.length) return [];
+    const calls = [...new Set(win.ranks.flatMap((row) => Object.keys(spentBy(row))))];
     calls.sort((a, b) => totalOf(b) - totalOf(a));
     const rows = calls.map((call, c) => {
-        const swatch = element("span", {className: "swatch", style: `background: ${COLOURS[c % COLOURS.length]}`});
         const worst = win.ranks.reduce((a, b) => waitOf(b, call) > waitOf(a, call) ? b : a);
-        const made = sum(win.ranks.map((row) => row.synchronization[call]?.calls ?? 0));
+        const made = sum(win.ranks.map((row) => spentBy(row)[call]?.calls ?? 0));
         const times = [time(totalOf(call) / win.ranks.length), `${time(waitOf(worst, call))} (rank ${worst.rank})`];
-        return [element("span", {}, swatch, call), count(made), ...(totalOf(call) ? times : ["none", "none"])];
+        return [element("span", {}, swatch(COLOURS[c % COLOURS.length]), call), made ? count(made) : "", ...(totalOf(call) ? times : ["none", "none"])];
     });
     const byRank = () => [element("div", {className: "scroll"},
         table(["rank", ...calls], win.ranks.map((row) => [row.rank, ...calls.map((call) => time(waitOf(row, call)))])))];
     return [
-        heading("Time waiting, by rank"),
-        ...waitChart(win, calls),
+        heading("Time in its calls, by rank"),
+        ...stackedChart("Time in the window's calls by rank", 110, win.ranks.map((row) => row.rank), calls.map((name, c) =>
+            ({name, colour: COLOURS[c % COLOURS.length], ns: win.ranks.map((row) => waitOf(row, name))}))),
         table(["call", "calls", "a rank's mean", "most"], rows),
         lazily({}, [note("Every rank")], byRank),
     ];
 }
 
+const nameOf = (win) => win.rest ? "All other windows" : win.name || `Made at ${win.made_at}`;
+
 function windowSection(win, position) {
-    const name = win.rest ? "All other windows" : win.name || `Unnamed window ${profile.windows.indexOf(win) + 1}`;
+    const share = timeOf(win) / allRanksNs;
     const facts = [
+        `${percent(share)} of the time`,
+        win.name && `made at ${win.made_at}`,
         win.windows > 1 && `${count(win.windows)} windows together`,
         win.flavor !== "several" && `MPI_Win_${win.flavor}`,
         `component ${win.component}`,
         plural(win.ranks.length, "rank"),
         plural(operationsOf(win), "operation"),
     ];
-    const summary = [element("b", {}, name), note(facts.filter(Boolean).join(" \u00b7 "))];
-    const open = position < WINDOWS_OPEN_AT_FIRST;
+    const summary = [element("b", {}, nameOf(win)), note(facts.filter(Boolean).join(" \u00b7 "))];
+    const open = position === 0 || (position < WINDOWS_OPEN_AT_FIRST && share >= 0.01);
     return lazily({className: "window", open}, summary, () => [
-        ...win.advice.map((advice) => element("p", {className: "advice"}, advice.text)),
         element("div", {className: "columns"}, element("div", {}, ...heatMap(win)), element("div", {}, ...traffic(win), ...waits(win))),
     ]);
 }
 
-const busiestFirst = [...profile.windows].sort((a, b) => operationsOf(b) - operationsOf(a));
-const totals = [plural(profile.ranks, "rank"), time(profile.ns), plural(sum(profile.windows.map(operationsOf)), "one-sided operation")];
+const section = (title, ...content) => element("section", {}, element("h2", {}, title), ...content);
+
+function wholeJob() {
+    const parts = Object.entries(KINDS)
+        .map(([kind, [name, colour]]) => ({name, colour, ns: profile.time.map((rank) => rank[kind] ?? 0)}))
+        .filter((part) => sum(part.ns));
+    const rows = parts.map((part) => {
+        const most = greatest(part.ns);
+        return [element("span", {}, swatch(part.colour), part.name), percent(sum(part.ns) / allRanksNs),
+            time(sum(part.ns) / profile.ranks), `${time(most)} (rank ${part.ns.indexOf(most)})`];
+    });
+    return section("Where each rank's time went", element("div", {className: "columns"},
+        element("div", {}, ...stackedChart("Computing and MPI by rank", 150, profile.time.map((_, rank) => rank), parts)),
+        element("div", {}, table(["", "share", "a rank's mean", "most"], rows))));
+}
+
+function advice() {
+    if (!profile.advice.length) return [];
+    return [section("What could be saved", ...profile.advice.map((piece) => element("p", {className: "advice"},
+        element("b", {}, `Up to ${time(piece.saves_ns)} (${percent(piece.saves_ns / profile.ns)}). `),
+        ..."window" in piece ? [element("bdi", {}, nameOf(profile.windows[piece.window])), ": "] : [], piece.text)))];
+}
+
+function siteRow(site) {
+    const stacks = () => site.stacks.map((stack) => element("pre", {},
+        `${time(stack.ns / profile.ranks)} a rank, in ${plural(stack.calls, "call")}\n  ${stack.places.join("\n  ")}`));
+    const where = [swatch(KINDS[site.kind][1]), site.call, note(` at ${site.location}${site.function && ` in ${site.function}`}`)];
+    return [lazily({}, where, stacks), count(site.calls), time(site.ns / profile.ranks),
+        `${time(site.most_ns)} (rank ${site.most_rank})`, percent(site.ns / allRanksNs), bar(site.ns / profile.sites[0].ns)];
+}
+
+function sites() {
+    const tableOf = (some) => table(["call, and its stacks", "calls", "a rank's mean", "most", "share", ""], some.map(siteRow));
+    const rest = profile.sites.slice(SITES_SHOWN_AT_FIRST);
+    const node = section("The costliest calls", tableOf(profile.sites.slice(0, SITES_SHOWN_AT_FIRST)),
+        ...rest.length ? [lazily({}, [note(`${rest.length} more`)], () => [tableOf(rest)])] : []);
+    node.className = "sites";
+    return node;
+}
+
+const costliestFirst = [...profile.windows].sort((a, b) => timeOf(b) - timeOf(a));
+const inMpi = 1 - sum(profile.time.map((rank) => rank.computing)) / allRanksNs;
+const totals = [plural(profile.ranks, "rank"), time(profile.ns), `${percent(inMpi)} in MPI`,
+    plural(sum(profile.windows.map(operationsOf)), "one-sided operation")];
 document.title = `${profile.program}: Oriel profile`;
 document.querySelector("main").append(
     element("h1", {}, profile.program),
     note(totals.join(" \u00b7 ")),
-    ...(busiestFirst.length ? busiestFirst.map(windowSection) : [element("p", {}, "The program made no windows.")]),
+    wholeJob(),
+    sites(),
+    ...advice(),
+    ...(costliestFirst.length ? costliestFirst.map(windowSection) : [element("p", {}, "The program made no windows.")]),
 );

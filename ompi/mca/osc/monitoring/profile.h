@@ -1,6 +1,6 @@
 /* A profile's figures. Ranks are those of MPI_COMM_WORLD.
  *
- * A record is what one rank saw of one window, or of several that are reported together. Records with
+ * A record is what one rank saw of the windows that have one name and were made at one line. Records with
  * the same key on different ranks are of the same windows. Callers hold the guard. */
 #pragma once
 
@@ -64,7 +64,7 @@ struct profile_counts {
         uint64_t calls, ns;
     } by_call[PROFILE_CALLS];
     struct profile_traffic unmapped; /* to ranks whose locks we reach but not their memory */
-    uint64_t windows;
+    uint64_t windows, making_ns, operating_ns;
 };
 
 struct profile_cell {
@@ -77,7 +77,7 @@ struct profile_cell {
 
 struct profile_record {
     uint64_t key;
-    char name[MPI_MAX_OBJECT_NAME], component[16];
+    char name[MPI_MAX_OBJECT_NAME], component[16], made_at[128];
     int flavor;
     struct profile_counts counts;
     int rank, cell_count;
@@ -92,29 +92,90 @@ struct profile_window {
     uint64_t windows; /* the most that any rank made */
 };
 
-struct profile {
-    struct profile_window *windows;
-    int window_count;
-    uint64_t run_ns; /* rank 0's, from MPI_Init to MPI_Finalize */
+enum profile_kind {
+    PROFILE_ONE_SIDED,
+    PROFILE_MESSAGES,
+    PROFILE_COLLECTIVES,
+    PROFILE_REQUESTS,
+    PROFILE_FILES,
+    PROFILE_OTHER,
+    PROFILE_KINDS
 };
 
-/* layer.c: files every window that was never freed. */
+/* The calls of one name that were made with one stack. */
+struct profile_stack {
+    struct opal_stack *stack;
+    const char *call;
+    enum profile_kind kind;
+    uint64_t calls, ns;
+    struct profile_stack *same_stack;
+};
+
+struct profile_stacks {
+    struct profile_stack **at;
+    size_t count;
+};
+
+/* All ranks' calls of one name from one line. */
+struct profile_site {
+    char call[40];
+    const char *location;
+    enum profile_kind kind;
+    uint64_t calls, ns, most_ns, latest_ns;
+    int ranks, most_rank, latest_rank;
+    struct profile_stacks stacks; /* costliest first */
+};
+
+struct profile_rank {
+    uint64_t ns, ns_by_kind[PROFILE_KINDS];
+};
+
+struct profile_advice {
+    const char *topic;
+    const struct profile_window *window; /* NULL if it is about the whole job */
+    uint64_t saves_ns;                   /* of the run, at most */
+    char text[512];
+};
+
+struct profile {
+    struct profile_window *windows;
+    struct profile_site *sites;    /* costliest first */
+    struct profile_advice *advice; /* most valuable first */
+    int window_count, site_count, advice_count;
+    struct profile_rank *ranks;
+    uint64_t run_ns; /* rank 0's, from MPI_Init until all ranks are in MPI_Finalize */
+};
+
+/* calls.c */
+extern OPAL_HIDDEN struct profile_stacks profile_own_stacks;
+void profile_time_calls(bool on);
+/* Says that this thread's call may be long, though others from the same place were short. */
+void profile_time_this_call(void);
+/* The time of this thread's call will also be added to `account`. */
+void profile_charge_this_call(uint64_t *account);
+/* For this thread's stack. May let go of the guard. */
+struct profile_stack *profile_stack_for(struct ompi_call call, const char *table);
+
+/* sites.c. Gathering is collective, and fills in rank 0's `sites` and `ranks`. */
+void profile_stacks_add(struct profile_stacks *stacks, struct profile_stack *stack);
+void profile_gather_times(struct profile *profile);
+void profile_free_times(struct profile *profile);
+uint64_t profile_computing_ns(const struct profile_rank *rank);
+
+/* layer.c. Collective: files every window that was never freed. */
 void profile_file_open_windows(void);
 
-/* records.c. A new window gets a key, which is the same on its ranks; filing it adds it to our records. */
-uint64_t profile_key_for(const struct ompi_osc_window *window, bool *on_its_own);
-void profile_file(struct profile_record *record, bool on_its_own);
+/* records.c. Collective: gives the record the key that the window's first rank does. */
+void profile_choose_key(const struct ompi_osc_window *window, struct profile_record *record);
+/* Adds it to our records. Room is kept for the first windows that a rank made, which are often freed last. */
+void profile_file(struct profile_record *record, uint64_t windows_made_before);
 /* Collective: moves all records into rank 0's `profile`. */
 void profile_gather(struct profile *profile);
 void profile_free(struct profile *profile);
 struct profile_traffic profile_traffic_of(const struct profile_counts *counts);
 
-/* advice.c: calls `give` with each piece of advice that the window's figures bear out. */
-struct profile_listener {
-    void (*give)(struct profile_listener *listener, const char *topic, const char *text);
-};
-void profile_advise(const struct profile *profile, const struct profile_window *window,
-                    struct profile_listener *listener);
+/* advice.c: fills in the advice that the figures bear out. */
+void profile_advise(struct profile *profile);
 
 /* report.c: false, with errno set, on failure. */
 bool profile_write(const struct profile *profile, const char *path, bool as_page);

@@ -1,8 +1,5 @@
-/* Keeping records in bounded memory, and bringing them to rank 0.
- *
- * A group's first windows each get a record. Its later ones share one for each name and flavour, and
- * past the limits all share one. Ranks work out the same keys with no messages, since the members of a
- * group make its windows in the same order. */
+/* Keeping records in bounded memory, and bringing them to rank 0. Past the limits, windows share one. */
+#include "ompi/coll/coll.h"
 #include "ompi/mca/osc/monitoring/profile.h"
 #include "ompi/p2p/p2p.h"
 #include "opal/base/fatal.h"
@@ -11,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define OWN_RECORDS_PER_GROUP 24
-#define MAX_GROUPS 64
 #define MAX_RECORDS 64
 #define MAX_WINDOWS_REPORTED 256
 
@@ -27,24 +22,14 @@ static uint64_t hash(uint64_t so_far, const void *data, size_t bytes)
     return so_far == PROFILE_THE_REST ? so_far + 1 : so_far;
 }
 
-uint64_t profile_key_for(const struct ompi_osc_window *window, bool *on_its_own)
+void profile_choose_key(const struct ompi_osc_window *window, struct profile_record *record)
 {
-    static struct {
-        uint64_t key;
-        int windows;
-    } groups[MAX_GROUPS];
-    uint64_t key = UINT64_C(0xcbf29ce484222325);
-    for (int rank = 0; rank < window->size; rank++)
-        key = hash(key, &(int){ompi_group_world_rank(window->comm->group, rank)}, sizeof(int));
-    int i = 0;
-    while (i < MAX_GROUPS && groups[i].windows && groups[i].key != key)
-        i++;
-    *on_its_own = i < MAX_GROUPS && groups[i].windows < OWN_RECORDS_PER_GROUP;
-    if (!*on_its_own)
-        return hash(key, &window->flavor, sizeof window->flavor);
-    groups[i].key = key;
-    groups[i].windows++;
-    return hash(~key, &groups[i].windows, sizeof groups[i].windows);
+    if (window->rank == 0) {
+        snprintf(record->made_at, sizeof record->made_at, "%s", opal_stack_location(window->made_at));
+        record->key = hash(UINT64_C(0xcbf29ce484222325), record->made_at, strlen(record->made_at) + 1);
+        record->key = hash(record->key, window->name, strlen(window->name));
+    }
+    ompi_coll_bcast_bytes(window->comm, &record->key, sizeof record->key, 0);
 }
 
 static int by_target(const void *a, const void *b)
@@ -82,6 +67,8 @@ static void add(struct profile_record *sum, const struct profile_record *part)
     }
     if (!*sum->name)
         memcpy(sum->name, part->name, sizeof sum->name);
+    if (!*sum->made_at)
+        memcpy(sum->made_at, part->made_at, sizeof sum->made_at);
     if (strcmp(sum->component, part->component) != 0)
         strcpy(sum->component, "several");
     if (sum->flavor != part->flavor)
@@ -94,7 +81,7 @@ static void add(struct profile_record *sum, const struct profile_record *part)
 static void join_the_rest(struct profile_record *record)
 {
     record->key = PROFILE_THE_REST;
-    record->name[0] = '\0';
+    record->name[0] = record->made_at[0] = '\0';
 }
 
 static int find_record(uint64_t key)
@@ -105,17 +92,14 @@ static int find_record(uint64_t key)
     return i;
 }
 
-void profile_file(struct profile_record *record, bool on_its_own)
+void profile_file(struct profile_record *record, uint64_t windows_made_before)
 {
-    if (!on_its_own)
-        record->key = hash(record->key, record->name, strlen(record->name));
-    /* Long-lived windows are filed last, and half the room is kept for them. */
-    static int shared_records;
-    bool is_new = find_record(record->key) == record_count;
-    if (is_new && (record_count >= MAX_RECORDS || (!on_its_own && shared_records == MAX_RECORDS / 2)))
+    static int late_records;
+    bool is_new = find_record(record->key) == record_count, is_late = windows_made_before >= MAX_RECORDS / 2;
+    if (is_new && is_late && late_records == MAX_RECORDS / 2)
         join_the_rest(record);
     else
-        shared_records += is_new && !on_its_own;
+        late_records += is_new && is_late;
     int i = find_record(record->key);
     record_count += i == record_count;
     add(&records[i], record);

@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define DATA_MARK "@PROFILE@"
+#define MOST_SITES 50
+#define MOST_STACKS_OF_SITE 3
 
 static const char page[] =
 #include "ompi/mca/osc/monitoring/page.gen.h"
@@ -24,9 +26,11 @@ static const char *const call_names[PROFILE_CALLS] = {
     "unlock", "lock_all", "unlock_all", "flush",    "flush_all", "flush_local", "flush_local_all",
     "sync",   "free"};
 
+static const char *const kind_names[PROFILE_KINDS] = {"one_sided", "messages", "collectives",
+                                                      "requests",  "files",    "other"};
+
 /* An array or object that is being written. */
 struct list {
-    struct profile_listener listener;
     FILE *file;
     int items;
 };
@@ -87,7 +91,8 @@ static void write_totals(FILE *file, const struct profile_counts *counts)
 
 static void write_rank(FILE *file, const struct profile_record *row)
 {
-    fprintf(file, "\n{\"rank\":%d", row->rank);
+    fprintf(file, "\n{\"rank\":%d,\"making_ns\":%" PRIu64 ",\"operating_ns\":%" PRIu64, row->rank,
+            row->counts.making_ns, row->counts.operating_ns);
     struct list list = begin(file, ",\"synchronization\":{");
     for (int i = 0; i < PROFILE_CALLS; i++)
         if (row->counts.by_call[i].calls)
@@ -100,27 +105,82 @@ static void write_rank(FILE *file, const struct profile_record *row)
     fputs("]}", file);
 }
 
-static void write_advice(struct profile_listener *listener, const char *topic, const char *text)
+static void write_text(FILE *file, const char *before, const char *text)
 {
-    FILE *file = next(OPAL_CONTAINER_OF(listener, struct list, listener));
-    fprintf(file, "{\"topic\":\"%s\",\"text\":", topic);
+    fputs(before, file);
     opal_json_string(file, text);
+}
+
+/* Of one window, or with NULL all of it. */
+static void write_advice(FILE *file, const struct profile *profile, const struct profile_window *window)
+{
+    struct list list = begin(file, ",\n\"advice\":[");
+    for (const struct profile_advice *advice = profile->advice;
+         advice < profile->advice + profile->advice_count; advice++) {
+        if (window && advice->window != window)
+            continue;
+        fprintf(next(&list), "{\"topic\":\"%s\",\"saves_ns\":%" PRIu64, advice->topic, advice->saves_ns);
+        if (advice->window && !window)
+            fprintf(file, ",\"window\":%td", advice->window - profile->windows);
+        write_text(file, ",\"text\":", advice->text);
+        fputc('}', file);
+    }
+    fputc(']', file);
+}
+
+static void write_time(FILE *file, const struct profile_rank *rank)
+{
+    fprintf(file, "\n{\"computing\":%" PRIu64, profile_computing_ns(rank));
+    for (int kind = 0; kind < PROFILE_KINDS; kind++)
+        if (rank->ns_by_kind[kind])
+            fprintf(file, ",\"%s\":%" PRIu64, kind_names[kind], rank->ns_by_kind[kind]);
     fputc('}', file);
+}
+
+static void write_stack(FILE *file, const struct profile_stack *stack)
+{
+    fprintf(file, "{\"calls\":%" PRIu64 ",\"ns\":%" PRIu64, stack->calls, stack->ns);
+    struct list list = begin(file, ",\"places\":[");
+    const struct opal_stack *resolved = opal_stack_resolve(stack->stack);
+    for (int i = 0; i < resolved->place_count; i++) {
+        char line[600] = "";
+        FILE *text = fmemopen(line, sizeof line - 1, "w");
+        if (text) {
+            opal_place_print(text, &resolved->places[i]);
+            fclose(text);
+        }
+        opal_json_string(next(&list), line);
+    }
+    fputs("]}", file);
+}
+
+static void write_site(FILE *file, const struct profile_site *site)
+{
+    const struct opal_place *place = opal_stack_user_place(site->stacks.at[0]->stack);
+    write_text(file, "\n{\"call\":", site->call);
+    write_text(file, ",\"location\":", site->location);
+    write_text(file, ",\"function\":", place && place->has_line ? place->function : "");
+    fprintf(file,
+            ",\"kind\":\"%s\",\"calls\":%" PRIu64 ",\"ns\":%" PRIu64 ",\"most_ns\":%" PRIu64
+            ",\"most_rank\":%d",
+            kind_names[site->kind], site->calls, site->ns, site->most_ns, site->most_rank);
+    struct list list = begin(file, ",\"stacks\":[");
+    for (size_t i = 0; i < OPAL_MIN(site->stacks.count, MOST_STACKS_OF_SITE); i++)
+        write_stack(next(&list), site->stacks.at[i]);
+    fputs("]}", file);
 }
 
 static void write_window(FILE *file, const struct profile *profile, const struct profile_window *window)
 {
     const struct profile_record *total = &window->total;
-    fputs("\n{\"name\":", file);
-    opal_json_string(file, total->name);
+    write_text(file, "\n{\"name\":", total->name);
+    write_text(file, ",\"made_at\":", total->made_at);
     fprintf(file, ",\"windows\":%" PRIu64 ",\"rest\":%s,\"flavor\":\"%s\",\"component\":\"%s\"",
             window->windows, total->key == PROFILE_THE_REST ? "true" : "false", flavor_name(total->flavor),
             total->component);
     write_totals(file, &total->counts);
-    struct list list = begin(file, ",\n\"advice\":[");
-    list.listener.give = write_advice;
-    profile_advise(profile, window, &list.listener);
-    list = begin(file, "],\n\"ranks\":[");
+    write_advice(file, profile, window);
+    struct list list = begin(file, ",\n\"ranks\":[");
     for (int i = 0; i < window->ranks; i++)
         write_rank(next(&list), &window->by_rank[i]);
     fputs("]}", file);
@@ -131,7 +191,15 @@ static void write_json(FILE *file, const struct profile *profile)
     fputs("{\"program\":", file);
     opal_json_string(file, program_invocation_short_name);
     fprintf(file, ",\"ranks\":%d,\"ns\":%" PRIu64, opal_job.size, profile->run_ns);
-    struct list list = begin(file, ",\"windows\":[");
+    struct list list = begin(file, ",\"time\":[");
+    for (int rank = 0; rank < opal_job.size; rank++)
+        write_time(next(&list), &profile->ranks[rank]);
+    list = begin(file, "],\"sites\":[");
+    for (int i = 0; i < OPAL_MIN(profile->site_count, MOST_SITES); i++)
+        write_site(next(&list), &profile->sites[i]);
+    fputc(']', file);
+    write_advice(file, profile, NULL);
+    list = begin(file, ",\"windows\":[");
     for (int i = 0; i < profile->window_count; i++)
         write_window(next(&list), profile, &profile->windows[i]);
     fputs("]}\n", file);

@@ -91,7 +91,7 @@ static OPAL_NOINLINE int transfer_dynamic(struct osc_route *route, const struct 
         return ompi_fail(MPI_ERR_RMA_RANGE,
                          "addresses %#" PRIx64 "..%#" PRIx64
                          " lie outside the memory that rank %d has attached to its %s",
-                         rma->low, rma->high - 1, rma->rank, peer->module->window->label);
+                         rma->low, rma->high - 1, rma->rank, ompi_osc_label(peer->module->window));
     return peer == osc_self(peer->module) ? transfer_mapped(route, rma, 0) : transfer_private(route, rma);
 }
 

@@ -102,7 +102,7 @@ static int update_element(struct osc_ucx_route *route, const struct ompi_rma *rm
     if (route->latest.registered && !route->latest.key)
         return ompi_fail(MPI_ERR_INTERN,
                          "UCX cannot use the key to rank %d's %s, which acc_single_intrinsic needs",
-                         peer->core.rank, peer->module->window->label);
+                         peer->core.rank, ompi_osc_label(peer->module->window));
     struct opal_ucx_place place = route->place;
     place.address += offset;
     if (!reached || place.address % bytes)
