@@ -4,9 +4,7 @@
 #include "ompi/runtime/runtime.h"
 #include "opal/base/stack.h"
 #include "opal/pm/pm.h"
-#include "opal/transport/transport.h"
 #include "opal/wait/status_query.h"
-#include "opal/wait/threads.h"
 
 #include <errno.h>
 
@@ -36,7 +34,5 @@ void ompi_runtime_watch_for_hangs(void)
                                           .explain_otherwise = ompi_osc_explain};
     witness.on_hang = opal_param.mpi_detect_hangs ? end_hung_job : NULL;
     witness.threaded = ompi_thread_level == MPI_THREAD_MULTIPLE;
-    if (witness.threaded && opal_transport_tries_ucx())
-        opal_threads_note_ucx();
     opal_status_query_start(&witness);
 }

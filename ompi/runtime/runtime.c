@@ -17,6 +17,7 @@
 #include "opal/wait/guard.h"
 #include "opal/wait/hazard.h"
 #include "opal/wait/status_query.h"
+#include "opal/wait/threads.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -39,6 +40,7 @@ void ompi_runtime_init(int thread_level)
 {
     ompi_thread_level = thread_level;
     main_thread = pthread_self();
+    opal_threads_before_init();
     opal_pm_init();
     opal_hazards_init();
     read_parameters();
@@ -57,6 +59,7 @@ void ompi_runtime_init(int thread_level)
     ompi_win_init(thread_level);
     opal_transport_init();
     ompi_osc_start(thread_level > MPI_THREAD_SINGLE);
+    opal_threads_after_init();
     ompi_runtime_watch_for_hangs();
     ompi_state = OMPI_RUNNING;
 }

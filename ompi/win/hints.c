@@ -24,7 +24,7 @@ static size_t get_size(MPI_Info info, const char *key, size_t fallback)
 size_t ompi_hints_alignment(MPI_Info info)
 {
     size_t wanted = get_size(info, "mpi_minimum_memory_alignment", 0);
-    bool possible = (wanted & (wanted - 1)) == 0 && wanted <= OPAL_PIECE_BYTES;
+    bool possible = (wanted & (wanted - 1)) == 0 && wanted <= OPAL_GREATEST_ALIGNMENT;
     return possible ? OPAL_MAX(wanted, LEAST_ALIGNMENT) : LEAST_ALIGNMENT;
 }
 
@@ -59,14 +59,30 @@ void ompi_hints_update(struct ompi_osc_hints *hints, MPI_Info info)
         hints->same_op = strcmp(ops, "same_op") == 0;
 }
 
+static const char *const sharings[] = {"false", "true", "auto"};
+
+static enum ompi_osc_sharing read_sharing(MPI_Info info)
+{
+    const char *key = "oriel_share_pages";
+    bool is_given = ompi_info_get_bool(info, key, true) == ompi_info_get_bool(info, key, false);
+    if (is_given)
+        return ompi_info_get_bool(info, key, false) ? OMPI_OSC_SHARE_AT_ONCE : OMPI_OSC_SHARE_NEVER;
+    enum ompi_osc_sharing sharing = 0;
+    const char *text =
+        strcasecmp(ompi_info_get(info, key) ?: "", "auto") == 0 ? "auto" : opal_param.osc_sm_share_pages;
+    while (strcmp(text, sharings[sharing]) != 0)
+        sharing++;
+    return sharing;
+}
+
 void ompi_hints_read(struct ompi_osc_hints *hints, MPI_Info info)
 {
-    *hints = (struct ompi_osc_hints){
-        .ordering = ALL_ORDERINGS,
-        .alignment = ompi_hints_alignment(info),
-        .noncontiguous = ompi_info_get_bool(info, "alloc_shared_noncontig", false),
-        .single_intrinsic = ompi_info_get_bool(info, "acc_single_intrinsic", false),
-        .share_pages = ompi_info_get_bool(info, "oriel_share_pages", opal_param.osc_sm_share_pages)};
+    *hints =
+        (struct ompi_osc_hints){.ordering = ALL_ORDERINGS,
+                                .alignment = ompi_hints_alignment(info),
+                                .noncontiguous = ompi_info_get_bool(info, "alloc_shared_noncontig", false),
+                                .single_intrinsic = ompi_info_get_bool(info, "acc_single_intrinsic", false),
+                                .share_pages = read_sharing(info)};
     ompi_hints_update(hints, info);
 }
 
@@ -100,8 +116,8 @@ MPI_Info ompi_hints_report(struct ompi_osc_window *window)
         set_bool(info, "alloc_shared_noncontig", hints->noncontiguous);
     if (window->flavor == MPI_WIN_FLAVOR_SHARED || window->flavor == MPI_WIN_FLAVOR_ALLOCATE)
         set_size(info, "mpi_minimum_memory_alignment", hints->alignment);
-    if (window->flavor == MPI_WIN_FLAVOR_CREATE)
-        set_bool(info, "oriel_share_pages", hints->share_pages);
+    if (window->flavor == MPI_WIN_FLAVOR_CREATE || window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
+        ompi_info_set(info, "oriel_share_pages", sharings[hints->share_pages]);
     ompi_info_set(info, "oriel_component", window->component);
     window->osc->describe(window, info);
     return info;

@@ -16,10 +16,12 @@ struct opal_param opal_param = {
 #define SELECTION(name, components, meaning) .name = "",
 #define STRING(name, fallback, meaning) .name = (fallback),
 #define BOOL(name, fallback, meaning) .name = (fallback),
+#define BOOL_OR_AUTO(name, meaning) .name = "auto",
 #include "opal/param/table.h"
 #undef SELECTION
 #undef STRING
 #undef BOOL
+#undef BOOL_OR_AUTO
 };
 
 struct opal_param_row opal_param_rows[] = {
@@ -29,6 +31,12 @@ struct opal_param_row opal_param_rows[] = {
     {.name = #field, .meaning = (help), .fallback = (value), .string = &opal_param.field},
 #define BOOL(field, value, help)                                                                             \
     {.name = #field, .meaning = (help), .fallback = (value) ? "true" : "false", .boolean = &opal_param.field},
+#define BOOL_OR_AUTO(field, help)                                                                            \
+    {.name = #field,                                                                                         \
+     .meaning = (help),                                                                                      \
+     .fallback = "auto",                                                                                     \
+     .string = &opal_param.field,                                                                            \
+     .is_bool_or_auto = true},
 #include "opal/param/table.h"
     {0}};
 
@@ -163,19 +171,25 @@ static bool convert_bool(struct reader *reader, const struct opal_param_row *row
     static const char *const spellings[] = {"0", "1", "false", "true", "no", "yes", "disabled", "enabled"};
     for (size_t i = 0; i < OPAL_COUNT_OF(spellings); i++) {
         if (strcasecmp(row->text, spellings[i]) == 0) {
-            *row->boolean = i % 2;
+            if (row->boolean)
+                *row->boolean = i % 2;
+            else
+                *row->string = i % 2 ? "true" : "false";
             return true;
         }
     }
-    snprintf(reader->error, reader->error_bytes,
-             "%s (from %s) cannot be \"%.64s\"; the values are 0, false, no, disabled, 1, true, yes, enabled",
-             row->name, row->source, row->text);
+    snprintf(
+        reader->error, reader->error_bytes,
+        "%s (from %s) cannot be \"%.64s\"; the values are 0, false, no, disabled, 1, true, yes, enabled%s",
+        row->name, row->source, row->text, row->boolean ? "" : ", auto");
     return false;
 }
 
 static bool convert(struct reader *reader, const struct opal_param_row *row)
 {
-    if (row->boolean)
+    if (row->is_bool_or_auto && strcasecmp(row->text, "auto") == 0)
+        return true;
+    if (row->boolean || row->is_bool_or_auto)
         return convert_bool(reader, row);
     const char *value = row->text;
     if (row->components)

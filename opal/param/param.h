@@ -8,10 +8,12 @@ struct opal_param {
 #define SELECTION(name, components, meaning) const char *name;
 #define STRING(name, fallback, meaning) const char *name;
 #define BOOL(name, fallback, meaning) bool name;
+#define BOOL_OR_AUTO(name, meaning) const char *name;
 #include "opal/param/table.h"
 #undef SELECTION
 #undef STRING
 #undef BOOL
+#undef BOOL_OR_AUTO
 };
 extern OPAL_HIDDEN struct opal_param opal_param;
 
@@ -31,6 +33,7 @@ struct opal_param_row {
     const char *fallback;
     const char **string; /* its field of opal_param: this one or the next */
     bool *boolean;
+    bool is_bool_or_auto;
     char *text, *source; /* NULL unless it was set */
 };
 /* Ends with a null name. */

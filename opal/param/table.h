@@ -1,7 +1,8 @@
-/* Every run-time parameter, once. The includer defines the three macros:
+/* Every run-time parameter, once. The includer defines the four macros:
  *   SELECTION(name, components, meaning): empty, a list of components, or ^ and a list to leave out
  *   STRING(name, default, meaning)
- *   BOOL(name, default, meaning) */
+ *   BOOL(name, default, meaning)
+ *   BOOL_OR_AUTO(name, meaning): the string "auto", which is the default, "true" or "false" */
 SELECTION(osc, "sm,pt2pt,ucx", "Components that may serve windows")
 SELECTION(btl, "self,sm,tcp", "Transports that may carry messages")
 SELECTION(pml, "ob1,ucx", "Messaging layer: ob1 uses the btl transports, and ucx uses UCX")
@@ -19,7 +20,9 @@ STRING(osc_check_suppressions, "", "A file of findings that the checker leaves o
 STRING(osc_check_write_suppressions, "", "Check, and write such a file (mpirun --write-suppressions)")
 STRING(osc_profile, "", "Write a profile of the job to this file, as a page (mpirun --profile)")
 STRING(osc_profile_json, "", "Write that profile to this file as JSON (mpirun --profile FILE.json)")
-BOOL(osc_sm_share_pages, false, "Let peers map the pages of windows made on the program's own memory")
+BOOL_OR_AUTO(osc_sm_share_pages,
+             "Let peers map windows on the program's own memory: at once, never, or when busy")
+STRING(osc_sm_move_seed, "", "For tests: a seed by which pages move at random moments, before they are busy")
 STRING(plm_engine, "",
        "The prterun, orterun or mpiexec.hydra that starts jobs of several hosts; if empty, the first on PATH")
 STRING(plm_rsh_agent, "", "What that engine runs in place of ssh")

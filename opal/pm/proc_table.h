@@ -1,13 +1,13 @@
 /* The process table: what the ranks of one node, and our mpirun, know of each other.
  *
- * It lies at offset 0 of the node's segment, one sparse memfd of (ranks + 1) slices. Slice 0 holds
- * the process table; slice i + 1 belongs to the node's rank i. All zeroes is a valid entry, so a rank may
- * write to a peer that has not started yet. */
+ * It lies at offset 0 of the node's segment (opal/shmem/segment_files.h), in its first file. All zeroes is a
+ * valid entry, so a rank may write to a peer that has not started yet. */
 #pragma once
 
 #include "opal/base/compiler.h"
 
-#define OPAL_SLICE_BYTES (UINT64_C(1) << 49)
+#define OPAL_UNLIMITED_FILE_BYTES (UINT64_C(1) << 62)
+#define OPAL_SEGMENT_FILES 512
 #define OPAL_MODEX_BYTES 2048
 
 /* A futex that wakers touch only while somebody has armed it; see opal/wait/wait.h. */
@@ -40,8 +40,10 @@ struct opal_proc {
     _Alignas(128) struct opal_bell doorbell; /* wakes application threads that wait in MPI */
     struct opal_bell helper_bell;            /* wakes the helper thread */
     _Alignas(128) _Atomic int attending;     /* a hint: threads now waiting in MPI */
-    _Atomic bool polling;            /* a hint: a thread keeps coming back into MPI, to look at its memory */
-    _Alignas(128) _Atomic int state; /* enum opal_rank_state */
+    _Atomic bool polling;       /* a hint: a thread keeps coming back into MPI, to look at its memory */
+    _Atomic bool pages_are_due; /* some have been used enough to be worth moving into the segment */
+    _Alignas(128) _Atomic uint32_t attach_gate; /* see opal/shmem/cross_memory.c */
+    _Alignas(128) _Atomic int state;            /* enum opal_rank_state */
     int pid;
     uint64_t nonce, nonce_address; /* reading one at the other proves that `pid` is this rank */
     uint32_t modex_bytes;
@@ -64,8 +66,18 @@ struct opal_proc_table {
     _Atomic uint64_t promised_bytes; /* granted to ranks but not yet touched */
     _Atomic uint64_t notices;        /* a bit for each that a rank has taken on to print */
     _Atomic bool lacks_node_fence;
+    uint64_t file_bytes; /* of each of the segment's files */
+    _Atomic uint64_t reserved_up_to, file_holders[OPAL_SEGMENT_FILES];
     struct opal_proc procs[];
 };
+
+static inline size_t opal_proc_table_bytes(int ranks)
+{
+    return sizeof(struct opal_proc_table) + ranks * sizeof(struct opal_proc);
+}
+
+/* A sparse file with no name, or -1 with errno set. */
+int opal_segment_file_create(uint64_t bytes);
 
 /* Makes a node's segment and returns its descriptor, or -1 with errno set. */
 int opal_proc_table_create(int ranks, int launcher_pid);

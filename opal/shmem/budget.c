@@ -1,6 +1,7 @@
 #include "opal/shmem/budget.h"
 
 #include "opal/pm/pm.h"
+#include "opal/shmem/huge_pages.h"
 #include "opal/wait/wait.h"
 
 #include <errno.h>
@@ -105,6 +106,11 @@ static uint64_t available(void)
     return room > reserve && !unreadable ? room - reserve : 0;
 }
 
+uint64_t opal_budget_room(void)
+{
+    return available();
+}
+
 const char *opal_budget_describe(void)
 {
     static char text[100];
@@ -148,7 +154,8 @@ bool opal_budget_commit(void *address, size_t bytes)
     _Atomic uint64_t *promised = &opal_job.proc_table->promised_bytes;
     bool granted = fits(bytes, atomic_fetch_add(promised, left) + left);
     while (granted && left) {
-        size_t step = OPAL_MIN(left, COMMIT_STEP);
+        size_t step = OPAL_MIN(left, COMMIT_STEP - (uintptr_t)next % COMMIT_STEP);
+        opal_huge_pages_create(next, step);
         /* Kernels before 5.14 lack this advice, and leave the pages to their first touch. */
         granted = madvise(next, step, MADV_POPULATE_WRITE) == 0 || errno == EINVAL;
         atomic_fetch_sub(promised, step);

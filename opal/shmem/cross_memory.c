@@ -4,12 +4,18 @@
 #include "opal/pm/pm.h"
 #include "opal/shmem/route.h"
 #include "opal/transport/transport.h"
+#include "opal/wait/wait.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/uio.h>
+
+/* A gate counts the system calls in flight, each of which may hold the process's present pages. */
+#define GATE_BARRED (UINT32_C(1) << 31)
+#define PATIENCE_NS 2000000
 
 enum reach { UNPROBED, REACHABLE, REFUSED };
 
@@ -36,11 +42,43 @@ void opal_cross_memory_finalize(void)
     opal_routes_finalize();
 }
 
+bool opal_cross_memory_bar(bool patient)
+{
+    _Atomic uint32_t *gate = &opal_job.proc->attach_gate;
+    uint64_t began = opal_now_ns();
+    atomic_fetch_or(gate, GATE_BARRED);
+    while (atomic_load(gate) != GATE_BARRED) {
+        if (!patient && opal_now_ns() - began > PATIENCE_NS) {
+            opal_cross_memory_admit();
+            return false;
+        }
+        sched_yield();
+    }
+    return true;
+}
+
+void opal_cross_memory_admit(void)
+{
+    atomic_fetch_and(&opal_job.proc->attach_gate, ~GATE_BARRED);
+}
+
+static ssize_t through_gate(copy_call *call, struct opal_proc *proc, struct iovec here, struct iovec there)
+{
+    while (atomic_fetch_add(&proc->attach_gate, 1) & GATE_BARRED) {
+        atomic_fetch_sub(&proc->attach_gate, 1);
+        while (atomic_load(&proc->attach_gate) & GATE_BARRED)
+            sched_yield();
+    }
+    ssize_t done = call(proc->pid, &here, 1, &there, 1, 0);
+    atomic_fetch_sub(&proc->attach_gate, 1);
+    return done;
+}
+
 static bool copy(copy_call *call, int rank, char *local, uint64_t remote, size_t bytes)
 {
     while (bytes) {
         struct iovec here = {local, bytes}, there = {(void *)(uintptr_t)remote, bytes};
-        ssize_t done = call(opal_proc_of(rank)->pid, &here, 1, &there, 1, 0);
+        ssize_t done = through_gate(call, opal_proc_of(rank), here, there);
         if (done <= 0) {
             if (errno != EFAULT)
                 reach_of_proc[opal_job.local_rank_of[rank]] = REFUSED;

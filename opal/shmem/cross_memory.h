@@ -14,3 +14,8 @@ bool opal_cross_memory_reaches(int rank);
  * remembers. */
 bool opal_cross_memory_read(int rank, void *local, uint64_t remote, size_t bytes);
 bool opal_cross_memory_write(int rank, uint64_t remote, const void *local, size_t bytes);
+
+/* Holds up other ranks' copies to and from this one, and waits for those in flight; unless `patient`, only
+ * briefly, and then admits them again and returns false. */
+bool opal_cross_memory_bar(bool patient);
+void opal_cross_memory_admit(void);

@@ -1,41 +1,46 @@
-/* The segment is sparse, so offsets cost nothing: every extent takes a naturally aligned power of two
- * of them, and freed ones are reused at the same size without coalescing. Small blocks share slabs. */
+/* The segment is sparse, so offsets cost nothing: every extent takes a power of two of them. Small blocks
+ * share slabs. A freed extent stays warm, with its pages and its mapping, until newer ones push it out. */
 #include "opal/shmem/heap.h"
 
 #include "opal/base/fatal.h"
-#include "opal/pm/pm.h"
+#include "opal/shmem/budget.h"
+#include "opal/shmem/huge_pages.h"
 #include "opal/shmem/segment.h"
 
 #include <search.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/queue.h>
 
 #define SMALLEST_ORDER 5
-#define SLAB_ORDER 16 /* also the largest page size, so that an extent is whole pages */
-#define LARGEST_ORDER 46
+#define SLAB_ORDER OPAL_LEAST_ORDER
 #define SLAB_WORDS ((1 << (SLAB_ORDER - SMALLEST_ORDER)) / 64)
-/* Freed extents keep their pages up to these sizes, so that making a window again costs no faults. */
-#define WARM_ORDER 20
-#define WARM_BYTES (4 << 20)
+/* A rank's warm extents hold at most this much, and the node's at most that part of its free memory. */
+#define MOST_WARM_BYTES (UINT64_C(256) << 20)
+#define WARM_FRACTION 16
+#define ALWAYS_WARM_BYTES (UINT64_C(1) << 20)
 
 struct extent {
     char *address;
     uint64_t offset;
-    size_t bytes;
+    size_t bytes;     /* of the block */
+    size_t mapped;    /* at least as many: the largest block that it has held */
+    size_t committed; /* from the start */
+    bool collapsed;
     enum opal_heap_owner owner;
     int order;
     int block_order; /* of a slab's blocks; 0 for an extent that is one block */
     unsigned blocks_used;
     uint64_t in_use[SLAB_WORDS];
-    LIST_ENTRY(extent) link; /* among the open slabs, or the warm or cold extents, of its size */
+    LIST_ENTRY(extent) link; /* among the open slabs, or the warm extents, of its size */
+    TAILQ_ENTRY(extent) age_link;
 };
 LIST_HEAD(extent_list, extent);
 
 static void *live_extents;
-static struct extent_list open_slabs[OPAL_HEAP_OWNERS][SLAB_ORDER], warm[WARM_ORDER + 1],
-    cold[LARGEST_ORDER + 1];
+static struct extent_list open_slabs[OPAL_HEAP_OWNERS][SLAB_ORDER], warm[64 + 1];
+static TAILQ_HEAD(, extent) warm_by_age = TAILQ_HEAD_INITIALIZER(warm_by_age);
 static size_t warm_bytes;
-static uint64_t fresh = OPAL_RING_SPACE_BYTES; /* from the ring's start */
 
 /* Overlapping ranges are equal, so that any inner address finds its extent. */
 static int compare(const void *left, const void *right)
@@ -57,64 +62,110 @@ static struct extent *extent_at(const void *address)
 
 static int order_of(size_t bytes)
 {
-    return bytes <= 1 << SMALLEST_ORDER ? SMALLEST_ORDER : 64 - __builtin_clzll(bytes - 1);
+    return bytes <= 1 << SMALLEST_ORDER ? SMALLEST_ORDER : opal_order_of(bytes);
 }
 
-static struct extent *unused_extent(int order)
+static void leave_warm_lists(struct extent *extent)
 {
-    struct extent *extent = order <= WARM_ORDER ? LIST_FIRST(&warm[order]) : NULL;
-    if (extent)
-        warm_bytes -= (size_t)1 << order;
-    else
-        extent = LIST_FIRST(&cold[order]);
+    LIST_REMOVE(extent, link);
+    TAILQ_REMOVE(&warm_by_age, extent, age_link);
+    warm_bytes -= extent->mapped;
+}
+
+static void destroy(struct extent *extent)
+{
+    if (extent->mapped) {
+        /* UCX sees this advice, and not a hole punched in the file: a card would keep the old pages. */
+        if (madvise(extent->address, extent->mapped, MADV_REMOVE))
+            opal_segment_punch(extent->offset, extent->mapped); /* the program has locked them */
+        opal_segment_unmap(extent->offset, extent->mapped);
+    }
+    opal_segment_release(extent->offset, extent->order);
+    free(extent);
+}
+
+/* Whether there was more. */
+static bool cool_down_to(size_t bytes)
+{
+    bool more = warm_bytes > bytes;
+    for (struct extent *oldest = TAILQ_FIRST(&warm_by_age), *next; warm_bytes > bytes; oldest = next) {
+        next = TAILQ_NEXT(oldest, age_link);
+        leave_warm_lists(oldest);
+        destroy(oldest);
+    }
+    return more;
+}
+
+static size_t warm_limit(size_t wanted)
+{
+    static size_t limit;
+    if (!limit && wanted > ALWAYS_WARM_BYTES)
+        limit = OPAL_MIN(MOST_WARM_BYTES, opal_budget_room() / WARM_FRACTION / opal_job.local_size) + 1;
+    return OPAL_MAX(limit, ALWAYS_WARM_BYTES);
+}
+
+static bool map_more(struct extent *extent, size_t bytes)
+{
+    bytes = opal_align_up(bytes, 1 << SLAB_ORDER);
+    char *address = opal_segment_map(extent->offset, bytes);
+    if (!address)
+        return false;
+    if (extent->mapped)
+        opal_segment_unmap(extent->offset, extent->mapped);
+    extent->address = address;
+    extent->mapped = bytes;
+    extent->collapsed = false;
+    if (bytes >= OPAL_HUGE_PAGE_BYTES)
+        madvise(address, bytes / OPAL_HUGE_PAGE_BYTES * OPAL_HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return true;
+}
+
+static struct extent *unused_extent(size_t bytes, int order)
+{
+    struct extent *extent = LIST_FIRST(&warm[order]);
     if (extent) {
-        LIST_REMOVE(extent, link);
+        leave_warm_lists(extent);
+    } else {
+        uint64_t offset = opal_segment_reserve(order);
+        if (!offset)
+            return NULL;
+        extent = opal_calloc(1, sizeof *extent);
+        extent->offset = offset;
+        extent->order = order;
+    }
+    if (bytes <= extent->mapped || map_more(extent, bytes))
         return extent;
-    }
-    uint64_t start = opal_align_up(fresh, UINT64_C(1) << order);
-    if (start + (UINT64_C(1) << order) > OPAL_SLICE_BYTES / 2)
-        return NULL;
-    fresh = start + (UINT64_C(1) << order);
-    extent = opal_calloc(1, sizeof *extent);
-    extent->offset = opal_segment_ring(opal_job.local_rank) + start;
-    extent->order = order;
-    return extent;
-}
-
-static void retire(struct extent *extent)
-{
-    size_t capacity = (size_t)1 << extent->order;
-    if (extent->order <= WARM_ORDER && warm_bytes + capacity <= WARM_BYTES) {
-        warm_bytes += capacity;
-        LIST_INSERT_HEAD(&warm[extent->order], extent, link);
-        return;
-    }
-    opal_segment_discard(extent->offset, capacity);
-    LIST_INSERT_HEAD(&cold[extent->order], extent, link);
+    destroy(extent);
+    return NULL;
 }
 
 static struct extent *open_extent(size_t bytes, int order, int block_order, enum opal_heap_owner owner)
 {
-    struct extent *extent = unused_extent(order);
+    struct extent *extent = unused_extent(bytes, order);
+    if (!extent && cool_down_to(0))
+        extent = unused_extent(bytes, order);
     if (!extent)
         return NULL;
     extent->bytes = bytes;
     extent->owner = owner;
     extent->block_order = block_order;
-    extent->address = opal_segment_map(extent->offset, bytes);
-    if (extent->address && tsearch(extent, &live_extents, compare))
-        return extent;
-    if (extent->address)
-        opal_segment_unmap(extent->offset, bytes);
-    retire(extent);
-    return NULL;
+    if (!tsearch(extent, &live_extents, compare))
+        opal_fatal("out of memory");
+    return extent;
 }
 
 static void close_extent(struct extent *extent)
 {
     tdelete(extent, &live_extents, compare);
-    opal_segment_unmap(extent->offset, extent->bytes);
-    retire(extent);
+    size_t limit = warm_limit(warm_bytes + extent->mapped);
+    if (extent->mapped > limit) {
+        destroy(extent);
+        return;
+    }
+    cool_down_to(limit - extent->mapped);
+    LIST_INSERT_HEAD(&warm[extent->order], extent, link);
+    TAILQ_INSERT_TAIL(&warm_by_age, extent, age_link);
+    warm_bytes += extent->mapped;
 }
 
 static bool slab_is_full(const struct extent *slab)
@@ -163,7 +214,7 @@ void *opal_heap_alloc(size_t bytes, size_t alignment, enum opal_heap_owner owner
     int order = order_of(OPAL_MAX(bytes, alignment));
     if (order < SLAB_ORDER)
         return take_block(order, owner);
-    struct extent *extent = order <= LARGEST_ORDER ? open_extent(OPAL_MAX(bytes, 1), order, 0, owner) : NULL;
+    struct extent *extent = open_extent(OPAL_MAX(bytes, 1), order, 0, owner);
     return extent ? extent->address : NULL;
 }
 
@@ -187,4 +238,31 @@ uint64_t opal_heap_offset(const void *address, size_t bytes)
         return 0;
     size_t position = (const char *)address - extent->address;
     return bytes <= extent->bytes - position ? extent->offset + position : 0;
+}
+
+bool opal_heap_has_room(size_t bytes)
+{
+    const struct extent *extent = LIST_FIRST(&warm[order_of(bytes)]);
+    return (extent && bytes <= extent->mapped) || opal_budget_allows(bytes) ||
+           (cool_down_to(0) && opal_budget_allows(bytes));
+}
+
+bool opal_heap_commit(void *address, size_t bytes)
+{
+    struct extent *extent = extent_at(address);
+    bool from_start = extent && extent->address == address && !extent->block_order;
+    if (from_start && bytes <= extent->committed)
+        return true;
+    if (!opal_budget_commit(address, bytes) && !(cool_down_to(0) && opal_budget_commit(address, bytes)))
+        return false;
+    if (from_start)
+        extent->committed = bytes;
+    return true;
+}
+
+void opal_heap_prefer_huge_pages(const void *address)
+{
+    struct extent *extent = extent_at(address);
+    if (extent && !extent->collapsed)
+        extent->collapsed = opal_huge_pages_collapse_used(extent->address, extent->bytes);
 }

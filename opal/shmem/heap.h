@@ -7,11 +7,18 @@
 /* Kept apart, so that the program cannot free what the library allocated. */
 enum opal_heap_owner { OPAL_HEAP_LIBRARY, OPAL_HEAP_USER, OPAL_HEAP_OWNERS };
 
-/* NULL if there is no room. `alignment` is a power of two up to OPAL_PIECE_BYTES, and holds in every
- * rank's mapping. The memory is neither zeroed nor committed (budget.h). */
+/* Whether memory could back a block of this size now (budget.h). */
+bool opal_heap_has_room(size_t bytes);
+/* NULL on failure (opal_segment_failure). `alignment` is a power of two up to OPAL_GREATEST_ALIGNMENT, and
+ * holds in every rank's mapping. The memory is neither zeroed nor committed. */
 void *opal_heap_alloc(size_t bytes, size_t alignment, enum opal_heap_owner owner);
 /* False, and nothing happens, unless `address` is a live block of that owner. */
 bool opal_heap_free(void *address, enum opal_heap_owner owner);
+
+/* As opal_budget_commit, for any rank's block. */
+bool opal_heap_commit(void *address, size_t bytes);
+/* For a block that the program has touched at its own pace. */
+void opal_heap_prefer_huge_pages(const void *address);
 
 /* The segment offset of `address`, or 0 unless all `bytes` from it lie in the heap. */
 uint64_t opal_heap_offset(const void *address, size_t bytes);

@@ -1,203 +1,360 @@
 #include "opal/shmem/moved_pages.h"
 
 #include "opal/base/fatal.h"
-#include "opal/pm/pm.h"
+#include "opal/shmem/heap.h"
+#include "opal/shmem/mappings.h"
+#include "opal/shmem/page_swap.h"
 #include "opal/shmem/segment.h"
-#include "opal/wait/guard.h"
+#include "opal/transport/ucx/ucx.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <pthread.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/queue.h>
 
-/* Pages move in steps, so that no more than this is ever held twice. */
-#define STEP_BYTES (16 << 20)
+/* Each takes up to four of the 65,530 mappings that a process may have, and one in each peer. */
+#define MOST_STRETCHES 8192
+#define WIDE_ORDER 37
+#define MOST_WIDE_AREAS 256
+#define MOST_HELD_TWICE (16 << 20)
 
-struct range {
-    char *start, *end;
-    char *copy_for_child;
-    struct range *next;
+/* Offsets that shadow some addresses. Where offsets are plenty an area is wide, so that pages that move later
+ * adjoin their neighbours. */
+struct area {
+    uintptr_t address;
+    uint64_t offset;
+    int order;
+    size_t stretches;
+    bool retired; /* memory that is no longer ours maps some of its offsets */
 };
 
-static struct range *shared_ranges;
+/* Moved pages that the same ranges hold. */
+struct stretch {
+    char *start, *end;
+    struct area *area;
+    size_t holders; /* 0 if they could not move back */
+    bool offered, wants_huge_pages;
+    LIST_ENTRY(stretch) link;
+};
 
-static uint64_t offset_of(const char *address)
+static void *tree;
+static LIST_HEAD(, stretch) stretches;
+static size_t stretch_count;
+static struct area wide_areas[MOST_WIDE_AREAS];
+static size_t wide_area_count;
+
+/* Overlapping stretches are equal. */
+static int compare(const void *left, const void *right)
 {
-    return opal_segment_mirror(opal_job.local_rank) + (uintptr_t)address;
+    const struct stretch *a = left, *b = right;
+    return a->end <= b->start ? -1 : b->end <= a->start;
 }
 
-/* Finds the first stretch of [*start, limit) that no shared range covers. */
-static bool next_uncovered(char **start, char **end, char *limit)
+/* NULL if there is none. */
+static struct stretch *first_between(char *start, char *end)
 {
-    for (const struct range *range = shared_ranges; range;)
-        if (range->start <= *start && *start < range->end) {
-            *start = range->end;
-            range = shared_ranges;
-        } else {
-            range = range->next;
-        }
-    *end = limit;
-    for (const struct range *range = shared_ranges; range; range = range->next)
-        if (*start < range->start && range->start < *end)
-            *end = range->start;
+    struct stretch *first = NULL;
+    for (struct stretch **found;
+         start < end && (found = tfind(&(struct stretch){start, end, .holders = 0}, &tree, compare));
+         end = first->start)
+        first = *found;
+    return first;
+}
+
+/* Finds the first gap between the stretches from `*start` on. */
+static bool next_gap(char **start, char **end, char *limit)
+{
+    const struct stretch *stretch;
+    while ((stretch = first_between(*start, limit)) && stretch->start <= *start)
+        *start = stretch->end;
+    *end = stretch ? stretch->start : limit;
     return *start < limit;
 }
 
-static bool on_this_stack(const char *start, const char *end)
+static void add(struct stretch model)
 {
-    pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes))
-        return true;
-    void *low;
-    size_t bytes;
-    pthread_attr_getstack(&attributes, &low, &bytes);
-    pthread_attr_destroy(&attributes);
-    return start < (char *)low + bytes && (char *)low < end;
+    struct stretch *stretch = opal_malloc(sizeof *stretch);
+    *stretch = model;
+    if (!tsearch(stretch, &tree, compare))
+        opal_fatal("out of memory");
+    LIST_INSERT_HEAD(&stretches, stretch, link);
+    stretch->area->stretches++;
+    stretch_count++;
 }
 
-static bool is_private_anonymous(const char *start, const char *end)
+static void free_if_unused(struct area *area)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return false;
-    uintptr_t reached = (uintptr_t)start;
-    char *line = NULL;
-    size_t capacity = 0;
-    while (reached < (uintptr_t)end && getline(&line, &capacity, maps) > 0) {
-        char *rest;
-        uintptr_t low = strtoull(line, &rest, 16), high = strtoull(rest + 1, &rest, 16);
-        if (high <= reached)
-            continue;
-        const char *anonymous = " rw-p 00000000 00:00 0 ";
-        if (low > reached || strncmp(rest, anonymous, strlen(anonymous)) != 0 || strstr(rest, "[stack"))
-            break;
-        reached = high;
+    if (area->stretches || (uintptr_t)area - (uintptr_t)wide_areas < sizeof wide_areas)
+        return;
+    if (!area->retired)
+        opal_segment_release(area->offset, area->order);
+    free(area);
+}
+
+static void drop(struct stretch *stretch)
+{
+    tdelete(stretch, &tree, compare);
+    LIST_REMOVE(stretch, link);
+    stretch->area->stretches--;
+    stretch_count--;
+    free_if_unused(stretch->area);
+    free(stretch);
+}
+
+static void split_at(char *address)
+{
+    struct stretch *stretch = first_between(address, address + 1);
+    if (!stretch || stretch->start == address)
+        return;
+    struct stretch upper = *stretch;
+    upper.start = stretch->end = address;
+    add(upper);
+}
+
+static uint64_t offset_in(const struct area *area, const char *address)
+{
+    return area->offset + ((uintptr_t)address - area->address);
+}
+
+static bool can_take(const struct area *area, struct opal_page_range range)
+{
+    return !area->retired && (uintptr_t)range.start >= area->address &&
+           (uintptr_t)range.end - area->address <= UINT64_C(1) << area->order;
+}
+
+/* NULL if no offsets are left. */
+static struct area *area_for(struct opal_page_range range)
+{
+    for (size_t i = 0; i < wide_area_count; i++)
+        if (can_take(&wide_areas[i], range))
+            return &wide_areas[i];
+    uintptr_t half = UINT64_C(1) << (WIDE_ORDER - 1);
+    struct area area = {.address =
+                            ((uintptr_t)range.start - OPAL_MIN((uintptr_t)range.start, half / 2)) & -half,
+                        .order = WIDE_ORDER};
+    if (opal_job.proc_table->file_bytes == OPAL_UNLIMITED_FILE_BYTES && wide_area_count < MOST_WIDE_AREAS &&
+        can_take(&area, range) && (area.offset = opal_segment_reserve(area.order))) {
+        wide_areas[wide_area_count] = area;
+        return &wide_areas[wide_area_count++];
     }
-    free(line);
-    fclose(maps);
-    return reached >= (uintptr_t)end;
+    bool holds_huge_page = (size_t)(range.end - range.start) >= OPAL_HUGE_PAGE_BYTES;
+    area.address = (uintptr_t)range.start & (holds_huge_page ? -OPAL_HUGE_PAGE_BYTES : UINT64_MAX);
+    area.order = OPAL_MAX(OPAL_LEAST_ORDER, opal_order_of((uintptr_t)range.end - area.address));
+    if (!(area.offset = opal_segment_reserve(area.order)))
+        return NULL;
+    struct area *made = opal_malloc(sizeof *made);
+    *made = area;
+    return made;
 }
 
-static void must(bool succeeded)
-{
-    if (!succeeded)
-        opal_fatal("cannot move a window's pages: %s", strerror(errno));
-}
+enum finding { FOUND, NO_MORE, UNKNOWN };
 
-/* Pages of zeroes, which untouched ones are, stay holes. */
-static void move_in(char *start, size_t bytes)
+/* The next piece after `piece` (at first all zeroes) that still shows the stretch's offsets. A program may
+ * have unmapped the memory, and mapped something else there. */
+static enum finding next_piece(const struct stretch *stretch, struct opal_moved_piece *piece)
 {
-    size_t page = getpagesize();
-    char *shared =
-        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, opal_job.segment_fd, (off_t)offset_of(start));
-    must(shared != MAP_FAILED);
-    for (size_t at = 0; at < bytes; at += page)
-        if (start[at] || memcmp(start + at, start + at + 1, page - 1) != 0)
-            memcpy(shared + at, start + at, page);
-    munmap(shared, bytes);
-    must(mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, opal_job.segment_fd,
-              (off_t)offset_of(start)) != MAP_FAILED);
-}
-
-static void copy_touched_pages(char *to, const char *start, size_t bytes)
-{
-    off_t first = (off_t)offset_of(start), limit = first + (off_t)bytes, data = first;
-    while ((data = lseek(opal_job.segment_fd, data, SEEK_DATA)) >= 0 && data < limit) {
-        off_t hole = lseek(opal_job.segment_fd, data, SEEK_HOLE);
-        must(hole > data);
-        hole = OPAL_MIN(hole, limit);
-        for (ssize_t done; data < hole; data += done) {
-            done = pread(opal_job.segment_fd, to + (data - first), hole - data, data);
-            must(done > 0);
+    struct opal_mapping mapping;
+    for (char *from = piece->start ? piece->start + piece->bytes : stretch->start; from < stretch->end;
+         from = mapping.end) {
+        if (!opal_mapping_find(from, &mapping))
+            return UNKNOWN;
+        from = OPAL_MAX(from, mapping.start);
+        uint64_t offset = offset_in(stretch->area, from);
+        if (from < stretch->end && mapping.shared &&
+            opal_segment_is(offset, mapping.inode, mapping.position + (from - mapping.start))) {
+            *piece = (struct opal_moved_piece){from, OPAL_MIN(mapping.end, stretch->end) - from, offset,
+                                               mapping.protection};
+            return FOUND;
         }
     }
+    return NO_MORE;
 }
 
-static char *map_private(char *where, size_t bytes)
+/* All ones if that is not known. */
+static size_t bytes_still_moved(const struct stretch *stretch)
 {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (where ? MAP_FIXED : 0);
-    char *address = mmap(where, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
-    must(address != MAP_FAILED);
-    return address;
+    struct opal_moved_piece piece = {0};
+    size_t bytes = 0;
+    enum finding finding;
+    while ((finding = next_piece(stretch, &piece)) == FOUND)
+        bytes += piece.bytes;
+    return finding == UNKNOWN ? SIZE_MAX : bytes;
 }
 
-/* In place, so that the pages rejoin their neighbours' mapping and realloc can move them again. */
-static void move_out(char *start, size_t bytes)
+static void discard(struct stretch *stretch)
 {
-    copy_touched_pages(map_private(start, bytes), start, bytes);
-    opal_segment_discard(offset_of(start), bytes);
+    opal_segment_punch(offset_in(stretch->area, stretch->start), stretch->end - stretch->start);
+    drop(stretch);
 }
 
-static void move_uncovered(char *start, char *limit, void (*move)(char *, size_t))
+static size_t stranded; /* stretches with no holder, at most */
+
+static void discard_stranded_if_unmapped(void)
 {
-    for (char *end; next_uncovered(&start, &end, limit); start = end) {
-        end = start + OPAL_MIN(end - start, STEP_BYTES);
-        move(start, end - start);
+    size_t left = 0;
+    for (struct stretch *stretch = LIST_FIRST(&stretches), *next; stranded && stretch; stretch = next) {
+        next = LIST_NEXT(stretch, link);
+        if (!stretch->holders && !bytes_still_moved(stretch))
+            discard(stretch);
+        else
+            left += !stretch->holders;
+    }
+    stranded = left;
+}
+
+static bool is_private_anonymous(char *start, const char *end)
+{
+    for (struct opal_mapping mapping; start < end; start = mapping.end)
+        if (!opal_mapping_find(start, &mapping) || mapping.start > start || mapping.shared || mapping.inode ||
+            mapping.protection != (PROT_READ | PROT_WRITE))
+            return false;
+    return true;
+}
+
+/* Sets `*area` if some of the pages have moved already. */
+static const char *examine(struct opal_page_range range, struct area **area, bool *has_gaps)
+{
+    for (char *start = range.start, *end; next_gap(&start, &end, range.end); start = end) {
+        *has_gaps = true;
+        if (!is_private_anonymous(start, end))
+            return "it is not private anonymous memory";
+        if (opal_ucx_has_registered(start, end))
+            return "UCX has registered it";
+    }
+    for (const struct stretch *stretch = first_between(range.start, range.end); stretch;
+         stretch = first_between(stretch->end, range.end)) {
+        if ((*area && *area != stretch->area) || (*has_gaps && !can_take(stretch->area, range)) ||
+            bytes_still_moved(stretch) != (size_t)(stretch->end - stretch->start))
+            return "it overlaps memory that moved earlier";
+        *area = stretch->area;
+    }
+    if (stretch_count >= MOST_STRETCHES)
+        return "too many windows have moved";
+    return *has_gaps && opal_pages_on_this_stack(range) ? "it is a stack" : NULL;
+}
+
+static const char *move_gaps(struct opal_page_range range, struct stretch model)
+{
+    size_t bytes = range.end - range.start;
+    uint64_t offset = offset_in(model.area, range.start);
+    char *view =
+        opal_heap_has_room(OPAL_MIN(bytes, MOST_HELD_TWICE)) ? opal_segment_map(offset, bytes) : NULL;
+    if (!view)
+        return "there is no room for a copy";
+    const char *hazard = "another rank has stopped while copying from this one";
+    sigset_t signals;
+    if (opal_page_swap_begin(&signals, model.offered)) {
+        hazard = model.offered ? NULL
+                               : opal_hazard_of_threads() ?: opal_hazard_of_pins(range) ?: opal_hazard_of_memory(range, &model.wants_huge_pages);
+        for (model.start = range.start; !hazard && next_gap(&model.start, &model.end, range.end);
+             model.start = model.end) {
+            size_t skip = model.start - range.start;
+            opal_page_swap_in(model.start, model.end - model.start, view + skip, offset + skip);
+            add(model);
+        }
+        opal_page_swap_end(&signals);
+    }
+    opal_segment_unmap(offset, bytes);
+    return hazard;
+}
+
+const char *opal_pages_share(struct opal_page_range range, bool offered, uint64_t *offset)
+{
+    discard_stranded_if_unmapped();
+    struct area *area = NULL;
+    bool has_gaps = false;
+    const char *reason = examine(range, &area, &has_gaps);
+    if (reason)
+        return reason;
+    if (!area && !(area = area_for(range)))
+        return "ulimit -f leaves no room for it";
+    if (has_gaps && (reason = move_gaps(range, (struct stretch){.area = area, .offered = offered}))) {
+        free_if_unused(area);
+        return reason;
+    }
+    *offset = offset_in(area, range.start);
+    split_at(range.start);
+    split_at(range.end);
+    for (struct stretch *stretch = first_between(range.start, range.end); stretch;
+         stretch = first_between(stretch->end, range.end)) {
+        stretch->holders++;
+        stretch->offered &= offered;
+    }
+    return NULL;
+}
+
+static void leave_shared(const char *reason)
+{
+    static bool said;
+    if (!said)
+        fprintf(stderr,
+                "rank %d: warning: a window's memory stays in shared pages, because %s; "
+                "--mca osc_sm_share_pages 0 keeps it from moving\n",
+                opal_job.rank, reason);
+    said = true;
+    stranded++;
+}
+
+/* False if it is not known where the stretch's pages are. */
+static bool move_pieces_out(struct stretch *stretch, bool threads_run)
+{
+    enum finding finding;
+    for (struct opal_moved_piece piece = {0}; (finding = next_piece(stretch, &piece)) == FOUND;) {
+        stretch->area->retired |= threads_run;
+        if (threads_run)
+            opal_page_swap_out_live(piece.start, piece.bytes, piece.offset);
+        else
+            opal_page_swap_out(piece.start, piece.bytes, piece.offset);
+        if (stretch->wants_huge_pages)
+            madvise(piece.start, piece.bytes, MADV_HUGEPAGE);
+        if (piece.protection != (PROT_READ | PROT_WRITE))
+            mprotect(piece.start, piece.bytes, piece.protection);
+    }
+    return finding == NO_MORE;
+}
+
+static void move_back(struct stretch *stretch)
+{
+    struct opal_page_range range = {stretch->start, stretch->end, false};
+    sigset_t signals;
+    opal_page_swap_begin(&signals, true);
+    bool threads_run = !stretch->offered && opal_hazard_of_threads();
+    const char *reason = !stretch->offered                                 ? opal_hazard_of_pins(range)
+                         : opal_ucx_has_registered(range.start, range.end) ? "UCX has registered it"
+                                                                           : NULL;
+    if (!reason && !move_pieces_out(stretch, threads_run))
+        reason = "/proc cannot be read";
+    opal_page_swap_end(&signals);
+    if (reason && bytes_still_moved(stretch))
+        leave_shared(reason);
+    else
+        discard(stretch);
+}
+
+void opal_pages_unshare(struct opal_page_range range)
+{
+    for (struct stretch *stretch; (stretch = first_between(range.start, range.end));) {
+        range.start = stretch->end;
+        if (--stretch->holders == 0)
+            move_back(stretch);
     }
 }
 
-static void before_fork(void)
+void opal_pages_visit(void (*visit)(const struct opal_moved_piece *piece))
 {
-    opal_guard_enter();
-    for (struct range *range = shared_ranges; range; range = range->next) {
-        range->copy_for_child = map_private(NULL, range->end - range->start);
-        copy_touched_pages(range->copy_for_child, range->start, range->end - range->start);
-    }
+    for (const struct stretch *stretch = LIST_FIRST(&stretches); stretch; stretch = LIST_NEXT(stretch, link))
+        for (struct opal_moved_piece piece = {0}; next_piece(stretch, &piece) == FOUND;)
+            visit(&piece);
 }
 
-static void after_fork_in_parent(void)
+void opal_pages_forget(void)
 {
-    for (struct range *range = shared_ranges; range; range = range->next)
-        munmap(range->copy_for_child, range->end - range->start);
-    opal_guard_leave();
+    tree = NULL;
+    LIST_INIT(&stretches);
 }
 
-static void after_fork_in_child(void)
+bool opal_pages_have_moved(void)
 {
-    while (shared_ranges) {
-        struct range *range = shared_ranges;
-        size_t bytes = range->end - range->start;
-        if (mremap(range->copy_for_child, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, range->start) ==
-            MAP_FAILED)
-            abort();
-        shared_ranges = range->next;
-        free(range);
-    }
-    opal_guard_leave();
-}
-
-uint64_t opal_pages_share(void *start, size_t bytes)
-{
-    char *limit = (char *)start + bytes;
-    if ((uintptr_t)limit > OPAL_SLICE_BYTES / 2 || on_this_stack(start, limit))
-        return 0;
-    for (char *from = start, *end; next_uncovered(&from, &end, limit); from = end)
-        if (!is_private_anonymous(from, end))
-            return 0;
-
-    static bool watching_forks;
-    if (!watching_forks && pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child))
-        return 0;
-    watching_forks = true;
-
-    move_uncovered(start, limit, move_in);
-    struct range *range = opal_malloc(sizeof *range);
-    *range = (struct range){.start = start, .end = limit, .next = shared_ranges};
-    shared_ranges = range;
-    return offset_of(start);
-}
-
-void opal_pages_unshare(void *start, size_t bytes)
-{
-    struct range **link = &shared_ranges;
-    while ((*link)->start != start || (*link)->end != (char *)start + bytes)
-        link = &(*link)->next;
-    struct range *range = *link;
-    *link = range->next;
-    move_uncovered(range->start, range->end, move_out);
-    free(range);
+    return !LIST_EMPTY(&stretches);
 }

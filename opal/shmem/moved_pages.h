@@ -1,13 +1,25 @@
 /* Moving a process's own pages into the node's segment, at the same address, and back again.
  *
- * A page's offset follows from its address, so overlapping ranges agree on it. Nothing else may write
- * to the pages while they move. A forked child gets a private copy. Callers hold the guard. */
+ * Ranges may overlap, and then agree on the pages' offsets. A forked child gets a private copy. Callers hold
+ * the guard. */
 #pragma once
 
-#include "opal/base/compiler.h"
+#include "opal/shmem/move_hazards.h"
 
-/* `start` and `bytes` are whole pages. Returns their segment offset, or 0 with nothing changed if they
- * are not all private anonymous memory outside the stack. */
-uint64_t opal_pages_share(void *start, size_t bytes);
-/* Undoes one successful opal_pages_share. Pages become private once no other range holds them. */
-void opal_pages_unshare(void *start, size_t bytes);
+/* Sets `*offset` and returns NULL; or says why the pages stay, with nothing changed. The range is not empty.
+ * If they are `offered`, the program has promised that nothing pins them, and that its threads keep off. */
+const char *opal_pages_share(struct opal_page_range range, bool offered, uint64_t *offset);
+/* Undoes one success. Pages become private once no other range holds them. */
+void opal_pages_unshare(struct opal_page_range range);
+
+/* For moved_pages_fork.c: visits the moved pages that the program has not unmapped. */
+struct opal_moved_piece {
+    char *start;
+    size_t bytes;
+    uint64_t offset;
+    int protection;
+};
+void opal_pages_visit(void (*visit)(const struct opal_moved_piece *piece));
+/* In a forked child. */
+void opal_pages_forget(void);
+bool opal_pages_have_moved(void);

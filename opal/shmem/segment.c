@@ -1,27 +1,29 @@
 #include "opal/shmem/segment.h"
 
 #include "opal/base/fatal.h"
-#include "opal/pm/pm.h"
+#include "opal/transport/ucx/ucx.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <search.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
-/* Single pieces that nobody uses stay mapped, up to this many, until the address space runs short. */
-#define MAX_IDLE_PIECES 256
+/* Mappings that nobody uses keep their page tables, up to these limits or until address space runs short. */
+#define MOST_IDLE_MAPPINGS 256
+#define MOST_IDLE_BYTES (UINT64_C(1) << 30)
 
 struct mapping {
     uint64_t start, bytes;
     char *address;
     size_t users;
-    LIST_ENTRY(mapping) idle_link;
+    TAILQ_ENTRY(mapping) idle_link;
 };
 
 static void *mappings;
-static LIST_HEAD(, mapping) idle;
-static int idle_pieces;
+static TAILQ_HEAD(, mapping) idle = TAILQ_HEAD_INITIALIZER(idle); /* the oldest first */
+static uint64_t idle_mappings, idle_bytes;
 
 static int compare(const void *left, const void *right)
 {
@@ -38,16 +40,17 @@ static struct mapping pieces_around(uint64_t offset, size_t bytes)
     return (struct mapping){.start = start, .bytes = end - start};
 }
 
-static char *map_aligned(uint64_t start, size_t bytes)
+static char *map_congruent(uint64_t start, size_t bytes)
 {
-    size_t spare = OPAL_PIECE_BYTES;
+    size_t spare = OPAL_GREATEST_ALIGNMENT;
     char *room = mmap(NULL, bytes + spare, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (room == MAP_FAILED)
+    if (room == MAP_FAILED) {
+        opal_segment_note_failure(ENOMEM);
         return NULL;
-    size_t before = opal_align_up((uintptr_t)room, OPAL_PIECE_BYTES) - (uintptr_t)room;
-    char *address = mmap(room + before, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                         opal_job.segment_fd, (off_t)start);
-    if (address == MAP_FAILED) {
+    }
+    size_t before = (start - (uintptr_t)room) % spare;
+    char *address = room + before;
+    if (!opal_segment_map_at(address, start, bytes, MAP_SHARED)) {
         munmap(room, bytes + spare);
         return NULL;
     }
@@ -58,6 +61,13 @@ static char *map_aligned(uint64_t start, size_t bytes)
     return address;
 }
 
+static void wake(struct mapping *mapping)
+{
+    TAILQ_REMOVE(&idle, mapping, idle_link);
+    idle_mappings--;
+    idle_bytes -= mapping->bytes;
+}
+
 static void destroy(struct mapping *mapping)
 {
     tdelete(mapping, &mappings, compare);
@@ -65,14 +75,14 @@ static void destroy(struct mapping *mapping)
     free(mapping);
 }
 
-static void destroy_idle_pieces(void)
+static void trim_idle(uint64_t most_mappings)
 {
-    for (struct mapping *mapping = LIST_FIRST(&idle), *next; mapping; mapping = next) {
-        next = LIST_NEXT(mapping, idle_link);
-        destroy(mapping);
+    for (struct mapping *oldest = TAILQ_FIRST(&idle), *next;
+         oldest && (idle_mappings > most_mappings || idle_bytes > MOST_IDLE_BYTES); oldest = next) {
+        next = TAILQ_NEXT(oldest, idle_link);
+        wake(oldest);
+        destroy(oldest);
     }
-    LIST_INIT(&idle);
-    idle_pieces = 0;
 }
 
 void *opal_segment_map(uint64_t offset, size_t bytes)
@@ -81,15 +91,13 @@ void *opal_segment_map(uint64_t offset, size_t bytes)
     struct mapping **found = tfind(&wanted, &mappings, compare);
     if (found) {
         mapping = *found;
-        if (!mapping->users) {
-            LIST_REMOVE(mapping, idle_link);
-            idle_pieces--;
-        }
+        if (!mapping->users)
+            wake(mapping);
     } else {
-        wanted.address = map_aligned(wanted.start, wanted.bytes);
-        if (!wanted.address && idle_pieces) {
-            destroy_idle_pieces();
-            wanted.address = map_aligned(wanted.start, wanted.bytes);
+        wanted.address = map_congruent(wanted.start, wanted.bytes);
+        if (!wanted.address && idle_mappings) {
+            trim_idle(0);
+            wanted.address = map_congruent(wanted.start, wanted.bytes);
         }
         if (!wanted.address)
             return NULL;
@@ -102,26 +110,28 @@ void *opal_segment_map(uint64_t offset, size_t bytes)
     return mapping->address + (offset - mapping->start);
 }
 
+/* The owner may now discard these pages, while a card still holds them under our addresses. UCX forgets what
+ * it has registered when it sees this advice, which on shared memory changes no byte. */
+static void tell_ucx(const struct mapping *mapping, uint64_t offset, size_t bytes)
+{
+    size_t skew = offset % getpagesize();
+    if (opal_ucx_has_rdma())
+        madvise(mapping->address + (offset - skew - mapping->start), bytes + skew, MADV_DONTNEED);
+}
+
 void opal_segment_unmap(uint64_t offset, size_t bytes)
 {
     struct mapping wanted = pieces_around(offset, bytes);
     struct mapping *mapping = *(struct mapping **)tfind(&wanted, &mappings, compare);
+    tell_ucx(mapping, offset, bytes);
     if (--mapping->users)
         return;
-    if (mapping->bytes == OPAL_PIECE_BYTES && idle_pieces < MAX_IDLE_PIECES) {
-        LIST_INSERT_HEAD(&idle, mapping, idle_link);
-        idle_pieces++;
-    } else {
+    if (mapping->bytes > MOST_IDLE_BYTES) {
         destroy(mapping);
+        return;
     }
-}
-
-void opal_segment_discard(uint64_t offset, size_t bytes)
-{
-    fallocate(opal_job.segment_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)bytes);
-}
-
-const char *opal_segment_failure(void)
-{
-    return "the address space is exhausted (see ulimit -v)";
+    TAILQ_INSERT_TAIL(&idle, mapping, idle_link);
+    idle_mappings++;
+    idle_bytes += mapping->bytes;
+    trim_idle(MOST_IDLE_MAPPINGS);
 }

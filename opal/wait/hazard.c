@@ -57,11 +57,11 @@ bool opal_hazard_claim(void)
     return true;
 }
 
-/* Each rank has its own address for the object, but they agree within a piece. */
+/* Each rank has its own address for the object, but they agree modulo the alignment. */
 static bool names(const opal_hazard *hazard, const void *object)
 {
     uintptr_t named = OPAL_OBSERVE(*hazard);
-    return named && (named - (uintptr_t)object) % OPAL_PIECE_BYTES == 0;
+    return named && (named - (uintptr_t)object) % OPAL_GREATEST_ALIGNMENT == 0;
 }
 
 void opal_hazards_wait_out(const void *object)

@@ -18,7 +18,15 @@ struct proc_file {
     char text[8192];
 };
 
-static pid_t ucx_thread;
+#define MOST_THREADS_NOTED 1024
+
+/* Those that UCX and PMIx started in MPI_Init. They make no MPI call, and leave the program's memory alone.
+ */
+static pid_t library_threads[16];
+static int library_thread_count;
+static pid_t earlier_threads[MOST_THREADS_NOTED];
+static int earlier_thread_count;
+static uint64_t earlier_activity;
 
 /* Empty if it cannot be read. */
 static const char *read_proc(struct proc_file *file, pid_t thread, const char *name)
@@ -54,15 +62,34 @@ static pid_t next_thread(DIR *threads)
     return 0;
 }
 
-void opal_threads_note_ucx(void)
+/* Returns how many there are, or -1 if they do not fit. */
+static int list_threads(pid_t *list, int capacity)
 {
     DIR *threads = opendir("/proc/self/task");
     if (!threads)
-        return;
-    for (pid_t thread; (thread = next_thread(threads));)
-        if (thread != gettid() && is_named(thread, "async\n"))
-            ucx_thread = thread;
+        return -1;
+    int count = 0;
+    for (pid_t thread; count >= 0 && (thread = next_thread(threads));)
+        if (count == capacity)
+            count = -1;
+        else
+            list[count++] = thread;
     closedir(threads);
+    return count;
+}
+
+static bool is_among(pid_t thread, const pid_t *list, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (list[i] == thread)
+            return true;
+    return false;
+}
+
+static uint64_t switches_of(pid_t thread)
+{
+    struct proc_file file;
+    return field_of(read_proc(&file, thread, "status"), "\nvoluntary_ctxt_switches:", 10);
 }
 
 static bool is_in_private_memory(uint64_t address)
@@ -134,17 +161,46 @@ bool opal_other_threads_are_parked(const pid_t *known, int count, uint64_t *acti
         return false;
     bool parked = true;
     for (pid_t thread; parked && (thread = next_thread(threads));) {
-        int i = 0;
-        while (i < count && known[i] != thread)
-            i++;
-        if (i < count || thread == ucx_thread || is_named(thread, OPAL_HELPER_NAME "\n"))
+        if (is_among(thread, known, count) || is_among(thread, library_threads, library_thread_count) ||
+            is_named(thread, OPAL_HELPER_NAME "\n"))
             continue;
-        struct proc_file file;
         parked = is_parked(thread) && !has_signal_handler();
-        *activity += thread + field_of(read_proc(&file, thread, "status"), "\nvoluntary_ctxt_switches:", 10);
+        *activity += thread + switches_of(thread);
     }
     closedir(threads);
     return parked;
+}
+
+/* 0 if one of them is running. */
+static uint64_t activity_of_earlier_threads(void)
+{
+    uint64_t activity = 1;
+    for (int i = 0; i < earlier_thread_count; i++) {
+        if (earlier_threads[i] == gettid())
+            continue;
+        if (!is_parked(earlier_threads[i]))
+            return 0;
+        activity += switches_of(earlier_threads[i]);
+    }
+    return activity;
+}
+
+void opal_threads_before_init(void)
+{
+    earlier_thread_count = list_threads(earlier_threads, MOST_THREADS_NOTED);
+    earlier_activity = earlier_thread_count < 0 ? 0 : activity_of_earlier_threads();
+}
+
+/* A thread of the program's that ran meanwhile may have started others; then only a name can tell. */
+void opal_threads_after_init(void)
+{
+    pid_t threads[MOST_THREADS_NOTED];
+    int count = list_threads(threads, MOST_THREADS_NOTED);
+    bool all_ours = earlier_activity && activity_of_earlier_threads() == earlier_activity;
+    for (int i = 0; i < count && library_thread_count < (int)OPAL_COUNT_OF(library_threads); i++)
+        if (!is_among(threads[i], earlier_threads, earlier_thread_count) &&
+            (all_ours || is_named(threads[i], "async\n")))
+            library_threads[library_thread_count++] = threads[i];
 }
 
 pid_t opal_process_parent(pid_t pid)

@@ -8,8 +8,9 @@
 /* Of every thread that the library starts. */
 #define OPAL_HELPER_NAME "oriel-helper"
 
-/* Call once UCX has started, whose own thread makes no MPI call. */
-void opal_threads_note_ucx(void);
+/* Tell the threads that libraries start during MPI_Init from the program's. */
+void opal_threads_before_init(void);
+void opal_threads_after_init(void);
 
 /* Whether each of the application's threads, bar those given, sleeps until another of its threads wakes
  * it. Adds to `activity` a number that changes if any of them runs. */

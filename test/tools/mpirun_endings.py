@@ -107,11 +107,9 @@ def test_user_signals_are_forwarded():
     assert job.stdout.read() == "got\n" * 3
 
 
-def test_a_file_size_limit_is_explained():
+def test_a_file_size_limit_that_is_too_small_is_explained():
     for launcher in ("mpirun -n 1", ""):
-        assert (
-            "ulimit -f" in run("sh", "-c", f"ulimit -f 1000; {launcher} {build('census.c')}", status=1).stderr
-        )
+        assert "ulimit -f" in run("sh", "-c", f"ulimit -f 8; {launcher} {build('census.c')}", status=1).stderr
 
 
 def test_a_job_on_one_node_loads_no_network_library():

@@ -7,7 +7,7 @@ libmpi_la_SOURCES += ompi/mca/osc/pt2pt/channel.c ompi/mca/osc/pt2pt/encode.c om
     ompi/mca/osc/pt2pt/pt2pt.c ompi/mca/osc/pt2pt/serve.c ompi/mca/osc/pt2pt/synchronize.c \
     ompi/mca/osc/pt2pt/take_back.c
 libmpi_la_SOURCES += ompi/mca/osc/sm/attach.c ompi/mca/osc/sm/bulk.c ompi/mca/osc/sm/memory.c \
-    ompi/mca/osc/sm/route.c ompi/mca/osc/sm/sm.c
+    ompi/mca/osc/sm/moving.c ompi/mca/osc/sm/route.c ompi/mca/osc/sm/sm.c
 
 libmpi_la_SOURCES += ompi/mca/osc/check/accesses.c ompi/mca/osc/check/check.c ompi/mca/osc/check/clock.c \
     ompi/mca/osc/check/collectives.c ompi/mca/osc/check/conflicts.c ompi/mca/osc/check/datatypes.c \

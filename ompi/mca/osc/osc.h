@@ -40,7 +40,7 @@ struct ompi_osc_view {
     uint64_t first;
     char *base;
     struct ompi_osc_stripe *stripes;
-    uint64_t mapped_bytes;
+    _Atomic uint64_t mapped_bytes; /* written last, and at most once */
     _Atomic bool region_open;
     _Atomic uint8_t flush_gate;
     struct ompi_osc_region region;
@@ -63,7 +63,8 @@ struct ompi_osc_peer {
     struct ompi_osc_access access;
     uint8_t lock_held;  /* the type really held, so 0 under MPI_MODE_NOCHECK */
     uint8_t flush_gate; /* what the view's opens to in a passive epoch */
-    _Atomic bool busy;  /* set by the component while a flush needs more than a fence */
+    bool mapped_late;  /* its pages moved after the window was made, so the program gets no pointer to them */
+    _Atomic bool busy; /* set by the component while a flush needs more than a fence */
 };
 
 /* Stands for every far peer that has not been used. Its view is closed, and nobody writes to it. */
@@ -73,8 +74,11 @@ struct ompi_osc_extent {
     uint64_t size, disp_unit;
 };
 
+enum ompi_osc_sharing { OMPI_OSC_SHARE_NEVER, OMPI_OSC_SHARE_AT_ONCE, OMPI_OSC_SHARE_WHEN_BUSY };
+
 struct ompi_osc_hints {
-    bool no_locks, same_size, same_disp_unit, same_op, noncontiguous, share_pages, single_intrinsic;
+    bool no_locks, same_size, same_disp_unit, same_op, noncontiguous, single_intrinsic;
+    enum ompi_osc_sharing share_pages;
     unsigned ordering; /* a bit for each of rar, raw, war, waw */
     size_t granularity, alignment;
 };
@@ -151,7 +155,7 @@ OPAL_INLINE void ompi_osc_open_view(struct ompi_osc_peer *peer, bool passive)
 {
     if (OPAL_UNLIKELY(OPAL_OBSERVE(peer->busy)))
         return;
-    OPAL_PUBLISH(peer->view.open_bytes, peer->view.mapped_bytes);
+    OPAL_PUBLISH(peer->view.open_bytes, OPAL_OBSERVE(peer->view.mapped_bytes));
     OPAL_PUBLISH(peer->view.region_open, peer->view.region.detaches != NULL);
     OPAL_PUBLISH(peer->view.flush_gate, passive ? peer->flush_gate : OMPI_OSC_FLUSH_CLOSED);
 }

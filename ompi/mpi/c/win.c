@@ -101,7 +101,8 @@ static int api_win_free(MPI_Win *win)
 /* A peer's memory counts only if it was mapped whole from the start. */
 static bool is_reachable(MPI_Win win, int rank)
 {
-    return ompi_osc_peek(&win->core, rank)->view.mapped_bytes == ompi_osc_extent_of(&win->core, rank).size;
+    const struct ompi_osc_peer *peer = ompi_osc_peek(&win->core, rank);
+    return !peer->mapped_late && peer->view.mapped_bytes == ompi_osc_extent_of(&win->core, rank).size;
 }
 
 static int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *disp_unit, void *baseptr)
@@ -190,7 +191,7 @@ static int api_alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
     int rc = check_size(size);
     if (rc != MPI_SUCCESS)
         return rc;
-    if (!opal_budget_allows(size))
+    if (!opal_heap_has_room(size))
         return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate %td bytes: %s", size, opal_budget_describe());
     void *memory = opal_heap_alloc(size, ompi_hints_alignment(info), OPAL_HEAP_USER);
     if (!memory)

@@ -21,7 +21,7 @@
 #define FILLS_PER_TRIAL 512
 #define BYTES_BEFORE_POPULATING (64 << 10)
 
-_Static_assert(sizeof(struct ring) <= OPAL_RING_SPACE_BYTES, "the heap follows the ring");
+_Static_assert(sizeof(struct ring) <= OPAL_RING_SPACE_BYTES, "the rings lie end to end");
 
 enum { APPLICATION_WANTS_ROOM = 1, HELPER_WANTS_ROOM = 2 };
 
@@ -54,7 +54,7 @@ static struct ring *map_ring(int local_rank)
 {
     struct ring *ring = opal_segment_map(opal_segment_ring(local_rank), sizeof *ring);
     if (!ring)
-        opal_fatal("cannot map a message ring: the address space is exhausted");
+        opal_fatal("cannot map a message ring: %s", opal_segment_failure());
     return ring;
 }
 

@@ -29,6 +29,11 @@ void opal_ucx_finalize(void)
 {
 }
 
+bool opal_ucx_has_rdma(void)
+{
+    return false;
+}
+
 bool opal_ucx_has_rdma_to(int rank)
 {
     (void)rank;
@@ -39,4 +44,10 @@ struct opal_endpoint *opal_ucx_open(int rank)
 {
     (void)rank;
     refuse();
+}
+
+bool opal_ucx_has_registered(const char *start, const char *end)
+{
+    (void)start, (void)end;
+    return false;
 }

@@ -42,6 +42,7 @@ bool opal_ucx_register(struct opal_ucx_memory *memory, void *address, size_t byt
     ucx_insist(ucx.ucp_rkey_pack(ucx.context, handle, &memory->packed_key, &memory->packed_bytes),
                "pack a remote key");
     memory->address = address ? address : facts.address;
+    memory->bytes = bytes;
     memory->handle = handle;
     remember(memory, &registered);
     return true;
@@ -51,6 +52,27 @@ void opal_ucx_deregister(struct opal_ucx_memory *memory)
 {
     if (tdelete(memory, &registered, compare))
         unmap(memory);
+}
+
+struct search {
+    const char *start, *end;
+    bool found;
+};
+
+static void look_for_overlap(const void *node, VISIT visit, void *closure)
+{
+    (void)visit;
+    const struct opal_ucx_memory *memory = *(struct opal_ucx_memory *const *)node;
+    struct search *search = closure;
+    search->found |=
+        (char *)memory->address < search->end && search->start < (char *)memory->address + memory->bytes;
+}
+
+bool opal_ucx_has_registered(const char *start, const char *end)
+{
+    struct search search = {start, end, false};
+    twalk_r(registered, look_for_overlap, &search);
+    return search.found;
 }
 
 void *opal_ucx_unpack_key(struct opal_endpoint *owner, const void *packed_key)

@@ -25,6 +25,7 @@ struct opal_endpoint *opal_ucx_open(int rank);
 /* Memory that peers may reach, and the packed key that lets them. */
 struct opal_ucx_memory {
     void *address;
+    size_t bytes;
     void *packed_key;
     size_t packed_bytes;
     void *handle;
@@ -33,6 +34,7 @@ struct opal_ucx_memory {
 /* With a null address, UCX allocates memory that suits its transports. False if it cannot. */
 bool opal_ucx_register(struct opal_ucx_memory *memory, void *address, size_t bytes);
 void opal_ucx_deregister(struct opal_ucx_memory *memory);
+bool opal_ucx_has_registered(const char *start, const char *end);
 
 /* NULL if the key is unusable. */
 void *opal_ucx_unpack_key(struct opal_endpoint *owner, const void *packed_key);

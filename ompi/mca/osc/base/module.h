@@ -35,6 +35,14 @@ struct osc_peer {
 
 #define OSC_FAR_HOLDERS_NOTED 8
 
+/* See sm/moving.h. Once `memory_offset` is set, it holds `mapped_bytes` of the window, from `first` on. */
+struct osc_rent {
+    _Atomic uint64_t memory_offset;
+    uint64_t first, mapped_bytes;
+    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t price_ns; /* 0 if nothing will move */
+    _Atomic uint64_t paid_ns, busy_address;
+};
+
 struct osc_control {
     struct ompi_osc_stripe stripes[OMPI_OSC_STRIPES];
     _Alignas(OPAL_CACHE_LINE) osc_lock_word lock;
@@ -44,6 +52,7 @@ struct osc_control {
     _Alignas(OPAL_CACHE_LINE) _Atomic bool flags_allowed; /* only rank 0's is used, as is the next */
     _Atomic uint32_t flags_withdrawn;
     _Alignas(OPAL_CACHE_LINE) struct osc_region_table regions;
+    struct osc_rent rent;
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fence_arrivals; /* only rank 0's is used */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fences;         /* that the owner has entered */
     /* For explain.c. */

@@ -6,7 +6,9 @@
 
 struct osc_tree_node {
     uint64_t start, end;
-    uint64_t segment_offset; /* 0 for private memory */
+    uint64_t segment_offset;           /* of `shared_start`; 0 for private memory */
+    uint64_t shared_start, shared_end; /* may lie a little outside, or inside, if its pages have moved */
+    bool moved;
     uint32_t child[2];
 };
 

@@ -25,6 +25,7 @@ struct empty_regions {
 struct osc_regions {
     struct osc_tree_node *nodes;
     uint32_t capacity, used, first_free;
+    uint64_t moved_bytes;
     void *empty, *pins; /* trees */
     /* The private region that was looked up last, which has no direct view to remember it. */
     struct {
@@ -46,9 +47,31 @@ static void unpin(void *item)
     free(pin);
 }
 
+static uint64_t mapped_start(const struct osc_tree_node *region)
+{
+    return OPAL_MAX(region->start, region->shared_start);
+}
+
+static uint64_t mapped_end(const struct osc_tree_node *region)
+{
+    return OPAL_MIN(region->end, region->shared_end);
+}
+
+static void let_go_of_pages(struct osc_regions *regions, struct osc_tree_node *region)
+{
+    if (!region->moved)
+        return;
+    region->moved = false;
+    regions->moved_bytes -= mapped_end(region) - mapped_start(region);
+    opal_pages_unshare((struct opal_page_range){.start = (char *)(uintptr_t)region->shared_start,
+                                                .end = (char *)(uintptr_t)region->shared_end});
+}
+
 void osc_regions_destroy(struct osc_module *module)
 {
     struct osc_regions *regions = module->regions;
+    for (uint32_t node = 1; regions->moved_bytes; node++)
+        let_go_of_pages(regions, &regions->nodes[node]);
     tdestroy(regions->empty, free);
     tdestroy(regions->pins, unpin);
     opal_heap_free(regions->nodes, OPAL_HEAP_LIBRARY);
@@ -89,7 +112,7 @@ static bool look_up(const struct osc_peer *owner, uint64_t address, struct osc_t
                 ? module->regions->nodes
                 : (struct osc_tree_node *)pin(module->regions, table->nodes_offset, table->nodes_bytes);
         if (!nodes)
-            opal_fatal("cannot map rank %d's attached regions: the address space is exhausted", rank);
+            opal_fatal("cannot map rank %d's attached regions: %s", rank, opal_segment_failure());
         found = osc_tree_overlapping(nodes, table->root, address, address + 1);
         *region = nodes[found];
     }
@@ -130,14 +153,22 @@ enum osc_placement osc_regions_place(struct osc_peer *owner, uint64_t low, uint6
     uint64_t detaches;
     if (!look_up(owner, low, &region, &detaches) || high > region.end)
         return OSC_NOT_IN_ONE_REGION;
-    char *base = rank == module->window->rank ? (char *)(uintptr_t)region.start
-                 : region.segment_offset
-                     ? pin(module->regions, region.segment_offset, region.end - region.start)
-                     : NULL;
-    if (!base) {
+    bool own = rank == module->window->rank;
+    if (!own && !region.segment_offset) {
         regions->latest = (__typeof__(regions->latest)){rank, region.start, region.end, detaches};
         return OSC_IN_PRIVATE_REGION;
     }
+    if (!own) {
+        region.start = mapped_start(&region);
+        region.end = mapped_end(&region);
+    }
+    if (low < region.start || high > region.end)
+        return OSC_IN_PRIVATE_REGION;
+    char *base = own ? (char *)(uintptr_t)region.start
+                     : pin(regions, region.segment_offset + (region.start - region.shared_start),
+                           region.end - region.start);
+    if (!base)
+        return OSC_IN_PRIVATE_REGION;
     publish_view(view, &region, base, detaches);
     *shift = (uintptr_t)base - region.start;
     return OSC_IN_MAPPED_REGION;
@@ -153,9 +184,41 @@ bool osc_regions_bounds(struct osc_module *module, uint64_t address, uint64_t *l
     return found;
 }
 
+static struct osc_tree_node *own_region_at(const struct osc_module *module, uint64_t address)
+{
+    struct osc_tree_node *nodes = module->regions->nodes;
+    uint32_t found = osc_tree_overlapping(nodes, module->control->regions.root, address, address + 1);
+    return found ? &nodes[found] : NULL;
+}
+
+bool osc_regions_find_private(struct osc_module *module, uint64_t address, uint64_t *low, uint64_t *high)
+{
+    return osc_regions_bounds(module, address, low, high) && !own_region_at(module, address)->segment_offset;
+}
+
+void osc_regions_note_move(struct osc_module *module, uint64_t start, struct opal_page_range pages,
+                           uint64_t offset)
+{
+    struct osc_region_table *table = &module->control->regions;
+    struct osc_tree_node *region = own_region_at(module, start);
+    opal_spin_lock(&table->lock);
+    region->segment_offset = offset;
+    region->shared_start = (uintptr_t)pages.start;
+    region->shared_end = (uintptr_t)pages.end;
+    region->moved = true;
+    atomic_fetch_add(&table->detaches, 1);
+    opal_spin_unlock(&table->lock);
+    module->regions->moved_bytes += mapped_end(region) - mapped_start(region);
+}
+
+uint64_t osc_regions_moved_bytes(const struct osc_module *module)
+{
+    return module->regions->moved_bytes;
+}
+
 bool osc_regions_hold_unlocked(const struct osc_module *module, uint64_t address)
 {
-    return osc_tree_overlapping(module->regions->nodes, module->control->regions.root, address, address + 1);
+    return own_region_at(module, address);
 }
 
 bool osc_regions_cover(const struct osc_peer *owner, struct ompi_cursor cursor, size_t bytes)
@@ -245,8 +308,13 @@ int osc_base_attach(struct ompi_osc_window *window, void *base, size_t bytes)
         return MPI_SUCCESS;
     }
     struct osc_region_table *table = &module->control->regions;
-    struct osc_tree_node region = {
-        (uintptr_t)base, (uintptr_t)base + bytes, opal_heap_offset(base, bytes), {0, 0}};
+    struct osc_tree_node region = {.start = (uintptr_t)base,
+                                   .end = (uintptr_t)base + bytes,
+                                   .segment_offset = opal_heap_offset(base, bytes)};
+    region.shared_start = region.start;
+    region.shared_end = region.end;
+    if (region.segment_offset && module->near_count > 1)
+        opal_heap_prefer_huge_pages(base);
     uint32_t clash = osc_tree_overlapping(regions->nodes, table->root, region.start, region.end);
     if (clash)
         return ompi_fail(MPI_ERR_RMA_ATTACH, "%zu bytes at %p overlap the %zu bytes already attached at %p",
@@ -277,5 +345,7 @@ int osc_base_detach(struct ompi_osc_window *window, const void *base)
         atomic_fetch_add(&table->detaches, 1);
     }
     opal_spin_unlock(&table->lock);
+    if (gone)
+        let_go_of_pages(regions, &regions->nodes[gone]);
     return gone ? MPI_SUCCESS : ompi_fail(MPI_ERR_RMA_ATTACH, "no attached region starts at %p", base);
 }

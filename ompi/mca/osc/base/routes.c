@@ -2,6 +2,7 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/info/info.h"
 #include "ompi/mca/osc/base/messages.h"
+#include "ompi/mca/osc/base/shared.h"
 #include "opal/base/fatal.h"
 
 #include <inttypes.h>
@@ -138,6 +139,7 @@ void osc_describe_route(MPI_Info info, const char *name, uint64_t bytes)
 
 void osc_base_describe(struct ompi_osc_window *window, MPI_Info info)
 {
+    osc_shared_describe(window->module, info);
     for (const struct osc_peer *peer = NULL; (peer = osc_next_peer(window->module, peer));)
         for (int kind = 0; kind < OSC_ROUTES; kind++)
             if (peer->routes[kind])

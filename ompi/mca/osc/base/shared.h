@@ -17,6 +17,8 @@ struct osc_exposure {
 int osc_shared_expose(struct osc_module *module, struct osc_exposure *exposure, int error);
 /* Opens the route to each near peer, and sets `window->gets_messages` if they cannot map all our memory. */
 int osc_shared_connect(struct osc_module *module, const struct osc_exposure *exposures);
+/* Says how much of our memory has moved, and why the rest has not. */
+void osc_shared_describe(const struct osc_module *module, MPI_Info info);
 /* Once the routes are closed, and no other rank uses our memory any more. */
 void osc_shared_withdraw(struct osc_module *module);
 

@@ -1,7 +1,7 @@
 /* A few small operations on a near target's private memory, by cross-memory attach. A call costs
  * microseconds, so it serves only when the other executor would be a sleeping helper thread. */
 #include "ompi/mca/osc/base/messages.h"
-#include "ompi/mca/osc/sm/route.h"
+#include "ompi/mca/osc/sm/moving.h"
 #include "opal/shmem/cross_memory.h"
 
 #include <string.h>
@@ -58,9 +58,12 @@ uint64_t osc_sm_begin_flush(struct osc_route *route, enum osc_flush manner)
 {
     struct osc_peer *peer = route->peer;
     int world_rank = ((struct osc_sm_route *)route)->world_rank;
-    if (manner != OSC_FLUSH_TOGETHER && osc_route_is_busy(peer, OSC_MESSAGES) &&
-        osc_messages_can_take_back(peer, manner) && is_away(opal_proc_of(world_rank)) &&
-        opal_cross_memory_reaches(world_rank))
+    if (!osc_route_is_busy(peer, OSC_MESSAGES))
+        return 0;
+    osc_sm_pay_rent((struct osc_sm_route *)route,
+                    manner == OSC_FLUSH_LOCALLY ? OSC_SM_OPERATION_RENT_NS : OSC_SM_ROUND_TRIP_RENT_NS);
+    if (manner != OSC_FLUSH_TOGETHER && osc_messages_can_take_back(peer, manner) &&
+        is_away(opal_proc_of(world_rank)) && opal_cross_memory_reaches(world_rank))
         osc_messages_take_back(peer, carry_out);
     return 0;
 }

@@ -1,23 +1,20 @@
 /* Providing a window's memory, and mapping what the near peers expose of theirs. */
 #include "ompi/coll/coll.h"
 #include "ompi/errhandler/errhandler.h"
-#include "ompi/mca/osc/sm/route.h"
+#include "ompi/mca/osc/sm/moving.h"
 #include "opal/base/fatal.h"
 #include "opal/shmem/budget.h"
 #include "opal/shmem/heap.h"
-#include "opal/shmem/moved_pages.h"
 #include "opal/shmem/segment.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 struct osc_shared_memory {
     void *allocation;
     bool contiguous; /* the ranks' parts lie end to end in one block, which rank 0 allocates */
     uint64_t block_offset, block_bytes;
-    void *moved_start;
-    size_t moved_bytes;
+    struct osc_sm_moving moving;
     struct osc_sm_route routes[]; /* to the near peers */
 };
 
@@ -38,7 +35,7 @@ int osc_cannot_allocate(uint64_t bytes)
 
 static int allocate(struct osc_shared_memory *memory, uint64_t bytes, size_t alignment)
 {
-    if (!opal_budget_allows(bytes))
+    if (!opal_heap_has_room(bytes))
         return no_memory(bytes);
     memory->allocation = opal_heap_alloc(bytes, OPAL_MAX(alignment, OPAL_CACHE_LINE), OPAL_HEAP_LIBRARY);
     return memory->allocation ? MPI_SUCCESS : osc_cannot_allocate(bytes);
@@ -66,18 +63,6 @@ static int plan_contiguous(struct osc_module *module, int error)
     return allocate(module->memory, all.size, all.alignment);
 }
 
-static void share_whole_pages(struct osc_shared_memory *memory, struct osc_exposure *exposure)
-{
-    size_t page = getpagesize();
-    uint64_t start = opal_align_up(exposure->address, page),
-             end = (exposure->address + exposure->extent.size) / page * page;
-    if (start >= end || !(exposure->memory_offset = opal_pages_share((void *)(uintptr_t)start, end - start)))
-        return;
-    memory->moved_start = (void *)(uintptr_t)start;
-    memory->moved_bytes = exposure->mapped_bytes = end - start;
-    exposure->first = start - exposure->address;
-}
-
 static bool allocates(const struct ompi_osc_window *window)
 {
     return window->flavor == MPI_WIN_FLAVOR_ALLOCATE || window->flavor == MPI_WIN_FLAVOR_SHARED;
@@ -88,8 +73,6 @@ int osc_shared_expose(struct osc_module *module, struct osc_exposure *exposure, 
     struct ompi_osc_window *window = module->window;
     struct osc_shared_memory *memory = module->memory =
         opal_calloc(1, sizeof *memory + module->near_count * sizeof *memory->routes);
-    bool wants_pages_moved = window->hints.share_pages && module->near_count > 1;
-    window->hints.share_pages = false;
     if (window->flavor == MPI_WIN_FLAVOR_SHARED)
         error = plan_contiguous(module, error);
     if (error)
@@ -108,9 +91,11 @@ int osc_shared_expose(struct osc_module *module, struct osc_exposure *exposure, 
     exposure->memory_offset = opal_heap_offset(window->base, window->bytes);
     if (exposure->memory_offset)
         exposure->mapped_bytes = window->bytes;
-    else if (wants_pages_moved && window->base)
-        share_whole_pages(memory, exposure);
-    window->hints.share_pages = memory->moved_bytes > 0;
+    if (allocates(window))
+        return MPI_SUCCESS;
+    if (exposure->memory_offset && module->near_count > 1)
+        opal_heap_prefer_huge_pages(window->base);
+    osc_sm_moving_begin(&memory->moving, module, exposure);
     return MPI_SUCCESS;
 }
 
@@ -163,9 +148,15 @@ int osc_shared_connect(struct osc_module *module, const struct osc_exposure *exp
     window->gets_messages =
         module->near_count > 1 &&
         (module->regions || exposures[module->own_slot].mapped_bytes < (uint64_t)window->bytes);
-    if (rc == MPI_SUCCESS && allocates(window) && !opal_budget_commit(window->base, window->bytes))
+    if (rc == MPI_SUCCESS && allocates(window) && !opal_heap_commit(window->base, window->bytes))
         rc = no_memory(window->bytes);
     return rc;
+}
+
+void osc_shared_describe(const struct osc_module *module, MPI_Info info)
+{
+    if (!allocates(module->window))
+        osc_sm_moving_describe(&module->memory->moving, info);
 }
 
 void osc_shared_withdraw(struct osc_module *module)
@@ -173,8 +164,7 @@ void osc_shared_withdraw(struct osc_module *module)
     struct osc_shared_memory *memory = module->memory;
     if (memory->block_offset)
         opal_segment_unmap(memory->block_offset, memory->block_bytes);
-    if (memory->moved_bytes)
-        opal_pages_unshare(memory->moved_start, memory->moved_bytes);
+    osc_sm_moving_end(&memory->moving);
     opal_heap_free(memory->allocation, OPAL_HEAP_LIBRARY);
     free(memory);
 }

@@ -2,6 +2,7 @@
 
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/mca/osc/base/apply.h"
+#include "ompi/mca/osc/sm/moving.h"
 #include "ompi/request/request.h"
 #include "opal/shmem/segment.h"
 
@@ -71,6 +72,9 @@ static OPAL_NOINLINE int transfer_mapped(struct osc_route *route, const struct o
 
 OPAL_INLINE int transfer_private(struct osc_route *route, const struct ompi_rma *rma)
 {
+    ((struct osc_sm_route *)route)->latest_offset = rma->low;
+    osc_sm_pay_rent((struct osc_sm_route *)route,
+                    OSC_SM_OPERATION_RENT_NS + rma->bytes / OSC_SM_BYTES_PER_RENT_NS);
     return rma->bytes >= OSC_SM_SMALLEST_BULK && osc_sm_transfer_bulk((struct osc_sm_route *)route, rma)
                ? done(rma)
                : OSC_DECLINED;
@@ -100,7 +104,12 @@ static int transfer(struct osc_route *route, const struct ompi_rma *rma)
     const struct ompi_osc_view *view = &route->peer->core.view;
     if (rma->low >= view->first && rma->high - view->first <= view->mapped_bytes)
         return transfer_mapped(route, rma, (uintptr_t)view->base - view->first);
-    return view->region.detaches ? transfer_dynamic(route, rma) : transfer_private(route, rma);
+    if (view->region.detaches)
+        return transfer_dynamic(route, rma);
+    if (OPAL_LIKELY(route->peer->core.mapped_late || !OPAL_OBSERVE(route->peer->control->rent.memory_offset)))
+        return transfer_private(route, rma);
+    osc_sm_map_moved_pages((struct osc_sm_route *)route);
+    return transfer(route, rma);
 }
 
 static void describe(const struct osc_route *route, MPI_Info info)

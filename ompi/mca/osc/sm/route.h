@@ -12,6 +12,7 @@ struct osc_sm_route {
     uint64_t address;       /* of the window, in the peer's address space */
     uint64_t memory_offset; /* of the view, if this route has mapped it */
     uint64_t bytes_by_cross_memory;
+    uint64_t rent_ns, latest_offset; /* see moving.h */
     enum osc_sm_help help;
 };
 

@@ -1,0 +1,61 @@
+#include "opal/shmem/mappings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+/* Linux 6.11's PROCMAP_QUERY, whose cost does not grow with the number of mappings. */
+struct query {
+    uint64_t size, flags, address;
+    uint64_t start, end, permissions, page_bytes, position, inode;
+    uint64_t unused[4];
+};
+#define QUERY _IOWR('f', 17, struct query)
+enum { QUERY_SHARED = 8, QUERY_OR_NEXT = 16 };
+
+bool opal_mapping_parse(const char *line, struct opal_mapping *mapping)
+{
+    char *next;
+    mapping->start = (char *)(uintptr_t)strtoull(line, &next, 16);
+    if (*next != '-')
+        return false;
+    mapping->end = (char *)(uintptr_t)strtoull(next + 1, &next, 16);
+    mapping->protection = (next[1] == 'r' ? PROT_READ : 0) | (next[2] == 'w' ? PROT_WRITE : 0) |
+                          (next[3] == 'x' ? PROT_EXEC : 0);
+    mapping->shared = next[4] == 's';
+    mapping->position = strtoull(next + 5, &next, 16);
+    mapping->inode = strtoull(strchr(next + 1, ' '), NULL, 10);
+    return true;
+}
+
+static bool scan(FILE *maps, const char *address, struct opal_mapping *mapping)
+{
+    char *line = NULL;
+    size_t capacity = 0;
+    bool found = false;
+    while (!found && getline(&line, &capacity, maps) > 0)
+        found = opal_mapping_parse(line, mapping) && mapping->end > address;
+    free(line);
+    return found;
+}
+
+bool opal_mapping_find(const void *address, struct opal_mapping *mapping)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return false;
+    struct query query = {.size = sizeof query, .flags = QUERY_OR_NEXT, .address = (uintptr_t)address};
+    bool found = ioctl(fileno(maps), QUERY, &query) == 0;
+    *mapping =
+        (struct opal_mapping){.start = (char *)(uintptr_t)query.start,
+                              .end = (char *)(uintptr_t)query.end,
+                              .protection = (int)query.permissions & (PROT_READ | PROT_WRITE | PROT_EXEC),
+                              .shared = query.permissions & QUERY_SHARED,
+                              .inode = query.inode,
+                              .position = query.position};
+    found = found || scan(maps, address, mapping);
+    fclose(maps);
+    return found;
+}
