@@ -55,6 +55,20 @@ static void contents_survive_and_untouched_pages_stay_so(void)
     munmap(memory, bytes);
 }
 
+static void what_replaced_the_memory_is_left_alone(void)
+{
+    char *memory = map(8 * page);
+    memset(memory, 1, 8 * page);
+    MPI_Win win = share(memory, 8 * page, true);
+    CHECK(mmap(memory + 2 * page, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+               -1, 0) != MAP_FAILED);
+    memset(memory + 2 * page, 2, 3 * page);
+    MPI_Win_free(&win);
+    for (long i = 0; i < 8 * page; i++)
+        CHECK_EQ(memory[i], i / page >= 2 && i / page < 5 ? 2 : 1);
+    munmap(memory, 8 * page);
+}
+
 static void windows_overlap(void)
 {
     char *memory = map(12 * page);
@@ -117,6 +131,7 @@ int main(int argc, char **argv)
     if (argc == 1)
         info = info_with("oriel_share_pages", "true");
     contents_survive_and_untouched_pages_stay_so();
+    what_replaced_the_memory_is_left_alone();
     windows_overlap();
     a_child_has_its_own_copy();
     what_cannot_move_takes_the_ordinary_path();

@@ -52,6 +52,12 @@ static inline long carried(MPI_Win win, const char *route)
     return strtol(hint_of(win, key), NULL, 10);
 }
 
+/* Heap windows test the routes to private memory, unless their pages are to move at random. */
+static inline const char *heap_sharing(void)
+{
+    return getenv("OMPI_MCA_osc_sm_move_seed") ? "auto" : "false";
+}
+
 static inline struct window window_on(enum memory memory, MPI_Aint bytes)
 {
     static const enum memory mixture[] = {HEAP, ALLOC_MEM, SHARED_PAGES};
@@ -65,7 +71,7 @@ static inline struct window window_on(enum memory memory, MPI_Aint bytes)
         w.block = malloc(bytes + 48);
     if (w.block)
         w.base = (char *)w.block + 48;
-    MPI_Info info = info_with("oriel_share_pages", w.memory == SHARED_PAGES ? "true" : "false");
+    MPI_Info info = info_with("oriel_share_pages", w.memory == SHARED_PAGES ? "true" : heap_sharing());
     if (w.memory == ALLOCATED) {
         MPI_Win_allocate(bytes, 1, info, MPI_COMM_WORLD, &w.base, &w.win);
     } else if (w.memory == SHARED) {
