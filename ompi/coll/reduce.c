@@ -8,6 +8,7 @@
 /* A running result. It starts as the caller's input, which must not change, and then alternates
  * between two buffers of ours, which are made when first needed. */
 struct partial {
+    const struct ompi_team *team; /* whose values go into it */
     struct ompi_buffer value;
     struct ompi_buffer rooms[2];
     int room; /* where the value is; -1 while it is the input */
@@ -22,9 +23,10 @@ static struct ompi_buffer input_of(const struct ompi_reduction *reduction)
 }
 
 /* The result buffer is the first room, if this rank has one. */
-static struct partial begin_partial(const struct ompi_reduction *reduction, bool has_result)
+static struct partial begin_partial(const struct ompi_schedule *schedule,
+                                    const struct ompi_reduction *reduction, bool has_result)
 {
-    struct partial partial = {.value = input_of(reduction), .room = -1};
+    struct partial partial = {&schedule->local, input_of(reduction), .room = -1};
     if (has_result) {
         partial.rooms[0] = reduction->result;
         partial.room = reduction->input == MPI_IN_PLACE ? 0 : -1;
@@ -50,7 +52,7 @@ static void move_to_free_room(struct partial *partial)
 static void append(struct ompi_schedule *schedule, struct partial *partial, int from)
 {
     struct ompi_buffer room = free_room(schedule, partial);
-    ompi_step_receive(schedule, &schedule->local, from, room);
+    ompi_step_receive(schedule, partial->team, from, room);
     ompi_step_wait(schedule);
     ompi_step_reduce(schedule, partial->value, room);
     move_to_free_room(partial);
@@ -64,21 +66,37 @@ static struct ompi_buffer prepend(struct ompi_schedule *schedule, struct partial
         move_to_free_room(partial);
     }
     struct ompi_buffer room = free_room(schedule, partial);
-    ompi_step_receive(schedule, &schedule->local, from, room);
+    ompi_step_receive(schedule, partial->team, from, room);
     ompi_step_wait(schedule);
     ompi_step_reduce(schedule, room, partial->value);
     return room;
 }
 
+/* As append, while nothing is being sent from the value. */
+static void absorb(struct ompi_schedule *schedule, struct partial *partial, int from)
+{
+    struct ompi_buffer operand = partial->value;
+    if (!ompi_can_combine_on_arrival(schedule->op, operand)) {
+        append(schedule, partial, from);
+        return;
+    }
+    if (partial->room < 0) {
+        free_room(schedule, partial);
+        move_to_free_room(partial);
+    }
+    ompi_step_combine_on_arrival(schedule, partial->team, from, operand, partial->value);
+    ompi_step_wait(schedule);
+}
+
 /* Up a binomial tree, leaving the whole in the root's partial. Only root 0 keeps the ranks' order. */
 static void reduce_to(struct ompi_schedule *schedule, struct partial *partial, int root)
 {
-    int size = schedule->local.size, node = ompi_ring_step(schedule->local.rank, -root, size), bit = 1;
+    int size = partial->team->size, node = ompi_ring_step(partial->team->rank, -root, size), bit = 1;
     for (; bit < size && !(node & bit); bit *= 2)
         if (node + bit < size)
-            append(schedule, partial, ompi_ring_step(node + bit, root, size));
+            absorb(schedule, partial, ompi_ring_step(node + bit, root, size));
     if (node) {
-        ompi_step_send(schedule, &schedule->local, ompi_ring_step(node - bit, root, size), partial->value);
+        ompi_step_send(schedule, partial->team, ompi_ring_step(node - bit, root, size), partial->value);
         ompi_step_wait(schedule);
     }
 }
@@ -89,7 +107,7 @@ int ompi_coll_reduce(MPI_Comm comm, const struct ompi_reduction *reduction, int 
     bool intra = !comm->remote_group, is_root = root == (intra ? comm->rank : MPI_ROOT);
     int top = intra && reduction->op->commutative ? root : 0;
     if (root >= 0) {
-        struct partial partial = begin_partial(reduction, is_root);
+        struct partial partial = begin_partial(schedule, reduction, is_root);
         reduce_to(schedule, &partial, top);
         if (comm->rank == top && is_root)
             ompi_step_copy(schedule, reduction->result, partial.value);
@@ -101,23 +119,12 @@ int ompi_coll_reduce(MPI_Comm comm, const struct ompi_reduction *reduction, int 
     return ompi_schedule_end(schedule);
 }
 
-/* An allreduce runs among a power of two of ranks. The first `extra` of them each stand for a pair. */
-struct core {
-    int size, extra;
-    int member; /* our place among them */
-};
-
-static int rank_of_member(const struct core *core, int member)
-{
-    return member + OPAL_MIN(member, core->extra);
-}
-
-static void allreduce_by_doubling(struct ompi_schedule *schedule, const struct core *core,
+static void allreduce_by_doubling(struct ompi_schedule *schedule, const struct ompi_core *core,
                                   struct partial *partial)
 {
     for (int bit = 1; bit < core->size; bit *= 2) {
-        int peer = rank_of_member(core, core->member ^ bit);
-        ompi_step_send(schedule, &schedule->local, peer, partial->value);
+        int peer = ompi_core_peer(core, bit);
+        ompi_step_send(schedule, partial->team, peer, partial->value);
         if (core->member & bit)
             prepend(schedule, partial, peer);
         else
@@ -127,57 +134,70 @@ static void allreduce_by_doubling(struct ompi_schedule *schedule, const struct c
 }
 
 /* Rabenseifner's algorithm: each takes half of what the pair holds, finishes it, and swaps it back. */
-static void allreduce_by_halving(struct ompi_schedule *schedule, const struct core *core, int bit,
-                                 struct ompi_buffer value, struct ompi_buffer result,
-                                 struct ompi_buffer spare)
+static void allreduce_by_halving(struct ompi_schedule *schedule, const struct ompi_team *team,
+                                 const struct ompi_core *core, int bit, struct ompi_buffer value,
+                                 struct ompi_buffer result, struct ompi_buffer spare)
 {
     if (bit == core->size)
         return;
-    int peer = rank_of_member(core, core->member ^ bit);
+    int peer = ompi_core_peer(core, bit);
     bool upper = core->member & bit, in_result = value.base == result.base;
     size_t lower_count = result.count / 2, kept_count = upper ? result.count - lower_count : lower_count;
     size_t kept_first = upper ? lower_count : 0, given_first = upper ? 0 : lower_count;
     struct ompi_buffer kept = ompi_buffer_slice(result, kept_first, kept_count);
     struct ompi_buffer given = ompi_buffer_slice(result, given_first, result.count - kept_count);
     struct ompi_buffer ours = ompi_buffer_slice(value, kept_first, kept_count);
-    ompi_step_send(schedule, &schedule->local, peer, ompi_buffer_slice(value, given_first, given.count));
+    ompi_step_send(schedule, team, peer, ompi_buffer_slice(value, given_first, given.count));
     if (ompi_can_combine_on_arrival(schedule->op, kept)) {
-        ompi_step_combine_on_arrival(schedule, peer, ours, kept);
+        ompi_step_combine_on_arrival(schedule, team, peer, ours, kept);
         ompi_step_wait(schedule);
     } else {
         if (in_result && !spare.type)
             spare = ompi_scratch(schedule, kept_count, result.type);
         struct ompi_buffer operand = in_result ? ompi_buffer_slice(spare, 0, kept_count) : ours;
-        ompi_step_receive(schedule, &schedule->local, peer, in_result ? operand : kept);
+        ompi_step_receive(schedule, team, peer, in_result ? operand : kept);
         ompi_step_wait(schedule);
         ompi_step_reduce(schedule, operand, kept);
     }
-    allreduce_by_halving(schedule, core, 2 * bit, kept, kept, spare);
-    ompi_step_exchange(schedule, &schedule->local, peer, kept, peer, given);
+    allreduce_by_halving(schedule, team, core, 2 * bit, kept, kept, spare);
+    ompi_step_exchange(schedule, team, peer, kept, peer, given);
 }
 
-static void allreduce(struct ompi_schedule *schedule, const struct ompi_reduction *reduction)
+/* Leaves the whole in every member's first room. */
+static void allreduce(struct ompi_schedule *schedule, struct partial *partial)
 {
-    const struct ompi_team *team = &schedule->local;
-    struct core core = {.size = 1 << (31 - __builtin_clz(team->size))};
-    core.extra = team->size - core.size;
-    bool paired = team->rank < 2 * core.extra;
-    core.member = paired ? team->rank / 2 : team->rank - core.extra;
-    struct partial partial = begin_partial(reduction, true);
-    if (paired && team->rank % 2) {
-        ompi_step_send(schedule, team, team->rank - 1, partial.value);
+    const struct ompi_team *team = partial->team;
+    struct ompi_core core = ompi_core_of(team);
+    struct ompi_buffer result = partial->rooms[0];
+    if (core.paired && team->rank % 2) {
+        ompi_step_send(schedule, team, team->rank - 1, partial->value);
         ompi_step_wait(schedule);
-        ompi_step_receive(schedule, team, team->rank - 1, reduction->result);
+        ompi_step_receive(schedule, team, team->rank - 1, result);
         return;
     }
-    if (paired)
-        append(schedule, &partial, team->rank + 1);
-    if (ompi_buffer_bytes(reduction->result) >= HALVING_BYTES && reduction->op->commutative && core.size > 1)
-        allreduce_by_halving(schedule, &core, 1, partial.value, reduction->result, (struct ompi_buffer){0});
+    if (core.paired)
+        absorb(schedule, partial, team->rank + 1);
+    if (ompi_buffer_bytes(result) >= HALVING_BYTES && schedule->op->commutative && core.size > 1)
+        allreduce_by_halving(schedule, team, &core, 1, partial->value, result, (struct ompi_buffer){0});
     else
-        allreduce_by_doubling(schedule, &core, &partial);
-    if (paired)
-        ompi_step_send(schedule, team, team->rank + 1, reduction->result);
+        allreduce_by_doubling(schedule, &core, partial);
+    if (core.paired)
+        ompi_step_send(schedule, team, team->rank + 1, result);
+}
+
+/* Only each node's first rank uses the network. */
+static void allreduce_by_node(struct ompi_schedule *schedule, const struct ompi_nodes *nodes,
+                              struct partial partial)
+{
+    struct ompi_team near = ompi_team_near(schedule, nodes), leaders = ompi_team_of_leaders(schedule, nodes);
+    partial.team = &near;
+    reduce_to(schedule, &partial, 0);
+    if (near.rank == 0) {
+        partial.team = &leaders;
+        allreduce(schedule, &partial);
+        ompi_step_wait(schedule);
+    }
+    ompi_steps_bcast_within(schedule, &near, partial.rooms[0], 0);
 }
 
 /* Leaves the remote group's reduction in rank 0's `theirs`. */
@@ -191,12 +211,15 @@ static void reduce_across(struct ompi_schedule *schedule, struct partial *partia
 int ompi_coll_allreduce(MPI_Comm comm, const struct ompi_reduction *reduction, MPI_Request *request)
 {
     struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, reduction->op, request);
+    struct partial partial = begin_partial(schedule, reduction, !comm->remote_group);
+    const struct ompi_nodes *nodes = ompi_group_several_nodes(comm->group);
     if (comm->remote_group) {
-        struct partial partial = begin_partial(reduction, false);
         reduce_across(schedule, &partial, reduction->result);
         ompi_steps_bcast(schedule, reduction->result, 0);
+    } else if (nodes && (nodes->consecutive || reduction->op->commutative)) {
+        allreduce_by_node(schedule, nodes, partial);
     } else {
-        allreduce(schedule, reduction);
+        allreduce(schedule, &partial);
     }
     return ompi_schedule_end(schedule);
 }
@@ -223,7 +246,7 @@ int ompi_coll_reduce_scatter(MPI_Comm comm, const struct ompi_reduction *reducti
                              MPI_Request *request)
 {
     struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, reduction->op, request);
-    struct partial partial = begin_partial(reduction, false);
+    struct partial partial = begin_partial(schedule, reduction, false);
     partial.value.count = 0;
     for (int rank = 0; rank < comm->size; rank++)
         partial.value.count += counts.values ? (size_t)ompi_counts_at(counts, rank) : reduction->result.count;
@@ -244,7 +267,7 @@ int ompi_coll_scan(MPI_Comm comm, const struct ompi_reduction *reduction, bool e
                    MPI_Request *request)
 {
     struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, reduction->op, request);
-    struct partial partial = begin_partial(reduction, !exclusive);
+    struct partial partial = begin_partial(schedule, reduction, !exclusive);
     for (int distance = 1; distance < comm->size; distance *= 2) {
         if (comm->rank + distance < comm->size)
             ompi_step_send(schedule, &schedule->local, comm->rank + distance, partial.value);

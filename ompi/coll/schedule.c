@@ -19,7 +19,7 @@ struct ompi_scratch {
 struct step {
     enum { SEND, RECEIVE, COMBINE, WAIT, COPY, REDUCE } kind;
     int peer;
-    const struct ompi_team *team;
+    const struct ompi_team *team; /* one of the schedule's two */
     struct ompi_buffer data, source;
 };
 
@@ -36,13 +36,18 @@ struct ompi_plan {
 static struct ompi_plan *running, **running_end = &running;
 static struct ompi_plan *spare_plan;
 
+OPAL_INLINE bool has_failed(const struct ompi_schedule *schedule)
+{
+    return OPAL_UNLIKELY(schedule->error == MPI_ERR_NO_MEM);
+}
+
 OPAL_INLINE bool transfers_are_done(struct ompi_schedule *schedule)
 {
     for (; schedule->finished < schedule->started; schedule->finished++) {
         const struct ompi_request_t *request = &schedule->transfers[schedule->finished].request;
         if (!request->complete)
             return false;
-        if (OPAL_UNLIKELY(request->status.MPI_ERROR != MPI_SUCCESS))
+        if (OPAL_UNLIKELY(request->status.MPI_ERROR != MPI_SUCCESS) && !has_failed(schedule))
             schedule->error = request->status.MPI_ERROR;
     }
     schedule->finished = schedule->started = 0;
@@ -81,7 +86,7 @@ OPAL_INLINE struct ompi_transfer *next_transfer(struct ompi_schedule *schedule, 
     transfer->request.complete = transfer->request.abandoned = false;
     transfer->request.status.MPI_ERROR = MPI_SUCCESS;
     transfer->envelope = (struct ompi_envelope){team->context, source, schedule->tag};
-    transfer->buffer = data;
+    transfer->buffer = has_failed(schedule) ? ompi_buffer_of_bytes(NULL, 0) : data;
     transfer->endpoint = NULL;
     return transfer;
 }
@@ -89,11 +94,14 @@ OPAL_INLINE struct ompi_transfer *next_transfer(struct ompi_schedule *schedule, 
 OPAL_INLINE void start_send(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
                             struct ompi_buffer data)
 {
-    struct ompi_transfer *send = next_transfer(schedule, team, team->rank, data);
+    struct ompi_transfer *send = next_transfer(schedule, team, schedule->local.rank, data);
     send->endpoint = opal_endpoint_of(ompi_group_world_rank(team->group, to));
     send->mode = OMPI_SEND_STANDARD;
     send->attended = !schedule->plan || !schedule->plan->handle;
-    ompi_send_start(send);
+    if (has_failed(schedule))
+        ompi_send_start_failure(send);
+    else
+        ompi_send_start(send);
 }
 
 static void start_combining(struct ompi_schedule *schedule, int from, struct ompi_buffer operand,
@@ -105,10 +113,29 @@ static void start_combining(struct ompi_schedule *schedule, int from, struct omp
 
 static void copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from)
 {
+    if (has_failed(schedule))
+        return;
     if (ompi_buffer_bytes(from) > ompi_buffer_bytes(to))
         schedule->error = MPI_ERR_TRUNCATE;
     if (to.base != from.base || to.type != from.type)
         ompi_buffer_copy(to, from);
+}
+
+static void reduce(struct ompi_schedule *schedule, struct ompi_buffer in, struct ompi_buffer inout)
+{
+    if (!has_failed(schedule))
+        ompi_op_reduce(schedule->op, in.base, inout);
+}
+
+OPAL_INLINE int member(const struct ompi_team *team, int index)
+{
+    return team->members ? team->members[index] : index;
+}
+
+/* A plan outlives the teams that an algorithm makes. */
+static const struct ompi_team *whole(const struct ompi_schedule *schedule, const struct ompi_team *team)
+{
+    return team->members ? &schedule->local : team;
 }
 
 static OPAL_NOINLINE void record(struct ompi_plan *plan, struct step step)
@@ -128,18 +155,19 @@ void ompi_step_send(struct ompi_schedule *schedule, const struct ompi_team *team
                     struct ompi_buffer data)
 {
     if (schedule->plan)
-        record(schedule->plan, (struct step){SEND, to, team, .data = data});
-    else if (!schedule->starved)
-        start_send(schedule, team, to, data);
+        record(schedule->plan, (struct step){SEND, member(team, to), whole(schedule, team), .data = data});
+    else
+        start_send(schedule, team, member(team, to), data);
 }
 
 void ompi_step_receive(struct ompi_schedule *schedule, const struct ompi_team *team, int from,
                        struct ompi_buffer data)
 {
     if (schedule->plan)
-        record(schedule->plan, (struct step){RECEIVE, from, team, .data = data});
-    else if (!schedule->starved)
-        ompi_receive_start(next_transfer(schedule, team, from, data));
+        record(schedule->plan,
+               (struct step){RECEIVE, member(team, from), whole(schedule, team), .data = data});
+    else
+        ompi_receive_start(next_transfer(schedule, team, member(team, from), data));
 }
 
 bool ompi_can_combine_on_arrival(MPI_Op op, struct ompi_buffer result)
@@ -150,13 +178,13 @@ bool ompi_can_combine_on_arrival(MPI_Op op, struct ompi_buffer result)
            ompi_buffer_bytes(result) > OMPI_EAGER_BYTES;
 }
 
-void ompi_step_combine_on_arrival(struct ompi_schedule *schedule, int from, struct ompi_buffer operand,
-                                  struct ompi_buffer result)
+void ompi_step_combine_on_arrival(struct ompi_schedule *schedule, const struct ompi_team *team, int from,
+                                  struct ompi_buffer operand, struct ompi_buffer result)
 {
     if (schedule->plan)
-        record(schedule->plan, (struct step){COMBINE, from, .data = result, .source = operand});
-    else if (!schedule->starved)
-        start_combining(schedule, from, operand, result);
+        record(schedule->plan, (struct step){COMBINE, member(team, from), .data = result, .source = operand});
+    else
+        start_combining(schedule, member(team, from), operand, result);
 }
 
 void ompi_step_wait(struct ompi_schedule *schedule)
@@ -171,7 +199,7 @@ void ompi_step_copy(struct ompi_schedule *schedule, struct ompi_buffer to, struc
 {
     if (schedule->plan)
         record(schedule->plan, (struct step){COPY, .data = to, .source = from});
-    else if (!schedule->starved)
+    else
         copy(schedule, to, from);
 }
 
@@ -179,8 +207,8 @@ void ompi_step_reduce(struct ompi_schedule *schedule, struct ompi_buffer in, str
 {
     if (schedule->plan)
         record(schedule->plan, (struct step){REDUCE, .data = inout, .source = in});
-    else if (!schedule->starved)
-        ompi_op_reduce(schedule->op, in.base, inout);
+    else
+        reduce(schedule, in, inout);
 }
 
 struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MPI_Datatype type)
@@ -200,6 +228,7 @@ struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MP
         memory = block->data;
     } else {
         schedule->starved = true;
+        schedule->error = MPI_ERR_NO_MEM;
     }
     return ompi_buffer_of((void *)((uintptr_t)memory - low), count, type);
 }
@@ -208,7 +237,11 @@ void ompi_schedule_widen(struct ompi_schedule *schedule, int width)
 {
     if (width <= schedule->width)
         return;
-    schedule->transfers = ompi_scratch(schedule, width * sizeof *schedule->transfers, MPI_BYTE).base;
+    void *transfers = ompi_scratch(schedule, width * sizeof *schedule->transfers, MPI_BYTE).base;
+    /* Notices of failure wait for nobody, so they need no more room. */
+    if (schedule->starved)
+        return;
+    schedule->transfers = transfers;
     schedule->width = width;
 }
 
@@ -220,8 +253,9 @@ OPAL_INLINE void free_scratch(struct ompi_schedule *schedule)
 
 OPAL_INLINE int outcome(const struct ompi_schedule *schedule)
 {
-    if (OPAL_UNLIKELY(schedule->starved))
-        return ompi_fail(MPI_ERR_NO_MEM, "no memory for the collective's intermediate results");
+    if (has_failed(schedule))
+        return ompi_fail(MPI_ERR_NO_MEM, "%s has no memory for the collective's intermediate results",
+                         schedule->starved ? "this rank" : "another rank");
     if (OPAL_UNLIKELY(schedule->error != MPI_SUCCESS))
         return ompi_fail(schedule->error, "a rank sent more data than this rank's count and datatype hold");
     return MPI_SUCCESS;
@@ -245,7 +279,7 @@ static void advance(struct ompi_plan *plan)
         else if (step->kind == COPY)
             copy(schedule, step->data, step->source);
         else if (step->kind == REDUCE)
-            ompi_op_reduce(schedule->op, step->source.base, step->data);
+            reduce(schedule, step->source, step->data);
     }
 }
 
@@ -312,7 +346,7 @@ static int start_plan(MPI_Request request)
         opal_poller_add(&poller);
     }
     struct ompi_plan *plan = (struct ompi_plan *)request;
-    plan->schedule.error = MPI_SUCCESS;
+    plan->schedule.error = plan->schedule.starved ? MPI_ERR_NO_MEM : MPI_SUCCESS;
     plan->taken = 0;
     advance(plan);
     if (plan->taken == plan->count) {
@@ -358,11 +392,11 @@ static OPAL_NOINLINE struct ompi_plan *new_plan(MPI_Comm comm, MPI_Op op, MPI_Re
 static OPAL_NOINLINE int finish_planning(struct ompi_plan *plan)
 {
     struct ompi_schedule *schedule = &plan->schedule;
-    if (plan->handle && !schedule->starved) {
+    if (plan->handle) {
         *plan->handle = &plan->request;
         return MPI_SUCCESS;
     }
-    while (!schedule->starved && plan->taken < plan->count) {
+    while (plan->taken < plan->count) {
         OPAL_WAIT_EXPLAINED(transfers_are_done(schedule), explain, schedule);
         advance(plan);
     }
@@ -377,9 +411,10 @@ struct ompi_schedule *ompi_schedule_begin(struct ompi_schedule *storage, MPI_Com
     struct ompi_plan *plan = request || opal_guard_is_shared ? new_plan(comm, op, request) : NULL;
     struct ompi_schedule *schedule = plan ? &plan->schedule : storage;
     enum ompi_channel across = comm->remote_group ? OMPI_CHANNEL_BRIDGE : OMPI_CHANNEL_COLLECTIVE;
-    schedule->local =
-        (struct ompi_team){comm->group, comm->rank, comm->size, comm->context + OMPI_CHANNEL_COLLECTIVE};
-    schedule->peers = (struct ompi_team){comm->peers, comm->rank, comm->peers->size, comm->context + across};
+    schedule->local = (struct ompi_team){comm->group, comm->rank, comm->size,
+                                         comm->context + OMPI_CHANNEL_COLLECTIVE, NULL};
+    schedule->peers =
+        (struct ompi_team){comm->peers, comm->rank, comm->peers->size, comm->context + across, NULL};
     schedule->tag = comm->collectives++ & INT_MAX;
     schedule->comm = comm;
     schedule->op = op;

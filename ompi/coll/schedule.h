@@ -3,10 +3,15 @@
  * An algorithm calls the steps below in order. In a blocking call each happens at once; in the other forms
  * it is recorded in a plan, and happens during progress. So an algorithm never looks at the data itself.
  * A plan retains all that its steps use, so a blocking call makes one too if another thread might free that.
- * Sends and receives overlap until the next wait; copies and reductions do not wait for them. */
+ * Sends and receives overlap until the next wait; copies and reductions do not wait for them.
+ *
+ * A rank without the memory for its part still takes every step: it sends notices of failure in place of
+ * data, and drops what arrives. Whoever gets a notice does likewise, so all whose results depended on it
+ * fail. */
 #pragma once
 
 #include "ompi/coll/coll.h"
+#include "ompi/group/nodes.h"
 #include "ompi/p2p/transfer.h"
 
 /* A step that would exceed this many open transfers waits for the others first. */
@@ -18,6 +23,7 @@ struct ompi_team {
     int rank; /* ours, in the local group */
     int size;
     uint64_t context;
+    const int *members; /* if set, the team is these ranks of the group, and `rank` is our index here */
 };
 
 struct ompi_schedule {
@@ -27,8 +33,8 @@ struct ompi_schedule {
     int tag;
     MPI_Op op;
     struct ompi_plan *plan; /* NULL if steps happen at once */
-    int error;
-    bool starved; /* scratch memory ran out, so no more steps are taken */
+    int error;              /* MPI_ERR_NO_MEM here or elsewhere outranks the others */
+    bool starved;           /* our own scratch memory ran out */
     int finished, started, width;
     struct ompi_transfer *transfers;
     struct ompi_scratch *heap_scratch;
@@ -51,8 +57,8 @@ void ompi_step_receive(struct ompi_schedule *schedule, const struct ompi_team *t
                        struct ompi_buffer data);
 /* result = operand OP what arrives, piece by piece while it is in the cache. The two may be the same. */
 bool ompi_can_combine_on_arrival(MPI_Op op, struct ompi_buffer result);
-void ompi_step_combine_on_arrival(struct ompi_schedule *schedule, int from, struct ompi_buffer operand,
-                                  struct ompi_buffer result);
+void ompi_step_combine_on_arrival(struct ompi_schedule *schedule, const struct ompi_team *team, int from,
+                                  struct ompi_buffer operand, struct ompi_buffer result);
 void ompi_step_wait(struct ompi_schedule *schedule);
 void ompi_step_copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from);
 /* inout = in OP inout */
@@ -69,8 +75,25 @@ static inline void ompi_step_exchange(struct ompi_schedule *schedule, const stru
     ompi_step_wait(schedule);
 }
 
+/* The ranks of our node, and the first rank of each node. */
+static inline struct ompi_team ompi_team_near(const struct ompi_schedule *schedule,
+                                              const struct ompi_nodes *nodes)
+{
+    return (struct ompi_team){schedule->local.group, nodes->near_place, nodes->near_count,
+                              schedule->local.context, nodes->near};
+}
+
+static inline struct ompi_team ompi_team_of_leaders(const struct ompi_schedule *schedule,
+                                                    const struct ompi_nodes *nodes)
+{
+    return (struct ompi_team){schedule->local.group, nodes->ours, nodes->count, schedule->local.context,
+                              nodes->leaders};
+}
+
 /* Algorithms on the local group that others build on. Each ends with a wait. */
 void ompi_steps_bcast(struct ompi_schedule *schedule, struct ompi_buffer data, int root);
+void ompi_steps_bcast_within(struct ompi_schedule *schedule, const struct ompi_team *team,
+                             struct ompi_buffer data, int root);
 void ompi_steps_scatter(struct ompi_schedule *schedule, const struct ompi_blocks *all,
                         struct ompi_buffer mine, int root);
 /* Between us and each of the peers. */
@@ -82,4 +105,24 @@ static inline int ompi_ring_step(int rank, int distance, int size)
 {
     int sum = rank + distance;
     return sum < 0 ? sum + size : sum >= size ? sum - size : sum;
+}
+
+/* Recursive doubling runs among a power of two of a team's ranks. The first `extra` each stand for a pair. */
+struct ompi_core {
+    int size, extra;
+    int member; /* our place among them, or our pair's */
+    bool paired;
+};
+
+static inline struct ompi_core ompi_core_of(const struct ompi_team *team)
+{
+    int size = 1 << (31 - __builtin_clz(team->size)), extra = team->size - size;
+    bool paired = team->rank < 2 * extra;
+    return (struct ompi_core){size, extra, paired ? team->rank / 2 : team->rank - extra, paired};
+}
+
+/* The team's rank of the member that differs from us in `bit`. */
+static inline int ompi_core_peer(const struct ompi_core *core, int bit)
+{
+    return (core->member ^ bit) + OPAL_MIN(core->member ^ bit, core->extra);
 }

@@ -101,8 +101,7 @@ static void announce(struct ompi_aggregate *self, MPI_Offset start)
         self->told[rank].next = self->failures->failure.error ? -1 : ompi_walk_peek(&walk);
     struct ompi_blocks told = {.first = ompi_buffer_of_bytes(self->told, sizeof *self->told)};
     struct ompi_blocks heard = {.first = ompi_buffer_of_bytes(self->heard, sizeof *self->heard)};
-    if (ompi_coll_alltoall(self->comm, &told, &heard, &self->announcing) != MPI_SUCCESS)
-        opal_fatal("out of memory");
+    ompi_coll_alltoall(self->comm, &told, &heard, &self->announcing);
     ompi_coll_make_nonblocking(self->announcing);
 }
 

@@ -2,6 +2,7 @@
 
 #include "ompi/coll/coll.h"
 #include "ompi/request/request.h"
+#include "opal/base/fatal.h"
 #include "opal/wait/wait.h"
 
 #include <string.h>
@@ -10,6 +11,9 @@ bool ompi_request_reap(MPI_Request *request)
 {
     if (*request && !(*request)->complete)
         return false;
+    /* These collectives carry a few words for each rank, so their memory counts as bookkeeping. */
+    if (*request && (*request)->class->query && (*request)->class->query(*request) == MPI_ERR_NO_MEM)
+        opal_fatal("out of memory");
     if (*request)
         ompi_request_destroy(*request);
     *request = NULL;

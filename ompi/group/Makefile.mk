@@ -1,2 +1,1 @@
-libmpi_la_SOURCES += \
-	ompi/group/group.c
+libmpi_la_SOURCES += ompi/group/group.c ompi/group/nodes.c

@@ -71,6 +71,7 @@ void ompi_group_release(MPI_Group group)
         return;
     if (group->f_handle >= 0)
         opal_handles_set(&handles, group->f_handle, NULL);
+    free(group->nodes);
     free(group);
 }
 

@@ -9,7 +9,8 @@ struct ompi_group_t {
     int rank;        /* of this process, or MPI_UNDEFINED */
     int first, step; /* member i is first + i * step, if there is no list */
     int *members;
-    int *by_world_rank; /* indices into `members`, sorted by their world rank */
+    int *by_world_rank;       /* indices into `members`, sorted by their world rank */
+    struct ompi_nodes *nodes; /* one block of memory, made on first use */
     int references;
     int f_handle; /* given on first use; -1 until then */
 };

@@ -93,6 +93,8 @@ OPAL_INLINE void deliver(struct ompi_transfer *receive, struct opal_endpoint *fr
                                            .MPI_TAG = offer->envelope.tag,
                                            .MPI_ERROR = bytes < offer->bytes ? MPI_ERR_TRUNCATE : MPI_SUCCESS,
                                            .bytes = bytes};
+    if (OPAL_UNLIKELY(offer->failed))
+        receive->request.status.MPI_ERROR = MPI_ERR_NO_MEM;
     if (offer->bytes <= OMPI_EAGER_BYTES) {
         if (OPAL_LIKELY(receive->buffer.type->dense_size))
             ompi_copy_run(receive->buffer.base, data, bytes);
@@ -146,8 +148,8 @@ static bool on_eager(struct opal_endpoint *from, const void *message, size_t byt
 static bool on_offer(struct opal_endpoint *from, const void *message, size_t bytes)
 {
     const struct ompi_offer *offer = message;
-    if (bytes < sizeof *offer || offer->send_id < 0 || offer->envelope.source < 0 ||
-        offer->bytes > INT64_MAX ||
+    if (bytes < sizeof *offer || (offer->failed ? offer->bytes > 0 : offer->send_id < 0) ||
+        offer->envelope.source < 0 || offer->bytes > INT64_MAX ||
         bytes - sizeof *offer != (offer->bytes <= OMPI_EAGER_BYTES ? offer->bytes : 0))
         return false;
     arrive(from, offer, offer + 1, bytes - sizeof *offer);

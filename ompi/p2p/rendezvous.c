@@ -69,9 +69,19 @@ static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
     send->endpoint->envelopes_sent++;
     struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer + included);
     *offer = (struct ompi_offer){send->envelope, bytes, readable ? address_of(send->buffer) : 0, send->id,
-                                 send->attended};
+                                 .attended = send->attended};
     ompi_pack_range(send->buffer, 0, offer + 1, included);
     opal_am_commit(send->endpoint, OPAL_AM_P2P_OFFER, sizeof *offer + included);
+}
+
+OPAL_INLINE void complete_when_gone(struct ompi_transfer *send)
+{
+    send->id = -1;
+    send->outstanding = 0;
+    if (OPAL_LIKELY(opal_endpoint_has_room(send->endpoint)))
+        ompi_request_complete(&send->request, MPI_SUCCESS);
+    else
+        ompi_send_queue_hold(send);
 }
 
 void ompi_send_start(struct ompi_transfer *send)
@@ -83,12 +93,18 @@ void ompi_send_start(struct ompi_transfer *send)
         return;
     }
     ompi_send_eagerly(send->endpoint, send->envelope, send->buffer);
-    send->id = -1;
-    send->outstanding = 0;
-    if (OPAL_LIKELY(opal_endpoint_has_room(send->endpoint)))
-        ompi_request_complete(&send->request, MPI_SUCCESS);
-    else
-        ompi_send_queue_hold(send);
+    complete_when_gone(send);
+}
+
+void ompi_send_start_failure(struct ompi_transfer *send)
+{
+    if (ompi_p2p_observer)
+        ompi_p2p_observer->before_send(send->endpoint, false);
+    send->endpoint->envelopes_sent++;
+    struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer);
+    *offer = (struct ompi_offer){send->envelope, .send_id = -1, .failed = true};
+    opal_am_commit(send->endpoint, OPAL_AM_P2P_OFFER, sizeof *offer);
+    complete_when_gone(send);
 }
 
 /* A short or buffered send is complete while its message may still wait unmatched. It becomes

@@ -58,6 +58,8 @@ void ompi_p2p_finalize(void);
 
 /* The caller has begun the request and set the fields before `id`; a receive needs only the first two. */
 void ompi_send_start(struct ompi_transfer *send);
+/* Sends no data, and the receive that matches it ends with MPI_ERR_NO_MEM. */
+void ompi_send_start_failure(struct ompi_transfer *send);
 void ompi_receive_start(struct ompi_transfer *receive);
 /* For a dense buffer of more than OMPI_EAGER_BYTES, and a commutative kernel whose elements no cut divides.
  */
@@ -103,7 +105,8 @@ struct ompi_offer {
     uint64_t bytes;
     uint64_t address; /* of the data, if the receiver may read it from there; else 0 */
     int32_t send_id;
-    uint32_t attended;
+    uint16_t attended;
+    uint16_t failed; /* it stands in for a message that the sender could not make, and has no id */
 };
 
 /* A message that arrived before its receive. */

@@ -10,13 +10,48 @@
 #include <unistd.h>
 
 #define MODEX_KEY "oriel-modex"
+#define MEMBERS_KEY "oriel-members"
 
 static const struct opal_store *store;
 
+static void publish_members(void)
+{
+    int *members = opal_calloc(opal_job.local_size, sizeof(int));
+    for (int rank = 0; rank < opal_job.size; rank++)
+        if (opal_job.local_rank_of[rank] >= 0)
+            members[opal_job.local_rank_of[rank]] = rank;
+    store->put(MEMBERS_KEY, members, opal_job.local_size * sizeof(int));
+    free(members);
+}
+
+/* The lowest rank that no list has named yet is the first of another node, so this reads one value a node. */
+static void read_members(void)
+{
+    int *members = opal_calloc(opal_job.size, sizeof(int)), nodes = 0;
+    opal_job.node_of = opal_calloc(opal_job.size, sizeof(int));
+    for (int first = 0; first < opal_job.size; first++) {
+        if (opal_job.node_of[first])
+            continue;
+        nodes++;
+        size_t count = store->get(first, MEMBERS_KEY, members, opal_job.size * sizeof(int)) / sizeof(int);
+        for (size_t i = 0; i < count; i++) {
+            if (members[i] < first || members[i] >= opal_job.size)
+                opal_fatal("MPI_Init: the launcher passed on a damaged list of rank %d's node", first);
+            opal_job.node_of[members[i]] = nodes;
+        }
+    }
+    free(members);
+}
+
 static void exchange(const void *modex, size_t bytes)
 {
+    bool needs_nodes = !opal_job.node_of && opal_job.local_size < opal_job.size;
+    if (needs_nodes && opal_job.local_rank == 0)
+        publish_members();
     store->put(MODEX_KEY, modex, bytes);
     store->fence(true);
+    if (needs_nodes)
+        read_members();
 }
 
 static void barrier(void)
@@ -84,6 +119,7 @@ const struct opal_manager *opal_pm_join_cluster(void)
     opal_job.rank = identity.rank;
     opal_job.size = identity.size;
     opal_job.appnum = identity.appnum;
+    opal_job.node_of = identity.node_of;
     opal_node_join(store, identity.node_leader);
     manager.leave = store->close;
     manager.abort = abort_job;

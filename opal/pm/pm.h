@@ -8,6 +8,9 @@ struct opal_job {
     int appnum;
     int local_rank, local_size;
     int *local_rank_of; /* by rank: its index in our process table, or -1 if it is on another node */
+    /* By rank: a number for its node, not negative. Every rank has the same list, from opal_pm_exchange at
+     * the latest; on one node it may stay NULL. A launcher's list may join ranks that cannot share memory. */
+    int *node_of;
     int segment_fd;
     struct opal_proc_table *proc_table;
     struct opal_proc *proc; /* our own */

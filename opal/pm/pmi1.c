@@ -109,12 +109,19 @@ static int leader_by_host_name(void)
     return leader;
 }
 
-static int find_leader(void)
+static void find_nodes(struct opal_identity *identity)
 {
+    int *node_of = opal_calloc(identity->size, sizeof(int));
     ask("cmd=get kvsname=%s key=PMI_process_mapping\n", space_name);
     const char *mapping = succeeded() ? field(" value=") : NULL;
-    int leader = mapping ? opal_process_mapping_leader(mapping, opal_job.rank) : -1;
-    return leader < 0 ? leader_by_host_name() : leader;
+    if (mapping && opal_process_mapping_read(mapping, identity->size, node_of)) {
+        identity->node_of = node_of;
+        while (node_of[identity->node_leader] != node_of[identity->rank])
+            identity->node_leader++;
+    } else {
+        free(node_of);
+        identity->node_leader = leader_by_host_name();
+    }
 }
 
 static struct opal_identity open_store(opal_failure fail)
@@ -131,7 +138,7 @@ static struct opal_identity open_store(opal_failure fail)
     identity.appnum = OPAL_MAX((int)strtol(field(" appnum=") ?: "0", NULL, 10), 0);
     ask("cmd=get_my_kvsname\n");
     insist(sscanf(field(" kvsname=") ?: "", "%256s", space_name) == 1);
-    identity.node_leader = find_leader();
+    find_nodes(&identity);
     return identity;
 }
 

@@ -71,7 +71,7 @@ static bool take_item(struct parser *parser)
     return parser->ranks <= INT32_MAX;
 }
 
-static long node_of(const struct block *block, long rank)
+static long node_at(const struct block *block, long rank)
 {
     for (;; block++) {
         long offset = rank - block->first_rank;
@@ -81,7 +81,7 @@ static long node_of(const struct block *block, long rank)
     }
 }
 
-int opal_process_mapping_leader(const char *mapping, int rank)
+bool opal_process_mapping_read(const char *mapping, int size, int *node_of)
 {
     /* Each block takes at least two characters. */
     struct parser parser = {mapping, opal_calloc(strlen(mapping) / 2 + 1, sizeof(struct block)), 0, 0};
@@ -89,14 +89,8 @@ int opal_process_mapping_leader(const char *mapping, int rank)
     do
         valid = valid && take(&parser, ",") && take_item(&parser);
     while (valid && !take(&parser, ")"));
-    int leader = -1;
-    if (valid) {
-        long node = node_of(parser.blocks, rank % parser.ranks);
-        const struct block *block = parser.blocks;
-        while (node < block->first_node || node >= block->first_node + block->nodes)
-            block++;
-        leader = (int)(block->first_rank + (node - block->first_node) * block->ranks_each);
-    }
+    for (int rank = 0; valid && rank < size; rank++)
+        node_of[rank] = (int)(node_at(parser.blocks, rank % parser.ranks) & INT32_MAX);
     free(parser.blocks);
-    return leader;
+    return valid;
 }

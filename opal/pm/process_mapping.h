@@ -2,5 +2,7 @@
  * a node. Hydra also writes a bare node number for one rank there, and "[...]x4" for four times over. */
 #pragma once
 
-/* The lowest rank on the same node as `rank`, or -1 if the text is no such mapping. */
-int opal_process_mapping_leader(const char *mapping, int rank);
+#include <stdbool.h>
+
+/* Gives each of `size` ranks its node. False if the text is no such mapping. */
+bool opal_process_mapping_read(const char *mapping, int size, int *node_of);

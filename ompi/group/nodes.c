@@ -1,0 +1,71 @@
+#include "ompi/group/nodes.h"
+
+#include "opal/base/fatal.h"
+
+#include <stdlib.h>
+
+static int node_name(MPI_Group group, int rank)
+{
+    return opal_job.node_of ? opal_job.node_of[ompi_group_world_rank(group, rank)] : 0;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+static int by_node(const void *a, const void *b, void *group)
+{
+    return node_name(group, *(const int *)a) - node_name(group, *(const int *)b) ?: by_value(a, b);
+}
+
+/* Lists the first rank of each run of ranks on one node, and returns how many there are. */
+static int find_runs(MPI_Group group, int *firsts)
+{
+    int count = 0;
+    for (int rank = 0; rank < group->size; rank++)
+        if (rank == 0 || node_name(group, rank) != node_name(group, rank - 1))
+            firsts[count++] = rank;
+    return count;
+}
+
+static int keep_lowest_of_each_node(MPI_Group group, int *ranks, int count)
+{
+    qsort_r(ranks, count, sizeof(int), by_node, group);
+    int kept = 1;
+    for (int i = 1; i < count; i++)
+        if (node_name(group, ranks[i]) != node_name(group, ranks[kept - 1]))
+            ranks[kept++] = ranks[i];
+    qsort(ranks, kept, sizeof(int), by_value);
+    return kept;
+}
+
+const struct ompi_nodes *ompi_group_nodes(MPI_Group group)
+{
+    if (group->nodes)
+        return group->nodes;
+    struct ompi_nodes *nodes = opal_calloc(1, sizeof *nodes + (2 * (size_t)group->size) * sizeof(int));
+    int *lists = (int *)(nodes + 1), runs = find_runs(group, lists);
+    nodes->count = keep_lowest_of_each_node(group, lists, runs);
+    nodes->consecutive = nodes->count == runs;
+    for (int rank = 0; rank < group->size; rank++) {
+        if (rank == group->rank)
+            nodes->near_place = nodes->near_count;
+        if (node_name(group, rank) == node_name(group, group->rank))
+            lists[nodes->count + nodes->near_count++] = rank;
+    }
+    nodes = opal_realloc(nodes, sizeof *nodes + ((size_t)nodes->count + nodes->near_count) * sizeof(int));
+    nodes->leaders = (int *)(nodes + 1);
+    nodes->near = nodes->leaders + nodes->count;
+    group->nodes = nodes;
+    nodes->ours = ompi_group_node_of(group, group->rank);
+    return nodes;
+}
+
+int ompi_group_node_of(MPI_Group group, int rank)
+{
+    int node = 0;
+    while (node_name(group, group->nodes->leaders[node]) != node_name(group, rank))
+        node++;
+    return node;
+}
