@@ -21,4 +21,17 @@
 #define MPIX_CXX_SHORT_FLOAT_COMPLEX OMPI_PREDEFINED_GLOBAL(MPI_Datatype, ompi_mpi_cxx_sfltcplex)
 #endif
 
+/* Notified RMA. The names follow a draft for MPI 5.1. */
+#define OMPI_HAVE_MPI_EXT_NOTIFIED_RMA 1
+#define MPIX_NOTIFIED_RMA_SUPPORT 1
+#define MPIX_ERR_RMA_NOTIFICATION 83
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#include "mpi-ext-calls.h"
+#ifdef __cplusplus
+}
+#endif
+
 #endif

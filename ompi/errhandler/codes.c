@@ -76,6 +76,7 @@ static const struct {
     CLASS(MPI_ERR_ERRHANDLER, "invalid error handler"),
     CLASS(MPI_ERR_ABI, "the binary interface is set already"),
     CLASS(MPI_T_ERR_NOT_SUPPORTED, "Oriel does not support the tool interface"),
+    CLASS(MPIX_ERR_RMA_NOTIFICATION, "no such notification counter"),
 };
 
 #define FIRST_USER_CODE (ompi_last_error_code + 1)

@@ -1,12 +1,12 @@
 # The generator rewrites only the files whose text changes, so editing a table rebuilds one topic.
 api_inputs = $(wildcard $(addprefix $(srcdir)/,ompi/mpi/api/*.api ompi/mpi/api/*.txt ompi/mpi/generate/*.py \
-	ompi/mpi/abi/*.txt ompi/mpi/abi/*.in ompi/mpi/fortran/*.inc include/mpi.h))
+	ompi/mpi/abi/*.txt ompi/mpi/abi/*.in ompi/mpi/fortran/*.inc include/mpi.h include/mpi-ext.h))
 ompi/mpi/generated.stamp: $(api_inputs)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PYTHON) -B $(srcdir)/ompi/mpi/generate $(srcdir) . && touch $@
-include/mpi-calls.h include/mpi_abi.h: ompi/mpi/generated.stamp
+include/mpi-calls.h include/mpi-ext-calls.h include/mpi_abi.h: ompi/mpi/generated.stamp
 	@:
 BUILT_SOURCES += ompi/mpi/generated.stamp
-nodist_include_HEADERS = include/mpi-calls.h include/mpi_abi.h
+nodist_include_HEADERS = include/mpi-calls.h include/mpi-ext-calls.h include/mpi_abi.h
 CLEANFILES += ompi/mpi/generated.stamp ompi/mpi/c/*.gen.h ompi/mpi/abi/*.gen.h $(nodist_include_HEADERS)
 EXTRA_DIST += $(api_inputs) ompi/mpi/api/README.md
 
@@ -28,6 +28,7 @@ bindings += ompi/mpi/c/file.c
 bindings += ompi/mpi/c/file_access.c
 bindings += ompi/mpi/c/group.c
 bindings += ompi/mpi/c/info.c
+bindings += ompi/mpi/c/notify.c
 bindings += ompi/mpi/c/op.c
 bindings += ompi/mpi/c/p2p.c
 bindings += ompi/mpi/c/pack.c

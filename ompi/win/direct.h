@@ -88,7 +88,13 @@ OPAL_INLINE bool ompi_direct_operate(MPI_Win win, struct ompi_operation operatio
         OPAL_UNLIKELY(!ompi_direct_suits_type(&operation)))
         return false;
 
-    const struct ompi_osc_view *view = &ompi_osc_peek(&win->core, operation.rank)->view;
+    const struct ompi_osc_peer *peer = ompi_osc_peek(&win->core, operation.rank);
+    const struct ompi_osc_view *view = &peer->view;
+    /* Only a passive epoch opens the gate. */
+    if (operation.notifies &&
+        OPAL_UNLIKELY((unsigned)operation.counter >= (unsigned)OPAL_OBSERVE(peer->mapped_counters) ||
+                      OPAL_OBSERVE(view->flush_gate) == OMPI_OSC_FLUSH_CLOSED))
+        return false;
     uint64_t open_bytes = OPAL_OBSERVE(view->open_bytes);
     int64_t offset; /* a negative one is huge, and so out of range */
     if (OPAL_UNLIKELY(__builtin_mul_overflow(operation.disp, (int64_t)view->disp_unit, &offset)))
@@ -108,6 +114,10 @@ OPAL_INLINE bool ompi_direct_operate(MPI_Win win, struct ompi_operation operatio
                                              .origin = has_origin ? operation.origin.address : NULL,
                                              .compare = operation.compare,
                                              .result = (void *)operation.result.address});
+    if (operation.notifies) {
+        ompi_osc_notify_mapped(peer, operation.counter);
+        ompi_win_thread.did = OMPI_DID_LOADS_OR_ATOMICS; /* the stores came before a locked instruction */
+    }
     return true;
 }
 

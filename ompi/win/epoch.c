@@ -63,6 +63,12 @@ static int check_closed(MPI_Win win, int error_class, enum ompi_loose_habit habi
     return ompi_epoch_is_passive(win) && !win->epoch.posted ? ompi_lenient_excuse(habit, rc) : rc;
 }
 
+int ompi_epoch_check_none(MPI_Win win)
+{
+    const char *open = open_access_or_exposure(win) ?: open_access_or_fence(win);
+    return open ? refuse(win, MPI_ERR_RMA_SYNC, open) : MPI_SUCCESS;
+}
+
 int ompi_epoch_close(MPI_Win win)
 {
     int rc = check_closed(win, MPI_ERR_RMA_CONFLICT, OMPI_FREEING_WHILE_LOCKED);

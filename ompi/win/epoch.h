@@ -23,6 +23,8 @@ int ompi_epoch_unlock_all(MPI_Win win);
 
 void ompi_epoch_sync(MPI_Win win);
 
+/* MPI_ERR_RMA_SYNC if any epoch is open. */
+int ompi_epoch_check_none(MPI_Win win);
 /* For MPI_Win_free. */
 int ompi_epoch_close(MPI_Win win);
 void ompi_epoch_destroy(struct ompi_epoch *epoch);

@@ -194,6 +194,32 @@ static OPAL_NOINLINE int transfer_among_threads(MPI_Win win, struct ompi_rma *rm
     return rc;
 }
 
+int ompi_win_check_counter(MPI_Win win, int rank, int index)
+{
+    int count = ompi_osc_counters_of(&win->core, rank);
+    if (OPAL_LIKELY((unsigned)index < (unsigned)count))
+        return MPI_SUCCESS;
+    if (!count)
+        return ompi_fail(MPIX_ERR_RMA_NOTIFICATION,
+                         "the notification index is %d, but rank %d's %s has no counters; call "
+                         "MPIX_Win_set_num_notify first",
+                         index, rank, ompi_osc_label(&win->core));
+    return ompi_fail(MPIX_ERR_RMA_NOTIFICATION,
+                     "the notification index is %d, but rank %d's %s has counters 0..%d", index, rank,
+                     ompi_osc_label(&win->core), count - 1);
+}
+
+static int check_notification(MPI_Win win, const struct ompi_osc_peer *peer, int index)
+{
+    int rc = ompi_win_check_counter(win, peer->rank, index);
+    if (rc != MPI_SUCCESS || ompi_epoch_holds_lock(win, peer))
+        return rc;
+    return ompi_fail(MPI_ERR_RMA_SYNC,
+                     "a notification needs a passive-target epoch, but rank %d's %s is not locked; call "
+                     "MPI_Win_lock or MPI_Win_lock_all first",
+                     peer->rank, ompi_osc_label(&win->core));
+}
+
 static int operate(MPI_Win win, const struct ompi_operation *operation, MPI_Request request)
 {
     int rc = ompi_checking() ? check_arguments(win, operation) : MPI_SUCCESS;
@@ -201,6 +227,9 @@ static int operate(MPI_Win win, const struct ompi_operation *operation, MPI_Requ
         return rc;
     struct ompi_osc_peer *peer =
         operation->rank == MPI_PROC_NULL ? NULL : ompi_osc_peer_of(&win->core, operation->rank);
+    bool notifies = operation->notifies && peer;
+    if (notifies && (rc = check_notification(win, peer, operation->counter)))
+        return rc;
     bool in_epoch = !peer || ompi_epoch_allows_access(win, peer);
     if (OPAL_UNLIKELY(!in_epoch) && (rc = ompi_epoch_refuse_operation(win, operation->rank)))
         return rc;
@@ -210,7 +239,8 @@ static int operate(MPI_Win win, const struct ompi_operation *operation, MPI_Requ
     if (OPAL_UNLIKELY(!rma.bytes)) {
         if (request)
             ompi_request_complete(request, MPI_SUCCESS);
-        return MPI_SUCCESS;
+        return notifies ? win->core.osc->notify(&win->core, operation->rank, operation->counter, false)
+                        : MPI_SUCCESS;
     }
     rc = locate(win, peer, operation, &rma);
     if (OPAL_UNLIKELY(rc != MPI_SUCCESS))
@@ -222,12 +252,15 @@ static int operate(MPI_Win win, const struct ompi_operation *operation, MPI_Requ
     rma.result = buffer_of(&operation->result);
     rma.dense = rma.target.type->dense_size && (!rma.origin.type || rma.origin.type->dense_size) &&
                 (!rma.result.type || rma.result.type->dense_size);
+    rma.notifies = notifies;
     rma.skip = 0;
     rma.op = operation->op;
     rma.compare = operation->compare;
     rma.request = request;
     rc = OPAL_UNLIKELY(win->core.threaded) ? transfer_among_threads(win, &rma) : transfer(win, &rma);
     ompi_win_thread.did |= rma.action == OMPI_RMA_GET ? OMPI_DID_LOADS_OR_ATOMICS : OMPI_DID_STORES;
+    if (notifies && rc == MPI_SUCCESS)
+        rc = win->core.osc->notify(&win->core, operation->rank, operation->counter, true);
     if (OPAL_UNLIKELY(rc != MPI_SUCCESS))
         return rc;
     /* No later call would complete it. Its request, if any, is then past failing. */

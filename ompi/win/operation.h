@@ -14,7 +14,8 @@ struct ompi_operation {
     enum ompi_rma_action action;
     bool fetches;
     bool single; /* takes one element of a predefined type */
-    int rank;
+    bool notifies;
+    int rank, counter;
     struct ompi_operand origin, result, target; /* `target` has no address */
     MPI_Aint disp;
     MPI_Op op;
@@ -25,6 +26,9 @@ OPAL_INLINE bool ompi_operation_has_origin(const struct ompi_operation *operatio
 {
     return operation->action != OMPI_RMA_GET && !(operation->fetches && operation->op == MPI_NO_OP);
 }
+
+/* MPIX_ERR_RMA_NOTIFICATION unless `rank` has that counter. */
+int ompi_win_check_counter(MPI_Win win, int rank, int index);
 
 int ompi_win_operate(MPI_Win win, const struct ompi_operation *operation);
 int ompi_win_operate_with_request(MPI_Win win, const struct ompi_operation *operation, MPI_Request *request);

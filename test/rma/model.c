@@ -1,6 +1,8 @@
 // RUN: ranks=2,3 args="seed=1000 programs=150"
 // RUN: ranks=8 args="seed=2000 programs=25"
 // RUN: ranks=2 args="seed=3000 programs=2 race"
+// RUN: ranks=3 configs=sm args="seed=4000 programs=150" env=OMPI_MCA_osc_sm_move_seed=1
+// RUN: ranks=3 configs=sm args="seed=200000 seconds=600" env=OMPI_MCA_osc_sm_move_seed=2 timeout=900 soak
 // RUN: ranks=5 args="seed=100000 seconds=600" timeout=900 soak
 /* Random race-free RMA programs, checked byte for byte against a sequential model.
  *
@@ -138,6 +140,39 @@ static void lock_all_phase(void)
     MPI_Win_unlock_all(win);
 }
 
+/* Nothing but its counters tells a target that the operations on it are over. */
+static void notified_phase(void)
+{
+    MPI_Win_lock_all(0, win);
+    for (int n = random_in(0, 40); n > 0; n--) {
+        int origin = random_in(0, size - 1);
+        random_access(origin, random_in(0, size - 1));
+    }
+    bool polls = one_in(2);
+    for (int index = 0; index < targets[rank].counters; index++) {
+        MPI_Count value = -1, expected = targets[rank].notifications[index];
+        if (polls)
+            while (value < expected)
+                MPIX_Win_get_notify_value(win, index, &value);
+        else
+            MPIX_Win_wait_notify_value(win, index, expected, &value);
+        CHECK_EQ(value, expected);
+    }
+    compare("the notified window", memory, targets[rank].model, targets[rank].slots * extent);
+    MPI_Win_unlock_all(win);
+}
+
+static void check_and_reset_counters(void)
+{
+    for (int index = 0; index < targets[rank].counters; index++) {
+        MPI_Count value;
+        MPIX_Win_reset_notify_value(win, index, &value);
+        CHECK_EQ(value, targets[rank].notifications[index]);
+    }
+    for (int owner = 0; owner < size; owner++)
+        memset(targets[owner].notifications, 0, sizeof targets[owner].notifications);
+}
+
 /* Each rank stores to `count` of its own slots, from a random one on. */
 static void store_locally(long count)
 {
@@ -154,7 +189,8 @@ static void store_locally(long count)
 
 static void run_phase(void)
 {
-    static void (*const phases[])(void) = {fence_phase, post_start_phase, lock_phase, lock_all_phase};
+    static void (*const phases[])(void) = {fence_phase, post_start_phase, lock_phase, lock_all_phase,
+                                           notified_phase};
     mode = race_wanted ? FENCE : random_in(0, MODES - 1);
     usual_op = random_reduction();
     for (struct target *target = targets; target < targets + size; target++)
@@ -170,6 +206,7 @@ static void run_phase(void)
     }
     compare("the window", memory, targets[rank].model, targets[rank].slots * extent);
     store_locally(random_in(0, 8));
+    check_and_reset_counters();
     if (mode >= LOCK)
         MPI_Win_unlock(rank, win);
 }
@@ -192,6 +229,7 @@ static void open_window(void)
     } else {
         MPI_Win_create(memory, bytes, unit, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
     }
+    MPIX_Win_set_num_notify(win, MPI_INFO_NULL, targets[rank].counters);
     MPI_Allgather(&address, 1, MPI_AINT, addresses, 1, MPI_AINT, MPI_COMM_WORLD);
     for (int peer = 0; peer < size; peer++)
         targets[peer].address = addresses[peer];
@@ -208,6 +246,7 @@ static void run_program(void)
     long most_slots = one_in(8) ? 30000 : one_in(2) ? 600 : 40;
     for (struct target *target = targets; target < targets + size; target++) {
         *target = (struct target){.slots = one_in(12) ? 0 : random_in(1, most_slots)};
+        target->counters = random_in(1, MOST_COUNTERS);
         target->disp_unit = one_in(2) && flavor != DYNAMIC ? extent : 1;
         target->model = memset(malloc(target->slots * extent + 1), GAP_BYTE, target->slots * extent);
         target->claims = malloc((target->slots + 1) * sizeof(struct claim));

@@ -4,12 +4,15 @@
 #include "model_claims.h"
 #include "model_shapes.h"
 
+#include <mpi-ext.h>
+
+#define MOST_COUNTERS 5
 #define MOST_RANKS 16
 #define MOST_PENDING 512
 #define GAP_BYTE 0xa5
 
 enum flavor { ON_HEAP, ON_ALLOC_MEM, ALLOCATED, SHARED, DYNAMIC, FLAVORS };
-enum mode { FENCE, POST_START, LOCK, LOCK_ALL, MODES };
+enum mode { FENCE, POST_START, LOCK, LOCK_ALL, NOTIFIED, MODES };
 enum call { PUT, GET, ACCUMULATE, GET_ACCUMULATE, FETCH_AND_OP, COMPARE_AND_SWAP, CALLS };
 
 static struct target {
@@ -19,6 +22,8 @@ static struct target {
     char *model;
     struct claim *claims;
     int completions[MOST_RANKS];
+    int counters;
+    MPI_Count notifications[MOST_COUNTERS];
 } targets[MOST_RANKS];
 
 /* A local buffer that an operation is using, and what it must hold afterwards. */
@@ -95,6 +100,7 @@ struct access {
     enum call call;
     MPI_Op op;
     int origin, target;
+    int counter; /* negative if it notifies none */
     struct shape shape;
     long slot;
     struct operand input, result, comparand;
@@ -138,7 +144,9 @@ static MPI_Op random_op(bool fetching)
 static bool choose_access(struct access *access)
 {
     bool swappable = element->family & (C_INTEGER | INTEGER | LOGICAL | BYTES);
-    enum call call = access->call = random_in(0, swappable ? COMPARE_AND_SWAP : FETCH_AND_OP);
+    enum call call = access->call = random_in(0, mode == NOTIFIED ? GET_ACCUMULATE
+                                                 : swappable      ? COMPARE_AND_SWAP
+                                                                  : FETCH_AND_OP);
     bool fetches = call >= GET_ACCUMULATE;
     access->op = call == PUT                ? MPI_REPLACE
                  : call == GET              ? MPI_NO_OP
@@ -188,11 +196,28 @@ static void apply_to_model(struct access *access)
 #define ISSUE(plain, requested, ...)                                                                         \
     (request ? requested(__VA_ARGS__, win, request) : plain(__VA_ARGS__, win))
 
-static void issue(const struct access *access, MPI_Request *request)
+static void issue_notified(const struct access *access, MPI_Request *request)
 {
     MPI_Aint displacement = displacement_of(access->target, access->slot);
 #define REMOTE access->target, displacement, access->shape.count, access->shape.type
     if (access->call == PUT)
+        ISSUE(MPIX_Put_notify, MPIX_Rput_notify, LOCAL(access->input), REMOTE, access->counter);
+    else if (access->call == GET)
+        ISSUE(MPIX_Get_notify, MPIX_Rget_notify, LOCAL(access->result), REMOTE, access->counter);
+    else if (access->call == ACCUMULATE)
+        ISSUE(MPIX_Accumulate_notify, MPIX_Raccumulate_notify, LOCAL(access->input), REMOTE, access->op,
+              access->counter);
+    else
+        ISSUE(MPIX_Get_accumulate_notify, MPIX_Rget_accumulate_notify, LOCAL(access->input),
+              LOCAL(access->result), REMOTE, access->op, access->counter);
+}
+
+static void issue(const struct access *access, MPI_Request *request)
+{
+    MPI_Aint displacement = displacement_of(access->target, access->slot);
+    if (access->counter >= 0)
+        issue_notified(access, request);
+    else if (access->call == PUT)
         ISSUE(MPI_Put, MPI_Rput, LOCAL(access->input), REMOTE);
     else if (access->call == GET)
         ISSUE(MPI_Get, MPI_Rget, LOCAL(access->result), REMOTE);
@@ -216,6 +241,10 @@ static void random_access(int origin, int target)
         return;
     apply_to_model(&access);
     bool with_request = mode >= LOCK && access.call < FETCH_AND_OP && one_in(3);
+    bool notifies = mode == NOTIFIED || (mode >= LOCK && access.call < FETCH_AND_OP && one_in(4));
+    access.counter = notifies ? random_in(0, targets[target].counters - 1) : -1;
+    if (notifies)
+        targets[target].notifications[access.counter]++;
     MPI_Request request = MPI_REQUEST_NULL;
     if (origin == rank)
         issue(&access, with_request ? &request : NULL);

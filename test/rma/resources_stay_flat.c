@@ -51,18 +51,30 @@ static void a_million_small_blocks(void)
 {
     enum { BLOCKS = 1000000 };
     static long *blocks[BLOCKS];
-    long mappings = mapping_count(), descriptors = descriptor_count(), shared = status_value("RssShmem:");
+    long mappings = mapping_count(), descriptors = descriptor_count();
     for (long i = 0; i < BLOCKS; i++) {
         MPI_Alloc_mem(8 + i % 100, MPI_INFO_NULL, &blocks[i]);
         *blocks[i] = i;
     }
     CHECK(mapping_count() < mappings + 50 && descriptor_count() == descriptors);
-    CHECK(status_value("RssShmem:") > shared + (32 << 10));
     for (long i = 0; i < BLOCKS; i++) {
         CHECK_EQ(*blocks[i], i);
         MPI_Free_mem(blocks[i]);
     }
-    CHECK(status_value("RssShmem:") < shared + (6 << 10));
+}
+
+static void freed_blocks_stay_within_their_budget(void)
+{
+    enum { BLOCKS = 20, BYTES = 16 << 20, BUDGET_KIB = 256 << 10 };
+    char *blocks[BLOCKS];
+    for (int i = 0; i < BLOCKS; i++) {
+        MPI_Alloc_mem(BYTES, MPI_INFO_NULL, &blocks[i]);
+        memset(blocks[i], 1, BYTES);
+    }
+    CHECK(status_value("RssShmem:") >= BLOCKS * (BYTES >> 10));
+    for (int i = 0; i < BLOCKS; i++)
+        MPI_Free_mem(blocks[i]);
+    CHECK(status_value("RssShmem:") < BUDGET_KIB + (16 << 10));
 }
 
 int main(int argc, char **argv)
@@ -74,7 +86,9 @@ int main(int argc, char **argv)
     CHECK_EQ(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024}), 0);
     rounds_leave_nothing(rounds);
     many_windows_at_once(rounds < 10000 ? rounds : 10000);
-    if (rounds == 10000)
+    if (rounds == 10000) {
         a_million_small_blocks();
+        freed_blocks_stay_within_their_budget();
+    }
     return test_finish();
 }

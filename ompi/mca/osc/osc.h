@@ -12,6 +12,7 @@
 
 #include "ompi/communicator/communicator.h"
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/mca/osc/counter.h"
 #include "ompi/mca/osc/lock_word.h"
 #include "ompi/mca/osc/stripes.h"
 #include "opal/base/stack.h"
@@ -58,8 +59,10 @@ struct ompi_osc_access {
 struct ompi_osc_peer {
     struct ompi_osc_view view;
     osc_lock_word *lock_word; /* if we may take its lock ourselves */
+    ompi_osc_counter *counters;
     uint64_t size;
     int rank;
+    _Atomic int mapped_counters; /* how many lie at `counters`: all or none */
     struct ompi_osc_access access;
     uint8_t lock_held;  /* the type really held, so 0 under MPI_MODE_NOCHECK */
     uint8_t flush_gate; /* what the view's opens to in a passive epoch */
@@ -90,11 +93,18 @@ struct ompi_osc_lock_all {
     bool counted;                /* it holds them one by one instead */
 };
 
+struct ompi_osc_counters {
+    ompi_osc_counter *own;
+    int count;
+    int *counts; /* by rank; NULL if every rank has `count` */
+};
+
 struct ompi_osc_window {
     int direct_size;        /* `size`, or 0 if the direct path is off */
     _Atomic int busy_peers; /* how many are `busy` */
     struct ompi_osc_peer *_Atomic *peers;
     struct ompi_osc_lock_all lock_all;
+    struct ompi_osc_counters counters;
     bool gets_messages; /* some peer needs this rank's help to reach its memory or its lock */
     bool threaded;      /* MPI_THREAD_MULTIPLE */
     bool internal;      /* the library's own, which must be made whatever the `osc` parameter says */
@@ -135,6 +145,20 @@ OPAL_INLINE struct ompi_osc_peer *ompi_osc_peer_of(struct ompi_osc_window *windo
 /* Meets nobody. */
 struct ompi_osc_extent ompi_osc_extent_of(const struct ompi_osc_window *window, int rank);
 
+OPAL_INLINE int ompi_osc_counters_of(const struct ompi_osc_window *window, int rank)
+{
+    return window->counters.counts ? window->counters.counts[rank] : window->counters.count;
+}
+
+/* These two need no guard. */
+void ompi_osc_wake_counter(const struct ompi_osc_peer *owner, ompi_osc_counter *counter);
+
+OPAL_INLINE void ompi_osc_notify_mapped(const struct ompi_osc_peer *owner, int index)
+{
+    if (ompi_osc_counter_add(&owner->counters[index]))
+        ompi_osc_wake_counter(owner, &owner->counters[index]);
+}
+
 /* Wakes those who have forbidden flags and wait for ours. Needs no guard. */
 void ompi_osc_flag_fell_late(const struct ompi_osc_window *window);
 
@@ -172,6 +196,7 @@ struct ompi_rma {
     enum ompi_rma_action action;
     int rank;
     bool dense;                /* each buffer is one run of exactly `bytes` */
+    bool notifies;             /* a notification follows it */
     struct ompi_buffer origin; /* all zeroes in a get, or with MPI_NO_OP */
     struct ompi_buffer result; /* all zeroes unless something is fetched */
     struct ompi_buffer target; /* its base is a byte offset into the window */
@@ -233,6 +258,14 @@ struct ompi_osc {
     /* These two are optional, and for layers. The second is told of an operation outside any epoch. */
     void (*sync)(struct ompi_osc_window *window);
     void (*refused)(struct ompi_osc_window *window);
+
+    /* Collective. `error` is this rank's failure so far; if any has one, the counters stay as they are. */
+    int (*set_counters)(struct ompi_osc_window *window, int count, int error);
+    /* Adds to a counter of `rank` once our operations on it so far are complete there, with no further call
+     * of ours; but not if it `follows_operation` and the target refuses that one. */
+    int (*notify)(struct ompi_osc_window *window, int rank, int index, bool follows_operation);
+    /* One of our own: either waits until it has reached `at_least`, or resets it. */
+    int64_t (*read_counter)(struct ompi_osc_window *window, int index, int64_t at_least, bool reset);
 
     int (*attach)(struct ompi_osc_window *window, void *base, size_t bytes);
     int (*detach)(struct ompi_osc_window *window, const void *base);

@@ -66,4 +66,43 @@ OPAL_INLINE struct ompi_operation api_compare_and_swap(const void *origin, const
     return operation;
 }
 
+OPAL_INLINE struct ompi_operation notifying(int index, struct ompi_operation operation)
+{
+    operation.notifies = true;
+    operation.counter = index;
+    return operation;
+}
+
+OPAL_INLINE struct ompi_operation api_put_notify(const void *origin, MPI_Count origin_count,
+                                                 MPI_Datatype origin_type, int rank, MPI_Aint disp,
+                                                 MPI_Count count, MPI_Datatype type, int index)
+{
+    return notifying(index, api_put(origin, origin_count, origin_type, rank, disp, count, type));
+}
+
+OPAL_INLINE struct ompi_operation api_get_notify(void *result, MPI_Count result_count,
+                                                 MPI_Datatype result_type, int rank, MPI_Aint disp,
+                                                 MPI_Count count, MPI_Datatype type, int index)
+{
+    return notifying(index, api_get(result, result_count, result_type, rank, disp, count, type));
+}
+
+OPAL_INLINE struct ompi_operation api_accumulate_notify(const void *origin, MPI_Count origin_count,
+                                                        MPI_Datatype origin_type, int rank, MPI_Aint disp,
+                                                        MPI_Count count, MPI_Datatype type, MPI_Op op,
+                                                        int index)
+{
+    return notifying(index, api_accumulate(origin, origin_count, origin_type, rank, disp, count, type, op));
+}
+
+OPAL_INLINE struct ompi_operation api_get_accumulate_notify(const void *origin, MPI_Count origin_count,
+                                                            MPI_Datatype origin_type, void *result,
+                                                            MPI_Count result_count, MPI_Datatype result_type,
+                                                            int rank, MPI_Aint disp, MPI_Count count,
+                                                            MPI_Datatype type, MPI_Op op, int index)
+{
+    return notifying(index, api_get_accumulate(origin, origin_count, origin_type, result, result_count,
+                                               result_type, rank, disp, count, type, op));
+}
+
 #include "ompi/mpi/c/rma.gen.h"

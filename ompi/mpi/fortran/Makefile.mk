@@ -1,9 +1,10 @@
 fortran = ompi/mpi/fortran
-CLEANFILES += $(fortran)/*.gen.* $(fortran)/*.mod include/mpif.h
+CLEANFILES += $(fortran)/*.gen.* $(fortran)/*.mod include/mpif.h include/mpif-ext.h
 
 if WITH_FORTRAN
 AM_FCFLAGS = -I$(fortran) -J$(fortran)
-nodist_include_HEADERS += include/mpif.h $(fortran)/mpi.mod $(fortran)/mpi_f08.mod
+nodist_include_HEADERS += include/mpif.h include/mpif-ext.h \
+	$(addprefix $(fortran)/,mpi.mod mpi_ext.mod mpi_f08.mod mpi_f08_ext.mod)
 wrapper_names += mpifort mpif90 mpif77
 pkgconfig_DATA += ompi-fort.pc
 fortran_libs = -lmpi_usempif08 -lmpi_usempi_ignore_tkr -lmpi_mpifh
@@ -30,6 +31,8 @@ $(fortran)/%.mod: $(fortran)/%.lo
 	@:
 $(fortran)/%.gen.inc: ompi/mpi/generated.stamp
 	@:
-include/mpif.h: ompi/mpi/generated.stamp
+$(fortran)/%_ext.mod: $(fortran)/%.lo
+	@:
+include/mpif.h include/mpif-ext.h: ompi/mpi/generated.stamp
 	@:
 endif

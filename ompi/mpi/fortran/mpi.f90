@@ -18,3 +18,8 @@ module mpi
   private :: c_ptr
   include "mpi.gen.inc"
 end module
+
+! Where Open MPI keeps its extensions.
+module mpi_ext
+  use mpi
+end module

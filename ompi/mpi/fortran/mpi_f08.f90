@@ -152,3 +152,7 @@ module mpi_f08
   type(MPI_Status), bind(C, name="mpi_fortran_statuses_ignore_") :: MPI_STATUSES_IGNORE(1)
   include "mpi_f08.gen.inc"
 end module
+
+module mpi_f08_ext
+  use mpi_f08
+end module

@@ -5,6 +5,7 @@
 #include "ompi/mpi/c/for_fortran.h"
 
 #include "mpi-calls.h"
+#include "mpi-ext-calls.h"
 
 #include <stdlib.h>
 

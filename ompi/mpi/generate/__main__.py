@@ -23,6 +23,7 @@ def write_if_changed(path: Path, text: str) -> None:
 def fortran_files(source: Path, calls: list[table.Call]) -> dict[str, str]:
     constants = fortran_constants.read(source)
     integers = fortran_constants.integer_parameters(constants.integers)
+    extensions = fortran_constants.integer_parameters(fortran_constants.extensions(source))
     by_hand = source / "ompi/mpi/fortran"
     common = integers + (by_hand / "common.inc").read_text()
     classic = fortran_constants.integer_handles(constants) + (by_hand / "classic.inc").read_text()
@@ -30,7 +31,7 @@ def fortran_files(source: Path, calls: list[table.Call]) -> dict[str, str]:
         "shims.gen.h": fortran_shims.generated(calls),
         "descriptors.gen.h": fortran_descriptors.generated(calls),
         "by_hand.gen.h": fortran_shims.by_hand_exports(calls),
-        "constants.gen.inc": common,
+        "constants.gen.inc": common + extensions,
         "types.gen.inc": fortran_constants.handle_types(),
         "old_types.gen.inc": fortran_constants.handle_types(fortran_constants.handle_variables(constants)),
         "mpi.gen.inc": classic + fortran_interfaces.for_mpi(calls),
@@ -38,11 +39,15 @@ def fortran_files(source: Path, calls: list[table.Call]) -> dict[str, str]:
     }
     files = {f"ompi/mpi/fortran/{name}": text for name, text in parts.items()}
     header = (by_hand / "mpif-only.inc").read_text() + common + classic + fortran_sizeof.for_mpif()
-    return files | {"include/mpif.h": header}
+    return files | {"include/mpif.h": header, "include/mpif-ext.h": extensions}
 
 
 def in_open_mpi(calls: list[table.Call]) -> list[table.Call]:
     return [call for call in calls if "standard_only" not in call.flags]
+
+
+def named(prefix: str, calls: list[table.Call]) -> list[table.Call]:
+    return [call for call in calls if call.prefix == prefix]
 
 
 def topic_file(calls: list[table.Call]) -> str:
@@ -57,8 +62,11 @@ def main(source: Path, build: Path) -> None:
     files = {f"ompi/mpi/c/{name}.gen.h": topic_file(topic) for name, topic in topics.items()}
     every_call = [call for topic in topics.values() for call in topic]
     calls, interfaces = in_open_mpi(every_call), abi_constants.read(source)
-    files["include/mpi-calls.h"] = c_bindings.NOTICE + c_bindings.prototypes(calls)
-    files["include/mpi_abi.h"] = abi_constants.public_header(interfaces, abi_bindings.calls_of(every_call))
+    files["include/mpi-calls.h"] = c_bindings.NOTICE + c_bindings.prototypes(named("MPI_", calls))
+    files["include/mpi-ext-calls.h"] = c_bindings.NOTICE + c_bindings.prototypes(named("MPIX_", calls))
+    files["include/mpi_abi.h"] = abi_constants.public_header(
+        interfaces, named("MPI_", abi_bindings.calls_of(every_call))
+    )
     files["ompi/mpi/abi/abi.gen.h"] = abi_constants.conversions(interfaces)
     files["ompi/mpi/abi/objects.gen.h"] = abi_constants.objects(interfaces)
     for name, text in (files | fortran_files(source, calls)).items():

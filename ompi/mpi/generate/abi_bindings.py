@@ -135,5 +135,5 @@ def entry_point(call: Call) -> str:
     if "fast" in call.flags or "operation" in call.flags:
         text += function(f"static OMPI_TAIL_CALLED {public(general)}", lines)
         lines = [*fast_path(call), f"return {general}({', '.join(p.name for p in call.parameters)});"]
-    text += function(f"OMPI_DECLSPEC {public('PMPI_' + call.name)}", lines)
-    return text + f"OMPI_WEAK_ALIAS(MPI_{call.name}, PMPI_{call.name});\n"
+    text += function(f"OMPI_DECLSPEC {public('P' + call.full_name)}", lines)
+    return text + f"OMPI_WEAK_ALIAS({call.full_name}, P{call.full_name});\n"

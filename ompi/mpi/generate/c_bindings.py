@@ -41,7 +41,7 @@ def signature(call: Call, name: str) -> str:
 
 def prototypes(calls: list[Call]) -> str:
     return "".join(
-        f"OMPI_CALLSPEC {signature(call, p + call.name)};\n" for p in ("MPI_", "PMPI_") for call in calls
+        f"OMPI_CALLSPEC {signature(call, p + call.full_name)};\n" for p in ("", "P") for call in calls
     )
 
 
@@ -94,7 +94,7 @@ def announcement(call: Call) -> list[str]:
 
 
 def checked_body(call: Call) -> list[str]:
-    name = f'"MPI_{call.name}"'
+    name = f'"{call.full_name}"'
     begin = "ompi_call_begin_anytime" if "anytime" in call.flags else "ompi_call_begin"
     lines = [f"{begin}({name}, __builtin_return_address(0));", "int rc_ = MPI_SUCCESS;"]
     owner = c_checks.owner(call)
@@ -128,10 +128,10 @@ def refusal(call: Call) -> list[str]:
 
     unused = [f"(void){p.name};" for p in call.parameters]
     if call.name.startswith("T_"):
-        return [*unused, f'return refuse_tool("MPI_{call.name}");']
+        return [*unused, f'return refuse_tool("{call.full_name}");']
     return [
         *unused,
-        f'return refuse("MPI_{call.name}", __COUNTER__, {given("comm")}, {given("errhandler")});',
+        f'return refuse("{call.full_name}", __COUNTER__, {given("comm")}, {given("errhandler")});',
     ]
 
 
@@ -161,8 +161,8 @@ def entry_point(call: Call) -> str:
             f"if (OPAL_LIKELY({invocation(call, 'fast')})) return MPI_SUCCESS;",
             f"return {general}({', '.join(p.name for p in call.parameters)});",
         ]
-    text += function(f"OMPI_DECLSPEC {signature(call, 'PMPI_' + call.name)}", lines)
-    return text + f"OMPI_WEAK_ALIAS(MPI_{call.name}, PMPI_{call.name});\n"
+    text += function(f"OMPI_DECLSPEC {signature(call, 'P' + call.full_name)}", lines)
+    return text + f"OMPI_WEAK_ALIAS({call.full_name}, P{call.full_name});\n"
 
 
 def topic_file(for_open_mpi: str, for_standard: str) -> str:

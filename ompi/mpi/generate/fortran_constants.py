@@ -28,6 +28,11 @@ def read(source: Path) -> Constants:
     return Constants(FORTRAN_ONLY | integers, [(kind, name, int(value)) for kind, name, value in rows])
 
 
+def extensions(source: Path) -> dict[str, int]:
+    defines = re.findall(r"#define (MPIX_ERR_\w+) (\d+)", (source / "include/mpi-ext.h").read_text())
+    return {name: int(value) for name, value in defines}
+
+
 def integer_parameters(values: dict[str, int]) -> str:
     """Valid in fixed and in free source form."""
     return "".join(

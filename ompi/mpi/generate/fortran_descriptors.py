@@ -39,7 +39,7 @@ def raising(call: Call) -> str:
         else "NULL"
         for kind in ("comm", "win", "file")
     ]
-    return f'ompi_fortran_raise("MPI_{call.name}", {", ".join(objects)}, rc)'
+    return f'ompi_fortran_raise("{call.full_name}", {", ".join(objects)}, rc)'
 
 
 def convert(call: Call, p: Parameter) -> fortran_shims.Conversion:
@@ -67,7 +67,7 @@ def shim(call: Call, name: str) -> str:
         has_request = "collective" in call.flags and "blocking" not in call.flags
         steps[p.name].after.append(f"finish(&c_{p.name}, {'c_request' if has_request else 'NULL'});")
     lines += [line for step in steps.values() for line in step.before]
-    invocation = f"PMPI_{call.name}({', '.join(step.argument for step in steps.values())})"
+    invocation = f"P{call.full_name}({', '.join(step.argument for step in steps.values())})"
     if call.name.startswith("Win_create"):
         # The other ranks wait for this one, and a null base fails them all.
         lines += [
@@ -94,5 +94,5 @@ def generated(calls: list[Call]) -> str:
     text = NOTICE
     for call in filter(fortran_calls.takes_descriptors, calls):
         target = f"shim_{call.name.lower()}"
-        text += shim(call, target) + fortran_shims.exports(target, [f"MPI_{call.name}_f08ts"])
+        text += shim(call, target) + fortran_shims.exports(target, [f"{call.full_name}_f08ts"])
     return text

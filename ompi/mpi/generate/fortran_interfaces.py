@@ -94,14 +94,15 @@ def declared_calls(calls: list[Call]) -> list[Call]:
 
 def for_mpi(calls: list[Call]) -> str:
     text = ""
-    for prefix in ("MPI_", "PMPI_"):
+    for profiling in ("", "P"):
         for call in (call for call in declared_calls(calls) if not call.wide):
-            name = prefix + call.name
+            name = profiling + call.full_name
             body = procedure(call, name, f08=False)
             if fortran_calls.has_c_pointer_form(call):
                 text += interface(name, body + procedure(call, f"{name}_cptr", f08=False, c_pointer=True))
             else:
                 text += interface("", body)
+        prefix = f"{profiling}MPI_"
         text += fortran_sizeof.for_module(prefix, f08=False) + sync_reg_interface(prefix, "")
     return text
 
@@ -116,11 +117,13 @@ def generic_name(call: Call) -> str | None:
 
 def for_mpi_f08(calls: list[Call]) -> str:
     text = ""
-    for prefix in ("MPI_", "PMPI_"):
+    for profiling in ("", "P"):
         for call in declared_calls(calls):
             generic = generic_name(call)
             if generic and call.name not in fortran_calls.MPI1_ATTRIBUTE_CALLS:
                 suffix = "_f08ts" if fortran_calls.takes_descriptors(call) else "_f08"
-                text += interface(prefix + generic, procedure(call, prefix + call.name + suffix, f08=True))
+                name = profiling + call.full_name + suffix
+                text += interface(profiling + call.prefix + generic, procedure(call, name, f08=True))
+        prefix = f"{profiling}MPI_"
         text += fortran_sizeof.for_module(prefix, f08=True) + sync_reg_interface(prefix, "_f08")
     return text

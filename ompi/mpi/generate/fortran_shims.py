@@ -124,7 +124,7 @@ def shim(call: Call, name: str, f08: bool) -> str:
     if "unsupported" not in call.flags:
         declared += [f"size_t {p.name}_length" for p in parameters if p.kind_name == "string"]
     steps = [convert(call, p, f08) for p in call.parameters if p.kind_name != "varargs"]
-    invocation = f"PMPI_{call.name}({', '.join(step.argument for step in steps)});"
+    invocation = f"P{call.full_name}({', '.join(step.argument for step in steps)});"
     head = f"{name}({', '.join(declared) or 'void'})"
     if call.returns:
         return function(
@@ -139,8 +139,8 @@ def shim(call: Call, name: str, f08: bool) -> str:
 
 
 def classic_names(name: str) -> list[str]:
-    lower = f"mpi_{name.lower()}"
-    return [lower.upper(), lower, f"{lower}_", f"{lower}__", f"MPI_{name}_f", f"MPI_{name}_f08"]
+    lower = name.lower()
+    return [lower.upper(), lower, f"{lower}_", f"{lower}__", f"{name}_f", f"{name}_f08"]
 
 
 def exports(target: str, names: list[str]) -> str:
@@ -150,10 +150,10 @@ def exports(target: str, names: list[str]) -> str:
 
 def binding(call: Call) -> str:
     target = f"shim_{call.name.lower()}"
-    f08_names = [f"mpi_{call.name.lower()}_f08_"]
-    names = [] if call.wide else classic_names(call.name)
+    f08_names = [f"{call.full_name.lower()}_f08_"]
+    names = [] if call.wide else classic_names(call.full_name)
     if fortran_calls.has_c_pointer_form(call) and not call.wide:
-        names += classic_names(f"{call.name}_cptr")
+        names += classic_names(f"{call.full_name}_cptr")
     if is_by_hand(call):
         return exports(target, names + f08_names)
     if any(map(fortran_calls.is_detached_buffer, call.parameters)) and names:
@@ -188,5 +188,5 @@ def by_hand_exports(calls: list[Call]) -> str:
     return (
         NOTICE
         + "".join(bindings)
-        + exports("shim_f_sync_reg", [*classic_names("F_sync_reg"), "mpi_f_sync_reg_f08_"])
+        + exports("shim_f_sync_reg", [*classic_names("MPI_F_sync_reg"), "mpi_f_sync_reg_f08_"])
     )

@@ -12,6 +12,7 @@ CALL = re.compile(r"(\w+)\((.*)\)\s*(?:->\s*(\w+))?([\w\s=]*)", re.DOTALL)
 PARAMETER = re.compile(r"(\w+):\s*(?:(in|out|inout)\s+)?(\w+)(?:\[([^\]]*)\])?([\w\s=]*)")
 CALL_FLAGS = {
     "fast",
+    "extension",
     "operation",
     "anytime",
     "bare",
@@ -64,6 +65,14 @@ class Call:
     flags: dict[str, str]
     body: str
     table: str = ""
+
+    @property
+    def prefix(self) -> str:
+        return "MPIX_" if "extension" in self.flags else "MPI_"
+
+    @property
+    def full_name(self) -> str:
+        return self.prefix + self.name
 
     @property
     def wide(self) -> bool:

@@ -15,6 +15,8 @@
 /* What the ranks find out together, each by a maximum. */
 enum fact { FAILURE, SIZE, LEAST_SIZE, UNIT, LEAST_UNIT, NEAR_CONTEXT, FACTS };
 
+#define CREATING "create its part of the window"
+
 static size_t control_bytes(const struct osc_module *module)
 {
     return sizeof(struct osc_control) + module->near_count * sizeof(struct osc_peer);
@@ -32,24 +34,24 @@ static uint64_t as_failure(const struct ompi_osc_window *window, int error)
     return error ? (uint64_t)(window->size - window->rank) << 32 | (uint32_t)error : 0;
 }
 
-static int failed_elsewhere(int rank, int error)
+static int failed_elsewhere(int rank, int error, const char *deed)
 {
-    return ompi_fail(error, "rank %d could not create its part of the window", rank);
+    return ompi_fail(error, "rank %d could not %s", rank, deed);
 }
 
 static int first_failure(const struct ompi_osc_window *window, int own_error, int exchange_error,
-                         uint64_t failure)
+                         uint64_t failure, const char *deed)
 {
     if (own_error || exchange_error || !failure)
         return own_error ?: exchange_error;
-    return failed_elsewhere(window->size - (int)(failure >> 32), (int)(uint32_t)failure);
+    return failed_elsewhere(window->size - (int)(failure >> 32), (int)(uint32_t)failure, deed);
 }
 
-int osc_base_agree(const struct ompi_osc_window *window, int error)
+int osc_base_agree(const struct ompi_osc_window *window, int error, const char *deed)
 {
     uint64_t failure = as_failure(window, error);
     int rc = find_maxima(window, &failure, 1);
-    return first_failure(window, error, rc, failure);
+    return first_failure(window, error, rc, failure, deed);
 }
 
 /* Returns their world ranks. */
@@ -85,7 +87,7 @@ static int exchange_on_one_node(const struct ompi_osc_window *window, const stru
     rc = (int)mine->error ?: rc;
     for (int rank = 0; rank < window->size && !rc; rank++)
         if (exposures[rank].error)
-            rc = failed_elsewhere(rank, (int)exposures[rank].error);
+            rc = failed_elsewhere(rank, (int)exposures[rank].error, CREATING);
     return rc;
 }
 
@@ -101,7 +103,7 @@ static int exchange_across_nodes(struct osc_module *module, const int *near, con
                              [LEAST_UNIT] = ~mine->extent.disp_unit,
                              [NEAR_CONTEXT] = ompi_comm_new_context()};
     int rc = find_maxima(window, facts, FACTS);
-    rc = first_failure(window, (int)mine->error, rc, facts[FAILURE]);
+    rc = first_failure(window, (int)mine->error, rc, facts[FAILURE], CREATING);
     if (rc != MPI_SUCCESS)
         return rc;
     if (facts[SIZE] != ~facts[LEAST_SIZE] || facts[UNIT] != ~facts[LEAST_UNIT]) {
@@ -167,6 +169,7 @@ void osc_base_destroy(struct osc_module *module)
 {
     if (module->control) {
         close_routes(module);
+        osc_drop_counters(module);
         osc_explain_unlist(module);
     }
     osc_module_unregister(module);
@@ -221,7 +224,7 @@ int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan,
         own_error = own_error ?: meet_near_peers(module, near, exposures);
         if (!own_error)
             get_ready(module);
-        error = osc_base_agree(window, own_error);
+        error = osc_base_agree(window, own_error, CREATING);
     }
     free(exposures);
     free(near);

@@ -35,6 +35,9 @@ bool osc_messages_ride_with_lock(struct osc_peer *peer, size_t bytes);
 /* A flush waits for it. */
 void osc_messages_unlock(struct osc_peer *peer);
 
+/* As the vtable's. */
+void osc_messages_notify(struct osc_peer *peer, int index, bool follows_operation);
+
 void osc_messages_post(struct osc_peer *peer);
 void osc_messages_complete(struct osc_peer *peer);
 /* Returns once the origin's part of the epoch is over, and the target does not depend on our coming back. */

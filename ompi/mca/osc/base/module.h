@@ -28,6 +28,7 @@ struct osc_peer {
     uint8_t lock_granted; /* the type of our lock that this far peer holds */
     bool lock_pending;    /* its lock has been promised to the program or asked for, but is not yet ours */
     bool refused;         /* it has found an operation of ours out of range, which no call has reported */
+    uint64_t counters_offset; /* if we have mapped them */
     uint32_t posts_made, posts_taken;
     /* A near peer adds to these itself. */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t posts_arrived, completes_arrived;
@@ -52,6 +53,7 @@ struct osc_control {
     _Alignas(OPAL_CACHE_LINE) _Atomic bool flags_allowed; /* only rank 0's is used, as is the next */
     _Atomic uint32_t flags_withdrawn;
     _Alignas(OPAL_CACHE_LINE) struct osc_region_table regions;
+    uint64_t counters_offset;
     struct osc_rent rent;
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fence_arrivals; /* only rank 0's is used */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fences;         /* that the owner has entered */
@@ -133,8 +135,11 @@ struct osc_peer *osc_next_peer(const struct osc_module *module, const struct osc
 int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan, int error);
 /* Once no other rank uses our part any more. */
 void osc_base_destroy(struct osc_module *module);
-/* Collective: the first failure among the ranks. */
-int osc_base_agree(const struct ompi_osc_window *window, int error);
+/* Collective: the first failure among the ranks. Another's is told as "rank N could not" `deed`. */
+int osc_base_agree(const struct ompi_osc_window *window, int error, const char *deed);
+
+/* notify.c */
+void osc_drop_counters(struct osc_module *module);
 
 /* select.c */
 void osc_components_init(void);
@@ -152,6 +157,9 @@ bool osc_base_wait(struct ompi_osc_window *window, struct ompi_osc_ranks origins
 int osc_base_lock(struct ompi_osc_window *window, int rank, int type, int assertions);
 int osc_base_unlock(struct ompi_osc_window *window, int rank);
 int osc_base_flush(struct ompi_osc_window *window, int rank, bool only_locally);
+int osc_base_set_counters(struct ompi_osc_window *window, int count, int error);
+int osc_base_notify(struct ompi_osc_window *window, int rank, int index, bool follows_operation);
+int64_t osc_base_read_counter(struct ompi_osc_window *window, int index, int64_t at_least, bool reset);
 int osc_base_attach(struct ompi_osc_window *window, void *base, size_t bytes);
 int osc_base_detach(struct ompi_osc_window *window, const void *base);
 void osc_base_describe(struct ompi_osc_window *window, MPI_Info info);
@@ -161,7 +169,8 @@ void osc_base_free(struct ompi_osc_window *window);
 #define OSC_BASE_ENTRIES                                                                                     \
     .transfer = osc_base_transfer, .post = osc_base_post, .start = osc_base_start,                           \
     .complete = osc_base_complete, .wait = osc_base_wait, .lock = osc_base_lock, .unlock = osc_base_unlock,  \
-    .flush = osc_base_flush, .attach = osc_base_attach
+    .flush = osc_base_flush, .set_counters = osc_base_set_counters, .notify = osc_base_notify,               \
+    .read_counter = osc_base_read_counter, .attach = osc_base_attach
 
 /* explain.c: the subject of the first two is a peer, and of the others a module. */
 opal_explainer osc_explain_lock, osc_explain_post, osc_explain_completes, osc_explain_fence;

@@ -215,6 +215,29 @@ static void sync_memory(struct ompi_osc_window *window)
         checked->inner->sync(window);
 }
 
+static int set_counters(struct ompi_osc_window *window, int count, int error)
+{
+    return ((struct check_window *)window->check)->inner->set_counters(window, count, error);
+}
+
+static int notify(struct ompi_osc_window *window, int rank, int index, bool follows_operation)
+{
+    struct check_window *checked = window->check;
+    check_shadow_release(checked, rank, CHECK_SLOT_COUNTERS + index % CHECK_COUNTER_SLOTS, true);
+    return checked->inner->notify(window, rank, index, follows_operation);
+}
+
+static int64_t read_counter(struct ompi_osc_window *window, int index, int64_t at_least, bool reset)
+{
+    struct check_window *checked = window->check;
+    int64_t value = checked->inner->read_counter(window, index, at_least, reset);
+    if (value)
+        check_shadow_join(checked, window->rank, CHECK_SLOT_COUNTERS + index % CHECK_COUNTER_SLOTS, true);
+    if (at_least <= 0)
+        opal_progress_politely();
+    return value;
+}
+
 static int attach(struct ompi_osc_window *window, void *base, size_t bytes)
 {
     int rc = ((struct check_window *)window->check)->inner->attach(window, base, bytes);
@@ -267,6 +290,9 @@ static const struct ompi_osc vtable = {
     .flush = flush,
     .sync = sync_memory,
     .refused = refused,
+    .set_counters = set_counters,
+    .notify = notify,
+    .read_counter = read_counter,
     .attach = attach,
     .detach = detach,
     .describe = describe,

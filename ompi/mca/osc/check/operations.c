@@ -327,8 +327,10 @@ static void follow(struct check_window *checked, const struct ompi_rma *rma, str
         open_buffer(operation, ompi_buffer_of_bytes(rma->compare, rma->bytes), 0, CHECK_ORIGIN_BUFFER);
     if (rma->result.type)
         open_buffer(operation, rma->result, rma->skip, CHECK_RESULT_BUFFER);
-    /* Whoever has fetched a lone element's new value knows that the update is over. */
-    if (role_at_target(rma) == CHECK_ACCUMULATE && rma->bytes == ompi_kind_size[rma->target.type->kind])
+    /* Whoever has fetched a lone element's new value, or read a notification, knows that the operation is
+     * over. */
+    if (rma->notifies ||
+        (role_at_target(rma) == CHECK_ACCUMULATE && rma->bytes == ompi_kind_size[rma->target.type->kind]))
         operation->arrival_tick = began.tick;
     if (rma->request)
         operation->request = watch_request(rma->request, operation);

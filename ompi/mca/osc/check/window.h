@@ -92,6 +92,7 @@ void check_hear_all(MPI_Comm comm);
 
 /* shadow.c: each rank has these slots, each one clock, which are only ever raised. */
 #define CHECK_FLAG_SLOTS 31
+#define CHECK_COUNTER_SLOTS 17
 enum check_slot {
     CHECK_SLOT_HOLDERS,   /* no clock: counts of lock holders */
     CHECK_SLOT_POST_NOTE, /* no clock: the number and assertions of the latest post */
@@ -102,7 +103,8 @@ enum check_slot {
     CHECK_SLOT_ANY_FLAG,
     CHECK_SLOT_WIDE_FLAG,
     CHECK_SLOT_FLAGS,
-    CHECK_SLOTS = CHECK_SLOT_FLAGS + CHECK_FLAG_SLOTS
+    CHECK_SLOT_COUNTERS = CHECK_SLOT_FLAGS + CHECK_FLAG_SLOTS,
+    CHECK_SLOTS = CHECK_SLOT_COUNTERS + CHECK_COUNTER_SLOTS
 };
 
 void check_shadow_create(struct check_window *checked);

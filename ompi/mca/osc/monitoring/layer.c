@@ -132,6 +132,27 @@ static void refused(struct ompi_osc_window *window)
         inner(window)->refused(window);
 }
 
+static int set_counters(struct ompi_osc_window *window, int count, int error)
+{
+    return counted(window, PROFILE_SET_COUNTERS)->set_counters(window, count, error);
+}
+
+/* The time of an operation's call is the operation's. */
+static int notify(struct ompi_osc_window *window, int rank, int index, bool follows_operation)
+{
+    if (follows_operation)
+        ((struct monitor *)window->monitoring)->record.counts.by_call[PROFILE_NOTIFY].calls++;
+    else
+        counted(window, PROFILE_NOTIFY);
+    return inner(window)->notify(window, rank, index, follows_operation);
+}
+
+static int64_t read_counter(struct ompi_osc_window *window, int index, int64_t at_least, bool reset)
+{
+    return counted(window, at_least > 0 ? PROFILE_WAIT_FOR_COUNTER : PROFILE_READ_COUNTER)
+        ->read_counter(window, index, at_least, reset);
+}
+
 static int attach(struct ompi_osc_window *window, void *base, size_t bytes)
 {
     return inner(window)->attach(window, base, bytes);
@@ -239,6 +260,9 @@ static const struct ompi_osc vtable = {
     .flush = flush,
     .sync = sync_memory,
     .refused = refused,
+    .set_counters = set_counters,
+    .notify = notify,
+    .read_counter = read_counter,
     .attach = attach,
     .detach = detach,
     .describe = describe,

@@ -22,9 +22,10 @@ static const char *const operation_names[PROFILE_OPERATIONS] = {"put", "get", "a
                                                                 "compare_and_swap"};
 
 static const char *const call_names[PROFILE_CALLS] = {
-    "fence",  "post",     "start",      "complete", "wait",      "test",        "lock",
-    "unlock", "lock_all", "unlock_all", "flush",    "flush_all", "flush_local", "flush_local_all",
-    "sync",   "free"};
+    "fence", "post",           "start",       "complete",         "wait",
+    "test",  "lock",           "unlock",      "lock_all",         "unlock_all",
+    "flush", "flush_all",      "flush_local", "flush_local_all",  "sync",
+    "free",  "set_num_notify", "notify",      "get_notify_value", "wait_notify_value"};
 
 static const char *const kind_names[PROFILE_KINDS] = {"one_sided", "messages", "collectives",
                                                       "requests",  "files",    "other"};

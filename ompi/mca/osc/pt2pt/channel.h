@@ -64,7 +64,8 @@ struct osc_channel {
 
     /* As target: */
     struct osc_cached_layout *layouts;
-    bool out_of_range;  /* to be told in the next reply */
+    bool out_of_range; /* to be told in the next reply */
+    bool refused_latest;
     bool refusing_rest; /* of an operation whose first fragment was out of range */
     struct osc_request *held_back;
     size_t held_back_bytes;

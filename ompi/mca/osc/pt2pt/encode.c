@@ -261,3 +261,14 @@ int osc_channel_transfer(struct osc_route *route, const struct ompi_rma *rma)
         ompi_request_complete(rma->request, MPI_SUCCESS);
     return MPI_SUCCESS;
 }
+
+void osc_messages_notify(struct osc_peer *peer, int index, bool follows_operation)
+{
+    struct osc_channel *channel = osc_channel_to(peer);
+    struct osc_entry entry = {.offset = index, .action = OSC_NOTIFY, .kind = follows_operation};
+    make_room(channel, &entry);
+    *(struct osc_entry *)osc_channel_extend(channel, sizeof entry) = entry;
+    osc_channel_send_with(channel, NULL, 0);
+    /* Nobody would send a backlog while the program computes. */
+    OPAL_WAIT_UNTIL(opal_endpoint_has_room(channel->endpoint));
+}

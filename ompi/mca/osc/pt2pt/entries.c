@@ -145,6 +145,7 @@ static OPAL_NOINLINE bool serve_by_cursor(struct osc_channel *channel, const str
     enum verdict verdict = locate(channel, entry, fragment, &work);
     if (verdict == MALFORMED)
         return false;
+    channel->refused_latest = verdict != SOUND;
     if (run.result)
         frame_result(channel, entry, run.result, verdict == SOUND);
     ompi_cursor_init_bytes(&result, run.result, entry->bytes);
@@ -174,10 +175,21 @@ OPAL_INLINE bool serve_entry(struct osc_channel *channel, const struct osc_entry
     if (entry->is_fragment || entry->layout || entry->kind == OMPI_KIND_SHORT_INT ||
         !in_one_piece(module, entry->offset, entry->bytes))
         return serve_by_cursor(channel, entry, run);
+    channel->refused_latest = false;
     if (run.result)
         frame_result(channel, entry, run.result, true);
     ompi_osc_apply_run((char *)((uintptr_t)module->window->base + entry->offset), module->control->stripes,
                        &run);
+    return true;
+}
+
+static bool notify(const struct osc_channel *channel, const struct osc_entry *entry)
+{
+    const struct ompi_osc_peer *self = &osc_self(channel->route.peer->module)->core;
+    if (entry->action != OSC_NOTIFY || entry->offset >= (uint64_t)self->mapped_counters)
+        return false;
+    if (!entry->kind || !channel->refused_latest)
+        ompi_osc_notify_mapped(self, (int)entry->offset);
     return true;
 }
 
@@ -187,8 +199,14 @@ bool osc_serve_entries(struct osc_channel *channel, const struct osc_request *re
     size_t fetch_room = request->fetched_bytes;
     for (size_t at = sizeof *request; at < bytes;) {
         const struct osc_entry *entry = (const struct osc_entry *)((const char *)request + at);
-        if (bytes - at < sizeof *entry || !entry->bytes || entry->layout > OSC_LAYOUT_SLOTS)
+        if (bytes - at < sizeof *entry || entry->layout > OSC_LAYOUT_SLOTS)
             return false;
+        if (!entry->bytes) {
+            if (!notify(channel, entry))
+                return false;
+            at += sizeof *entry;
+            continue;
+        }
         at += osc_head_bytes(entry) + osc_payload_bytes(entry);
         size_t fetching = osc_fetched_bytes(channel, entry);
         if (at > bytes || fetching > fetch_room || !serve_entry(channel, entry, fetched))

@@ -28,6 +28,9 @@ struct osc_request {
 
 /* Beyond enum ompi_rma_action: `bytes` of a layout of `count` bytes, for a slot of the target's cache. */
 #define OSC_DEFINE_LAYOUT 4
+/* No bytes: adds to the counter whose index is `offset`; with `kind` set, only if the entry before was in
+ * range. */
+#define OSC_NOTIFY 5
 
 /* Followed by an osc_fragment if `is_fragment`, then by the origin's data, then by any compare value. */
 struct osc_entry {

@@ -74,7 +74,8 @@ OPAL_INLINE int transfer_private(struct osc_route *route, const struct ompi_rma 
 {
     ((struct osc_sm_route *)route)->latest_offset = rma->low;
     osc_sm_pay_rent((struct osc_sm_route *)route,
-                    OSC_SM_OPERATION_RENT_NS + rma->bytes / OSC_SM_BYTES_PER_RENT_NS);
+                    (rma->notifies ? OSC_SM_ROUND_TRIP_RENT_NS : OSC_SM_OPERATION_RENT_NS) +
+                        rma->bytes / OSC_SM_BYTES_PER_RENT_NS);
     return rma->bytes >= OSC_SM_SMALLEST_BULK && osc_sm_transfer_bulk((struct osc_sm_route *)route, rma)
                ? done(rma)
                : OSC_DECLINED;

@@ -7,6 +7,8 @@
 
 /* At this many incomplete operations a generation closes, and its issuer waits for the one before. */
 #define MOST_PENDING 512
+/* A notification must wait for RDMA to complete, so short data is quicker in the same message. */
+#define LARGEST_WITH_NOTIFICATION (32 << 10)
 
 static void rest_if_done(struct osc_ucx_route *route)
 {
@@ -105,7 +107,7 @@ static int transfer(struct osc_route *base, const struct ompi_rma *rma)
     struct osc_peer *peer = base->peer;
     if (rma->action > OMPI_RMA_GET)
         return peer->module->window->hints.single_intrinsic ? osc_ucx_accumulate(route, rma) : OSC_DECLINED;
-    if (!rma->dense || peer->control)
+    if (!rma->dense || peer->control || (rma->notifies && rma->bytes <= LARGEST_WITH_NOTIFICATION))
         return OSC_DECLINED;
     if (OPAL_UNLIKELY(peer->lock_pending)) {
         if (osc_messages_ride_with_lock(peer, rma->bytes))
