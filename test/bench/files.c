@@ -1,13 +1,17 @@
-/* Collective file access: files PATH MIB ROUNDS. Prints each case's best time in seconds.
- * The file stays in the page cache, so the times are the library's and the kernel's, not a disk's. */
+/* Collective file access: files PATTERN:ACCESS:MIB... Prints each case's best time in nanoseconds.
+ * The file, in $BENCH_FOLDER, stays in the page cache: the times are the library's and the kernel's, not a
+ * disk's. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+#define MOST_TRIES 7
+#define BUDGET_S 0.4
 
 static int rank, size;
 
 struct pattern {
-    const char *name;
     MPI_Offset displacement;
     MPI_Datatype filetype;
 };
@@ -44,27 +48,54 @@ static double time_access(const char *path, const struct pattern *pattern, doubl
     return seconds;
 }
 
-static void measure(const char *path, const struct pattern *pattern, int count, int rounds)
+static struct pattern pattern_named(const char *name, int count)
 {
-    static const char *const accesses[] = {"write", "rewrite", "read"};
-    double *data = malloc(count * sizeof *data), best[3] = {1e9, 1e9, 1e9};
-    for (int round = 0; round < rounds; round++) {
-        for (int access = 0; access < 3; access++) {
-            for (int i = 0; i < count; i++)
-                data[i] = access < 2 ? (double)i * size + rank + access : -1;
-            double seconds = time_access(path, pattern, data, count, access < 2);
-            best[access] = seconds < best[access] ? seconds : best[access];
-        }
-        for (int i = 0; i < count; i++)
-            if (data[i] != (double)i * size + rank + 1)
-                MPI_Abort(MPI_COMM_WORLD, 1);
-        if (rank == 0)
-            MPI_File_delete(path, MPI_INFO_NULL);
-        MPI_Barrier(MPI_COMM_WORLD);
+    struct pattern pattern = {0};
+    if (strcmp(name, "subarray") == 0) {
+        pattern.filetype = subarray(count * size);
+    } else if (strcmp(name, "interleave") == 0) {
+        pattern.displacement = (MPI_Offset)rank * 8;
+        MPI_Type_vector(count, 1, size, MPI_DOUBLE, &pattern.filetype);
+    } else {
+        pattern.displacement = (MPI_Offset)rank * count * 8;
+        MPI_Type_contiguous(count, MPI_DOUBLE, &pattern.filetype);
     }
-    for (int access = 0; rank == 0 && access < 3; access++)
-        printf("%s %s\t%g\n", pattern->name, accesses[access], best[access]);
-    free(data);
+    MPI_Type_commit(&pattern.filetype);
+    return pattern;
+}
+
+static void delete_file(const char *path)
+{
+    if (rank == 0)
+        remove(path);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* A "write" makes a new file each time, and a "rewrite" finds its pages there. */
+static double measure(const char *path, const struct pattern *pattern, const char *access, int count)
+{
+    double *written = malloc(count * sizeof *written), *read = malloc(count * sizeof *read), best = 1e9,
+           spent = 0;
+    int reading = strcmp(access, "read") == 0, anew = strcmp(access, "write") == 0;
+    for (int i = 0; i < count; i++)
+        written[i] = (double)i * size + rank, read[i] = -1;
+    if (!anew)
+        time_access(path, pattern, written, count, 1);
+    for (int try = 0; try < MOST_TRIES && spent < BUDGET_S; try++) {
+        if (anew)
+            delete_file(path);
+        double seconds = time_access(path, pattern, reading ? read : written, count, !reading);
+        best = seconds < best ? seconds : best;
+        spent += seconds;
+    }
+    if (!reading)
+        time_access(path, pattern, read, count, 0);
+    if (memcmp(read, written, count * sizeof *read) != 0)
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    delete_file(path);
+    free(written);
+    free(read);
+    return best;
 }
 
 int main(int argc, char **argv)
@@ -73,17 +104,22 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
-    int doubles = atoi(argv[2]) << 17, count = doubles / size;
-    struct pattern patterns[] = {{"blocks", (MPI_Offset)rank * count * 8, MPI_DOUBLE},
-                                 {"subarray", 0, subarray(doubles)},
-                                 {"interleave", (MPI_Offset)rank * 8, MPI_DOUBLE}};
-    MPI_Type_contiguous(count, MPI_DOUBLE, &patterns[0].filetype);
-    MPI_Type_vector(count, 1, size, MPI_DOUBLE, &patterns[2].filetype);
-    for (int i = 0; i < 3; i++) {
-        MPI_Type_commit(&patterns[i].filetype);
-        /* Other libraries take seconds over the interleave. */
-        measure(argv[1], &patterns[i], count, i == 2 ? 1 : atoi(argv[3]));
-        MPI_Type_free(&patterns[i].filetype);
+    setlinebuf(stdout);
+    if (rank == 0)
+        puts("started");
+    char path[4096], name[16], access[16], mib[5];
+    snprintf(path, sizeof path, "%s/bench.dat", getenv("BENCH_FOLDER") ?: ".");
+    for (int i = 1; i < argc; i++) {
+        if (sscanf(argv[i], "%15[a-z]:%15[a-z]:%4[0-9]", name, access, mib) != 3) {
+            fprintf(stderr, "%s is not PATTERN:ACCESS:MIB\n", argv[i]);
+            MPI_Abort(MPI_COMM_WORLD, 2);
+        }
+        int count = (int)(strtol(mib, NULL, 10) << 17) / size;
+        struct pattern pattern = pattern_named(name, count);
+        double seconds = measure(path, &pattern, access, count);
+        if (rank == 0)
+            printf("%s %.0f\n", argv[i], seconds * 1e9);
+        MPI_Type_free(&pattern.filetype);
     }
     return MPI_Finalize();
 }

@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 TCP = "--mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo"
@@ -31,6 +31,8 @@ class Library:
         if self.family == "openmpi" and network == "tcp":
             # Later versions have no pt2pt, and use shared memory whatever they are told.
             return [f"--mca osc pt2pt {TCP}"] if old else []
+        if self.family == "openmpi" and network == "files":
+            return ["", "--mca io ^ompio"]
         if self.family == "openmpi":
             return ["", "--mca osc sm", *(["--mca osc pt2pt"] if old else [])]
         if network == "tcp":
@@ -45,6 +47,13 @@ class Library:
         if self.family == "mpich" and ranks == 2:
             flags += ["-bind-to", "core"]
         return [self.launcher, "-n", str(ranks), *flags], self.environment | variables_in(setting)
+
+
+def through_standard_abi(library: Library, oriel: Path) -> list[Library]:
+    """Empty if it has no such library. Oriel's header serves all, since Intel's runtime has none."""
+    folder = Path(library.launcher).parents[1] / "lib"
+    flags = ["-DMPI_ABI", f"-I{oriel}/include", str(folder / "libmpi_abi.so.1"), f"-Wl,-rpath,{folder}"]
+    return [replace(library, name=f"{library.name} ABI", compile_flags=flags)] * Path(flags[2]).exists()
 
 
 def variables_in(setting):

@@ -10,6 +10,7 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import libraries
@@ -94,6 +95,7 @@ class Bench:
         command, environment = library.command(suite.ranks, setting)
         command.append(self.program(suite.program, library.name, library.compile_flags))
         environment |= self.ucx | ({"BENCH_THREADS": "1"} if suite.threads else {})
+        environment["BENCH_FOLDER"] = str(self.folder)
         if suite.program == "start":
             self.record(name, contender, figures_from(command + ["steps"] * ("fence" in cases), environment))
             return
@@ -198,11 +200,19 @@ def main():
         bench = Bench(folder, options.ucx)
         for name in options.suites or [name for name, suite in SUITES.items() if suite.by_default]:
             suite = SUITES[name]
+            entrants = [*ours, *peers * suite.peers]
+            if suite.standard_abi:
+                # The baseline is then the same Oriel through libmpi.so.40.
+                entrants = [replace(oriel, name=BASELINE)] + [
+                    each
+                    for library in (oriel, *peers)
+                    for each in libraries.through_standard_abi(library, options.oriel)
+                ]
             contenders = [
                 (library, setting)
-                for library in [*ours, *peers * suite.peers]
+                for library in entrants
                 for setting in library.settings(suite.network)
-                if library in ours or re.search(options.only, f"{library.name} {setting}")
+                if library.family == "oriel" or re.search(options.only, f"{library.name} {setting}")
             ]
             if name == "shapes":
                 print(time_shapes(bench, contenders, options), flush=True)

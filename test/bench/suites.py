@@ -26,6 +26,7 @@ class Suite:
     threads: bool = False
     peers: bool = True
     by_default: bool = True
+    standard_abi: bool = False
 
 
 SMALL = [
@@ -128,6 +129,15 @@ PHASES = [
     Row("heap: data then flag, polled by fetch-and-op", "heap:flag_fetched", goal=1.5),
     Row("heap: data then flag, polled by loads", "heap:flag_loaded", goal=1.5),
 ]
+FILES = [
+    Row(f"{label}, {mib} MiB, {access}", f"{pattern}:{access}:{mib}", goal=goal)
+    for label, pattern, mib, goal in (
+        ("contiguous blocks", "blocks", 64, 0.95),
+        ("3-D subarray", "subarray", 64, 1.5),
+        ("8-byte interleave", "interleave", 8, 1.5),
+    )
+    for access in ("write", "rewrite", "read")
+]
 
 SUITES = {
     "shapes": Suite("Random shapes", [], program="shapes", by_default=False),
@@ -154,6 +164,18 @@ SUITES = {
     **{
         name: Suite(f"Over UCX's {name[4:]} transports", on("allocated", OVER_UCX), name, by_default=False)
         for name in ("ucx-tcp", "ucx-sm")
+    },
+    "abi": Suite(
+        "Through `libmpi_abi.so.1`",
+        on("allocated", [*SMALL, LOCK, FENCE, MESSAGES[0], MESSAGES[4]]),
+        standard_abi=True,
+        by_default=False,
+    ),
+    **{
+        f"files-{ranks}": Suite(
+            f"Collective file access, {ranks} ranks", FILES, "files", ranks, "files", by_default=False
+        )
+        for ranks in (2, 8)
     },
     "sizes": Suite(
         "Put and flush by size",
