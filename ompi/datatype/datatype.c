@@ -95,3 +95,19 @@ MPI_Count ompi_datatype_bytes_in(MPI_Datatype type, size_t elements)
 {
     return type->size ? convert(type, elements, false) : 0;
 }
+
+void ompi_buffer_show_runs_to_asan(struct ompi_buffer buffer, size_t bytes, bool store)
+{
+    if (!buffer.type)
+        return;
+    struct ompi_cursor cursor, packed;
+    ompi_buffer_cursor(buffer, &cursor);
+    bytes = OPAL_MIN(bytes, ompi_buffer_bytes(buffer));
+    ompi_cursor_init_bytes(&packed, NULL, bytes);
+    while (bytes) {
+        struct ompi_stretch runs;
+        bytes -= ompi_cursor_zip(&cursor, &packed, bytes, &runs);
+        for (size_t row = 0; row < runs.rows; row++)
+            opal_asan_access(runs.a + (ptrdiff_t)row * runs.a_stride, runs.length, store);
+    }
+}

@@ -7,6 +7,7 @@
 #include "ompi/base/objects.h"
 #include "ompi/datatype/cursor.h"
 #include "ompi/datatype/kind.h"
+#include "opal/base/sanitizer.h"
 
 #define OMPI_DATATYPE_MAX_DEPTH 4096
 
@@ -116,6 +117,15 @@ OPAL_INLINE void ompi_buffer_cursor(struct ompi_buffer buffer, struct ompi_curso
         ompi_cursor_init_bytes(cursor, buffer.base, ompi_buffer_bytes(buffer));
     else
         ompi_cursor_init(cursor, buffer.type->layout, buffer.base, buffer.count);
+}
+
+void ompi_buffer_show_runs_to_asan(struct ompi_buffer buffer, size_t bytes, bool store) OPAL_COLD;
+
+/* Tells the program's AddressSanitizer, if it has one, that the first `bytes` packed bytes will be used. */
+OPAL_INLINE void ompi_buffer_show_to_asan(struct ompi_buffer buffer, size_t bytes, bool store)
+{
+    if (OPAL_UNLIKELY(opal_asan_is_watching))
+        ompi_buffer_show_runs_to_asan(buffer, bytes, store);
 }
 
 void ompi_typed_apply(ompi_kernel *kernel, const struct ompi_buffer *to, const struct ompi_buffer *from);

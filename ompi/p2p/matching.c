@@ -95,6 +95,7 @@ OPAL_INLINE void deliver(struct ompi_transfer *receive, struct opal_endpoint *fr
                                            .bytes = bytes};
     if (OPAL_UNLIKELY(offer->failed))
         receive->request.status.MPI_ERROR = MPI_ERR_NO_MEM;
+    ompi_buffer_show_to_asan(receive->buffer, bytes, true);
     if (offer->bytes <= OMPI_EAGER_BYTES) {
         if (OPAL_LIKELY(receive->buffer.type->dense_size))
             ompi_copy_run(receive->buffer.base, data, bytes);

@@ -87,6 +87,7 @@ OPAL_INLINE void ompi_send_eagerly(struct opal_endpoint *to, struct ompi_envelop
     if (OPAL_UNLIKELY(ompi_p2p_observer))
         ompi_p2p_observer->before_send(to, false);
     size_t bytes = ompi_buffer_bytes(buffer);
+    ompi_buffer_show_to_asan(buffer, bytes, false);
     struct ompi_envelope *message = opal_am_reserve(to, sizeof envelope + bytes);
     if (OPAL_UNLIKELY(!buffer.type->dense_size))
         ompi_pack_range(buffer, 0, message + 1, bytes);

@@ -46,6 +46,25 @@ pkgconfig_DATA = oriel.pc oriel-abi.pc ompi.pc ompi-c.pc ompi-cxx.pc
 
 dist_man1_MANS = ompi/tools/man/mpicc.1 ompi/tools/man/mpirun.1 ompi/tools/man/ompi_info.1
 
+call_pages.stamp: docs/one-sided.md $(api_inputs)
+	$(AM_V_GEN)rm -rf man && $(PYTHON) -B $(srcdir)/ompi/mpi/generate/man_pages.py $(srcdir) man && touch $@
+noinst_DATA = call_pages.stamp
+install-data-local: call_pages.stamp
+	cd man && for section in *; do $(MKDIR_P) '$(DESTDIR)$(mandir)'/$$section && \
+		$(INSTALL_DATA) $$section/* '$(DESTDIR)$(mandir)'/$$section || exit; done
+uninstall-local: call_pages.stamp
+	cd man && for page in */*; do rm -f '$(DESTDIR)$(mandir)'/$$page; done
+mostlyclean-local:
+	rm -rf man call_pages.stamp
+
+modulefiledir = $(pkgdatadir)/modulefiles/oriel
+modulefile_DATA = modulefiles/$(VERSION)
+modulefiles/$(VERSION): ompi/tools/wrapper/modulefile.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@''prefix@|$(prefix)|; s|@''bindir@|$(bindir)|' \
+		-e 's|@''libdir@|$(libdir)|; s|@''mandir@|$(mandir)|; s|@''VERSION@|$(VERSION)|' $< >$@
+CLEANFILES += $(modulefile_DATA)
+EXTRA_DIST += ompi/tools/wrapper/modulefile.in
+
 wrapper_names = mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi
 link_names = cd '$(DESTDIR)$1' && ln -sf mpirun$2 mpiexec$2 $(foreach name,$(wrapper_names),&& ln -sf mpicc$2 $(name)$2)
 install-exec-hook:

@@ -257,6 +257,8 @@ static int operate(MPI_Win win, const struct ompi_operation *operation, MPI_Requ
     rma.op = operation->op;
     rma.compare = operation->compare;
     rma.request = request;
+    ompi_buffer_show_to_asan(rma.origin, rma.bytes, false);
+    ompi_buffer_show_to_asan(rma.result, rma.bytes, true);
     rc = OPAL_UNLIKELY(win->core.threaded) ? transfer_among_threads(win, &rma) : transfer(win, &rma);
     ompi_win_thread.did |= rma.action == OMPI_RMA_GET ? OMPI_DID_LOADS_OR_ATOMICS : OMPI_DID_STORES;
     if (notifies && rc == MPI_SUCCESS)

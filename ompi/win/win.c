@@ -53,7 +53,7 @@ int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *
     if (rc != MPI_SUCCESS)
         return rc;
     MPI_Win win = opal_calloc(1, sizeof *win);
-    win->core = (struct ompi_osc_window){.direct_size = comm->size,
+    win->core = (struct ompi_osc_window){.direct_size = opal_asan_is_watching ? 0 : comm->size,
                                          .comm = comm,
                                          .id = comm->context,
                                          .internal = request->internal,

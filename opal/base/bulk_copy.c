@@ -1,5 +1,7 @@
 #include "opal/base/bulk_copy.h"
 
+#include "opal/base/sanitizer.h"
+
 #if defined(__x86_64__)
 #include <immintrin.h>
 
@@ -95,6 +97,7 @@ void opal_bulk_copy(void *to, const void *from, size_t bytes)
 {
     size_t swept = bytes >= SMALLEST_SWEEP_STEP ? extend_sweep((uintptr_t)to, bytes) : 0;
     bool apart = (uintptr_t)to - (uintptr_t)from >= bytes && (uintptr_t)from - (uintptr_t)to >= bytes;
+    apart &= !opal_asan_is_watching; /* which sees only the C library's copies */
     if (apart && swept >= UNCACHED_BYTES)
         opal_stream_copy(to, from, bytes);
     else if (apart && prefers_vectors())

@@ -1,4 +1,5 @@
 #include "opal/base/fatal.h"
+#include "opal/base/sanitizer.h"
 #include "opal/pm/manager.h"
 
 #include <errno.h>
@@ -86,6 +87,7 @@ void opal_pm_abort(int status)
     manager = NULL; /* in case telling it fails too */
     if (told)
         told->abort(status);
+    opal_tsan_stop_ignoring();
     _exit(status);
 }
 

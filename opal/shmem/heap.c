@@ -3,6 +3,7 @@
 #include "opal/shmem/heap.h"
 
 #include "opal/base/fatal.h"
+#include "opal/base/sanitizer.h"
 #include "opal/shmem/budget.h"
 #include "opal/shmem/huge_pages.h"
 #include "opal/shmem/segment.h"
@@ -209,7 +210,7 @@ static bool return_block(struct extent *slab, size_t position)
     return true;
 }
 
-void *opal_heap_alloc(size_t bytes, size_t alignment, enum opal_heap_owner owner)
+static void *allocate(size_t bytes, size_t alignment, enum opal_heap_owner owner)
 {
     int order = order_of(OPAL_MAX(bytes, alignment));
     if (order < SLAB_ORDER)
@@ -218,11 +219,19 @@ void *opal_heap_alloc(size_t bytes, size_t alignment, enum opal_heap_owner owner
     return extent ? extent->address : NULL;
 }
 
+void *opal_heap_alloc(size_t bytes, size_t alignment, enum opal_heap_owner owner)
+{
+    void *block = allocate(OPAL_MAX(bytes, bytes + opal_red_zone_bytes()), alignment, owner);
+    opal_red_zone_add(block, bytes);
+    return block;
+}
+
 bool opal_heap_free(void *address, enum opal_heap_owner owner)
 {
     struct extent *extent = extent_at(address);
     if (!extent || extent->owner != owner)
         return false;
+    opal_red_zone_remove(address);
     if (extent->block_order)
         return return_block(extent, (char *)address - extent->address);
     if (extent->address != address)

@@ -5,7 +5,7 @@
  * state may change across any wait, and nowhere else. */
 #pragma once
 
-#include "opal/base/compiler.h"
+#include "opal/base/sanitizer.h"
 
 extern OPAL_HIDDEN bool opal_guard_enabled;
 /* Whether more than one of the program's own threads may come in. */
@@ -25,10 +25,14 @@ OPAL_INLINE void opal_guard_lock(void)
     if (OPAL_UNLIKELY(
             !atomic_compare_exchange_strong(&opal_guard_word, &(uint32_t){OPAL_GUARD_FREE}, OPAL_GUARD_HELD)))
         opal_guard_contend();
+    if (OPAL_UNLIKELY(opal_tsan_is_watching))
+        opal_tsan_after_lock(&opal_guard_word);
 }
 
 OPAL_INLINE void opal_guard_unlock(void)
 {
+    if (OPAL_UNLIKELY(opal_tsan_is_watching))
+        opal_tsan_before_unlock(&opal_guard_word);
     if (OPAL_UNLIKELY(atomic_exchange(&opal_guard_word, OPAL_GUARD_FREE) == OPAL_GUARD_WANTED))
         opal_guard_wake_contender();
 }

@@ -52,6 +52,13 @@ def build(name, *flags, compiler="mpicc"):
     return Path(source.stem).resolve()
 
 
+def place(mark: str, source: str) -> str:
+    """Where a comment marks one of test/tools/programs."""
+    lines = (PROGRAMS / source).read_text().splitlines()
+    (number,) = [number for number, line in enumerate(lines, 1) if line.endswith((f"// {mark}", f"# {mark}"))]
+    return f"{source}:{number}"
+
+
 def start_again_under(*wrapper):
     """Replaces this test by the same one under a wrapper. In that one, it returns."""
     if not os.environ.get("TEST_IS_WRAPPED"):

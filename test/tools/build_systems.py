@@ -130,15 +130,3 @@ def test_meson():
     run("ninja", "-C", "out", timeout=300)
     for name in "abc":
         expect_oriel(f"out/{name}")
-
-
-def test_each_command_has_a_manual_page_with_its_options():
-    require("man")
-    for command in (PREFIX / "bin").iterdir():
-        page = run(
-            "man", "--warnings", "-M", PREFIX / "share/man", command.name, env={"MANWIDTH": 200}, quiet=True
-        )
-        assert command.name in page.stdout and not page.stderr
-    options = [word.rstrip(",") for word in run("mpirun", "--help").stdout.split() if word.startswith("--")]
-    page = (PREFIX / "share/man/man1/mpirun.1").read_text().replace("\\-", "-")
-    assert not [option for option in options if option not in page]

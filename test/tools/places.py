@@ -2,18 +2,15 @@
 
 import re
 import signal
+from functools import partial
 
+import tool
 from tool import PROGRAMS, build, run, skip
 
 MPIRUN = ("mpirun", "--bind-to", "none", "-n", 2)
 PYTHON = ("/usr/bin/python3", "-B", "-m", "mpi4py", PROGRAMS / "slips.py")
 CRASHED, HUNG, TIMED_OUT = 128 + signal.SIGSEGV, 35, 110
-
-
-def place(mark: str, source: str = "slips.c") -> str:
-    lines = (PROGRAMS / source).read_text().splitlines()
-    (number,) = [number for number, line in enumerate(lines, 1) if line.endswith((f"// {mark}", f"# {mark}"))]
-    return f"{source}:{number}"
+place = partial(tool.place, source="slips.c")
 
 
 def test_a_fatal_error_names_its_line_and_callers() -> None:
@@ -61,11 +58,11 @@ def test_python_programs_get_their_own_lines() -> None:
         skip("mpi4py is not installed")
     text = run(*MPIRUN, *PYTHON, "range", status=None).stderr
     assert re.search(r"Exception: .*MPI_Put: .*bytes 64\.\.71", text)
-    assert place("crash", "slips.py") in run(*MPIRUN, *PYTHON, "crash", status=CRASHED).stderr
+    assert place("crash", source="slips.py") in run(*MPIRUN, *PYTHON, "crash", status=CRASHED).stderr
     text = run(*MPIRUN, *PYTHON, "hang", status=HUNG).stderr
-    assert f"MPI_Win_fence at {place('fence', 'slips.py')} " in text
-    assert f"MPI_Barrier at {place('barrier', 'slips.py')} " in text
+    assert f"MPI_Win_fence at {place('fence', source='slips.py')} " in text
+    assert f"MPI_Barrier at {place('barrier', source='slips.py')} " in text
     text = run(*MPIRUN, "--check", *PYTHON, "race", status=66).stderr
-    assert "2 findings" in text and f"window made at {place('made', 'slips.py')}," in text
+    assert "2 findings" in text and f"window made at {place('made', source='slips.py')}," in text
     for mark in ("first-race", "second-race"):
-        assert f"rank 1's MPI_Put at {place(mark, 'slips.py')} writes them" in text
+        assert f"rank 1's MPI_Put at {place(mark, source='slips.py')} writes them" in text

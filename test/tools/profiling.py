@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from configurations import CONFIGURATIONS, ON_ONE_HOST
-from tool import PROGRAMS, build, move_to_two_hosts, refused, require, run
+from tool import build, move_to_two_hosts, place, refused, require, run
 
 # Runs after the page's own script, and leaves what it finds in the document.
 PROBE = """<script>
@@ -43,11 +43,6 @@ def whole_profile(ranks, kind, *options, env=None):
 
 def profile(*arguments, **options):
     return whole_profile(*arguments, **options)["windows"]
-
-
-def place(mark):
-    lines = (PROGRAMS / "traffic.c").read_text().splitlines()
-    return next(f"traffic.c:{number}" for number, line in enumerate(lines, 1) if line.endswith(f"// {mark}"))
 
 
 def topics(window):
@@ -123,9 +118,13 @@ def test_the_whole_run_is_accounted_for_by_rank_and_line():
     assert waiter["collectives"] > waiter["computing"] and sleeper["computing"] > sleeper["collectives"]
     assert {"messages", "files"} <= waiter.keys()
     first = found["sites"][0]
-    assert (first["call"], first["location"], first["function"]) == ("MPI_Bcast", place("bcast"), "uneven")
+    assert (first["call"], first["location"], first["function"]) == (
+        "MPI_Bcast",
+        place("bcast", "traffic.c"),
+        "uneven",
+    )
     assert (first["calls"], first["most_rank"]) == (4002, 0)
-    (barrier,) = [site for site in found["sites"] if site["location"] == place("barrier")]
+    (barrier,) = [site for site in found["sites"] if site["location"] == place("barrier", "traffic.c")]
     assert [stack["calls"] for stack in barrier["stacks"]] == [2, 2]
     assert all(stack["places"][1].endswith(" in uneven") for stack in barrier["stacks"])
     assert found["advice"][0]["text"].startswith("Rank 1 computed for")
@@ -140,7 +139,19 @@ def test_advice_is_ranked_and_the_trivial_is_dropped():
 
 def test_unnamed_windows_are_grouped_by_where_they_were_made():
     found = {window["made_at"]: window["windows"] for window in profile(2, "unnamed")}
-    assert found == {place("allocate"): 40, place("dynamic"): 40}
+    assert found == {place("allocate", "traffic.c"): 40, place("dynamic", "traffic.c"): 40}
+
+
+def test_it_says_how_much_memory_moved_and_why_the_rest_did_not() -> None:
+    found = whole_profile(2, "moving", "--profile", "p.html")
+    windows = {window["name"]: (window["moved_bytes"], window["unmoved"]) for window in found["windows"]}
+    assert windows == {
+        "busy": (1 << 20, [{"bytes": 1 << 20, "because": "its traffic has not paid for a move"}]),
+        "small": (0, [{"bytes": 16, "because": "it holds no whole page"}]),
+        "allocated": (0, []),
+    }
+    text = " ".join(in_browser("p.html")["text"].split())
+    assert "moved into shared memory 1 MiB stayed, because its traffic has not paid for a move 1 MiB" in text
 
 
 def test_ranks_are_those_of_the_world():

@@ -54,8 +54,7 @@ def soak_another_ucx():
 
 def soak_thread_sanitizer():
     prefix = install("CFLAGS=-O1 -g -fsanitize=thread -Wno-tsan")
-    env = {"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=1048576"}  # see docs/limits.md
-    env["UCX_MEM_EVENTS"] = "no"  # with UCX's memory hooks, a rank crashes at once
+    env = {"UCX_MEM_EVENTS": "no"}  # with UCX's memory hooks, a rank crashes at once
     run_suite(prefix, "--flags=-fsanitize=thread", "--patience=10", "^(mpi|rma)/threads", env=env)
 
 

@@ -67,11 +67,11 @@ static void held(void)
     MPI_Win_free(&win);
 }
 
-/* Leaves the window open. */
+/* The window is too small to move, and is left open. */
 static void small_puts_into(long *memory)
 {
     MPI_Win win;
-    MPI_Win_create(memory, sizeof words, sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    MPI_Win_create(memory, sizeof(long), sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &win);
     MPI_Win_lock_all(0, win);
     for (int i = 0; rank != 0 && i < MANY; i++) {
         put(1, 0, win);
@@ -167,6 +167,43 @@ static void unnamed(void)
     }
 }
 
+static int has_moved(MPI_Win win)
+{
+    MPI_Info info;
+    char bytes[32] = "0";
+    int found;
+    MPI_Win_get_info(win, &info);
+    MPI_Info_get_string(info, "oriel_moved_bytes", &(int){sizeof bytes}, bytes, &found);
+    MPI_Info_free(&info);
+    return bytes[0] != '0';
+}
+
+/* Only rank 0's block gets traffic. */
+static void moving(void)
+{
+    MPI_Win busy, small, allocated = allocate(MPI_COMM_WORLD, "allocated");
+    long *block = malloc(1 << 20);
+    MPI_Win_create(block, 1 << 20, sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &busy);
+    MPI_Win_create(results, sizeof(long), sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &small);
+    MPI_Win_set_name(busy, "busy");
+    MPI_Win_set_name(small, "small");
+    MPI_Win_lock_all(0, busy);
+    for (int moved = 0; !moved;) {
+        for (int i = 0; rank != 0 && i < MANY; i++) {
+            put(1, 0, busy);
+            MPI_Win_flush(0, busy);
+        }
+        MPI_Barrier(MPI_COMM_WORLD);
+        moved = has_moved(busy);
+        MPI_Bcast(&moved, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    }
+    MPI_Win_unlock_all(busy);
+    MPI_Win_free(&busy);
+    MPI_Win_free(&small);
+    MPI_Win_free(&allocated);
+    free(block);
+}
+
 static void nothing(void)
 {
 }
@@ -181,7 +218,7 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } kinds[] = {KIND(ring), KIND(late),    KIND(held),   KIND(heap),        KIND(alloc_mem), KIND(halves),
-                 KIND(many), KIND(nothing), KIND(uneven), KIND(mostly_idle), KIND(unnamed)};
+                 KIND(many), KIND(nothing), KIND(uneven), KIND(mostly_idle), KIND(unnamed),   KIND(moving)};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);

@@ -107,6 +107,14 @@ static bool is_long(const struct subject *subject, uint64_t ns)
     return ns >= LONG_WAIT_NS && percent(ns, subject->profile->run_ns) >= LONG_WAIT_PERCENT;
 }
 
+static const char *main_obstacle(const struct profile_record *total)
+{
+    const struct profile_unmoved *most = total->unmoved;
+    for (int i = 1; i < PROFILE_REASONS; i++)
+        most = total->unmoved[i].bytes > most->bytes ? &total->unmoved[i] : most;
+    return most->bytes ? most->because : "it is private";
+}
+
 static void advise_on_memory(const struct subject *subject)
 {
     struct profile_traffic unmapped = subject->counts->unmapped;
@@ -116,11 +124,13 @@ static void advise_on_memory(const struct subject *subject)
     const uint64_t *routes = subject->counts->bytes_by_route;
     if (many_and_small(unmapped) && (flavor == MPI_WIN_FLAVOR_CREATE || dynamic) &&
         routes[PROFILE_SHM] + routes[PROFILE_CROSS_MEMORY] >= unmapped.bytes / 2)
-        give(
-            subject, "memory", moving_ns(subject),
-            "%" PRIu64 " operations of %" PRIu64 " bytes on average went to memory on the same node that the "
-            "origin cannot map. Take the memory from MPI_Alloc_mem%s, and they become loads and stores.",
-            unmapped.operations, unmapped.bytes / unmapped.operations, dynamic ? "" : " or MPI_Win_allocate");
+        give(subject, "memory", moving_ns(subject),
+             "%" PRIu64 " operations of %" PRIu64
+             " bytes on average went to memory on the same node that the "
+             "origin cannot map, because %s. Take the memory from MPI_Alloc_mem%s, and they become loads and "
+             "stores.",
+             unmapped.operations, unmapped.bytes / unmapped.operations,
+             main_obstacle(&subject->window->total), dynamic ? "" : " or MPI_Win_allocate");
 }
 
 static void advise_on_component(const struct subject *subject)

@@ -4,6 +4,7 @@
 #include "ompi/mca/osc/monitoring/profile.h"
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
+#include "opal/shmem/heap.h"
 #include "opal/wait/wait.h"
 
 #include <stdlib.h>
@@ -16,6 +17,8 @@ struct monitor {
     struct ompi_osc_window *window;
     struct profile_record record;
     uint64_t windows_made_before;
+    uint64_t private_bytes; /* that it has exposed */
+    bool has_large_regions;
     TAILQ_ENTRY(monitor) link;
     struct profile_traffic by_target[];
 };
@@ -155,12 +158,33 @@ static int64_t read_counter(struct ompi_osc_window *window, int index, int64_t a
 
 static int attach(struct ompi_osc_window *window, void *base, size_t bytes)
 {
-    return inner(window)->attach(window, base, bytes);
+    struct monitor *monitor = window->monitoring;
+    int rc = monitor->inner->attach(window, base, bytes);
+    if (rc == MPI_SUCCESS && !opal_heap_offset(base, bytes)) {
+        monitor->private_bytes += bytes;
+        monitor->has_large_regions |= bytes >= LARGE_BYTES;
+    }
+    return rc;
+}
+
+static uint64_t moved_bytes_of(struct ompi_osc_window *window)
+{
+    MPI_Info info = ompi_info_new();
+    inner(window)->describe(window, info);
+    uint64_t bytes = strtoull(ompi_info_get(info, "oriel_moved_bytes") ?: "0", NULL, 10);
+    ompi_info_free(info);
+    return bytes;
 }
 
 static int detach(struct ompi_osc_window *window, const void *base)
 {
-    return inner(window)->detach(window, base);
+    struct monitor *monitor = window->monitoring;
+    uint64_t moved = monitor->has_large_regions ? moved_bytes_of(window) : 0;
+    int rc = monitor->inner->detach(window, base);
+    /* The component counts only what is still attached. */
+    if (moved)
+        monitor->record.counts.moved_bytes += moved - OPAL_MIN(moved, moved_bytes_of(window));
+    return rc;
 }
 
 static void describe(struct ompi_osc_window *window, MPI_Info info)
@@ -169,12 +193,9 @@ static void describe(struct ompi_osc_window *window, MPI_Info info)
 }
 
 /* What no other route carried went by loads and stores. */
-static void note_routes(struct monitor *monitor)
+static void note_routes(struct profile_counts *counts, MPI_Info info)
 {
-    struct profile_counts *counts = &monitor->record.counts;
     uint64_t left = profile_traffic_of(counts).bytes;
-    MPI_Info info = ompi_info_new();
-    describe(monitor->window, info);
     for (int route = PROFILE_MAPPED + 1; route < PROFILE_ROUTES; route++) {
         char key[MPI_MAX_INFO_KEY];
         snprintf(key, sizeof key, "oriel_bytes_%s", profile_route_names[route]);
@@ -182,7 +203,15 @@ static void note_routes(struct monitor *monitor)
         left -= OPAL_MIN(left, counts->bytes_by_route[route]);
     }
     counts->bytes_by_route[PROFILE_MAPPED] = left;
-    ompi_info_free(info);
+}
+
+static void note_moves(struct monitor *monitor, MPI_Info info)
+{
+    uint64_t moved = monitor->record.counts.moved_bytes + moved_bytes_of(monitor->window);
+    const char *because = ompi_info_get(info, "oriel_unmoved_because");
+    monitor->record.counts.moved_bytes = moved = OPAL_MIN(moved, monitor->private_bytes);
+    if (because)
+        profile_add_unmoved(&monitor->record, monitor->private_bytes - moved, because);
 }
 
 /* Takes down what the component knows, while it is still there. */
@@ -193,7 +222,11 @@ static void finish_record(struct monitor *monitor)
     snprintf(record->name, sizeof record->name, "%s", window->name);
     snprintf(record->component, sizeof record->component, "%s", window->component);
     profile_choose_key(window, record);
-    note_routes(monitor);
+    MPI_Info info = ompi_info_new();
+    describe(monitor->window, info);
+    note_routes(&record->counts, info);
+    note_moves(monitor, info);
+    ompi_info_free(info);
     record->cells = opal_malloc(window->size * sizeof *record->cells);
     for (int rank = 0; rank < window->size; rank++) {
         struct profile_traffic traffic = monitor->by_target[rank];
@@ -277,6 +310,7 @@ void osc_monitoring_wrap(struct ompi_osc_window *window)
     monitor->window = window;
     monitor->windows_made_before = windows_made++;
     profile_charge_this_call(&monitor->record.counts.making_ns);
+    monitor->private_bytes = window->flavor == MPI_WIN_FLAVOR_CREATE ? window->bytes : 0;
     monitor->record.flavor = window->flavor;
     monitor->record.counts.windows = 1;
     TAILQ_INSERT_TAIL(&open_windows, monitor, link);

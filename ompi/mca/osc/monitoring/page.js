@@ -170,6 +170,16 @@ function traffic(win) {
     ];
 }
 
+function moves(win) {
+    const all = win.moved_bytes + sum(win.unmoved.map((part) => part.bytes));
+    if (!all) return [];
+    const rows = [["moved into shared memory", win.moved_bytes], ...win.unmoved.map((part) => [`stayed, because ${part.because}`, part.bytes])];
+    return [
+        heading("The program's own memory"),
+        table(["of all ranks", "bytes", ""], rows.map(([what, bytes]) => [what, size(bytes), bar(bytes / all)])),
+    ];
+}
+
 const spentBy = (row) => ({operations: {ns: row.operating_ns}, "making it": {ns: row.making_ns}, ...row.synchronization});
 const waitOf = (row, call) => spentBy(row)[call]?.ns ?? 0;
 const timeOf = (win) => sum(win.ranks.flatMap((row) => Object.values(spentBy(row)).map((spent) => spent.ns)));
@@ -242,7 +252,7 @@ function windowSection(win, position) {
     const summary = [element("b", {}, nameOf(win)), note(facts.filter(Boolean).join(" \u00b7 "))];
     const open = position === 0 || (position < WINDOWS_OPEN_AT_FIRST && share >= 0.01);
     return lazily({className: "window", open}, summary, () => [
-        element("div", {className: "columns"}, element("div", {}, ...heatMap(win)), element("div", {}, ...traffic(win), ...waits(win))),
+        element("div", {className: "columns"}, element("div", {}, ...heatMap(win)), element("div", {}, ...traffic(win), ...moves(win), ...waits(win))),
     ]);
 }
 

@@ -69,6 +69,14 @@ struct profile_counts {
     } by_call[PROFILE_CALLS];
     struct profile_traffic unmapped; /* to ranks whose locks we reach but not their memory */
     uint64_t windows, making_ns, operating_ns;
+    uint64_t moved_bytes; /* of the program's private memory, into shared memory */
+};
+
+/* Private memory that stayed so. Bytes for which no entry is left join the last. */
+#define PROFILE_REASONS 4
+struct profile_unmoved {
+    uint64_t bytes;
+    char because[72];
 };
 
 struct profile_cell {
@@ -84,6 +92,7 @@ struct profile_record {
     char name[MPI_MAX_OBJECT_NAME], component[16], made_at[128];
     int flavor;
     struct profile_counts counts;
+    struct profile_unmoved unmoved[PROFILE_REASONS];
     int rank, cell_count;
     struct profile_cell *cells; /* sorted by target; only those with traffic */
 };
@@ -171,6 +180,7 @@ void profile_file_open_windows(void);
 
 /* records.c. Collective: gives the record the key that the window's first rank does. */
 void profile_choose_key(const struct ompi_osc_window *window, struct profile_record *record);
+void profile_add_unmoved(struct profile_record *record, uint64_t bytes, const char *because);
 /* Adds it to our records. Room is kept for the first windows that a rank made, which are often freed last. */
 void profile_file(struct profile_record *record, uint64_t windows_made_before);
 /* Collective: moves all records into rank 0's `profile`. */

@@ -56,12 +56,27 @@ static void add_cells(struct profile_record *sum, const struct profile_record *p
     sum->cell_count = kept;
 }
 
+void profile_add_unmoved(struct profile_record *record, uint64_t bytes, const char *because)
+{
+    if (!bytes)
+        return;
+    struct profile_unmoved *entry = record->unmoved, *last = entry + PROFILE_REASONS - 1;
+    while (entry < last && entry->bytes && strcmp(entry->because, because) != 0)
+        entry++;
+    bool is_mixed = entry->bytes && strcmp(entry->because, because) != 0;
+    snprintf(entry->because, sizeof entry->because, "%s", is_mixed ? "of other hazards" : because);
+    /* A window may span the whole address space. */
+    if (__builtin_add_overflow(entry->bytes, bytes, &entry->bytes))
+        entry->bytes = UINT64_MAX;
+}
+
 /* `sum` may be all zeroes. */
 static void add(struct profile_record *sum, const struct profile_record *part)
 {
     if (!sum->counts.windows) {
         *sum = *part;
         sum->counts = (struct profile_counts){0};
+        memset(sum->unmoved, 0, sizeof sum->unmoved);
         sum->cells = NULL;
         sum->cell_count = 0;
     }
@@ -75,6 +90,8 @@ static void add(struct profile_record *sum, const struct profile_record *part)
         sum->flavor = 0;
     for (size_t i = 0; i < sizeof sum->counts / sizeof(uint64_t); i++)
         ((uint64_t *)&sum->counts)[i] += ((const uint64_t *)&part->counts)[i];
+    for (int i = 0; i < PROFILE_REASONS; i++)
+        profile_add_unmoved(sum, part->unmoved[i].bytes, part->unmoved[i].because);
     add_cells(sum, part);
 }
 

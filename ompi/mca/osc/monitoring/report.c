@@ -112,6 +112,18 @@ static void write_text(FILE *file, const char *before, const char *text)
     opal_json_string(file, text);
 }
 
+static void write_moves(FILE *file, const struct profile_record *total)
+{
+    fprintf(file, ",\n\"moved_bytes\":%" PRIu64, total->counts.moved_bytes);
+    struct list list = begin(file, ",\"unmoved\":[");
+    for (int i = 0; i < PROFILE_REASONS && total->unmoved[i].bytes; i++) {
+        fprintf(next(&list), "{\"bytes\":%" PRIu64, total->unmoved[i].bytes);
+        write_text(file, ",\"because\":", total->unmoved[i].because);
+        fputc('}', file);
+    }
+    fputc(']', file);
+}
+
 /* Of one window, or with NULL all of it. */
 static void write_advice(FILE *file, const struct profile *profile, const struct profile_window *window)
 {
@@ -180,6 +192,7 @@ static void write_window(FILE *file, const struct profile *profile, const struct
             window->windows, total->key == PROFILE_THE_REST ? "true" : "false", flavor_name(total->flavor),
             total->component);
     write_totals(file, &total->counts);
+    write_moves(file, total);
     write_advice(file, profile, window);
     struct list list = begin(file, ",\n\"ranks\":[");
     for (int i = 0; i < window->ranks; i++)
