@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tool import PREFIX, PROGRAMS, ROOT, build, census, refused, run, skip
+from tool import PREFIX, PROGRAMS, ROOT, build, census, refused, require, run, skip
 
 MPICH = Path(os.environ.get("TEST_MPICH_PREFIX", ROOT / "build/mpich"))
 OURS = PREFIX / "include/mpi_abi.h"
@@ -176,3 +176,15 @@ def test_calls_that_oriel_lacks_say_so() -> None:
     notices = run("mpirun", "-n", 3, program).stderr
     for call in ("MPI_Session_init", "MPI_Psend_init", "MPI_T_init_thread"):
         assert notices.count(f"{call}: Oriel does not support") == 1
+
+
+def soak_a_put_and_flush_takes_at_most_8_instructions_more() -> None:
+    require("valgrind")
+
+    def instructions(program: Path, puts: int = 100000) -> int:
+        counted = [f"--toggle-collect=PMPI_{call}" for call in ("Put", "Win_flush")]
+        report = run("valgrind", "--tool=callgrind", *counted, program, puts).stderr
+        return round(int(re.search(r"Collected : (\d+)", report)[1]) / puts)
+
+    standard, usual = map(instructions, build_for_both("puts.c", "-O2"))
+    assert 0 < usual <= standard <= usual + 8, (standard, usual)

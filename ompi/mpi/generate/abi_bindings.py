@@ -106,14 +106,15 @@ def converting(call: Call, own: str) -> list[str]:
 
 def fast_path(call: Call) -> list[str]:
     """Ranks stay as they are, since a fast path declines every negative one."""
-    lines, arguments, after = [], {}, []
+    lines, arguments, after, guard = [], {}, [], ""
     types = [p.name for p in call.parameters if p.kind_name == "type"]
     for p in call.parameters:
         step = Conversion(p.name) if p.kind_name == "rank" else convert(call, p)
         if p.kind_name == "win":
-            step.argument = f"((uintptr_t){p.name} < {FIRST} ? NULL : (MPI_Win){p.name})"
+            guard = f"!OPAL_RARELY((uintptr_t){p.name} < {FIRST}) && "
+            step.argument = f"((MPI_Win){p.name})"
         elif p.name in types:
-            same = f"OPAL_LIKELY({p.name} == {types[-1]}) ? own_type : {step.argument}"
+            same = f"!OPAL_RARELY({p.name} != {types[-1]}) ? own_type : {step.argument}"
             step.argument = "own_type" if p.name == types[-1] else f"({same})"
         lines += step.before
         after += [line.replace("if (rc == MPI_SUCCESS) ", "") for line in step.after]
@@ -121,7 +122,7 @@ def fast_path(call: Call) -> list[str]:
     if types:
         lines.append(f"MPI_Datatype own_type = abi_type_in({types[-1]});")
     attempt = re.sub(r"\b\w+\b", lambda word: arguments.get(word[0], word[0]), invocation(call, "fast"))
-    return [*lines, f"if (OPAL_LIKELY({attempt})) {{", *after, "return MPI_SUCCESS;", "}"]
+    return [*lines, f"if ({guard}OPAL_LIKELY({attempt})) {{", *after, "return MPI_SUCCESS;", "}"]
 
 
 def entry_point(call: Call) -> str:

@@ -123,11 +123,14 @@ def standard_handles(name: str, values: dict[str, int]) -> str:
         found = [
             f"if (object == {constant}) return (abi_{name}){value};" for constant, value in values.items()
         ]
+    predefined = f"(uintptr_t)handle < {end}"
+    if name in IS_PREDEFINED:
+        predefined = f"OPAL_LIKELY({predefined})"
     return (
         f"typedef struct abi_{name} *abi_{name};\nextern OPAL_HIDDEN const {own} {table}[{end}];\n"
         + inline(
             f"{own} abi_{name}_in(abi_{name} handle)",
-            f"return (uintptr_t)handle < {end} ? {table}[(uintptr_t)handle] : ({own})handle;",
+            f"return {predefined} ? {table}[(uintptr_t)handle] : ({own})handle;",
         )
         + inline(f"abi_{name} abi_{name}_out({own} object)", *found, f"return (abi_{name})object;")
     )
