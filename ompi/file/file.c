@@ -87,7 +87,7 @@ int ompi_file_open(MPI_Comm comm, const char *name, int amode, MPI_Info info, MP
                                  .amode = amode,
                                  .descriptor.fd = -1};
     ompi_errhandler_retain(file->errhandler);
-    ompi_view_make(&file->view, 0, MPI_BYTE, MPI_BYTE, "native");
+    ompi_view_make(&file->view, 0, MPI_BYTE, MPI_BYTE, "native", true);
     if ((rc = ompi_agree_on(clone, check_amode(amode), amode, "the access mode")
                   ?: open_everywhere(file, info))) {
         abandon(file);
@@ -175,7 +175,8 @@ int ompi_file_set_view(MPI_File file, MPI_Offset displacement, MPI_Datatype etyp
         rc = ompi_fail(MPI_ERR_ARG, "MPI_DISPLACEMENT_CURRENT needs a file opened with MPI_MODE_SEQUENTIAL");
     }
     struct ompi_view view;
-    int own = rc ?: ompi_view_make(&view, displacement, etype, filetype, datarep);
+    int own =
+        rc ?: ompi_view_make(&view, displacement, etype, filetype, datarep, !(file->amode & MPI_MODE_RDONLY));
     if ((rc = ompi_agree(file->comm, own))) {
         if (own == MPI_SUCCESS)
             ompi_view_release(&view);

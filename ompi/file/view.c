@@ -1,14 +1,16 @@
 #include "ompi/file/view.h"
 
 #include "ompi/errhandler/errhandler.h"
+#include "opal/param/param.h"
 
 #include <string.h>
 
 /* What a view needs to know of some loops of a layout. */
 struct outline {
-    int64_t first, end; /* offsets: of the first run, and past the last */
+    int64_t first, last, end; /* offsets: of the first run, of the last, and past it */
     size_t runs;
     bool rises;
+    bool ordered; /* no run starts before the one before it, though they may overlap */
     uint64_t edge_bits;
 };
 
@@ -19,14 +21,16 @@ static void extend(struct outline *whole, struct outline next)
         return;
     }
     whole->rises &= next.rises && next.first >= whole->end;
+    whole->ordered &= next.ordered && next.first >= whole->last;
     whole->runs += next.runs - (next.first == whole->end);
     whole->edge_bits |= next.edge_bits;
+    whole->last = next.last;
     whole->end = next.end;
 }
 
 static struct outline outline_of_run(int64_t offset, uint64_t bytes)
 {
-    return (struct outline){offset, offset + (int64_t)bytes, 1, true, offset | bytes};
+    return (struct outline){offset, offset, offset + (int64_t)bytes, 1, true, true, offset | bytes};
 }
 
 static struct outline outline_of(const struct ompi_layout *layout, const struct ompi_loop *loop)
@@ -44,18 +48,42 @@ static struct outline outline_of(const struct ompi_layout *layout, const struct 
         extend(&body, outline_of(layout, layout->loops + loop->first + i));
     if (loop->count > 1) {
         body.rises &= body.first + loop->stride >= body.end;
+        body.ordered &= body.first + loop->stride >= body.last;
         body.edge_bits |= loop->stride;
     }
+    int64_t last_turn = loop->offset + (int64_t)(loop->count - 1) * loop->stride;
     return (struct outline){loop->offset + body.first,
-                            loop->offset + (int64_t)(loop->count - 1) * loop->stride + body.end,
-                            body.runs * loop->count, body.rises, body.edge_bits | loop->offset};
+                            last_turn + body.last,
+                            last_turn + body.end,
+                            body.runs * loop->count,
+                            body.rises,
+                            body.ordered,
+                            body.edge_bits | loop->offset};
 }
 
-static int check_types(const struct ompi_view *view)
+static int check_order(MPI_Datatype type, const char *role, bool writable)
+{
+    if (type->size == 0 || opal_param.io_lenient)
+        return MPI_SUCCESS;
+    struct outline outline = outline_of(type->layout, ompi_layout_root(type->layout));
+    const char *fault = type->true_lb < 0            ? "a negative displacement"
+                        : !outline.ordered           ? "displacements that decrease"
+                        : writable && !outline.rises ? "overlapping blocks, and the file is open for writing"
+                                                     : NULL;
+    return fault
+               ? ompi_fail(MPI_ERR_IO, "the %s has %s; MPI forbids that, but --mca io_lenient 1 lets it pass",
+                           role, fault)
+               : MPI_SUCCESS;
+}
+
+static int check_types(const struct ompi_view *view, bool writable)
 {
     MPI_Datatype tile = view->tile;
     if (tile->size == 0)
         return MPI_SUCCESS;
+    int rc = check_order(view->etype, "etype", writable) ?: check_order(tile, "filetype", writable);
+    if (rc != MPI_SUCCESS)
+        return rc;
     if (view->etype_bytes == 0 || tile->size % view->etype_bytes)
         return ompi_fail(MPI_ERR_ARG, "the filetype's %zu bytes are not a whole number of etypes of %zu",
                          tile->size, view->etype_bytes);
@@ -68,7 +96,7 @@ static int check_types(const struct ompi_view *view)
 }
 
 int ompi_view_make(struct ompi_view *view, MPI_Offset displacement, MPI_Datatype etype, MPI_Datatype filetype,
-                   const char *datarep)
+                   const char *datarep, bool writable)
 {
     *view = (struct ompi_view){displacement, etype, filetype, .rises = true};
     if (displacement < 0)
@@ -79,7 +107,7 @@ int ompi_view_make(struct ompi_view *view, MPI_Offset displacement, MPI_Datatype
         return rc;
     ompi_datatype_retain(etype);
     ompi_datatype_retain(filetype);
-    if ((rc = ompi_datatype_commit(view->tile) ?: check_types(view))) {
+    if ((rc = ompi_datatype_commit(view->tile) ?: check_types(view, writable))) {
         ompi_view_release(view);
         return rc;
     }

@@ -17,7 +17,7 @@ struct ompi_view {
 
 /* Retains the types. */
 int ompi_view_make(struct ompi_view *view, MPI_Offset displacement, MPI_Datatype etype, MPI_Datatype filetype,
-                   const char *datarep);
+                   const char *datarep, bool writable);
 void ompi_view_release(struct ompi_view *view);
 
 /* MPI_ERR_ARG unless these bytes, which may be none, have offsets within 63 bits. */

@@ -13,6 +13,7 @@ STRING(ucx_disorder, "", "For tests: a seed by which UCX's operations are delaye
 BOOL(mpi_param_check, true, "Check the arguments of MPI calls")
 BOOL(mpi_detect_hangs, true, "End a job of one node in which every rank waits for ever, and say why")
 BOOL(mpi_stack_traces, false, "Print a backtrace when mpirun asks for one (mpirun --get-stack-traces)")
+BOOL(io_lenient, false, "Take file views whose displacements are negative, decrease or overlap")
 BOOL(osc_lenient, false, "Let the epoch mistakes pass that Open MPI does, with one warning for each kind")
 BOOL(osc_check, false, "Report races, false assertions and what is left open (mpirun --check)")
 STRING(osc_check_json, "", "Check, and write the findings to this file too (mpirun --check-json)")

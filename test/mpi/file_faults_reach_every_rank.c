@@ -88,6 +88,32 @@ static void fail_collectives(MPI_File file)
     CHECK_EQ(handled, 5);
 }
 
+/* Only the last rank's type is the one that is tried. */
+static void expect_view(int amode, int first, int length, int second, int class)
+{
+    MPI_File file;
+    MPI_Datatype type;
+    MPI_Type_indexed(2, (int[]){length, 1}, (int[]){first, second}, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    MPI_Datatype ours = rank == size - 1 ? type : MPI_INT;
+    CHECK_CLASS(MPI_File_open(MPI_COMM_WORLD, "order.dat", amode, MPI_INFO_NULL, &file), MPI_SUCCESS);
+    CHECK_CLASS(MPI_File_set_view(file, 64, MPI_INT, ours, "native", MPI_INFO_NULL), class);
+    CHECK_CLASS(MPI_File_set_view(file, 64, ours, ours, "native", MPI_INFO_NULL), class);
+    MPI_File_close(&file);
+    MPI_Type_free(&type);
+}
+
+static void refuse_disorderly_views(void)
+{
+    int writable = MPI_MODE_CREATE | MPI_MODE_WRONLY;
+    expect_view(writable, 0, 3, 3, MPI_SUCCESS);
+    expect_view(writable, 0, 3, 1, MPI_ERR_IO);
+    expect_view(MPI_MODE_RDONLY, 0, 3, 1, MPI_SUCCESS);
+    expect_view(MPI_MODE_RDONLY, 2, 1, 2, MPI_SUCCESS);
+    expect_view(MPI_MODE_RDONLY, 3, 1, 0, MPI_ERR_IO);
+    expect_view(MPI_MODE_RDONLY | MPI_MODE_DELETE_ON_CLOSE, -2, 1, 2, MPI_ERR_IO);
+}
+
 int main(void)
 {
     test_init();
@@ -102,6 +128,7 @@ int main(void)
                     ENOENT);
         CHECK(rank || access("faults.dat", F_OK) != 0);
     }
+    refuse_disorderly_views();
     MPI_Errhandler handler;
     MPI_File_create_errhandler(count_error, &handler);
     MPI_File_set_errhandler(MPI_FILE_NULL, handler);
