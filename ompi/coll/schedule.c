@@ -283,6 +283,12 @@ static void advance(struct ompi_plan *plan)
     }
 }
 
+static void complete(struct ompi_plan *plan)
+{
+    plan->schedule.comm->barriers_done += plan->schedule.is_barrier;
+    ompi_request_complete(&plan->request, MPI_SUCCESS);
+}
+
 static int poll_plans(void)
 {
     /* A user's function may make an MPI call that drives progress. */
@@ -301,7 +307,7 @@ static int poll_plans(void)
         }
         if (!(*link = plan->next))
             running_end = link;
-        ompi_request_complete(&plan->request, MPI_SUCCESS);
+        complete(plan);
     }
     polling = false;
     return work;
@@ -309,7 +315,10 @@ static int poll_plans(void)
 
 static int query_plan(MPI_Request request)
 {
-    return outcome(&((struct ompi_plan *)request)->schedule);
+    const struct ompi_schedule *schedule = &((struct ompi_plan *)request)->schedule;
+    if (schedule->is_barrier)
+        request->comm->barriers_seen = request->comm->barriers_done;
+    return outcome(schedule);
 }
 
 static void explain_plan(FILE *text, const struct ompi_request_t *request)
@@ -348,9 +357,10 @@ static int start_plan(MPI_Request request)
     struct ompi_plan *plan = (struct ompi_plan *)request;
     plan->schedule.error = plan->schedule.starved ? MPI_ERR_NO_MEM : MPI_SUCCESS;
     plan->taken = 0;
+    request->comm->barriers_begun += plan->schedule.is_barrier;
     advance(plan);
     if (plan->taken == plan->count) {
-        ompi_request_complete(request, MPI_SUCCESS);
+        complete(plan);
     } else {
         plan->next = NULL;
         *running_end = plan;
@@ -420,7 +430,7 @@ struct ompi_schedule *ompi_schedule_begin(struct ompi_schedule *storage, MPI_Com
     schedule->op = op;
     schedule->plan = plan;
     schedule->error = MPI_SUCCESS;
-    schedule->starved = false;
+    schedule->starved = schedule->is_barrier = false;
     schedule->finished = schedule->started = 0;
     schedule->width = OMPI_SCHEDULE_WIDTH;
     schedule->transfers = schedule->few_transfers;

@@ -34,7 +34,8 @@ struct ompi_schedule {
     MPI_Op op;
     struct ompi_plan *plan; /* NULL if steps happen at once */
     int error;              /* MPI_ERR_NO_MEM here or elsewhere outranks the others */
-    bool starved;           /* our own scratch memory ran out */
+    bool is_barrier;
+    bool starved; /* our own scratch memory ran out */
     int finished, started, width;
     struct ompi_transfer *transfers;
     struct ompi_scratch *heap_scratch;

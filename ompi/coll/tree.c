@@ -99,6 +99,7 @@ int ompi_coll_ibarrier(MPI_Comm comm, MPI_Request *request)
 {
     struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, NULL, request);
     const struct ompi_nodes *nodes = ompi_group_several_nodes(comm->group);
+    schedule->is_barrier = true;
     if (nodes) {
         barrier_by_node(schedule, nodes, comm->remote_group);
     } else if (comm->size <= DIRECT_BARRIER_RANKS && !comm->remote_group) {

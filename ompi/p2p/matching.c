@@ -165,6 +165,13 @@ OPAL_INLINE MPI_Message find(struct bucket *bucket, struct ompi_envelope pattern
     return NULL;
 }
 
+bool ompi_message_follows_barrier(struct ompi_envelope pattern, uint32_t number)
+{
+    MPI_Message message = find(bucket_of(pattern), pattern, false);
+    return message && message->offer.barriers &&
+           message->offer.barriers == number % (1u << OMPI_BARRIER_COUNT_BITS);
+}
+
 MPI_Message ompi_message_find(struct ompi_envelope pattern, bool take)
 {
     MPI_Message message = find(bucket_of(pattern), pattern, take);

@@ -178,6 +178,28 @@ bool ompi_p2p_probe(struct ompi_party from, MPI_Message *matched, MPI_Status *st
     return true;
 }
 
+/* Sparse exchanges probe until an MPI_Ibarrier completes. Some, such as DOLFINx's, start the next exchange
+ * with the same tag, and would take a faster rank's next message for one of this round. So the program first
+ * gets a chance to see the barrier complete, which it must soon be, since it is at the sender. */
+static bool is_of_the_next_round(struct ompi_party from)
+{
+    MPI_Comm comm = from.comm;
+    if (comm->barriers_seen == comm->barriers_begun ||
+        !ompi_message_follows_barrier(ompi_envelope_from(from), comm->barriers_seen + 1))
+        return false;
+    comm->barriers_seen = comm->barriers_done;
+    return true;
+}
+
+bool ompi_p2p_poll(struct ompi_party from, MPI_Message *matched, MPI_Status *status)
+{
+    bool held = is_of_the_next_round(from);
+    if (!held && ompi_p2p_probe(from, matched, status))
+        return true;
+    opal_progress_politely();
+    return !held && !is_of_the_next_round(from) && ompi_p2p_probe(from, matched, status);
+}
+
 MPI_Request ompi_p2p_receive_matched(struct ompi_buffer buffer, MPI_Message message)
 {
     if (message == MPI_MESSAGE_NO_PROC)

@@ -93,6 +93,8 @@ MPI_Request ompi_p2p_receive_request(struct ompi_buffer buffer, struct ompi_part
 
 /* Returns whether there is a message. With `matched`, it is taken and stored there. */
 bool ompi_p2p_probe(struct ompi_party from, MPI_Message *matched, MPI_Status *status);
+/* The same, for MPI_Iprobe: drives progress once if it finds nothing. */
+bool ompi_p2p_poll(struct ompi_party from, MPI_Message *matched, MPI_Status *status);
 MPI_Request ompi_p2p_receive_matched(struct ompi_buffer buffer, MPI_Message message);
 
 MPI_Fint ompi_message_c2f(MPI_Message message);

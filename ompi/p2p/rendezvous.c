@@ -62,14 +62,19 @@ static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
 {
     size_t included = bytes <= OMPI_EAGER_BYTES ? bytes : 0;
     bool readable = included < bytes && opal_shares_memory_with(send->endpoint->rank);
+    bool synchronous = send->mode == OMPI_SEND_SYNCHRONOUS;
     if (ompi_p2p_observer)
-        ompi_p2p_observer->before_send(send->endpoint, send->mode == OMPI_SEND_SYNCHRONOUS);
+        ompi_p2p_observer->before_send(send->endpoint, synchronous);
     send->id = opal_handles_add(&sends, send);
     send->outstanding = weight_of(bytes);
     send->endpoint->envelopes_sent++;
     struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer + included);
-    *offer = (struct ompi_offer){send->envelope, bytes, readable ? address_of(send->buffer) : 0, send->id,
-                                 .attended = send->attended};
+    *offer = (struct ompi_offer){send->envelope,
+                                 bytes,
+                                 readable ? address_of(send->buffer) : 0,
+                                 send->id,
+                                 .attended = send->attended,
+                                 .barriers = synchronous ? send->request.comm->barriers_done : 0};
     ompi_pack_range(send->buffer, 0, offer + 1, included);
     opal_am_commit(send->endpoint, OPAL_AM_P2P_OFFER, sizeof *offer + included);
 }

@@ -15,6 +15,7 @@
 #define OMPI_EAGER_BYTES 16384
 /* A long message is cut at multiples of this. */
 #define OMPI_FRAGMENT_UNIT 32
+#define OMPI_BARRIER_COUNT_BITS 30
 
 struct ompi_envelope {
     uint64_t context; /* with the channel */
@@ -106,8 +107,10 @@ struct ompi_offer {
     uint64_t bytes;
     uint64_t address; /* of the data, if the receiver may read it from there; else 0 */
     int32_t send_id;
-    uint16_t attended;
-    uint16_t failed; /* it stands in for a message that the sender could not make, and has no id */
+    uint32_t attended : 1;
+    uint32_t failed : 1; /* it stands in for a message that the sender could not make, and has no id */
+    uint32_t barriers
+        : OMPI_BARRIER_COUNT_BITS; /* of a synchronous send: the communicator's `barriers_done` */
 };
 
 /* A message that arrived before its receive. */
@@ -122,6 +125,9 @@ struct ompi_message_t {
     _Alignas(8) char data[]; /* all of it, if it is at most OMPI_EAGER_BYTES */
 };
 
+/* Whether the first message that `pattern` matches was sent synchronously after nonblocking barrier `number`.
+ */
+bool ompi_message_follows_barrier(struct ompi_envelope pattern, uint32_t number);
 /* The first waiting message that `pattern` matches, or NULL. Taking it keeps it from any other receive. */
 MPI_Message ompi_message_find(struct ompi_envelope pattern, bool take);
 /* Starts a receive of a taken message, which it frees. */

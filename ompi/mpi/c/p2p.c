@@ -203,10 +203,9 @@ static int api_improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Messag
                        MPI_Status *status)
 {
     int rc = check_source(party(comm, source, tag));
-    if (rc != MPI_SUCCESS || (*flag = ompi_p2p_probe(party(comm, source, tag), message, status)))
+    if (rc != MPI_SUCCESS)
         return rc;
-    opal_progress_politely();
-    *flag = ompi_p2p_probe(party(comm, source, tag), message, status);
+    *flag = ompi_p2p_poll(party(comm, source, tag), message, status);
     if (message && !*flag)
         *message = MPI_MESSAGE_NULL;
     return MPI_SUCCESS;
