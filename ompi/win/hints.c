@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ALL_ORDERINGS 15
 #define LEAST_ALIGNMENT 32
 
 static const char *const orderings[] = {"rar", "raw", "war", "waw"};
@@ -78,7 +77,7 @@ static enum ompi_osc_sharing read_sharing(MPI_Info info)
 void ompi_hints_read(struct ompi_osc_hints *hints, MPI_Info info)
 {
     *hints =
-        (struct ompi_osc_hints){.ordering = ALL_ORDERINGS,
+        (struct ompi_osc_hints){.ordering = OMPI_OSC_ALL_ORDERINGS,
                                 .alignment = ompi_hints_alignment(info),
                                 .noncontiguous = ompi_info_get_bool(info, "alloc_shared_noncontig", false),
                                 .single_intrinsic = ompi_info_get_bool(info, "acc_single_intrinsic", false),

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Lies in the page after the copy, since the heap may have moved. */
@@ -38,6 +39,13 @@ static void make_copy(const struct opal_moved_piece *piece)
     madvise(piece->start, piece->bytes, MADV_DONTFORK);
 }
 
+/* UCX 1.13 hooks the C library's mremap, and drops the last argument. */
+static bool put_in_place(char *bytes, const struct opal_moved_piece *piece)
+{
+    return syscall(SYS_mremap, bytes, piece->bytes, piece->bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+                   piece->start) != -1;
+}
+
 static void finish(bool in_child)
 {
     while (copies) {
@@ -46,9 +54,7 @@ static void finish(bool in_child)
         copies = copies->next;
         if (!in_child)
             madvise(piece.start, piece.bytes, MADV_DOFORK);
-        else if (mremap(bytes, piece.bytes, piece.bytes, MREMAP_MAYMOVE | MREMAP_FIXED, piece.start) ==
-                     MAP_FAILED ||
-                 mprotect(piece.start, piece.bytes, piece.protection))
+        else if (!put_in_place(bytes, &piece) || mprotect(piece.start, piece.bytes, piece.protection))
             abort();
         size_t gone = in_child ? piece.bytes : 0;
         munmap(bytes + gone, piece.bytes - gone + getpagesize());

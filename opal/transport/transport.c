@@ -6,6 +6,7 @@
 #include "opal/param/param.h"
 #include "opal/pm/pm.h"
 #include "opal/shmem/cross_memory.h"
+#include "opal/transport/lifeline.h"
 #include "opal/transport/shm/shm.h"
 #include "opal/transport/tcp/tcp.h"
 #include "opal/transport/ucx/ucx.h"
@@ -107,13 +108,18 @@ void opal_transport_init(void)
     bool ucx_required = ucx_carries_all || opal_param_names(opal_param.osc, "ucx");
     bool ucx_allowed = opal_param_allows(opal_param.osc, "ucx") || opal_param_allows(opal_param.pml, "ucx");
     ucx_tried = ucx_required || (ucx_allowed && opal_job.size > opal_job.local_size);
-    tcp_in_use = !ucx_carries_all && opal_job.size > (shm_allowed ? opal_job.local_size : 1);
+    bool lifelines =
+        ucx_carries_all && opal_job.size > opal_job.local_size && opal_param_allows(opal_param.btl, "tcp");
+    tcp_in_use = lifelines || (!ucx_carries_all && opal_job.size > (shm_allowed ? opal_job.local_size : 1));
     if (tcp_in_use || ucx_tried)
         start_networks(ucx_required);
+    if (lifelines)
+        opal_lifelines_open();
 }
 
 void opal_transport_finalize(void)
 {
+    opal_lifelines_await();
     if (tcp_in_use)
         opal_tcp_hang_up();
     opal_helper_stop();

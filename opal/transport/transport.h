@@ -20,6 +20,7 @@ enum opal_am_tag {
     OPAL_AM_KEYS,
     OPAL_AM_CHECK,
     OPAL_AM_NOTICE,
+    OPAL_AM_LIFELINE,
     OPAL_AM_TAGS
 };
 

@@ -51,6 +51,7 @@ def configurations_of(source, settings):
 
 def through_standard_abi(cases):
     """An interface converts alike whatever lies beneath it, so two routes at one size are enough."""
+    cases = [case for case in cases if case.configuration != "mixed-two-hosts"]
     usual = min((case.ranks for case in cases), key=lambda ranks: (ranks < 2, ranks), default=0)
     chosen = [case for case in cases if case.ranks == usual and not case.soak][:2]
     return [replace(case, name=f"{case.name} standard-abi", standard_abi=True) for case in chosen]
@@ -64,12 +65,19 @@ def program_cases(source):
             yield from through_standard_abi(cases)
 
 
+def counts_on(name: str, counts: list[str]) -> list[str]:
+    if not name or not CONFIGURATIONS[name].two_hosts:
+        return counts
+    if fixed := CONFIGURATIONS[name].ranks:
+        return [str(fixed)] * any(int(count) > 2 for count in counts)
+    return [count for count in counts if int(count) > 1]
+
+
 def cases_of_line(source, settings):
     folder = source.parent.name
+    counts = settings.get("ranks", DEFAULT_RANKS.get(folder, "2")).split(",")
     for configuration in configurations_of(source, settings):
-        for ranks in settings.get("ranks", DEFAULT_RANKS.get(folder, "2")).split(","):
-            if configuration and CONFIGURATIONS[configuration].two_hosts and int(ranks) < 2:
-                continue
+        for ranks in counts_on(configuration, counts):
             details = [configuration, ranks and f"n={ranks}", settings.get("args"), settings.get("env")]
             yield Case(
                 " ".join(filter(None, [f"{folder}/{source.stem}", *details])),

@@ -8,6 +8,7 @@ class Configuration:
     parameters: dict
     two_hosts: bool = False
     environment: dict = field(default_factory=dict)
+    ranks: int = 0  # if set, it runs at only this count, and only programs that take more than two
 
     @property
     def variables(self):
@@ -24,5 +25,7 @@ CONFIGURATIONS = {
     "ucx-tcp": Configuration(UCX, environment={"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}),
     "ucx-disorder": Configuration(UCX | {"ucx_disorder": "1"}, environment={"UCX_TLS": "sm,self"}),
     "ucx-two-hosts": Configuration({"osc": "ucx"}, two_hosts=True),
+    # What an RDMA cluster gets by default.
+    "mixed-two-hosts": Configuration({"osc": "sm,ucx"}, two_hosts=True, ranks=4),
 }
 ON_ONE_HOST = [name for name, configuration in CONFIGURATIONS.items() if not configuration.two_hosts]

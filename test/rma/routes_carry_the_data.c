@@ -15,6 +15,8 @@ static bool next_is_on_this_node(void)
 static void check_routes(enum memory memory)
 {
     const char *forced = getenv("OMPI_MCA_osc") ? getenv("OMPI_MCA_osc") : "";
+    bool mixed = strcmp(forced, "sm,ucx") == 0;
+    forced = mixed ? "ucx" : forced;
     bool near = next_is_on_this_node(), one_node = on_one_node();
     struct window w = window_on(memory, 1000);
     CHECK_STR(hint_of(w.win, "oriel_component"), w.memory == SHARED ? "sm"
@@ -28,9 +30,9 @@ static void check_routes(enum memory memory)
     CHECK_EQ(w.base[0], 7);
 
     const char *route = near && !strstr(test_config(), "tcp") ? "shm" : "tcp";
-    if (strcmp(forced, "ucx") == 0)
+    if (strcmp(forced, "ucx") == 0 && !(mixed && near))
         route = "ucx";
-    bool shortcut = near && (!*forced || strcmp(forced, "sm") == 0);
+    bool shortcut = near && (!*forced || mixed || strcmp(forced, "sm") == 0);
     if (w.memory == SHARED || (shortcut && memory != HEAP && memory != DYNAMIC_HEAP))
         route = "loads and stores";
     const char *const counted[] = {"shm", "tcp", "ucx", "cross_memory"};

@@ -1,5 +1,5 @@
 // RUN: ranks=1,4
-// RUN: ranks=3 configs=*two-hosts
+// RUN: ranks=3 configs=two-hosts,ucx-two-hosts
 #include "flavors.h"
 
 static void *attribute(MPI_Win win, int key)

@@ -8,6 +8,7 @@ from jobs import ESTABLISHED, LISTENING, expect_success, running, tcp_sockets
 from tool import build, move_to_two_hosts, require, run, skip
 
 UCX = {"OMPI_MCA_osc": "ucx", "OMPI_MCA_pml": "ucx", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "wire"}
+WEST = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
 TIMEOUT = {"OMPI_MCA_btl_tcp_timeout": "1"}
 
 
@@ -19,8 +20,7 @@ def set_up():
 
 def one_rank_a_host(*command, env):
     """Hydra's own connections stay on east, so whatever happens to the link is Oriel's to notice."""
-    west = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
-    launcher = ["mpiexec.hydra", "-n", 1, *command, ":", "-n", 1, *west, *command]
+    launcher = ["mpiexec.hydra", "-n", 1, *command, ":", "-n", 1, *WEST, *command]
     return running(*launcher, ranks=2, env=env)
 
 
@@ -82,5 +82,29 @@ def test_a_cut_link_ends_a_job_over_tcp():
 
 
 def test_a_cut_link_ends_a_job_over_ucx():
-    # UCX's own TCP transport has no such timeout; the connections that carry the collectives do.
     cut_the_link(UCX | TIMEOUT | {"OMPI_MCA_pml": "ob1"})
+
+
+def test_a_cut_link_ends_a_job_that_has_only_ucx() -> None:
+    cut_the_link(UCX | TIMEOUT)
+
+
+def test_a_job_that_has_only_ucx_may_end_at_once() -> None:
+    require("mpiexec.hydra")
+    move_to_two_hosts()
+    run(
+        "mpiexec.hydra",
+        "-n",
+        1,
+        build("census.c"),
+        ":",
+        "-n",
+        2,
+        *WEST,
+        "./census",
+        ":",
+        "-n",
+        1,
+        "./census",
+        env=UCX,
+    )

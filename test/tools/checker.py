@@ -86,7 +86,8 @@ def test_mismatched_datatypes_and_collectives():
     for mistake, types in [("field", {"MPI_FLOAT", "MPI_INT"}), ("types", {"MPI_FLOAT", "MPI_INT"})]:
         (finding,), text = findings_of(program, mistake)
         assert {call["datatype"] for call in finding["calls"]} == types and " as MPI_FLOAT\n" in text
-    assert "not portable" in run(*MPIRUN, "--check", "-n", 3, program, "raw").stderr
+    for habit in ("raw", "in-order"):
+        assert "not portable" in run(*MPIRUN, "--check", "-n", 3, program, habit).stderr
 
 
 def test_collectives_of_every_kind_are_clean_but_for_a_planted_truncation():

@@ -126,3 +126,4 @@ def soak_nwchem_agrees_with_open_mpi():
     for flags in every_component():
         for ranks in (1, 2, 4):
             assert abs(energy("mpirun", "-n", ranks, *flags) - expected) < 1e-8
+    assert abs(energy("mpirun", "--check", "-n", 4) - expected) < 1e-8

@@ -24,7 +24,7 @@ def short_set(ucx: str = "") -> None:
 
 def long_set(ucx: str = "") -> None:
     runner = [sys.executable, "-B", HARNESS / "run.py", "--prefix", PREFIX, "--work", "work", "--soft-roce"]
-    passes(*runner, rf"^rma/(?!{TOO_LARGE})\S* ucx-two-hosts n=[2-4]\b", timeout=3500, ucx=ucx)
+    passes(*runner, rf"^rma/(?!{TOO_LARGE})\S* (ucx|mixed)-two-hosts n=[2-4]\b", timeout=3500, ucx=ucx)
 
 
 def another_ucx() -> str:
@@ -33,6 +33,17 @@ def another_ucx() -> str:
 
 def test_rdma_is_chosen_and_carries_the_data() -> None:
     short_set()
+
+
+def soak_a_cut_link_ends_the_job() -> None:
+    """Hydra shares the link and so never ends; it is east's rank that must."""
+    script = f"""
+        {HARNESS}/two-hosts --spread 2 {build("busy.c")} lock >/tmp/output 2>&1 &
+        until [ "$(wc -l </tmp/output)" = 2 ]; do sleep 1; done
+        $RSH west ip link set eth0 down &
+        timeout 60 tail --pid "$(sed -n 's/^0 //p' /tmp/output)" -f /dev/null
+        cat /tmp/output && grep -q 'lost the connection to rank 1' /tmp/output"""
+    passes(HARNESS / "soft-roce", "bash", "-c", script, timeout=600)
 
 
 def soak_rma_tests() -> None:

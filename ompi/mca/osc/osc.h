@@ -18,6 +18,7 @@
 #include "opal/base/stack.h"
 
 #define OMPI_OSC_ALL_RANKS (-1)
+#define OMPI_OSC_ALL_ORDERINGS 15
 
 /* The part of a dynamic window's view that changes: the mapped region used last. It holds while
  * `*detaches` equals `detaches_seen`. A sequence lock: `version` is odd while the rest changes. */

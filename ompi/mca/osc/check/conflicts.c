@@ -55,6 +55,12 @@ static bool is_at_target(const struct check_access *access)
     return access->role <= CHECK_ACCUMULATE;
 }
 
+static bool are_kept_in_order(const struct check_access *a, const struct check_access *b)
+{
+    return a->began.strand == b->began.strand && a->window && a->window == b->window &&
+           a->window->keeps_order;
+}
+
 static const char *advice_for(const struct check_access *a, const struct check_access *b,
                               enum check_kind kind)
 {
@@ -99,6 +105,12 @@ bool check_judge(struct check_access *earlier, const struct check_access *later)
     bool at_target = is_at_target(earlier) || is_at_target(later);
     finding.kind = atomic ? CHECK_ATOMICITY : at_target ? CHECK_RACE : CHECK_BUFFER;
     finding.advice = advice_for(earlier, later, finding.kind);
+    if (atomic && are_kept_in_order(earlier, later)) {
+        finding.kind = CHECK_NOT_PORTABLE;
+        finding.advice =
+            "Oriel applies one thread's accumulates in order, but the standard promises that only "
+            "element by element: use one basic datatype, or flush between them";
+    }
     const struct check_window_name *window =
         is_at_target(later) || !earlier->window ? later->window : earlier->window;
     finding.window = window;

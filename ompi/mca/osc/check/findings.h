@@ -24,7 +24,7 @@ extern OPAL_HIDDEN const struct check_kind_words {
 struct check_window_name {
     size_t references;
     uint64_t base;
-    bool dynamic;
+    bool dynamic, keeps_order; /* among one thread's accumulates */
     char name[MPI_MAX_OBJECT_NAME];
     const char *live_name; /* NULL once the window is freed */
     struct opal_stack *made_at;

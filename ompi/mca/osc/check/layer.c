@@ -323,12 +323,13 @@ void osc_check_wrap(struct ompi_osc_window *window)
     checked->made_at = check_site_of_call();
     checked->busy.ranks = opal_malloc(window->size * sizeof(int));
     checked->name = opal_malloc(sizeof *checked->name);
-    *checked->name = (struct check_window_name){1,
-                                                (uintptr_t)window->base,
-                                                window->flavor == MPI_WIN_FLAVOR_DYNAMIC,
-                                                "",
-                                                window->name,
-                                                window->made_at};
+    *checked->name = (struct check_window_name){
+        .references = 1,
+        .base = (uintptr_t)window->base,
+        .dynamic = window->flavor == MPI_WIN_FLAVOR_DYNAMIC,
+        .keeps_order = window->hints.ordering == OMPI_OSC_ALL_ORDERINGS && !window->hints.single_intrinsic,
+        .live_name = window->name,
+        .made_at = window->made_at};
     checked->peers = opal_calloc(window->size, sizeof *checked->peers);
     checked->id = opal_handles_add(&check_windows, checked);
     uint64_t mine[2] = {(uintptr_t)window->base, checked->id},

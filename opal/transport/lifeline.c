@@ -1,0 +1,34 @@
+#include "opal/transport/lifeline.h"
+
+#include "opal/pm/pm.h"
+#include "opal/transport/tcp/tcp.h"
+#include "opal/transport/ucx/ucx.h"
+#include "opal/wait/wait.h"
+
+static bool is_owed;
+
+/* An RDMA connection has a timeout of its own, and its nodes need not reach each other by TCP. */
+static bool needs_one_to(int rank)
+{
+    return rank >= 0 && rank < opal_job.size && !opal_proc_of(rank) && !opal_ucx_has_rdma_to(rank);
+}
+
+static bool on_lifeline(struct opal_endpoint *from, const void *message, size_t bytes)
+{
+    (void)message;
+    is_owed = false;
+    return from->rank == opal_job.rank - 1 && bytes == 0;
+}
+
+void opal_lifelines_open(void)
+{
+    is_owed = needs_one_to(opal_job.rank - 1);
+    opal_am_set_handler(OPAL_AM_LIFELINE, on_lifeline);
+    if (needs_one_to(opal_job.rank + 1))
+        opal_am_send(opal_tcp_open(opal_job.rank + 1), OPAL_AM_LIFELINE, NULL, 0, NULL, 0);
+}
+
+void opal_lifelines_await(void)
+{
+    OPAL_WAIT_UNTIL(!is_owed);
+}
