@@ -24,17 +24,20 @@ def agrees_with_open_mpi(*program, results=printed, open_mpi="mpirun.openmpi"):
     def numbers(*launcher):
         folder = Path(tempfile.mkdtemp(dir="."))
         environment = {"OMP_NUM_THREADS": 1, "OPENBLAS_NUM_THREADS": 1, "LD_DEBUG": "files"}
-        result = run(*launcher, *program, env=environment, cwd=folder, timeout=900, quiet=True)
+        result = run(*launcher, *program, env=environment, cwd=folder, timeout=300, quiet=True)
         assert (f"calling init: {PREFIX}/lib/libmpi.so.40" in result.stderr) == (launcher[0] == "mpirun")
         assert "does not support" not in result.stderr
         return [float(word) for word in results(result.stdout, folder).split()]
 
-    expected = numbers(open_mpi, "--allow-run-as-root", "--oversubscribe", "-n", 2)
-    assert expected
     hosts = ["--host", "east:2,west:2", "--mca", "plm_rsh_agent", os.environ["RSH"]]
-    for flags in (["-n", 2], ["-n", 4], ["-n", 4, *hosts, "-x", "LD_DEBUG"]):
-        for ours, theirs in zip(numbers("mpirun", *flags), expected, strict=True):
-            assert math.isclose(ours, theirs, rel_tol=2e-5 if results is not printed else 1e-9, abs_tol=1e-9)
+    for ranks, placements in ((2, [[]]), (4, [[], [*hosts, "-x", "LD_DEBUG"]])):
+        expected = numbers(open_mpi, "--allow-run-as-root", "--oversubscribe", "-n", ranks)
+        assert expected
+        for flags in placements:
+            for ours, theirs in zip(numbers("mpirun", "-n", ranks, *flags), expected, strict=True):
+                assert math.isclose(
+                    ours, theirs, rel_tol=2e-5 if results is not printed else 1e-9, abs_tol=1e-9
+                )
 
 
 def require_module(name, python=PYTHON):
@@ -79,7 +82,7 @@ def soak_lammps_dumps_through_mpi_io():
 
 def soak_cp2k_writes_a_cube_file():
     def energy_and_density(output, folder):
-        assert re.search(r"RMA.* T$", output, re.MULTILINE)
+        assert re.search(r"Use RMA algorithm +T ", output)
         (cube,) = folder.glob("*.cube")
         return re.search(r"ENERGY\|.* (\S+)", output)[1] + " " + cube.read_text().split("\n", 2)[2]
 
