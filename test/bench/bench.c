@@ -3,6 +3,9 @@
  * iteration. */
 #define _GNU_SOURCE
 #include <mpi.h>
+#ifdef ORIEL_VERSION
+#include <mpi-ext.h>
+#endif
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -158,6 +161,49 @@ static void flag_loaded(long iterations)
     data_then_flag(iterations, 1);
 }
 
+/* There and back: data and word of it. A library without notified RMA takes put, flush, flag, flush. */
+static void notified(long iterations)
+{
+    static long turn;
+    MPI_Win_lock_all(0, win);
+    for (long i = 0; i < 2 * iterations; i++) {
+#ifdef OMPI_HAVE_MPI_EXT_NOTIFIED_RMA
+        MPI_Count value;
+        if (i % 2 == rank)
+            MPIX_Put_notify(source, bytes, MPI_BYTE, !rank, 4096, bytes, MPI_BYTE, 0, win);
+        else
+            MPIX_Win_wait_notify_value(win, 0, ++turn, &value);
+#else
+        turn++;
+        if (i % 2 == rank) {
+            MPI_Put(source, bytes, MPI_BYTE, !rank, 4096, bytes, MPI_BYTE, win);
+            MPI_Win_flush(!rank, win);
+            MPI_Put(&turn, 1, MPI_LONG, !rank, 0, 1, MPI_LONG, win);
+            MPI_Win_flush(!rank, win);
+            continue;
+        }
+        for (int polls = 1; *(volatile long *)window.base != turn; polls++)
+            if (polls % 512 == 0)
+                MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+#endif
+    }
+#ifdef OMPI_HAVE_MPI_EXT_NOTIFIED_RMA
+    MPIX_Win_reset_notify_value(win, 0, &(MPI_Count){0});
+    turn = 0;
+#endif
+    MPI_Win_unlock_all(win);
+}
+
+/* The same, but such a library takes messages. */
+static void notified_or_sent(long iterations)
+{
+#ifdef OMPI_HAVE_MPI_EXT_NOTIFIED_RMA
+    notified(iterations);
+#else
+    ping_pong(iterations);
+#endif
+}
+
 static void compute_for(double ns)
 {
     for (double end = now_ns() + ns; now_ns() < end;)
@@ -226,6 +272,8 @@ static const struct test {
     ROW(alloc_mem, LOCKING),
     ROW(flag_fetched, TOGETHER),
     ROW(flag_loaded, TOGETHER),
+    ROW(notified, TOGETHER),
+    ROW(notified_or_sent, TOGETHER),
     ROW(ping_pong, TOGETHER),
     ROW(barrier, TOGETHER),
     ROW(broadcast, TOGETHER),
@@ -304,6 +352,9 @@ static void run(const char *argument)
         window = open_window(memory, WINDOW_BYTES);
         win = window.win;
         start = window.starts[1];
+#ifdef OMPI_HAVE_MPI_EXT_NOTIFIED_RMA
+        MPIX_Win_set_num_notify(win, MPI_INFO_NULL, 1);
+#endif
         snprintf(memory_in_use, sizeof memory_in_use, "%s", memory);
     }
     free(words);

@@ -51,6 +51,7 @@ CASE(add_bytes, for (size_t j = 0, count = bytes / 8; j < count; j++) to[j] += f
 CASE(strided, for (long j = 0; j < 1024; j++) to[4 * j] = from[j])
 CASE(add_patch, for (long row = 0; row < 64; row++) for (long j = 0; j < 32; j++) to[200 * row + j] += from[200 * row + j])
 CASE(line_trip, atomic_store(word, 1); while (atomic_load(word)) continue)
+CASE(notified, long seen = word[16]; memcpy(to + 512, from, bytes); atomic_fetch_add(word, 1); while (word[16] == seen) continue)
 CASE(tcp_trip, send_word(); receive_word())
 // clang-format on
 
@@ -74,11 +75,18 @@ static pid_t start_echo(const cpu_set_t *allowed)
         return echo;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     bind_to_nth_core(allowed, 1);
-    for (;;)
-        if (current == tcp_trip)
+    for (long seen = 0;;)
+        if (current == tcp_trip) {
             receive_word(), send_word();
-        else if (atomic_load(word))
+        } else if (current == notified) {
+            while (atomic_load(word) == seen)
+                continue;
+            seen++;
+            memcpy(target + BYTES / 16, source, bytes);
+            atomic_fetch_add(word + 16, 1);
+        } else if (atomic_load(word)) {
             atomic_store(word, 0);
+        }
 }
 
 static double time_batch(long iterations)
@@ -100,6 +108,7 @@ int main(int argc, char **argv)
                  {"strided", strided},
                  {"add_patch", add_patch},
                  {"line_trip", line_trip},
+                 {"notified", notified},
                  {"tcp_trip", tcp_trip}};
     cpu_set_t allowed;
     sched_getaffinity(0, sizeof allowed, &allowed);
@@ -112,7 +121,8 @@ int main(int argc, char **argv)
                 continue;
             bytes = argv[i][length] ? strtoul(argv[i] + length + 1, NULL, 10) : 8;
             current = cases[c].run;
-            pid_t echo = current == line_trip || current == tcp_trip ? start_echo(&allowed) : 0;
+            pid_t echo =
+                current == line_trip || current == notified || current == tcp_trip ? start_echo(&allowed) : 0;
             printf("%s %.2f\n", argv[i], best_per_iteration(time_batch, 1));
             if (echo > 0 && kill(echo, SIGKILL) == 0)
                 waitpid(echo, NULL, 0);

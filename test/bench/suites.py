@@ -139,7 +139,21 @@ FILES = [
     for access in ("write", "rewrite", "read")
 ]
 
+
+def notified(case, against, goal, floor=""):
+    return [
+        Row(f"{size:,} bytes, against {against}", f"allocated:{case}:{size}", floor or f"{case}:{size}", goal)
+        for size in (8, 512, 4 * KIB)
+    ]
+
+
 SUITES = {
+    "notified": Suite("Notified puts, there and back", notified("notified", "a flag", 1)),
+    "notified-tcp": Suite(
+        "Notified puts over loopback TCP, there and back",
+        notified("notified", "a flag", 3, "tcp_trip") + notified("notified_or_sent", "messages", 1, "tcp_trip"),
+        "tcp",
+    ),
     "shapes": Suite("Random shapes", [], program="shapes", by_default=False),
     "kinds": Suite("Kinds of operation, on allocated windows", KINDS, program="shapes"),
     "phases": Suite("Phases of programs", PHASES),
