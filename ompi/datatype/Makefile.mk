@@ -8,4 +8,4 @@ libmpi_la_SOURCES += \
 	ompi/datatype/layout.c \
 	ompi/datatype/predefined.c \
 	ompi/datatype/rows.c \
-	ompi/datatype/transfer.c
+	ompi/datatype/transfer.c ompi/datatype/whole.c

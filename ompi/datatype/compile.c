@@ -239,11 +239,11 @@ static void compile(struct compiler *compiler, MPI_Datatype type)
     type->compiled_for = compiler->layout->serial;
 }
 
-static bool is_dense(MPI_Datatype type)
+static bool is_one_run(MPI_Datatype type)
 {
     const struct ompi_loop *root = &type->compiled;
-    return type->size > 0 && type->size <= INT32_MAX && (size_t)type->extent == type->size &&
-           root->length == 0 && root->count == 1 && root->offset == 0;
+    return type->size > 0 && type->size <= INT32_MAX && root->length == 0 && root->count == 1 &&
+           root->offset == 0;
 }
 
 int ompi_datatype_commit(MPI_Datatype type)
@@ -273,7 +273,9 @@ int ompi_datatype_commit(MPI_Datatype type)
         return ompi_fail(MPI_ERR_NO_MEM, "no memory for the datatype's %zu loops", compiler.used);
     }
     type->layout = compiler.layout;
-    type->dense_size = is_dense(type) ? type->size : 0;
+    type->single_size = is_one_run(type) ? type->size : 0;
+    type->dense_size = (size_t)type->extent == type->size ? type->single_size : 0;
+    type->single_kind = type->single_size == ompi_kind_size[type->kind] ? type->kind : OMPI_KIND_NONE;
     type->committed = true;
     return MPI_SUCCESS;
 }

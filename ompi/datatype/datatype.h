@@ -21,7 +21,10 @@ struct ompi_type_block {
 struct ompi_datatype_t {
     /* The size, if committed and any number of elements is one gapless run from offset 0; else 0. */
     uint32_t dense_size;
-    uint8_t kind; /* enum ompi_kind of `basic` */
+    uint32_t single_size; /* the same for one element */
+    uint8_t kind;         /* enum ompi_kind of `basic` */
+    uint8_t single_kind;  /* the same if committed, and one element is one of that kind and nothing else; or
+                             none */
     bool predefined, committed;
     bool swappable; /* compare-and-swap takes it */
     size_t size;
@@ -97,6 +100,12 @@ OPAL_INLINE struct ompi_buffer ompi_buffer_of(const void *base, size_t count, MP
 OPAL_INLINE struct ompi_buffer ompi_buffer_of_bytes(const void *base, size_t bytes)
 {
     return ompi_buffer_of(base, bytes, MPI_BYTE);
+}
+
+/* 0 unless so many elements are one gapless run from offset 0. */
+OPAL_INLINE uint32_t ompi_datatype_dense_size(MPI_Datatype type, size_t count)
+{
+    return count == 1 ? type->single_size : type->dense_size;
 }
 
 OPAL_INLINE size_t ompi_buffer_bytes(struct ompi_buffer buffer)

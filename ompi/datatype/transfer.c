@@ -17,15 +17,6 @@
 #define SHORT_ROW 128
 #define STAGED_BYTES 4096
 
-OPAL_INLINE void run_kernel(ompi_kernel *kernel, void *to, const void *from, size_t length, size_t rows,
-                            ptrdiff_t to_stride, ptrdiff_t from_stride)
-{
-    if (rows == 1 && kernel == ompi_copy_rows)
-        ompi_copy_run(to, from, length);
-    else
-        kernel(to, from, length, rows, to_stride, from_stride);
-}
-
 static struct ompi_rows rows_of(const struct ompi_cursor *cursor, size_t length, size_t bytes, size_t *count)
 {
     struct ompi_rows rows = {.base = cursor->at};
@@ -120,15 +111,6 @@ static size_t step_by_field(ompi_kernel *kernel, struct ompi_cursor *to, struct 
     skip_structs(to, written.packed, size, count);
     skip_structs(from, read.packed, size, count);
     return count * size;
-}
-
-OPAL_INLINE void run_rows(ompi_kernel *kernel, char *typed, ptrdiff_t stride, char *packed, size_t length,
-                          size_t rows, bool packing)
-{
-    if (packing)
-        run_kernel(kernel, packed, typed, length, rows, length, stride);
-    else
-        run_kernel(kernel, typed, packed, length, rows, stride, length);
 }
 
 /* One side is a single run: the walk of the other decides every step. */
@@ -273,51 +255,4 @@ void ompi_cursor_combine(ompi_kernel *kernel, enum ompi_kind kind, struct ompi_c
         combine_packed(kernel, inout, in, bytes);
     else
         transfer(kernel, ompi_kind_size[kind], inout, in, bytes);
-}
-
-/* A whole buffer as evenly spaced rows. */
-struct regular {
-    char *base;
-    size_t length, rows;
-    ptrdiff_t stride;
-};
-
-OPAL_INLINE bool is_regular(const struct ompi_buffer *buffer, struct regular *shape)
-{
-    MPI_Datatype type = buffer->type;
-    if (type->dense_size) {
-        *shape = (struct regular){buffer->base, buffer->count * type->size, 1, 0};
-        return true;
-    }
-    const struct ompi_loop *root = ompi_layout_root(type->layout);
-    *shape = (struct regular){(char *)((uintptr_t)buffer->base + root->offset), root->size, root->count,
-                              root->stride};
-    return root->length == 0 && buffer->count == 1;
-}
-
-/* Cuts a single run into rows like the other side's. */
-OPAL_INLINE bool line_up(struct regular *shape, const struct regular *other)
-{
-    if (shape->rows > 1)
-        return false;
-    *shape = (struct regular){shape->base, other->length, other->rows, other->length};
-    return true;
-}
-
-void ompi_typed_apply(ompi_kernel *kernel, const struct ompi_buffer *to, const struct ompi_buffer *from)
-{
-    size_t to_bytes = ompi_buffer_bytes(*to), from_bytes = ompi_buffer_bytes(*from);
-    if (to_bytes == 0 || from_bytes == 0)
-        return;
-    enum ompi_kind kind = to->type->kind;
-    struct regular a, b;
-    if (to_bytes == from_bytes && kind != OMPI_KIND_SHORT_INT && is_regular(to, &a) && is_regular(from, &b) &&
-        (a.length == b.length || line_up(&a, &b) || line_up(&b, &a))) {
-        run_kernel(kernel, a.base, b.base, a.length, a.rows, a.stride, b.stride);
-        return;
-    }
-    struct ompi_cursor writer, reader;
-    ompi_buffer_cursor(*to, &writer);
-    ompi_buffer_cursor(*from, &reader);
-    ompi_cursor_combine(kernel, kind, &writer, &reader, OPAL_MIN(to_bytes, from_bytes));
 }

@@ -7,7 +7,7 @@ ompi_word_kernel *ompi_word_swaps[OMPI_KINDS];
 
 /* Defines the kernel `name`, whose `expression` of `cell` and `operand` is what the word held. */
 #define KERNEL(name, bits, expression)                                                                       \
-    static void name(void *word, const void *in, void *before, const void *extra)                            \
+    static void name(void *word, const void *in, void *before, const void *extra, opal_hazard *hazard)       \
     {                                                                                                        \
         (void)extra;                                                                                         \
         _Atomic uint##bits##_t *cell = word;                                                                 \
@@ -17,12 +17,13 @@ ompi_word_kernel *ompi_word_swaps[OMPI_KINDS];
             memcpy(before, &(uint##bits##_t){expression}, sizeof operand);                                   \
         else                                                                                                 \
             (void)(expression);                                                                              \
+        opal_hazard_clear(hazard);                                                                           \
     }
 
 /* Defines the kernel `name` as a loop, in which `update` changes `b` given `a`. It writes nothing if that
  * changes nothing, so that a losing maximum leaves the line shared. */
 #define LOOP_KERNEL(name, bits, element, update)                                                             \
-    static void name(void *word, const void *in, void *before, const void *extra)                            \
+    static void name(void *word, const void *in, void *before, const void *extra, opal_hazard *hazard)       \
     {                                                                                                        \
         (void)extra;                                                                                         \
         _Atomic uint##bits##_t *cell = word;                                                                 \
@@ -36,6 +37,7 @@ ompi_word_kernel *ompi_word_swaps[OMPI_KINDS];
         } while (wanted != seen && !atomic_compare_exchange_weak(cell, &seen, wanted));                      \
         if (before)                                                                                          \
             memcpy(before, &seen, sizeof seen);                                                              \
+        opal_hazard_clear(hazard);                                                                           \
     }
 
 #define ORDER_KERNELS(suffix, bits, element)                                                                 \
@@ -55,18 +57,22 @@ ompi_word_kernel *ompi_word_swaps[OMPI_KINDS];
     ORDER_KERNELS(int##bits, bits, int##bits##_t)                                                            \
     ORDER_KERNELS(uint##bits, bits, uint##bits##_t)                                                          \
     LOOP_KERNEL(any_##bits, bits, uint##bits##_t, (*(ompi_kernel *const *)extra)(&b, &a, sizeof b, 1, 0, 0)) \
-    static void load_##bits(void *word, const void *in, void *before, const void *extra)                     \
+    static void load_##bits(void *word, const void *in, void *before, const void *extra,                     \
+                            opal_hazard *hazard)                                                             \
     {                                                                                                        \
         (void)in, (void)extra;                                                                               \
         memcpy(before, &(uint##bits##_t){atomic_load((_Atomic uint##bits##_t *)word)}, (bits) / 8);          \
+        opal_hazard_clear(hazard);                                                                           \
     }                                                                                                        \
-    static void swap_##bits(void *word, const void *in, void *before, const void *compare)                   \
+    static void swap_##bits(void *word, const void *in, void *before, const void *compare,                   \
+                            opal_hazard *hazard)                                                             \
     {                                                                                                        \
         uint##bits##_t wanted, seen;                                                                         \
         memcpy(&wanted, in, sizeof wanted);                                                                  \
         memcpy(&seen, compare, sizeof seen);                                                                 \
         atomic_compare_exchange_strong((_Atomic uint##bits##_t *)word, &seen, wanted);                       \
         memcpy(before, &seen, sizeof seen);                                                                  \
+        opal_hazard_clear(hazard);                                                                           \
     }
 
 #define REAL_KERNELS(element, bits)                                                                          \

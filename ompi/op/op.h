@@ -2,10 +2,13 @@
 #pragma once
 
 #include "ompi/datatype/datatype.h"
+#include "opal/wait/hazard.h"
 
 /* An ompi_kernel on one aligned word, atomically. `before` may be NULL, or receives what the word held.
- * `extra` points to the operation's ompi_kernel; in a compare-and-swap, to the value to compare with. */
-typedef void ompi_word_kernel(void *word, const void *in, void *before, const void *extra);
+ * `extra` points to the operation's ompi_kernel; in a compare-and-swap, to the value to compare with.
+ * It clears `hazard` last, so that its caller has nothing left to do. */
+typedef void ompi_word_kernel(void *word, const void *in, void *before, const void *extra,
+                              opal_hazard *hazard);
 
 /* Compare-and-swap, for each kind that is a word. */
 extern OPAL_HIDDEN ompi_word_kernel *ompi_word_swaps[OMPI_KINDS];

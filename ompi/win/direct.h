@@ -1,17 +1,22 @@
-/* The direct path of every one-sided operation: the target's view is open, and all buffers are dense.
+/* The direct path of every one-sided operation: the target's view is open, and holds all that it touches.
  *
  * It holds no guard and reports nothing. It returns false, having changed nothing, for whatever it does not
  * handle, every error included; the call then takes the general path (operation.h). Each call passes an
- * operation that is partly constant, from which the compiler makes that call's own code. */
+ * operation that is partly constant, from which the compiler makes that call's own code: once for the cases
+ * that need few registers (a dense copy or a single word, in a fixed view), and once more for any. */
 #pragma once
 
 #include "ompi/request/request.h"
 #include "ompi/win/operation.h"
 #include "ompi/win/thread.h"
 
+enum ompi_direct_reach { OMPI_DIRECT_SIMPLE, OMPI_DIRECT_ANY };
+
 /* 0 unless dense, and 2^63 or more if the count is negative. The type is not null. */
 OPAL_INLINE uint64_t ompi_direct_bytes(const struct ompi_operand *operand)
 {
+    if (OPAL_LIKELY(operand->count == 1))
+        return operand->type->single_size;
     return operand->count == (int)operand->count ? (uint64_t)operand->count * operand->type->dense_size : 0;
 }
 
@@ -57,76 +62,190 @@ OPAL_INLINE bool ompi_direct_in_region(const struct ompi_osc_region *region, uin
     return OPAL_OBSERVE(region->version) == (version & ~UINT64_C(1));
 }
 
-OPAL_INLINE void ompi_direct_apply(char *target, const struct ompi_osc_view *view,
-                                   const struct ompi_osc_run *run)
+/* Where the `bytes` (not 0) from a window offset lie, if the view is open on them all. */
+OPAL_INLINE bool ompi_direct_locate(const struct ompi_osc_view *view, uint64_t offset, uint64_t bytes,
+                                    enum ompi_direct_reach reach, char **address)
 {
-    if (run->action == OMPI_RMA_PUT) {
-        ompi_win_thread.did = OMPI_DID_STORES;
-        ompi_osc_copy(target, run->origin, run->bytes);
-    } else if (run->action == OMPI_RMA_GET) {
-        ompi_win_thread.did |= OMPI_DID_LOADS_OR_ATOMICS;
-        ompi_osc_copy(run->result, target, run->bytes);
-    } else if (OPAL_LIKELY(ompi_osc_try_word(target, view->stripes, run))) {
-        ompi_win_thread.did |= OMPI_DID_LOADS_OR_ATOMICS;
-    } else {
-        ompi_win_thread.did = OMPI_DID_STORES;
-        struct ompi_osc_run in_memory = *run;
-        ompi_osc_update(target, view->stripes, &in_memory);
+    uint64_t open_bytes = OPAL_OBSERVE(view->open_bytes), position = offset - view->first;
+    if (OPAL_LIKELY(ompi_direct_fits(position, bytes, open_bytes))) {
+        *address = (char *)((uintptr_t)view->base + position);
+        return true;
     }
+    return reach == OMPI_DIRECT_ANY && OPAL_OBSERVE(view->region_open) &&
+           ompi_direct_in_region(&view->region, offset, bytes, address);
 }
 
-OPAL_INLINE bool ompi_direct_operate(MPI_Win win, struct ompi_operation operation)
+/* NULL unless the rank, the displacement and any notification allow the direct path. A negative offset is
+ * huge, and so out of range. */
+OPAL_INLINE const struct ompi_osc_peer *ompi_direct_aim(MPI_Win win, const struct ompi_operation *operation,
+                                                        int64_t *offset)
 {
-    MPI_Datatype type = operation.target.type;
-    if (OPAL_RARELY(!win) || OPAL_RARELY(!type) ||
-        OPAL_UNLIKELY((unsigned)operation.rank >= (unsigned)win->core.direct_size))
-        return false;
-    bool has_origin = ompi_operation_has_origin(&operation);
-    uint64_t bytes = ompi_direct_bytes(&operation.target);
-    if ((has_origin && !ompi_direct_matches(&operation, &operation.origin, bytes)) ||
-        (operation.fetches && !ompi_direct_matches(&operation, &operation.result, bytes)) ||
-        OPAL_UNLIKELY(!ompi_direct_suits_type(&operation)))
-        return false;
-
-    const struct ompi_osc_peer *peer = ompi_osc_peek(&win->core, operation.rank);
-    const struct ompi_osc_view *view = &peer->view;
+    if (OPAL_RARELY(!win) || OPAL_UNLIKELY((unsigned)operation->rank >= (unsigned)win->core.direct_size))
+        return NULL;
+    const struct ompi_osc_peer *peer = ompi_win_peek(win, operation->rank);
     /* Only a passive epoch opens the gate. */
-    if (operation.notifies &&
-        OPAL_UNLIKELY((unsigned)operation.counter >= (unsigned)OPAL_OBSERVE(peer->mapped_counters) ||
-                      OPAL_OBSERVE(view->flush_gate) == OMPI_OSC_FLUSH_CLOSED))
-        return false;
-    uint64_t open_bytes = OPAL_OBSERVE(view->open_bytes);
-    int64_t offset; /* a negative one is huge, and so out of range */
-    if (OPAL_UNLIKELY(__builtin_mul_overflow(operation.disp, (int64_t)view->disp_unit, &offset)))
-        return false;
-    char *target;
-    if (OPAL_LIKELY(ompi_direct_fits(offset - view->first, bytes, open_bytes)))
-        target = (char *)((uintptr_t)view->base + (offset - view->first));
-    else if (!OPAL_OBSERVE(view->region_open) ||
-             !ompi_direct_in_region(&view->region, offset, bytes, &target))
-        return false;
-    ompi_direct_apply(target, view,
-                      &(struct ompi_osc_run){.action = operation.action,
-                                             .kind = type->kind,
-                                             .op = operation.op,
-                                             .offset = offset,
-                                             .bytes = bytes,
-                                             .origin = has_origin ? operation.origin.address : NULL,
-                                             .compare = operation.compare,
-                                             .result = (void *)operation.result.address});
-    if (operation.notifies) {
-        ompi_osc_notify_mapped(peer, operation.counter);
-        ompi_win_thread.did = OMPI_DID_LOADS_OR_ATOMICS; /* the stores came before a locked instruction */
+    if (operation->notifies &&
+        OPAL_UNLIKELY((unsigned)operation->counter >= (unsigned)OPAL_OBSERVE(peer->mapped_counters) ||
+                      OPAL_OBSERVE(peer->view.flush_gate) == OMPI_OSC_FLUSH_CLOSED))
+        return NULL;
+    int64_t product;
+    if (OPAL_RARELY(__builtin_mul_overflow(operation->disp, (int64_t)peer->view.disp_unit, &product)))
+        return NULL;
+    __asm__("" : "+r"(product)); /* or GCC multiplies twice */
+    *offset = product;
+    return peer;
+}
+
+OPAL_INLINE bool ompi_direct_finish(const struct ompi_osc_peer *peer, const struct ompi_operation *operation)
+{
+    if (operation->notifies) {
+        ompi_osc_notify_mapped(peer, operation->counter);
+        ompi_win_thread.did = OMPI_DID_LOADS_OR_ATOMICS; /* any stores came before a locked instruction */
     }
     return true;
 }
 
+OPAL_INLINE struct ompi_osc_run ompi_direct_run(const struct ompi_operation *operation, enum ompi_kind kind,
+                                                int64_t offset, uint64_t bytes)
+{
+    return (struct ompi_osc_run){.action = operation->action,
+                                 .kind = kind,
+                                 .op = operation->op,
+                                 .offset = offset,
+                                 .bytes = bytes,
+                                 .origin = operation->origin.address,
+                                 .compare = operation->compare,
+                                 .result = (void *)operation->result.address};
+}
+
+OPAL_INLINE bool ompi_direct_is_like_target(const struct ompi_operation *operation,
+                                            const struct ompi_operand *local)
+{
+    return !OPAL_RARELY(local->count != 1) && !OPAL_RARELY(local->type != operation->target.type) &&
+           !OPAL_RARELY(!local->address);
+}
+
+OPAL_INLINE bool ompi_direct_word(MPI_Win win, const struct ompi_operation *operation)
+{
+    MPI_Datatype type = operation->target.type;
+    bool swaps = operation->action == OMPI_RMA_COMPARE_AND_SWAP;
+    if (OPAL_UNLIKELY(operation->target.count != 1) || OPAL_RARELY(!type) ||
+        (operation->fetches ? !ompi_direct_is_like_target(operation, &operation->result)
+                            : OPAL_RARELY(operation->op == MPI_NO_OP)) ||
+        (!ompi_direct_is_like_target(operation, &operation->origin) &&
+         ompi_operation_has_origin(operation)) ||
+        OPAL_RARELY(swaps ? !type->swappable || !operation->compare
+                          : !operation->op || (operation->single && !type->predefined)))
+        return false;
+    int64_t offset;
+    char *target;
+    const struct ompi_osc_peer *peer = ompi_direct_aim(win, operation, &offset);
+    uint64_t bytes = type->single_size;
+    if (!peer || !ompi_direct_locate(&peer->view, offset, bytes, OMPI_DIRECT_SIMPLE, &target) ||
+        OPAL_RARELY((uintptr_t)target & (bytes - 1)))
+        return false;
+    ompi_word_kernel *kernel = (swaps ? ompi_word_swaps : operation->op->word_kernel)[type->single_kind];
+    struct ompi_osc_run run = ompi_direct_run(operation, type->single_kind, offset, 0);
+    if (OPAL_UNLIKELY(!kernel))
+        return false;
+    /* If it fails now, another path carries it out and says what that did. */
+    ompi_win_thread.did |= OMPI_DID_LOADS_OR_ATOMICS;
+    return ompi_osc_try_word(kernel, target, peer->view.stripes, &run) && ompi_direct_finish(peer, operation);
+}
+
+OPAL_INLINE bool ompi_direct_dense(MPI_Win win, const struct ompi_operation *operation,
+                                   enum ompi_direct_reach reach)
+{
+    if (OPAL_RARELY(!operation->target.type))
+        return false;
+    bool has_origin = ompi_operation_has_origin(operation);
+    uint64_t bytes = ompi_direct_bytes(&operation->target);
+    if ((has_origin && !ompi_direct_matches(operation, &operation->origin, bytes)) ||
+        (operation->fetches && !ompi_direct_matches(operation, &operation->result, bytes)) ||
+        OPAL_UNLIKELY(!ompi_direct_suits_type(operation)))
+        return false;
+    int64_t offset;
+    char *target;
+    const struct ompi_osc_peer *peer = ompi_direct_aim(win, operation, &offset);
+    if (!peer || !ompi_direct_locate(&peer->view, offset, bytes, reach, &target))
+        return false;
+    struct ompi_osc_run run = ompi_direct_run(operation, operation->target.type->kind, offset, bytes);
+    if (!has_origin)
+        run.origin = NULL;
+    if (ompi_osc_apply_run(target, peer->view.stripes, &run))
+        ompi_win_thread.did = OMPI_DID_STORES;
+    else
+        ompi_win_thread.did |= OMPI_DID_LOADS_OR_ATOMICS;
+    return ompi_direct_finish(peer, operation);
+}
+
+/* 0 unless the type is committed and the count and size are sound. */
+OPAL_INLINE uint64_t ompi_direct_typed_bytes(const struct ompi_operand *operand)
+{
+    MPI_Datatype type = operand->type;
+    return type && type->committed && (type->size | operand->count) <= INT32_MAX ? operand->count * type->size
+                                                                                 : 0;
+}
+
+OPAL_INLINE bool ompi_direct_typed_matches(const struct ompi_operation *operation,
+                                           const struct ompi_operand *local, uint64_t bytes)
+{
+    return (uintptr_t)local->address > (uintptr_t)MPI_IN_PLACE && ompi_direct_typed_bytes(local) == bytes &&
+           (operation->action != OMPI_RMA_ACCUMULATE || local->type->kind == operation->target.type->kind);
+}
+
+OPAL_INLINE struct ompi_buffer ompi_direct_buffer(const struct ompi_operand *operand, bool present)
+{
+    return ompi_buffer_of(operand->address, operand->count, present ? operand->type : NULL);
+}
+
+OPAL_INLINE bool ompi_direct_typed(MPI_Win win, const struct ompi_operation *operation)
+{
+    int64_t offset;
+    const struct ompi_osc_peer *peer = ompi_direct_aim(win, operation, &offset);
+    if (!peer)
+        return false;
+    const struct ompi_osc_view *view = &peer->view;
+    MPI_Datatype type = operation->target.type;
+    bool has_origin = ompi_operation_has_origin(operation);
+    uint64_t bytes = ompi_direct_typed_bytes(&operation->target), low, high;
+    char *lowest;
+    if (!bytes || offset < 0 || operation->action == OMPI_RMA_COMPARE_AND_SWAP ||
+        !ompi_direct_suits_type(operation) ||
+        !ompi_osc_span(offset, operation->target.count, type->extent, type->true_lb,
+                       type->true_lb + type->true_extent, &low, &high) ||
+        !ompi_direct_locate(view, low, high - low, OMPI_DIRECT_ANY, &lowest) ||
+        (has_origin && !ompi_direct_typed_matches(operation, &operation->origin, bytes)) ||
+        (operation->fetches && !ompi_direct_typed_matches(operation, &operation->result, bytes)) ||
+        !ompi_osc_applies_whole(operation->action, type, low, high))
+        return false;
+    ompi_win_thread.did |= operation->action == OMPI_RMA_GET ? OMPI_DID_LOADS_OR_ATOMICS : OMPI_DID_STORES;
+    ompi_osc_apply_whole(
+        operation->action, operation->op,
+        ompi_buffer_of((void *)((uintptr_t)lowest + offset - low), operation->target.count, type),
+        ompi_direct_buffer(&operation->origin, has_origin),
+        ompi_direct_buffer(&operation->result, operation->fetches), view->stripes, low, high);
+    return ompi_direct_finish(peer, operation);
+}
+
+OPAL_INLINE bool ompi_direct_operate(MPI_Win win, struct ompi_operation operation,
+                                     enum ompi_direct_reach reach)
+{
+    if (reach == OMPI_DIRECT_SIMPLE)
+        return operation.action <= OMPI_RMA_GET ? ompi_direct_dense(win, &operation, reach)
+                                                : ompi_direct_word(win, &operation);
+    int64_t offset;
+    const struct ompi_osc_peer *peer = ompi_direct_aim(win, &operation, &offset);
+    return peer && (OPAL_OBSERVE(peer->view.open_bytes) || OPAL_OBSERVE(peer->view.region_open)) &&
+           (ompi_direct_dense(win, &operation, reach) || ompi_direct_typed(win, &operation));
+}
+
 /* A loop of these may be all that a polling program does. */
 OPAL_INLINE bool ompi_direct_operate_with_request(MPI_Win win, struct ompi_operation operation,
-                                                  MPI_Request *request)
+                                                  enum ompi_direct_reach reach, MPI_Request *request)
 {
     if (OPAL_UNLIKELY(!request || !win) || ompi_progress_is_due(ompi_win_polls(win, operation.rank)) ||
-        !ompi_direct_operate(win, operation))
+        !ompi_direct_operate(win, operation, reach))
         return false;
     atomic_thread_fence(memory_order_acquire); /* what was fetched comes before what follows the wait */
     *request = &ompi_request_done;

@@ -8,10 +8,7 @@ OPAL_INLINE struct ompi_osc_peer *ompi_direct_peer(MPI_Win win, int rank)
 {
     if (OPAL_RARELY(!win) || OPAL_UNLIKELY((unsigned)rank >= (unsigned)win->core.direct_size))
         return NULL;
-    struct ompi_osc_peer *peer = ompi_osc_peek(&win->core, rank);
-    if (!peer)
-        __builtin_unreachable();
-    return peer;
+    return ompi_win_peek(win, rank);
 }
 
 OPAL_INLINE bool ompi_direct_complete(bool only_locally)

@@ -17,6 +17,11 @@ OPAL_INLINE size_t bytes_of(const struct ompi_operand *operand)
     return operand->count * operand->type->size;
 }
 
+OPAL_INLINE bool is_dense(struct ompi_buffer buffer)
+{
+    return !buffer.type || ompi_datatype_dense_size(buffer.type, buffer.count);
+}
+
 static const char *name_of(MPI_Datatype type)
 {
     return *type->name ? type->name : "a derived datatype";
@@ -250,8 +255,7 @@ static int operate(MPI_Win win, const struct ompi_operation *operation, MPI_Requ
     rma.origin =
         ompi_operation_has_origin(operation) ? buffer_of(&operation->origin) : (struct ompi_buffer){0};
     rma.result = buffer_of(&operation->result);
-    rma.dense = rma.target.type->dense_size && (!rma.origin.type || rma.origin.type->dense_size) &&
-                (!rma.result.type || rma.result.type->dense_size);
+    rma.dense = is_dense(rma.target) && is_dense(rma.origin) && is_dense(rma.result);
     rma.notifies = notifies;
     rma.skip = 0;
     rma.op = operation->op;

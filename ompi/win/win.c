@@ -52,8 +52,9 @@ int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *
     int rc = ompi_comm_clone(request->comm, &comm);
     if (rc != MPI_SUCCESS)
         return rc;
-    MPI_Win win = opal_calloc(1, sizeof *win);
+    MPI_Win win = opal_calloc(1, sizeof *win + comm->size * sizeof *win->peers);
     win->core = (struct ompi_osc_window){.direct_size = opal_asan_is_watching ? 0 : comm->size,
+                                         .peers = win->peers,
                                          .comm = comm,
                                          .id = comm->context,
                                          .internal = request->internal,

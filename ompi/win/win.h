@@ -25,7 +25,17 @@ struct ompi_win_t {
     int narrow_disp_unit; /* what MPI_WIN_DISP_UNIT points to */
     struct ompi_attributes attributes;
     char name[MPI_MAX_OBJECT_NAME];
+    struct ompi_osc_peer *_Atomic peers[];
 };
+
+/* As ompi_osc_peek, with one load less. */
+OPAL_INLINE struct ompi_osc_peer *ompi_win_peek(MPI_Win win, int rank)
+{
+    struct ompi_osc_peer *_Atomic *peers = win->peers, *peer = OPAL_OBSERVE(*(peers + (unsigned)rank));
+    if (!peer)
+        __builtin_unreachable();
+    return peer;
+}
 
 void ompi_win_init(int thread_level);
 void ompi_win_finalize(void);

@@ -1,4 +1,4 @@
-/* Carrying out dense operations on memory that this process can load and store, atomically per element.
+/* Carrying out operations on memory that this process can load and store, atomically per element.
  *
  * A target's memory is cut into blocks, which are hashed onto its stripes, and an element belongs to the
  * block of its first byte. Hardware atomics and vector loops do not exclude each other, so a stripe has a
@@ -17,6 +17,8 @@
 
 #define OMPI_OSC_STRIPES 64
 #define OMPI_OSC_BLOCK_BYTES (UINT64_C(64) << 10)
+/* What is fetched and then combined should still be in the first-level cache. */
+#define OMPI_OSC_TWICE_READ_BYTES 4096
 
 enum ompi_osc_mode { OMPI_OSC_UNUSED, OMPI_OSC_WORD_MODE, OMPI_OSC_LOCK_MODE };
 
@@ -75,28 +77,42 @@ OPAL_INLINE ompi_word_kernel *ompi_osc_word_kernel(const char *target, const str
 }
 
 OPAL_INLINE void ompi_osc_run_word_kernel(ompi_word_kernel *kernel, char *target,
-                                          const struct ompi_osc_run *run)
+                                          const struct ompi_osc_run *run, opal_hazard *hazard)
 {
     kernel(target, run->origin, run->result,
-           run->action == OMPI_RMA_ACCUMULATE ? (const void *)&run->op->kernel[run->kind] : run->compare);
+           run->action == OMPI_RMA_ACCUMULATE ? (const void *)&run->op->kernel[run->kind] : run->compare,
+           hazard);
 }
 
-/* False, with nothing changed, unless the update is of one word in word mode. */
-OPAL_INLINE bool ompi_osc_try_word(char *target, struct ompi_osc_stripe *stripes,
+/* For an aligned word. False, with nothing changed, unless it is in word mode. */
+OPAL_INLINE bool ompi_osc_try_word(ompi_word_kernel *kernel, char *target, struct ompi_osc_stripe *stripes,
                                    const struct ompi_osc_run *run)
 {
-    ompi_word_kernel *kernel = ompi_osc_word_kernel(target, run);
     opal_hazard *hazard = opal_own_hazard;
-    if (!kernel || OPAL_UNLIKELY(!hazard))
+    if (OPAL_UNLIKELY(!hazard))
         return false;
     struct ompi_osc_stripe *stripe = ompi_osc_stripe_of(stripes, run->offset);
     opal_hazard_set(hazard, stripe);
     /* Pairs with the release by which the last holder of the lock went back to word mode. */
-    bool allowed = OPAL_OBSERVE(stripe->mode) == OMPI_OSC_WORD_MODE;
-    if (OPAL_LIKELY(allowed))
-        ompi_osc_run_word_kernel(kernel, target, run);
-    opal_hazard_clear(opal_own_hazard);
-    return allowed;
+    if (OPAL_UNLIKELY(OPAL_OBSERVE(stripe->mode) != OMPI_OSC_WORD_MODE)) {
+        opal_hazard_clear(hazard);
+        return false;
+    }
+    ompi_osc_run_word_kernel(kernel, target, run, hazard);
+    return true;
+}
+
+/* The `bytes` of an accumulate from `done` on, whose elements all start in one block. */
+OPAL_INLINE void ompi_osc_accumulate_part(char *target, struct ompi_osc_stripe *stripes,
+                                          const struct ompi_osc_run *run, size_t done, size_t bytes)
+{
+    struct ompi_osc_stripe *stripe = ompi_osc_stripe_of(stripes, run->offset + done);
+    ompi_osc_lock_stripe(stripe);
+    if (run->result)
+        ompi_copy_run((char *)run->result + done, target + done, bytes);
+    if (run->origin)
+        run->op->kernel[run->kind](target + done, (const char *)run->origin + done, bytes, 1, 0, 0);
+    ompi_osc_unlock_stripe(stripe);
 }
 
 /* Any accumulate or compare-and-swap. */
@@ -110,14 +126,57 @@ OPAL_INLINE void ompi_osc_copy(void *to, const void *from, size_t bytes)
         ompi_copy_run(to, from, bytes);
 }
 
-/* Any operation. */
-OPAL_INLINE void ompi_osc_apply_run(char *target, struct ompi_osc_stripe *stripes,
+/* Any dense operation. False if it used nothing but loads and atomic instructions on the target. */
+OPAL_INLINE bool ompi_osc_apply_run(char *target, struct ompi_osc_stripe *stripes,
                                     const struct ompi_osc_run *run)
 {
-    if (run->action == OMPI_RMA_PUT)
-        ompi_osc_copy(target, run->origin, run->bytes);
-    else if (run->action == OMPI_RMA_GET)
-        ompi_osc_copy(run->result, target, run->bytes);
-    else if (!ompi_osc_try_word(target, stripes, run))
-        ompi_osc_update(target, stripes, run);
+    if (run->action <= OMPI_RMA_GET) {
+        bool puts = run->action == OMPI_RMA_PUT;
+        ompi_osc_copy(puts ? target : run->result, puts ? run->origin : target, run->bytes);
+        return puts;
+    }
+    ompi_word_kernel *kernel = ompi_osc_word_kernel(target, run);
+    if (kernel && ompi_osc_try_word(kernel, target, stripes, run))
+        return false;
+    if (!kernel && run->action == OMPI_RMA_ACCUMULATE && run->bytes <= OMPI_OSC_TWICE_READ_BYTES &&
+        run->offset % OMPI_OSC_BLOCK_BYTES + run->bytes <= OMPI_OSC_BLOCK_BYTES) {
+        ompi_osc_accumulate_part(target, stripes, run, 0, run->bytes);
+    } else {
+        struct ompi_osc_run in_memory = *run;
+        ompi_osc_update(target, stripes, &in_memory);
+    }
+    return true;
+}
+
+/* A wider accumulate may take its locks one at a time, so that others can work beside it. */
+OPAL_INLINE bool ompi_osc_span_is_narrow(uint64_t low, uint64_t high)
+{
+    return high - low <= 2 * OMPI_OSC_BLOCK_BYTES;
+}
+
+/* Whether the next function takes an operation whose target has this type and spans these offsets. */
+OPAL_INLINE bool ompi_osc_applies_whole(enum ompi_rma_action action, MPI_Datatype type, uint64_t low,
+                                        uint64_t high)
+{
+    return action <= OMPI_RMA_GET ||
+           (ompi_osc_span_is_narrow(low, high) && type->kind != OMPI_KIND_SHORT_INT);
+}
+
+/* An operation on all of `memory`, with any datatypes. A buffer that it lacks has no type. */
+OPAL_INLINE void ompi_osc_apply_whole(enum ompi_rma_action action, MPI_Op op, struct ompi_buffer memory,
+                                      struct ompi_buffer origin, struct ompi_buffer result,
+                                      struct ompi_osc_stripe *stripes, uint64_t low, uint64_t high)
+{
+    if (action == OMPI_RMA_PUT) {
+        ompi_buffer_copy(memory, origin);
+    } else if (action == OMPI_RMA_GET) {
+        ompi_buffer_copy(result, memory);
+    } else {
+        uint64_t locked = ompi_osc_lock_stripes(stripes, low, high);
+        if (result.type)
+            ompi_buffer_copy(result, memory);
+        if (origin.type)
+            ompi_buffer_combine(op->kernel[memory.type->kind], memory, origin);
+        ompi_osc_unlock_stripes(stripes, locked);
+    }
 }

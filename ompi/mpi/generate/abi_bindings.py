@@ -126,15 +126,16 @@ def fast_path(call: Call) -> list[str]:
 
 
 def entry_point(call: Call) -> str:
-    def public(name: str) -> str:
-        return in_callers_types(without_foreign_types(signature(call, name)))
+    def public(name: str, lean: bool = False) -> str:
+        return in_callers_types(without_foreign_types(signature(call, name, lean)))
 
     own, general = f"own_{call.name.lower()}", f"general_entry_{call.name.lower()}"
     fixed = replace(call, parameters=[p for p in call.parameters if p.kind_name != "varargs"])
     text = function(f"OPAL_INLINE {without_foreign_types(signature(fixed, own))}", statements(call))
     lines = converting(call, own)
-    if "fast" in call.flags or "operation" in call.flags:
+    has_fast_path = "fast" in call.flags or "operation" in call.flags
+    if has_fast_path:
         text += function(f"static OMPI_TAIL_CALLED {public(general)}", lines)
         lines = [*fast_path(call), f"return {general}({', '.join(p.name for p in call.parameters)});"]
-    text += function(f"OMPI_DECLSPEC {public('P' + call.full_name)}", lines)
+    text += function(f"OMPI_DECLSPEC {public('P' + call.full_name, has_fast_path)}", lines)
     return text + f"OMPI_WEAK_ALIAS({call.full_name}, P{call.full_name});\n"

@@ -8,6 +8,7 @@ from table import Call, Parameter
 
 NOTICE = "/* Generated from the tables in ompi/mpi/api; do not edit. */\n"
 COMPARED = re.compile("root|op|count|datatype|(send|recv)(buf|counts?|types?)")
+IN_REGISTERS = 6
 HEADER_OF_CHECK = {
     "ompi_comm_check": "ompi/communicator/communicator.h",
     "ompi_datatype_check": "ompi/datatype/datatype.h",
@@ -34,9 +35,13 @@ def declaration(call: Call, p: Parameter) -> str:
     return f"{base} {p.name}".replace("* ", "*")
 
 
-def signature(call: Call, name: str) -> str:
+def signature(call: Call, name: str, lean: bool = False) -> str:
+    """In a `lean` one, arguments on the stack stay there until the jump to a function that takes them too."""
     result = kinds.lookup(call.returns).c_type if call.returns else "int"
-    return f"{result} {name}({', '.join(declaration(call, p) for p in call.parameters) or 'void'})"
+    declared = [declaration(call, p) for p in call.parameters]
+    if lean:
+        declared[IN_REGISTERS:] = [re.sub(r"\w+$", r"volatile \g<0>", each) for each in declared[IN_REGISTERS:]]
+    return f"{result} {name}({', '.join(declared) or 'void'})"
 
 
 def prototypes(calls: list[Call]) -> str:
@@ -64,14 +69,15 @@ def body_arguments(call: Call) -> str:
 
 
 def invocation(call: Call, path: str) -> str:
-    """What runs a call's `fast` path, or its `api` one."""
+    """What runs a call's `fast` path or its `api` one; or, for an operation, the `rest` of its direct path."""
     if "operation" not in call.flags:
         return f"{path}_{call.body}({body_arguments(call)})"
     arguments = ", ".join(p.name for p in call.parameters if p.kind_name not in ("win", "request"))
     operation = f"api_{call.body}({arguments})"
     suffix, rest = ("_with_request", ", request") if call.parameters[-1].kind_name == "request" else ("", "")
-    if path == "fast":
-        return f"ompi_direct_operate{suffix}(win, {operation}{rest})"
+    if path != "api":
+        reach = "OMPI_DIRECT_SIMPLE" if path == "fast" else "OMPI_DIRECT_ANY"
+        return f"ompi_direct_operate{suffix}(win, {operation}, {reach}{rest})"
     return f"ompi_win_operate{suffix}(win, (struct ompi_operation[]){{{operation}}}{rest})"
 
 
@@ -144,6 +150,8 @@ def statements(call: Call) -> list[str]:
     if call.returns:
         result = f"{kinds.lookup(call.returns).c_type} result_ = {body};"
         return ["opal_guard_enter();", result, "opal_guard_leave();", "return result_;"]
+    if "operation" in call.flags:
+        return [f"if ({invocation(call, 'rest')}) return MPI_SUCCESS;", *checked_body(call)]
     return checked_body(call)
 
 
@@ -161,7 +169,7 @@ def entry_point(call: Call) -> str:
             f"if (OPAL_LIKELY({invocation(call, 'fast')})) return MPI_SUCCESS;",
             f"return {general}({', '.join(p.name for p in call.parameters)});",
         ]
-    text += function(f"OMPI_DECLSPEC {signature(call, 'P' + call.full_name)}", lines)
+    text += function(f"OMPI_DECLSPEC {signature(call, 'P' + call.full_name, lean=bool(text))}", lines)
     return text + f"OMPI_WEAK_ALIAS({call.full_name}, P{call.full_name});\n"
 
 

@@ -1,7 +1,5 @@
 #include "ompi/mca/osc/base/apply.h"
 
-/* What is fetched and then combined should still be in the first-level cache. */
-#define TWICE_READ_BYTES 4096
 /* Stretches this long repay a lock each. */
 #define LONG_STRETCH_BYTES 512
 /* Taking a lock costs about as much as this many elements. */
@@ -34,7 +32,7 @@ static void accumulate_long_row(const struct osc_work *work, const struct ompi_s
                                 char *other)
 {
     size_t element = ompi_kind_size[work->kind];
-    size_t most = work->origin && work->result ? TWICE_READ_BYTES : OMPI_OSC_BLOCK_BYTES;
+    size_t most = work->origin && work->result ? OMPI_OSC_TWICE_READ_BYTES : OMPI_OSC_BLOCK_BYTES;
     for (size_t done = 0, part; done < stretch->length; done += part) {
         part = (OPAL_MIN(left_in_block(work, target + done), most) + element - 1) / element * element;
         part = OPAL_MIN(part, stretch->length - done);
@@ -89,7 +87,7 @@ static void accumulate_by_span(const struct osc_work *work)
 static bool span_is_cheaper(const struct osc_work *work)
 {
     /* An element with a hole spans two runs, so runs do not show where elements start. */
-    if (osc_span_is_narrow(work->low, work->high) || work->kind == OMPI_KIND_SHORT_INT)
+    if (ompi_osc_span_is_narrow(work->low, work->high) || work->kind == OMPI_KIND_SHORT_INT)
         return true;
     size_t locks = OPAL_MIN((work->high - work->low) / OMPI_OSC_BLOCK_BYTES + 1, OMPI_OSC_STRIPES);
     if (work->bytes / ompi_kind_size[work->kind] < locks * ELEMENTS_PER_LOCK)

@@ -16,10 +16,4 @@ struct osc_work {
     uintptr_t shift; /* an address of `target`, less this, is a window offset */
 };
 
-/* A wider accumulate may take its locks one at a time, so that others can work beside it. */
-OPAL_INLINE bool osc_span_is_narrow(uint64_t low, uint64_t high)
-{
-    return high - low <= 2 * OMPI_OSC_BLOCK_BYTES;
-}
-
 void osc_apply(const struct osc_work *work);

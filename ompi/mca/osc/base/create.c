@@ -186,7 +186,6 @@ void osc_base_destroy(struct osc_module *module)
     opal_heap_free(module->control, OPAL_HEAP_LIBRARY);
     free(module->control_offsets);
     free(module->extents);
-    free(module->window->peers);
     free(module);
 }
 
@@ -197,7 +196,6 @@ static struct osc_module *new_module(struct ompi_osc_window *window, const struc
     module->plan = *plan;
     window->module = module;
     window->osc = plan->vtable;
-    window->peers = opal_malloc(window->size * sizeof *window->peers);
     for (int rank = 0; rank < window->size; rank++)
         atomic_init(&window->peers[rank], &ompi_osc_stranger);
     if (window->flavor == MPI_WIN_FLAVOR_DYNAMIC)

@@ -4,8 +4,6 @@
  * pay for that, and asks twice as many each time. */
 #define WORDS_TO_GO_BACK 512u
 #define MOST_DOUBLINGS 10u
-/* What is fetched and then combined should still be in the first-level cache. */
-#define TWICE_READ_BYTES 4096
 
 void ompi_osc_enter_lock_mode(struct ompi_osc_stripe *stripe)
 {
@@ -40,11 +38,11 @@ static OPAL_NOINLINE void update_word(ompi_word_kernel *kernel, char *target, st
     bool has_slot = opal_own_hazard || opal_hazard_claim();
     if (has_slot && OPAL_OBSERVE(stripe->mode) != OMPI_OSC_LOCK_MODE) {
         atomic_compare_exchange_strong(&stripe->mode, &(uint32_t){OMPI_OSC_UNUSED}, OMPI_OSC_WORD_MODE);
-        if (ompi_osc_try_word(target, stripes, run))
+        if (ompi_osc_try_word(kernel, target, stripes, run))
             return;
     }
     opal_spin_lock(&stripe->lock);
-    ompi_osc_run_word_kernel(kernel, target, run);
+    ompi_osc_run_word_kernel(kernel, target, run, &(opal_hazard){0});
     if (has_slot && ++stripe->words_in_a_row >= WORDS_TO_GO_BACK
                                                     << OPAL_MIN(stripe->mode_changes, MOST_DOUBLINGS))
         OPAL_PUBLISH(stripe->mode, OMPI_OSC_WORD_MODE);
@@ -64,29 +62,16 @@ static OPAL_NOINLINE void compare_and_swap(char *target, struct ompi_osc_stripe 
     ompi_copy_run(run->result, before, bytes);
 }
 
-/* The `bytes` from `done` on, whose elements all start in one block. */
-OPAL_INLINE void accumulate_part(char *target, struct ompi_osc_stripe *stripes,
-                                 const struct ompi_osc_run *run, size_t done, size_t bytes)
-{
-    struct ompi_osc_stripe *stripe = ompi_osc_stripe_of(stripes, run->offset + done);
-    ompi_osc_lock_stripe(stripe);
-    if (run->result)
-        ompi_copy_run((char *)run->result + done, target + done, bytes);
-    if (run->origin)
-        run->op->kernel[run->kind](target + done, (const char *)run->origin + done, bytes, 1, 0, 0);
-    ompi_osc_unlock_stripe(stripe);
-}
-
 static OPAL_NOINLINE void accumulate_in_parts(char *target, struct ompi_osc_stripe *stripes,
                                               const struct ompi_osc_run *run)
 {
     size_t element = ompi_kind_size[run->kind];
-    size_t most = run->origin && run->result ? TWICE_READ_BYTES : OMPI_OSC_BLOCK_BYTES;
+    size_t most = run->origin && run->result ? OMPI_OSC_TWICE_READ_BYTES : OMPI_OSC_BLOCK_BYTES;
     for (size_t done = 0, part; done < run->bytes; done += part) {
         size_t left_in_block = OMPI_OSC_BLOCK_BYTES - (run->offset + done) % OMPI_OSC_BLOCK_BYTES;
         part = (OPAL_MIN(left_in_block, most) + element - 1) / element * element;
         part = OPAL_MIN(part, run->bytes - done);
-        accumulate_part(target, stripes, run, done, part);
+        ompi_osc_accumulate_part(target, stripes, run, done, part);
     }
 }
 
@@ -97,9 +82,6 @@ void ompi_osc_update(char *target, struct ompi_osc_stripe *stripes, const struct
         update_word(word_kernel, target, stripes, run);
     else if (run->action == OMPI_RMA_COMPARE_AND_SWAP)
         compare_and_swap(target, ompi_osc_stripe_of(stripes, run->offset), run);
-    else if (run->offset % OMPI_OSC_BLOCK_BYTES + run->bytes <= OMPI_OSC_BLOCK_BYTES &&
-             run->bytes <= TWICE_READ_BYTES)
-        accumulate_part(target, stripes, run, 0, run->bytes);
     else
         accumulate_in_parts(target, stripes, run);
 }

@@ -28,6 +28,7 @@ void check_shadow_create(struct check_window *checked)
                                        .disp_unit = 1,
                                        .hints.alignment = 8,
                                        .name = ""};
+    shadow->peers = opal_malloc(window->size * sizeof *shadow->peers);
     if (ompi_osc_create_bare(shadow, MPI_SUCCESS) != MPI_SUCCESS)
         opal_fatal("the checker cannot make its own window");
     memset(shadow->base, 0, shadow->bytes);
@@ -37,6 +38,7 @@ void check_shadow_create(struct check_window *checked)
 void check_shadow_free(struct check_window *checked)
 {
     checked->shadow.osc->free(&checked->shadow);
+    free(checked->shadow.peers);
 }
 
 void check_shadow_apply(struct check_window *checked, int rank, enum check_slot slot, size_t count, MPI_Op op,

@@ -29,21 +29,12 @@ OPAL_INLINE void apply_typed(struct ompi_osc_stripe *stripes, const struct ompi_
 {
     struct ompi_buffer memory = rma->target;
     memory.base = (void *)((uintptr_t)memory.base + shift);
-    if (rma->action == OMPI_RMA_PUT) {
-        ompi_buffer_copy(memory, rma->origin);
-    } else if (rma->action == OMPI_RMA_GET) {
-        ompi_buffer_copy(rma->result, memory);
-    } else if (!osc_span_is_narrow(rma->low, rma->high) || memory.type->kind == OMPI_KIND_SHORT_INT ||
-               rma->bytes != ompi_buffer_bytes(memory)) {
+    if (rma->bytes == ompi_buffer_bytes(memory) &&
+        ompi_osc_applies_whole(rma->action, memory.type, rma->low, rma->high))
+        ompi_osc_apply_whole(rma->action, rma->op, memory, rma->origin, rma->result, stripes, rma->low,
+                             rma->high);
+    else
         apply_by_cursor(stripes, rma, memory, shift);
-    } else {
-        uint64_t locked = ompi_osc_lock_stripes(stripes, rma->low, rma->high);
-        if (rma->result.type)
-            ompi_buffer_copy(rma->result, memory);
-        if (rma->origin.type)
-            ompi_buffer_combine(rma->op->kernel[memory.type->kind], memory, rma->origin);
-        ompi_osc_unlock_stripes(stripes, locked);
-    }
 }
 
 OPAL_INLINE int done(const struct ompi_rma *rma)
