@@ -140,7 +140,7 @@ static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
 }
 
 /* Only guard holders write the hint, and nothing is ordered by it. */
-static void count_attending(int change)
+void opal_count_attending(int change)
 {
     _Atomic int *attending = &opal_job.proc->attending;
     atomic_store_explicit(attending, atomic_load_explicit(attending, memory_order_relaxed) + change,
@@ -151,7 +151,7 @@ void opal_wait_step(struct opal_waiter *waiter)
 {
     if (!waiter->started) {
         waiter->started = true;
-        count_attending(1);
+        opal_count_attending(1);
         if (OPAL_UNLIKELY(opal_wait_observer))
             opal_wait_observer();
     }
@@ -174,5 +174,5 @@ void opal_wait_step(struct opal_waiter *waiter)
 void opal_wait_end(struct opal_waiter *waiter)
 {
     waiter->started = false;
-    count_attending(-1);
+    opal_count_attending(-1);
 }

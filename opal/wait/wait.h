@@ -44,6 +44,8 @@ struct opal_waiter {
 extern OPAL_HIDDEN void (*opal_wait_observer)(void);
 void opal_wait_step(struct opal_waiter *waiter);
 void opal_wait_end(struct opal_waiter *waiter);
+/* Tells the node whether this rank is about to read its messages, as it is throughout a wait. */
+void opal_count_attending(int change);
 
 /* Whoever makes `condition` true is a poller, another thread's MPI call, or rings our doorbell. */
 #define OPAL_WAIT_UNTIL(condition) OPAL_WAIT_EXPLAINED(condition, NULL, NULL)

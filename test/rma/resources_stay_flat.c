@@ -28,8 +28,11 @@ static void rounds_leave_nothing(long rounds)
     create_and_free(200);
     long heap = (long)mallinfo2().uordblks, resident = status_value("VmRSS:");
     long mappings = mapping_count(), descriptors = descriptor_count();
-    create_and_free(rounds);
-    CHECK((long)mallinfo2().uordblks - heap < 16 << 10);
+    create_and_free(rounds / 2);
+    long halfway = (long)mallinfo2().uordblks;
+    create_and_free(rounds / 2);
+    /* A buffer may grow once; a leak shows in both halves. */
+    CHECK(halfway - heap < 12 << 10 || (long)mallinfo2().uordblks - halfway < 12 << 10);
     CHECK(status_value("VmRSS:") - resident < 2 << 10);
     CHECK(mapping_count() <= mappings + 4);
     CHECK_EQ(descriptor_count(), descriptors);
@@ -84,11 +87,10 @@ int main(int argc, char **argv)
     CHECK_EQ(argc, 2);
     long rounds = strtol(argv[1], NULL, 10);
     CHECK_EQ(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024}), 0);
+    freed_blocks_stay_within_their_budget();
     rounds_leave_nothing(rounds);
     many_windows_at_once(rounds < 10000 ? rounds : 10000);
-    if (rounds == 10000) {
+    if (rounds == 10000)
         a_million_small_blocks();
-        freed_blocks_stay_within_their_budget();
-    }
     return test_finish();
 }

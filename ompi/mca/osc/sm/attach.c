@@ -62,8 +62,12 @@ uint64_t osc_sm_begin_flush(struct osc_route *route, enum osc_flush manner)
         return 0;
     osc_sm_pay_rent((struct osc_sm_route *)route,
                     manner == OSC_FLUSH_LOCALLY ? OSC_SM_OPERATION_RENT_NS : OSC_SM_ROUND_TRIP_RENT_NS);
-    if (manner != OSC_FLUSH_TOGETHER && osc_messages_can_take_back(peer, manner) &&
-        is_away(opal_proc_of(world_rank)) && opal_cross_memory_reaches(world_rank))
+    if (manner == OSC_FLUSH_TOGETHER || !osc_messages_can_take_back(peer, manner))
+        return 0;
+    /* Or two ranks that attach to each other would each find the other away for ever. */
+    opal_count_attending(1);
+    if (is_away(opal_proc_of(world_rank)) && opal_cross_memory_reaches(world_rank))
         osc_messages_take_back(peer, carry_out);
+    opal_count_attending(-1);
     return 0;
 }
