@@ -4,25 +4,31 @@
 #include <string.h>
 #include <wchar.h>
 
+/* Returns the bytes of the character at `text`, or 0 if it is not UTF-8. */
+static size_t measure(const char *text)
+{
+    if ((unsigned char)*text < 0x80)
+        return 1;
+    static locale_t utf8;
+    utf8 = utf8 ?: newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t before = uselocale(utf8);
+    wchar_t character;
+    size_t room = strnlen(text, 4), bytes = mbrtowc(&character, text, room, &(mbstate_t){0});
+    uselocale(before);
+    return bytes > room || character > 0x10ffff ? 0 : bytes;
+}
+
 void opal_json_string(FILE *file, const char *text)
 {
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
     fputc('"', file);
-    for (const char *end = text + strlen(text); text < end;) {
-        wchar_t character;
-        size_t bytes = mbrtowc(&character, text, end - text, &(mbstate_t){0});
-        if (bytes > (size_t)(end - text) || character > 0x10ffff) {
+    for (size_t bytes; *text; text += bytes ?: 1) {
+        bytes = measure(text);
+        if (!bytes)
             fputs("\\ufffd", file);
-            bytes = 1;
-        } else if (character < ' ' || wcschr(L"\"\\<>&", character)) {
-            fprintf(file, "\\u%04x", (unsigned)character);
-        } else {
+        else if ((unsigned char)*text < ' ' || strchr("\"\\<>&", *text))
+            fprintf(file, "\\u%04x", (unsigned)*text);
+        else
             fwrite(text, 1, bytes, file);
-        }
-        text += bytes;
     }
     fputc('"', file);
-    uselocale(before);
-    if (utf8)
-        freelocale(utf8);
 }

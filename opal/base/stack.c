@@ -7,14 +7,13 @@
 #include "opal/base/unwind.h"
 #include "opal/wait/guard.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define BUCKET_BITS 12
-#define PATHS_PER_BUCKET 16
+#define PATHS_PER_BUCKET 512
 #define MOST_STACKS 100000
 #define MOST_UNWOUND 48
 #define TEXT_BYTES 8192
@@ -59,6 +58,16 @@ static int depth_wanted(void)
     return stack_count < MOST_STACKS ? OPAL_STACK_DEPTH : 1;
 }
 
+/* In a Fortran program, whose runtime adds conversions to printf, that would cost as much as unwinding. */
+static char *append_hexadecimal(char *end, uint64_t number)
+{
+    *end++ = '0';
+    *end++ = 'x';
+    for (int shift = (63 - __builtin_clzll(number | 1)) / 4 * 4; shift >= 0; shift -= 4)
+        *end++ = "0123456789abcdef"[number >> shift & 15];
+    return end;
+}
+
 static void append_frame(char text[TEXT_BYTES], uintptr_t return_address, struct opal_object object)
 {
     static char program[PATH_MAX];
@@ -67,11 +76,13 @@ static void append_frame(char text[TEXT_BYTES], uintptr_t return_address, struct
     const char *path = !object.path ? "?" : *object.path ? object.path : program;
     char *absolute = *path == '/' ? NULL : realpath(path, NULL);
     path = absolute ?: path;
-    size_t used = strlen(text);
-    /* One byte back is inside the call. */
-    if (used + strlen(path) + 24 < TEXT_BYTES)
-        snprintf(text + used, TEXT_BYTES - used, "%#" PRIxPTR "\t%.*s\n", return_address - 1 - object.bias,
-                 (int)strcspn(path, "\t\n"), path);
+    size_t used = strlen(text), length = strcspn(path, "\t\n");
+    if (used + length + 24 < TEXT_BYTES) {
+        /* One byte back is inside the call. */
+        char *end = append_hexadecimal(text + used, return_address - 1 - object.bias);
+        *end++ = '\t';
+        memcpy(mempcpy(end, path, length), "\n", 2);
+    }
     free(absolute);
 }
 

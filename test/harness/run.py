@@ -65,7 +65,7 @@ def command_for(case, options, builder):
 
 
 def execute(command, settings, timeout):
-    """Returns the exit status, which is None after a timeout, and the output."""
+    """Returns the exit status, which is None after a timeout, the output, and the processor time."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("OMPI_MCA_")}
     with tempfile.TemporaryDirectory(prefix="oriel-test-") as folder, tempfile.TemporaryFile() as output:
         environment = inherited | {"HOME": folder} | settings
@@ -75,9 +75,11 @@ def execute(command, settings, timeout):
             exited, _, _ = select.select([exit_notice], [], [], timeout)
         if not exited:
             os.killpg(process.pid, signal.SIGKILL)
-        status = process.wait()
+        _, ending, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(ending)
         output.seek(0)
-        return status if exited else None, output.read().decode(errors="replace")
+        text = output.read().decode(errors="replace")
+        return process.returncode if exited else None, text, usage.ru_utime + usage.ru_stime
 
 
 def judge(case, status, output):
@@ -106,9 +108,10 @@ def run_case(case, options, builder):
         return "failed", f"FAILED {case.name}: does not compile\n{error}"
     case.timeout *= options.patience
     settings, start = settings_for(case), time.monotonic()
-    status, output = execute(command, settings, case.timeout)
+    status, output, busy = execute(command, settings, case.timeout)
     verdict, reason = judge(case, status, output)
-    report = f"{verdict.upper()} {case.name} ({time.monotonic() - start:.2f} s)" + (reason and f": {reason}")
+    times = f"{time.monotonic() - start:.2f} s, {busy:.2f} s of CPU"
+    report = f"{verdict.upper()} {case.name} ({times})" + (reason and f": {reason}")
     if verdict == "failed" or options.verbose:
         words = [f"{name}={value}" for name, value in settings.items()] + [str(word) for word in command]
         report += "".join(f"\n    {line}" for line in [f"$ {shlex.join(words)}", *output.splitlines()[-40:]])

@@ -11,6 +11,7 @@
 #include <sys/queue.h>
 
 #define LARGE_BYTES 4096
+#define POLLS_PER_YIELD 16
 
 struct monitor {
     const struct ompi_osc *inner;
@@ -18,6 +19,7 @@ struct monitor {
     struct profile_record record;
     uint64_t windows_made_before;
     uint64_t private_bytes; /* that it has exposed */
+    unsigned polls;         /* since its last operation on another rank */
     bool has_large_regions;
     TAILQ_ENTRY(monitor) link;
     struct profile_traffic by_target[];
@@ -54,6 +56,8 @@ static int transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
     int rc = monitor->inner->transfer(window, rma);
     if (rc != MPI_SUCCESS)
         return rc;
+    if (rma->rank != window->rank)
+        monitor->polls = 0;
     /* The second part of a fetch that came in two is no operation of its own. */
     bool first_part = !rma->skip;
     struct profile_traffic *of_kind = &monitor->record.counts.by_operation[operation_of(rma)];
@@ -110,21 +114,28 @@ static int unlock(struct ompi_osc_window *window, int rank)
         ->unlock(window, rank);
 }
 
+/* A counted poll is slower, and the rank that it waits for may need this core. */
+static void poll_politely(struct monitor *monitor)
+{
+    if (!opal_job.oversubscribed || ++monitor->polls % POLLS_PER_YIELD)
+        return;
+    profile_time_this_call();
+    opal_progress_politely();
+}
+
 static int flush(struct ompi_osc_window *window, int rank, bool only_locally)
 {
     static const enum profile_call calls[2][2] = {{PROFILE_FLUSH, PROFILE_FLUSH_ALL},
                                                   {PROFILE_FLUSH_LOCAL, PROFILE_FLUSH_LOCAL_ALL}};
+    if (rank == window->rank)
+        poll_politely(window->monitoring);
     return counted(window, calls[only_locally][rank == OMPI_OSC_ALL_RANKS])
         ->flush(window, rank, only_locally);
 }
 
 static void sync_memory(struct ompi_osc_window *window)
 {
-    /* A counted poll is slower, and the rank that it waits for may need this core. */
-    if (opal_job.oversubscribed) {
-        profile_time_this_call();
-        opal_progress_politely();
-    }
+    poll_politely(window->monitoring);
     if (counted(window, PROFILE_SYNC)->sync)
         inner(window)->sync(window);
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* A rank's cheaper stacks show only in its totals. */
-#define MOST_STACKS_SENT 512
+#define MOST_STACKS_SENT 2048
 #define MAX_SITES 1024
 
 struct summary {
