@@ -77,6 +77,7 @@ int ompi_runtime_finalize(void)
     rc = ompi_coll_barrier(MPI_COMM_WORLD);
     if (rc != MPI_SUCCESS)
         return rc;
+    ompi_osc_drain();
     opal_status_query_stop();
     ompi_state = OMPI_FINALIZED;
     ompi_win_finalize();

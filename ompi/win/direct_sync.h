@@ -84,26 +84,12 @@ OPAL_INLINE bool ompi_direct_unlock(MPI_Win win, int rank)
     return true;
 }
 
-/* The holder's side of the protocol in base/lock_all.c. */
-OPAL_INLINE bool ompi_direct_raise_flag(const struct ompi_osc_window *window)
-{
-    const _Atomic bool *allowed = window->lock_all.allowed;
-    if (!allowed || !OPAL_OBSERVE(*allowed))
-        return false;
-    OPAL_PUBLISH(*window->lock_all.own, true);
-    atomic_signal_fence(memory_order_seq_cst); /* pairs with opal_node_fence */
-    if (OPAL_LIKELY(OPAL_OBSERVE(*allowed)))
-        return true;
-    ompi_osc_lower_flag(window);
-    return false;
-}
-
 OPAL_INLINE bool ompi_direct_lock_all(MPI_Win win, bool nocheck)
 {
     if (OPAL_UNLIKELY(!win || !win->core.direct_size) ||
         OPAL_UNLIKELY(!ompi_epoch_may_lock_all(win, nocheck) || win->epoch.fenced ||
                       ompi_osc_deferred_lock) ||
-        (!nocheck && !ompi_direct_raise_flag(&win->core)))
+        (!nocheck && !ompi_osc_raise_flag(&win->core)))
         return false;
     OPAL_PUBLISH(win->epoch.locked_all, true);
     ompi_epoch_reopen_views(win);

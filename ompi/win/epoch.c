@@ -86,10 +86,12 @@ void ompi_epoch_destroy(struct ompi_epoch *epoch)
     free(epoch->origins.ranks);
 }
 
-static int *room_for_all(MPI_Win win, struct ompi_osc_ranks *list)
+static int *room_for(int count, struct ompi_osc_ranks *list)
 {
-    if (!list->ranks)
-        list->ranks = opal_malloc(win->core.size * sizeof *list->ranks);
+    if (count > list->capacity) {
+        list->ranks = opal_realloc(list->ranks, count * sizeof *list->ranks);
+        list->capacity = count;
+    }
     return list->ranks;
 }
 
@@ -116,7 +118,7 @@ int ompi_epoch_fence(MPI_Win win, int assertions)
 
 static int translate(MPI_Win win, MPI_Group group, struct ompi_osc_ranks *list)
 {
-    int *ranks = room_for_all(win, list);
+    int *ranks = room_for(group->size, list);
     for (int i = 0; i < group->size; i++) {
         int rank = ompi_group_rank_of(win->core.comm->group, ompi_group_world_rank(group, i));
         if (rank == MPI_UNDEFINED)

@@ -18,6 +18,7 @@ enum opal_am_tag {
     OPAL_AM_COPY_REQUEST,
     OPAL_AM_COPY_REPLY,
     OPAL_AM_KEYS,
+    OPAL_AM_TREE,
     OPAL_AM_CHECK,
     OPAL_AM_NOTICE,
     OPAL_AM_LIFELINE,
@@ -27,7 +28,7 @@ enum opal_am_tag {
 /* Requests are served, and their replies sent, even while the application computes. */
 static inline bool opal_am_is_request(enum opal_am_tag tag)
 {
-    return tag == OPAL_AM_REQUEST || tag == OPAL_AM_COPY_REQUEST;
+    return tag == OPAL_AM_REQUEST || tag == OPAL_AM_COPY_REQUEST || tag == OPAL_AM_TREE;
 }
 
 static inline bool opal_am_is_reply(enum opal_am_tag tag)

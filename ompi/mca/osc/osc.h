@@ -90,8 +90,9 @@ struct ompi_osc_hints {
 /* While `*allowed` is set, a rank holds every shared lock by setting `*own` (base/lock_all.c). */
 struct ompi_osc_lock_all {
     _Atomic bool *own;
-    const _Atomic bool *allowed; /* NULL if it never is */
-    bool counted;                /* it holds them one by one instead */
+    const _Atomic bool *allowed;
+    bool spans_nodes; /* so no rank can make the others pass a fence, and each passes its own */
+    bool counted;     /* it holds them one by one instead */
 };
 
 struct ompi_osc_counters {
@@ -107,6 +108,7 @@ struct ompi_osc_window {
     struct ompi_osc_lock_all lock_all;
     struct ompi_osc_counters counters;
     bool gets_messages; /* some peer needs this rank's help to reach its memory or its lock */
+    bool gave_pointers; /* the program may load and store in other ranks' parts */
     bool threaded;      /* MPI_THREAD_MULTIPLE */
     bool internal;      /* the library's own, which must be made whatever the `osc` parameter says */
     const struct ompi_osc *osc;
@@ -163,14 +165,35 @@ OPAL_INLINE void ompi_osc_notify_mapped(const struct ompi_osc_peer *owner, int i
 /* Wakes those who have forbidden flags and wait for ours. Needs no guard. */
 void ompi_osc_flag_fell_late(const struct ompi_osc_window *window);
 
+/* Between a change of our flag and a look at whether flags are allowed. */
+OPAL_INLINE void ompi_osc_flag_fence(const struct ompi_osc_window *window)
+{
+    if (OPAL_UNLIKELY(window->lock_all.spans_nodes))
+        opal_full_fence();
+    atomic_signal_fence(memory_order_seq_cst); /* pairs with opal_node_fence */
+}
+
 OPAL_INLINE void ompi_osc_lower_flag(const struct ompi_osc_window *window)
 {
     if (!OPAL_OBSERVE(*window->lock_all.own))
         return;
     OPAL_PUBLISH(*window->lock_all.own, false);
-    atomic_signal_fence(memory_order_seq_cst); /* pairs with opal_node_fence */
+    ompi_osc_flag_fence(window);
     if (OPAL_UNLIKELY(!OPAL_OBSERVE(*window->lock_all.allowed)))
         ompi_osc_flag_fell_late(window);
+}
+
+/* The holder's side of the protocol in base/lock_all.c. */
+OPAL_INLINE bool ompi_osc_raise_flag(const struct ompi_osc_window *window)
+{
+    if (!OPAL_OBSERVE(*window->lock_all.allowed))
+        return false;
+    OPAL_PUBLISH(*window->lock_all.own, true);
+    ompi_osc_flag_fence(window);
+    if (OPAL_LIKELY(OPAL_OBSERVE(*window->lock_all.allowed)))
+        return true;
+    ompi_osc_lower_flag(window);
+    return false;
 }
 
 /* Not NULL while a lock has been promised but not acquired: the component must see the next one. */
@@ -239,7 +262,7 @@ OPAL_INLINE bool ompi_osc_span(int64_t offset, uint64_t count, int64_t extent, i
 /* Ranks of the window. */
 struct ompi_osc_ranks {
     int *ranks;
-    int count;
+    int count, capacity;
 };
 
 struct ompi_osc {
@@ -288,8 +311,9 @@ struct ompi_osc_component {
 /* Before the transports start, and after. */
 void ompi_osc_init(void);
 void ompi_osc_start(bool threaded);
-/* Collective, while messages still work. */
+/* Collective, while messages still work: before the job's last barrier, and after it. */
 void ompi_osc_stop(void);
+void ompi_osc_drain(void);
 /* Tells a status query of a lock or a reply that this rank awaits, if there is one. */
 void ompi_osc_explain(FILE *text);
 /* Tells the checker, if it is on, that the present call is not portable. */

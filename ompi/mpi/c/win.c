@@ -117,6 +117,7 @@ static int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint 
         rank = 0;
     struct ompi_osc_extent extent = ompi_osc_extent_of(&win->core, rank);
     bool has_place = is_reachable(win, rank) && (extent.size || !win->core.hints.noncontiguous);
+    win->core.gave_pointers |= has_place && rank != win->core.rank;
     *size = has_place ? (MPI_Aint)extent.size : 0;
     *disp_unit = (MPI_Aint)extent.disp_unit;
     *(void **)baseptr = has_place ? ompi_osc_peek(&win->core, rank)->view.base : NULL;

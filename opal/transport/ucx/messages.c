@@ -165,7 +165,7 @@ static ucs_status_t receive(void *unused, const void *no_header, size_t no_heade
     bytes -= sizeof header;
     struct ucx_endpoint *from = endpoints[header.rank];
     if (from && !from->early && header.sequence == from->delivered && bytes <= MAX_MESSAGE &&
-        header.tag != OPAL_AM_KEYS && header.rank != opal_job.rank) {
+        header.tag != OPAL_AM_KEYS && header.tag != OPAL_AM_TREE && header.rank != opal_job.rank) {
         static _Alignas(OPAL_CACHE_LINE) char aligned[MAX_MESSAGE];
         if ((uintptr_t)message % 8) {
             opal_copy(aligned, message, bytes);

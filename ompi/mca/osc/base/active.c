@@ -1,16 +1,6 @@
-/* Active-target synchronization. Posts and completes are counted for each peer. Assertions are hints, and
+/* Post, start, complete and wait. Posts and completes are counted for each peer. Assertions are hints, and
  * are not needed: MPI_Win_start always waits for its posts, so no operation has to. */
-#include "ompi/coll/coll.h"
 #include "ompi/mca/osc/base/messages.h"
-
-int osc_base_fence(struct ompi_osc_window *window, int assertions)
-{
-    (void)assertions;
-    int late_error = osc_flush_all(window->module, OSC_FLUSH_TOGETHER);
-    opal_full_fence();
-    int rc = ompi_coll_barrier(window->comm);
-    return late_error ? late_error : rc;
-}
 
 /* What a near peer keeps about us. */
 static struct osc_peer *ourselves_at(const struct osc_peer *peer)
@@ -41,12 +31,13 @@ int osc_base_post(struct ompi_osc_window *window, struct ompi_osc_ranks origins,
 int osc_base_start(struct ompi_osc_window *window, struct ompi_osc_ranks targets, int assertions)
 {
     (void)assertions;
+    int rc = osc_fence_settle_if_opening(window->module);
     for (int i = 0; i < targets.count; i++) {
         struct osc_peer *peer = osc_peer_of(window, targets.ranks[i]);
         uint32_t taken = peer->posts_taken++;
         OPAL_WAIT_EXPLAINED(atomic_load(&peer->posts_arrived) != taken, osc_explain_post, peer);
     }
-    return MPI_SUCCESS;
+    return rc;
 }
 
 int osc_base_complete(struct ompi_osc_window *window, struct ompi_osc_ranks targets)

@@ -3,6 +3,7 @@
 #include "ompi/coll/coll.h"
 #include "ompi/communicator/construct.h"
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/base/shared.h"
 #include "opal/base/fatal.h"
 #include "opal/shmem/heap.h"
@@ -145,10 +146,11 @@ static void get_ready(struct osc_module *module)
 {
     struct ompi_osc_window *window = module->window;
     window->lock_all.own = &module->control->holds_all;
-    if (module->near_count == window->size)
-        window->lock_all.allowed = &module->control->near[0].control->flags_allowed;
-    else
-        window->gets_messages = true;
+    window->lock_all.spans_nodes = module->near_count < window->size;
+    window->lock_all.allowed =
+        &(window->lock_all.spans_nodes ? module->control : module->control->near[0].control)->flags_allowed;
+    window->gets_messages |= window->lock_all.spans_nodes;
+    window->gave_pointers = window->flavor == MPI_WIN_FLAVOR_SHARED;
     if (window->flavor == MPI_WIN_FLAVOR_CREATE || window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         osc_watch_for_faults();
     if (window->gets_messages) {
@@ -231,8 +233,14 @@ int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan,
     return error;
 }
 
-void osc_base_free(struct ompi_osc_window *window)
+void osc_base_finish(struct ompi_osc_window *window)
 {
     osc_base_fence(window, 0);
+    osc_flag_tree_settle(window->module);
+}
+
+void osc_base_free(struct ompi_osc_window *window)
+{
+    osc_base_finish(window);
     osc_base_destroy(window->module);
 }

@@ -119,6 +119,10 @@ static void add_holders_of_far(struct rank_list *list, const struct osc_peer *ow
 void osc_explain_lock(FILE *text, const void *subject)
 {
     const struct osc_peer *owner = subject;
+    if (owner->module->is_opening) {
+        osc_explain_entry(text, owner);
+        return;
+    }
     fprintf(text, " for rank %d's lock", osc_world_rank_of(owner));
     ompi_comm_explain(text, owner->module->window->comm);
     struct rank_list holders = new_list(owner->module);
@@ -130,6 +134,13 @@ void osc_explain_post(FILE *text, const void *subject)
 {
     const struct osc_peer *peer = subject;
     fprintf(text, " for rank %d to call MPI_Win_post", osc_world_rank_of(peer));
+    ompi_comm_explain(text, peer->module->window->comm);
+}
+
+void osc_explain_entry(FILE *text, const void *subject)
+{
+    const struct osc_peer *peer = subject;
+    fprintf(text, " for rank %d to call MPI_Win_fence", osc_world_rank_of(peer));
     ompi_comm_explain(text, peer->module->window->comm);
 }
 

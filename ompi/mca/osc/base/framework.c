@@ -21,6 +21,7 @@ void ompi_osc_init(void)
 {
     checking = osc_check_init();
     profiling = osc_monitoring_init();
+    opal_am_set_handler(OPAL_AM_TREE, osc_flag_tree_take_message);
     osc_components_init();
 }
 
@@ -37,6 +38,7 @@ static void end_open_epochs(void)
 {
     ompi_osc_deferred_lock = NULL;
     for (struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link)) {
+        osc_fence_settle_if_opening(module);
         module->window->lock_all.counted = true;
         osc_unlock_all(module);
     }
@@ -49,6 +51,12 @@ void ompi_osc_stop(void)
         osc_monitoring_finalize();
     if (checking)
         osc_check_finalize();
+}
+
+void ompi_osc_drain(void)
+{
+    for (struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
+        osc_flag_tree_settle(module);
 }
 
 void ompi_osc_abort(void)

@@ -1,11 +1,12 @@
-/* MPI_Win_lock_all: counted into every target's lock word, or, where all ranks are near, by one flag.
+/* MPI_Win_lock_all: counted into every target's lock word, or by one flag.
  *
  * While `flags_allowed` is set, a rank holds every shared lock by setting its own `holds_all` and then seeing
- * that flags are still allowed, with no locked instruction (ompi/win/direct_sync.h).
+ * that flags are still allowed, with no locked instruction (ompi_osc_raise_flag).
  *
  * Invariant: while flags are allowed or any is held, every word that nobody holds exclusively is FLAGGED.
- * Only a rank that is counted into every word allows them. Whoever wins a FLAGGED word exclusively forbids
- * them, makes the node pass a fence and waits for the flags to fall. test/models/lock_all.pml checks it. */
+ * On one node, only a rank that is counted into every word allows them. Whoever wins a FLAGGED word
+ * exclusively forbids them, makes the node pass a fence and waits for the flags to fall.
+ * test/models/lock_all.pml checks it. Between nodes, flag_tree.c does both. */
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/base/messages.h"
 
@@ -76,6 +77,12 @@ static void allow_flags_if_due(struct osc_module *module)
 void osc_lock_all(struct osc_module *module)
 {
     struct ompi_osc_window *window = module->window;
+    if (window->lock_all.spans_nodes) {
+        osc_flag_tree_wish(module, OSC_FLAGS_MARKED);
+        OPAL_WAIT_UNTIL(module->flag_tree.state > OSC_FLAGS_MARKED);
+    }
+    if (ompi_osc_raise_flag(window))
+        return;
     uint64_t hold_ns = FIRST_HOLD_NS;
     window->lock_all.counted = true;
     for (int refused; (refused = try_all(window)) < window->size;) {
@@ -85,14 +92,16 @@ void osc_lock_all(struct osc_module *module)
         if (!ompi_osc_peek(window, 0)->lock_held && hold_ns < 1000 * (uint64_t)FIRST_HOLD_NS)
             hold_ns *= 2;
     }
-    if (window->lock_all.allowed && window->direct_size)
+    if (!window->lock_all.spans_nodes && window->direct_size)
         allow_flags_if_due(module);
 }
 
 void ompi_osc_flag_fell_late(const struct ompi_osc_window *window)
 {
     opal_full_fence();
-    osc_wake_lock_waiters(osc_self(window->module));
+    osc_wake_sleepers(osc_self(window->module));
+    if (window->lock_all.spans_nodes)
+        opal_bell_ring(&opal_job.proc->helper_bell);
 }
 
 int osc_unlock_all(struct osc_module *module)
@@ -120,14 +129,17 @@ int osc_unlock_all(struct osc_module *module)
 void osc_wait_out_flags(struct osc_peer *peer)
 {
     struct osc_module *module = peer->module;
+    if (module->window->lock_all.spans_nodes) {
+        osc_flag_tree_wish(module, OSC_FLAGS_FORBIDDEN);
+        OSC_WAIT_ON(peer, !(atomic_load(&peer->control->lock) & OSC_LOCK_FLAGGED), osc_explain_lock, peer);
+        return;
+    }
     struct osc_control *first = first_control(module);
-    atomic_fetch_add(&module->control->own_lock_waits, 1);
     if (atomic_exchange(&first->flags_allowed, false))
         atomic_fetch_add(&first->flags_withdrawn, 1);
     opal_node_fence();
-    for (int slot = 0; slot < module->near_count; slot++)
-        OPAL_WAIT_EXPLAINED(!atomic_load(&module->control->near[slot].control->holds_all), osc_explain_lock,
-                            peer);
-    atomic_fetch_sub(&module->control->own_lock_waits, 1);
+    for (const struct osc_peer *holder = module->control->near;
+         holder < module->control->near + module->near_count; holder++)
+        OSC_WAIT_ON(holder, !atomic_load(&holder->control->holds_all), osc_explain_lock, peer);
     atomic_fetch_and(&peer->control->lock, ~OSC_LOCK_FLAGGED);
 }

@@ -3,7 +3,21 @@
 
 #include "ompi/mca/osc/base/module.h"
 
-/* Wakes the near ranks that wait for any lock, and the far origins that wait for near `owner`'s. */
+/* Asks to be woken when near `owner`'s block changes: with the doorbell armed, and before the last look. */
+void osc_join_sleepers(const struct osc_peer *owner);
+/* After such a change, and a memory fence. */
+void osc_wake_sleepers(const struct osc_peer *owner);
+
+#define OSC_WAIT_ON(owner, condition, explainer, about)                                                      \
+    OPAL_WAIT_EXPLAINED((osc_join_sleepers_if_armed(owner), (condition)), explainer, about)
+
+OPAL_INLINE void osc_join_sleepers_if_armed(const struct osc_peer *owner)
+{
+    if (OPAL_UNLIKELY(OPAL_OBSERVE(opal_job.proc->doorbell.armed)))
+        osc_join_sleepers(owner);
+}
+
+/* Wakes those, and the far origins that wait for the owner's lock. */
 void osc_wake_lock_waiters(const struct osc_peer *owner);
 
 OPAL_INLINE void osc_release_near_lock(const struct osc_peer *owner, int type)
@@ -21,7 +35,7 @@ OPAL_INLINE bool osc_try_near_lock(const struct osc_peer *owner, int type, uint6
     return outcome != OSC_LOCK_BUSY;
 }
 
-/* Our own lock, on behalf of a far origin. */
+/* Our own lock, on behalf of a far origin. It is asked again until it says yes. */
 bool osc_grant_lock(struct osc_peer *origin, int type, uint64_t since);
 void osc_take_lock_back(struct osc_peer *origin);
 
@@ -36,3 +50,9 @@ int osc_unlock_all(struct osc_module *module);
 void osc_release_between(struct osc_module *module, int first, int end);
 /* For the holder of an exclusive lock whose word is FLAGGED: waits until nobody holds it by a flag. */
 void osc_wait_out_flags(struct osc_peer *peer);
+
+/* flag_tree.c: asks for OSC_FLAGS_MARKED or OSC_FLAGS_FORBIDDEN, unless that is under way or over. */
+void osc_flag_tree_wish(struct osc_module *module, enum osc_flag_state state);
+/* Waits until no wave has still to pass this rank. */
+void osc_flag_tree_settle(struct osc_module *module);
+opal_am_handler osc_flag_tree_take_message;

@@ -32,6 +32,10 @@ void osc_messages_ask_for_lock(struct osc_peer *peer, int type, bool at_once);
 bool osc_messages_await_lock(struct osc_peer *peer);
 /* Whether a deferred request has room for an operation of this size, which saves two round trips. */
 bool osc_messages_ride_with_lock(struct osc_peer *peer, size_t bytes);
+/* Like a deferred lock, which is granted once the target has entered the fence that we have. */
+void osc_messages_defer_to_fence(struct osc_peer *peer);
+/* For a rank that has just entered one. */
+void osc_messages_serve_after_fence(struct osc_module *module);
 /* A flush waits for it. */
 void osc_messages_unlock(struct osc_peer *peer);
 

@@ -29,12 +29,15 @@ struct osc_peer {
     bool lock_pending;    /* its lock has been promised to the program or asked for, but is not yet ours */
     bool refused;         /* it has found an operation of ours out of range, which no call has reported */
     uint64_t counters_offset; /* if we have mapped them */
+    uint64_t fence_awaited;   /* the latest that our operations are known to follow there */
     uint32_t posts_made, posts_taken;
     /* A near peer adds to these itself. */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t posts_arrived, completes_arrived;
 };
 
 #define OSC_FAR_HOLDERS_NOTED 8
+/* Slots that differ by a multiple of this share a bit. */
+#define OSC_SLEEPER_BITS 448
 
 /* See sm/moving.h. Once `memory_offset` is set, it holds `mapped_bytes` of the window, from `first` on. */
 struct osc_rent {
@@ -47,16 +50,19 @@ struct osc_rent {
 struct osc_control {
     struct ompi_osc_stripe stripes[OMPI_OSC_STRIPES];
     _Alignas(OPAL_CACHE_LINE) osc_lock_word lock;
-    /* The owner's threads that wait for some rank's lock, and the far origins that wait for this one. */
-    _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t own_lock_waits, far_lock_waits;
+    /* Bits for the near ranks that sleep until this block changes, and how many far ones wait for its lock.
+     */
+    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t sleepers[OSC_SLEEPER_BITS / 64];
+    _Atomic uint32_t far_lock_waits;
     _Alignas(OPAL_CACHE_LINE) _Atomic bool holds_all;
-    _Alignas(OPAL_CACHE_LINE) _Atomic bool flags_allowed; /* only rank 0's is used, as is the next */
+    _Alignas(
+        OPAL_CACHE_LINE) _Atomic bool flags_allowed; /* on one node only rank 0's is used, as is the next */
     _Atomic uint32_t flags_withdrawn;
     _Alignas(OPAL_CACHE_LINE) struct osc_region_table regions;
     uint64_t counters_offset;
     struct osc_rent rent;
-    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fence_arrivals; /* only rank 0's is used */
-    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fences;         /* that the owner has entered */
+    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fence_arrivals[2]; /* at even and odd ones; only rank 0's */
+    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fences;            /* that the owner has entered */
     /* For explain.c. */
     _Alignas(OPAL_CACHE_LINE) uint64_t id, next_offset;
     _Atomic int far_holders[OSC_FAR_HOLDERS_NOTED]; /* ranks, plus one */
@@ -72,6 +78,22 @@ struct osc_plan {
     void *component_state;
 };
 
+/* See flag_tree.c. */
+enum osc_flag_state {
+    OSC_FLAGS_UNASKED,
+    OSC_FLAGS_MARKED,
+    OSC_FLAGS_ALLOWED,
+    OSC_FLAGS_FORBIDDEN,
+    OSC_FLAGS_COUNTED
+};
+
+struct osc_flag_tree {
+    enum osc_flag_state state, wished;
+    int answers_due;
+    bool objects;
+    LIST_ENTRY(osc_module) link;
+};
+
 struct osc_module {
     struct ompi_osc_window *window;
     struct osc_plan plan;
@@ -84,7 +106,10 @@ struct osc_module {
     struct osc_shared_memory *memory;
     struct osc_regions *regions;
     uint32_t counted_lock_alls;
-    int refusals; /* how many peers are `refused` */
+    struct osc_flag_tree flag_tree;
+    bool is_opening;             /* we did not wait in the latest fence, so others may not have entered it */
+    MPI_Request opening_barrier; /* its messages, if the component's fence has any */
+    int refusals;                /* how many peers are `refused` */
     LIST_ENTRY(osc_module) link, bucket_link;
 };
 
@@ -110,6 +135,11 @@ OPAL_INLINE struct osc_peer *osc_peer_of(struct ompi_osc_window *window, int ran
     return (struct osc_peer *)ompi_osc_peer_of(window, rank);
 }
 
+OPAL_INLINE struct opal_endpoint *osc_endpoint_of(const struct osc_peer *peer)
+{
+    return (peer->control ? opal_endpoint_of : peer->module->plan.far_endpoint)(osc_world_rank_of(peer));
+}
+
 /* NULL for a stranger. */
 OPAL_INLINE struct osc_peer *osc_known_peer(const struct ompi_osc_window *window, int rank)
 {
@@ -133,10 +163,24 @@ struct osc_peer *osc_next_peer(const struct osc_module *module, const struct osc
 
 /* create.c: allocates the window's memory unless the component has set `base`. */
 int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan, int error);
-/* Once no other rank uses our part any more. */
+/* Collective: returns once no other rank uses our part any more. */
+void osc_base_finish(struct ompi_osc_window *window);
 void osc_base_destroy(struct osc_module *module);
 /* Collective: the first failure among the ranks. Another's is told as "rank N could not" `deed`. */
 int osc_base_agree(const struct ompi_osc_window *window, int error, const char *deed);
+
+/* fence.c: completes our operations, decides `is_opening` and counts the fence. The caller then passes a
+ * memory fence, and calls osc_wake_sleepers. */
+int osc_fence_enter(struct osc_module *module, int assertions);
+/* While `is_opening`: keeps our next operations from reaching the peer before it has entered the fence. */
+void osc_fence_await(struct osc_peer *peer);
+/* Waits until every rank has. */
+int osc_fence_settle(struct osc_module *module);
+
+OPAL_INLINE int osc_fence_settle_if_opening(struct osc_module *module)
+{
+    return OPAL_UNLIKELY(module->is_opening) ? osc_fence_settle(module) : MPI_SUCCESS;
+}
 
 /* notify.c */
 void osc_drop_counters(struct osc_module *module);
@@ -172,8 +216,9 @@ void osc_base_free(struct ompi_osc_window *window);
     .flush = osc_base_flush, .set_counters = osc_base_set_counters, .notify = osc_base_notify,               \
     .read_counter = osc_base_read_counter, .attach = osc_base_attach
 
-/* explain.c: the subject of the first two is a peer, and of the others a module. */
-opal_explainer osc_explain_lock, osc_explain_post, osc_explain_completes, osc_explain_fence;
+/* explain.c: the subject of the first three is a peer, and of the others a module. */
+opal_explainer osc_explain_lock, osc_explain_post, osc_explain_entry, osc_explain_completes,
+    osc_explain_fence;
 /* Lets the node's other ranks find our control block, and stops that again. */
 void osc_explain_list(struct osc_module *module);
 void osc_explain_unlist(struct osc_module *module);

@@ -8,18 +8,37 @@
 
 struct ompi_osc_peer *ompi_osc_deferred_lock;
 
+void osc_join_sleepers(const struct osc_peer *owner)
+{
+    int bit = owner->module->own_slot % OSC_SLEEPER_BITS;
+    atomic_fetch_or(&owner->control->sleepers[bit / 64], UINT64_C(1) << bit % 64);
+    opal_fence_after_atomic();
+}
+
+void osc_wake_sleepers(const struct osc_peer *owner)
+{
+    const struct osc_module *module = owner->module;
+    for (int first = 0; first < OPAL_MIN(module->near_count, OSC_SLEEPER_BITS); first += 64) {
+        _Atomic uint64_t *word = &owner->control->sleepers[first / 64];
+        for (uint64_t bits = atomic_load(word) ? atomic_exchange(word, 0) : 0; bits; bits &= bits - 1)
+            for (int slot = first + __builtin_ctzll(bits); slot < module->near_count;
+                 slot += OSC_SLEEPER_BITS)
+                opal_bell_ring(&osc_proc_of(&module->control->near[slot])->doorbell);
+    }
+}
+
 void osc_wake_lock_waiters(const struct osc_peer *owner)
 {
     if (atomic_load(&owner->control->far_lock_waits)) {
         opal_bell_ring(&osc_proc_of(owner)->doorbell);
         opal_bell_ring(&osc_proc_of(owner)->helper_bell);
     }
-    const struct osc_module *module = owner->module;
-    for (int slot = 0; slot < module->near_count; slot++) {
-        const struct osc_peer *waiter = &module->control->near[slot];
-        if (atomic_load(&waiter->control->own_lock_waits))
-            opal_bell_ring(&osc_proc_of(waiter)->doorbell);
-    }
+    osc_wake_sleepers(owner);
+}
+
+static bool flags_may_hold(const struct osc_peer *owner, int type)
+{
+    return type == MPI_LOCK_EXCLUSIVE && (atomic_load(&owner->control->lock) & OSC_LOCK_FLAGGED);
 }
 
 static void replace_far_holder(struct osc_control *control, int before, int after)
@@ -33,11 +52,17 @@ static void replace_far_holder(struct osc_control *control, int before, int afte
 
 bool osc_grant_lock(struct osc_peer *origin, int type, uint64_t since)
 {
-    if (!osc_try_near_lock(osc_self(origin->module), type, since))
-        return false;
-    origin->lock_granted = type;
-    replace_far_holder(origin->module->control, 0, origin->core.rank + 1);
-    return true;
+    struct osc_module *module = origin->module;
+    if (!origin->lock_granted) {
+        if (!osc_try_near_lock(osc_self(module), type, since))
+            return false;
+        origin->lock_granted = type;
+        replace_far_holder(module->control, 0, origin->core.rank + 1);
+    }
+    if (OPAL_LIKELY(!flags_may_hold(osc_self(module), type)))
+        return true;
+    osc_flag_tree_wish(module, OSC_FLAGS_FORBIDDEN);
+    return !flags_may_hold(osc_self(module), type);
 }
 
 void osc_take_lock_back(struct osc_peer *origin)
@@ -65,9 +90,10 @@ void osc_acquire(struct osc_peer *peer, int type, uint64_t hold_ns)
     uint64_t began = opal_now_ns();
     struct opal_waiter waiter = {
         .explain = osc_explain_lock, .subject = peer, .deadline_ns = hold_ns ? began + hold_ns : 0};
-    atomic_fetch_add(&module->control->own_lock_waits, 1);
     for (;;) {
         opal_wait_step(&waiter);
+        if (peer->control)
+            osc_join_sleepers_if_armed(peer);
         uint64_t now = opal_now_ns(), since = now - began < PATIENCE_NS ? 0 : osc_lock_claim_at(began);
         if (peer->control ? osc_try_near_lock(peer, type, since) : !peer->lock_pending)
             break;
@@ -76,7 +102,6 @@ void osc_acquire(struct osc_peer *peer, int type, uint64_t hold_ns)
             waiter.deadline_ns = 0;
         }
     }
-    atomic_fetch_sub(&module->control->own_lock_waits, 1);
     opal_wait_end(&waiter);
 }
 
@@ -85,7 +110,7 @@ static void lock_one(struct osc_peer *peer, int type)
     if (peer->control) {
         if (!osc_try_near_lock(peer, type, 0))
             osc_acquire(peer, type, 0);
-        if (type == MPI_LOCK_EXCLUSIVE && (atomic_load(&peer->control->lock) & OSC_LOCK_FLAGGED))
+        if (flags_may_hold(peer, type))
             osc_wait_out_flags(peer);
     } else if (peer->module->window->threaded) {
         /* One thread's deferred lock would hold up another thread's next. */
@@ -104,13 +129,14 @@ int osc_base_lock(struct ompi_osc_window *window, int rank, int type, int assert
         ompi_osc_deferred_lock = NULL;
         osc_messages_await_lock(earlier);
     }
+    int rc = osc_fence_settle_if_opening(window->module);
     if (assertions & MPI_MODE_NOCHECK)
         opal_full_fence();
     else if (rank == OMPI_OSC_ALL_RANKS)
         osc_lock_all(window->module);
     else
         lock_one(osc_peer_of(window, rank), type);
-    return MPI_SUCCESS;
+    return rc;
 }
 
 int osc_base_unlock(struct ompi_osc_window *window, int rank)

@@ -12,7 +12,10 @@
 
 int osc_base_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
 {
-    return osc_offer(osc_peer_of(window, rma->rank), 0, rma);
+    struct osc_peer *peer = osc_peer_of(window, rma->rank);
+    if (OPAL_UNLIKELY(peer->module->is_opening))
+        osc_fence_await(peer);
+    return osc_offer(peer, 0, rma);
 }
 
 void osc_peer_update_busy(struct osc_peer *peer)

@@ -49,7 +49,7 @@ static int fence(struct ompi_osc_window *window, int assertions)
     if ((assertions & MPI_MODE_NOPRECEDE) && checked->operation_count)
         report_false(checked, "asserts MPI_MODE_NOPRECEDE, but completes earlier operations",
                      "drop MPI_MODE_NOPRECEDE");
-    int rc = checked->inner->fence(window, assertions);
+    int rc = checked->inner->fence(window, assertions & ~MPI_MODE_NOPRECEDE);
     check_complete_operations(checked, OMPI_OSC_ALL_RANKS, CHECK_EVERYWHERE, mark);
     share_fence_assertions(checked, assertions);
     checked->fence_at = assertions & MPI_MODE_NOSUCCEED ? check_site_of_call() : NULL;

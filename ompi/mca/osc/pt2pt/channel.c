@@ -68,10 +68,11 @@ struct osc_route *osc_messages_open(struct osc_peer *peer)
                                                  .describe = describe,
                                                  .close = close_channel};
     const struct osc_module *module = peer->module;
-    int world_rank = osc_world_rank_of(peer);
     struct osc_channel *channel = opal_calloc(1, sizeof *channel);
     channel->route = (struct osc_route){.class = &class, .peer = peer};
-    channel->endpoint = peer->control ? opal_endpoint_of(world_rank) : module->plan.far_endpoint(world_rank);
+    channel->endpoint = osc_endpoint_of(peer);
+    TAILQ_INIT(&channel->awaiting_lock);
+    TAILQ_INIT(&channel->awaiting_fence);
     channel->window_id = module->window->id;
     channel->fetch_prefix = module->regions ? sizeof(uint64_t) : 0;
     channel->batch = opal_malloc(FIRST_BATCH_CAPACITY);
@@ -120,7 +121,7 @@ void osc_channel_prepare(struct osc_channel *channel, size_t batch_bytes)
 void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data, size_t bytes)
 {
     unsigned flags = channel->batch_flags;
-    if (channel->batch_fetched_bytes || (flags & OSC_LOCK_ANY))
+    if (channel->batch_fetched_bytes || (flags & OSC_MAY_WAIT))
         flags |= OSC_REPLY;
     *(struct osc_request *)channel->batch =
         (struct osc_request){channel->window_id, flags, channel->batch_fetched_bytes};
@@ -140,7 +141,7 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
     }
     channel->unconfirmed = !(flags & OSC_REPLY);
     channel->replies_asked += !channel->unconfirmed;
-    if (flags & OSC_LOCK_ANY)
+    if (flags & OSC_MAY_WAIT)
         channel->lock_reply = channel->replies_asked;
     /* A flush must not wait for a lock that another thread has asked for. */
     if (!channel->unconfirmed &&

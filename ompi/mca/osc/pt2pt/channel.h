@@ -14,6 +14,7 @@
  *       +-- reply -- awaiting replies <--- sent ----+-+ flush
  *
  * While it awaits the lock nothing else leaves, so a target holds back at most one request for each origin.
+ * A request that must follow a fence of the target's goes through the same states.
  */
 #pragma once
 
@@ -71,6 +72,10 @@ struct osc_channel {
     size_t held_back_bytes;
     uint64_t waiting_since;
     TAILQ_ENTRY(osc_channel) waiting_link;
+
+    /* In the channel to ourselves, for the whole window: */
+    TAILQ_HEAD(osc_channels, osc_channel) awaiting_lock, awaiting_fence;
+    LIST_ENTRY(osc_channel) contended_link;
 };
 
 OPAL_INLINE struct osc_channel *osc_channel_to(struct osc_peer *peer)

@@ -118,7 +118,7 @@ static void define_layout(struct osc_channel *channel, const struct ompi_layout 
 {
     if (!channel->layout_serials)
         channel->layout_serials = opal_calloc(OSC_LAYOUT_SLOTS, sizeof(uint64_t));
-    if (layout->bytes > fragment_limit(channel) && (channel->batch_flags & OSC_LOCK_ANY))
+    if (layout->bytes > fragment_limit(channel) && (channel->batch_flags & OSC_MAY_WAIT))
         osc_channel_push(channel, 0);
     struct ompi_cursor data;
     ompi_cursor_init_bytes(&data, layout, layout->bytes);

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static TAILQ_HEAD(, osc_channel) waiting_for_locks = TAILQ_HEAD_INITIALIZER(waiting_for_locks);
+/* Our channels to ourselves, in the windows for whose lock some origin waits. */
+static LIST_HEAD(, osc_channel) contended;
 
 static bool end_epochs(struct osc_channel *channel, unsigned flags)
 {
@@ -63,34 +64,76 @@ static bool grant_lock(struct osc_channel *channel, const struct osc_request *re
 static int serve_lock_waiters(void);
 static struct opal_poller poller = {.poll = serve_lock_waiters};
 
+static struct osc_channel *own_channel(const struct osc_module *module)
+{
+    return osc_channel_to(osc_self(module));
+}
+
+static void hold_back(struct osc_channels *queue, struct osc_channel *channel,
+                      const struct osc_request *request, size_t bytes)
+{
+    channel->held_back = memcpy(opal_malloc(bytes), request, bytes);
+    channel->held_back_bytes = bytes;
+    TAILQ_INSERT_TAIL(queue, channel, waiting_link);
+}
+
+static void serve_first(struct osc_channels *queue)
+{
+    struct osc_channel *channel = TAILQ_FIRST(queue);
+    struct osc_request *request = channel->held_back;
+    TAILQ_REMOVE(queue, channel, waiting_link);
+    channel->held_back = NULL;
+    if (!serve(channel, request, channel->held_back_bytes))
+        opal_fatal("rank %d sent a malformed one-sided request", channel->endpoint->rank);
+    free(request);
+}
+
+/* The first in a queue has waited longest, so nobody behind it could have the lock. */
 static int serve_lock_waiters(void)
 {
     int served = 0;
-    for (struct osc_channel *channel = TAILQ_FIRST(&waiting_for_locks), *next; channel; channel = next) {
-        next = TAILQ_NEXT(channel, waiting_link);
-        struct osc_request *request = channel->held_back;
-        if (!grant_lock(channel, request, channel->waiting_since))
-            continue;
-        TAILQ_REMOVE(&waiting_for_locks, channel, waiting_link);
-        atomic_fetch_sub(&channel->route.peer->module->control->far_lock_waits, 1);
-        channel->held_back = NULL;
-        if (!serve(channel, request, channel->held_back_bytes))
-            opal_fatal("rank %d sent a malformed one-sided request", channel->endpoint->rank);
-        free(request);
-        served++;
+    for (struct osc_channel *own = LIST_FIRST(&contended), *next; own; own = next) {
+        next = LIST_NEXT(own, contended_link);
+        for (struct osc_channel *first; (first = TAILQ_FIRST(&own->awaiting_lock)) &&
+                                        grant_lock(first, first->held_back, first->waiting_since);
+             served++) {
+            atomic_fetch_sub(&own->route.peer->control->far_lock_waits, 1);
+            serve_first(&own->awaiting_lock);
+        }
+        if (TAILQ_EMPTY(&own->awaiting_lock))
+            LIST_REMOVE(own, contended_link);
     }
-    if (TAILQ_EMPTY(&waiting_for_locks))
+    if (LIST_EMPTY(&contended))
         opal_poller_remove(&poller);
     return served;
 }
 
-static void hold_back(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
+static void await_lock(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
 {
-    channel->held_back = memcpy(opal_malloc(bytes), request, bytes);
-    channel->held_back_bytes = bytes;
-    if (TAILQ_EMPTY(&waiting_for_locks))
+    struct osc_channel *own = own_channel(channel->route.peer->module);
+    if (LIST_EMPTY(&contended))
         opal_poller_add(&poller);
-    TAILQ_INSERT_TAIL(&waiting_for_locks, channel, waiting_link);
+    if (TAILQ_EMPTY(&own->awaiting_lock))
+        LIST_INSERT_HEAD(&contended, own, contended_link);
+    hold_back(&own->awaiting_lock, channel, request, bytes);
+}
+
+static bool serve_after_fence(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
+{
+    const struct osc_module *module = channel->route.peer->module;
+    uint16_t ahead = (request->flags >> OSC_FENCE_SHIFT) - OPAL_OBSERVE(module->control->fences);
+    if (ahead != 1)
+        return !ahead && serve(channel, request, bytes);
+    hold_back(&own_channel(module)->awaiting_fence, channel, request, bytes);
+    return true;
+}
+
+/* No origin gets two fences ahead. */
+void osc_messages_serve_after_fence(struct osc_module *module)
+{
+    struct osc_channel *own = (struct osc_channel *)osc_self(module)->routes[OSC_MESSAGES];
+    while (own && !TAILQ_EMPTY(&own->awaiting_fence))
+        serve_first(&own->awaiting_fence);
 }
 
 static bool serve_with_lock(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
@@ -112,7 +155,7 @@ static bool serve_with_lock(struct osc_channel *channel, const struct osc_reques
         atomic_fetch_sub(waits, 1);
         return serve(channel, request, bytes);
     }
-    hold_back(channel, request, bytes);
+    await_lock(channel, request, bytes);
     return true;
 }
 
@@ -128,6 +171,8 @@ bool osc_serve_request(struct opal_endpoint *from, const void *message, size_t b
     }
     if (channel->held_back)
         return false;
+    if (OPAL_UNLIKELY(request->flags & OSC_AFTER_FENCE))
+        return serve_after_fence(channel, request, bytes);
     return request->flags & OSC_LOCK_ANY ? serve_with_lock(channel, request, bytes)
                                          : serve(channel, request, bytes);
 }

@@ -6,12 +6,22 @@ static unsigned lock_flag(int type)
     return type == MPI_LOCK_EXCLUSIVE ? OSC_LOCK_EXCLUSIVE : OSC_LOCK_SHARED;
 }
 
-void osc_messages_defer_lock(struct osc_peer *peer, int type)
+static void defer(struct osc_peer *peer, unsigned flags)
 {
     struct osc_channel *channel = osc_channel_to(peer);
-    channel->batch_flags |= lock_flag(type);
+    channel->batch_flags |= flags;
     peer->lock_pending = true;
     osc_route_set_busy(&channel->route, OSC_MESSAGES, true);
+}
+
+void osc_messages_defer_lock(struct osc_peer *peer, int type)
+{
+    defer(peer, lock_flag(type));
+}
+
+void osc_messages_defer_to_fence(struct osc_peer *peer)
+{
+    defer(peer, OSC_AFTER_FENCE | (unsigned)OPAL_OBSERVE(peer->module->control->fences) << OSC_FENCE_SHIFT);
 }
 
 void osc_messages_ask_for_lock(struct osc_peer *peer, int type, bool at_once)
@@ -23,7 +33,7 @@ void osc_messages_ask_for_lock(struct osc_peer *peer, int type, bool at_once)
 bool osc_messages_await_lock(struct osc_peer *peer)
 {
     struct osc_channel *channel = osc_channel_to(peer);
-    if (channel->batch_flags & OSC_LOCK_ANY)
+    if (channel->batch_flags & OSC_MAY_WAIT)
         osc_channel_push(channel, 0);
     OPAL_WAIT_EXPLAINED(!peer->lock_pending, osc_explain_lock, peer);
     return !channel->lock_refused;
@@ -33,7 +43,7 @@ bool osc_messages_ride_with_lock(struct osc_peer *peer, size_t bytes)
 {
     enum { MOST_BYTES = 1024 };
     const struct osc_channel *channel = osc_channel_to(peer);
-    return (channel->batch_flags & OSC_LOCK_ANY) &&
+    return (channel->batch_flags & OSC_MAY_WAIT) &&
            channel->batch_used + channel->batch_fetched_bytes + bytes <= MOST_BYTES;
 }
 

@@ -17,8 +17,11 @@ enum osc_request_flag {
     OSC_COMPLETE = 16,
     OSC_POST = 32, /* travels alone, and may overtake a request that waits for the lock */
     OSC_REPLY = 64,
+    OSC_AFTER_FENCE = 128, /* waits for the fence whose number the flags' upper half holds */
 };
 #define OSC_LOCK_ANY (OSC_LOCK_SHARED | OSC_LOCK_EXCLUSIVE)
+#define OSC_MAY_WAIT (OSC_LOCK_ANY | OSC_AFTER_FENCE)
+#define OSC_FENCE_SHIFT 16
 
 struct osc_request {
     uint64_t window;

@@ -1,19 +1,23 @@
 /* The component for windows on one node: every peer is near, and a fence is a shared counter. */
+#include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/sm/route.h"
 #include "opal/param/param.h"
 
 static int fence(struct ompi_osc_window *window, int assertions)
 {
-    (void)assertions;
     struct osc_module *module = window->module;
-    int rc = OPAL_OBSERVE(window->busy_peers) ? osc_flush_all(module, OSC_FLUSH_TOGETHER) : MPI_SUCCESS;
-    _Atomic uint64_t *arrivals = &module->control->near[0].control->fence_arrivals;
-    uint64_t fences = OPAL_OBSERVE(module->control->fences) + 1, everyone = fences * window->size;
-    OPAL_PUBLISH(module->control->fences, fences);
-    if (atomic_fetch_add(arrivals, 1) + 1 == everyone)
-        for (int rank = 0; rank < window->size; rank++)
-            opal_bell_ring(&osc_proc_of(&module->control->near[rank])->doorbell);
-    else
+    int rc = osc_fence_enter(module, assertions);
+    /* A rank that does not wait in one fence may arrive at the next, but no further. */
+    uint64_t fences = OPAL_OBSERVE(module->control->fences), everyone = (fences + 1) / 2 * window->size;
+    _Atomic uint64_t *arrivals = &module->control->near[0].control->fence_arrivals[fences % 2];
+    bool is_last = atomic_fetch_add(arrivals, 1) + 1 == everyone;
+    opal_fence_after_atomic();
+    osc_wake_sleepers(osc_self(module));
+    for (int rank = 0; is_last && rank < window->size; rank++)
+        opal_bell_ring(&osc_proc_of(&module->control->near[rank])->doorbell);
+    if (is_last)
+        module->is_opening = false;
+    else if (!module->is_opening)
         OPAL_WAIT_EXPLAINED(atomic_load(arrivals) >= everyone, osc_explain_fence, module);
     return rc;
 }

@@ -46,7 +46,7 @@ static void free_window(struct ompi_osc_window *window)
 {
     struct osc_module *module = window->module;
     struct osc_ucx_state *state = module->plan.component_state;
-    osc_base_fence(window, 0);
+    osc_base_finish(window);
     osc_ucx_withdraw_all(state);
     osc_base_destroy(module);
     destroy_state(state);
