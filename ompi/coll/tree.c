@@ -1,6 +1,7 @@
 /* Barrier and broadcast, on trees in which the children of a node differ from it in one digit.
  * Across nodes, only each node's first rank uses the network. */
 #include "ompi/coll/schedule.h"
+#include "opal/transport/transport.h"
 
 /* Bits in a digit. A wide tree has few levels, and when ranks share cores each level costs a turn of
  * the scheduler; a long message is better sent on from many places. */
@@ -13,6 +14,12 @@
 #define DIRECT_BARRIER_RANKS 4
 
 #define NOTHING ompi_buffer_of_bytes(NULL, 0)
+
+/* A wide tree suits shared memory, but over a network it costs its root a connection for each branch. */
+static int on_node(int bits)
+{
+    return opal_transport_shares_memory() ? bits : NETWORK_BITS;
+}
 
 /* The place of a node's lowest digit that is not 0; for the root, one above all digits. */
 static int level_of(int node, int size, int bits)
@@ -83,7 +90,7 @@ static void barrier_by_doubling(struct ompi_schedule *schedule, const struct omp
 static void barrier_by_node(struct ompi_schedule *schedule, const struct ompi_nodes *nodes, bool inter)
 {
     struct ompi_team near = ompi_team_near(schedule, nodes), leaders = ompi_team_of_leaders(schedule, nodes);
-    fan_in(schedule, &near, BARRIER_BITS);
+    fan_in(schedule, &near, on_node(BARRIER_BITS));
     if (near.rank == 0 && !inter) {
         barrier_by_doubling(schedule, &leaders);
     } else if (near.rank == 0) {
@@ -92,7 +99,7 @@ static void barrier_by_node(struct ompi_schedule *schedule, const struct ompi_no
             ompi_step_exchange(schedule, &schedule->peers, 0, NOTHING, 0, NOTHING);
         fan_out(schedule, &leaders, NOTHING, 0, NETWORK_BITS);
     }
-    fan_out(schedule, &near, NOTHING, 0, BARRIER_BITS);
+    fan_out(schedule, &near, NOTHING, 0, on_node(BARRIER_BITS));
 }
 
 int ompi_coll_ibarrier(MPI_Comm comm, MPI_Request *request)
@@ -105,10 +112,10 @@ int ompi_coll_ibarrier(MPI_Comm comm, MPI_Request *request)
     } else if (comm->size <= DIRECT_BARRIER_RANKS && !comm->remote_group) {
         tell_each_other(schedule, &schedule->local);
     } else {
-        fan_in(schedule, &schedule->local, BARRIER_BITS);
+        fan_in(schedule, &schedule->local, on_node(BARRIER_BITS));
         if (comm->remote_group && comm->rank == 0)
             ompi_step_exchange(schedule, &schedule->peers, 0, NOTHING, 0, NOTHING);
-        fan_out(schedule, &schedule->local, NOTHING, 0, BARRIER_BITS);
+        fan_out(schedule, &schedule->local, NOTHING, 0, on_node(BARRIER_BITS));
     }
     return ompi_schedule_end(schedule);
 }
@@ -121,7 +128,8 @@ int ompi_coll_barrier(MPI_Comm comm)
 void ompi_steps_bcast_within(struct ompi_schedule *schedule, const struct ompi_team *team,
                              struct ompi_buffer data, int root)
 {
-    fan_out(schedule, team, data, root, ompi_buffer_bytes(data) <= 1024 ? SHORT_BCAST_BITS : LONG_BCAST_BITS);
+    fan_out(schedule, team, data, root,
+            ompi_buffer_bytes(data) <= 1024 ? on_node(SHORT_BCAST_BITS) : LONG_BCAST_BITS);
 }
 
 static void bcast_by_node(struct ompi_schedule *schedule, const struct ompi_nodes *nodes,

@@ -53,6 +53,11 @@ void opal_am_send(struct opal_endpoint *to, enum opal_am_tag tag, const void *he
     opal_am_commit(to, tag, header_bytes + data_bytes);
 }
 
+bool opal_transport_shares_memory(void)
+{
+    return shm_allowed;
+}
+
 bool opal_shares_memory_with(int rank)
 {
     return rank == opal_job.rank || (shm_allowed && opal_job.local_rank_of[rank] >= 0);

@@ -98,6 +98,8 @@ OPAL_INLINE bool opal_transport_has_mail(void)
 /* Whether the job has tried to start UCX. The same on every rank. */
 bool opal_transport_tries_ucx(void);
 
+/* Whether the job lets shared memory carry messages at all. */
+bool opal_transport_shares_memory(void);
 /* Whether shared memory and cross-memory attach may carry data to `rank`. */
 bool opal_shares_memory_with(int rank);
 

@@ -7,8 +7,14 @@
 
 #define BYTES 100003
 #define FEWEST_ROUNDS 40
+#define MOST_ROUNDS 20000
 
 static bool has_a_choice;
+
+static bool both_have_carried(MPI_Win win)
+{
+    return carried(win, "shm") && carried(win, "cross_memory");
+}
 
 static void put_and_get_back(struct window *w)
 {
@@ -16,7 +22,8 @@ static void put_and_get_back(struct window *w)
     if (rank == 0) {
         long round = 0;
         MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, w->win);
-        for (; round < FEWEST_ROUNDS || (has_a_choice && !carried(w->win, "shm")); round++) {
+        for (; round < FEWEST_ROUNDS || (has_a_choice && !both_have_carried(w->win)); round++) {
+            CHECK(round < MOST_ROUNDS);
             for (long i = 0; i < BYTES; i++)
                 sent[i] = (char)((i + round) * 2654435761U >> 13);
             MPI_Request request;

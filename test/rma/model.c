@@ -162,6 +162,31 @@ static void notified_phase(void)
     MPI_Win_unlock_all(win);
 }
 
+/* Runs of single accumulates that are long enough to bring a stripe back to word mode, among bulk ones that
+ * take it out again. */
+static void storm_phase(void)
+{
+    enum { ADDS = 3000, WIDTH = 5 };
+    int target = random_in(0, size - 1);
+    if (!(element->family & C_INTEGER) || targets[target].slots < WIDTH) {
+        lock_all_phase();
+        return;
+    }
+    _Alignas(16) char ones[WIDTH * 8];
+    for (int i = 0; i < WIDTH; i++)
+        store_value(element, ones + (long)i * extent, (struct value){1});
+    MPI_Win_lock_all(0, win);
+    for (int n = 0; n < ADDS * size; n++) {
+        int count = one_in(1500) ? WIDTH : 1;
+        for (int i = 0; i < count; i++)
+            combine_at(element, MPI_SUM, ones, targets[target].model + (long)i * extent);
+        if (n % size == rank)
+            MPI_Accumulate(ones, count, element->type, target, displacement_of(target, 0), count,
+                           element->type, MPI_SUM, win);
+    }
+    MPI_Win_unlock_all(win);
+}
+
 static void check_and_reset_counters(void)
 {
     for (int index = 0; index < targets[rank].counters; index++) {
@@ -189,8 +214,8 @@ static void store_locally(long count)
 
 static void run_phase(void)
 {
-    static void (*const phases[])(void) = {fence_phase, post_start_phase, lock_phase, lock_all_phase,
-                                           notified_phase};
+    static void (*const phases[])(void) = {fence_phase,    post_start_phase, lock_phase,
+                                           lock_all_phase, notified_phase,   storm_phase};
     mode = race_wanted ? FENCE : random_in(0, MODES - 1);
     usual_op = random_reduction();
     for (struct target *target = targets; target < targets + size; target++)

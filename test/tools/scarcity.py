@@ -70,6 +70,18 @@ def soak_a_real_cgroup_refuses_the_window_on_every_rank():
         group.rmdir()
 
 
+def test_a_limit_on_file_sizes_refuses_only_what_it_must():
+    build("allocate.c")
+
+    def under_limit(route, *sizes, **more):
+        job = ["prlimit", f"--fsize={64 << 10}", "mpirun", "-n", 2, "./allocate", *sizes]
+        return run(*job, env=environment_of(route) | more, status=None, timeout=30)
+
+    for route in ("sm", "pt2pt-tcp"):
+        expect(under_limit(route, 4, 3000, 100_000), {4: "usable", 3000: "usable", 100_000: "no-memory"})
+    assert "ulimit -f" in under_limit("sm", 100_000, ERRORS_ARE_FATAL=1).stderr
+
+
 def test_without_descriptors_only_small_windows_are_granted():
     build("allocate.c")
     for route in ROUTES:

@@ -24,17 +24,25 @@ static const char *release_call(const struct osc_module *module)
     return module->regions ? "MPI_Win_detach" : "MPI_Win_free";
 }
 
+/* Finding the line that made a window takes more stack than a signal handler has. */
+static const char *label_of(const struct osc_module *module)
+{
+    static char label[MPI_MAX_OBJECT_NAME + 16];
+    snprintf(label, sizeof label, *module->window->name ? "window \"%s\"" : "window%s", module->window->name);
+    return label;
+}
+
 /* The process is about to end, so this takes its chances with the guard and with stdio. */
 static void name_cause(void *address)
 {
     const struct osc_peer *origin = osc_served_peer;
     if (origin && exposes(origin->module, (uintptr_t)address))
         opal_fatal("rank %d accesses %p in this rank's %s, but " GONE, osc_world_rank_of(origin), address,
-                   ompi_osc_label(origin->module->window), release_call(origin->module));
+                   label_of(origin->module), release_call(origin->module));
     for (const struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
         if ((module->regions || module->window->base) && exposes(module, (uintptr_t)address)) {
             fprintf(stderr, "rank %d: something accesses %p in this rank's %s, but " GONE "\n", opal_job.rank,
-                    address, ompi_osc_label(module->window), release_call(module));
+                    address, label_of(module), release_call(module));
             return;
         }
 }

@@ -121,9 +121,9 @@ static void await_lock(struct osc_channel *channel, const struct osc_request *re
 static bool serve_after_fence(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
 {
     const struct osc_module *module = channel->route.peer->module;
-    uint16_t ahead = (request->flags >> OSC_FENCE_SHIFT) - OPAL_OBSERVE(module->control->fences);
+    int16_t ahead = (int16_t)((request->flags >> OSC_FENCE_SHIFT) - OPAL_OBSERVE(module->control->fences));
     if (ahead != 1)
-        return !ahead && serve(channel, request, bytes);
+        return (ahead == 0 || ahead == -1) && serve(channel, request, bytes);
     hold_back(&own_channel(module)->awaiting_fence, channel, request, bytes);
     return true;
 }
