@@ -124,6 +124,8 @@ int ompi_comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Co
         rc = ompi_comm_split(willing, 0, key, part);
     else
         rc = split_by_resource(willing, guided ? resource : open_mpi_types[type], key, part);
+    if (type == MPI_COMM_TYPE_HW_UNGUIDED && *part != MPI_COMM_NULL && info != MPI_INFO_NULL)
+        ompi_info_set(info, RESOURCE_KEY, ompi_info_get((*part)->info, RESOURCE_KEY));
     if (guided)
         note_resource(*part, resource);
     if (*part != MPI_COMM_NULL)

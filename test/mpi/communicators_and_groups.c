@@ -132,7 +132,11 @@ static void hardware_splits(void)
     MPI_Info_set(info, "mpi_hw_resource_type", "hwloc://PU");
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &thread);
     check_comm(thread, ahead, sharers);
-    MPI_Comm_split_type(node, MPI_COMM_TYPE_HW_UNGUIDED, 0, MPI_INFO_NULL, &thread);
+    MPI_Info_delete(info, "mpi_hw_resource_type");
+    MPI_Comm_split_type(node, MPI_COMM_TYPE_HW_UNGUIDED, 0, info, &thread);
+    int keys;
+    MPI_Info_get_nkeys(info, &keys);
+    CHECK_EQ(keys, thread != MPI_COMM_NULL);
     CHECK_EQ(thread == MPI_COMM_NULL, sharers == at.local);
     if (thread != MPI_COMM_NULL) {
         CHECK(place_in(thread).local < at.local);

@@ -170,6 +170,12 @@ static void fortran_kinds_are_found(void)
     CHECK_CLASS(MPI_Type_create_f90_integer(99, &type), MPI_ERR_ARG);
     MPI_Type_match_size(MPI_TYPECLASS_COMPLEX, 16, &type);
     CHECK(type == MPI_COMPLEX16);
+    MPI_Type_match_size(MPI_TYPECLASS_REAL, 2, &type);
+    CHECK(type == MPI_REAL2);
+#ifdef MPI_ABI_VERSION
+    MPI_Type_match_size(MPIX_TYPECLASS_LOGICAL, 8, &type);
+    CHECK(type == MPI_LOGICAL8);
+#endif
     MPI_Type_get_value_index(MPI_DOUBLE, MPI_INT, &type);
     CHECK(type == MPI_DOUBLE_INT);
 }

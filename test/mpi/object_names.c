@@ -29,5 +29,7 @@ int main(void)
     memset(long_name, 'n', sizeof long_name - 1);
     check_name(win, long_name, long_name + MPI_MAX_OBJECT_NAME);
     MPI_Win_free(&win);
+    MPI_Win_get_name(win, long_name, &(int){0});
+    CHECK_STR(long_name, "MPI_WIN_NULL");
     return test_finish();
 }

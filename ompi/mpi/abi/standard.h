@@ -10,6 +10,7 @@
 
 #define ABI_NAME "libmpi_abi.so.1"
 #define ABI_BUFFER_AUTOMATIC ((void *)2)
+#define ABI_TYPECLASS_LOGICAL 191 /* MPIX_TYPECLASS_LOGICAL, which needs no conversion */
 
 /* As integers, the handles below this are the predefined ones. */
 #define ABI_FIRST_USER_HANDLE 4096

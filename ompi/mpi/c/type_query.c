@@ -137,8 +137,12 @@ static int api_type_match_size(int typeclass, int size, MPI_Datatype *datatype)
 {
     static const MPI_Datatype classes[][5] = {
         [MPI_TYPECLASS_INTEGER] = {MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8, MPI_INTEGER16},
-        [MPI_TYPECLASS_REAL] = {MPI_REAL4, MPI_REAL8, MPI_REAL16},
-        [MPI_TYPECLASS_COMPLEX] = {MPI_COMPLEX8, MPI_COMPLEX16, MPI_COMPLEX32}};
+        [MPI_TYPECLASS_REAL] = {MPI_REAL2, MPI_REAL4, MPI_REAL8, MPI_REAL16},
+        [MPI_TYPECLASS_COMPLEX] = {MPI_COMPLEX4, MPI_COMPLEX8, MPI_COMPLEX16, MPI_COMPLEX32},
+#ifdef OMPI_STANDARD_ABI
+        [ABI_TYPECLASS_LOGICAL] = {MPI_LOGICAL1, MPI_LOGICAL2, MPI_LOGICAL4, MPI_LOGICAL8, MPI_LOGICAL16},
+#endif
+    };
     for (size_t i = 0; (unsigned)typeclass < OPAL_COUNT_OF(classes) && i < OPAL_COUNT_OF(classes[0]); i++) {
         if (classes[typeclass][i] && classes[typeclass][i]->size == (size_t)size) {
             *datatype = classes[typeclass][i];

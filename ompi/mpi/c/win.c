@@ -162,7 +162,7 @@ static int api_win_set_name(MPI_Win win, const char *name)
 
 static int api_win_get_name(MPI_Win win, char *name, int *length)
 {
-    return ompi_name_get(win->name, name, length);
+    return ompi_name_get(win == MPI_WIN_NULL ? "MPI_WIN_NULL" : win->name, name, length);
 }
 
 static int api_win_set_info(MPI_Win win, MPI_Info info)
