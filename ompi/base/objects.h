@@ -44,16 +44,18 @@ OMPI_DECLARE_PREDEFINED(comm) ompi_mpi_comm_null, ompi_mpi_comm_self, ompi_mpi_c
 
 OMPI_DECLARE_PREDEFINED(datatype)
 ompi_mpi_2dblprec, ompi_mpi_2int, ompi_mpi_2integer, ompi_mpi_2real, ompi_mpi_aint, ompi_mpi_byte,
-    ompi_mpi_char, ompi_mpi_cplex, ompi_mpi_complex16, ompi_mpi_complex32, ompi_mpi_complex4,
-    ompi_mpi_complex8, ompi_mpi_count, ompi_mpi_c_long_double_complex, ompi_mpi_datatype_null,
-    ompi_mpi_double, ompi_mpi_dblcplex, ompi_mpi_double_int, ompi_mpi_dblprec, ompi_mpi_float,
-    ompi_mpi_float_int, ompi_mpi_int, ompi_mpi_int16_t, ompi_mpi_int32_t, ompi_mpi_int64_t, ompi_mpi_int8_t,
-    ompi_mpi_integer, ompi_mpi_integer1, ompi_mpi_integer2, ompi_mpi_integer4, ompi_mpi_integer8,
-    ompi_mpi_integer16, ompi_mpi_logical1, ompi_mpi_logical2, ompi_mpi_logical4, ompi_mpi_logical8,
-    ompi_mpi_logical16, ompi_mpi_long, ompi_mpi_long_double, ompi_mpi_longdbl_int, ompi_mpi_long_int,
-    ompi_mpi_offset, ompi_mpi_packed, ompi_mpi_real, ompi_mpi_real16, ompi_mpi_real2, ompi_mpi_real4,
-    ompi_mpi_real8, ompi_mpi_short, ompi_mpi_short_int, ompi_mpi_uint16_t, ompi_mpi_uint32_t,
-    ompi_mpi_uint64_t, ompi_mpi_uint8_t, ompi_mpi_unsigned_long, ompi_mpi_wchar, ompi_mpi_lb, ompi_mpi_ub;
+    ompi_mpi_c_bool, ompi_mpi_c_double_complex, ompi_mpi_c_float_complex, ompi_mpi_c_long_double_complex,
+    ompi_mpi_char, ompi_mpi_character, ompi_mpi_complex16, ompi_mpi_complex32, ompi_mpi_complex4,
+    ompi_mpi_complex8, ompi_mpi_count, ompi_mpi_cplex, ompi_mpi_datatype_null, ompi_mpi_dblcplex,
+    ompi_mpi_dblprec, ompi_mpi_double, ompi_mpi_double_int, ompi_mpi_float, ompi_mpi_float_int, ompi_mpi_int,
+    ompi_mpi_int16_t, ompi_mpi_int32_t, ompi_mpi_int64_t, ompi_mpi_int8_t, ompi_mpi_integer,
+    ompi_mpi_integer1, ompi_mpi_integer16, ompi_mpi_integer2, ompi_mpi_integer4, ompi_mpi_integer8,
+    ompi_mpi_lb, ompi_mpi_logical, ompi_mpi_logical1, ompi_mpi_logical16, ompi_mpi_logical2,
+    ompi_mpi_logical4, ompi_mpi_logical8, ompi_mpi_long, ompi_mpi_long_double, ompi_mpi_long_int,
+    ompi_mpi_longdbl_int, ompi_mpi_offset, ompi_mpi_packed, ompi_mpi_real, ompi_mpi_real16, ompi_mpi_real2,
+    ompi_mpi_real4, ompi_mpi_real8, ompi_mpi_short, ompi_mpi_short_int, ompi_mpi_signed_char, ompi_mpi_ub,
+    ompi_mpi_uint16_t, ompi_mpi_uint32_t, ompi_mpi_uint64_t, ompi_mpi_uint8_t, ompi_mpi_unsigned,
+    ompi_mpi_unsigned_char, ompi_mpi_unsigned_long, ompi_mpi_unsigned_short, ompi_mpi_wchar;
 #define MPI_2DOUBLE_PRECISION OMPI_PREDEFINED(Datatype, ompi_mpi_2dblprec)
 #define MPI_2INT OMPI_PREDEFINED(Datatype, ompi_mpi_2int)
 #define MPI_2INTEGER OMPI_PREDEFINED(Datatype, ompi_mpi_2integer)
@@ -61,12 +63,16 @@ ompi_mpi_2dblprec, ompi_mpi_2int, ompi_mpi_2integer, ompi_mpi_2real, ompi_mpi_ai
 #define MPI_AINT OMPI_PREDEFINED(Datatype, ompi_mpi_aint)
 #define MPI_BYTE OMPI_PREDEFINED(Datatype, ompi_mpi_byte)
 #define MPI_CHAR OMPI_PREDEFINED(Datatype, ompi_mpi_char)
+#define MPI_CHARACTER OMPI_PREDEFINED(Datatype, ompi_mpi_character)
 #define MPI_COMPLEX OMPI_PREDEFINED(Datatype, ompi_mpi_cplex)
 #define MPI_COMPLEX16 OMPI_PREDEFINED(Datatype, ompi_mpi_complex16)
 #define MPI_COMPLEX32 OMPI_PREDEFINED(Datatype, ompi_mpi_complex32)
 #define MPI_COMPLEX4 OMPI_PREDEFINED(Datatype, ompi_mpi_complex4)
 #define MPI_COMPLEX8 OMPI_PREDEFINED(Datatype, ompi_mpi_complex8)
 #define MPI_COUNT OMPI_PREDEFINED(Datatype, ompi_mpi_count)
+#define MPI_C_BOOL OMPI_PREDEFINED(Datatype, ompi_mpi_c_bool)
+#define MPI_C_DOUBLE_COMPLEX OMPI_PREDEFINED(Datatype, ompi_mpi_c_double_complex)
+#define MPI_C_FLOAT_COMPLEX OMPI_PREDEFINED(Datatype, ompi_mpi_c_float_complex)
 #define MPI_C_LONG_DOUBLE_COMPLEX OMPI_PREDEFINED(Datatype, ompi_mpi_c_long_double_complex)
 #define MPI_DATATYPE_NULL OMPI_PREDEFINED(Datatype, ompi_mpi_datatype_null)
 #define MPI_DOUBLE OMPI_PREDEFINED(Datatype, ompi_mpi_double)
@@ -82,15 +88,17 @@ ompi_mpi_2dblprec, ompi_mpi_2int, ompi_mpi_2integer, ompi_mpi_2real, ompi_mpi_ai
 #define MPI_INT8_T OMPI_PREDEFINED(Datatype, ompi_mpi_int8_t)
 #define MPI_INTEGER OMPI_PREDEFINED(Datatype, ompi_mpi_integer)
 #define MPI_INTEGER1 OMPI_PREDEFINED(Datatype, ompi_mpi_integer1)
+#define MPI_INTEGER16 OMPI_PREDEFINED(Datatype, ompi_mpi_integer16)
 #define MPI_INTEGER2 OMPI_PREDEFINED(Datatype, ompi_mpi_integer2)
 #define MPI_INTEGER4 OMPI_PREDEFINED(Datatype, ompi_mpi_integer4)
 #define MPI_INTEGER8 OMPI_PREDEFINED(Datatype, ompi_mpi_integer8)
-#define MPI_INTEGER16 OMPI_PREDEFINED(Datatype, ompi_mpi_integer16)
+#define MPI_LB OMPI_PREDEFINED(Datatype, ompi_mpi_lb)
+#define MPI_LOGICAL OMPI_PREDEFINED(Datatype, ompi_mpi_logical)
 #define MPI_LOGICAL1 OMPI_PREDEFINED(Datatype, ompi_mpi_logical1)
+#define MPI_LOGICAL16 OMPI_PREDEFINED(Datatype, ompi_mpi_logical16)
 #define MPI_LOGICAL2 OMPI_PREDEFINED(Datatype, ompi_mpi_logical2)
 #define MPI_LOGICAL4 OMPI_PREDEFINED(Datatype, ompi_mpi_logical4)
 #define MPI_LOGICAL8 OMPI_PREDEFINED(Datatype, ompi_mpi_logical8)
-#define MPI_LOGICAL16 OMPI_PREDEFINED(Datatype, ompi_mpi_logical16)
 #define MPI_LONG OMPI_PREDEFINED(Datatype, ompi_mpi_long)
 #define MPI_LONG_DOUBLE OMPI_PREDEFINED(Datatype, ompi_mpi_long_double)
 #define MPI_LONG_DOUBLE_INT OMPI_PREDEFINED(Datatype, ompi_mpi_longdbl_int)
@@ -104,14 +112,17 @@ ompi_mpi_2dblprec, ompi_mpi_2int, ompi_mpi_2integer, ompi_mpi_2real, ompi_mpi_ai
 #define MPI_REAL8 OMPI_PREDEFINED(Datatype, ompi_mpi_real8)
 #define MPI_SHORT OMPI_PREDEFINED(Datatype, ompi_mpi_short)
 #define MPI_SHORT_INT OMPI_PREDEFINED(Datatype, ompi_mpi_short_int)
+#define MPI_SIGNED_CHAR OMPI_PREDEFINED(Datatype, ompi_mpi_signed_char)
+#define MPI_UB OMPI_PREDEFINED(Datatype, ompi_mpi_ub)
 #define MPI_UINT16_T OMPI_PREDEFINED(Datatype, ompi_mpi_uint16_t)
 #define MPI_UINT32_T OMPI_PREDEFINED(Datatype, ompi_mpi_uint32_t)
 #define MPI_UINT64_T OMPI_PREDEFINED(Datatype, ompi_mpi_uint64_t)
 #define MPI_UINT8_T OMPI_PREDEFINED(Datatype, ompi_mpi_uint8_t)
+#define MPI_UNSIGNED OMPI_PREDEFINED(Datatype, ompi_mpi_unsigned)
+#define MPI_UNSIGNED_CHAR OMPI_PREDEFINED(Datatype, ompi_mpi_unsigned_char)
 #define MPI_UNSIGNED_LONG OMPI_PREDEFINED(Datatype, ompi_mpi_unsigned_long)
+#define MPI_UNSIGNED_SHORT OMPI_PREDEFINED(Datatype, ompi_mpi_unsigned_short)
 #define MPI_WCHAR OMPI_PREDEFINED(Datatype, ompi_mpi_wchar)
-#define MPI_LB OMPI_PREDEFINED(Datatype, ompi_mpi_lb)
-#define MPI_UB OMPI_PREDEFINED(Datatype, ompi_mpi_ub)
 
 OMPI_DECLARE_PREDEFINED(errhandler)
 ompi_mpi_errhandler_null, ompi_mpi_errors_abort, ompi_mpi_errors_are_fatal, ompi_mpi_errors_return;
