@@ -107,8 +107,12 @@ def converting(call: Call, own: str) -> list[str]:
 def fast_path(call: Call) -> list[str]:
     """Ranks stay as they are, since a fast path declines every negative one."""
     lines, arguments, after, guard = [], {}, [], ""
-    types = [p.name for p in call.parameters if p.kind_name == "type"]
-    for p in call.parameters:
+    # Arguments on the stack are volatile, and a conversion reads its handle more than once.
+    handles = {p.name for p in call.parameters if p.kind.is_handle and p.is_input and not p.is_array}
+    lines += [f"abi_{p.kind_name} given_{p.name} = {p.name};" for p in call.parameters if p.name in handles]
+    parameters = [replace(p, name=f"given_{p.name}") if p.name in handles else p for p in call.parameters]
+    types = [p.name for p in parameters if p.kind_name == "type"]
+    for p in parameters:
         step = Conversion(p.name) if p.kind_name == "rank" else convert(call, p)
         if p.kind_name == "win":
             guard = f"!OPAL_RARELY((uintptr_t){p.name} < {FIRST}) && "
@@ -118,7 +122,7 @@ def fast_path(call: Call) -> list[str]:
             step.argument = "own_type" if p.name == types[-1] else f"({same})"
         lines += step.before
         after += [line.replace("if (rc == MPI_SUCCESS) ", "") for line in step.after]
-        arguments[p.name] = step.argument
+        arguments[p.name.removeprefix("given_")] = step.argument
     if types:
         lines.append(f"MPI_Datatype own_type = abi_type_in({types[-1]});")
     attempt = re.sub(r"\b\w+\b", lambda word: arguments.get(word[0], word[0]), invocation(call, "fast"))
