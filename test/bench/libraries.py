@@ -53,6 +53,8 @@ def through_standard_abi(library: Library, oriel: Path) -> list[Library]:
     """Empty if it has no such library. Oriel's header serves all, since Intel's runtime has none."""
     folder = Path(library.launcher).parents[1] / "lib"
     flags = ["-DMPI_ABI", f"-I{oriel}/include", str(folder / "libmpi_abi.so.1"), f"-Wl,-rpath,{folder}"]
+    if library.family != "oriel":
+        flags.append("-DOMPI_MPI_EXT_H")  # hides Oriel's extensions
     return [replace(library, name=f"{library.name} ABI", compile_flags=flags)] * Path(flags[2]).exists()
 
 

@@ -90,6 +90,16 @@ static int failures_of(enum call call, int starved)
     return failures;
 }
 
+/* A predefined operation combines each piece as it arrives. */
+static void allreduce_needs_no_scratch(void)
+{
+    memcpy(result, input, sizeof input);
+    limit_memory(true);
+    CHECK_CLASS(MPI_Allreduce(MPI_IN_PLACE, result, COUNT, MPI_INT, MPI_SUM, MPI_COMM_WORLD), MPI_SUCCESS);
+    limit_memory(false);
+    CHECK_EQ(result[COUNT - 1], size * (size + 1) / 2);
+}
+
 int main(void)
 {
     /* Otherwise freed scratch memory would stay in the heap, and serve again under the limit. */
@@ -112,6 +122,7 @@ int main(void)
         /* Some rank needs scratch memory, and except in a scan of two, another depends on it. */
         CHECK(most > (call != SCAN || size > 2));
     }
+    allreduce_needs_no_scratch();
     MPI_Op_free(&add);
     return test_finish();
 }
