@@ -15,6 +15,7 @@ KINDS = {
     "left-open": ["open"],
 }
 ON_ANY_COMPONENT = {
+    "atomicity": ["reread"],
     "datatype": ["converted", "field"],
     "collective": [f"coll-{what}" for what in ("call", "root", "op", "size", "block", "type")] + ["extra"],
 }

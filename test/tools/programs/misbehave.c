@@ -109,6 +109,10 @@ static void with_two_types(void)
         MPI_Get(values, 2, pair, 1, 0, 4, MPI_INT, win); // field
     if (rank == 0 && IS("raw"))
         MPI_Get(values, 4, MPI_BYTE, 1, 0, 1, MPI_INT, win);
+    for (int i = 0; rank == 0 && IS("reread") && i < 2; i++) {
+        MPI_Datatype type = i && !mended ? MPI_FLOAT : MPI_INT;
+        MPI_Accumulate(values, 1, type, 1, 0, 1, type, MPI_SUM, win); // reread
+    }
     if (rank == 0 && IS("in-order")) {
         MPI_Accumulate(values, 4, MPI_BYTE, 1, 0, 4, MPI_BYTE, MPI_REPLACE, win);
         MPI_Accumulate(values, 1, MPI_INT, 1, 0, 1, MPI_INT, MPI_SUM, win);
@@ -198,7 +202,7 @@ int main(int argc, char **argv)
         in_one_exposure();
     else if (IS("load") || IS("store"))
         with_loads_and_stores();
-    else if (IS("converted") || IS("field") || IS("raw") || IS("in-order"))
+    else if (IS("converted") || IS("field") || IS("raw") || IS("in-order") || IS("reread"))
         with_two_types();
     else if (strncmp(mistake, "coll-", 5) == 0)
         in_collectives();

@@ -1,7 +1,7 @@
 #include "ompi/mca/osc/check/conflicts.h"
 
 #include "ompi/datatype/datatype.h"
-#include "ompi/mca/osc/check/findings.h"
+#include "ompi/mca/osc/check/window.h"
 #include "opal/pm/pm.h"
 
 _Static_assert(CHECK_PUT % 2 && CHECK_ACCUMULATE % 2 && CHECK_RESULT_BUFFER % 2 && CHECK_STORE % 2,
@@ -55,10 +55,11 @@ static bool is_at_target(const struct check_access *access)
     return access->role <= CHECK_ACCUMULATE;
 }
 
-static bool are_kept_in_order(const struct check_access *a, const struct check_access *b)
+/* As when a library's atomic put of bytes is followed by a sum. */
+static bool are_in_order_and_alike(const struct check_access *a, const struct check_access *b)
 {
-    return a->began.strand == b->began.strand && a->window && a->window == b->window &&
-           a->window->keeps_order;
+    return a->began.strand == b->began.strand && a->window && a->window == b->window && a->window->keeps_order &&
+           check_likeness_of(ompi_datatype_f2c(a->type), ompi_datatype_f2c(b->type)) == CHECK_SAME_BITS;
 }
 
 static const char *advice_for(const struct check_access *a, const struct check_access *b,
@@ -105,7 +106,7 @@ bool check_judge(struct check_access *earlier, const struct check_access *later)
     bool at_target = is_at_target(earlier) || is_at_target(later);
     finding.kind = atomic ? CHECK_ATOMICITY : at_target ? CHECK_RACE : CHECK_BUFFER;
     finding.advice = advice_for(earlier, later, finding.kind);
-    if (atomic && are_kept_in_order(earlier, later)) {
+    if (atomic && are_in_order_and_alike(earlier, later)) {
         finding.kind = CHECK_NOT_PORTABLE;
         finding.advice =
             "Oriel applies one thread's accumulates in order, but the standard promises that only "
