@@ -44,6 +44,7 @@ void ompi_runtime_init(int thread_level)
     opal_pm_init();
     opal_hazards_init();
     read_parameters();
+    opal_job.oversubscribed |= opal_param.mpi_yield_when_idle;
     opal_backtrace_init(opal_job.rank, opal_param.mpi_stack_traces);
     if (thread_level == MPI_THREAD_MULTIPLE)
         opal_guard_enable(true);

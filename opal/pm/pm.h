@@ -14,7 +14,7 @@ struct opal_job {
     int segment_fd;
     struct opal_proc_table *proc_table;
     struct opal_proc *proc; /* our own */
-    bool oversubscribed;    /* the node's ranks outnumber the cores that they may use */
+    bool oversubscribed;    /* the node's ranks outnumber the cores, or mpi_yield_when_idle is set */
 };
 extern OPAL_HIDDEN struct opal_job opal_job;
 

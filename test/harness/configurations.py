@@ -15,17 +15,19 @@ class Configuration:
         return {f"OMPI_MCA_{name}": value for name, value in self.parameters.items()} | self.environment
 
 
+# Each host takes all the cores for its own, so its ranks would spin while the other host's wait for one.
+POLITE = {"mpi_yield_when_idle": "1"}
 UCX = {"osc": "ucx", "pml": "ucx"}
 CONFIGURATIONS = {
     "sm": Configuration({"osc": "sm"}),
     "pt2pt": Configuration({"osc": "pt2pt"}),
     "pt2pt-tcp": Configuration({"osc": "pt2pt", "btl": "tcp,self", "btl_tcp_if_include": "lo"}),
-    "two-hosts": Configuration({}, two_hosts=True),
+    "two-hosts": Configuration(POLITE, two_hosts=True),
     "ucx-sm": Configuration(UCX, environment={"UCX_TLS": "sm,self"}),
     "ucx-tcp": Configuration(UCX, environment={"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}),
     "ucx-disorder": Configuration(UCX | {"ucx_disorder": "1"}, environment={"UCX_TLS": "sm,self"}),
-    "ucx-two-hosts": Configuration({"osc": "ucx"}, two_hosts=True),
+    "ucx-two-hosts": Configuration(POLITE | {"osc": "ucx"}, two_hosts=True),
     # What an RDMA cluster gets by default.
-    "mixed-two-hosts": Configuration({"osc": "sm,ucx"}, two_hosts=True, ranks=4),
+    "mixed-two-hosts": Configuration(POLITE | {"osc": "sm,ucx"}, two_hosts=True, ranks=4),
 }
 ON_ONE_HOST = [name for name, configuration in CONFIGURATIONS.items() if not configuration.two_hosts]

@@ -11,8 +11,10 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
+from typing import Optional
 
 import cases
 from builder import Builder, BuildError
@@ -130,6 +132,27 @@ def move_to_soft_roce(chosen: list[cases.Case], options: argparse.Namespace, bui
     os.execve(words[0], [str(word) for word in words], os.environ | {"SHOW": shown})
 
 
+def results_of(
+    chosen: list[cases.Case], options: argparse.Namespace, builder: Builder
+) -> Iterator[tuple[str, str]]:
+    """Programs keep the cores busy, but scripts mostly wait; so one more of those runs beside the rest."""
+    unclaimed = {id(case): case for case in chosen}
+
+    def run_once(case: cases.Case) -> Optional[tuple[str, str]]:
+        return run_case(case, options, builder) if unclaimed.pop(id(case), None) else None
+
+    pool, spare = ThreadPoolExecutor(options.jobs), ThreadPoolExecutor(1)
+    scripts = [case for case in chosen if case.function and options.jobs > 1 and not options.soak]
+    try:
+        futures = [pool.submit(run_once, case) for case in chosen]
+        futures += [spare.submit(run_once, case) for case in reversed(scripts)]
+        yield from filter(None, (future.result() for future in as_completed(futures)))
+    finally:
+        unclaimed.clear()
+        pool.shutdown()
+        spare.shutdown()
+
+
 def main():
     options = parse_arguments()
     wanted = re.compile("|".join(options.patterns))
@@ -142,14 +165,9 @@ def main():
     builder, totals = Builder(options.prefix, options.work, options.flags), Counter()
     if options.soft_roce:
         move_to_soft_roce(chosen, options, builder)
-    pool = ThreadPoolExecutor(options.jobs)
-    try:
-        for future in as_completed([pool.submit(run_case, case, options, builder) for case in chosen]):
-            verdict, report = future.result()
-            totals[verdict] += 1
-            print(report, flush=True)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for verdict, report in results_of(chosen, options, builder):
+        totals[verdict] += 1
+        print(report, flush=True)
     print(f"{totals['passed']} passed, {totals['failed']} failed, {totals['skipped']} skipped")
     sys.exit(1 if totals["failed"] else 0)
 

@@ -68,14 +68,13 @@ static void a_reused_block_sends_its_new_bytes(struct window *w)
     }
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
     test_init();
     CHECK(size == 2 && !on_one_node());
     on_every_memory(PART, rdma_carries_the_data);
     on_memory(ALLOCATED, PART, a_stopped_target_is_served);
     on_memory(DYNAMIC_HEAP, PART, a_stopped_target_is_served);
-    if (argc > 1 && strcmp(argv[1], "reuse") == 0)
-        on_memory(HEAP, PART, a_reused_block_sends_its_new_bytes);
+    on_memory(HEAP, PART, a_reused_block_sends_its_new_bytes);
     return test_finish();
 }

@@ -58,7 +58,8 @@ static bool is_at_target(const struct check_access *access)
 /* As when a library's atomic put of bytes is followed by a sum. */
 static bool are_in_order_and_alike(const struct check_access *a, const struct check_access *b)
 {
-    return a->began.strand == b->began.strand && a->window && a->window == b->window && a->window->keeps_order &&
+    return a->began.strand == b->began.strand && a->window && a->window == b->window &&
+           a->window->keeps_order &&
            check_likeness_of(ompi_datatype_f2c(a->type), ompi_datatype_f2c(b->type)) == CHECK_SAME_BITS;
 }
 
