@@ -4,8 +4,10 @@ import shlex
 import subprocess
 import threading
 from collections import defaultdict
+from pathlib import Path
 
 from cases import ROOT
+from configurations import Word
 
 
 class BuildError(Exception):
@@ -13,19 +15,19 @@ class BuildError(Exception):
 
 
 class Builder:
-    def __init__(self, prefix, work, flags):
+    def __init__(self, prefix: Path, work: Path, flags: str) -> None:
         self.prefix, self.work, self.flags = prefix, work, shlex.split(flags)
-        self.locks = defaultdict(threading.Lock)
-        self.errors = {}
+        self.locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+        self.errors: dict[Path, str] = {}
 
-    def command(self, source, program):
+    def command(self, source: Path, program: Path) -> tuple[list[Word], list[Path]]:
         """Returns the command, and what the program depends on besides its includes."""
-        common = ["-O1", "-g", *self.flags, source, "-o", program]
+        common: list[Word] = ["-O1", "-g", *self.flags, source, "-o", program]
         if source.suffix != ".c":
             library = self.prefix / "lib/libmpi_mpifh.so"
             return [self.prefix / "bin/mpifort", *common, "-fcray-pointer", "-J", program.parent], [library]
         includes = [f"-I{folder}" for folder in (ROOT, ROOT / "test", ROOT / "test/harness")]
-        command = [
+        command: list[Word] = [
             self.prefix / ("bin/mpicc_abi" if program.suffix == ".abi" else "bin/mpicc"),
             "-D_GNU_SOURCE",
             "-MMD",
@@ -38,23 +40,23 @@ class Builder:
             return [*command, "-lm"], []
         archive = self.prefix / "lib/libmpi.a"
         # The wrapper's own -lmpi comes last, and must not bring in a second copy.
-        libraries = [archive, "-levent_pthreads", "-levent_core", "-lm", "-Wl,--as-needed"]
+        libraries: list[Word] = [archive, "-levent_pthreads", "-levent_core", "-lm", "-Wl,--as-needed"]
         # The work folder lies in the build folder, which has the generated headers.
         return [*command, f"-I{self.work.parent}", "-DOMPI_PARAM_CHECK=1", "-DTEST_INTERNALS", *libraries], [
             archive
         ]
 
     @staticmethod
-    def is_current(program, inputs):
+    def is_current(program: Path, inputs: list[Path]) -> bool:
         includes = program.with_name(f"{program.name}.d")
         if includes.exists():
-            inputs = inputs + shlex.split(includes.read_text().replace("\\\n", " "))[1:]
+            inputs = [*inputs, *map(Path, shlex.split(includes.read_text().replace("\\\n", " "))[1:])]
         try:
             return all((ROOT / path).stat().st_mtime < program.stat().st_mtime for path in inputs)
         except FileNotFoundError:
             return False
 
-    def build(self, source, standard_abi=False):
+    def build(self, source: Path, standard_abi: bool = False) -> Path:
         program = self.work / source.parent.name / (source.stem + ".abi" * standard_abi)
         with self.locks[program]:
             command, inputs = self.command(source, program)

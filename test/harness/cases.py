@@ -4,6 +4,7 @@ import ast
 import re
 import shlex
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -23,8 +24,8 @@ class Case:
     function: str = ""  # of a Python test
     ranks: int = 0  # 0: started without a launcher
     configuration: str = ""
-    arguments: list = field(default_factory=list)
-    environment: dict = field(default_factory=dict)
+    arguments: list[str] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)
     fails: str = ""
     quiet: bool = False
     timeout: float = 60
@@ -32,7 +33,7 @@ class Case:
     standard_abi: bool = False
 
 
-def run_lines(source):
+def run_lines(source: Path) -> Iterator[dict[str, str]]:
     lines = re.findall(r"^(?://|!) RUN:(.*)", source.read_text(), re.MULTILINE)
     for line in lines or [""]:
         settings = dict(word.partition("=")[::2] for word in shlex.split(line))
@@ -41,7 +42,7 @@ def run_lines(source):
         yield settings
 
 
-def configurations_of(source, settings):
+def configurations_of(source: Path, settings: dict[str, str]) -> list[str]:
     if "configs" not in settings:
         return list(CONFIGURATIONS) if source.parent.name in ON_EVERY_CONFIGURATION else [""]
     patterns = [re.escape(name).replace(r"\*", ".*") for name in settings["configs"].split(",")]
@@ -49,7 +50,7 @@ def configurations_of(source, settings):
     return chosen or sys.exit(f"{source}: configs={settings['configs']} names none of {list(CONFIGURATIONS)}")
 
 
-def through_standard_abi(cases):
+def through_standard_abi(cases: list[Case]) -> list[Case]:
     """An interface converts alike whatever lies beneath it, so two routes at one size are enough."""
     cases = [case for case in cases if case.configuration != "mixed-two-hosts"]
     usual = min((case.ranks for case in cases), key=lambda ranks: (ranks < 2, ranks), default=0)
@@ -57,7 +58,7 @@ def through_standard_abi(cases):
     return [replace(case, name=f"{case.name} standard-abi", standard_abi=True) for case in chosen]
 
 
-def program_cases(source):
+def program_cases(source: Path) -> Iterator[Case]:
     for settings in run_lines(source):
         cases = list(cases_of_line(source, settings))
         yield from cases
@@ -73,7 +74,7 @@ def counts_on(name: str, counts: list[str]) -> list[str]:
     return [count for count in counts if int(count) > 1]
 
 
-def cases_of_line(source, settings):
+def cases_of_line(source: Path, settings: dict[str, str]) -> Iterator[Case]:
     folder = source.parent.name
     counts = settings.get("ranks", DEFAULT_RANKS.get(folder, "2")).split(",")
     for configuration in configurations_of(source, settings):
@@ -93,7 +94,7 @@ def cases_of_line(source, settings):
             )
 
 
-def script_cases(source):
+def script_cases(source: Path) -> Iterator[Case]:
     for node in ast.parse(source.read_text()).body:
         if isinstance(node, ast.FunctionDef) and node.name.startswith(("test_", "soak_")):
             name = f"{source.parent.name}/{source.stem} {node.name[5:]}"
@@ -101,7 +102,7 @@ def script_cases(source):
             yield Case(name, source, function=node.name, timeout=3600 if soak else 300, soak=soak)
 
 
-def discover():
+def discover() -> Iterator[Case]:
     for folder in (*PROGRAM_FOLDERS, "test/tools"):
         for source in sorted((ROOT / folder).glob("*")):
             if source.suffix == ".py":

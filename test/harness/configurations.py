@@ -1,17 +1,23 @@
 """The ways in which every test/rma program and example is run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Union
+
+Word = Union[str, Path]
+Variables = Mapping[str, object]
 
 
 @dataclass(frozen=True)
 class Configuration:
-    parameters: dict
+    parameters: dict[str, str]
     two_hosts: bool = False
-    environment: dict = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
     ranks: int = 0  # if set, it runs at only this count, and only programs that take more than two
 
     @property
-    def variables(self):
+    def variables(self) -> dict[str, str]:
         return {f"OMPI_MCA_{name}": value for name, value in self.parameters.items()} | self.environment
 
 

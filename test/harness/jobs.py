@@ -4,31 +4,41 @@ import ipaddress
 import os
 import struct
 import subprocess
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO, Optional
 
-from configurations import CONFIGURATIONS
+from configurations import CONFIGURATIONS, Variables
 
 LISTENING, ESTABLISHED = "0A", "01"
 
 
-def environment_of(configuration):
+class Job(subprocess.Popen[str]):
+    """A launcher whose output is read through pipes."""
+
+    stdout: IO[str]
+    stderr: IO[str]
+    pids: list[int]  # of its ranks, in order
+
+
+def environment_of(configuration: str) -> dict[str, str]:
     return CONFIGURATIONS[configuration].variables
 
 
-def status_of(pid):
+def status_of(pid: object) -> list[str]:
     """Its state, its parent, and so on."""
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
 
 
-def is_gone(pid):
+def is_gone(pid: object) -> bool:
     try:
         return status_of(pid)[0] == "Z"
     except (FileNotFoundError, ProcessLookupError):
         return True
 
 
-def descriptors(pid):
+def descriptors(pid: object) -> list[str]:
     targets = []
     for link in Path(f"/proc/{pid}/fd").iterdir():
         with suppress(FileNotFoundError):
@@ -36,7 +46,7 @@ def descriptors(pid):
     return targets
 
 
-def tcp_sockets(pid, state):
+def tcp_sockets(pid: int, state: str) -> list[tuple[str, int]]:
     """The local address and port of each that the process opened. Hydra leaks its own to its ranks."""
     held, found = set(descriptors(pid)) - set(descriptors(status_of(pid)[1])), set()
     for table in Path(f"/proc/{pid}/net").glob("tcp*"):
@@ -50,13 +60,13 @@ def tcp_sockets(pid, state):
 
 
 @contextmanager
-def running(*command, ranks, env=None):
-    """Yields the launcher's process once every rank is at work. Its `pids` are theirs, by rank."""
+def running(*command: object, ranks: int, env: Optional[Variables] = None) -> Iterator[Job]:
+    """Yields the launcher's process once every rank is at work."""
     Path("stop").unlink(missing_ok=True)
     words = [str(word) for word in command]
     print("$", *words, env or "")
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(words, env=os.environ | (env or {}), text=True, **pipes) as job:
+    environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+    with Job(words, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as job:
         try:
             lines = [job.stdout.readline().split() for _ in range(ranks)]
             assert all(len(line) == 2 for line in lines), (lines, job.communicate(timeout=10))
@@ -66,7 +76,7 @@ def running(*command, ranks, env=None):
             job.kill()
 
 
-def expect_success(job):
+def expect_success(job: Job) -> None:
     Path("stop").touch()
     output = job.communicate(timeout=30)
     assert (job.returncode, output) == (0, ("", "")), (job.returncode, output)

@@ -11,20 +11,20 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
-from typing import Optional
+from typing import Any, Optional
 
 import cases
 from builder import Builder, BuildError
-from configurations import CONFIGURATIONS
+from configurations import CONFIGURATIONS, Word
 
 HARNESS = Path(__file__).resolve().parent
 SKIP_STATUS = 77
 
 
-def parse_arguments():
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "patterns", nargs="*", help="run the cases whose names match any of these expressions"
@@ -48,17 +48,21 @@ def parse_arguments():
     return options
 
 
-def settings_for(case):
+def settings_for(case: cases.Case) -> dict[str, str]:
     if not case.configuration:
         return case.environment
     variables = CONFIGURATIONS[case.configuration].variables
     return variables | {"TEST_CONFIG": case.configuration} | case.environment
 
 
-def command_for(case, options, builder):
+def command_for(case: cases.Case, options: argparse.Namespace, builder: Builder) -> list[Word]:
     if case.function:
         return [sys.executable, "-B", "-u", HARNESS / "tool.py", options.prefix, case.source, case.function]
-    program = [*shlex.split(options.under), builder.build(case.source, case.standard_abi), *case.arguments]
+    program: list[Word] = [
+        *shlex.split(options.under),
+        builder.build(case.source, case.standard_abi),
+        *case.arguments,
+    ]
     if case.configuration and CONFIGURATIONS[case.configuration].two_hosts:
         return [HARNESS / "two-hosts", "--spread", str(case.ranks), *program]
     # Cases run side by side, so binding would pile them all on the first cores.
@@ -66,12 +70,14 @@ def command_for(case, options, builder):
     return (launcher if case.ranks else []) + program
 
 
-def execute(command, settings, timeout):
+def execute(
+    command: Sequence[Word], settings: dict[str, str], timeout: float
+) -> tuple[Optional[int], str, float]:
     """Returns the exit status, which is None after a timeout, the output, and the processor time."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("OMPI_MCA_")}
     with tempfile.TemporaryDirectory(prefix="oriel-test-") as folder, tempfile.TemporaryFile() as output:
         environment = inherited | {"HOME": folder} | settings
-        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         process = subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True, **streams)
         with open(os.pidfd_open(process.pid)) as exit_notice:
             exited, _, _ = select.select([exit_notice], [], [], timeout)
@@ -84,7 +90,7 @@ def execute(command, settings, timeout):
         return process.returncode if exited else None, text, usage.ru_utime + usage.ru_stime
 
 
-def judge(case, status, output):
+def judge(case: cases.Case, status: Optional[int], output: str) -> tuple[str, str]:
     if status is None:
         return "failed", f"still running after {case.timeout:g} s"
     if status == SKIP_STATUS:
@@ -100,7 +106,7 @@ def judge(case, status, output):
     return "passed", ""
 
 
-def run_case(case, options, builder):
+def run_case(case: cases.Case, options: argparse.Namespace, builder: Builder) -> tuple[str, str]:
     """Returns the verdict, and what to print."""
     if case.source.suffix not in (".c", ".py") and not (options.prefix / "bin/mpifort").exists():
         return "skipped", f"SKIPPED {case.name}: Oriel was built without Fortran"
@@ -153,7 +159,7 @@ def results_of(
         spare.shutdown()
 
 
-def main():
+def main() -> None:
     options = parse_arguments()
     wanted = re.compile("|".join(options.patterns))
     chosen = [case for case in cases.discover() if case.soak == options.soak and wanted.search(case.name)]
@@ -162,7 +168,7 @@ def main():
     if options.list:
         print("\n".join(case.name for case in chosen))
         return
-    builder, totals = Builder(options.prefix, options.work, options.flags), Counter()
+    builder, totals = Builder(options.prefix, options.work, options.flags), Counter[str]()
     if options.soft_roce:
         move_to_soft_roce(chosen, options, builder)
     for verdict, report in results_of(chosen, options, builder):

@@ -6,25 +6,37 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NoReturn, Optional
+
+from configurations import Variables, Word
 
 ROOT = Path(__file__).resolve().parents[2]
 PREFIX = Path(sys.argv[1])
 PROGRAMS = ROOT / "test/tools/programs"
+Result = subprocess.CompletedProcess[str]
 
 
-def skip(reason):
+def skip(reason: str) -> NoReturn:
     print(f"SKIP: {reason}")
     sys.exit(77)
 
 
-def require(*commands):
+def require(*commands: Word) -> None:
     for command in commands:
         if not shutil.which(command):
             skip(f"{command} is not installed")
 
 
-def run(*command, status=0, env=None, timeout=60, quiet=False, **options):
+def run(
+    *command: object,
+    status: Optional[int] = 0,
+    env: Optional[Variables] = None,
+    timeout: float = 60,
+    quiet: bool = False,
+    **options: Any,
+) -> Result:
     """Runs a command and checks its exit status, unless that is None. Oriel's tools come first on PATH."""
     words = [str(word) for word in command]
     environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
@@ -38,14 +50,14 @@ def run(*command, status=0, env=None, timeout=60, quiet=False, **options):
     return result
 
 
-def refused(*command, saying, **options):
+def refused(*command: object, saying: str, **options: Any) -> Result:
     result = run(*command, status=None, **options)
     assert 0 < result.returncode < 128, f"exit status {result.returncode}"
     assert saying in result.stderr, f"expected {saying!r}"
     return result
 
 
-def build(name, *flags, compiler="mpicc"):
+def build(name: Word, *flags: object, compiler: Word = "mpicc") -> Path:
     """Compiles one of test/tools/programs, or any other source, into the current folder."""
     source = PROGRAMS / name
     run(compiler, source, "-o", source.stem, *flags)
@@ -59,18 +71,18 @@ def place(mark: str, source: str) -> str:
     return f"{source}:{number}"
 
 
-def start_again_under(*wrapper):
+def start_again_under(*wrapper: object) -> None:
     """Replaces this test by the same one under a wrapper. In that one, it returns."""
     if not os.environ.get("TEST_IS_WRAPPED"):
         words = [str(word) for word in (*wrapper, sys.executable, "-B", "-u", __file__, *sys.argv[1:])]
         os.execvpe(words[0], words, os.environ | {"TEST_IS_WRAPPED": "1"})
 
 
-def move_to_two_hosts():
+def move_to_two_hosts() -> None:
     start_again_under(ROOT / "test/harness/two-hosts")
 
 
-def move_to_private_machine():
+def move_to_private_machine() -> None:
     """From here on the test has its own processes, ports and mounts, and a /dev/shm of 64 MB."""
     require("unshare", "ip")
     unshare = ["unshare", "--net", "--ipc", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
@@ -84,11 +96,11 @@ def move_to_private_machine():
     run("mount", "-t", "tmpfs", "-o", "size=64m", "none", "/dev/shm")
 
 
-def sorted_lines(result):
+def sorted_lines(result: Result) -> list[str]:
     return sorted(result.stdout.splitlines())
 
 
-def census(result, key):
+def census(result: Result, key: str) -> list[str]:
     """One field of what programs/census.c printed, by rank."""
     rows = [dict(word.split("=") for word in line.split()) for line in result.stdout.splitlines()]
     rows.sort(key=lambda row: int(row["rank"]))
@@ -96,7 +108,7 @@ def census(result, key):
     return [row[key] for row in rows]
 
 
-def wait_until(condition, seconds=10):
+def wait_until(condition: Callable[[], object], seconds: float = 10) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"

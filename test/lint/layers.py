@@ -3,7 +3,9 @@ and when anything beneath the bindings knows a binary interface."""
 
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Optional
 
 LAYERS = (
     "ompi/mpi/",
@@ -20,16 +22,16 @@ INTERFACE_NAME = re.compile(r"\b(OMPI_STANDARD_ABI|MPI_ABI\w*|ABI_[A-Z]\w+|abi_\
 COMPONENT = re.compile(r"ompi/mca/osc/(?!base/)(\w+)/")
 
 
-def depth(path):
-    return next((i for i, layer in enumerate(LAYERS) if path.startswith(layer)), None)
+def depth(path: str) -> int:
+    return next((i for i, layer in enumerate(LAYERS) if path.startswith(layer)), len(LAYERS))
 
 
-def fault(source, included):
+def fault(source: str, included: str) -> Optional[str]:
     if PUBLIC_HEADER.fullmatch(included) and not source.startswith(("ompi/mpi/", "ompi/tools/")):
         return "only the bindings know a binary interface; the library's own types are in ompi/base/objects.h"
     if ".." in included or included.startswith("test/"):
         return "includes are spelled from the top, and the library has none from the tests"
-    if depth(included) is not None and depth(included) < depth(source):
+    if depth(included) < depth(source):
         return f"{LAYERS[depth(included)]} lies above {LAYERS[depth(source)]}"
     ours, theirs = COMPONENT.match(source), COMPONENT.match(included)
     if ours and theirs and ours[1] != theirs[1]:
@@ -37,7 +39,7 @@ def fault(source, included):
     return None
 
 
-def faults(root):
+def faults(root: Path) -> Iterator[str]:
     for path in sorted([*root.glob("ompi/**/*.[ch]"), *root.glob("opal/**/*.[ch]")]):
         source = path.relative_to(root).as_posix()
         if not source.startswith("ompi/mpi/") and (name := INTERFACE_NAME.search(path.read_text())):

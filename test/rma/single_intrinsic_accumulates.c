@@ -38,7 +38,8 @@ static void contend(MPI_Win win, struct cells *own, MPI_Aint start)
         CHECK(own->counter == -1 && own->sum == 0.5 * (double)count && own->narrow == count);
         CHECK(own->largest[0] == ROUNDS && own->largest[1] == size - 1 && own->misaligned == 2 * count);
     }
-    if (strcmp(test_config(), "ucx-two-hosts") == 0)
+    /* Only the emulated hosts have a device with atomics. */
+    if (strcmp(test_config(), "ucx-two-hosts") == 0 && !getenv("TWO_HOSTS_ARE_GUESTS"))
         CHECK_STR(hint_of(win, "acc_single_intrinsic"), "false");
     else if (strncmp(test_config(), "ucx", 3) == 0)
         CHECK_EQ(strtol(hint_of(win, "oriel_bytes_ucx_atomics"), NULL, 10), 24 * ROUNDS + 8);

@@ -2,9 +2,11 @@
 
 import os
 import signal
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from jobs import ESTABLISHED, LISTENING, expect_success, running, tcp_sockets
+from configurations import Variables
+from jobs import ESTABLISHED, LISTENING, Job, expect_success, running, tcp_sockets
 from tool import build, move_to_two_hosts, require, run, skip
 
 UCX = {"OMPI_MCA_osc": "ucx", "OMPI_MCA_pml": "ucx", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "wire"}
@@ -12,31 +14,31 @@ WEST = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
 TIMEOUT = {"OMPI_MCA_btl_tcp_timeout": "1"}
 
 
-def set_up():
+def set_up() -> Path:
     require("mpiexec.hydra")
     move_to_two_hosts()
     return build("busy.c")
 
 
-def one_rank_a_host(*command, env):
+def one_rank_a_host(*command: object, env: Variables) -> AbstractContextManager[Job]:
     """Hydra's own connections stay on east, so whatever happens to the link is Oriel's to notice."""
     launcher = ["mpiexec.hydra", "-n", 1, *command, ":", "-n", 1, *WEST, *command]
     return running(*launcher, ranks=2, env=env)
 
 
-def add_address(east, west, *flags):
+def add_address(east: str, west: str, *flags: object) -> None:
     run("ip", "address", "add", east, "dev", "wire", *flags)
     run("ip", "-netns", "west", "address", "add", west, "dev", "wire", *flags)
 
 
-def expect_addresses(program, parameter, value, listening, connected):
+def expect_addresses(program: Path, parameter: str, value: str, listening: set[str], connected: str) -> None:
     with one_rank_a_host(program, "fence", env={f"OMPI_MCA_btl_tcp_if_{parameter}": value}) as job:
         assert {address for address, _ in tcp_sockets(job.pids[0], LISTENING)} - {"::1"} == listening
         assert {address for address, _ in tcp_sockets(job.pids[0], ESTABLISHED)} == {connected}
         expect_success(job)
 
 
-def test_interfaces_can_be_chosen():
+def test_interfaces_can_be_chosen() -> None:
     program, first, second = set_up(), "192.0.2.1", "198.51.100.1"
     add_address(f"{second}/24", "198.51.100.2/24")
     expect_addresses(program, "include", "wire", {first, second}, first)
@@ -45,7 +47,7 @@ def test_interfaces_can_be_chosen():
     expect_addresses(program, "exclude", "198.51.100.0/24", {first, "127.0.0.1"}, first)
 
 
-def test_hosts_with_only_ipv6():
+def test_hosts_with_only_ipv6() -> None:
     program, east = set_up(), "2001:db8::1"
     if not Path("/proc/net/if_inet6").exists():
         skip("the kernel has no IPv6")
@@ -55,14 +57,14 @@ def test_hosts_with_only_ipv6():
     expect_addresses(program, "include", "", {east, "192.0.2.1", "127.0.0.1"}, east)
 
 
-def expect_loss_named(job, seconds):
+def expect_loss_named(job: Job, seconds: float) -> None:
     _, errors = job.communicate(timeout=seconds)
     print(errors)
     assert job.returncode != 0
     assert any(f"rank {rank}: lost the connection to rank {1 - rank}" in errors for rank in (0, 1))
 
 
-def test_a_dead_peer_is_named():
+def test_a_dead_peer_is_named() -> None:
     program = set_up()
     for env in ({}, UCX):
         # The shell outlives its rank and holds the launcher's socket, so the launcher sees no death.
@@ -71,17 +73,17 @@ def test_a_dead_peer_is_named():
             expect_loss_named(job, 10)
 
 
-def cut_the_link(env):
+def cut_the_link(env: Variables) -> None:
     with one_rank_a_host(set_up(), "lock", env=env) as job:
         run("ip", "-netns", "west", "link", "set", "wire", "down")
         expect_loss_named(job, 20)
 
 
-def test_a_cut_link_ends_a_job_over_tcp():
+def test_a_cut_link_ends_a_job_over_tcp() -> None:
     cut_the_link(TIMEOUT)
 
 
-def test_a_cut_link_ends_a_job_over_ucx():
+def test_a_cut_link_ends_a_job_over_ucx() -> None:
     cut_the_link(UCX | TIMEOUT | {"OMPI_MCA_pml": "ob1"})
 
 

@@ -2,26 +2,28 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
+from configurations import Word
 from tool import PREFIX, ROOT, build, refused, require, run
 
 
-def exports(library):
+def exports(library: Path) -> dict[str, Any]:
     """Each defined symbol's size and nm's letter for it."""
     rows = map(str.split, run("nm", "-DSP", "--defined-only", library, quiet=True).stdout.splitlines())
     return {row[0]: (row[1], int(row[3], 16) if len(row) > 3 else 0) for row in rows}
 
 
-def open_mpi_file(wrapper, kind, name):
+def open_mpi_file(wrapper: str, kind: str, name: str) -> Path:
     folders = run(f"{wrapper}.openmpi", f"--showme:{kind}dirs").stdout.split()
     return next(path for folder in folders if (path := Path(folder, name)).exists())
 
 
-def preprocess(compiler, *flags):
+def preprocess(compiler: Word, *flags: object) -> str:
     return run(compiler, "-E", *flags, "-x", "c", "-", input="#include <mpi.h>\n", quiet=True).stdout
 
 
-def c_constants(compiler):
+def c_constants(compiler: str) -> Any:
     """Each object-like macro, and each enumerator."""
     macros = re.findall(
         r"^#define ((?:MPI|OMPI_COMM_TYPE)_[A-Z0-9_]+) ", preprocess(compiler, "-dM"), re.MULTILINE
@@ -30,7 +32,7 @@ def c_constants(compiler):
     return {*macros, *re.findall(r"\b(?:MPI|OMPI_COMM_TYPE)_[A-Z0-9_]+", enums)}
 
 
-def outputs_under_both(source, compiler, *flags):
+def outputs_under_both(source: Any, compiler: str, *flags: object) -> Any:
     """Each library runs the program that its own wrapper built."""
     ours = run(build(source.resolve(), *flags, compiler=compiler), quiet=True).stdout
     program = build(source.resolve(), *flags, compiler=f"{compiler}.openmpi")
@@ -41,7 +43,7 @@ def outputs_under_both(source, compiler, *flags):
     return ours.splitlines()
 
 
-def test_c_constants_handles_and_layouts():
+def test_c_constants_handles_and_layouts() -> None:
     require("mpicc.openmpi")
     ours, theirs = c_constants("mpicc"), c_constants("mpicc.openmpi")
     # What is left out is MPI_T, and names that Open MPI defines only to explain that they are gone.
@@ -68,7 +70,7 @@ def test_c_constants_handles_and_layouts():
     assert len(outputs_under_both(Path("values.c"), "mpicc", "-D_GNU_SOURCE", "-w")) == len(values) > 250
 
 
-def test_fortran_constants():
+def test_fortran_constants() -> None:
     require("mpifort.openmpi", PREFIX / "bin/mpifort")
     headers = "".join(
         path.read_text() for path in open_mpi_file("mpifort", "inc", "mpif.h").parent.glob("mpif*.h")
@@ -82,7 +84,7 @@ def test_fortran_constants():
         assert len(outputs_under_both(Path("values.f90"), "mpifort", "-fimplicit-none")) > 250
 
 
-def test_predefined_objects_have_open_mpis_sizes():
+def test_predefined_objects_have_open_mpis_sizes() -> None:
     require("mpifort.openmpi")
     ours, theirs = exports(PREFIX / "lib/libmpi.so"), exports(open_mpi_file("mpicc", "lib", "libmpi.so"))
     objects = [name for name in ours.keys() & theirs.keys() if re.match("ompi_(mpi|message|request)_", name)]
@@ -90,7 +92,7 @@ def test_predefined_objects_have_open_mpis_sizes():
     assert {name: ours[name][1] for name in objects} == {name: theirs[name][1] for name in objects}
 
 
-def test_prototypes_agree_with_open_mpis():
+def test_prototypes_agree_with_open_mpis() -> None:
     require("mpicc.openmpi")
     theirs = set(re.findall(r"\b(MPI_\w+) *\(", preprocess("mpicc.openmpi")))
     declarations = (PREFIX / "include/mpi-calls.h").read_text().splitlines()
@@ -102,7 +104,7 @@ def test_prototypes_agree_with_open_mpis():
     run("mpicc.openmpi", "-fsyntax-only", "-w", "-DOMPI_CALLSPEC=", "both.c")
 
 
-def test_each_call_has_every_spelling_and_nothing_else_leaks():
+def test_each_call_has_every_spelling_and_nothing_else_leaks() -> None:
     symbols = exports(PREFIX / "lib/libmpi.so")
     calls = [name for name in symbols if re.match("MPI_[A-Z][a-z]", name)]
     assert all(symbols[name][0] == "W" and symbols[f"P{name}"][0] == "T" for name in calls)
@@ -126,13 +128,13 @@ def test_each_call_has_every_spelling_and_nothing_else_leaks():
             )
 
 
-def test_the_docs_list_exactly_the_exported_calls():
-    def listed(text):
+def test_the_docs_list_exactly_the_exported_calls() -> None:
+    def listed(text: str) -> set[str]:
         rows = "".join(line for line in text.splitlines() if line.startswith("|"))
         names = re.findall(r"`([A-Z][a-z_]\w+)(\[_c\])?`", rows)
         return {f"MPI_{name}" for name, _ in names} | {f"MPI_{name}_c" for name, twin in names if twin}
 
-    def calls_in(library):
+    def calls_in(library: Any) -> set[str]:
         return {name for name in exports(PREFIX / "lib" / library) if re.match("MPI_(T_|[A-Z][a-z])", name)}
 
     sections = re.split("^## .*", (ROOT / "docs/calls.md").read_text(), flags=re.MULTILINE)
@@ -145,12 +147,12 @@ def test_the_docs_list_exactly_the_exported_calls():
     }
 
 
-def test_the_docs_list_every_parameter():
+def test_the_docs_list_every_parameter() -> None:
     documented = set(re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/parameters.md").read_text(), re.MULTILINE))
     assert documented == set(re.findall(r"^(\w+) \(default", run("ompi_info").stdout, re.MULTILINE))
 
 
-def test_fortran_modules_reject_wrong_arguments():
+def test_fortran_modules_reject_wrong_arguments() -> None:
     require(PREFIX / "bin/mpifort")
     for module, call, complaint in [
         ("mpi", "MPI_Win_fence(0, MPI_WIN_NULL)", "ierror"),

@@ -2,24 +2,26 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
+from configurations import Word
 from tool import PREFIX, PROGRAMS, build, census, refused, require, run
 
 
-def expect_oriel(program):
+def expect_oriel(program: Word) -> None:
     """With no launcher to redirect it, the program must find the library by itself."""
     assert census(run(Path(program).resolve()), "library") == ["Oriel"]
 
 
-def copy_sources():
+def copy_sources() -> None:
     require(PREFIX / "bin/mpifort")
     shutil.copy(PROGRAMS / "census.c", "a.c")
     shutil.copy(PROGRAMS / "census.c", "b.cpp")
     Path("c.F90").write_text("#define INTERFACE 8\n" + (PROGRAMS / "ring.F90").read_text())
 
 
-def test_showme():
-    def shown(*flags, **options):
+def test_showme() -> None:
+    def shown(*flags: object, **options: Any) -> list[str]:
         return run("mpicc", *flags, **options).stdout.split()
 
     assert shown("--showme:incdirs") == [f"{PREFIX}/include"]
@@ -34,7 +36,7 @@ def test_showme():
     run("mpicc", "-v")
 
 
-def test_the_header_is_clean_in_every_dialect():
+def test_the_header_is_clean_in_every_dialect() -> None:
     Path("use.c").write_text(
         "#include <mpi.h>\n#include <mpi-ext.h>\nMPI_Comm world(void) { return MPI_COMM_WORLD; }\n"
     )
@@ -45,7 +47,7 @@ def test_the_header_is_clean_in_every_dialect():
         run("mpicxx", f"-std={dialect}", *strict, "-Wold-style-cast", "-x", "c++", "use.c")
 
 
-def test_a_moved_prefix_with_a_space_works():
+def test_a_moved_prefix_with_a_space_works() -> None:
     moved = Path("new place").resolve()
     shutil.copytree(PREFIX, moved, symlinks=True)
     program = build("census.c", compiler=moved / "bin/mpicc")
@@ -53,7 +55,7 @@ def test_a_moved_prefix_with_a_space_works():
     assert census(run(moved / "bin/mpirun", "-n", 2, program), "neighbours") == ["2", "2"]
 
 
-def test_static_and_fixed_address_links():
+def test_static_and_fixed_address_links() -> None:
     for flags in (["-no-pie", "-fno-pic"], ["-static"]):
         result = run("mpirun", "-n", 2, build("census.c", PROGRAMS / "profiler.c", *flags))
         assert census(result, "neighbours") == ["2", "2"]
@@ -62,7 +64,7 @@ def test_static_and_fixed_address_links():
     expect_oriel(build("ring.F90", "-DINTERFACE=8", "-static", compiler="mpifort"))
 
 
-def test_a_c_profiler_does_not_see_fortran_calls_twice():
+def test_a_c_profiler_does_not_see_fortran_calls_twice() -> None:
     require(PREFIX / "bin/mpifort")
     tool = build("profiler.c", "-shared", "-fPIC")
     Path("tool.f90").write_text(
@@ -73,7 +75,7 @@ def test_a_c_profiler_does_not_see_fortran_calls_twice():
     assert run(program).stderr == "fence\n" * 2
 
 
-def test_pkg_config():
+def test_pkg_config() -> None:
     copy_sources()
     env = {"PKG_CONFIG_PATH": PREFIX / "lib/pkgconfig"}
     where = [f"--define-variable={name}dir={PREFIX / name}" for name in ("include", "lib")]
@@ -92,7 +94,7 @@ def test_pkg_config():
         expect_oriel("a.out")
 
 
-def test_cmake():
+def test_cmake() -> None:
     require("cmake")
     copy_sources()
     targets = [("a", "a.c", "C"), ("b", "b.cpp", "CXX"), ("c", "c.F90", "Fortran")]
@@ -108,7 +110,7 @@ def test_cmake():
         expect_oriel(f"out/{name}")
 
 
-def test_meson():
+def test_meson() -> None:
     require("meson", "ninja")
     copy_sources()
     targets = [("a", "a.c", "c"), ("b", "b.cpp", "cpp"), ("c", "c.F90", "fortran")]

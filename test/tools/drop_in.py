@@ -3,19 +3,20 @@
 import os
 import re
 import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from configurations import CONFIGURATIONS
-from tool import PREFIX, PROGRAMS, ROOT, build, census, move_to_two_hosts, refused, require, run, skip
+from tool import PREFIX, PROGRAMS, ROOT, Result, build, census, move_to_two_hosts, refused, require, run, skip
 
 OPEN_MPI_LIBRARIES = "/usr/lib/" + run("gcc", "-print-multiarch").stdout.strip()
 
 
-def expect_oriel(*program, ranks=2, flags=()):
+def expect_oriel(*program: object, ranks: int = 2, flags: Sequence[object] = ()) -> None:
     assert census(run("mpirun", "-n", ranks, *flags, *program), "library") == ["Oriel"] * ranks
 
 
-def every_component():
+def every_component() -> Iterator[list[str]]:
     """mpirun's flags for the default settings, and for each configuration of one host."""
     yield []
     for each in CONFIGURATIONS.values():
@@ -24,37 +25,37 @@ def every_component():
             yield exports + [word for pair in each.parameters.items() for word in ("--mca", *pair)]
 
 
-def on_every_component(*program):
+def on_every_component(*program: object) -> None:
     for flags in every_component():
         for ranks in (1, 2, 4):
             expect_oriel(*program, ranks=ranks, flags=flags)
 
 
-def require_fortran():
+def require_fortran() -> None:
     require("mpifort.openmpi", PREFIX / "bin/mpifort")
 
 
-def test_c_programs_however_they_were_linked():
+def test_c_programs_however_they_were_linked() -> None:
     require("mpicc.openmpi")
     rpath = f"-Wl,--disable-new-dtags,-rpath,{OPEN_MPI_LIBRARIES}"
     for flags in (["-pie"], ["-no-pie", "-fno-pic"], [rpath, "-Wl,-z,now"]):
         expect_oriel(build("census.c", *flags, compiler="mpicc.openmpi"))
 
 
-def test_cxx_programs():
+def test_cxx_programs() -> None:
     require("mpicxx.openmpi")
     shutil.copy(PROGRAMS / "census.c", "census.cpp")
     expect_oriel(build(Path("census.cpp").resolve(), "-Wl,-z,now", compiler="mpicxx.openmpi"))
 
 
-def test_all_three_fortran_interfaces():
+def test_all_three_fortran_interfaces() -> None:
     require_fortran()
     for interface in (77, 90, 8):
         flags = [f"-DINTERFACE={interface}", "-Wl,-z,now"]
         expect_oriel(build("ring.F90", *flags, compiler="mpifort.openmpi"), ranks=3)
 
 
-def test_a_linked_profiler_stays_in_front():
+def test_a_linked_profiler_stays_in_front() -> None:
     require("mpicc.openmpi")
     tool = build("profiler.c", "-shared", "-fPIC", compiler="mpicc.openmpi")
     result = run("mpirun", "-n", 2, build("census.c", tool, compiler="mpicc.openmpi"))
@@ -62,11 +63,11 @@ def test_a_linked_profiler_stays_in_front():
     assert result.stderr == "fences=3 barriers=0\n" * 2
 
 
-def test_sanitized_programs_still_start():
+def test_sanitized_programs_still_start() -> None:
     expect_oriel(build("census.c", "-fsanitize=address,undefined"))
 
 
-def test_the_documented_line_serves_other_launchers():
+def test_the_documented_line_serves_other_launchers() -> None:
     require("mpicc.openmpi", "mpiexec.hydra")
     (line,) = [line for line in (ROOT / "docs/compatibility.md").open() if line.startswith("export LD_AUDIT")]
     program = build("census.c", compiler="mpicc.openmpi")
@@ -74,19 +75,19 @@ def test_the_documented_line_serves_other_launchers():
     assert census(result, "library") == ["Oriel"] * 2
 
 
-def expect_one_notice_a_call(result):
+def expect_one_notice_a_call(result: Result) -> None:
     for call in ("MPI_Open_port", "MPI_Close_port"):
         assert result.stderr.count(f"{call}: Oriel does not support") == 1
 
 
-def test_two_hosts_share_one_notice():
+def test_two_hosts_share_one_notice() -> None:
     require("mpiexec.hydra")
     move_to_two_hosts()
     hosts = ["--host", "east:2,west:2", "--mca", "plm_rsh_agent", os.environ["RSH"]]
     expect_one_notice_a_call(run("mpirun", "-n", 4, *hosts, build("unsupported.c")))
 
 
-def test_unsupported_calls_say_so():
+def test_unsupported_calls_say_so() -> None:
     program = build("unsupported.c")
     refused("mpirun", "-n", 2, program, "fatal", saying="MPI_Open_port: Oriel does not support")
     expect_one_notice_a_call(run("mpirun", "-n", 4, program))
@@ -99,13 +100,13 @@ def test_unsupported_calls_say_so():
     refused("mpirun", "-n", 1, program, saying="MPI_Open_port: Oriel does not support")
 
 
-def test_mpi4py():
+def test_mpi4py() -> None:
     if run("/usr/bin/python3", "-c", "import mpi4py, numpy", status=None).returncode:
         skip("Debian's python3-mpi4py and python3-numpy are not installed")
     on_every_component("/usr/bin/python3", PROGRAMS / "numpy_windows.py")
 
 
-def test_opencoarrays():
+def test_opencoarrays() -> None:
     require_fortran()
     if run("pkg-config", "--exists", "caf-openmpi", status=None).returncode:
         skip("libcoarrays-openmpi-dev is not installed")
@@ -113,10 +114,10 @@ def test_opencoarrays():
     on_every_component(build("coarrays.f90", "-fcoarray=lib", *flags, compiler="mpifort.openmpi"))
 
 
-def soak_nwchem_agrees_with_open_mpi():
+def soak_nwchem_agrees_with_open_mpi() -> None:
     require("nwchem.openmpi", "mpirun.openmpi")
 
-    def energy(*launcher):
+    def energy(*launcher: object) -> float:
         command = [*launcher, "nwchem.openmpi", PROGRAMS / "water.nw"]
         result = run(*command, env={"OMP_NUM_THREADS": 1, "LD_DEBUG": "libs"}, timeout=300, quiet=True)
         assert (f"calling init: {PREFIX}/lib/libmpi.so.40" in result.stderr) == (launcher[0] == "mpirun")

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from tool import build, move_to_private_machine, run
+from tool import Result, build, move_to_private_machine, run
 
 
-def expect_everywhere(result, count, error_class, reason):
+def expect_everywhere(result: Result, count: int, error_class: str, reason: str) -> None:
     lines = result.stdout.splitlines()
     assert len(lines) == count
     assert all(line.startswith(error_class) and line.endswith(reason) for line in lines)
 
 
-def test_a_full_disk_and_a_read_only_one():
+def test_a_full_disk_and_a_read_only_one() -> None:
     move_to_private_machine()
     program, disk = build("fill_disk.c"), Path("disk")
     disk.mkdir()
@@ -24,6 +24,6 @@ def test_a_full_disk_and_a_read_only_one():
     expect_everywhere(result, 3, "MPI_ERR_READ_ONLY", "Read-only file system")
 
 
-def test_a_limit_on_file_sizes_raises_no_signal():
+def test_a_limit_on_file_sizes_raises_no_signal() -> None:
     result = run("mpirun", "-n", 3, "prlimit", f"--fsize={9 << 20}", build("fill_disk.c"), "data")
     expect_everywhere(result, 9, "MPI_ERR_QUOTA", "File too large")

@@ -15,13 +15,13 @@ SCENES = [("lock", "rank"), ("fence", "rank"), ("create", "rank"), ("create", "m
 RANKS = 3
 
 
-def system_v_segments(route):
+def system_v_segments(route: str) -> list[list[str]]:
     """UCX marks a segment for removal just after making it. A kill in between leaves one with no pages."""
     titles, *rows = (line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines())
     return [row for row in rows if route != "ucx-sm" or row[titles.index("rss")] != "0"]
 
 
-def belongings(route):
+def belongings(route: str) -> object:
     pids = [path.name for path in Path("/proc").glob("[0-9]*") if not is_gone(path.name)]
     rows = [line for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()]
     ports = [row for row in rows if row.split()[3] == LISTENING]
@@ -29,7 +29,7 @@ def belongings(route):
     return sorted(pids), ports, sorted(files), system_v_segments(route)
 
 
-def kill_at_random(times):
+def kill_at_random(times: int) -> None:
     move_to_private_machine()
     os.environ["TMPDIR"] = os.getcwd()
     program, chance = build("busy.c"), random.Random(times)
@@ -47,15 +47,15 @@ def kill_at_random(times):
             assert status == (-signal.SIGKILL if victim == "mpirun" else 128 + signal.SIGKILL), errors
 
 
-def test_ten_kills():
+def test_ten_kills() -> None:
     kill_at_random(10)
 
 
-def soak_two_hundred_kills_on_each_route():
+def soak_two_hundred_kills_on_each_route() -> None:
     kill_at_random(200 * len(ROUTES))
 
 
-def test_jobs_side_by_side_are_independent():
+def test_jobs_side_by_side_are_independent() -> None:
     program = build("busy.c")
     for route in ROUTES:
         command, options = ["mpirun", "-n", 2, program, "create"], {"ranks": 2, "env": environment_of(route)}

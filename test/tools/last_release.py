@@ -7,7 +7,7 @@ from jobs import environment_of
 from tool import PREFIX, ROOT, require, run, skip
 
 
-def unpack():
+def unpack() -> None:
     require(PREFIX / "bin/mpifort")
     archive = ROOT / f"test/release/{platform.machine()}.tar.xz"
     if not archive.exists():
@@ -15,7 +15,7 @@ def unpack():
     run("tar", "-xf", archive)
 
 
-def test_its_programs_run():
+def test_its_programs_run() -> None:
     unpack()
     programs = sorted(Path("programs").iterdir())
     assert len(programs) > 10
@@ -26,7 +26,7 @@ def test_its_programs_run():
             assert f"calling init: {PREFIX}/lib/libmpi.so.40" in result.stderr
 
 
-def test_its_symbols_remain_and_its_objects_keep_their_sizes():
+def test_its_symbols_remain_and_its_objects_keep_their_sizes() -> None:
     unpack()
     old = {tuple(line.split()) for line in Path("symbols").read_text().splitlines()}
     new = set()

@@ -4,9 +4,11 @@ import os
 import shutil
 import socket
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Optional
 
-from tool import ROOT, build, census, move_to_private_machine, refused, require, run, skip
+from tool import ROOT, Result, build, census, move_to_private_machine, refused, require, run, skip
 
 RSH = "/run/rsh"
 OPEN_MPI = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "plm_rsh_agent", RSH]
@@ -14,7 +16,7 @@ HYDRA = ["mpiexec.hydra", "-launcher", "rsh", "-launcher-exec", RSH]
 BLOCKS = ["east", "east", "west", "west"]
 
 
-def on_two_hosts(*command, status=0):
+def on_two_hosts(*command: object, status: Optional[int] = 0) -> Result:
     result = run(ROOT / "test/harness/two-hosts", *command, status=None, timeout=120)
     if result.returncode == 77:
         skip(result.stdout.removeprefix("SKIP: ").strip())
@@ -22,19 +24,19 @@ def on_two_hosts(*command, status=0):
     return result
 
 
-def expect_hosts(result, hosts):
+def expect_hosts(result: Result, hosts: Sequence[str]) -> None:
     assert census(result, "host") == hosts
     assert census(result, "neighbours") == [str(hosts.count(host)) for host in hosts]
     assert "warning" not in result.stderr
 
 
-def expect_failures_to_end_the_job(*launcher):
+def expect_failures_to_end_the_job(*launcher: object) -> None:
     program = build("mishap.c")
     assert "rank 3: MPI_Abort" in on_two_hosts(*launcher, program, "abort", 7, status=7).stderr
     assert on_two_hosts(*launcher, program, "crash", status=None).returncode != 0
 
 
-def test_open_mpi():
+def test_open_mpi() -> None:
     require("mpirun.openmpi")
     program, launcher = build("census.c"), [*OPEN_MPI, "-H", "east:2,west:2"]
     expect_hosts(on_two_hosts(*launcher, program), BLOCKS)
@@ -43,7 +45,7 @@ def test_open_mpi():
     expect_failures_to_end_the_job(*launcher)
 
 
-def test_hydra():
+def test_hydra() -> None:
     require("mpiexec.hydra")
     program, launcher = build("census.c"), [*HYDRA, "-hosts", "east:2,west:2", "-n", 4]
     expect_hosts(on_two_hosts(*launcher, program), BLOCKS)
@@ -53,7 +55,7 @@ def test_hydra():
     expect_failures_to_end_the_job(*launcher)
 
 
-def test_slurm():
+def test_slurm() -> None:
     program, mishap = build("census.c"), build("mishap.c")
     script = f"""
         for mpi in pmix pmi2; do
@@ -70,7 +72,7 @@ def test_slurm():
     assert "srun --mpi=pmix" in Path("none.err").read_text()
 
 
-def test_a_rank_that_cannot_reach_its_node_counts_as_remote():
+def test_a_rank_that_cannot_reach_its_node_counts_as_remote() -> None:
     require("mpiexec.hydra")
     program = build("census.c")
     elsewhere = ["nsenter", "--net=/run/netns/west", program]
@@ -78,7 +80,7 @@ def test_a_rank_that_cannot_reach_its_node_counts_as_remote():
     assert census(result, "neighbours") == ["2", "2", "1"]
 
 
-def test_more_ranks_than_a_socket_can_queue_is_explained():
+def test_more_ranks_than_a_socket_can_queue_is_explained() -> None:
     require("mpiexec.hydra")
     move_to_private_machine()
     program = build("census.c")
@@ -116,7 +118,7 @@ def test_a_long_process_mapping_is_read_whole() -> None:
     assert rank.returncode == 0
 
 
-def hand_over_to(engine):
+def hand_over_to(engine: str) -> None:
     require(engine)
     mpirun = ["mpirun", "--mca", "plm_engine", engine, "--mca", "plm_rsh_agent", RSH]
     program = build("census.c")
@@ -155,15 +157,15 @@ def hand_over_to(engine):
         expect_hosts(on_two_hosts(*mpirun, "--rankfile", "ranks", program), ["west", "east", "west"])
 
 
-def test_hand_over_to_open_mpi():
+def test_hand_over_to_open_mpi() -> None:
     hand_over_to("orterun")
 
 
-def test_hand_over_to_hydra():
+def test_hand_over_to_hydra() -> None:
     hand_over_to("mpiexec.hydra")
 
 
-def test_bad_hosts_are_refused_before_anything_starts():
+def test_bad_hosts_are_refused_before_anything_starts() -> None:
     # With no engine on PATH, nothing can be contacted even if a check fails.
     mpirun, env = shutil.which("mpirun"), {"PATH": "/nonexistent"}
     refused(mpirun, "-H", "east,west", "true", saying="install the package openmpi-bin or mpich", env=env)

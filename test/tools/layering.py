@@ -6,7 +6,7 @@ from pathlib import Path
 from tool import ROOT, run
 
 
-def test_includes_may_only_point_down():
+def test_includes_may_only_point_down() -> None:
     for source, included, status in [
         ("ompi/win/a.c", "opal/base/b.h", 0),
         ("ompi/mca/osc/sm/a.c", "ompi/mca/osc/base/b.h", 0),

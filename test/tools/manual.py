@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from tool import PREFIX, ROOT, require, run
 
@@ -56,7 +57,7 @@ def test_the_tutorial_goes_as_told() -> None:
     text = (ROOT / "docs/tutorial.md").read_text()
     source, *diffs = re.findall(r"```(?:c|diff)\n(.*?)```", text, re.DOTALL)
 
-    def checked_and_profiled(source: str, status: int) -> tuple[str, dict]:
+    def checked_and_profiled(source: str, status: int) -> tuple[str, Any]:
         Path("dice.c").write_text(source)
         run("mpicc", "-g", "-O2", "-Wall", "-Werror", "dice.c", "-o", "dice")
         job = ("--bind-to", "none", "-n", 2, "./dice")

@@ -5,21 +5,23 @@ import select
 import signal
 import subprocess
 import sys
+from collections.abc import Iterable
+from typing import Any
 
 from jobs import is_gone
 from tool import build, census, refused, require, run, wait_until
 
 
-def expect_gone(lines):
+def expect_gone(lines: Iterable[Any]) -> None:
     wait_until(lambda: all(is_gone(line.split()[1]) for line in lines))
 
 
-def start(*command, ranks=3):
+def start(*command: object, ranks: int = 3) -> Any:
     job = subprocess.Popen(["mpirun", "-n", str(ranks), *command], stdout=subprocess.PIPE, text=True)
     return job, [job.stdout.readline() for _ in range(ranks)]
 
 
-def test_a_failing_rank_ends_the_job_with_one_message():
+def test_a_failing_rank_ends_the_job_with_one_message() -> None:
     program = build("mishap.c")
     for mishap, status, message in [
         (["crash"], 139, "was killed by signal 11"),
@@ -40,7 +42,7 @@ def test_a_failing_rank_ends_the_job_with_one_message():
         expect_gone(result.stdout.splitlines())
 
 
-def test_peers_that_lose_their_connection_do_not_take_the_blame():
+def test_peers_that_lose_their_connection_do_not_take_the_blame() -> None:
     launcher = ["mpirun", "-n", 4, "--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "lo"]
     program = build("mishap.c")
     for _ in range(10):
@@ -48,21 +50,21 @@ def test_peers_that_lose_their_connection_do_not_take_the_blame():
         assert "was killed by signal 11" in run(*launcher, program, "crash", status=139).stderr
 
 
-def test_the_first_failure_decides_the_status():
+def test_the_first_failure_decides_the_status() -> None:
     script = "if [ $OMPI_COMM_WORLD_RANK = 1 ]; then exit 3; fi; trap 'exit 4' TERM; sleep 600"
     assert "rank 1 exited with status 3" in run("mpirun", "-n", 3, "sh", "-c", script, status=3).stderr
 
 
-def test_a_rank_that_never_joins_does_not_hang_the_others():
+def test_a_rank_that_never_joins_does_not_hang_the_others() -> None:
     result = run("mpirun", "-n", 1, "true", ":", "-n", 1, build("mishap.c"), "none", status=1)
     assert "rank 0 exited without calling MPI_Init" in result.stderr
 
 
-def test_an_abort_inside_a_wrapper_script_ends_the_job():
+def test_an_abort_inside_a_wrapper_script_ends_the_job() -> None:
     run("mpirun", "-n", 2, "sh", "-c", f"{build('mishap.c')} abort 6; sleep 600", status=6)
 
 
-def test_a_timeout_ends_even_ranks_that_ignore_signals():
+def test_a_timeout_ends_even_ranks_that_ignore_signals() -> None:
     result = run(
         "mpirun", "-n", 2, "--timeout", 1, "sh", "-c", "trap '' TERM; echo is $$; sleep 600", status=110
     )
@@ -70,7 +72,7 @@ def test_a_timeout_ends_even_ranks_that_ignore_signals():
     expect_gone(result.stdout.splitlines())
 
 
-def test_ranks_and_their_children_go_with_mpirun():
+def test_ranks_and_their_children_go_with_mpirun() -> None:
     program = build("mishap.c")
     for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT):
         job, lines = start("sh", "-c", f"sh -c '{program} hang; true'; true")
@@ -79,7 +81,7 @@ def test_ranks_and_their_children_go_with_mpirun():
         expect_gone(lines)
 
 
-def test_a_reader_that_has_stopped_does_not_keep_the_job_alive():
+def test_a_reader_that_has_stopped_does_not_keep_the_job_alive() -> None:
     for ending, status in (("rank", 137), ("timeout", 110), ("mpirun", 143)):
         reader, writer = os.pipe()
         command = ["mpirun", "-n", "2", "--timeout", str(int(ending == "timeout")), "sh", "-c"]
@@ -101,24 +103,24 @@ def test_a_reader_that_has_stopped_does_not_keep_the_job_alive():
             job.kill()
 
 
-def test_user_signals_are_forwarded():
+def test_user_signals_are_forwarded() -> None:
     job, _ = start("sh", "-c", "trap 'echo got; exit 0' USR1; sleep 600 & echo ready; wait")
     job.send_signal(signal.SIGUSR1)
     assert job.stdout.read() == "got\n" * 3
 
 
-def test_a_file_size_limit_that_is_too_small_is_explained():
+def test_a_file_size_limit_that_is_too_small_is_explained() -> None:
     for launcher in ("mpirun -n 1", ""):
         assert "ulimit -f" in run("sh", "-c", f"ulimit -f 8; {launcher} {build('census.c')}", status=1).stderr
 
 
-def test_a_job_on_one_node_loads_no_network_library():
+def test_a_job_on_one_node_loads_no_network_library() -> None:
     result = run("mpirun", "-n", 2, "-x", "LD_DEBUG=files", build("census.c"))
     assert "libmpi.so.40" in result.stderr
     assert not [name for name in ("pmix", "libuc", "hwloc") if name in result.stderr]
 
 
-def test_a_rank_joins_through_a_wrapper_that_closes_descriptors():
+def test_a_rank_joins_through_a_wrapper_that_closes_descriptors() -> None:
     script = (
         "import subprocess, sys; sys.exit(subprocess.run(sys.argv[1:], start_new_session=True).returncode)"
     )
@@ -131,7 +133,7 @@ def test_a_rank_joins_through_a_wrapper_that_closes_descriptors():
     expect_gone(lines)
 
 
-def test_a_program_built_for_mpich_is_stopped():
+def test_a_program_built_for_mpich_is_stopped() -> None:
     require("mpicc.mpich")
     program = build("census.c", compiler="mpicc.mpich")
     assert not refused("mpirun", "-n", 2, "sh", "-c", program, saying="built for MPICH").stdout

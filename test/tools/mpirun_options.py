@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from typing import Any
 
 from tool import build, census, refused, run, skip, sorted_lines
 
@@ -11,7 +12,7 @@ CPUS = f"echo {RANK} $(grep Cpus_allowed_list /proc/self/status | cut -f2)"
 MACHINE = {"HWLOC_SYNTHETIC": "package:2 core:2 pu:2"}
 
 
-def test_every_spelling_starts_the_same_job():
+def test_every_spelling_starts_the_same_job() -> None:
     for launcher, flags in [
         ("mpirun", ["-n", 3]),
         ("mpirun", ["--np", 3, "--oversubscribe", "-allow-run-as-root"]),
@@ -23,16 +24,16 @@ def test_every_spelling_starts_the_same_job():
         assert sorted_lines(result) == ["0/3", "1/3", "2/3"]
 
 
-def test_several_programs_share_one_world():
+def test_several_programs_share_one_world() -> None:
     program = build("census.c")
     assert census(run("mpirun", "-n", 1, program, ":", "-n", 2, "census"), "app") == ["0", "1", "1"]
 
 
-def test_a_program_started_alone_is_a_job_of_one():
+def test_a_program_started_alone_is_a_job_of_one() -> None:
     assert census(run(build("census.c")), "neighbours") == ["1"]
 
 
-def test_variables_and_folders_are_per_program():
+def test_variables_and_folders_are_per_program() -> None:
     Path("a b").mkdir()
     show = ["sh", "-c", f'echo "{RANK}:$A:$B:${{PWD##*/}}"']
     first = ["-n", 1, "-x", "A=$(x); y=1", "-x", "B", "--wdir", "a b", *show]
@@ -40,12 +41,12 @@ def test_variables_and_folders_are_per_program():
     assert sorted_lines(result) == ["0:$(x); y=1:kept:a b", "1::kept:usr"]
 
 
-def test_version_and_help():
+def test_version_and_help() -> None:
     assert "(Oriel) " in run("mpirun", "--version").stdout
     assert "--map-by" in run("mpiexec", "-help").stdout
 
 
-def test_bad_command_lines_say_what_is_wrong():
+def test_bad_command_lines_say_what_is_wrong() -> None:
     Path("data").write_text("")
     for words, message in [
         ([], "no program"),
@@ -85,7 +86,7 @@ def test_bad_command_lines_say_what_is_wrong():
         assert len(refused("mpirun", *words, saying=message).stderr.splitlines()) == 1
 
 
-def test_ranks_are_bound_unless_they_outnumber_the_processors():
+def test_ranks_are_bound_unless_they_outnumber_the_processors() -> None:
     cpus = sorted(os.sched_getaffinity(0))[:2]
     if len(cpus) < 2:
         skip("one processor")
@@ -100,7 +101,7 @@ def test_ranks_are_bound_unless_they_outnumber_the_processors():
         assert set(run(*within, "-n", ranks, "printenv", "ORIEL_OVERSUBSCRIBED").stdout.split()) == {crowded}
 
 
-def test_mapping_and_binding_on_two_packages():
+def test_mapping_and_binding_on_two_packages() -> None:
     for flags, expected in [
         ([], "0-1 2-3 4-5 6-7"),
         (["-n", 3, "--map-by", "socket"], "0-3 4-7 0-3"),
@@ -115,15 +116,15 @@ def test_mapping_and_binding_on_two_packages():
         assert [line.split()[-1] for line in result.stderr.splitlines()] == expected.split()
 
 
-def test_a_program_is_found_in_a_folder_of_any_name():
+def test_a_program_is_found_in_a_folder_of_any_name() -> None:
     Path("run-12:30").mkdir()
     shutil.copy(shutil.which("echo"), "run-12:30/greet")
     for name in ("greet", "./greet"):
         assert run("mpirun", "-n", 1, "--wdir", "run-12:30", name, "hello").stdout == "hello\n"
 
 
-def test_binding_to_a_cache_that_some_cores_lack_is_refused():
-    def part(kind, cpus, inside="", more=""):
+def test_binding_to_a_cache_that_some_cores_lack_is_refused() -> None:
+    def part(kind: str, cpus: Any, inside: str = "", more: str = "") -> str:
         sets = f'cpuset="{cpus:#x}" complete_cpuset="{cpus:#x}" nodeset="0x1" complete_nodeset="0x1"'
         return f'<object type="{kind}" {sets} {more}>{inside}</object>\n'
 

@@ -8,7 +8,7 @@ from tool import ROOT, run, skip
 LONG = {"timeout": 3000, "quiet": True}
 
 
-def clone():
+def clone() -> Path:
     if not (ROOT / ".git").exists():
         skip("this is not a git checkout")
     run("git", "clone", "--quiet", ROOT, "source")
@@ -16,7 +16,7 @@ def clone():
     return Path("source").resolve()
 
 
-def install_and_run_the_demo(source):
+def install_and_run_the_demo(source: Path) -> None:
     prefix, staging = Path("prefix").resolve(), Path("staging").resolve()
     run("./configure", f"--prefix={prefix}", cwd=source, **LONG)
     run("make", "-j2", "install", f"DESTDIR={staging}", cwd=source, **LONG)
@@ -30,11 +30,11 @@ def install_and_run_the_demo(source):
     run(prefix / "bin/mpirun", "-n", 4, "./a.out")
 
 
-def soak_from_a_clone():
+def soak_from_a_clone() -> None:
     install_and_run_the_demo(clone())
 
 
-def soak_from_a_tarball_that_passed_distcheck():
+def soak_from_a_tarball_that_passed_distcheck() -> None:
     source = clone()
     run("./configure", cwd=source, **LONG)
     run(

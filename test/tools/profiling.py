@@ -5,8 +5,9 @@ import json
 import os
 import re
 from pathlib import Path
+from typing import Any, Optional
 
-from configurations import CONFIGURATIONS, ON_ONE_HOST
+from configurations import CONFIGURATIONS, ON_ONE_HOST, Variables
 from tool import build, move_to_two_hosts, place, refused, require, run
 
 # Runs after the page's own script, and leaves what it finds in the document.
@@ -35,21 +36,21 @@ document.body.append(Object.assign(document.createElement("output"), {textConten
 </script>"""
 
 
-def whole_profile(ranks, kind, *options, env=None):
+def whole_profile(ranks: int, kind: str, *options: object, env: Optional[Variables] = None) -> Any:
     program = Path("traffic").resolve() if Path("traffic").exists() else build("traffic.c", "-g")
     run("mpirun", "-n", ranks, "--profile", "p.json", *options, program, kind, env=env)
     return json.loads(Path("p.json").read_text())
 
 
-def profile(*arguments, **options):
+def profile(*arguments: Any, **options: Any) -> Any:
     return whole_profile(*arguments, **options)["windows"]
 
 
-def topics(window):
+def topics(window: dict[str, Any]) -> set[str]:
     return {advice["topic"] for advice in window["advice"]}
 
 
-def expect_ring(window):
+def expect_ring(window: dict[str, Any]) -> None:
     assert (window["name"], window["flavor"], window["windows"]) == ("grid", "allocate", 1)
     assert window["operations"] == {
         "put": {"count": 6, "bytes": 48},
@@ -69,7 +70,7 @@ def expect_ring(window):
     assert sum(window["routes"].values()) == 2592
 
 
-def test_counts_and_routes_on_every_component():
+def test_counts_and_routes_on_every_component() -> None:
     routes = {"sm": {"mapped"}, "pt2pt": {"shm"}, "pt2pt-tcp": {"tcp"}}
     for name in ON_ONE_HOST:
         configuration = CONFIGURATIONS[name]
@@ -79,7 +80,7 @@ def test_counts_and_routes_on_every_component():
         assert set(window["routes"]) <= routes.get(name, {"ucx", "ucx_rma"})
 
 
-def test_a_job_of_two_hosts_shows_both_routes():
+def test_a_job_of_two_hosts_shows_both_routes() -> None:
     require("mpiexec.hydra")
     move_to_two_hosts()
     command = [build("traffic.c"), "ring"]
@@ -91,28 +92,28 @@ def test_a_job_of_two_hosts_shows_both_routes():
     assert window["routes"] == {"mapped": 856, "tcp": 1736}
 
 
-def test_the_checker_adds_nothing_to_the_counts_and_still_finds_faults():
+def test_the_checker_adds_nothing_to_the_counts_and_still_finds_faults() -> None:
     expect_ring(*profile(3, "ring", "--check"))
     result = run("mpirun", "-n", 2, "--check", "--profile", "both.json", "./traffic", "heap", status=66)
     assert "never freed" in result.stdout + result.stderr
     assert json.loads(Path("both.json").read_text())["windows"][0]["operations"]["put"]["count"] == 2000
 
 
-def test_waits_are_charged_to_the_rank_and_call_that_waited():
+def test_waits_are_charged_to_the_rank_and_call_that_waited() -> None:
     for kind, call, waiter, topic in [("late", "fence", 0, "imbalance"), ("held", "lock", 1, "locks")]:
         (window,) = profile(2, kind)
         waited = [row["synchronization"][f"MPI_Win_{call}"]["ns"] for row in window["ranks"]]
         assert waited[waiter] > waited[1 - waiter] and topics(window) == {topic}, window
 
 
-def test_advice_goes_away_when_it_is_followed():
+def test_advice_goes_away_when_it_is_followed() -> None:
     assert topics(*profile(2, "heap")) == {"memory", "flushes"}
     assert topics(*profile(2, "alloc_mem")) == set()
     assert topics(*profile(2, "alloc_mem", "--mca", "osc", "pt2pt")) == {"component", "flushes"}
     assert "hot target" in topics(*profile(4, "alloc_mem"))
 
 
-def test_the_whole_run_is_accounted_for_by_rank_and_line():
+def test_the_whole_run_is_accounted_for_by_rank_and_line() -> None:
     found = whole_profile(2, "uneven")
     waiter, sleeper = found["time"]
     assert waiter["collectives"] > waiter["computing"] and sleeper["computing"] > sleeper["collectives"]
@@ -130,14 +131,14 @@ def test_the_whole_run_is_accounted_for_by_rank_and_line():
     assert found["advice"][0]["text"].startswith("Rank 1 computed for")
 
 
-def test_advice_is_ranked_and_the_trivial_is_dropped():
+def test_advice_is_ranked_and_the_trivial_is_dropped() -> None:
     savings = [advice["saves_ns"] for advice in whole_profile(2, "heap")["advice"]]
     assert len(savings) > 1 and savings == sorted(savings, reverse=True)
     found = whole_profile(4, "mostly_idle")
     assert all(advice["saves_ns"] >= found["ns"] // 100 for advice in found["advice"])
 
 
-def test_unnamed_windows_are_grouped_by_where_they_were_made():
+def test_unnamed_windows_are_grouped_by_where_they_were_made() -> None:
     found = {window["made_at"]: window["windows"] for window in profile(2, "unnamed")}
     assert found == {place("allocate", "traffic.c"): 40, place("dynamic", "traffic.c"): 40}
 
@@ -154,7 +155,7 @@ def test_it_says_how_much_memory_moved_and_why_the_rest_did_not() -> None:
     assert "moved into shared memory 1 MiB stayed, because its traffic has not paid for a move 1 MiB" in text
 
 
-def test_ranks_are_those_of_the_world():
+def test_ranks_are_those_of_the_world() -> None:
     found = {w["name"]: [(row["rank"], row["targets"]) for row in w["ranks"]] for w in profile(4, "halves")}
     assert found == {
         "even": [(0, [[2, 1, 8]]), (2, [[2, 1, 8]])],
@@ -162,7 +163,7 @@ def test_ranks_are_those_of_the_world():
     }
 
 
-def test_many_windows_are_summed_and_none_is_lost():
+def test_many_windows_are_summed_and_none_is_lost() -> None:
     windows = profile(2, "many")
     assert len(windows) <= 65 and sum(window["windows"] for window in windows) == 2001
     assert sum(window["operations"].get("put", {"count": 0})["count"] for window in windows) == 4000
@@ -171,7 +172,7 @@ def test_many_windows_are_summed_and_none_is_lost():
     assert [window["name"] for window in windows if window["rest"]] == [""]
 
 
-def test_a_file_that_cannot_be_written_is_an_error():
+def test_a_file_that_cannot_be_written_is_an_error() -> None:
     program = build("traffic.c")
     Path("folder").mkdir()
     for path in ("missing/p.html", "folder", ""):
@@ -181,7 +182,7 @@ def test_a_file_that_cannot_be_written_is_an_error():
     assert result.stdout == "last words\n"
 
 
-def in_browser(page):
+def in_browser(page: str) -> Any:
     require("chromium")
     Path("probed.html").write_text(Path(page).read_text() + PROBE)
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
@@ -192,7 +193,7 @@ def in_browser(page):
     return json.loads(html.unescape(re.search("<output>(.*)</output>", document)[1]))
 
 
-def test_the_page_shows_256_ranks_and_names_stay_text():
+def test_the_page_shows_256_ranks_and_names_stay_text() -> None:
     name = '</script><img src=x> & "\u00e9" <!--'
     run("mpirun", "-n", 256, "--profile", "p.html", "--profile", "p.json", build("traffic.c"), "ring", name)
     assert Path("p.json").read_text() in Path("p.html").read_text()
@@ -216,6 +217,6 @@ def test_the_page_shows_256_ranks_and_names_stay_text():
     assert found["by_bytes"][0]["light"] > found["by_bytes"][1]["light"]
 
 
-def test_the_page_of_a_program_with_no_windows_says_so():
+def test_the_page_of_a_program_with_no_windows_says_so() -> None:
     run("mpirun", "-n", 2, "--profile", "p.html", build("traffic.c"), "nothing")
     assert "no windows" in in_browser("p.html")["text"]

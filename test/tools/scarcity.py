@@ -2,32 +2,35 @@
 
 import os
 from pathlib import Path
+from typing import Any, Optional
 
 from jobs import environment_of
-from tool import build, move_to_private_machine, run, skip, sorted_lines
+from tool import Result, build, move_to_private_machine, run, skip, sorted_lines
 
 ROUTES = ("sm", "pt2pt", "pt2pt-tcp", "ucx-sm", "ucx-tcp")
 MIB = 1 << 20
 
 
-def launch(route, *arguments, descriptors=1024, status=0, **more):
+def launch(
+    route: str, *arguments: object, descriptors: int = 1024, status: Optional[int] = 0, **more: Any
+) -> Result:
     limited = ["sh", "-c", f'ulimit -n {descriptors}; exec "$@"', "sh", "./allocate"]
     env = environment_of(route) | {"UCX_LOG_FILE": "stderr"} | more
     return run("mpirun", "-n", 2, *limited, *arguments, env=env, status=status, timeout=30)
 
 
-def expect(result, outcomes):
+def expect(result: Result, outcomes: Any) -> None:
     assert sorted_lines(result) == sorted([f"{size} {outcome}" for size, outcome in outcomes.items()] * 4)
 
 
-def test_a_small_dev_shm_changes_nothing():
+def test_a_small_dev_shm_changes_nothing() -> None:
     move_to_private_machine()
     build("allocate.c")
     for route in ROUTES:
         expect(launch(route, 72_000), {72_000: "usable"})
 
 
-def test_a_cgroup_limit_refuses_the_window_on_every_rank():
+def test_a_cgroup_limit_refuses_the_window_on_every_rank() -> None:
     """The kernel's files are stood in for, so that no privilege over real cgroups is needed."""
     move_to_private_machine()
     build("allocate.c")
@@ -46,7 +49,7 @@ def test_a_cgroup_limit_refuses_the_window_on_every_rank():
             expect(launch(route, 150_000, 9000), {150_000: "no-memory", 9000: "usable"})
 
 
-def soak_a_real_cgroup_refuses_the_window_on_every_rank():
+def soak_a_real_cgroup_refuses_the_window_on_every_rank() -> None:
     """The kernel kills a process that touches more than the limit, so a wrong grant cannot pass."""
     build("allocate.c")
     groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
@@ -70,10 +73,10 @@ def soak_a_real_cgroup_refuses_the_window_on_every_rank():
         group.rmdir()
 
 
-def test_a_limit_on_file_sizes_refuses_only_what_it_must():
+def test_a_limit_on_file_sizes_refuses_only_what_it_must() -> None:
     build("allocate.c")
 
-    def under_limit(route, *sizes, **more):
+    def under_limit(route: str, *sizes: object, **more: Any) -> Result:
         job = ["prlimit", f"--fsize={64 << 10}", "mpirun", "-n", 2, "./allocate", *sizes]
         return run(*job, env=environment_of(route) | more, status=None, timeout=30)
 
@@ -82,7 +85,7 @@ def test_a_limit_on_file_sizes_refuses_only_what_it_must():
     assert "ulimit -f" in under_limit("sm", 100_000, ERRORS_ARE_FATAL=1).stderr
 
 
-def test_without_descriptors_only_small_windows_are_granted():
+def test_without_descriptors_only_small_windows_are_granted() -> None:
     build("allocate.c")
     for route in ROUTES:
         result = launch(route, 4, "no-descriptors", 20_000, 100)
@@ -91,7 +94,7 @@ def test_without_descriptors_only_small_windows_are_granted():
     assert "the memory limits cannot be read: Too many open files" in result.stderr
 
 
-def test_too_few_descriptors_to_start_is_explained():
+def test_too_few_descriptors_to_start_is_explained() -> None:
     build("allocate.c")
     for route in ("sm", "pt2pt-tcp"):
         for descriptors in range(5, 20):

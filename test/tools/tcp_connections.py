@@ -3,28 +3,38 @@
 import random
 import socket
 import struct
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
+from pathlib import Path
 
-from jobs import ESTABLISHED, LISTENING, descriptors, environment_of, expect_success, running, tcp_sockets
+from jobs import (
+    ESTABLISHED,
+    LISTENING,
+    Job,
+    descriptors,
+    environment_of,
+    expect_success,
+    running,
+    tcp_sockets,
+)
 from tool import build, refused, wait_until
 
 PROTOCOL, MOST_VISITORS = 0x4F720001, 256
 
 
-def over_tcp(program, ranks=2):
+def over_tcp(program: Path, ranks: int = 2) -> AbstractContextManager[Job]:
     return running("mpirun", "-n", ranks, program, "lock", ranks=ranks, env=environment_of("pt2pt-tcp"))
 
 
-def visit(job):
+def visit(job: Job) -> socket.socket:
     return socket.create_connection(tcp_sockets(job.pids[0], LISTENING)[0], timeout=10)
 
 
-def expect_closed_unanswered(connection):
+def expect_closed_unanswered(connection: socket.socket) -> None:
     with suppress(ConnectionResetError):
         assert connection.recv(1) == b""
 
 
-def test_a_strangers_bytes_close_only_that_connection():
+def test_a_strangers_bytes_close_only_that_connection() -> None:
     noise = random.Random(1).randbytes
     greetings = [struct.pack("=IiI", PROTOCOL, rank, 1) for rank in (1, 0, -1, 2**31 - 1)]
     wrong_secrets = [greeting + secret for greeting in greetings for secret in (bytes(16), noise(16))]
@@ -40,7 +50,7 @@ def test_a_strangers_bytes_close_only_that_connection():
         expect_success(job)
 
 
-def test_silent_strangers_are_bounded_and_delay_nothing():
+def test_silent_strangers_are_bounded_and_delay_nothing() -> None:
     with over_tcp(build("busy.c")) as job, ExitStack() as stack:
         port = tcp_sockets(job.pids[0], LISTENING)[0]
         strangers = [
@@ -52,7 +62,7 @@ def test_silent_strangers_are_bounded_and_delay_nothing():
         expect_success(job)
 
 
-def test_ranks_that_call_each_other_at_once_keep_one_connection():
+def test_ranks_that_call_each_other_at_once_keep_one_connection() -> None:
     # In the first exchange of a collective, both ranks send before either listens.
     program = build("busy.c")
     for ranks in (2, 2, 2, 2, 3, 6):
@@ -63,7 +73,7 @@ def test_ranks_that_call_each_other_at_once_keep_one_connection():
             expect_success(job)
 
 
-def test_a_job_on_one_node_opens_no_port():
+def test_a_job_on_one_node_opens_no_port() -> None:
     program = build("busy.c")
     with running("mpirun", "-n", 2, program, "create", ranks=2) as job:
         for pid in job.pids:
@@ -75,7 +85,7 @@ def test_a_job_on_one_node_opens_no_port():
         expect_success(job)
 
 
-def test_bad_interface_lists_are_refused():
+def test_bad_interface_lists_are_refused() -> None:
     program = build("census.c")
     for flags, message in [
         (["btl_tcp_if_include", "absent0"], "no network interface is left"),

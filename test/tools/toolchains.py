@@ -5,7 +5,9 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
+from typing import Optional
 
+from configurations import Variables
 from tool import PREFIX, ROOT, build, refused, require, run, skip
 
 LONG = {"timeout": 3000}
@@ -14,12 +16,12 @@ LONG = {"timeout": 3000}
 NATIVE_ONLY = "resources_stay_flat|floods_are|running_out|shared_pages|disjoint_accumulates|fatal_errors"
 
 
-def everyday(configurations, ranks="1?[0-9]"):
+def everyday(configurations: str, ranks: str = "1?[0-9]") -> str:
     """The other RMA tests, on the configurations and rank counts that match."""
     return rf"^rma/(?!{NATIVE_ONLY})\S* ({configurations}) n=({ranks})\b"
 
 
-def install(*options, env=None):
+def install(*options: object, env: Optional[Variables] = None) -> Path:
     source = Path("source")
     if not (ROOT / ".git").exists():
         skip("this is not a git checkout")
@@ -32,14 +34,14 @@ def install(*options, env=None):
     return prefix
 
 
-def run_suite(prefix, *arguments, env=None):
+def run_suite(prefix: Path, *arguments: object, env: Optional[Variables] = None) -> None:
     runner = [sys.executable, "-B", ROOT / "test/harness/run.py", "--prefix", prefix, "--work", "work"]
     result = run(*runner, *arguments, env=env, status=None, quiet=True, **LONG)
     print(*(line for line in result.stdout.splitlines() if not line.startswith("PASSED")), sep="\n")
     assert result.returncode == 0
 
 
-def soak_clang_without_ucx():
+def soak_clang_without_ucx() -> None:
     require("clang")
     prefix = install("CC=clang", "--without-ucx")
     run_suite(prefix, "^unit/", "^mpi/", r"^rma/\S* (sm|pt2pt-tcp) ")
@@ -47,18 +49,18 @@ def soak_clang_without_ucx():
     refused(prefix / "bin/mpirun", "-n", 2, "--mca", "osc", "ucx", program, saying="--without-ucx")
 
 
-def soak_another_ucx():
+def soak_another_ucx() -> None:
     ucx = os.environ.get("TEST_UCX_PREFIX") or skip("TEST_UCX_PREFIX names no other UCX")
     run_suite(install(f"--with-ucx={ucx}"), everyday("ucx-sm|ucx-tcp"), "^rma/(routes|single).* ucx")
 
 
-def soak_thread_sanitizer():
+def soak_thread_sanitizer() -> None:
     prefix = install("CFLAGS=-O1 -g -fsanitize=thread -Wno-tsan")
     env = {"UCX_MEM_EVENTS": "no"}  # with UCX's memory hooks, a rank crashes at once
     run_suite(prefix, "--flags=-fsanitize=thread", "--patience=10", "^(mpi|rma)/threads", env=env)
 
 
-def under_valgrind(configurations):
+def under_valgrind(configurations: str) -> None:
     require("valgrind")
     valgrind = "valgrind --quiet --error-exitcode=9 --fair-sched=yes"
     # Valgrind warns that it ignores UCX's wish for huge pages, and some tests must print nothing.
@@ -66,19 +68,19 @@ def under_valgrind(configurations):
     run_suite(PREFIX, f"--under={valgrind}", "--patience=20", everyday(configurations, "[2-4]"), env=env)
 
 
-def soak_valgrind():
+def soak_valgrind() -> None:
     under_valgrind("sm|pt2pt|pt2pt-tcp")
 
 
-def soak_valgrind_on_ucx():
+def soak_valgrind_on_ucx() -> None:
     under_valgrind("ucx-sm|ucx-tcp|ucx-disorder")
 
 
-def soak_valgrind_on_two_hosts():
+def soak_valgrind_on_two_hosts() -> None:
     under_valgrind("two-hosts|ucx-two-hosts")
 
 
-def soak_aarch64():
+def soak_aarch64() -> None:
     compiler = "aarch64-linux-gnu-gcc"
     require(compiler, "qemu-aarch64")
     root = Path(os.environ.get("TEST_AARCH64_ROOT", "/"))
