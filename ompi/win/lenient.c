@@ -2,7 +2,6 @@
 
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/errhandler/once.h"
-#include "ompi/runtime/runtime.h"
 #include "opal/param/param.h"
 #include "opal/pm/pm.h"
 

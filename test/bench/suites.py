@@ -151,7 +151,8 @@ SUITES = {
     "notified": Suite("Notified puts, there and back", notified("notified", "a flag", 1)),
     "notified-tcp": Suite(
         "Notified puts over loopback TCP, there and back",
-        notified("notified", "a flag", 3, "tcp_trip") + notified("notified_or_sent", "messages", 1, "tcp_trip"),
+        notified("notified", "a flag", 3, "tcp_trip")
+        + notified("notified_or_sent", "messages", 1, "tcp_trip"),
         "tcp",
     ),
     "shapes": Suite("Random shapes", [], program="shapes", by_default=False),

@@ -40,7 +40,9 @@ def signature(call: Call, name: str, lean: bool = False) -> str:
     result = kinds.lookup(call.returns).c_type if call.returns else "int"
     declared = [declaration(call, p) for p in call.parameters]
     if lean:
-        declared[IN_REGISTERS:] = [re.sub(r"\w+$", r"volatile \g<0>", each) for each in declared[IN_REGISTERS:]]
+        declared[IN_REGISTERS:] = [
+            re.sub(r"\w+$", r"volatile \g<0>", each) for each in declared[IN_REGISTERS:]
+        ]
     return f"{result} {name}({', '.join(declared) or 'void'})"
 
 
@@ -69,7 +71,7 @@ def body_arguments(call: Call) -> str:
 
 
 def invocation(call: Call, path: str) -> str:
-    """What runs a call's `fast` path or its `api` one; or, for an operation, the `rest` of its direct path."""
+    """What runs a call's `fast` path or its `api` one, or the `rest` of an operation's direct path."""
     if "operation" not in call.flags:
         return f"{path}_{call.body}({body_arguments(call)})"
     arguments = ", ".join(p.name for p in call.parameters if p.kind_name not in ("win", "request"))
