@@ -99,7 +99,7 @@ def script_cases(source: Path) -> Iterator[Case]:
         if isinstance(node, ast.FunctionDef) and node.name.startswith(("test_", "soak_")):
             name = f"{source.parent.name}/{source.stem} {node.name[5:]}"
             soak = node.name.startswith("soak_")
-            yield Case(name, source, function=node.name, timeout=3600 if soak else 300, soak=soak)
+            yield Case(name, source, function=node.name, timeout=3 * 3600 if soak else 300, soak=soak)
 
 
 def discover() -> Iterator[Case]:

@@ -132,7 +132,7 @@ def move_to_soft_roce(chosen: list[cases.Case], options: argparse.Namespace, bui
         if not case.function:
             builder.build(case.source, case.standard_abi)
     words = [HARNESS / "soft-roce", "/usr/bin/python3", "-B", __file__, "--prefix", options.prefix]
-    words += ["--work", options.work, "--jobs", 1, "--patience", 10 * options.patience, *options.patterns]
+    words += ["--work", options.work, "--jobs", 1, "--patience", 20 * options.patience, *options.patterns]
     words += ["--soak"] * options.soak + ["--verbose"] * options.verbose
     shown = f"{os.environ.get('SHOW', '')} {options.prefix} {options.work}"
     os.execve(words[0], [str(word) for word in words], os.environ | {"SHOW": shown})

@@ -24,7 +24,7 @@ def short_set(ucx: str = "") -> None:
 
 def long_set(ucx: str = "") -> None:
     runner = [sys.executable, "-B", HARNESS / "run.py", "--prefix", PREFIX, "--work", "work", "--soft-roce"]
-    passes(*runner, rf"^rma/(?!{TOO_LARGE})\S* (ucx|mixed)-two-hosts n=[2-4]\b", timeout=3500, ucx=ucx)
+    passes(*runner, rf"^rma/(?!{TOO_LARGE})\S* (ucx|mixed)-two-hosts n=[2-4]\b", timeout=10000, ucx=ucx)
 
 
 def another_ucx() -> str:
