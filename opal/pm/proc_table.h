@@ -8,7 +8,7 @@
 
 #define OPAL_UNLIMITED_FILE_BYTES (UINT64_C(1) << 62)
 #define OPAL_SEGMENT_FILES 512
-#define OPAL_MODEX_BYTES 2048
+#define OPAL_MODEX_BYTES 8192
 
 /* A futex that wakers touch only while somebody has armed it; see opal/wait/wait.h. */
 struct opal_bell {

@@ -49,12 +49,26 @@ static void sums_stay_exact(struct window *w)
         CHECK_EQ(own_long(w, 8 * i), ROUNDS * size);
 }
 
+static volatile sig_atomic_t faults_seen;
+
+static void count_fault(int number)
+{
+    (void)number;
+    faults_seen++;
+}
+
 int main(void)
 {
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = tick}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
+    static const int faults[] = {SIGBUS, SIGILL, SIGFPE, SIGSEGV};
+    for (int i = 0; i < 4; i++)
+        sigaction(faults[i], &(struct sigaction){.sa_handler = count_fault}, NULL);
     test_init();
     on_every_memory(8L * CELLS, sums_stay_exact);
     CHECK(ticks);
+    for (int i = 0; i < 4; i++)
+        raise(faults[i]);
+    CHECK_EQ(faults_seen, 4);
     return test_finish();
 }

@@ -25,10 +25,17 @@ def test_the_lock_and_the_ring_are_sound() -> None:
     expect_sound(search("ring", "WRITERS=2", "MESSAGES=2"))
 
 
+def test_stripes_and_both_kinds_of_lock_are_sound() -> None:
+    for model, rounds in (("stripes", 3), ("lock_all", 3), ("flag_tree", 2)):
+        expect_sound(search(model, "RANKS=2", f"ROUNDS={rounds}"))
+
+
 def soak_larger_models_are_sound() -> None:
     expect_sound(search("lock", "RANKS=3", "ROUNDS=1", optimization="-O2"))
     expect_sound(search("lock", "RANKS=2", "ROUNDS=3", optimization="-O2"))
     expect_sound(search("ring", "WRITERS=3", "MESSAGES=1", optimization="-O2"))
+    for model, rounds in (("stripes", 2), ("lock_all", 2), ("flag_tree", 1)):
+        expect_sound(search(model, "RANKS=3", f"ROUNDS={rounds}", optimization="-O2"))
 
 
 def soak_broken_variants_fail() -> None:
@@ -39,3 +46,10 @@ def soak_broken_variants_fail() -> None:
     assert DEADLOCK in search(*ring, "BROKEN_NO_SECOND_CLAIM")
     assert DEADLOCK in search(*ring, "BROKEN_SLEEPS_ON_THE_STAMP")
     assert "pan:1: " in search(*ring, "BROKEN_OVERFILLS")
+    small = ["RANKS=2", "ROUNDS=2"]
+    assert ASSERTION in search("stripes", *small, "BROKEN_LOOKS_BEFORE_HAZARD")
+    assert ASSERTION in search("stripes", *small, "BROKEN_DOES_NOT_WAIT")
+    assert ASSERTION in search("lock_all", *small, "BROKEN_NO_SECOND_LOOK")
+    assert ASSERTION in search("flag_tree", *small, "BROKEN_NO_SECOND_LOOK")
+    assert ASSERTION in search("flag_tree", *small, "BROKEN_IGNORES_HOLDERS")
+    assert DEADLOCK in search("flag_tree", *small, "BROKEN_FORGETS_EARLY_WISH")

@@ -69,16 +69,17 @@ struct opal_endpoint *opal_ucx_open(int rank)
     if (!contact)
         opal_fatal("rank %d has not started UCX; give every rank the same parameters", rank);
     struct ucx_endpoint *endpoint = opal_calloc(1, sizeof *endpoint);
-    bool segmented =
-        (ucx.has_shared_memory && opal_proc_of(rank)) || (opal_ucx_has_rdma() && contact->has_rdma);
+    bool by_rdma = opal_ucx_has_rdma() && contact->has_rdma;
+    bool segmented = by_rdma || (ucx.has_shared_memory && opal_proc_of(rank));
     endpoint->base =
         (struct opal_endpoint){.transport = segmented ? &over_segments : &over_tcp, .rank = rank};
     ucp_ep_params_t wishes = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
                               .address = (const ucp_address_t *)contact->address,
                               .err_mode = UCP_ERR_HANDLING_MODE_PEER,
                               .err_handler = {endpoint_failed, endpoint}};
-    /* UCX's shared-memory transports cannot report a failed peer; on our own node the launcher does. */
-    if (!opal_proc_of(rank))
+    /* UCX leaves out whatever cannot report a failed peer: shared memory, and from 1.16 a card's atomics and
+     * gets. There the launcher reports it, or the card's own timeout. */
+    if (!opal_proc_of(rank) && !by_rdma)
         wishes.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
     ucs_status_t status = ucx.ucp_ep_create(ucx.worker, &wishes, &endpoint->ep);
     if (status != UCS_OK)

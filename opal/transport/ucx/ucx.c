@@ -16,11 +16,17 @@
 
 struct ucx_library ucx;
 
-static bool has_rdma;
+/* Not every transport signals that it has room to send again, and one signals nothing. So while anything is
+ * pending there, an idle helper first keeps polling, and then sleeps only in naps. */
+#define GRACE_NS 50000
+#define NAP_NS 200000
+
+static bool has_rdma, raises_no_events;
 static pthread_t helper;
 static struct opal_parking parking;
 static _Atomic bool running;
 static bool helper_blocks;
+static uint64_t idle_since_ns;
 static struct pollfd wakers[2]; /* the worker's descriptor, and our own */
 
 void ucx_insist(ucs_status_t status, const char *doing)
@@ -45,7 +51,8 @@ bool opal_ucx_has_rdma(void)
 /* Returns NULL, or what went wrong. */
 static const char *load(void)
 {
-    /* UCX would otherwise swallow SIGHUP. */
+    /* UCX would otherwise swallow SIGHUP, and replace the program's handlers for faults. */
+    setenv("UCX_ERROR_SIGNALS", "", false);
     setenv("UCX_DEBUG_SIGNO", "0", false);
     void *library = dlopen(UCX_LIBRARY, RTLD_NOW);
 #define UCX_LOAD(name) &&(ucx.name = (__typeof__(ucx.name))dlsym(library, #name))
@@ -66,6 +73,7 @@ static void survey_transports(void)
     fclose(stream);
     for (size_t i = 0; i < OPAL_COUNT_OF(rdma); i++)
         has_rdma |= strstr(description, rdma[i]) != NULL;
+    raises_no_events = strstr(description, " srd/") != NULL;
     ucx.has_shared_memory = strstr(description, " posix/") || strstr(description, " sysv/");
     /* Over TCP a put is one system call for each segment, and the usual 8 KiB make it four times slower. */
     if (strstr(description, " tcp/") && !getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
@@ -115,16 +123,31 @@ static int poll_worker(void)
     int work = (int)ucx.ucp_worker_progress(ucx.worker);
     if (OPAL_UNLIKELY(ucx.held))
         work += ucx_deliver_held_messages();
-    return OPAL_UNLIKELY(ucx_disordered) ? work + ucx_release_some() : work;
+    if (OPAL_UNLIKELY(ucx_disordered))
+        work += ucx_release_some();
+    if (work)
+        idle_since_ns = 0;
+    return work;
 }
 
-/* Not every transport signals that it has room to send again, so nobody sleeps on a pending operation. */
+static bool helper_may_sleep(void)
+{
+    if (ucx.pending || raises_no_events) {
+        uint64_t now = opal_now_ns();
+        idle_since_ns = idle_since_ns ?: now;
+        if (now - idle_since_ns < GRACE_NS)
+            return false;
+    }
+    ucs_status_t status = ucx.ucp_worker_arm(ucx.worker);
+    return status == UCS_OK || (raises_no_events && status != UCS_ERR_BUSY);
+}
+
 static bool may_sleep(void)
 {
+    if (opal_helper_is_polling)
+        return helper_may_sleep();
     if (ucx.pending)
         return false;
-    if (opal_helper_is_polling)
-        return ucx.ucp_worker_arm(ucx.worker) == UCS_OK;
     /* Our polling may have used up the event that the helper was waiting for. */
     wake_helper();
     opal_parking_release(&parking);
@@ -140,11 +163,13 @@ static void *serve(void *unused)
             continue;
         opal_guard_lock();
         bool quiet = helper_blocks = opal_progress_in_helper();
+        bool naps = ucx.pending || raises_no_events;
         opal_guard_unlock();
         eventfd_t count;
         if (!quiet)
             sched_yield();
-        else if (poll(wakers, 2, -1) > 0 && wakers[1].revents)
+        else if (ppoll(wakers, 2, naps ? &(struct timespec){.tv_nsec = NAP_NS} : NULL, NULL) > 0 &&
+                 wakers[1].revents)
             eventfd_read(wakers[1].fd, &count);
     }
     return unused;

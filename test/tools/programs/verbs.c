@@ -1,5 +1,6 @@
 /* On two hosts with a verbs device: RDMA carries puts and gets, even while the target's process is stopped.
  */
+#include "rma/usage.h"
 #include "rma/windows.h"
 
 #include <signal.h>
@@ -56,9 +57,10 @@ static void a_stopped_target_is_served(struct window *w)
 /* A registration must not outlive the pages that it was made for. */
 static void a_reused_block_sends_its_new_bytes(struct window *w)
 {
-    for (int round = 1; round <= 3; round++) {
+    for (int round = 1; round <= 6; round++) {
         char *block;
-        MPI_Alloc_mem(6 << 20, MPI_INFO_NULL, &block);
+        /* The first size stays warm when it is freed, and the second loses its pages. */
+        MPI_Alloc_mem((round <= 3 ? 6 : 260) << 20, MPI_INFO_NULL, &block);
         memset(block, round, PART);
         MPI_Win_fence(0, w->win);
         MPI_Put(block, PART, MPI_BYTE, 1 - rank, at(w, 1 - rank, 0), PART, MPI_BYTE, w->win);
@@ -68,13 +70,36 @@ static void a_reused_block_sends_its_new_bytes(struct window *w)
     }
 }
 
+static void windows_are_registered_when_made(struct window *w)
+{
+    (void)w;
+    CHECK(status_value("VmPin:") >= 4 << 10);
+}
+
+static void the_card_does_atomics(void)
+{
+    MPI_Info info = info_with("acc_single_intrinsic", "true");
+    MPI_Win win;
+    long *counter, one = 1, before;
+    MPI_Win_allocate(sizeof *counter, 1, info, MPI_COMM_WORLD, &counter, &win);
+    *counter = 40;
+    MPI_Win_fence(0, win);
+    MPI_Fetch_and_op(&one, &before, MPI_LONG, 1 - rank, 0, MPI_SUM, win);
+    MPI_Win_fence(0, win);
+    CHECK(before == 40 && *counter == 41 && carried(win, "ucx_atomics") == 8);
+    MPI_Win_free(&win);
+    MPI_Info_free(&info);
+}
+
 int main(void)
 {
     test_init();
     CHECK(size == 2 && !on_one_node());
+    on_memory(HEAP, 4 << 20, windows_are_registered_when_made);
     on_every_memory(PART, rdma_carries_the_data);
     on_memory(ALLOCATED, PART, a_stopped_target_is_served);
     on_memory(DYNAMIC_HEAP, PART, a_stopped_target_is_served);
     on_memory(HEAP, PART, a_reused_block_sends_its_new_bytes);
+    the_card_does_atomics();
     return test_finish();
 }

@@ -1,6 +1,7 @@
-/* Remote keys, made on first use. An origin asks for the key to an address; the target registers the
- * region around it and remembers who asked. Before a detach returns, each of them has dropped the key,
- * so none is ever stale. Messages keep their order, so a revocation cannot pass the grant before it. */
+/* Remote keys, fetched on first use. An origin asks for the key to an address; the target registers the
+ * region around it if it has not yet, and remembers who asked. Before a detach returns, each of them has
+ * dropped the key, so none is ever stale. Messages keep their order, so a revocation cannot pass the grant
+ * before it. */
 #include "ompi/mca/osc/ucx/state.h"
 #include "opal/base/fatal.h"
 
@@ -46,8 +47,10 @@ static void insert(void **tree, struct osc_ucx_key *range)
 
 static struct opal_endpoint *endpoint_to(struct osc_ucx_route *route)
 {
-    if (!route->place.owner)
+    if (!route->place.owner) {
         route->place.owner = opal_ucx_open(osc_world_rank_of(route->route.peer));
+        route->by_card = opal_ucx_has_rdma_to(route->place.owner->rank);
+    }
     return route->place.owner;
 }
 
@@ -95,6 +98,11 @@ static struct exposed *expose(struct osc_module *module, uint64_t offset)
         opal_ucx_register(&region->memory, (void *)start, range.high - range.low);
     insert(&state->exposed, &region->range);
     return region;
+}
+
+void osc_ucx_register(struct osc_module *module, uint64_t offset)
+{
+    expose(module, offset);
 }
 
 static void answer(struct osc_ucx_route *route, uint64_t offset)

@@ -43,11 +43,20 @@ static OPAL_NOINLINE void close_generation(struct osc_ucx_route *route)
     open_generation(route);
 }
 
+/* A card acknowledges a put before PCIe has delivered it, and may let a later write pass it. No read does. */
+static void read_back(struct osc_ucx_route *route)
+{
+    static char unused;
+    opal_ucx_get(&route->place, route->latest.low, &unused, 1, &route->open->batch);
+}
+
 static uint64_t begin_flush(struct osc_route *base, enum osc_flush manner)
 {
     struct osc_ucx_route *route = (struct osc_ucx_route *)base;
     if (route->has_unflushed_puts && manner != OSC_FLUSH_LOCALLY) {
         route->has_unflushed_puts = false;
+        if (route->by_card && route->latest.key)
+            read_back(route);
         opal_ucx_flush(route->place.owner, &route->open->batch);
     }
     if (route->open->batch.pending)

@@ -28,6 +28,7 @@ struct osc_ucx_route {
     STAILQ_HEAD(, osc_ucx_generation) closed;
     uint64_t generations_closed;
     bool has_unflushed_puts;
+    bool by_card;
     uint64_t bytes_by_rma, bytes_by_atomics;
 };
 
@@ -53,6 +54,8 @@ OPAL_INLINE bool osc_ucx_locate(struct osc_ucx_route *route, uint64_t low, uint6
     return high <= route->latest.high && route->latest.key;
 }
 
+/* Registers the region around a window offset, unless that is done. */
+void osc_ucx_register(struct osc_module *module, uint64_t offset);
 /* Returns once no origin holds a key to the region that starts at `base`. */
 void osc_ucx_revoke(struct osc_module *module, const void *base);
 void osc_ucx_drop_keys(struct osc_ucx_route *route);

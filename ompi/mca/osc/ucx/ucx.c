@@ -119,6 +119,9 @@ static int create(struct ompi_osc_window *window, int error)
     rc = osc_base_create(window, &plan, error);
     if (rc != MPI_SUCCESS)
         destroy_state(state);
+    /* Pinning places untouched pages, so it is not left to a helper thread, which may run on any core. */
+    else if (window->lock_all.spans_nodes && window->flavor != MPI_WIN_FLAVOR_DYNAMIC && opal_ucx_has_rdma())
+        osc_ucx_register(window->module, 0);
     return rc;
 }
 
