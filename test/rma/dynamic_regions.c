@@ -101,6 +101,22 @@ static void memory_attached_again_is_the_new_memory(void)
     }
 }
 
+/* A search through the empty ones for each detach would take minutes. */
+static void many_regions_are_empty(void)
+{
+    enum { REGIONS = 200000 };
+    static char memory[REGIONS][2];
+    MPI_Win many;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_SELF, &many);
+    MPI_Win_set_errhandler(many, MPI_ERRORS_RETURN);
+    for (int i = 0; i < REGIONS; i++)
+        CHECK_CLASS(MPI_Win_attach(many, memory[i], i % 2), MPI_SUCCESS);
+    for (int i = 0; i < REGIONS; i++)
+        CHECK_CLASS(MPI_Win_detach(many, memory[i]), MPI_SUCCESS);
+    CHECK_CLASS(MPI_Win_detach(many, memory[0]), MPI_ERR_RMA_ATTACH);
+    MPI_Win_free(&many);
+}
+
 int main(void)
 {
     test_init();
@@ -118,5 +134,7 @@ int main(void)
     memory_attached_again_is_the_new_memory();
     MPI_Win_unlock_all(win);
     MPI_Win_free(&win);
+    if (rank == 0)
+        many_regions_are_empty();
     return test_finish();
 }

@@ -29,12 +29,12 @@ static void rounds_leave_nothing(long rounds)
     long heap = (long)mallinfo2().uordblks, resident = status_value("VmRSS:");
     long mappings = mapping_count(), descriptors = descriptor_count();
     create_and_free(rounds / 2);
-    long halfway = (long)mallinfo2().uordblks;
+    long halfway = (long)mallinfo2().uordblks, mappings_halfway = mapping_count();
     create_and_free(rounds / 2);
     /* A buffer may grow once; a leak shows in both halves. */
     CHECK(halfway - heap < 12 << 10 || (long)mallinfo2().uordblks - halfway < 12 << 10);
     CHECK(status_value("VmRSS:") - resident < 2 << 10);
-    CHECK(mapping_count() <= mappings + 4);
+    CHECK(mappings_halfway <= mappings + 4 || mapping_count() <= mappings_halfway + 4);
     CHECK_EQ(descriptor_count(), descriptors);
 }
 

@@ -25,6 +25,14 @@ TABLES = {
         "rank 1 waits in MPI_Recv for a message from any rank with tag 7 on MPI_COMM_WORLD",
         'rank 2 waits in MPI_Win_fence for rank 1 on "grid"',
     ],
+    "opening_fence": [
+        'rank 0 waits in MPI_(Put|Win_fence) for rank 1 to call MPI_Win_fence on "grid"',
+        "rank 1 waits in MPI_Recv .*",
+        'rank 2 waits in MPI_(Put|Win_fence) for rank 1 to call MPI_Win_fence on "grid"',
+    ],
+    "notification": [
+        r'ranks 0-2 wait in MPIX_Win_wait_notify_value for notification counter 3 to reach 2 \(it is at 1\) on "grid"'
+    ],
     "active": [
         'rank 0 waits in MPI_Win_wait for rank 2 to call MPI_Win_complete on "grid"',
         'rank 1 waits in MPI_Win_free for ranks (0, 2|2, 0) on "grid"',
@@ -55,7 +63,7 @@ def expect_table(text: str, patterns: Sequence[str]) -> None:
     """Every waiting rank names a place, which tools/places looks at."""
     lines = [line.strip() for line in text.splitlines() if line.startswith("  rank")]
     assert all(re.search(r" in MPI_\w+ at \S+", line) for line in lines if " in MPI_" in line), lines
-    lines = [re.sub(r"(MPI_\w+) at \S+", r"\1", line) for line in lines]
+    lines = [re.sub(r"(MPIX?_\w+) at \S+", r"\1", line) for line in lines]
     assert len(lines) == len(patterns) and all(map(re.fullmatch, patterns, lines)), (lines, patterns)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 from configurations import CONFIGURATIONS, ON_ONE_HOST, Variables
-from tool import build, move_to_two_hosts, place, refused, require, run
+from tool import ROOT, build, move_to_two_hosts, place, refused, require, run
 
 # Runs after the page's own script, and leaves what it finds in the document.
 PROBE = """<script>
@@ -220,3 +220,10 @@ def test_the_page_shows_256_ranks_and_names_stay_text() -> None:
 def test_the_page_of_a_program_with_no_windows_says_so() -> None:
     run("mpirun", "-n", 2, "--profile", "p.html", build("traffic.c"), "nothing")
     assert "no windows" in in_browser("p.html")["text"]
+
+
+def test_notifications_are_counted() -> None:
+    run("mpirun", "-n", 2, "--profile", "p.json", build(ROOT / "examples/wavefront.c", "-g"))
+    (window,) = json.loads(Path("p.json").read_text())["windows"]
+    producer, consumer = (row["synchronization"] for row in window["by_rank"])
+    assert producer["notify"]["calls"] == consumer["wait_notify_value"]["calls"] == 5 * 1024

@@ -1,4 +1,5 @@
 /* Hangs, or only seems to, in the way that its first argument names. Takes three ranks or more. */
+#include <mpi-ext.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -64,6 +65,23 @@ static void fence(void)
     if (rank == 1)
         receive_from(MPI_ANY_SOURCE);
     MPI_Win_fence(0, win);
+}
+
+static void opening_fence(void)
+{
+    if (rank == 1)
+        receive_from(MPI_ANY_SOURCE);
+    MPI_Win_fence(MPI_MODE_NOPRECEDE, win);
+    MPI_Put(&rank, 1, MPI_INT, 1, 0, 1, MPI_INT, win);
+    MPI_Win_fence(0, win);
+}
+
+static void notification(void)
+{
+    MPIX_Win_set_num_notify(win, MPI_INFO_NULL, 4);
+    MPI_Win_lock_all(0, win);
+    MPIX_Put_notify(&rank, 0, MPI_INT, (rank + 1) % 3, 0, 0, MPI_INT, 3, win);
+    MPIX_Win_wait_notify_value(win, 3, 2, &(MPI_Count){0});
 }
 
 static void active(void)
@@ -241,6 +259,8 @@ int main(int argc, char **argv)
     } ways[] = {WAY(missed_unlock),
                 WAY(lock_all),
                 WAY(fence),
+                WAY(opening_fence),
+                WAY(notification),
                 WAY(active),
                 WAY(messages),
                 WAY(finalize),
