@@ -140,6 +140,10 @@ static void start_again(char **setting, size_t room)
     if (append(append(append(tunables, limit, old), limit, ":" TLS_ROOM), limit, digits) == limit ||
         system_call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", (long)program, sizeof program - 1) < 0)
         return;
+    /* A loader that was itself the command has dropped its own arguments. */
+    for (const char *at = program; *at; at++)
+        if (after(at, "/ld-linux"))
+            return;
     *setting = tunables;
     system_call(SYS_execve, (long)program, arguments, (long)variables, 0);
     *setting = old;
