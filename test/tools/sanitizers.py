@@ -10,7 +10,7 @@ MPIRUN = ("mpirun", "--bind-to", "none", "-n", 2)
 
 def sanitized(kind: str) -> Path:
     program = build("sanitized.c", "-g", f"-fsanitize={kind}")
-    for name in ("sm", "pt2pt-tcp"):
+    for name in ("sm", "pt2pt-tcp", "ucx-sm"):
         assert not run(*MPIRUN, program, "none", env=environment_of(name)).stderr
     return program
 

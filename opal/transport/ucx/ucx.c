@@ -1,5 +1,6 @@
 /* Starting, driving and stopping the UCP worker. */
 #include "opal/base/fatal.h"
+#include "opal/base/sanitizer.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/ucx/operation.h"
 #include "opal/wait/guard.h"
@@ -54,6 +55,9 @@ static const char *load(void)
     /* UCX would otherwise swallow SIGHUP, and replace the program's handlers for faults. */
     setenv("UCX_ERROR_SIGNALS", "", false);
     setenv("UCX_DEBUG_SIGNO", "0", false);
+    /* Its memory hooks crash under ThreadSanitizer's. Without them it caches no registrations. */
+    if (opal_tsan_is_watching)
+        setenv("UCX_MEM_EVENTS", "no", false);
     void *library = dlopen(UCX_LIBRARY, RTLD_NOW);
 #define UCX_LOAD(name) &&(ucx.name = (__typeof__(ucx.name))dlsym(library, #name))
     return library UCX_FUNCTIONS(UCX_LOAD) ? NULL : dlerror();
