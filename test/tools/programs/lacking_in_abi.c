@@ -1,5 +1,5 @@
 /* Calls of the standard ABI that Oriel lacks return their error in the caller's numbering. */
-#include <mpi.h>
+#include <mpi_abi.h>
 
 static int is_unsupported(int code)
 {
