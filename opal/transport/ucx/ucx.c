@@ -27,6 +27,7 @@ static pthread_t helper;
 static struct opal_parking parking;
 static _Atomic bool running;
 static bool helper_blocks;
+static bool is_armed; /* and no work has been found since */
 static uint64_t idle_since_ns;
 static struct pollfd wakers[2]; /* the worker's descriptor, and our own */
 
@@ -129,8 +130,10 @@ static int poll_worker(void)
         work += ucx_deliver_held_messages();
     if (OPAL_UNLIKELY(ucx_disordered))
         work += ucx_release_some();
-    if (work)
+    if (work) {
         idle_since_ns = 0;
+        is_armed = false;
+    }
     return work;
 }
 
@@ -142,8 +145,14 @@ static bool helper_may_sleep(void)
         if (now - idle_since_ns < GRACE_NS)
             return false;
     }
+    /* Verbs raise no event for a completion that came just before the arming, so one more poll follows it. */
+    if (is_armed) {
+        is_armed = false;
+        return true;
+    }
     ucs_status_t status = ucx.ucp_worker_arm(ucx.worker);
-    return status == UCS_OK || (raises_no_events && status != UCS_ERR_BUSY);
+    is_armed = status == UCS_OK || (raises_no_events && status != UCS_ERR_BUSY);
+    return false;
 }
 
 static bool may_sleep(void)
