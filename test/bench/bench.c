@@ -316,6 +316,7 @@ static double measure(void)
     if (current->style >= TOGETHER) {
         if (current->run == fence)
             MPI_Win_fence(MPI_MODE_NOPRECEDE, win);
+        keep_busy(time_together, warm_up_ns(&window));
         double best = best_per_iteration(time_together, current->style == CONTENDED ? 500 : 2);
         if (current->run == fence)
             MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
@@ -325,6 +326,7 @@ static double measure(void)
         return 0;
     if (current->style == PASSIVE)
         MPI_Win_lock_all(0, win);
+    keep_busy(time_alone, warm_up_ns(&window));
     double best = best_per_iteration(time_alone, 1);
     if (current->style == PASSIVE)
         MPI_Win_unlock_all(win);

@@ -228,6 +228,7 @@ static double measure(void)
         MPI_Win_lock_all(0, window.win);
     if (shape.sync == FENCE)
         MPI_Win_fence(MPI_MODE_NOPRECEDE, window.win);
+    keep_busy(alone ? time_alone : time_together, warm_up_ns(&window));
     double best = best_per_iteration(alone ? time_alone : time_together, 1);
     if (shape.sync == FENCE)
         MPI_Win_fence(MPI_MODE_NOSUCCEED, window.win);

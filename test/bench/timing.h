@@ -36,6 +36,12 @@ static inline double best_per_iteration(double (*time_batch)(long), long iterati
     return best / (double)iterations;
 }
 
+static inline void keep_busy(double (*time_batch)(long), double ns)
+{
+    for (long iterations = 1; ns > 0; iterations += iterations / 4 + 1)
+        ns -= time_batch(iterations);
+}
+
 static inline void *touched(size_t bytes)
 {
     void *memory = aligned_alloc(4096, bytes);

@@ -225,5 +225,5 @@ def test_the_page_of_a_program_with_no_windows_says_so() -> None:
 def test_notifications_are_counted() -> None:
     run("mpirun", "-n", 2, "--profile", "p.json", build(ROOT / "examples/wavefront.c", "-g"))
     (window,) = json.loads(Path("p.json").read_text())["windows"]
-    producer, consumer = (row["synchronization"] for row in window["by_rank"])
-    assert producer["notify"]["calls"] == consumer["wait_notify_value"]["calls"] == 5 * 1024
+    producer, consumer = (row["synchronization"] for row in window["ranks"])
+    assert producer["notifications"]["calls"] == consumer["MPIX_Win_wait_notify_value"]["calls"] == 5 * 1024

@@ -21,11 +21,26 @@ const char *const profile_route_names[PROFILE_ROUTES] = {"mapped", "cross_memory
 static const char *const operation_names[PROFILE_OPERATIONS] = {"put", "get", "accumulate", "get_accumulate",
                                                                 "compare_and_swap"};
 
-static const char *const call_names[PROFILE_CALLS] = {
-    "fence", "post",           "start",       "complete",         "wait",
-    "test",  "lock",           "unlock",      "lock_all",         "unlock_all",
-    "flush", "flush_all",      "flush_local", "flush_local_all",  "sync",
-    "free",  "set_num_notify", "notify",      "get_notify_value", "wait_notify_value"};
+static const char *const call_names[PROFILE_CALLS] = {"MPI_Win_fence",
+                                                      "MPI_Win_post",
+                                                      "MPI_Win_start",
+                                                      "MPI_Win_complete",
+                                                      "MPI_Win_wait",
+                                                      "MPI_Win_test",
+                                                      "MPI_Win_lock",
+                                                      "MPI_Win_unlock",
+                                                      "MPI_Win_lock_all",
+                                                      "MPI_Win_unlock_all",
+                                                      "MPI_Win_flush",
+                                                      "MPI_Win_flush_all",
+                                                      "MPI_Win_flush_local",
+                                                      "MPI_Win_flush_local_all",
+                                                      "MPI_Win_sync",
+                                                      "MPI_Win_free",
+                                                      "MPIX_Win_set_num_notify",
+                                                      "notifications",
+                                                      "MPIX_Win_get_notify_value",
+                                                      "MPIX_Win_wait_notify_value"};
 
 static const char *const kind_names[PROFILE_KINDS] = {"one_sided", "messages", "collectives",
                                                       "requests",  "files",    "other"};
@@ -97,7 +112,7 @@ static void write_rank(FILE *file, const struct profile_record *row)
     struct list list = begin(file, ",\"synchronization\":{");
     for (int i = 0; i < PROFILE_CALLS; i++)
         if (row->counts.by_call[i].calls)
-            fprintf(next(&list), "\"MPI_Win_%s\":{\"calls\":%" PRIu64 ",\"ns\":%" PRIu64 "}", call_names[i],
+            fprintf(next(&list), "\"%s\":{\"calls\":%" PRIu64 ",\"ns\":%" PRIu64 "}", call_names[i],
                     row->counts.by_call[i].calls, row->counts.by_call[i].ns);
     list = begin(file, "},\"targets\":[");
     for (int i = 0; i < row->cell_count; i++)

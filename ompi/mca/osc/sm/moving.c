@@ -8,9 +8,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* There and back, with the faults that the new pages cause. */
-#define FIXED_PRICE_NS 600000
+/* There and back, with the faults that the new pages cause. Those double the price until huge pages help. */
+#define FIXED_PRICE_NS 700000
 #define PRICE_NS_PER_KIB 1200
+#define BYTES_IN_SMALL_PAGES (UINT64_C(3) << 20)
 #define MOST_DOUBLINGS 20u
 #define NOT_BUSY "its traffic has not paid for a move"
 
@@ -30,7 +31,7 @@ static uint64_t price_of(const struct osc_sm_moving *moving, uint64_t bytes)
         return 1 + rand_r(&seed) % (100 * OSC_SM_ROUND_TRIP_RENT_NS);
     /* Looking for hazards is not free either, so each refusal makes the next look wait twice as long. */
     return ((uint64_t)FIXED_PRICE_NS << OPAL_MIN(moving->refusals, MOST_DOUBLINGS)) +
-           bytes / 1024 * PRICE_NS_PER_KIB;
+           (bytes + OPAL_MIN(bytes, BYTES_IN_SMALL_PAGES)) / 1024 * PRICE_NS_PER_KIB;
 }
 
 static void publish_move(struct osc_sm_moving *moving, char *base, struct opal_page_range range,
