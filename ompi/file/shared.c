@@ -39,13 +39,15 @@ static void open_epoch(MPI_File file, bool exclusive)
 
 static void fetch_and_op(MPI_File file, MPI_Op op, const MPI_Offset *operand, MPI_Offset *old)
 {
-    ompi_win_operate(file->window, &(struct ompi_operation){.action = OMPI_RMA_ACCUMULATE,
-                                                            .fetches = true,
-                                                            .single = true,
-                                                            .origin = {operand, 1, MPI_OFFSET},
-                                                            .result = {old, 1, MPI_OFFSET},
-                                                            .target = {NULL, 1, MPI_OFFSET},
-                                                            .op = op});
+    ompi_win_operate(file->window,
+                     (struct ompi_operation){.action = OMPI_RMA_ACCUMULATE,
+                                             .fetches = true,
+                                             .single = true,
+                                             .origin = {operand, 1, MPI_OFFSET},
+                                             .result = {old, 1, MPI_OFFSET},
+                                             .target = {NULL, 1, MPI_OFFSET},
+                                             .op = op},
+                     NULL);
 }
 
 void ompi_file_lock(MPI_File file, bool exclusive)

@@ -12,38 +12,6 @@
 
 enum ompi_direct_reach { OMPI_DIRECT_SIMPLE, OMPI_DIRECT_ANY };
 
-/* 0 unless dense, and 2^63 or more if the count is negative. The type is not null. */
-OPAL_INLINE uint64_t ompi_direct_bytes(const struct ompi_operand *operand)
-{
-    if (OPAL_LIKELY(operand->count == 1))
-        return operand->type->single_size;
-    return operand->count == (int)operand->count ? (uint64_t)operand->count * operand->type->dense_size : 0;
-}
-
-/* Whether a buffer of the caller's matches a target that is dense. */
-OPAL_INLINE bool ompi_direct_matches(const struct ompi_operation *operation, const struct ompi_operand *local,
-                                     uint64_t bytes)
-{
-    const struct ompi_operand *target = &operation->target;
-    if (OPAL_RARELY(!local->address))
-        return false;
-    if (!OPAL_RARELY(local->type != target->type) && !OPAL_RARELY(local->count != target->count))
-        return true;
-    return local->type && ompi_direct_bytes(local) == bytes &&
-           (operation->action != OMPI_RMA_ACCUMULATE || local->type->kind == target->type->kind);
-}
-
-OPAL_INLINE bool ompi_direct_suits_type(const struct ompi_operation *operation)
-{
-    MPI_Datatype type = operation->target.type;
-    MPI_Op op = operation->op;
-    if (operation->action == OMPI_RMA_COMPARE_AND_SWAP)
-        return type->swappable && operation->compare;
-    return operation->action != OMPI_RMA_ACCUMULATE ||
-           (op && op->kernel[type->kind] && (operation->fetches || op != MPI_NO_OP) &&
-            (!operation->single || type->predefined));
-}
-
 /* Whether `bytes` (not 0) from `position` lie within `room`. */
 OPAL_INLINE bool ompi_direct_fits(uint64_t position, uint64_t bytes, uint64_t room)
 {
@@ -156,13 +124,8 @@ OPAL_INLINE bool ompi_direct_word(MPI_Win win, const struct ompi_operation *oper
 OPAL_INLINE bool ompi_direct_dense(MPI_Win win, const struct ompi_operation *operation,
                                    enum ompi_direct_reach reach)
 {
-    if (OPAL_RARELY(!operation->target.type))
-        return false;
-    bool has_origin = ompi_operation_has_origin(operation);
-    uint64_t bytes = ompi_direct_bytes(&operation->target);
-    if ((has_origin && !ompi_direct_matches(operation, &operation->origin, bytes)) ||
-        (operation->fetches && !ompi_direct_matches(operation, &operation->result, bytes)) ||
-        OPAL_UNLIKELY(!ompi_direct_suits_type(operation)))
+    uint64_t bytes;
+    if (!ompi_operation_is_dense(operation, &bytes))
         return false;
     int64_t offset;
     char *target;
@@ -170,7 +133,7 @@ OPAL_INLINE bool ompi_direct_dense(MPI_Win win, const struct ompi_operation *ope
     if (!peer || !ompi_direct_locate(&peer->view, offset, bytes, reach, &target))
         return false;
     struct ompi_osc_run run = ompi_direct_run(operation, operation->target.type->kind, offset, bytes);
-    if (!has_origin)
+    if (!ompi_operation_has_origin(operation))
         run.origin = NULL;
     if (ompi_osc_apply_run(target, peer->view.stripes, &run))
         ompi_win_thread.did = OMPI_DID_STORES;
@@ -194,11 +157,6 @@ OPAL_INLINE bool ompi_direct_typed_matches(const struct ompi_operation *operatio
            (operation->action != OMPI_RMA_ACCUMULATE || local->type->kind == operation->target.type->kind);
 }
 
-OPAL_INLINE struct ompi_buffer ompi_direct_buffer(const struct ompi_operand *operand, bool present)
-{
-    return ompi_buffer_of(operand->address, operand->count, present ? operand->type : NULL);
-}
-
 OPAL_INLINE bool ompi_direct_typed(MPI_Win win, const struct ompi_operation *operation)
 {
     int64_t offset;
@@ -211,7 +169,7 @@ OPAL_INLINE bool ompi_direct_typed(MPI_Win win, const struct ompi_operation *ope
     uint64_t bytes = ompi_direct_typed_bytes(&operation->target), low, high;
     char *lowest;
     if (!bytes || offset < 0 || operation->action == OMPI_RMA_COMPARE_AND_SWAP ||
-        !ompi_direct_suits_type(operation) ||
+        !ompi_operation_suits_type(operation) ||
         !ompi_osc_span(offset, operation->target.count, type->extent, type->true_lb,
                        type->true_lb + type->true_extent, &low, &high) ||
         !ompi_direct_locate(view, low, high - low, OMPI_DIRECT_ANY, &lowest) ||
@@ -223,8 +181,8 @@ OPAL_INLINE bool ompi_direct_typed(MPI_Win win, const struct ompi_operation *ope
     ompi_osc_apply_whole(
         operation->action, operation->op,
         ompi_buffer_of((void *)((uintptr_t)lowest + offset - low), operation->target.count, type),
-        ompi_direct_buffer(&operation->origin, has_origin),
-        ompi_direct_buffer(&operation->result, operation->fetches), view->stripes, low, high);
+        ompi_operand_buffer(&operation->origin, has_origin),
+        ompi_operand_buffer(&operation->result, operation->fetches), view->stripes, low, high);
     return ompi_direct_finish(peer, operation);
 }
 

@@ -245,29 +245,13 @@ int ompi_epoch_unlock_all(MPI_Win win)
     return rc;
 }
 
-static OPAL_COLD int refuse_flush(MPI_Win win, int rank)
+int ompi_epoch_refuse_flush(MPI_Win win, int rank)
 {
     return ompi_lenient_excuse(
         OMPI_FLUSHING_WITHOUT_LOCK,
         rank == OMPI_OSC_ALL_RANKS
             ? refuse(win, MPI_ERR_RMA_SYNC, "no lock is held; call MPI_Win_lock or MPI_Win_lock_all first")
             : refuse_without_lock(win, rank));
-}
-
-int ompi_epoch_flush(MPI_Win win, int rank, bool only_locally)
-{
-    struct ompi_osc_peer *peer = rank == OMPI_OSC_ALL_RANKS ? NULL : ompi_osc_peek(&win->core, rank);
-    bool locked = peer ? ompi_epoch_holds_lock(win, peer) : ompi_epoch_is_passive(win);
-    int rc = OPAL_LIKELY(locked) ? MPI_SUCCESS : refuse_flush(win, rank);
-    if (rc != MPI_SUCCESS)
-        return rc;
-    rc = win->core.osc->flush(&win->core, rank, only_locally);
-    if (!only_locally)
-        ompi_win_thread.did = OMPI_DID_NOTHING;
-    if (locked && peer && peer != &ompi_osc_stranger)
-        ompi_epoch_open_view(win, peer);
-    ompi_progress_if_due(ompi_win_polls(win, rank));
-    return rc;
 }
 
 void ompi_epoch_sync(MPI_Win win)

@@ -108,5 +108,22 @@ OPAL_INLINE void ompi_epoch_close_views(MPI_Win win)
     }
 }
 
+/* MPI_SUCCESS if it is to pass anyway. */
+OPAL_COLD int ompi_epoch_refuse_flush(MPI_Win win, int rank);
+
 /* `rank` may be OMPI_OSC_ALL_RANKS. */
-int ompi_epoch_flush(MPI_Win win, int rank, bool only_locally);
+OPAL_INLINE int ompi_epoch_flush(MPI_Win win, int rank, bool only_locally)
+{
+    struct ompi_osc_peer *peer = rank == OMPI_OSC_ALL_RANKS ? NULL : ompi_win_peek(win, rank);
+    bool locked = peer ? ompi_epoch_holds_lock(win, peer) : ompi_epoch_is_passive(win);
+    int rc = OPAL_LIKELY(locked) ? MPI_SUCCESS : ompi_epoch_refuse_flush(win, rank);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    rc = win->core.osc->flush(&win->core, rank, only_locally);
+    if (!only_locally)
+        ompi_win_thread.did = OMPI_DID_NOTHING;
+    if (locked && peer && peer->lock_word)
+        ompi_epoch_open_view(win, peer);
+    ompi_progress_if_due(ompi_win_polls(win, rank));
+    return rc;
+}

@@ -225,7 +225,7 @@ static int check_notification(MPI_Win win, const struct ompi_osc_peer *peer, int
                      peer->rank, ompi_osc_label(&win->core));
 }
 
-static int operate(MPI_Win win, const struct ompi_operation *operation, MPI_Request request)
+int ompi_win_check_and_operate(MPI_Win win, const struct ompi_operation *operation, MPI_Request request)
 {
     int rc = ompi_checking() ? check_arguments(win, operation) : MPI_SUCCESS;
     if (OPAL_UNLIKELY(rc != MPI_SUCCESS))
@@ -250,51 +250,14 @@ static int operate(MPI_Win win, const struct ompi_operation *operation, MPI_Requ
     rc = locate(win, peer, operation, &rma);
     if (OPAL_UNLIKELY(rc != MPI_SUCCESS))
         return rc;
-    rma.action = operation->action;
-    rma.rank = operation->rank;
-    rma.origin =
-        ompi_operation_has_origin(operation) ? buffer_of(&operation->origin) : (struct ompi_buffer){0};
-    rma.result = buffer_of(&operation->result);
+    ompi_operation_describe(operation, request, &rma);
     rma.dense = is_dense(rma.target) && is_dense(rma.origin) && is_dense(rma.result);
-    rma.notifies = notifies;
-    rma.skip = 0;
-    rma.op = operation->op;
-    rma.compare = operation->compare;
-    rma.request = request;
     ompi_buffer_show_to_asan(rma.origin, rma.bytes, false);
     ompi_buffer_show_to_asan(rma.result, rma.bytes, true);
     rc = OPAL_UNLIKELY(win->core.threaded) ? transfer_among_threads(win, &rma) : transfer(win, &rma);
-    ompi_win_thread.did |= rma.action == OMPI_RMA_GET ? OMPI_DID_LOADS_OR_ATOMICS : OMPI_DID_STORES;
-    if (notifies && rc == MPI_SUCCESS)
-        rc = win->core.osc->notify(&win->core, operation->rank, operation->counter, true);
-    if (OPAL_UNLIKELY(rc != MPI_SUCCESS))
-        return rc;
+    rc = ompi_operation_finish(win, peer, operation, rc);
     /* No later call would complete it. Its request, if any, is then past failing. */
-    if (OPAL_UNLIKELY(!in_epoch))
-        return win->core.osc->flush(&win->core, operation->rank, false);
-    ompi_epoch_open_view(win, peer);
-    return MPI_SUCCESS;
-}
-
-int ompi_win_operate(MPI_Win win, const struct ompi_operation *operation)
-{
-    return operate(win, operation, NULL);
-}
-
-int ompi_win_operate_with_request(MPI_Win win, const struct ompi_operation *operation, MPI_Request *request)
-{
-    if (ompi_checking() && !request)
-        return ompi_fail(MPI_ERR_REQUEST, "request is a null pointer");
-    MPI_Request made = ompi_win_request_new(win, operation->rank);
-    int rc = operate(win, operation, made);
-    if (rc != MPI_SUCCESS) {
-        ompi_request_destroy(made);
-        return rc;
-    }
-    if (OPAL_UNLIKELY(!ompi_epoch_is_passive(win)) && operation->rank != MPI_PROC_NULL)
-        ompi_osc_mention("makes a request outside a passive-target epoch",
-                         "the standard allows that only under MPI_Win_lock or MPI_Win_lock_all");
-    *request = ompi_win_request_settle(made);
-    ompi_progress_if_due(ompi_win_polls(win, operation->rank));
-    return MPI_SUCCESS;
+    return rc == MPI_SUCCESS && OPAL_UNLIKELY(!in_epoch)
+               ? win->core.osc->flush(&win->core, operation->rank, false)
+               : rc;
 }

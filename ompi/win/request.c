@@ -2,6 +2,7 @@
 
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/request/request.h"
+#include "ompi/win/epoch.h"
 #include "opal/base/fatal.h"
 
 #include <stdlib.h>
@@ -52,10 +53,20 @@ MPI_Request ompi_win_request_new(MPI_Win win, int rank)
     return &request->base;
 }
 
-MPI_Request ompi_win_request_settle(MPI_Request request)
+int ompi_win_request_hand_over(MPI_Win win, MPI_Request made, int rc, MPI_Request *request)
 {
-    if (!request->complete || request->class != &class || request->status.MPI_ERROR != MPI_SUCCESS)
-        return request;
-    destroy(request);
-    return &ompi_request_done;
+    int rank = ((const struct rma_request *)made)->rank;
+    if (rc != MPI_SUCCESS) {
+        ompi_request_destroy(made);
+        return rc;
+    }
+    if (OPAL_UNLIKELY(!ompi_epoch_is_passive(win)) && rank != MPI_PROC_NULL)
+        ompi_osc_mention("makes a request outside a passive-target epoch",
+                         "the standard allows that only under MPI_Win_lock or MPI_Win_lock_all");
+    bool is_over = made->complete && made->class == &class && made->status.MPI_ERROR == MPI_SUCCESS;
+    if (is_over)
+        destroy(made);
+    *request = is_over ? &ompi_request_done : made;
+    ompi_progress_if_due(ompi_win_polls(win, rank));
+    return MPI_SUCCESS;
 }

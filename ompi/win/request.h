@@ -5,5 +5,5 @@
 #include "ompi/win/win.h"
 
 MPI_Request ompi_win_request_new(MPI_Win win, int rank);
-/* Swaps one that has succeeded already, and that no layer watches, for ompi_request_done. */
-MPI_Request ompi_win_request_settle(MPI_Request request);
+/* Gives it to the program, once its operation has returned `rc`; or a shared one, if it is over already. */
+int ompi_win_request_hand_over(MPI_Win win, MPI_Request made, int rc, MPI_Request *request);

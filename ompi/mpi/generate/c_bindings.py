@@ -80,7 +80,7 @@ def invocation(call: Call, path: str) -> str:
     if path != "api":
         reach = "OMPI_DIRECT_SIMPLE" if path == "fast" else "OMPI_DIRECT_ANY"
         return f"ompi_direct_operate{suffix}(win, {operation}, {reach}{rest})"
-    return f"ompi_win_operate{suffix}(win, (struct ompi_operation[]){{{operation}}}{rest})"
+    return f"ompi_win_operate{suffix}(win, {operation}{rest or ', NULL'})"
 
 
 def announcement(call: Call) -> list[str]:

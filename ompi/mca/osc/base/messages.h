@@ -14,6 +14,7 @@ OPAL_INLINE struct osc_route *osc_messages_to(struct osc_peer *peer)
 /* Offers an operation to the peer's routes, from the `first` kind on. */
 OPAL_INLINE int osc_offer(struct osc_peer *peer, int first, const struct ompi_rma *rma)
 {
+#pragma GCC unroll 2
     for (int kind = first; kind < OSC_MESSAGES; kind++) {
         struct osc_route *route = peer->routes[kind];
         int rc = route ? route->class->transfer(route, rma) : OSC_DECLINED;

@@ -24,13 +24,14 @@ struct osc_peer {
     struct osc_route *routes[OSC_ROUTES];
     LIST_ENTRY(osc_peer) busy_link;
     SLIST_ENTRY(osc_peer) far_link;
+    bool is_listed;
     uint8_t busy_routes;  /* a bit for each kind */
     uint8_t lock_granted; /* the type of our lock that this far peer holds */
     bool lock_pending;    /* its lock has been promised to the program or asked for, but is not yet ours */
-    bool refused;         /* it has found an operation of ours out of range, which no call has reported */
     uint64_t counters_offset; /* if we have mapped them */
     uint64_t fence_awaited;   /* the latest that our operations are known to follow there */
     uint32_t posts_made, posts_taken;
+    bool refused; /* it has found an operation of ours out of range, which no call has reported */
     /* A near peer adds to these itself. */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t posts_arrived, completes_arrived;
 };

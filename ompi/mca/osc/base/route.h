@@ -31,7 +31,22 @@ struct osc_route_class {
     void (*close)(struct osc_route *route);
 };
 
-void osc_peer_update_busy(struct osc_peer *peer);
+/* A peer stays in `busy_peers` until a flush of all finds it idle. */
+OPAL_INLINE void osc_peer_set_busy(struct osc_peer *peer, bool busy)
+{
+    if (busy == OPAL_OBSERVE(peer->core.busy))
+        return;
+    struct osc_module *module = peer->module;
+    /* A direct accumulate must not overtake a queued one. */
+    if (busy && (peer->control || OPAL_OBSERVE(peer->core.view.flush_gate)))
+        ompi_osc_close_view(&peer->core);
+    if (OPAL_UNLIKELY(!peer->is_listed)) {
+        peer->is_listed = true;
+        LIST_INSERT_HEAD(&module->busy_peers, peer, busy_link);
+    }
+    OPAL_PUBLISH(peer->core.busy, busy);
+    OPAL_PUBLISH(module->window->busy_peers, OPAL_OBSERVE(module->window->busy_peers) + (busy ? 1 : -1));
+}
 
 /* A route is busy while a flush would need more than a fence. */
 OPAL_INLINE void osc_route_set_busy(struct osc_route *route, enum osc_route_kind kind, bool busy)
@@ -40,7 +55,8 @@ OPAL_INLINE void osc_route_set_busy(struct osc_route *route, enum osc_route_kind
     if (busy == (peer->busy_routes >> kind & 1))
         return;
     peer->busy_routes ^= 1U << kind;
-    osc_peer_update_busy(peer);
+    /* A refusal keeps flushes off the direct path until one has reported it. */
+    osc_peer_set_busy(peer, busy || peer->busy_routes || peer->refused);
 }
 
 OPAL_INLINE bool osc_route_is_busy(const struct osc_peer *peer, enum osc_route_kind kind)

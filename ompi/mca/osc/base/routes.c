@@ -18,29 +18,11 @@ int osc_base_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma
     return osc_offer(peer, 0, rma);
 }
 
-void osc_peer_update_busy(struct osc_peer *peer)
-{
-    /* A refusal keeps flushes off the direct path until one has reported it. */
-    bool busy = peer->busy_routes || peer->refused;
-    if (busy == OPAL_OBSERVE(peer->core.busy))
-        return;
-    struct osc_module *module = peer->module;
-    if (busy) {
-        /* A direct accumulate must not overtake a queued one. */
-        ompi_osc_close_view(&peer->core);
-        LIST_INSERT_HEAD(&module->busy_peers, peer, busy_link);
-    } else {
-        LIST_REMOVE(peer, busy_link);
-    }
-    OPAL_PUBLISH(peer->core.busy, busy);
-    OPAL_PUBLISH(module->window->busy_peers, OPAL_OBSERVE(module->window->busy_peers) + (busy ? 1 : -1));
-}
-
 void osc_note_refusal(struct osc_peer *peer)
 {
     peer->module->refusals += !peer->refused;
     peer->refused = true;
-    osc_peer_update_busy(peer);
+    osc_peer_set_busy(peer, true);
 }
 
 int osc_take_refusal(struct osc_peer *peer, int rc)
@@ -49,7 +31,7 @@ int osc_take_refusal(struct osc_peer *peer, int rc)
         return rc;
     peer->refused = false;
     peer->module->refusals--;
-    osc_peer_update_busy(peer);
+    osc_peer_set_busy(peer, peer->busy_routes);
     return rc
                ?: ompi_fail(MPI_ERR_RMA_RANGE,
                             "an earlier operation lay outside the memory that rank %d has attached to its %s",
@@ -64,6 +46,7 @@ struct ticket {
 /* Writes at most OSC_ROUTES tickets, and returns their end. */
 OPAL_INLINE struct ticket *begin_flush(struct osc_peer *peer, enum osc_flush manner, struct ticket *next)
 {
+#pragma GCC unroll 3
     for (int kind = 0; kind < OSC_ROUTES; kind++) {
         struct osc_route *route = peer->routes[kind];
         uint64_t number = route ? route->class->begin_flush(route, manner) : 0;
@@ -88,12 +71,17 @@ void osc_route_flush(struct osc_peer *peer, enum osc_route_kind kind, enum osc_f
     await(&ticket, &ticket + 1);
 }
 
-int osc_flush_peer(struct osc_peer *peer, enum osc_flush manner)
+OPAL_INLINE int flush_peer(struct osc_peer *peer, enum osc_flush manner)
 {
     struct ticket tickets[OSC_ROUTES], *end = begin_flush(peer, manner, tickets);
     if (end != tickets)
         await(tickets, end);
-    return osc_take_refusal(peer, MPI_SUCCESS);
+    return OPAL_UNLIKELY(peer->refused) ? osc_take_refusal(peer, MPI_SUCCESS) : MPI_SUCCESS;
+}
+
+int osc_flush_peer(struct osc_peer *peer, enum osc_flush manner)
+{
+    return flush_peer(peer, manner);
 }
 
 int osc_flush_all(struct osc_module *module, enum osc_flush manner)
@@ -104,7 +92,12 @@ int osc_flush_all(struct osc_module *module, enum osc_flush manner)
     struct ticket *end = tickets;
     for (struct osc_peer *peer = LIST_FIRST(&module->busy_peers), *next; peer; peer = next) {
         next = LIST_NEXT(peer, busy_link);
-        end = begin_flush(peer, manner, end);
+        if (OPAL_OBSERVE(peer->core.busy)) {
+            end = begin_flush(peer, manner, end);
+        } else {
+            peer->is_listed = false;
+            LIST_REMOVE(peer, busy_link);
+        }
     }
     if (end != tickets)
         await(tickets, end);
@@ -126,7 +119,7 @@ int osc_base_flush(struct ompi_osc_window *window, int rank, bool only_locally)
     if (rank == OMPI_OSC_ALL_RANKS)
         rc = osc_flush_all(window->module, manner);
     else if (OPAL_OBSERVE(ompi_osc_peek(window, rank)->busy))
-        rc = osc_flush_peer(osc_known_peer(window, rank), manner);
+        rc = flush_peer((struct osc_peer *)ompi_osc_peek(window, rank), manner);
     opal_full_fence();
     return rc;
 }

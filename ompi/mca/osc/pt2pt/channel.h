@@ -47,13 +47,13 @@ struct osc_channel {
     /* As origin: */
     char *batch; /* room for a request header, then entries */
     size_t batch_used, batch_capacity;
+    bool unsent;
     unsigned batch_flags, batch_fetched_bytes;
     unsigned batch_dense_entries; /* how many, while none is a fragment; else UINT_MAX */
     uint64_t replies_asked;
     uint64_t work_reply; /* the latest that covers more than a request for the lock */
     uint64_t lock_reply; /* the one that answers our request for the lock */
     bool lock_refused;
-    bool unsent;
     bool unconfirmed;                  /* requests have left since the last that asked for a reply */
     uint32_t turns_given, turns_ended; /* among threads that wait for room */
     struct osc_fetch *fetches;         /* a ring */

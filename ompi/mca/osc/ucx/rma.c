@@ -10,7 +10,7 @@
 /* A notification must wait for RDMA to complete, so short data is quicker in the same message. */
 #define LARGEST_WITH_NOTIFICATION (32 << 10)
 
-static void rest_if_done(struct osc_ucx_route *route)
+OPAL_INLINE void rest_if_done(struct osc_ucx_route *route)
 {
     if (STAILQ_EMPTY(&route->closed) && !route->open->batch.pending && !route->has_unflushed_puts)
         osc_route_set_busy(&route->route, OSC_RDMA, false);
