@@ -2,6 +2,7 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/p2p/protocol.h"
 #include "opal/base/fatal.h"
+#include "opal/transport/ucx/ucx.h"
 
 #include <stdlib.h>
 
@@ -106,7 +107,7 @@ OPAL_INLINE void deliver(struct ompi_transfer *receive, struct opal_endpoint *fr
         ompi_request_complete(&receive->request, receive->request.status.MPI_ERROR);
     } else {
         receive->endpoint = from;
-        ompi_rendezvous_accept(receive, offer, bytes);
+        ompi_rendezvous_accept(receive, offer, data, bytes);
     }
 }
 
@@ -150,10 +151,14 @@ static bool on_offer(struct opal_endpoint *from, const void *message, size_t byt
 {
     const struct ompi_offer *offer = message;
     if (bytes < sizeof *offer || (offer->failed ? offer->bytes > 0 : offer->send_id < 0) ||
-        offer->envelope.source < 0 || offer->bytes > INT64_MAX ||
-        bytes - sizeof *offer != (offer->bytes <= OMPI_EAGER_BYTES ? offer->bytes : 0))
+        offer->envelope.source < 0 || offer->bytes > INT64_MAX)
         return false;
-    arrive(from, offer, offer + 1, bytes - sizeof *offer);
+    size_t attached = bytes - sizeof *offer;
+    bool is_long = offer->bytes > OMPI_EAGER_BYTES;
+    if (offer->keyed ? !is_long || !attached || !opal_ucx_reads_remotely(from)
+                     : attached != (is_long ? 0 : offer->bytes))
+        return false;
+    arrive(from, offer, offer + 1, attached);
     return true;
 }
 

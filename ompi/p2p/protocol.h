@@ -12,9 +12,19 @@ bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope env
 void ompi_rendezvous_init(void);
 void ompi_rendezvous_finalize(void);
 /* Moves the first `bytes` of an offer, unless they came with it, and completes the receive. */
-void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_offer *offer, size_t bytes);
+void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_offer *offer,
+                            const void *attached, size_t bytes);
+/* Once the receive has, or has asked for, all that it wants. */
+void ompi_rendezvous_taken(struct ompi_transfer *receive, const struct ompi_offer *offer);
 /* Accounts for `amount` of what is outstanding, and completes the transfer when nothing is left. */
 void ompi_transfer_settle(struct ompi_transfer *transfer, size_t amount);
+
+/* NULL unless a message suits RDMA. `address` is 0 for a buffer with gaps. */
+struct opal_ucx_memory *ompi_remote_read_expose(struct opal_endpoint *to, uint64_t address, size_t bytes);
+void ompi_remote_read_withdraw(struct opal_ucx_memory *memory);
+/* False if the message has to come in fragments after all. */
+bool ompi_remote_read_start(struct ompi_transfer *receive, const struct ompi_offer *offer,
+                            const void *packed_key, uint64_t address, size_t bytes);
 
 void ompi_unpack_range(struct ompi_buffer buffer, size_t offset, const void *from, size_t bytes);
 

@@ -8,6 +8,7 @@
 #include "opal/pm/pm.h"
 #include "opal/shmem/cross_memory.h"
 #include "opal/shmem/route.h"
+#include "opal/transport/ucx/ucx.h"
 #include "opal/wait/wait.h"
 
 #define COMBINED_PIECE_BYTES 131072
@@ -45,9 +46,12 @@ void ompi_transfer_settle(struct ompi_transfer *transfer, size_t amount)
     transfer->outstanding -= amount;
     if (transfer->outstanding)
         return;
-    if (transfer->id >= 0)
-        opal_handles_set(opal_handles_get(&sends, transfer->id) == transfer ? &sends : &receives,
-                         transfer->id, NULL);
+    if (transfer->id >= 0) {
+        bool is_send = opal_handles_get(&sends, transfer->id) == transfer;
+        opal_handles_set(is_send ? &sends : &receives, transfer->id, NULL);
+        if (is_send && transfer->exposed)
+            ompi_remote_read_withdraw(transfer->exposed);
+    }
     transfer->id = -1;
     ompi_request_complete(&transfer->request, transfer->request.status.MPI_ERROR);
 }
@@ -60,23 +64,29 @@ static size_t weight_of(size_t bytes)
 
 static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
 {
-    size_t included = bytes <= OMPI_EAGER_BYTES ? bytes : 0;
-    bool readable = included < bytes && opal_shares_memory_with(send->endpoint->rank);
-    bool synchronous = send->mode == OMPI_SEND_SYNCHRONOUS;
+    bool is_long = bytes > OMPI_EAGER_BYTES, synchronous = send->mode == OMPI_SEND_SYNCHRONOUS;
+    uint64_t address = is_long ? address_of(send->buffer) : 0;
+    const struct opal_ucx_memory *exposed = send->exposed =
+        ompi_remote_read_expose(send->endpoint, address, bytes);
+    size_t attached = exposed ? exposed->packed_bytes : is_long ? 0 : bytes;
     if (ompi_p2p_observer)
         ompi_p2p_observer->before_send(send->endpoint, synchronous);
     send->id = opal_handles_add(&sends, send);
     send->outstanding = weight_of(bytes);
     send->endpoint->envelopes_sent++;
-    struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer + included);
+    struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer + attached);
     *offer = (struct ompi_offer){send->envelope,
                                  bytes,
-                                 readable ? address_of(send->buffer) : 0,
+                                 exposed || opal_shares_memory_with(send->endpoint->rank) ? address : 0,
                                  send->id,
                                  .attended = send->attended,
+                                 .keyed = exposed != NULL,
                                  .barriers = synchronous ? send->request.comm->barriers_done : 0};
-    ompi_pack_range(send->buffer, 0, offer + 1, included);
-    opal_am_commit(send->endpoint, OPAL_AM_P2P_OFFER, sizeof *offer + included);
+    if (exposed)
+        memcpy(offer + 1, exposed->packed_key, attached);
+    else
+        ompi_pack_range(send->buffer, 0, offer + 1, attached);
+    opal_am_commit(send->endpoint, OPAL_AM_P2P_OFFER, sizeof *offer + attached);
 }
 
 OPAL_INLINE void complete_when_gone(struct ompi_transfer *send)
@@ -123,6 +133,7 @@ void ompi_send_cancel(struct ompi_transfer *send)
     if (send->request.complete) {
         send->request.complete = false;
         send->outstanding = 1;
+        send->exposed = NULL;
         revived = send->id = opal_handles_add(&sends, send);
     }
     send_control(send->endpoint,
@@ -195,21 +206,32 @@ static bool read_directly(struct ompi_transfer *receive, const struct ompi_offer
     return true;
 }
 
-void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_offer *offer, size_t bytes)
+/* Tells the sender of the bytes that it will not be asked for. */
+void ompi_rendezvous_taken(struct ompi_transfer *receive, const struct ompi_offer *offer)
 {
-    receive->id = -1;
-    receive->outstanding = 0;
-    receive->timed_from_ns = 0;
-    if (offer->bytes > OMPI_EAGER_BYTES && bytes > 0 && !read_directly(receive, offer, bytes)) {
-        receive->id = opal_handles_add(&receives, receive);
-        receive->outstanding = bytes;
-        send_control(receive->endpoint, (struct control){PULL, offer->send_id, receive->id, .bytes = bytes});
-    }
     size_t taken = weight_of(offer->bytes) - receive->outstanding;
     if (taken)
         send_control(receive->endpoint, (struct control){TAKEN, offer->send_id, .bytes = taken});
     ompi_send_queue_hold(receive);
     ompi_transfer_settle(receive, 0);
+}
+
+void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_offer *offer,
+                            const void *attached, size_t bytes)
+{
+    receive->id = -1;
+    receive->outstanding = 0;
+    receive->timed_from_ns = 0;
+    bool wanted = offer->bytes > OMPI_EAGER_BYTES && bytes > 0;
+    if (wanted && offer->keyed &&
+        ompi_remote_read_start(receive, offer, attached, address_of(receive->buffer), bytes))
+        return;
+    if (wanted && (offer->keyed || !read_directly(receive, offer, bytes))) {
+        receive->id = opal_handles_add(&receives, receive);
+        receive->outstanding = bytes;
+        send_control(receive->endpoint, (struct control){PULL, offer->send_id, receive->id, .bytes = bytes});
+    }
+    ompi_rendezvous_taken(receive, offer);
 }
 
 static bool in_range(uint64_t offset, uint64_t bytes, size_t limit)

@@ -15,7 +15,7 @@
 #define OMPI_EAGER_BYTES 16384
 /* A long message is cut at multiples of this. */
 #define OMPI_FRAGMENT_UNIT 32
-#define OMPI_BARRIER_COUNT_BITS 30
+#define OMPI_BARRIER_COUNT_BITS 29
 
 struct ompi_envelope {
     uint64_t context; /* with the channel */
@@ -41,6 +41,7 @@ struct ompi_transfer {
     uint64_t timed_from_ns; /* 0 unless a receive had a choice of routes */
     ompi_kernel *kernel;    /* if set, a receive combines what arrives with `operand` */
     const char *operand;
+    struct opal_ucx_memory *exposed; /* of a send in a rendezvous: its buffer, if the receiver has a key */
 };
 
 /* Lets the checker send something along with each message. */
@@ -108,6 +109,7 @@ struct ompi_offer {
     uint64_t address; /* of the data, if the receiver may read it from there; else 0 */
     int32_t send_id;
     uint32_t attended : 1;
+    uint32_t keyed : 1;  /* a packed key to `address` follows */
     uint32_t failed : 1; /* it stands in for a message that the sender could not make, and has no id */
     uint32_t barriers
         : OMPI_BARRIER_COUNT_BITS; /* of a synchronous send: the communicator's `barriers_done` */
@@ -122,7 +124,7 @@ struct ompi_message_t {
     struct ompi_offer offer; /* with a send_id of -1 if the message came eagerly */
     MPI_Comm comm;           /* these two are set only by a matched probe */
     int f_handle;
-    _Alignas(8) char data[]; /* all of it, if it is at most OMPI_EAGER_BYTES */
+    _Alignas(8) char data[]; /* all of it, if it is at most OMPI_EAGER_BYTES; else any key */
 };
 
 /* Whether the first message that `pattern` matches was sent synchronously after nonblocking barrier `number`.

@@ -40,6 +40,12 @@ bool opal_ucx_has_rdma_to(int rank)
     return false;
 }
 
+bool opal_ucx_reads_remotely(const struct opal_endpoint *endpoint)
+{
+    (void)endpoint;
+    return false;
+}
+
 struct opal_endpoint *opal_ucx_open(int rank)
 {
     (void)rank;

@@ -247,3 +247,9 @@ void ucx_messages_finalize(void)
     free(endpoints);
     free(spare);
 }
+
+bool opal_ucx_reads_remotely(const struct opal_endpoint *endpoint)
+{
+    return endpoint->transport->commit == commit &&
+           (ucx_disordered || (!opal_proc_of(endpoint->rank) && opal_ucx_has_rdma_to(endpoint->rank)));
+}

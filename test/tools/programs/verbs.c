@@ -54,6 +54,29 @@ static void a_stopped_target_is_served(struct window *w)
     CHECK_EQ(w->base[0], 2 * rank);
 }
 
+static void a_long_message_is_read_from_a_stopped_sender(void)
+{
+    static char data[8 * PART];
+    int pid = getpid();
+    MPI_Request request = MPI_REQUEST_NULL;
+    memset(data, rank, sizeof data);
+    if (rank == 1)
+        MPI_Isend(data, sizeof data, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
+    MPI_Bcast(&pid, 1, MPI_INT, 1, MPI_COMM_WORLD);
+    if (rank == 0) {
+        signal_rank_1("kill -STOP $pid; until grep -q stopped /proc/$pid/status; do :; done; echo done", pid);
+        MPI_Recv(data, sizeof data, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        signal_rank_1("grep -q stopped /proc/$pid/status && kill -CONT $pid && echo done", pid);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(data[0] == 1 && !memchr(data, 0, sizeof data));
+
+    static const char constant[sizeof data] = {7};
+    MPI_Sendrecv(constant, sizeof data, MPI_BYTE, 1 - rank, 0, data, sizeof data, MPI_BYTE, 1 - rank, 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CHECK(memcmp(data, constant, sizeof data) == 0);
+}
+
 /* A registration must not outlive the pages that it was made for. */
 static void a_reused_block_sends_its_new_bytes(struct window *w)
 {
@@ -100,6 +123,7 @@ int main(void)
     on_memory(ALLOCATED, PART, a_stopped_target_is_served);
     on_memory(DYNAMIC_HEAP, PART, a_stopped_target_is_served);
     on_memory(HEAP, PART, a_reused_block_sends_its_new_bytes);
+    a_long_message_is_read_from_a_stopped_sender();
     the_card_does_atomics();
     return test_finish();
 }
