@@ -1,16 +1,31 @@
 #include "ompi/datatype/construct.h"
 
+#include "ompi/datatype/record.h"
 #include "ompi/errhandler/errhandler.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Wide enough that no product of two 64-bit values overflows, so that ranges are checked once. */
-__extension__ typedef __int128 wide_t;
-
-static bool fits(wide_t value)
+/* Arithmetic that notes a result outside 64 bits in `*overflow`, so that ranges are checked once. */
+OPAL_INLINE int64_t plus(int64_t a, int64_t b, bool *overflow)
 {
-    return value > PTRDIFF_MIN && value <= PTRDIFF_MAX;
+    if (OPAL_UNLIKELY(__builtin_add_overflow(a, b, &a)))
+        *overflow = true;
+    return a;
+}
+
+OPAL_INLINE int64_t minus(int64_t a, int64_t b, bool *overflow)
+{
+    if (OPAL_UNLIKELY(__builtin_sub_overflow(a, b, &a)))
+        *overflow = true;
+    return a;
+}
+
+OPAL_INLINE int64_t times(uint64_t count, int64_t step, bool *overflow)
+{
+    if (OPAL_UNLIKELY(count > INT64_MAX || __builtin_mul_overflow((int64_t)count, step, &step)))
+        *overflow = true;
+    return step;
 }
 
 static int too_large(void)
@@ -42,11 +57,11 @@ int ompi_datatype_open(size_t block_count, MPI_Datatype *type)
 
 /* The lowest or highest of some offsets. Marked ones outrank the rest. */
 struct bound {
-    wide_t value;
+    int64_t value;
     int rank; /* 0 while there is none */
 };
 
-static void widen(struct bound *bound, wide_t value, bool marked, bool upward)
+OPAL_INLINE void widen(struct bound *bound, int64_t value, bool marked, bool upward)
 {
     int rank = 1 + marked;
     if (rank > bound->rank || (rank == bound->rank && (value > bound->value) == upward))
@@ -55,62 +70,54 @@ static void widen(struct bound *bound, wide_t value, bool marked, bool upward)
 
 struct measures {
     struct bound lb, ub, true_lb, true_ub;
-    wide_t size;
-    bool mixed;
+    int64_t size;
+    bool mixed, overflow;
 };
 
-static bool measure_block(MPI_Datatype type, const struct ompi_type_block *block, struct measures *sum)
+OPAL_INLINE void measure_block(MPI_Datatype type, const struct ompi_type_block *block, struct measures *sum)
 {
     MPI_Datatype part = block->type;
-    wide_t copies = (wide_t)block->count * block->length;
-    if (copies == 0)
-        return true;
-    wide_t across = (wide_t)(block->count - 1) * block->stride;
-    wide_t along = (wide_t)(block->length - 1) * part->extent;
-    if (!fits(copies) || !fits(across) || !fits(along) || !fits(sum->size += copies * part->size))
-        return false;
-    wide_t low = block->offset + OPAL_MIN(across, 0) + OPAL_MIN(along, 0);
-    wide_t high = block->offset + OPAL_MAX(across, 0) + OPAL_MAX(along, 0);
+    bool *overflow = &sum->overflow;
+    if (block->count == 0 || block->length == 0)
+        return;
+    int64_t copies = times(block->count, times(block->length, 1, overflow), overflow);
+    int64_t across = times(block->count - 1, block->stride, overflow);
+    int64_t along = times(block->length - 1, part->extent, overflow);
+    sum->size = plus(sum->size, times(part->size, copies, overflow), overflow);
+    int64_t low = plus(plus(block->offset, OPAL_MIN(across, 0), overflow), OPAL_MIN(along, 0), overflow);
+    int64_t high = plus(plus(block->offset, OPAL_MAX(across, 0), overflow), OPAL_MAX(along, 0), overflow);
     if (part->size || part->lb_marked)
-        widen(&sum->lb, low + part->lb, part->lb_marked, false);
+        widen(&sum->lb, plus(low, part->lb, overflow), part->lb_marked, false);
     if (part->size || part->ub_marked)
-        widen(&sum->ub, high + part->lb + part->extent, part->ub_marked, true);
+        widen(&sum->ub, plus(high, part->lb + part->extent, overflow), part->ub_marked, true);
     if (part->size == 0)
-        return true;
+        return;
     sum->mixed |= !part->basic || (type->basic && type->basic != part->basic);
-    widen(&sum->true_lb, low + part->true_lb, false, false);
-    widen(&sum->true_ub, high + part->true_lb + part->true_extent, false, true);
+    widen(&sum->true_lb, plus(low, part->true_lb, overflow), false, false);
+    widen(&sum->true_ub, plus(high, part->true_lb + part->true_extent, overflow), false, true);
     type->basic = part->basic;
-    type->elements += copies * part->elements;
+    type->elements += (size_t)copies * part->elements;
     type->alignment = OPAL_MAX(type->alignment, part->alignment);
-    return true;
 }
 
-/* For each type that `type` retains: committing and destroying recurse through them. */
-static int nest(MPI_Datatype type, MPI_Datatype part)
-{
-    type->depth = OPAL_MAX(type->depth, part->depth + 1);
-    if (type->depth > OMPI_DATATYPE_MAX_DEPTH)
-        return ompi_fail(MPI_ERR_TYPE, "datatypes nest at most %d deep", OMPI_DATATYPE_MAX_DEPTH);
-    return MPI_SUCCESS;
-}
-
-static int measure(MPI_Datatype type)
+OPAL_INLINE int measure(MPI_Datatype type, size_t block_count)
 {
     struct measures sum = {0};
-    for (size_t i = 0; i < type->block_count; i++) {
-        if (nest(type, type->blocks[i].type) != MPI_SUCCESS)
+    for (size_t i = 0; i < block_count; i++) {
+        if (ompi_datatype_nest(type, type->blocks[i].type) != MPI_SUCCESS)
             return MPI_ERR_TYPE;
-        if (!measure_block(type, &type->blocks[i], &sum))
-            return too_large();
+        measure_block(type, &type->blocks[i], &sum);
     }
     type->lb_marked = sum.lb.rank == 2;
     type->ub_marked = sum.ub.rank == 2;
-    wide_t extent = sum.ub.value - sum.lb.value, true_extent = sum.true_ub.value - sum.true_lb.value;
+    int64_t extent = minus(sum.ub.value, sum.lb.value, &sum.overflow);
+    int64_t true_extent = minus(sum.true_ub.value, sum.true_lb.value, &sum.overflow);
     if (!type->ub_marked)
-        extent = (extent + type->alignment - 1) & -(wide_t)type->alignment;
-    if (!fits(sum.lb.value) || !fits(sum.lb.value + extent) || !fits(extent) || !fits(sum.true_lb.value) ||
-        !fits(sum.true_ub.value) || !fits(true_extent))
+        extent = plus(extent, (int64_t)type->alignment - 1, &sum.overflow) & -(int64_t)type->alignment;
+    int64_t ub = plus(sum.lb.value, extent, &sum.overflow);
+    /* INT64_MIN could not be negated. */
+    if (sum.overflow || sum.lb.value == INT64_MIN || ub == INT64_MIN || extent == INT64_MIN ||
+        sum.true_lb.value == INT64_MIN)
         return too_large();
     type->size = sum.size;
     type->lb = sum.lb.value;
@@ -125,7 +132,8 @@ static int measure(MPI_Datatype type)
 
 int ompi_datatype_seal(MPI_Datatype type)
 {
-    int rc = measure(type);
+    /* Most constructors make one block, for which the compiler drops the comparing of bounds. */
+    int rc = type->block_count == 1 ? measure(type, 1) : measure(type, type->block_count);
     if (rc != MPI_SUCCESS) {
         free(type);
         return rc;
@@ -146,7 +154,8 @@ int ompi_datatype_of_block(struct ompi_type_block block, MPI_Datatype *type)
 
 int ompi_datatype_resized(MPI_Datatype old, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *type)
 {
-    if (!fits((wide_t)lb + extent))
+    bool overflow = false;
+    if (plus(lb, extent, &overflow) == INT64_MIN || overflow)
         return too_large();
     int rc = ompi_datatype_of_block((struct ompi_type_block){.count = 1, .length = 1, .type = old}, type);
     if (rc != MPI_SUCCESS)
@@ -154,46 +163,5 @@ int ompi_datatype_resized(MPI_Datatype old, MPI_Aint lb, MPI_Aint extent, MPI_Da
     (*type)->lb = lb;
     (*type)->extent = extent;
     (*type)->lb_marked = (*type)->ub_marked = true;
-    return MPI_SUCCESS;
-}
-
-static enum ompi_contents_array array_for(const struct ompi_type_argument *argument, bool large)
-{
-    return large && argument->widens ? OMPI_LARGE_COUNTS : argument->array;
-}
-
-int ompi_datatype_record(MPI_Datatype type, const struct ompi_type_recipe *recipe, bool large)
-{
-    for (size_t i = 0; i < recipe->type_count; i++)
-        if (nest(type, recipe->types[i]) != MPI_SUCCESS)
-            return MPI_ERR_TYPE;
-    const struct ompi_type_argument *arguments = recipe->arguments;
-    size_t lengths[OMPI_CONTENTS_ARRAYS] = {0}, value_count = 0;
-    for (size_t i = 0; i < recipe->argument_count; i++) {
-        lengths[array_for(&arguments[i], large)] += arguments[i].length;
-        value_count += arguments[i].length;
-    }
-    struct ompi_type_contents *contents = malloc(sizeof *contents + value_count * sizeof(MPI_Count) +
-                                                 recipe->type_count * sizeof(MPI_Datatype));
-    if (!contents)
-        return ompi_fail(MPI_ERR_NO_MEM, "no memory for the datatype's %zu arguments", value_count);
-    contents->combiner = recipe->combiner;
-    contents->type_count = recipe->type_count;
-    MPI_Count *end = (MPI_Count *)(contents + 1), *next[OMPI_CONTENTS_ARRAYS];
-    for (enum ompi_contents_array array = 0; array < OMPI_CONTENTS_ARRAYS; array++) {
-        contents->values[array] = next[array] = end;
-        end += contents->lengths[array] = lengths[array];
-    }
-    for (size_t i = 0; i < recipe->argument_count; i++) {
-        struct ompi_type_argument argument = arguments[i];
-        MPI_Count *values = next[array_for(&argument, large)];
-        for (size_t j = 0; j < argument.length; j++)
-            values[j] = ompi_counts_at((struct ompi_counts){argument.values, argument.wide}, j);
-        next[array_for(&argument, large)] += argument.length;
-    }
-    contents->types = (MPI_Datatype *)end;
-    for (size_t i = 0; i < recipe->type_count; i++)
-        ompi_datatype_retain(contents->types[i] = recipe->types[i]);
-    type->contents = contents;
     return MPI_SUCCESS;
 }

@@ -59,9 +59,6 @@ struct ompi_type_recipe {
     size_t argument_count;
 };
 
-/* Retains the recipe's types. `large` is for a `_c` constructor. */
-int ompi_datatype_record(MPI_Datatype type, const struct ompi_type_recipe *recipe, bool large);
-
 /* The unnamed predefined type for a Fortran kind; `combiner` is one of the three MPI_COMBINER_F90_ values. */
 int ompi_datatype_f90(int combiner, int precision, int range, MPI_Datatype *type);
 

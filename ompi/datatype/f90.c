@@ -1,5 +1,5 @@
 /* The unnamed predefined types that stand for Fortran's selected kinds, as gfortran chooses them. */
-#include "ompi/datatype/construct.h"
+#include "ompi/datatype/record.h"
 #include "ompi/errhandler/errhandler.h"
 #include "opal/base/fatal.h"
 

@@ -1,4 +1,4 @@
-#include "ompi/datatype/construct.h"
+#include "ompi/datatype/record.h"
 #include "ompi/mpi/c/call.h"
 
 #include <string.h>
@@ -14,7 +14,8 @@
 // clang-format on
 
 /* Hands the user a type, if making it succeeded with `rc`. */
-static int publish(int rc, MPI_Datatype type, const struct ompi_type_recipe *recipe, MPI_Datatype *newtype)
+OPAL_INLINE int publish(int rc, MPI_Datatype type, const struct ompi_type_recipe *recipe,
+                        MPI_Datatype *newtype)
 {
     if (rc != MPI_SUCCESS)
         return rc;
@@ -29,8 +30,8 @@ static int publish(int rc, MPI_Datatype type, const struct ompi_type_recipe *rec
     return MPI_SUCCESS;
 }
 
-static int make_regular(size_t count, size_t length, MPI_Aint stride, const struct ompi_type_recipe *recipe,
-                        MPI_Datatype *newtype)
+OPAL_INLINE int make_regular(size_t count, size_t length, MPI_Aint stride,
+                             const struct ompi_type_recipe *recipe, MPI_Datatype *newtype)
 {
     MPI_Datatype type;
     int rc =
