@@ -11,6 +11,23 @@
 #define POLLS_PER_YIELD 32
 #define AWAKE_NS 1000000
 
+/* A process that only computes keeps an offered core for its whole time slice, while a sleeper gets it back
+ * as soon as it is woken. So after slow yields, waits go without them for a time, and sleep sooner. */
+#define SLOW_YIELD_NS 700000
+#define SLOW_YIELDS_OF_16 3
+#define YIELD_NS_PER_RANK 20000
+#define FIRST_WARY_NS 10000000
+#define LONGEST_WARY_NS 1000000000
+#define WARY_AWAKE_NS 100000
+
+/* If a wait ends as soon as it sleeps, it has kept its peer off the core; this many then sleep without
+ * spinning. */
+#define HASTY_WAITS 200
+#define PROMPT_WAKE_NS 200000
+
+static uint64_t wary_until_ns, wary_ns;
+static unsigned hasty_waits;
+
 bool opal_helper_is_polling;
 void (*opal_wait_observer)(void);
 static struct opal_poller *pollers;
@@ -70,15 +87,36 @@ bool opal_progress_in_helper(void)
     return quiet;
 }
 
-static void yield_core(void)
+static void note_yield(uint64_t began_ns)
 {
-    if (!opal_guard_enabled) {
-        sched_yield();
+    uint64_t now = opal_now_ns();
+    static uint16_t slow_ones; /* a bit for each of the latest yields */
+    slow_ones =
+        slow_ones << 1 | (now - began_ns > SLOW_YIELD_NS + (uint64_t)opal_job.local_size * YIELD_NS_PER_RANK);
+    if (!(slow_ones & 1) || __builtin_popcount(slow_ones) < SLOW_YIELDS_OF_16)
         return;
-    }
-    opal_guard_unlock();
+    bool again = began_ns < wary_until_ns + 4 * wary_ns;
+    wary_ns = again ? OPAL_MIN(4 * wary_ns, LONGEST_WARY_NS) : FIRST_WARY_NS;
+    wary_until_ns = now + wary_ns;
+}
+
+static void yield_core(uint64_t now)
+{
+    bool guarded = opal_guard_enabled;
+    if (guarded)
+        opal_guard_unlock();
     sched_yield();
-    opal_guard_lock();
+    if (guarded)
+        opal_guard_lock();
+    note_yield(now);
+}
+
+/* For a caller that cannot sleep. */
+static void offer_core(void)
+{
+    uint64_t now = opal_now_ns();
+    if (now >= wary_until_ns || opal_job.oversubscribed || atomic_load(&opal_guard_contenders))
+        yield_core(now);
 }
 
 static void answer_if_live(const struct opal_waiter *waiter)
@@ -95,7 +133,7 @@ void opal_progress_politely(void)
         idle_polls = 0;
     } else if (opal_job.oversubscribed || ++idle_polls % SPIN_POLLS == 0) {
         answer_if_live(NULL);
-        yield_core();
+        offer_core();
     }
 }
 
@@ -107,12 +145,16 @@ static void sleep_on_doorbell(struct opal_waiter *waiter)
     if (waiter->question)
         opal_status_query_answer(waiter->question, waiter, true);
     uint64_t deadline_ns = waiter->deadline_ns ?: opal_status_query_watch();
+    uint64_t began_ns = opal_now_ns();
     bool guarded = opal_guard_enabled;
     if (guarded)
         opal_guard_unlock();
     opal_bell_sleep(&opal_job.proc->doorbell, waiter->rings_seen, deadline_ns);
     if (guarded)
         opal_guard_lock();
+    if (began_ns < wary_until_ns && began_ns - waiter->idle_since_ns >= WARY_AWAKE_NS &&
+        opal_now_ns() - began_ns < PROMPT_WAKE_NS)
+        hasty_waits = HASTY_WAITS;
 }
 
 static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
@@ -123,16 +165,22 @@ static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
         if (may_sleep(true))
             sleep_on_doorbell(waiter);
         else
-            yield_core();
+            offer_core();
         return;
     }
     uint64_t now = opal_now_ns();
     if (!waiter->idle_since_ns)
         waiter->idle_since_ns = now;
-    if (now - waiter->idle_since_ns < AWAKE_NS) {
-        yield_core();
+    uint64_t idle_ns = now - waiter->idle_since_ns;
+    if (now >= wary_until_ns && idle_ns < AWAKE_NS && !waiter->drowsy) {
+        yield_core(now);
         return;
     }
+    if (hasty_waits)
+        hasty_waits--;
+    else if (idle_ns < WARY_AWAKE_NS && !waiter->drowsy && !opal_job.oversubscribed &&
+             !atomic_load(&opal_guard_contenders))
+        return;
     waiter->rings_seen = opal_bell_arm(&opal_job.proc->doorbell);
     waiter->question = atomic_load(&opal_job.proc_table->question);
     waiter->armed = true;
@@ -160,7 +208,7 @@ void opal_wait_step(struct opal_waiter *waiter)
         waiter->idle_since_ns = 0;
         waiter->armed = waiter->slept = waiter->drowsy = false;
         if (OPAL_UNLIKELY(atomic_load(&opal_guard_contenders)))
-            yield_core();
+            offer_core();
         return;
     }
     uint32_t polls = ++waiter->idle_polls;

@@ -3,7 +3,7 @@
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/base/messages.h"
 
-/* Less than a wait stays awake, so a waiter has claimed its turn before it sleeps. */
+/* A waiter claims its turn after this long, or before it sleeps. */
 #define PATIENCE_NS 800000
 
 struct ompi_osc_peer *ompi_osc_deferred_lock;
@@ -90,11 +90,13 @@ void osc_acquire(struct osc_peer *peer, int type, uint64_t hold_ns)
     uint64_t began = opal_now_ns();
     struct opal_waiter waiter = {
         .explain = osc_explain_lock, .subject = peer, .deadline_ns = hold_ns ? began + hold_ns : 0};
-    for (;;) {
+    for (uint64_t since = 0;;) {
         opal_wait_step(&waiter);
         if (peer->control)
             osc_join_sleepers_if_armed(peer);
-        uint64_t now = opal_now_ns(), since = now - began < PATIENCE_NS ? 0 : osc_lock_claim_at(began);
+        uint64_t now = opal_now_ns();
+        if (waiter.armed || now - began >= PATIENCE_NS)
+            since = osc_lock_claim_at(began);
         if (peer->control ? osc_try_near_lock(peer, type, since) : !peer->lock_pending)
             break;
         if (waiter.deadline_ns && now >= waiter.deadline_ns) {
