@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ompi/errhandler/errhandler.h"
-#include "ompi/runtime/runtime.h"
 #include "ompi/win/epoch.h"
 #include "ompi/win/request.h"
 

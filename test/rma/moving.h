@@ -37,6 +37,7 @@ static inline long make_busy(MPI_Win win, MPI_Aint place)
     char reason[MPI_MAX_INFO_VAL];
     snprintf(reason, sizeof reason, "%s", hint_of(win, "oriel_unmoved_because"));
     long one = 1, before = moved_bytes(win), rounds = 0;
+    MPI_Barrier(MPI_COMM_WORLD);
     MPI_Win_lock_all(0, win);
     for (int decided = 0; !decided; rounds++) {
         CHECK(rounds < MOST_ROUNDS);
@@ -56,7 +57,6 @@ static inline long make_busy(MPI_Win win, MPI_Aint place)
 static inline void check_moves(MPI_Win win, const long *word, MPI_Aint place)
 {
     long before = *word;
-    MPI_Barrier(MPI_COMM_WORLD);
     long added = make_busy(win, place);
     if (rank == 0 && !moved_bytes(win))
         FAIL("the pages stay, because %s", hint_of(win, "oriel_unmoved_because"));
