@@ -15,7 +15,7 @@ enum ompi_direct_reach { OMPI_DIRECT_SIMPLE, OMPI_DIRECT_ANY };
 /* Whether `bytes` (not 0) from `position` lie within `room`. */
 OPAL_INLINE bool ompi_direct_fits(uint64_t position, uint64_t bytes, uint64_t room)
 {
-    return !__builtin_sub_overflow(room, position, &room) && bytes - 1 < room;
+    return !OPAL_RARELY(__builtin_sub_overflow(room, position, &room)) && !OPAL_RARELY(bytes > room);
 }
 
 /* The acquiring loads keep the second look at `version` last. */
@@ -125,7 +125,7 @@ OPAL_INLINE bool ompi_direct_dense(MPI_Win win, const struct ompi_operation *ope
                                    enum ompi_direct_reach reach)
 {
     uint64_t bytes;
-    if (!ompi_operation_is_dense(operation, &bytes))
+    if (!ompi_operation_is_dense(operation, reach == OMPI_DIRECT_ANY, &bytes) || OPAL_RARELY(!bytes))
         return false;
     int64_t offset;
     char *target;

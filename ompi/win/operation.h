@@ -32,10 +32,11 @@ OPAL_INLINE bool ompi_operation_has_origin(const struct ompi_operation *operatio
 /* MPIX_ERR_RMA_NOTIFICATION unless `rank` has that counter. */
 int ompi_win_check_counter(MPI_Win win, int rank, int index);
 
-/* 0 unless dense, and 2^63 or more if the count is negative. The type is not null. */
-OPAL_INLINE uint64_t ompi_dense_bytes(const struct ompi_operand *operand)
+/* 0 unless dense, and 2^63 or more if the count is negative. The type is not null. With
+ * `singles_too`, one padded element is dense. */
+OPAL_INLINE uint64_t ompi_dense_bytes(const struct ompi_operand *operand, bool singles_too)
 {
-    if (OPAL_LIKELY(operand->count == 1))
+    if (singles_too && operand->count == 1)
         return operand->type->single_size;
     return operand->count == (int)operand->count ? (uint64_t)operand->count * operand->type->dense_size : 0;
 }
@@ -49,7 +50,7 @@ OPAL_INLINE bool ompi_dense_matches(const struct ompi_operation *operation, cons
         return false;
     if (!OPAL_RARELY(local->type != target->type) && !OPAL_RARELY(local->count != target->count))
         return true;
-    return local->type && ompi_dense_bytes(local) == bytes &&
+    return local->type && ompi_dense_bytes(local, true) == bytes &&
            (operation->action != OMPI_RMA_ACCUMULATE || local->type->kind == target->type->kind);
 }
 
@@ -66,11 +67,12 @@ OPAL_INLINE bool ompi_operation_suits_type(const struct ompi_operation *operatio
 
 /* Whether its types, counts and op are sound and its buffers dense. Only `*bytes` may still be out of range:
  * 0, or 2^63 or more. */
-OPAL_INLINE bool ompi_operation_is_dense(const struct ompi_operation *operation, uint64_t *bytes)
+OPAL_INLINE bool ompi_operation_is_dense(const struct ompi_operation *operation, bool singles_too,
+                                         uint64_t *bytes)
 {
     if (OPAL_RARELY(!operation->target.type))
         return false;
-    *bytes = ompi_dense_bytes(&operation->target);
+    *bytes = ompi_dense_bytes(&operation->target, singles_too);
     return (!ompi_operation_has_origin(operation) ||
             ompi_dense_matches(operation, &operation->origin, *bytes)) &&
            (!operation->fetches || ompi_dense_matches(operation, &operation->result, *bytes)) &&
@@ -129,7 +131,7 @@ OPAL_INLINE int ompi_win_operate(MPI_Win win, struct ompi_operation operation, M
     uint64_t bytes;
     int64_t offset, end;
     if (OPAL_UNLIKELY(peer == &ompi_osc_stranger || operation.notifies ||
-                      !ompi_operation_is_dense(&operation, &bytes) ||
+                      !ompi_operation_is_dense(&operation, true, &bytes) ||
                       (win->core.threaded && !ompi_operation_has_only_named_types(&operation)) ||
                       !ompi_epoch_allows_access(win, peer) || (int64_t)bytes <= 0 ||
                       __builtin_mul_overflow(operation.disp, (int64_t)peer->view.disp_unit, &offset) ||
