@@ -31,7 +31,8 @@ TABLES = {
         'rank 2 waits in MPI_(Put|Win_fence) for rank 1 to call MPI_Win_fence on "grid"',
     ],
     "notification": [
-        r'ranks 0-2 wait in MPIX_Win_wait_notify_value for notification counter 3 to reach 2 \(it is at 1\) on "grid"'
+        r'ranks 0-2 wait in MPIX_Win_wait_notify_value for notification counter 3 '
+        r'to reach 2 \(it is at 1\) on "grid"'
     ],
     "active": [
         'rank 0 waits in MPI_Win_wait for rank 2 to call MPI_Win_complete on "grid"',
