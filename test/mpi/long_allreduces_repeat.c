@@ -13,7 +13,7 @@ static int input[COUNT], sums[COUNT], largest[COUNT];
 static void fill(int round)
 {
     for (int i = 0; i < COUNT; i++)
-        wide[i] = CMPLXL(input[i] = i * (rank + 1) + round, rank);
+        wide[i] = (input[i] = i * (rank + 1) + round) + rank * I;
 }
 
 static void check_sums(int round)
