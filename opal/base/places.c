@@ -35,7 +35,8 @@ static int find_lines(const char *file, uint64_t address, struct opal_source_lin
 {
     static opal_source_line_finder *find;
     char error[256];
-    find = find ?: opal_module_load("source_line", "opal_find_source_lines", error, sizeof error);
+    if (!find)
+        find = opal_module_load("source_line", "opal_find_source_lines", error, sizeof error);
     return find ? find(file, address, lines, MOST_INLINED) : 0;
 }
 

@@ -1,7 +1,7 @@
 /* The `_f08ts` shims, whose buffers arrive as descriptors and so may be array sections with gaps. */
 #include "ompi/mpi/fortran/shim.h"
 
-#include <ISO_Fortran_binding.h>
+#include FORTRAN_BINDING_HEADER
 
 _Static_assert(CFI_MAX_RANK <= OMPI_SECTION_DIMENSIONS, "a section has room for every dimension");
 

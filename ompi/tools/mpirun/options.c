@@ -289,6 +289,62 @@ static void set_suppressions(const char *path)
     set_parameter("osc_check", "1");
 }
 
+static void apply_to_reports(struct options *options, enum action action, const char *flag,
+                             const char *operands[2])
+{
+    switch (action) {
+    case TAG_OUTPUT:
+        options->output.tag = TAG_STREAM;
+        break;
+    case PREPEND_RANK:
+        options->output.tag = TAG_RANK;
+        break;
+    case TIMESTAMP:
+        options->output.timestamp = true;
+        break;
+    case MERGE:
+        options->output.merge = true;
+        break;
+    case OUTPUT_FOLDER:
+        output_options_set_folder(&options->output, operands[0]);
+        break;
+    case OUTPUT:
+        output_options_parse(&options->output, operands[0]);
+        break;
+    case STACK_TRACES:
+        options->stack_traces = true;
+        break;
+    case VERBOSE:
+        options->verbose = true;
+        break;
+    case STDIN:
+        options->stdin_rank = strcmp(operands[0], "none") ? number_for(flag, operands[0], 0, INT_MAX) : -1;
+        break;
+    case TIMEOUT:
+        options->timeout_seconds = number_for(flag, operands[0], 0, INT_MAX);
+        break;
+    case CHECK:
+        set_parameter("osc_check", "1");
+        break;
+    case CHECK_JSON:
+        set_output_file("osc_check_json", operands[0]);
+        break;
+    case SUPPRESSIONS:
+        set_suppressions(operands[0]);
+        break;
+    case WRITE_SUPPRESSIONS:
+        set_output_file("osc_check_write_suppressions", operands[0]);
+        break;
+    case PROFILE:
+        set_output_file(fnmatch("*.json", operands[0], FNM_CASEFOLD) == 0 ? "osc_profile_json"
+                                                                          : "osc_profile",
+                        operands[0]);
+        break;
+    default:
+        break;
+    }
+}
+
 static void apply(struct options *options, enum action action, const char *flag, const char *operands[2])
 {
     struct program *program = &options->programs[options->program_count - 1];
@@ -370,59 +426,14 @@ static void apply(struct options *options, enum action action, const char *flag,
         options->hydra_hosts |= action == HYDRA_HOSTFILE;
         options->hostfile = operands[0];
         break;
-    case TAG_OUTPUT:
-        options->output.tag = TAG_STREAM;
-        break;
-    case PREPEND_RANK:
-        options->output.tag = TAG_RANK;
-        break;
-    case TIMESTAMP:
-        options->output.timestamp = true;
-        break;
-    case MERGE:
-        options->output.merge = true;
-        break;
-    case OUTPUT_FOLDER:
-        output_options_set_folder(&options->output, operands[0]);
-        break;
-    case OUTPUT:
-        output_options_parse(&options->output, operands[0]);
-        break;
-    case STACK_TRACES:
-        options->stack_traces = true;
-        break;
-    case VERBOSE:
-        options->verbose = true;
-        break;
-    case STDIN:
-        options->stdin_rank = strcmp(operands[0], "none") ? number_for(flag, operands[0], 0, INT_MAX) : -1;
-        break;
-    case TIMEOUT:
-        options->timeout_seconds = number_for(flag, operands[0], 0, INT_MAX);
-        break;
-    case CHECK:
-        set_parameter("osc_check", "1");
-        break;
-    case CHECK_JSON:
-        set_output_file("osc_check_json", operands[0]);
-        break;
-    case SUPPRESSIONS:
-        set_suppressions(operands[0]);
-        break;
-    case WRITE_SUPPRESSIONS:
-        set_output_file("osc_check_write_suppressions", operands[0]);
-        break;
-    case PROFILE:
-        set_output_file(fnmatch("*.json", operands[0], FNM_CASEFOLD) == 0 ? "osc_profile_json"
-                                                                          : "osc_profile",
-                        operands[0]);
-        break;
     case NO_OVERSUBSCRIBE:
         options->refuse_oversubscription = true;
         break;
     case APP_FILE:
     case IMPLIED:
         break;
+    default:
+        apply_to_reports(options, action, flag, operands);
     case VERSION:
         printf("%s (Oriel) %s\n", program_invocation_short_name, ORIEL_VERSION);
         exit(EXIT_SUCCESS);

@@ -41,8 +41,9 @@ static OPAL_NOINLINE void update_word(ompi_word_kernel *kernel, char *target, st
         if (ompi_osc_try_word(kernel, target, stripes, run))
             return;
     }
+    opal_hazard unused;
     opal_spin_lock(&stripe->lock);
-    ompi_osc_run_word_kernel(kernel, target, run, &(opal_hazard){0});
+    ompi_osc_run_word_kernel(kernel, target, run, &unused);
     if (has_slot && ++stripe->words_in_a_row >= WORDS_TO_GO_BACK
                                                     << OPAL_MIN(stripe->mode_changes, MOST_DOUBLINGS))
         OPAL_PUBLISH(stripe->mode, OMPI_OSC_WORD_MODE);
