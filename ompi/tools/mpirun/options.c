@@ -432,14 +432,14 @@ static void apply(struct options *options, enum action action, const char *flag,
     case APP_FILE:
     case IMPLIED:
         break;
-    default:
-        apply_to_reports(options, action, flag, operands);
     case VERSION:
         printf("%s (Oriel) %s\n", program_invocation_short_name, ORIEL_VERSION);
         exit(EXIT_SUCCESS);
     case HELP:
         print_help();
         exit(EXIT_SUCCESS);
+    default:
+        apply_to_reports(options, action, flag, operands);
     }
 }
 
