@@ -31,7 +31,7 @@ TABLES = {
         'rank 2 waits in MPI_(Put|Win_fence) for rank 1 to call MPI_Win_fence on "grid"',
     ],
     "notification": [
-        r'ranks 0-2 wait in MPIX_Win_wait_notify_value for notification counter 3 '
+        r"ranks 0-2 wait in MPIX_Win_wait_notify_value for notification counter 3 "
         r'to reach 2 \(it is at 1\) on "grid"'
     ],
     "active": [
