@@ -7,10 +7,14 @@
 
 static bool is_owed;
 
-/* An RDMA connection has a timeout of its own, and its nodes need not reach each other by TCP. */
+static bool is_far(int rank)
+{
+    return rank >= 0 && rank < opal_job.size && !opal_proc_of(rank);
+}
+
 static bool needs_one_to(int rank)
 {
-    return rank >= 0 && rank < opal_job.size && !opal_proc_of(rank) && !opal_ucx_has_rdma_to(rank);
+    return is_far(rank) && !opal_ucx_has_rdma_to(rank);
 }
 
 static bool on_lifeline(struct opal_endpoint *from, const void *message, size_t bytes)
@@ -20,8 +24,14 @@ static bool on_lifeline(struct opal_endpoint *from, const void *message, size_t 
     return from->rank == opal_job.rank - 1 && bytes == 0;
 }
 
-void opal_lifelines_open(void)
+void opal_lifelines_open(bool by_tcp)
 {
+    /* Nodes with cards need not reach each other by TCP. */
+    for (int rank = opal_job.rank - 1; rank <= opal_job.rank + 1; rank += 2)
+        if (is_far(rank) && opal_ucx_has_rdma_to(rank))
+            opal_ucx_watch(rank);
+    if (!by_tcp)
+        return;
     is_owed = needs_one_to(opal_job.rank - 1);
     opal_am_set_handler(OPAL_AM_LIFELINE, on_lifeline);
     if (needs_one_to(opal_job.rank + 1))

@@ -1,10 +1,13 @@
-/* Noticing a cut link when UCX carries everything over its own TCP, which never gives up on unanswered data.
+/* Noticing a cut link under UCX, whose TCP never gives up on unanswered data, and whose RDMA endpoints do not
+ * look for a silent peer.
  *
- * Ranks with consecutive numbers on different nodes keep an idle connection of Oriel's, which has the
- * timeout. Together those join all nodes. Callers hold the guard. */
+ * Ranks with consecutive numbers on different nodes keep an idle connection that has a timeout. Together
+ * those join all nodes. Callers hold the guard. */
 #pragma once
 
-/* Once both TCP and UCX have started. */
-void opal_lifelines_open(void);
+#include "opal/base/compiler.h"
+
+/* Once the networks have started. `by_tcp` if ranks without a card need one of Oriel's own connections. */
+void opal_lifelines_open(bool by_tcp);
 /* Waits for the one that is owed to us, whose rank would otherwise find nobody listening. */
 void opal_lifelines_await(void);

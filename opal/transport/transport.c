@@ -118,8 +118,7 @@ void opal_transport_init(void)
     tcp_in_use = lifelines || (!ucx_carries_all && opal_job.size > (shm_allowed ? opal_job.local_size : 1));
     if (tcp_in_use || ucx_tried)
         start_networks(ucx_required);
-    if (lifelines)
-        opal_lifelines_open();
+    opal_lifelines_open(lifelines);
 }
 
 void opal_transport_finalize(void)

@@ -39,8 +39,7 @@ static void check_routes(enum memory memory)
     for (int i = 0; i < 4; i++)
         CHECK_EQ(carried(w.win, counted[i]), strcmp(counted[i], route) == 0 ? 1000 : 0);
 
-    /* After a fence that only opens, a put may go as a message, which can wait at its target. */
-    MPI_Win_fence(0, w.win);
+    epoch_begin(w.win, FENCE);
     MPI_Put(data, 1000, MPI_BYTE, next_rank(), at(&w, next_rank(), 0), 1000, MPI_BYTE, w.win);
     epoch_end(w.win, FENCE);
     CHECK_EQ(carried(w.win, "ucx_rma"), strcmp(route, "ucx") == 0 ? 1000 : 0);

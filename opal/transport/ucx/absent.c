@@ -57,3 +57,8 @@ bool opal_ucx_has_registered(const char *start, const char *end)
     (void)start, (void)end;
     return false;
 }
+
+void opal_ucx_watch(int rank)
+{
+    (void)rank;
+}

@@ -36,7 +36,8 @@ struct ucx_early {
 };
 
 static const struct opal_transport over_tcp, over_segments;
-static struct ucx_endpoint **endpoints;
+static struct ucx_endpoint **endpoints, watched[2];
+static int watched_count;
 static struct packet *reserved, *spare; /* `spare` holds SMALL_PACKET bytes */
 
 static void endpoint_failed(void *endpoint, ucp_ep_h ep, ucs_status_t status)
@@ -61,6 +62,27 @@ bool opal_ucx_has_rdma_to(int rank)
     return contact && contact->has_rdma;
 }
 
+static void connect_to(struct ucx_endpoint *endpoint, const struct ucx_contact *contact, bool reports_failure)
+{
+    ucp_ep_params_t wishes = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+                              .address = (const ucp_address_t *)contact->address,
+                              .err_mode = UCP_ERR_HANDLING_MODE_PEER,
+                              .err_handler = {endpoint_failed, endpoint}};
+    if (reports_failure)
+        wishes.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
+    ucs_status_t status = ucx.ucp_ep_create(ucx.worker, &wishes, &endpoint->ep);
+    if (status != UCS_OK)
+        opal_fatal("UCX cannot reach rank %d: %s; check UCX_TLS and UCX_NET_DEVICES", endpoint->base.rank,
+                   ucx.ucs_status_string(status));
+}
+
+void opal_ucx_watch(int rank)
+{
+    struct ucx_endpoint *endpoint = &watched[watched_count++];
+    endpoint->base.rank = rank;
+    connect_to(endpoint, contact_of(rank), true);
+}
+
 struct opal_endpoint *opal_ucx_open(int rank)
 {
     if (endpoints[rank])
@@ -73,18 +95,9 @@ struct opal_endpoint *opal_ucx_open(int rank)
     bool segmented = by_rdma || (ucx.has_shared_memory && opal_proc_of(rank));
     endpoint->base =
         (struct opal_endpoint){.transport = segmented ? &over_segments : &over_tcp, .rank = rank};
-    ucp_ep_params_t wishes = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
-                              .address = (const ucp_address_t *)contact->address,
-                              .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-                              .err_handler = {endpoint_failed, endpoint}};
     /* UCX leaves out whatever cannot report a failed peer: shared memory, and from 1.16 a card's atomics and
-     * gets. There the launcher reports it, or the card's own timeout. */
-    if (!opal_proc_of(rank) && !by_rdma)
-        wishes.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
-    ucs_status_t status = ucx.ucp_ep_create(ucx.worker, &wishes, &endpoint->ep);
-    if (status != UCS_OK)
-        opal_fatal("UCX cannot reach rank %d: %s; check UCX_TLS and UCX_NET_DEVICES", rank,
-                   ucx.ucs_status_string(status));
+     * gets. There the launcher reports it, or a lifeline. */
+    connect_to(endpoint, contact, !opal_proc_of(rank) && !by_rdma);
     endpoints[rank] = endpoint;
     return &endpoint->base;
 }
@@ -229,15 +242,21 @@ static void closed(void *request, ucs_status_t status, void *unused)
     ucx.pending--;
 }
 
-void ucx_close_endpoints(void)
+static void close_endpoint(const struct ucx_endpoint *endpoint)
 {
     ucp_request_param_t wishes = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK, .cb.send = closed};
-    for (int rank = 0; rank < opal_job.size; rank++) {
-        ucs_status_ptr_t outcome =
-            endpoints[rank] ? ucx.ucp_ep_close_nbx(endpoints[rank]->ep, &wishes) : NULL;
-        if (UCS_PTR_IS_PTR(outcome))
-            ucx_note_pending();
-    }
+    ucs_status_ptr_t outcome = ucx.ucp_ep_close_nbx(endpoint->ep, &wishes);
+    if (UCS_PTR_IS_PTR(outcome))
+        ucx_note_pending();
+}
+
+void ucx_close_endpoints(void)
+{
+    for (int rank = 0; rank < opal_job.size; rank++)
+        if (endpoints[rank])
+            close_endpoint(endpoints[rank]);
+    for (int i = 0; i < watched_count; i++)
+        close_endpoint(&watched[i]);
 }
 
 void ucx_messages_finalize(void)

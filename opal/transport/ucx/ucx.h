@@ -21,6 +21,9 @@ bool opal_ucx_has_rdma(void);
 /* Whether `rank` and we both have. */
 bool opal_ucx_has_rdma_to(int rank);
 struct opal_endpoint *opal_ucx_open(int rank);
+/* Keeps an idle connection to `rank`, whose loss ends the job. Both ends call it, for at most two ranks,
+ * before they open any endpoint. */
+void opal_ucx_watch(int rank);
 /* Whether an endpoint is UCX's, and a get through it is RDMA to another node or stands in for that in a test.
  */
 bool opal_ucx_reads_remotely(const struct opal_endpoint *endpoint);

@@ -43,7 +43,7 @@ bool osc_messages_ride_with_lock(struct osc_peer *peer, size_t bytes)
 {
     enum { MOST_BYTES = 1024 };
     const struct osc_channel *channel = osc_channel_to(peer);
-    return (channel->batch_flags & OSC_MAY_WAIT) &&
+    return (channel->batch_flags & OSC_LOCK_ANY) &&
            channel->batch_used + channel->batch_fetched_bytes + bytes <= MOST_BYTES;
 }
 
