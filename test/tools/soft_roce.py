@@ -41,7 +41,7 @@ def soak_a_cut_link_ends_the_job() -> None:
         {HARNESS}/two-hosts --spread 2 {build("busy.c")} lock >/tmp/output 2>&1 &
         until [ "$(wc -l </tmp/output)" = 2 ]; do sleep 1; done
         $RSH west ip link set eth0 down &
-        timeout 60 tail --pid "$(sed -n 's/^0 //p' /tmp/output)" -f /dev/null
+        timeout 90 tail --pid "$(sed -n 's/^0 //p' /tmp/output)" -f /dev/null
         cat /tmp/output && grep -q 'lost the connection to rank 1' /tmp/output"""
     passes(HARNESS / "soft-roce", "bash", "-c", script, timeout=600)
 

@@ -59,6 +59,9 @@ static const char *load(void)
     /* Its memory hooks crash under ThreadSanitizer's. Without them it caches no registrations. */
     if (opal_tsan_is_watching)
         setenv("UCX_MEM_EVENTS", "no", false);
+    /* Only the lifelines use it there, so it can be ten times more frequent than usual. */
+    if (opal_ucx_sees_a_card())
+        setenv("UCX_KEEPALIVE_INTERVAL", "2s", false);
     void *library = dlopen(UCX_LIBRARY, RTLD_NOW);
 #define UCX_LOAD(name) &&(ucx.name = (__typeof__(ucx.name))dlsym(library, #name))
     return library UCX_FUNCTIONS(UCX_LOAD) ? NULL : dlerror();
