@@ -51,6 +51,8 @@ void ompi_cursor_seek(struct ompi_cursor *cursor, size_t packed_position);
 
 void ompi_cursor_pack(struct ompi_cursor *cursor, void *to, size_t bytes);
 void ompi_cursor_unpack(struct ompi_cursor *cursor, const void *from, size_t bytes);
+void ompi_cursor_unpack_rows(struct ompi_cursor *cursor, const char *from, size_t length, size_t rows,
+                             ptrdiff_t stride);
 void ompi_cursor_copy(struct ompi_cursor *to, struct ompi_cursor *from, size_t bytes);
 
 /* inout = in OP inout, over `rows` runs of `bytes`. Elements are packed and may be unaligned. */

@@ -82,16 +82,26 @@ static void copy_indexed(const struct ompi_rows *to, const struct ompi_rows *fro
         copy_rows(*to, *from, BOTH, length, rows);
 }
 
-/* Gathers, combines and scatters. A row that has changed since it was gathered is listed twice, and is
- * combined again in place. */
+/* Gathers, combines and scatters. Unless the rows ascend, one that has changed since it was gathered is
+ * listed twice, and is combined again in place. */
 OPAL_INLINE void combine_batch(ompi_kernel *kernel, struct ompi_rows to, const char *operands, size_t length,
                                size_t rows)
 {
     _Alignas(64) char before[BATCH_ROWS * LONGEST_BATCHED_ROW], after[sizeof before];
+    ptrdiff_t last_end = to.index[0], gaps = 0;
 #pragma GCC unroll 4
-    for (size_t i = 0; i < rows; i++)
-        memcpy(before + i * length, row_at(to, i, true), length);
-    memcpy(after, before, rows * length);
+    for (size_t i = 0; i < rows; i++) {
+        ptrdiff_t offset = to.index[i];
+        memcpy(after + i * length, (char *)(to.base + offset), length);
+        gaps |= offset - last_end;
+        last_end = offset + (ptrdiff_t)length;
+    }
+    if (gaps >= 0) {
+        kernel(after, operands, rows * length, 1, 0, 0);
+        copy_in_units(to, (struct ompi_rows){(uintptr_t)after, length, NULL}, TO, length, rows, length, true);
+        return;
+    }
+    memcpy(before, after, rows * length);
     kernel(after, operands, rows * length, 1, 0, 0);
 #pragma GCC unroll 4
     for (size_t i = 0; i < rows; i++) {

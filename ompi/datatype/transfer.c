@@ -226,6 +226,24 @@ void ompi_cursor_unpack(struct ompi_cursor *cursor, const void *from, size_t byt
     scatter(ompi_copy_rows, cursor, from, bytes);
 }
 
+void ompi_cursor_unpack_rows(struct ompi_cursor *cursor, const char *from, size_t length, size_t rows,
+                             ptrdiff_t stride)
+{
+    if (cursor->left >= length * rows) {
+        ompi_copy_rows((void *)cursor->at, from, length, rows, length, stride);
+        cursor->at += length * rows;
+        cursor->left -= length * rows;
+        return;
+    }
+    _Alignas(64) char staged[STAGED_BYTES];
+    for (size_t batch; rows; rows -= batch, from += (ptrdiff_t)batch * stride) {
+        batch = length < SHORT_ROW ? OPAL_MIN(rows, sizeof staged / length) : 1;
+        if (batch > 1)
+            ompi_copy_rows(staged, from, length, batch, length, stride);
+        ompi_cursor_unpack(cursor, batch > 1 ? staged : from, batch * length);
+    }
+}
+
 void ompi_cursor_copy(struct ompi_cursor *to, struct ompi_cursor *from, size_t bytes)
 {
     transfer(ompi_copy_rows, 1, to, from, bytes);

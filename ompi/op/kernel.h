@@ -18,11 +18,14 @@ static inline void ompi_kernel_install(enum ompi_op_index op, enum ompi_kind kin
 
 #define OMPI_UNALIGNED __attribute__((aligned(1), may_alias))
 
-/* Defines the kernel `name` from `name_row(char *inout, const char *in, size_t bytes)`. */
+/* Runs `name_row(char *inout, const char *in, size_t bytes)` over the rows that a kernel was given. */
+#define OMPI_EACH_ROW(name, length)                                                                          \
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)rows; row++)                                                    \
+    name##_row((char *)inout + row * inout_stride, (const char *)in + row * in_stride, length)
+
 #define OMPI_KERNEL_OF_ROWS(name)                                                                            \
     void name(void *inout, const void *in, size_t bytes, size_t rows, ptrdiff_t inout_stride,                \
               ptrdiff_t in_stride)                                                                           \
     {                                                                                                        \
-        for (ptrdiff_t row = 0; row < (ptrdiff_t)rows; row++)                                                \
-            name##_row((char *)inout + row * inout_stride, (const char *)in + row * in_stride, bytes);       \
+        OMPI_EACH_ROW(name, bytes);                                                                          \
     }

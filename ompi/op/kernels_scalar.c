@@ -1,4 +1,4 @@
-/* The kernels that work one element at a time: logic, wide numbers, complex products and locations. */
+/* The kernels that work one element at a time: wide numbers, complex products and locations. */
 #include "ompi/op/kernel.h"
 
 #ifdef __x86_64__
@@ -25,11 +25,6 @@ typedef long double quad;
         second_type second;                                                                                  \
     };
 
-#define LOGICAL_KERNELS(bits)                                                                                \
-    KERNEL(land_##bits, uint##bits##_t, *b = (*a && *b))                                                     \
-    KERNEL(lor_##bits, uint##bits##_t, *b = (*a || *b))                                                      \
-    KERNEL(lxor_##bits, uint##bits##_t, *b = (!*a != !*b))
-
 #define REAL_KERNELS(suffix, element)                                                                        \
     KERNEL(max_##suffix, element, *b = OPAL_MAX(*a, *b))                                                     \
     KERNEL(min_##suffix, element, *b = OPAL_MIN(*a, *b))                                                     \
@@ -53,10 +48,6 @@ typedef long double quad;
     KERNEL(maxloc_##suffix, struct suffix, LOCATE(>))                                                        \
     KERNEL(minloc_##suffix, struct suffix, LOCATE(<))
 
-LOGICAL_KERNELS(8)
-LOGICAL_KERNELS(16)
-LOGICAL_KERNELS(32)
-LOGICAL_KERNELS(64)
 REAL_KERNELS(long_double, long double)
 REAL_KERNELS(quad, quad)
 KERNEL(max_int128, __int128_t, *b = OPAL_MAX(*a, *b))
@@ -85,16 +76,6 @@ static void keep(void *inout, const void *in, size_t bytes, size_t rows, ptrdiff
     (void)inout, (void)in, (void)bytes, (void)rows, (void)inout_stride, (void)in_stride;
 }
 
-#define INSTALL_LOGIC(kind, bits)                                                                            \
-    ompi_kernel_install(OMPI_OP_LAND, kind, land_##bits);                                                    \
-    ompi_kernel_install(OMPI_OP_LOR, kind, lor_##bits);                                                      \
-    ompi_kernel_install(OMPI_OP_LXOR, kind, lxor_##bits)
-
-#define INSTALL_LOGICALS(bits)                                                                               \
-    INSTALL_LOGIC(OMPI_KIND_INT##bits, bits);                                                                \
-    INSTALL_LOGIC(OMPI_KIND_UINT##bits, bits);                                                               \
-    INSTALL_LOGIC(OMPI_KIND_INTEGER##bits, bits)
-
 #define INSTALL_REAL(kind, suffix)                                                                           \
     ompi_kernel_install(OMPI_OP_MAX, kind, max_##suffix);                                                    \
     ompi_kernel_install(OMPI_OP_MIN, kind, min_##suffix);                                                    \
@@ -109,13 +90,6 @@ static void keep(void *inout, const void *in, size_t bytes, size_t rows, ptrdiff
 
 void ompi_kernels_install_scalar(void)
 {
-    INSTALL_LOGICALS(8);
-    INSTALL_LOGICALS(16);
-    INSTALL_LOGICALS(32);
-    INSTALL_LOGICALS(64);
-    INSTALL_LOGIC(OMPI_KIND_BYTE, 8);
-    INSTALL_LOGIC(OMPI_KIND_LOGICAL8, 8);
-    INSTALL_LOGIC(OMPI_KIND_LOGICAL32, 32);
     INSTALL_REAL(OMPI_KIND_LONG_DOUBLE, long_double);
     INSTALL_REAL(OMPI_KIND_QUAD, quad);
     ompi_kernel_install(OMPI_OP_MAX, OMPI_KIND_INTEGER128, max_int128);

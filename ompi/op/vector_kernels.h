@@ -9,17 +9,30 @@
 #define BAND(a, b) ((a) & (b))
 #define BOR(a, b) ((a) | (b))
 #define BXOR(a, b) ((a) ^ (b))
+#define LAND(a, b) TRUTH(a, ((a) != 0) & ((b) != 0))
+#define LOR(a, b) TRUTH(a, ((a) | (b)) != 0)
+#define LXOR(a, b) TRUTH(a, ((a) == 0) ^ ((b) == 0))
+/* A comparison of vectors gives all ones where it holds. */
+#define TRUTH(like, comparison) (1 & (__typeof__(like))(comparison))
 #define SCALAR_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define SCALAR_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SELECT(mask, a, b)                                                                                   \
     ((__typeof__(a))(((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b))))
 #define MAX(a, b) SELECT((a) > (b), a, b)
 #define MIN(a, b) SELECT((a) < (b), a, b)
+/* GCC finds the one instruction for floating point only in this form. */
+#define EACH_LANE(CHOOSE, a, b)                                                                              \
+    __extension__({                                                                                          \
+        __typeof__(a) chosen;                                                                                \
+        for (size_t lane = 0; lane < sizeof(a) / sizeof((a)[0]); lane++)                                     \
+            chosen[lane] = CHOOSE((a)[lane], (b)[lane]);                                                     \
+        chosen;                                                                                              \
+    })
+#define REAL_MAX(a, b) EACH_LANE(SCALAR_MAX, a, b)
+#define REAL_MIN(a, b) EACH_LANE(SCALAR_MIN, a, b)
 
 /* A group of vectors is loaded before any is stored, so that no load waits on a store's address. */
 #define GROUP (VECTOR_BYTES == 64 ? 4 : 8)
-/* What is left after wide vectors could be 63 single bytes. */
-#define NARROW_BYTES 16
 
 #define STEP(type, COMBINE, at)                                                                              \
     do {                                                                                                     \
@@ -27,63 +40,88 @@
         *(type *)(inout + (at)) = COMBINE(a, b);                                                             \
     } while (0)
 
+/* What is left after wide vectors could be 63 single bytes. */
+#define NARROW_STEPS(element, COMBINE, width)                                                                \
+    for (; VECTOR_BYTES > (width) && (width) > sizeof(element) && bytes - at >= (width); at += (width)) {    \
+        typedef element __attribute__((vector_size(width))) OMPI_UNALIGNED narrow;                           \
+        STEP(narrow, COMBINE, at);                                                                           \
+    }
+
+/* Rows of a few elements get loops of their own, since choosing a width would cost more than the work. */
 #define KERNEL(name, element, COMBINE, SCALAR_COMBINE)                                                       \
     TARGET OPAL_INLINE void name##_row(char *inout, const char *in, size_t bytes)                            \
     {                                                                                                        \
         typedef element OMPI_UNALIGNED scalar;                                                               \
         typedef element __attribute__((vector_size(VECTOR_BYTES))) OMPI_UNALIGNED vector;                    \
-        if (bytes == sizeof(scalar)) {                                                                       \
-            STEP(scalar, SCALAR_COMBINE, 0);                                                                 \
-            return;                                                                                          \
-        }                                                                                                    \
-        const char *end = in + bytes;                                                                        \
-        for (; end - in >= GROUP * VECTOR_BYTES;                                                             \
-             in += GROUP * VECTOR_BYTES, inout += GROUP * VECTOR_BYTES) {                                    \
+        size_t at = 0;                                                                                       \
+        for (; bytes - at >= GROUP * VECTOR_BYTES; at += GROUP * VECTOR_BYTES) {                             \
             vector group[GROUP];                                                                             \
             _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++)                                          \
             {                                                                                                \
-                vector a = ((const vector *)in)[i], b = ((vector *)inout)[i];                                \
+                vector a = ((const vector *)(in + at))[i], b = ((vector *)(inout + at))[i];                  \
                 group[i] = COMBINE(a, b);                                                                    \
             }                                                                                                \
-            _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++)((vector *)inout)[i] = group[i];          \
+            _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++)((vector *)(inout + at))[i] = group[i];   \
         }                                                                                                    \
-        if (in == end)                                                                                       \
+        if (at == bytes)                                                                                     \
             return;                                                                                          \
-        for (; end - in >= VECTOR_BYTES; in += VECTOR_BYTES, inout += VECTOR_BYTES)                          \
-            STEP(vector, COMBINE, 0);                                                                        \
-        for (; VECTOR_BYTES > NARROW_BYTES && end - in >= NARROW_BYTES;                                      \
-             in += NARROW_BYTES, inout += NARROW_BYTES) {                                                    \
-            typedef element __attribute__((vector_size(NARROW_BYTES))) OMPI_UNALIGNED narrow;                \
-            STEP(narrow, COMBINE, 0);                                                                        \
-        }                                                                                                    \
-        for (; (size_t)(end - in) >= sizeof(scalar); in += sizeof(scalar), inout += sizeof(scalar))          \
-            STEP(scalar, SCALAR_COMBINE, 0);                                                                 \
+        for (; bytes - at >= VECTOR_BYTES; at += VECTOR_BYTES)                                               \
+            STEP(vector, COMBINE, at);                                                                       \
+        NARROW_STEPS(element, COMBINE, 16);                                                                  \
+        NARROW_STEPS(element, COMBINE, 8);                                                                   \
+        for (; bytes - at >= sizeof(scalar); at += sizeof(scalar))                                           \
+            STEP(scalar, SCALAR_COMBINE, at);                                                                \
     }                                                                                                        \
-    TARGET static OMPI_KERNEL_OF_ROWS(name)
+    TARGET static OPAL_NOINLINE void name##_rows(void *inout, const void *in, size_t bytes, size_t rows,     \
+                                                 ptrdiff_t inout_stride, ptrdiff_t in_stride)                \
+    {                                                                                                        \
+        if (bytes == sizeof(element)) {                                                                      \
+            _Pragma("GCC unroll 4") OMPI_EACH_ROW(name, sizeof(element));                                    \
+        } else if (bytes == 2 * sizeof(element)) {                                                           \
+            OMPI_EACH_ROW(name, 2 * sizeof(element));                                                        \
+        } else if (bytes == 4 * sizeof(element)) {                                                           \
+            OMPI_EACH_ROW(name, 4 * sizeof(element));                                                        \
+        } else if (bytes == 8 * sizeof(element)) {                                                           \
+            OMPI_EACH_ROW(name, 8 * sizeof(element));                                                        \
+        } else {                                                                                             \
+            OMPI_EACH_ROW(name, bytes);                                                                      \
+        }                                                                                                    \
+    }                                                                                                        \
+    TARGET static void name(void *inout, const void *in, size_t bytes, size_t rows, ptrdiff_t inout_stride,  \
+                            ptrdiff_t in_stride)                                                             \
+    {                                                                                                        \
+        if (rows == 1)                                                                                       \
+            name##_row(inout, in, bytes);                                                                    \
+        else                                                                                                 \
+            name##_rows(inout, in, bytes, rows, inout_stride, in_stride);                                    \
+    }
 
-#define ORDER_KERNELS(suffix, element)                                                                       \
-    KERNEL(max_##suffix, element, MAX, SCALAR_MAX)                                                           \
-    KERNEL(min_##suffix, element, MIN, SCALAR_MIN)
+#define ORDER_KERNELS(suffix, element, GREATER, LESSER)                                                      \
+    KERNEL(max_##suffix, element, GREATER, SCALAR_MAX)                                                       \
+    KERNEL(min_##suffix, element, LESSER, SCALAR_MIN)
 
-#define NUMBER_KERNELS(suffix, element)                                                                      \
-    ORDER_KERNELS(suffix, element)                                                                           \
+#define NUMBER_KERNELS(suffix, element, GREATER, LESSER)                                                     \
+    ORDER_KERNELS(suffix, element, GREATER, LESSER)                                                          \
     KERNEL(sum_##suffix, element, SUM, SUM)                                                                  \
     KERNEL(prod_##suffix, element, PROD, SCALAR_PROD)
 
 /* Apart from their order, signed integers behave as unsigned ones do. */
 #define INTEGER_KERNELS(bits)                                                                                \
-    ORDER_KERNELS(int##bits, int##bits##_t)                                                                  \
-    NUMBER_KERNELS(uint##bits, uint##bits##_t)                                                               \
+    ORDER_KERNELS(int##bits, int##bits##_t, MAX, MIN)                                                        \
+    NUMBER_KERNELS(uint##bits, uint##bits##_t, MAX, MIN)                                                     \
     KERNEL(band_uint##bits, uint##bits##_t, BAND, BAND)                                                      \
     KERNEL(bor_uint##bits, uint##bits##_t, BOR, BOR)                                                         \
-    KERNEL(bxor_uint##bits, uint##bits##_t, BXOR, BXOR)
+    KERNEL(bxor_uint##bits, uint##bits##_t, BXOR, BXOR)                                                      \
+    KERNEL(land_uint##bits, uint##bits##_t, LAND, LAND)                                                      \
+    KERNEL(lor_uint##bits, uint##bits##_t, LOR, LOR)                                                         \
+    KERNEL(lxor_uint##bits, uint##bits##_t, LXOR, LXOR)
 
 INTEGER_KERNELS(8)
 INTEGER_KERNELS(16)
 INTEGER_KERNELS(32)
 INTEGER_KERNELS(64)
-NUMBER_KERNELS(float, float)
-NUMBER_KERNELS(double, double)
+NUMBER_KERNELS(float, float, REAL_MAX, REAL_MIN)
+NUMBER_KERNELS(double, double, REAL_MAX, REAL_MIN)
 
 #define INSTALL_NUMBER(kind, ordered_as, added_as)                                                           \
     ompi_kernel_install(OMPI_OP_MAX, kind, max_##ordered_as);                                                \
@@ -91,7 +129,13 @@ NUMBER_KERNELS(double, double)
     ompi_kernel_install(OMPI_OP_SUM, kind, sum_##added_as);                                                  \
     ompi_kernel_install(OMPI_OP_PROD, kind, prod_##added_as)
 
+#define INSTALL_LOGIC(kind, bits)                                                                            \
+    ompi_kernel_install(OMPI_OP_LAND, kind, land_uint##bits);                                                \
+    ompi_kernel_install(OMPI_OP_LOR, kind, lor_uint##bits);                                                  \
+    ompi_kernel_install(OMPI_OP_LXOR, kind, lxor_uint##bits)
+
 #define INSTALL_BITS(kind, bits)                                                                             \
+    INSTALL_LOGIC(kind, bits);                                                                               \
     ompi_kernel_install(OMPI_OP_BAND, kind, band_uint##bits);                                                \
     ompi_kernel_install(OMPI_OP_BOR, kind, bor_uint##bits);                                                  \
     ompi_kernel_install(OMPI_OP_BXOR, kind, bxor_uint##bits)
@@ -111,6 +155,8 @@ void INSTALL(void)
     INSTALL_INTEGERS(32);
     INSTALL_INTEGERS(64);
     INSTALL_BITS(OMPI_KIND_BYTE, 8);
+    INSTALL_LOGIC(OMPI_KIND_LOGICAL8, 8);
+    INSTALL_LOGIC(OMPI_KIND_LOGICAL32, 32);
     INSTALL_NUMBER(OMPI_KIND_BYTE, uint8, uint8);
     INSTALL_NUMBER(OMPI_KIND_FLOAT, float, float);
     INSTALL_NUMBER(OMPI_KIND_DOUBLE, double, double);

@@ -3,15 +3,15 @@
 
 #include "ompi/op/kernel.h"
 
-enum { MOST = 300, ROWS = 2, ROW_BYTES = MOST * 32 + 64 };
+enum { MOST = 300, ROWS = 5, ROW_BYTES = MOST * 32 + 64 };
 
-static void check_kernel(const struct element *element, MPI_Op op, int count)
+static void check_kernel(const struct element *element, MPI_Op op, int count, int row_count)
 {
     static char packed_in[ROWS][ROW_BYTES], actual[ROWS][ROW_BYTES], expected[ROWS][ROW_BYTES];
     int first = format_bytes[element->first], second = format_bytes[element->second], bytes = first + second;
     int skew = random_in(0, 7);
     memset(actual, 0, sizeof actual), memset(expected, 0, sizeof expected);
-    for (int i = 0; i < ROWS * count; i++) {
+    for (int i = 0; i < row_count * count; i++) {
         _Alignas(16) char values[3][32];
         store_value(element, values[0], random_value(element, op));
         store_value(element, values[1], random_value(element, MPI_REPLACE));
@@ -23,8 +23,8 @@ static void check_kernel(const struct element *element, MPI_Op op, int count)
             memcpy(rows[n] + i % count * bytes + first, values[n] + second_offset(element), second);
         }
     }
-    op->kernel[element->type->kind](actual[0] + skew, packed_in[0] + 7 - skew, count * bytes, ROWS, ROW_BYTES,
-                                    ROW_BYTES);
+    op->kernel[element->type->kind](actual[0] + skew, packed_in[0] + 7 - skew, count * bytes, row_count,
+                                    ROW_BYTES, ROW_BYTES);
     if (memcmp(actual, expected, sizeof actual) != 0)
         FAIL("%s on %d of %s is wrong", op->name, count, element->type->name);
 }
@@ -36,11 +36,13 @@ static void check_all(void)
              operation++) {
             bool allowed = operation->families & element->family;
             CHECK_EQ(operation->op->kernel[element->type->kind] != NULL, allowed);
-            for (int count = 0; allowed && count < MOST; count += 1 + count / 2)
-                check_kernel(element, operation->op, count);
+            for (int count = 0; allowed && count < MOST; count += count < 8 ? 1 : count / 2 + 1) {
+                check_kernel(element, operation->op, count, 1);
+                check_kernel(element, operation->op, count, ROWS);
+            }
         }
-        check_kernel(element, MPI_REPLACE, 3);
-        check_kernel(element, MPI_NO_OP, 3);
+        check_kernel(element, MPI_REPLACE, 3, ROWS);
+        check_kernel(element, MPI_NO_OP, 3, ROWS);
     }
 }
 

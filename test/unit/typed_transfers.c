@@ -24,10 +24,13 @@ static void make_index_list(struct type_map *map, const struct element *element)
     *map = (struct type_map){.derived = true, .alignment = 1};
     int longest = random_in(1, 9), count = random_in(4, MOST_ENTRIES / longest);
     int lengths[MOST_ENTRIES], indices[MOST_ENTRIES], spread = one_in(3) ? 40 : 4000;
-    bool one_length = one_in(2);
+    bool one_length = one_in(2), ascending = one_in(3);
     for (int i = 0; i < count; i++) {
         lengths[i] = one_length ? longest : random_in(0, longest);
         indices[i] = random_in(-spread, spread);
+        /* Now and then a row starts inside the one before. */
+        if (ascending && i)
+            indices[i] = indices[i - 1] + lengths[i - 1] + (one_in(100) ? -1 : random_in(0, 3));
         place(map, &part, indices[i] * map_extent(&part), lengths[i]);
     }
     MPI_Type_indexed(count, lengths, indices, element->type, &map->type);
@@ -101,6 +104,24 @@ static void check_transfer(const struct element *element)
     CHECK(memcmp(got + to.low, want + to.low, to.high - to.low) == 0);
 }
 
+static void check_unpacking_rows(void)
+{
+    unsigned char *want = expected + ARENA / 2, *got = target + ARENA / 2;
+    memset(got + to.low, 0, to.high - to.low);
+    memset(want + to.low, 0, to.high - to.low);
+    struct ompi_cursor writer;
+    ompi_buffer_cursor(buffer_in(target, &to), &writer);
+    for (long done = 0; done < to.bytes;) {
+        long longest = one_in(2) ? 8 : 200, length = random_in(1, OPAL_MIN(to.bytes - done, longest));
+        long rows = random_in(1, (to.bytes - done) / length), stride = length * random_in(-3, 3);
+        const unsigned char *first = source + ARENA / 2;
+        ompi_cursor_unpack_rows(&writer, (const char *)first, length, rows, stride);
+        for (long i = 0; i < rows * length; i++)
+            want[to.offsets[done++]] = first[i / length * stride + i % length];
+    }
+    CHECK(memcmp(got + to.low, want + to.low, to.high - to.low) == 0);
+}
+
 static bool overlaps_itself(const struct side *side)
 {
     unsigned char *seen = expected + ARENA / 2;
@@ -130,6 +151,7 @@ int main(void)
             check_transfer(integer);
         if (!overlaps_itself(&to)) {
             check_transfer(NULL);
+            check_unpacking_rows();
             copies++;
         }
         free_map(&to.map);

@@ -16,8 +16,7 @@ OPAL_INLINE void accumulate_rows(const struct osc_work *work, const struct ompi_
     } else if (!work->result) {
         work->kernel(target, other, length, rows, stretch->a_stride, stretch->b_stride);
     } else {
-        for (size_t row = 0; row < rows; row++)
-            ompi_cursor_unpack(work->result, target + (ptrdiff_t)row * stretch->a_stride, length);
+        ompi_cursor_unpack_rows(work->result, target, length, rows, stretch->a_stride);
         work->kernel(target, other, length, rows, stretch->a_stride, stretch->b_stride);
     }
     ompi_osc_unlock_stripe(stripe);
