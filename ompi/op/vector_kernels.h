@@ -16,11 +16,7 @@
 #define TRUTH(like, comparison) (1 & (__typeof__(like))(comparison))
 #define SCALAR_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define SCALAR_MIN(a, b) ((a) < (b) ? (a) : (b))
-#define SELECT(mask, a, b)                                                                                   \
-    ((__typeof__(a))(((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b))))
-#define MAX(a, b) SELECT((a) > (b), a, b)
-#define MIN(a, b) SELECT((a) < (b), a, b)
-/* GCC finds the one instruction for floating point only in this form. */
+/* C has no conditional on vectors, but compilers make one instruction of this loop. */
 #define EACH_LANE(CHOOSE, a, b)                                                                              \
     __extension__({                                                                                          \
         __typeof__(a) chosen;                                                                                \
@@ -28,8 +24,8 @@
             chosen[lane] = CHOOSE((a)[lane], (b)[lane]);                                                     \
         chosen;                                                                                              \
     })
-#define REAL_MAX(a, b) EACH_LANE(SCALAR_MAX, a, b)
-#define REAL_MIN(a, b) EACH_LANE(SCALAR_MIN, a, b)
+#define MAX(a, b) EACH_LANE(SCALAR_MAX, a, b)
+#define MIN(a, b) EACH_LANE(SCALAR_MIN, a, b)
 
 /* A group of vectors is loaded before any is stored, so that no load waits on a store's address. */
 #define GROUP (VECTOR_BYTES == 64 ? 4 : 8)
@@ -43,7 +39,8 @@
 /* What is left after wide vectors could be 63 single bytes. */
 #define NARROW_STEPS(element, COMBINE, width)                                                                \
     for (; VECTOR_BYTES > (width) && (width) > sizeof(element) && bytes - at >= (width); at += (width)) {    \
-        typedef element __attribute__((vector_size(width))) OMPI_UNALIGNED narrow;                           \
+        typedef element __attribute__((vector_size(OPAL_MAX(width, sizeof(element)))))                       \
+        OMPI_UNALIGNED narrow;                                                                               \
         STEP(narrow, COMBINE, at);                                                                           \
     }
 
@@ -69,6 +66,7 @@
             STEP(vector, COMBINE, at);                                                                       \
         NARROW_STEPS(element, COMBINE, 16);                                                                  \
         NARROW_STEPS(element, COMBINE, 8);                                                                   \
+        NARROW_STEPS(element, COMBINE, 4);                                                                   \
         for (; bytes - at >= sizeof(scalar); at += sizeof(scalar))                                           \
             STEP(scalar, SCALAR_COMBINE, at);                                                                \
     }                                                                                                        \
@@ -96,19 +94,19 @@
             name##_rows(inout, in, bytes, rows, inout_stride, in_stride);                                    \
     }
 
-#define ORDER_KERNELS(suffix, element, GREATER, LESSER)                                                      \
-    KERNEL(max_##suffix, element, GREATER, SCALAR_MAX)                                                       \
-    KERNEL(min_##suffix, element, LESSER, SCALAR_MIN)
+#define ORDER_KERNELS(suffix, element)                                                                       \
+    KERNEL(max_##suffix, element, MAX, SCALAR_MAX)                                                           \
+    KERNEL(min_##suffix, element, MIN, SCALAR_MIN)
 
-#define NUMBER_KERNELS(suffix, element, GREATER, LESSER)                                                     \
-    ORDER_KERNELS(suffix, element, GREATER, LESSER)                                                          \
+#define NUMBER_KERNELS(suffix, element)                                                                      \
+    ORDER_KERNELS(suffix, element)                                                                           \
     KERNEL(sum_##suffix, element, SUM, SUM)                                                                  \
     KERNEL(prod_##suffix, element, PROD, SCALAR_PROD)
 
 /* Apart from their order, signed integers behave as unsigned ones do. */
 #define INTEGER_KERNELS(bits)                                                                                \
-    ORDER_KERNELS(int##bits, int##bits##_t, MAX, MIN)                                                        \
-    NUMBER_KERNELS(uint##bits, uint##bits##_t, MAX, MIN)                                                     \
+    ORDER_KERNELS(int##bits, int##bits##_t)                                                                  \
+    NUMBER_KERNELS(uint##bits, uint##bits##_t)                                                               \
     KERNEL(band_uint##bits, uint##bits##_t, BAND, BAND)                                                      \
     KERNEL(bor_uint##bits, uint##bits##_t, BOR, BOR)                                                         \
     KERNEL(bxor_uint##bits, uint##bits##_t, BXOR, BXOR)                                                      \
@@ -120,8 +118,8 @@ INTEGER_KERNELS(8)
 INTEGER_KERNELS(16)
 INTEGER_KERNELS(32)
 INTEGER_KERNELS(64)
-NUMBER_KERNELS(float, float, REAL_MAX, REAL_MIN)
-NUMBER_KERNELS(double, double, REAL_MAX, REAL_MIN)
+NUMBER_KERNELS(float, float)
+NUMBER_KERNELS(double, double)
 
 #define INSTALL_NUMBER(kind, ordered_as, added_as)                                                           \
     ompi_kernel_install(OMPI_OP_MAX, kind, max_##ordered_as);                                                \
