@@ -71,6 +71,29 @@ static void pages_with_neighbours_stay(void)
     free(block);
 }
 
+/* As many round trips pay for a move several times over, but as many operations in one batch would not. */
+static void waiting_for_fetches_pays(bool by_request)
+{
+    long bytes = 1 << 20, *block = calloc(1, bytes), value;
+    MPI_Win win = window_over(block, bytes);
+    MPI_Win_lock_all(0, win);
+    for (int i = 0; rank == 1 && i < 50000; i++) {
+        MPI_Request request;
+        if (by_request) {
+            MPI_Rget(&value, 1, MPI_LONG, 0, page, 1, MPI_LONG, win, &request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE); // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
+        } else {
+            MPI_Fetch_and_op(NULL, &value, MPI_LONG, 0, page, MPI_NO_OP, win);
+            MPI_Win_flush_local(0, win);
+        }
+    }
+    MPI_Win_unlock_all(win);
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK(is_direct(win, page));
+    MPI_Win_free(&win);
+    free(block);
+}
+
 static void false_means_never(void)
 {
     long *block = calloc(1, BLOCK_BYTES), one = 1;
@@ -143,6 +166,8 @@ int main(void)
     a_whole_block_moves(malloc(300008), 300008);
     a_whole_block_moves(aligned_alloc(64, 1 << 20), 1 << 20);
     pages_with_neighbours_stay();
+    waiting_for_fetches_pays(true);
+    waiting_for_fetches_pays(false);
     false_means_never();
     each_busy_region_moves();
     overlapping_windows_agree();

@@ -57,11 +57,13 @@ static bool is_away(const struct opal_proc *proc)
 uint64_t osc_sm_begin_flush(struct osc_route *route, enum osc_flush manner)
 {
     struct osc_peer *peer = route->peer;
-    int world_rank = ((struct osc_sm_route *)route)->world_rank;
+    struct osc_sm_route *own = (struct osc_sm_route *)route;
+    int world_rank = own->world_rank;
     if (!osc_route_is_busy(peer, OSC_MESSAGES))
         return 0;
-    osc_sm_pay_rent((struct osc_sm_route *)route,
-                    manner == OSC_FLUSH_LOCALLY ? OSC_SM_OPERATION_RENT_NS : OSC_SM_ROUND_TRIP_RENT_NS);
+    osc_sm_pay_rent(own, manner == OSC_FLUSH_LOCALLY || own->trip_is_paid ? OSC_SM_OPERATION_RENT_NS
+                                                                          : OSC_SM_ROUND_TRIP_RENT_NS);
+    own->trip_is_paid = false;
     if (manner == OSC_FLUSH_TOGETHER || !osc_messages_can_take_back(peer, manner))
         return 0;
     /* Or two ranks that attach to each other would each find the other away for ever. */

@@ -63,13 +63,15 @@ static OPAL_NOINLINE int transfer_mapped(struct osc_route *route, const struct o
 
 OPAL_INLINE int transfer_private(struct osc_route *route, const struct ompi_rma *rma)
 {
-    ((struct osc_sm_route *)route)->latest_offset = rma->low;
-    osc_sm_pay_rent((struct osc_sm_route *)route,
-                    (rma->notifies ? OSC_SM_ROUND_TRIP_RENT_NS : OSC_SM_OPERATION_RENT_NS) +
-                        rma->bytes / OSC_SM_BYTES_PER_RENT_NS);
-    return rma->bytes >= OSC_SM_SMALLEST_BULK && osc_sm_transfer_bulk((struct osc_sm_route *)route, rma)
-               ? done(rma)
-               : OSC_DECLINED;
+    struct osc_sm_route *own = (struct osc_sm_route *)route;
+    /* The first fetch of a batch costs a round trip, whether a flush or its request waits for that. */
+    bool starts_trip = rma->notifies;
+    if (!osc_route_is_busy(route->peer, OSC_MESSAGES))
+        starts_trip |= own->trip_is_paid = rma->result.type;
+    own->latest_offset = rma->low;
+    osc_sm_pay_rent(own, (starts_trip ? OSC_SM_ROUND_TRIP_RENT_NS : OSC_SM_OPERATION_RENT_NS) +
+                             rma->bytes / OSC_SM_BYTES_PER_RENT_NS);
+    return rma->bytes >= OSC_SM_SMALLEST_BULK && osc_sm_transfer_bulk(own, rma) ? done(rma) : OSC_DECLINED;
 }
 
 static OPAL_NOINLINE int transfer_dynamic(struct osc_route *route, const struct ompi_rma *rma)

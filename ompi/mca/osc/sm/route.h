@@ -13,6 +13,7 @@ struct osc_sm_route {
     uint64_t memory_offset; /* of the view, if this route has mapped it */
     uint64_t bytes_by_cross_memory;
     uint64_t rent_ns, latest_offset; /* see moving.h */
+    bool trip_is_paid;               /* the rent includes the wait for the messages on their way */
     enum osc_sm_help help;
 };
 
