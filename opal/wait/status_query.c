@@ -13,7 +13,7 @@
 uint64_t opal_network_sent, opal_network_received;
 
 static const struct opal_witness *witness;
-static uint64_t activity;
+static uint64_t activity, activity_when_stuck = UINT64_MAX;
 
 /* The answer so far: each waiting thread adds its line. */
 static struct {
@@ -38,6 +38,11 @@ void opal_status_query_stop(void)
 void opal_status_query_note_activity(void)
 {
     activity++;
+}
+
+static uint64_t activity_so_far(void)
+{
+    return activity + opal_network_sent + opal_network_received;
 }
 
 static void add_line(struct opal_answer *answer, const struct opal_waiter *waiter, const char *location)
@@ -86,7 +91,8 @@ static void answer_from(const char *location, uint32_t question, const struct op
     if (witness->threaded &&
         !opal_other_threads_are_parked(draft.thread_ids, draft.threads, &thread_activity))
         return;
-    answer->activity = activity + opal_network_sent + opal_network_received + thread_activity;
+    activity_when_stuck = activity_so_far();
+    answer->activity = activity_when_stuck + thread_activity;
     answer->threads = draft.threads;
     answer->unreceived = (int64_t)(opal_network_sent - opal_network_received);
     atomic_store(&answer->stuck, question);
@@ -104,8 +110,9 @@ void opal_status_query_answer(uint32_t question, const struct opal_waiter *waite
         return;
     answered = question;
     struct opal_answer *answer = &opal_job.proc->answer;
-    /* Debug information is read only for an answer that may be printed: a hang takes two stuck ones. */
-    if (!(question & OPAL_QUESTION_LIVE) && !atomic_load(&answer->stuck)) {
+    /* Debug information is read only for an answer that may be printed: a hang takes two stuck ones, with
+     * nothing done between them. */
+    if (!(question & OPAL_QUESTION_LIVE) && activity_so_far() != activity_when_stuck) {
         answer_from(NULL, question, waiter, about_to_sleep);
         return;
     }

@@ -30,12 +30,13 @@ static void rounds_leave_nothing(long rounds)
     long mappings = mapping_count(), descriptors = descriptor_count();
     create_and_free(rounds / 2);
     long halfway = (long)mallinfo2().uordblks, mappings_halfway = mapping_count();
+    long descriptors_halfway = descriptor_count();
     create_and_free(rounds / 2);
-    /* A buffer may grow once; a leak shows in both halves. */
+    /* A buffer may grow, or debug information be opened, once; a leak shows in both halves. */
     CHECK(halfway - heap < 12 << 10 || (long)mallinfo2().uordblks - halfway < 12 << 10);
     CHECK(status_value("VmRSS:") - resident < 2 << 10);
     CHECK(mappings_halfway <= mappings + 4 || mapping_count() <= mappings_halfway + 4);
-    CHECK_EQ(descriptor_count(), descriptors);
+    CHECK(descriptors_halfway == descriptors || descriptor_count() == descriptors_halfway);
 }
 
 static void many_windows_at_once(long count)
