@@ -69,8 +69,8 @@ static void add_line(struct opal_answer *answer, const struct opal_waiter *waite
         snprintf(answer->text + used, sizeof answer->text - used, "%.*s\n", (int)sizeof line - 2, line);
 }
 
-static void answer_from(const char *location, uint32_t question, const struct opal_waiter *waiter,
-                        bool about_to_sleep)
+static void give_answer(uint32_t question, const struct opal_waiter *waiter, bool about_to_sleep,
+                        bool in_words, const char *location)
 {
     struct opal_answer *answer = &opal_job.proc->answer;
     if (draft.question != question) {
@@ -81,7 +81,8 @@ static void answer_from(const char *location, uint32_t question, const struct op
     }
     if (draft.threads == MAX_WAITING_THREADS)
         return;
-    add_line(answer, waiter, location);
+    if (in_words)
+        add_line(answer, waiter, location);
     draft.thread_ids[draft.threads++] = gettid();
     draft.stuck &= about_to_sleep && !waiter->deadline_ns;
     atomic_store(&answer->described, question);
@@ -110,16 +111,16 @@ void opal_status_query_answer(uint32_t question, const struct opal_waiter *waite
         return;
     answered = question;
     struct opal_answer *answer = &opal_job.proc->answer;
-    /* Debug information is read only for an answer that may be printed: a hang takes two stuck ones, with
-     * nothing done between them. */
+    /* Words need debug information, so only an answer that may be printed has them: a hang takes two
+     * stuck ones, with nothing done between them. */
     if (!(question & OPAL_QUESTION_LIVE) && activity_so_far() != activity_when_stuck) {
-        answer_from(NULL, question, waiter, about_to_sleep);
+        give_answer(question, waiter, about_to_sleep, false, NULL);
         return;
     }
     atomic_fetch_add(&answer->locating, 1);
     const char *location = witness->current_location();
     if (is_open(question))
-        answer_from(location, question, waiter, about_to_sleep);
+        give_answer(question, waiter, about_to_sleep, true, location);
     atomic_fetch_sub(&answer->locating, 1);
 }
 
