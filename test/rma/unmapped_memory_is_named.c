@@ -3,6 +3,7 @@
 #include "check.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define BYTES (1 << 20)
 
@@ -11,6 +12,8 @@ int main(int argc, char **argv)
     static char sink[BYTES];
     test_init();
     CHECK_EQ(argc, 2);
+    if (strstr(getenv("TEST_CONFIG") ?: "", "two-hosts") && access("/dev/infiniband", F_OK) == 0)
+        test_skip("an RDMA device keeps the pages that it has pinned");
     int bytes = (int)strtol(argv[1], NULL, 10);
     /* The hole is too small for anything else to be mapped into it. */
     char *memory = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

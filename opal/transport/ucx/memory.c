@@ -4,6 +4,7 @@
 #include "opal/transport/ucx/library.h"
 
 #include <search.h>
+#include <unistd.h>
 
 static void *registered, *keys;
 
@@ -28,6 +29,9 @@ static void unmap(void *item)
 
 bool opal_ucx_register(struct opal_ucx_memory *memory, void *address, size_t bytes)
 {
+    /* A card pins every page, so the kernel would kill the process for a sparse range this large. */
+    if (bytes / getpagesize() >= (size_t)sysconf(_SC_PHYS_PAGES))
+        return false;
     ucp_mem_map_params_t wishes = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
                                                  UCP_MEM_MAP_PARAM_FIELD_LENGTH |
                                                  UCP_MEM_MAP_PARAM_FIELD_FLAGS,
