@@ -2,6 +2,7 @@
 
 import math
 import resource
+from pathlib import Path
 from typing import Any, Optional
 
 from configurations import Variables
@@ -39,13 +40,33 @@ def test_over_tcp() -> None:
     check_over_tcp(16, 128)
 
 
+def make_hosts(count: int) -> tuple[str, Path]:
+    """Hosts that each have a name and a network of their own, on one switch; and what stands in for ssh."""
+    run("mount", "-t", "tmpfs", "none", "/run")
+    commands = ["link add name switch up type bridge", "address add 192.0.2.254/24 dev switch"]
+    for host in range(1, count + 1):
+        commands.append(f"netns add host{host}")
+        commands.append(f"link add port{host} up master switch type veth peer name wire netns host{host}")
+    Path("links").write_text("\n".join(commands))
+    run("ip", "-batch", "links")
+    rsh = Path("rsh").absolute()
+    rsh.write_text("""#!/bin/sh -e
+        host=$1 && shift
+        ip -netns $host address add 192.0.2.${host#host}/24 dev wire
+        for link in lo wire; do ip -netns $host link set $link up; done
+        until ip -netns $host link show wire | grep -q 'state UP'; do sleep 0.05; done
+        exec nsenter --net=/run/netns/$host unshare --uts sh -c "hostname $host; $*"
+    """)
+    rsh.chmod(0o755)
+    return ",".join(f"host{host}" for host in range(1, count + 1)), rsh
+
+
 def test_on_32_hosts() -> None:
-    require("mpiexec.hydra")
+    require("mpiexec.hydra", "nsenter")
     move_to_private_machine()
-    # Nodes never call each other on a loopback address.
-    run("ip", "address", "add", "192.0.2.1/24", "dev", "lo")
-    hosts = ",".join(f"127.0.0.{index + 2}:2" for index in range(32))
-    check_messages(costs("mpiexec.hydra", "-launcher", "fork", "-iface", "lo", "-hosts", hosts, "-n", 64), 32)
+    hosts, rsh = make_hosts(32)
+    hydra = ["mpiexec.hydra", "-launcher", "rsh", "-launcher-exec", rsh, "-localhost", "192.0.2.254"]
+    check_messages(costs(*hydra, "-hosts", hosts, "-ppn", 2, "-n", 64), 32)
 
 
 def allow_many_descriptors() -> None:
