@@ -12,7 +12,7 @@ int main(int argc, char **argv)
     static char sink[BYTES];
     test_init();
     CHECK_EQ(argc, 2);
-    if (strstr(getenv("TEST_CONFIG") ?: "", "two-hosts") && access("/dev/infiniband", F_OK) == 0)
+    if (strstr(test_config(), "two-hosts") && access("/dev/infiniband", F_OK) == 0)
         test_skip("an RDMA device keeps the pages that it has pinned");
     int bytes = (int)strtol(argv[1], NULL, 10);
     /* The hole is too small for anything else to be mapped into it. */
