@@ -52,6 +52,37 @@ struct opal_endpoint *opal_ucx_open(int rank)
     refuse();
 }
 
+bool opal_ucx_register(struct opal_ucx_memory *memory, void *address, size_t bytes)
+{
+    (void)memory, (void)address, (void)bytes;
+    return false;
+}
+
+void opal_ucx_deregister(struct opal_ucx_memory *memory)
+{
+    (void)memory;
+    refuse();
+}
+
+void *opal_ucx_unpack_key(struct opal_endpoint *owner, const void *packed_key)
+{
+    (void)owner, (void)packed_key;
+    return NULL;
+}
+
+void opal_ucx_destroy_key(void *key)
+{
+    (void)key;
+    refuse();
+}
+
+void opal_ucx_get(const struct opal_ucx_place *from, uint64_t offset, void *to, size_t bytes,
+                  struct opal_ucx_batch *batch)
+{
+    (void)from, (void)offset, (void)to, (void)bytes, (void)batch;
+    refuse();
+}
+
 bool opal_ucx_has_registered(const char *start, const char *end)
 {
     (void)start, (void)end;
