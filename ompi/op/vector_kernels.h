@@ -19,7 +19,7 @@
 /* C has no conditional on vectors, but compilers make one instruction of this loop. */
 #define EACH_LANE(CHOOSE, a, b)                                                                              \
     __extension__({                                                                                          \
-        __typeof__(a) chosen;                                                                                \
+        __typeof__(a) chosen = {0};                                                                          \
         for (size_t lane = 0; lane < sizeof(a) / sizeof((a)[0]); lane++)                                     \
             chosen[lane] = CHOOSE((a)[lane], (b)[lane]);                                                     \
         chosen;                                                                                              \

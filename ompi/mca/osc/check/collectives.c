@@ -211,7 +211,7 @@ void osc_check_collective(const struct osc_check_collective *call)
         return;
     struct check_site *site = check_site_of_call();
     struct check_claim claim = {
-        .key = {comm->context, ++comm->collectives_checked}, .bytes = ANY, .type = ANY};
+        .key = {comm->context, ++comm->collectives_checked, 0}, .bytes = ANY, .type = ANY};
     /* The ranks of an intercommunicator's group play different parts. */
     if (!comm->remote_group) {
         claim.root = call->root;
@@ -232,7 +232,7 @@ static void report_unmatched(void *left_over)
         char deed[DEED_BYTES];
         snprintf(deed, sizeof deed, "has no counterpart on rank %d", opal_job.rank);
         check_report(&(struct check_finding){.kind = CHECK_COLLECTIVE,
-                                             .parties = {{side->rank, side->site, deed}},
+                                             .parties = {{side->rank, side->site, deed, NULL}},
                                              .advice = "make the call on every rank of the communicator"});
     }
     free(side);

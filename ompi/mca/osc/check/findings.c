@@ -143,10 +143,11 @@ void check_report(const struct check_finding *finding)
 void check_report_call(enum check_kind kind, const struct check_window_name *window, struct check_site *site,
                        const char *deed, const char *advice)
 {
-    check_report(&(struct check_finding){.kind = kind,
-                                         .window = window,
-                                         .advice = advice,
-                                         .parties = {{opal_job.rank, site ?: check_site_of_call(), deed}}});
+    check_report(
+        &(struct check_finding){.kind = kind,
+                                .window = window,
+                                .advice = advice,
+                                .parties = {{opal_job.rank, site ?: check_site_of_call(), deed, NULL}}});
 }
 
 static void send_repeats(void)

@@ -64,8 +64,8 @@ static void refused(struct ompi_osc_window *window)
             .kind = CHECK_ASSERTION,
             .window = checked->name,
             .advice = "drop MPI_MODE_NOSUCCEED",
-            .parties = {{opal_job.rank, checked->fence_at, "asserts MPI_MODE_NOSUCCEED"},
-                        {opal_job.rank, check_site_of_call(), "follows it"}}});
+            .parties = {{opal_job.rank, checked->fence_at, "asserts MPI_MODE_NOSUCCEED", NULL},
+                        {opal_job.rank, check_site_of_call(), "follows it", NULL}}});
 }
 
 static int post(struct ompi_osc_window *window, struct ompi_osc_ranks origins, int assertions)

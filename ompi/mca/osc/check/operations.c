@@ -141,8 +141,8 @@ static void complete_locally(struct check_operation *operation, struct check_end
             .is_address = true,
             .first = first->low,
             .bytes = check_shape_high(first) - first->low,
-            .parties = {{opal_job.rank, operation->site, "reads them as its origin buffer"},
-                        {opal_job.rank, check_site_of_call(), "completes it, and finds them changed"}},
+            .parties = {{opal_job.rank, operation->site, "reads them as its origin buffer", NULL},
+                        {opal_job.rank, check_site_of_call(), "completes it, and finds them changed", NULL}},
             .advice = "change the buffer only after MPI_Win_flush_local, MPI_Wait or the end of the epoch"});
     }
     /* Only another thread or rank can still turn out to have raced with a buffer. */
