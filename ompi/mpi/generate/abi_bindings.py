@@ -104,14 +104,19 @@ def converting(call: Call, own: str) -> list[str]:
     return [*before, f"int rc = {result};", *after, "return abi_error_out(rc);"]
 
 
-def fast_path(call: Call) -> list[str]:
-    """Ranks stay as they are, since a fast path declines every negative one."""
+def fast_path(call: Call, if_types_differ: str = "") -> list[str]:
+    """Ranks stay as they are, since a fast path declines every negative one.
+
+    With a statement `if_types_differ`, the path converts one datatype, and so saves no register for another.
+    """
     lines, arguments, after, guard = [], {}, [], ""
     # Arguments on the stack are volatile, and a conversion reads its handle more than once.
     handles = {p.name for p in call.parameters if p.kind.is_handle and p.is_input and not p.is_array}
     lines += [f"abi_{p.kind_name} given_{p.name} = {p.name};" for p in call.parameters if p.name in handles]
     parameters = [replace(p, name=f"given_{p.name}") if p.name in handles else p for p in call.parameters]
     types = [p.name for p in parameters if p.kind_name == "type"]
+    if if_types_differ:
+        lines += [f"if (OPAL_RARELY({name} != {types[-1]})) {if_types_differ}" for name in types[:-1]]
     for p in parameters:
         step = Conversion(p.name) if p.kind_name == "rank" else convert(call, p)
         if p.kind_name == "win":
@@ -119,7 +124,7 @@ def fast_path(call: Call) -> list[str]:
             step.argument = f"((MPI_Win){p.name})"
         elif p.name in types:
             same = f"!OPAL_RARELY({p.name} != {types[-1]}) ? own_type : {step.argument}"
-            step.argument = "own_type" if p.name == types[-1] else f"({same})"
+            step.argument = "own_type" if if_types_differ or p.name == types[-1] else f"({same})"
         lines += step.before
         after += [line.replace("if (rc == MPI_SUCCESS) ", "") for line in step.after]
         arguments[p.name.removeprefix("given_")] = step.argument
@@ -140,6 +145,12 @@ def entry_point(call: Call) -> str:
     has_fast_path = "fast" in call.flags or "operation" in call.flags
     if has_fast_path:
         text += function(f"static OMPI_TAIL_CALLED {public(general)}", lines)
-        lines = [*fast_path(call), f"return {general}({', '.join(p.name for p in call.parameters)});"]
+        arguments, if_types_differ = ", ".join(p.name for p in call.parameters), ""
+        otherwise = f"return {general}({arguments});"
+        if sum(p.kind_name == "type" for p in call.parameters) > 1:
+            mixed = f"mixed_entry_{call.name.lower()}"
+            text += function(f"static OMPI_TAIL_CALLED {public(mixed, True)}", [*fast_path(call), otherwise])
+            if_types_differ = f"return {mixed}({arguments});"
+        lines = [*fast_path(call, if_types_differ), otherwise]
     text += function(f"OMPI_DECLSPEC {public('P' + call.full_name, has_fast_path)}", lines)
     return text + f"OMPI_WEAK_ALIAS({call.full_name}, P{call.full_name});\n"
