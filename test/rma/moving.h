@@ -46,7 +46,10 @@ static inline long make_busy(MPI_Win win, MPI_Aint place)
             MPI_Win_flush(0, win);
         }
         MPI_Barrier(MPI_COMM_WORLD);
-        decided = moved_bytes(win) > before || strcmp(hint_of(win, "oriel_unmoved_because"), reason) != 0;
+        /* On a loaded machine a peer can lose its core in the middle of a copy; the next try then moves. */
+        bool postponed = strstr(hint_of(win, "oriel_unmoved_because"), "has stopped while copying");
+        decided = moved_bytes(win) > before ||
+                  (!postponed && strcmp(hint_of(win, "oriel_unmoved_because"), reason) != 0);
         MPI_Bcast(&decided, 1, MPI_INT, 0, MPI_COMM_WORLD);
     }
     MPI_Win_unlock_all(win);
