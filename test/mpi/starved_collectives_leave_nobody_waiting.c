@@ -34,6 +34,16 @@ static void limit_memory(bool limited)
     CHECK_EQ(setrlimit(RLIMIT_DATA, &limit), 0);
 }
 
+/* QEMU accepts the limit, and ignores it. */
+static bool limits_hold(void)
+{
+    struct rlimit limit;
+    limit_memory(true);
+    getrlimit(RLIMIT_DATA, &limit);
+    limit_memory(false);
+    return limit.rlim_cur != limit.rlim_max;
+}
+
 #define START(blocking_call, nonblocking_call, ...)                                                          \
     (form == BLOCKING      ? blocking_call(__VA_ARGS__, MPI_COMM_WORLD)                                      \
      : form == NONBLOCKING ? nonblocking_call(__VA_ARGS__, MPI_COMM_WORLD, request)                          \
@@ -105,6 +115,8 @@ int main(void)
     /* Otherwise freed scratch memory would stay in the heap, and serve again under the limit. */
     mallopt(M_MMAP_THRESHOLD, SPARE_BYTES);
     test_init();
+    if (!limits_hold())
+        test_skip("this system ignores RLIMIT_DATA");
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Op_create(add_in_order, false, &add);
     for (int i = 0; i < COUNT; i++)

@@ -4,6 +4,8 @@
 #include "windows.h"
 
 #include <sched.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #define BYTES 100003
 #define FEWEST_ROUNDS 40
@@ -46,7 +48,8 @@ int main(void)
     test_init();
     cpu_set_t cores;
     CHECK(sched_getaffinity(0, sizeof cores, &cores) == 0);
-    has_a_choice = strcmp(test_config(), "sm") == 0 && CPU_COUNT(&cores) > 1;
+    bool can_attach = process_vm_readv(getpid(), NULL, 0, NULL, 0, 0) == 0; /* QEMU lacks the call */
+    has_a_choice = strcmp(test_config(), "sm") == 0 && CPU_COUNT(&cores) > 1 && can_attach;
     on_memory(HEAP, BYTES + 1, put_and_get_back);
     on_memory(DYNAMIC_HEAP, BYTES + 1, put_and_get_back);
     return test_finish();

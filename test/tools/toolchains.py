@@ -15,6 +15,9 @@ LONG = {"timeout": 3000}
 # An emulator or analyser changes what the first four measure of the process, and may resume the fifth's
 # page fault with stale registers. The sixth passes by failing, which would hide a tool's complaint.
 NATIVE_ONLY = "resources_stay_flat|floods_are|running_out|shared_pages|disjoint_accumulates|fatal_errors"
+# Pages stay under another malloc or beside an emulator's thread, and the last test reads unmapped memory.
+NATIVE_ONLY += "|busy_pages|moving_pages|pages_move|registered_pages|unmapped_memory"
+MPI_ON_ONE_HOST_WITHOUT_UCX = r"^mpi/\S* (?!ucx|\S*two-hosts)"
 
 
 def everyday(configurations: str, ranks: str = "1?[0-9]") -> str:
@@ -36,9 +39,12 @@ def install(*options: object, env: Optional[Variables] = None) -> Path:
 
 
 def run_suite(prefix: Path, *arguments: object, env: Optional[Variables] = None) -> None:
-    runner = [sys.executable, "-B", ROOT / "test/harness/run.py", "--prefix", prefix, "--work", "work"]
+    work = "source/work"  # unit tests find the generated headers in the folder above
+    runner = [sys.executable, "-B", ROOT / "test/harness/run.py", "--prefix", prefix, "--work", work]
     result = run(*runner, *arguments, env=env, status=None, quiet=True, **LONG)
-    print(*(line for line in result.stdout.splitlines() if not line.startswith("PASSED")), sep="\n")
+    lines = result.stdout.splitlines()
+    print(*(line for line in lines if not line.startswith(("PASSED", "SKIPPED"))), sep="\n")
+    print(*(line for line in lines if line.startswith("FAILED")), sep="\n")  # only the end is shown
     assert result.returncode == 0
 
 
@@ -54,7 +60,7 @@ def test_a_build_without_ucx_defines_what_it_calls() -> None:
 def soak_clang_without_ucx() -> None:
     require("clang")
     prefix = install("CC=clang", "--without-ucx")
-    run_suite(prefix, "^unit/", "^mpi/", r"^rma/\S* (sm|pt2pt-tcp) ")
+    run_suite(prefix, "^unit/", MPI_ON_ONE_HOST_WITHOUT_UCX, r"^rma/\S* (sm|pt2pt-tcp) ")
     program = build("census.c", compiler=prefix / "bin/mpicc")
     refused(prefix / "bin/mpirun", "-n", 2, "--mca", "osc", "ucx", program, saying="--without-ucx")
 
@@ -109,5 +115,6 @@ def soak_aarch64() -> None:
     emulated = shutil.move(mpirun, mpirun.with_suffix(".aarch64"))
     mpirun.write_text(f'#!/bin/sh\nexec {qemu} {shlex.quote(str(emulated))} "$@"\n')
     mpirun.chmod(0o755)
-    cases = ["^unit/", "^mpi/", everyday("sm|pt2pt")]
+    (prefix / "lib/oriel/redirect.so").unlink()  # or QEMU itself tries to load it, and complains
+    cases = ["^unit/", MPI_ON_ONE_HOST_WITHOUT_UCX, everyday("sm|pt2pt")]
     run_suite(prefix, f"--flags={links}", f"--under={qemu}", "--patience=10", *cases)
