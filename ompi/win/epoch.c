@@ -12,7 +12,7 @@ static const char *open_access(MPI_Win win)
 {
     if (OPAL_OBSERVE(win->epoch.locked_all))
         return "MPI_Win_lock_all is in force; call MPI_Win_unlock_all first";
-    if (OPAL_OBSERVE(win->epoch.locks))
+    if (OPAL_OBSERVE(win->core.locks))
         return "a lock is held; call MPI_Win_unlock first";
     if (win->epoch.started)
         return "MPI_Win_start is in force; call MPI_Win_complete first";
@@ -74,7 +74,7 @@ int ompi_epoch_close(MPI_Win win)
     int rc = check_closed(win, MPI_ERR_RMA_CONFLICT, OMPI_FREEING_WHILE_LOCKED);
     if (rc == MPI_SUCCESS && OPAL_OBSERVE(win->epoch.locked_all))
         rc = ompi_epoch_unlock_all(win);
-    for (int rank = 0; rc == MPI_SUCCESS && OPAL_OBSERVE(win->epoch.locks); rank++)
+    for (int rank = 0; rc == MPI_SUCCESS && OPAL_OBSERVE(win->core.locks); rank++)
         if (OPAL_OBSERVE(ompi_osc_peek(&win->core, rank)->access.lock))
             rc = ompi_epoch_unlock(win, rank);
     return rc;

@@ -36,7 +36,7 @@ OPAL_INLINE bool ompi_epoch_holds_lock(MPI_Win win, const struct ompi_osc_peer *
 
 OPAL_INLINE bool ompi_epoch_is_passive(MPI_Win win)
 {
-    return OPAL_OBSERVE(win->epoch.locked_all) || OPAL_OBSERVE(win->epoch.locks);
+    return OPAL_OBSERVE(win->epoch.locked_all) || OPAL_OBSERVE(win->core.locks);
 }
 
 OPAL_INLINE bool ompi_epoch_bars_locks(MPI_Win win, bool nocheck)
@@ -52,7 +52,7 @@ OPAL_INLINE bool ompi_epoch_may_lock(MPI_Win win, const struct ompi_osc_peer *pe
 
 OPAL_INLINE bool ompi_epoch_may_lock_all(MPI_Win win, bool nocheck)
 {
-    return !(ompi_epoch_bars_locks(win, nocheck) | OPAL_OBSERVE(win->epoch.locks));
+    return !(ompi_epoch_bars_locks(win, nocheck) | OPAL_OBSERVE(win->core.locks));
 }
 
 /* `type` is 0 on unlocking. Threads may lock different targets at once, outside the guard. */
@@ -60,9 +60,9 @@ OPAL_INLINE void ompi_epoch_set_lock(MPI_Win win, struct ompi_osc_peer *peer, in
 {
     OPAL_PUBLISH(peer->access.lock, type);
     if (OPAL_UNLIKELY(win->core.threaded))
-        atomic_fetch_add(&win->epoch.locks, type ? 1 : -1);
+        atomic_fetch_add(&win->core.locks, type ? 1 : -1);
     else
-        OPAL_PUBLISH(win->epoch.locks, OPAL_OBSERVE(win->epoch.locks) + (type ? 1 : -1));
+        OPAL_PUBLISH(win->core.locks, OPAL_OBSERVE(win->core.locks) + (type ? 1 : -1));
 }
 
 /* Whether an operation on `peer` may start now. */

@@ -8,9 +8,8 @@
 /* The access epoch is at most one of: a fence that an operation has followed, start, locks, lock_all. */
 struct ompi_epoch {
     _Atomic bool locked_all;
-    _Atomic int locks; /* single targets locked */
-    bool fenced;       /* a fence has left the window open for operations */
-    bool fence_used;   /* and one has come since */
+    bool fenced;     /* a fence has left the window open for operations */
+    bool fence_used; /* and one has come since */
     bool started, posted;
     struct ompi_osc_ranks targets, origins; /* of start and post */
     struct ompi_osc_peer *listed;

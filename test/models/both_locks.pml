@@ -1,8 +1,6 @@
-/* What lock_all.pml and flag_tree.pml share: a lock word for each rank, the flags, and ranks that take either
- * every lock shared or one exclusively. lock.pml checks a word's fairness and wake-ups; here a wait only blocks.
+/* What lock_all.pml and flag_tree.pml share: ranks that take either every lock shared or one exclusively.
+ * lock.pml checks a word's fairness and wake-ups; here a wait only blocks.
  * No run may deadlock, and no exclusive holder may meet another holder. */
-byte readers[RANKS];
-bit writer[RANKS], flagged[RANKS], holds_all[RANKS];
 byte reading, writing[RANKS]; /* who believes that they hold the locks */
 
 inline read_all()
@@ -37,11 +35,7 @@ inline lock_all(allowed)
 inline lock_exclusively()
 {
     atomic { select(target : 0 .. RANKS - 1) };
-    atomic { !writer[target] && !readers[target] -> writer[target] = 1 };
-    if
-    :: flagged[target] -> wait_out_flags()
-    :: else
-    fi;
+    acquire_exclusively();
     atomic { writing[target]++; assert(!reading && writing[target] == 1) };
     atomic { writing[target]--; writer[target] = 0; target = 0 }
 }

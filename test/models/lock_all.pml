@@ -1,5 +1,5 @@
 /* ompi/mca/osc/base/lock_all.c on one node, where flags are allowed and forbidden any number of times. */
-#include "each.pml"
+#include "words.pml"
 
 bit flags_allowed;
 #define ALLOWED_HERE flags_allowed
@@ -23,6 +23,8 @@ inline wait_out_flags()
     FOR_EACH(!holds_all[other]);
     flagged[target] = 0
 }
+
+#define acquire_exclusively acquire_near
 
 #include "both_locks.pml"
 

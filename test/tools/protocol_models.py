@@ -26,7 +26,7 @@ def test_the_lock_and_the_ring_are_sound() -> None:
 
 
 def test_stripes_and_both_kinds_of_lock_are_sound() -> None:
-    for model, rounds in (("stripes", 3), ("lock_all", 3), ("flag_tree", 2)):
+    for model, rounds in (("stripes", 3), ("lock_all", 3), ("flag_tree", 2), ("reservations", 3)):
         expect_sound(search(model, "RANKS=2", f"ROUNDS={rounds}"))
 
 
@@ -34,7 +34,7 @@ def soak_larger_models_are_sound() -> None:
     expect_sound(search("lock", "RANKS=3", "ROUNDS=1", optimization="-O2"))
     expect_sound(search("lock", "RANKS=2", "ROUNDS=3", optimization="-O2"))
     expect_sound(search("ring", "WRITERS=3", "MESSAGES=1", optimization="-O2"))
-    for model, rounds in (("stripes", 2), ("lock_all", 2), ("flag_tree", 1)):
+    for model, rounds in (("stripes", 2), ("lock_all", 2), ("flag_tree", 1), ("reservations", 2)):
         expect_sound(search(model, "RANKS=3", f"ROUNDS={rounds}", optimization="-O2"))
 
 
@@ -53,3 +53,6 @@ def soak_broken_variants_fail() -> None:
     assert ASSERTION in search("flag_tree", *small, "BROKEN_NO_SECOND_LOOK")
     assert ASSERTION in search("flag_tree", *small, "BROKEN_IGNORES_HOLDERS")
     assert DEADLOCK in search("flag_tree", *small, "BROKEN_FORGETS_EARLY_WISH")
+    assert DEADLOCK in search("reservations", *small, "BROKEN_KEEPS_BACK_EVERY_LOCK")
+    assert DEADLOCK in search("reservations", *small, "BROKEN_HOLDS_LOWER_RANKS")
+    assert DEADLOCK in search("flag_tree", *small, "BROKEN_WINNER_QUEUES_LAST")

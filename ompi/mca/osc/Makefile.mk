@@ -2,8 +2,8 @@ libmpi_la_SOURCES += ompi/mca/osc/base/active.c ompi/mca/osc/base/apply.c ompi/m
     ompi/mca/osc/base/explain.c ompi/mca/osc/base/faults.c ompi/mca/osc/base/framework.c \
     ompi/mca/osc/base/fence.c ompi/mca/osc/base/flag_tree.c \
     ompi/mca/osc/base/lock_all.c ompi/mca/osc/base/passive.c ompi/mca/osc/base/peers.c \
-    ompi/mca/osc/base/region_tree.c ompi/mca/osc/base/regions.c ompi/mca/osc/base/routes.c \
-    ompi/mca/osc/base/notify.c ompi/mca/osc/base/select.c ompi/mca/osc/base/stripes.c
+    ompi/mca/osc/base/region_tree.c ompi/mca/osc/base/regions.c ompi/mca/osc/base/reservations.c \
+    ompi/mca/osc/base/routes.c ompi/mca/osc/base/notify.c ompi/mca/osc/base/select.c ompi/mca/osc/base/stripes.c
 libmpi_la_SOURCES += ompi/mca/osc/pt2pt/channel.c ompi/mca/osc/pt2pt/encode.c ompi/mca/osc/pt2pt/entries.c \
     ompi/mca/osc/pt2pt/pt2pt.c ompi/mca/osc/pt2pt/serve.c ompi/mca/osc/pt2pt/synchronize.c \
     ompi/mca/osc/pt2pt/take_back.c

@@ -4,7 +4,8 @@
  * runs out of patience writes the time its wait began into the word. Only the oldest such claim
  * stands, and nobody younger gets the lock until its owner has had it, so nobody starves.
  * An impatient waiter also sets SLEEPERS; whoever clears that bit wakes them all.
- * FLAGGED says that there may be readers who are not counted in the word (base/lock_all.c). */
+ * FLAGGED says that there may be readers who are not counted in the word (base/lock_all.c).
+ * RESERVED only keeps newcomers off the quiet path, so that they see a reservation (base/reservations.c). */
 #pragma once
 
 #include "opal/base/compiler.h"
@@ -16,14 +17,15 @@ typedef _Atomic uint64_t osc_lock_word;
 #define OSC_LOCK_HOLDERS (2 * OSC_LOCK_WRITER - 1)
 #define OSC_LOCK_SLEEPERS (UINT64_C(1) << 23)
 #define OSC_LOCK_FLAGGED (UINT64_C(1) << 24)
-#define OSC_LOCK_CLAIM (~UINT64_C(0) << 25)
+#define OSC_LOCK_RESERVED (UINT64_C(1) << 25)
+#define OSC_LOCK_CLAIM (~UINT64_C(0) << 26)
 
 enum osc_lock_outcome { OSC_LOCK_BUSY, OSC_LOCK_TAKEN, OSC_LOCK_TAKEN_WAKE_OTHERS };
 
-/* A time as a claim: microseconds, wrapping, and never 0. */
+/* A time as a claim: in units of 2 microseconds, wrapping, and never 0. */
 OPAL_INLINE uint64_t osc_lock_claim_at(uint64_t ns)
 {
-    return (ns >> 10 | 1) << 25;
+    return (ns >> 11 | 1) << 26;
 }
 
 /* `since` is 0 for a patient waiter, else its claim, the same in every attempt until one succeeds. */
@@ -35,7 +37,7 @@ OPAL_INLINE enum osc_lock_outcome osc_lock_try(osc_lock_word *lock, bool exclusi
         bool our_turn = !claim || (since && (int64_t)(claim - since) >= 0);
         if (our_turn && !(seen & (exclusive ? OSC_LOCK_HOLDERS : OSC_LOCK_WRITER))) {
             bool ends_claim = since && claim == since;
-            uint64_t kept = ends_claim ? seen & (OSC_LOCK_HOLDERS | OSC_LOCK_FLAGGED) : seen;
+            uint64_t kept = ends_claim ? seen & ~(OSC_LOCK_CLAIM | OSC_LOCK_SLEEPERS) : seen;
             if (atomic_compare_exchange_weak(lock, &seen,
                                              kept + (exclusive ? OSC_LOCK_WRITER : OSC_LOCK_READER)))
                 return ends_claim ? OSC_LOCK_TAKEN_WAKE_OTHERS : OSC_LOCK_TAKEN;

@@ -105,6 +105,7 @@ struct ompi_osc_window {
     int direct_size;                      /* `size`, or 0 if the direct path is off */
     _Atomic int busy_peers;               /* how many are `busy` */
     struct ompi_osc_peer *_Atomic *peers; /* room for `size` of them, from whoever makes the window */
+    _Atomic int locks;                    /* single targets that are locked, or are being locked */
     struct ompi_osc_lock_all lock_all;
     struct ompi_osc_counters counters;
     bool gets_messages; /* some peer needs this rank's help to reach its memory or its lock */

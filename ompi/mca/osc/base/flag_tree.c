@@ -30,10 +30,7 @@ static void tell(struct osc_module *module, int rank, enum step step, enum osc_f
     struct osc_peer *peer = osc_peer_of(module->window, rank);
     struct message message = {module->window->id, step, state, module->flag_tree.objects};
     opal_am_send(osc_endpoint_of(peer), OPAL_AM_TREE, &message, sizeof message, NULL, 0);
-    /* We may leave MPI before a ring would notice that nobody reads it. */
-    opal_full_fence();
-    if (osc_proc_of(peer))
-        opal_bell_ring(&osc_proc_of(peer)->helper_bell);
+    osc_wake_helper_of(peer);
 }
 
 static void enter(struct osc_module *module, enum osc_flag_state state);

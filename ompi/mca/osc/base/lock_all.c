@@ -10,16 +10,19 @@
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/base/messages.h"
 
-/* How long a lock_all at first holds some locks while it waits for another. */
+/* How long a lock_all at first keeps others back while it waits for one lock. */
 #define FIRST_HOLD_NS 4000000
+/* Reservations do not hold back a rank that is never without a lock. After this many refusals, the locks of
+ * the ranks below the one that refused are kept as well. */
+#define REFUSALS_BEFORE_HOLDING 16
 /* Forbidding flags interrupts the node's cores. So they are allowed only after this many counted epochs,
  * and twice as many each time. */
 #define EPOCHS_BEFORE_FLAGS 16u
 #define MOST_DOUBLINGS 10u
 
-void osc_release_between(struct osc_module *module, int first, int end)
+static void release_from(struct osc_module *module, int first)
 {
-    for (int rank = first; rank < end; rank++) {
+    for (int rank = first; rank < module->window->size; rank++) {
         struct osc_peer *peer = osc_known_peer(module->window, rank);
         if (peer)
             osc_release(peer);
@@ -72,8 +75,30 @@ static void allow_flags_if_due(struct osc_module *module)
     atomic_store(&first->flags_allowed, true);
 }
 
-/* Waits in rank order, which cannot starve. The program may take its own locks in another order, so a
- * long wait lets go of what is held, which cannot deadlock. */
+void osc_lock_all_give_way(struct osc_module *module)
+{
+    release_from(module, 0);
+    osc_reserve_all(module, false);
+}
+
+/* A holder may be waiting for a message from a rank that we keep back, so a long wait gives way. If the wait
+ * goes on after that, the holders are only slow, and the next one may last as long. */
+static void count_into_all(struct osc_module *module)
+{
+    struct ompi_osc_window *window = module->window;
+    uint64_t hold_ns = FIRST_HOLD_NS;
+    for (int refused, refusals = 0; (refused = try_all(window)) < window->size; refusals++) {
+        osc_reserve_all(module, true);
+        release_from(module, refusals < REFUSALS_BEFORE_HOLDING ? 0 : refused + 1);
+        uint64_t began_ns = opal_now_ns();
+        osc_acquire(osc_peer_of(window, refused), MPI_LOCK_SHARED, hold_ns);
+        ompi_osc_peer_of(window, refused)->lock_held = MPI_LOCK_SHARED;
+        uint64_t waited_ns = opal_now_ns() - began_ns;
+        hold_ns = OPAL_MAX(hold_ns, waited_ns);
+    }
+    osc_reserve_all(module, false);
+}
+
 void osc_lock_all(struct osc_module *module)
 {
     struct ompi_osc_window *window = module->window;
@@ -83,15 +108,8 @@ void osc_lock_all(struct osc_module *module)
     }
     if (ompi_osc_raise_flag(window))
         return;
-    uint64_t hold_ns = FIRST_HOLD_NS;
     window->lock_all.counted = true;
-    for (int refused; (refused = try_all(window)) < window->size;) {
-        osc_release_between(module, refused + 1, window->size);
-        osc_acquire(osc_peer_of(window, refused), MPI_LOCK_SHARED, hold_ns);
-        ompi_osc_peer_of(window, refused)->lock_held = MPI_LOCK_SHARED;
-        if (!ompi_osc_peek(window, 0)->lock_held && hold_ns < 1000 * (uint64_t)FIRST_HOLD_NS)
-            hold_ns *= 2;
-    }
+    count_into_all(module);
     if (!window->lock_all.spans_nodes && window->direct_size)
         allow_flags_if_due(module);
 }

@@ -31,6 +31,8 @@ void osc_messages_defer_lock(struct osc_peer *peer, int type);
 void osc_messages_ask_for_lock(struct osc_peer *peer, int type, bool at_once);
 /* Waits for the answer to either, which is false for a refusal. */
 bool osc_messages_await_lock(struct osc_peer *peer);
+/* Makes or ends a reservation (reservations.c). An unlock follows each, so none outlives the window. */
+void osc_messages_reserve(struct osc_peer *peer, bool reserve);
 /* Whether a deferred request has room for an operation of this size, which saves two round trips. */
 bool osc_messages_ride_with_lock(struct osc_peer *peer, size_t bytes);
 /* Like a deferred lock, which is granted once the target has entered the fence that we have. */

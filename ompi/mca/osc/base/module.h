@@ -27,6 +27,7 @@ struct osc_peer {
     bool is_listed;
     uint8_t busy_routes;  /* a bit for each kind */
     uint8_t lock_granted; /* the type of our lock that this far peer holds */
+    bool has_reserved;    /* this far peer has a reservation on our lock */
     bool lock_pending;    /* its lock has been promised to the program or asked for, but is not yet ours */
     uint64_t counters_offset; /* if we have mapped them */
     uint64_t fence_awaited;   /* the latest that our operations are known to follow there */
@@ -48,9 +49,17 @@ struct osc_rent {
     _Atomic uint64_t paid_ns, busy_address;
 };
 
+/* See reservations.c. `mutex` covers `count` and the lock word's RESERVED bit. */
+struct osc_reservations {
+    opal_spinlock mutex;
+    uint32_t count;
+    _Atomic uint32_t periods_ended;
+};
+
 struct osc_control {
     struct ompi_osc_stripe stripes[OMPI_OSC_STRIPES];
     _Alignas(OPAL_CACHE_LINE) osc_lock_word lock;
+    struct osc_reservations reservations;
     /* Bits for the near ranks that sleep until this block changes, and how many far ones wait for its lock.
      */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t sleepers[OSC_SLEEPER_BITS / 64];
@@ -107,6 +116,7 @@ struct osc_module {
     struct osc_shared_memory *memory;
     struct osc_regions *regions;
     uint32_t counted_lock_alls;
+    bool has_reserved; /* our MPI_Win_lock_all has a reservation on every rank's lock */
     struct osc_flag_tree flag_tree;
     bool is_opening;             /* we did not wait in the latest fence, so others may not have entered it */
     MPI_Request opening_barrier; /* its messages, if the component's fence has any */

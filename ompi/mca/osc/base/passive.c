@@ -84,7 +84,6 @@ void osc_release(struct osc_peer *peer)
 
 void osc_acquire(struct osc_peer *peer, int type, uint64_t hold_ns)
 {
-    struct osc_module *module = peer->module;
     if (!peer->control)
         osc_messages_ask_for_lock(peer, type, false);
     uint64_t began = opal_now_ns();
@@ -100,7 +99,7 @@ void osc_acquire(struct osc_peer *peer, int type, uint64_t hold_ns)
         if (peer->control ? osc_try_near_lock(peer, type, since) : !peer->lock_pending)
             break;
         if (waiter.deadline_ns && now >= waiter.deadline_ns) {
-            osc_release_between(module, 0, peer->core.rank);
+            osc_lock_all_give_way(peer->module);
             waiter.deadline_ns = 0;
         }
     }
@@ -110,6 +109,9 @@ void osc_acquire(struct osc_peer *peer, int type, uint64_t hold_ns)
 static void lock_one(struct osc_peer *peer, int type)
 {
     if (peer->control) {
+        uint32_t period = osc_reservation_period(peer->control);
+        if (osc_is_first_lock(peer->module->window))
+            OSC_WAIT_ON(peer, !osc_is_reserved(peer->control, period), osc_explain_lock, peer);
         if (!osc_try_near_lock(peer, type, 0))
             osc_acquire(peer, type, 0);
         if (flags_may_hold(peer, type))

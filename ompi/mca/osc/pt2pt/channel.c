@@ -72,6 +72,7 @@ struct osc_route *osc_messages_open(struct osc_peer *peer)
     channel->route = (struct osc_route){.class = &class, .peer = peer};
     channel->endpoint = osc_endpoint_of(peer);
     TAILQ_INIT(&channel->awaiting_lock);
+    TAILQ_INIT(&channel->awaiting_reservations);
     TAILQ_INIT(&channel->awaiting_fence);
     channel->window_id = module->window->id;
     channel->fetch_prefix = module->regions ? sizeof(uint64_t) : 0;
@@ -145,7 +146,8 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
         channel->lock_reply = channel->replies_asked;
     /* A flush must not wait for a lock that another thread has asked for. */
     if (!channel->unconfirmed &&
-        (used > sizeof(struct osc_request) || (channel->batch_flags & ~(OSC_LOCK_ANY | OSC_LOCK_AT_ONCE))))
+        (used > sizeof(struct osc_request) ||
+         (channel->batch_flags & ~(OSC_LOCK_ANY | OSC_LOCK_AT_ONCE | OSC_LOCK_FIRST))))
         channel->work_reply = channel->replies_asked;
     channel->batch_used = sizeof(struct osc_request);
     channel->batch_flags = channel->batch_fetched_bytes = channel->batch_dense_entries = 0;

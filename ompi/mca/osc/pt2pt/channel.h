@@ -71,10 +71,11 @@ struct osc_channel {
     struct osc_request *held_back;
     size_t held_back_bytes;
     uint64_t waiting_since;
+    uint32_t reservation_period;
     TAILQ_ENTRY(osc_channel) waiting_link;
 
     /* In the channel to ourselves, for the whole window: */
-    TAILQ_HEAD(osc_channels, osc_channel) awaiting_lock, awaiting_fence;
+    TAILQ_HEAD(osc_channels, osc_channel) awaiting_lock, awaiting_reservations, awaiting_fence;
     LIST_ENTRY(osc_channel) contended_link;
 };
 

@@ -69,12 +69,10 @@ static struct osc_channel *own_channel(const struct osc_module *module)
     return osc_channel_to(osc_self(module));
 }
 
-static void hold_back(struct osc_channels *queue, struct osc_channel *channel,
-                      const struct osc_request *request, size_t bytes)
+static void hold_back(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
 {
     channel->held_back = memcpy(opal_malloc(bytes), request, bytes);
     channel->held_back_bytes = bytes;
-    TAILQ_INSERT_TAIL(queue, channel, waiting_link);
 }
 
 static void serve_first(struct osc_channels *queue)
@@ -88,34 +86,65 @@ static void serve_first(struct osc_channels *queue)
     free(request);
 }
 
-/* The first in a queue has waited longest, so nobody behind it could have the lock. */
+/* Only the first in the queue is tried, so nobody behind it may hold the word or an older claim. A request
+ * that has won the word, and only waits for flags to fall, therefore goes to the front. */
+static void join_lock_queue(struct osc_channel *own, struct osc_channel *channel)
+{
+    /* The origin is not spinning here, so it has no patience: it claims its turn at once. */
+    channel->waiting_since = osc_lock_claim_at(opal_now_ns());
+    if (channel->route.peer->lock_granted)
+        TAILQ_INSERT_HEAD(&own->awaiting_lock, channel, waiting_link);
+    else
+        TAILQ_INSERT_TAIL(&own->awaiting_lock, channel, waiting_link);
+}
+
+static int serve_queue(struct osc_channel *own)
+{
+    struct osc_control *control = own->route.peer->control;
+    struct osc_channel *first;
+    while ((first = TAILQ_FIRST(&own->awaiting_reservations)) &&
+           !osc_is_reserved(control, first->reservation_period)) {
+        TAILQ_REMOVE(&own->awaiting_reservations, first, waiting_link);
+        join_lock_queue(own, first);
+    }
+    int served = 0;
+    for (; (first = TAILQ_FIRST(&own->awaiting_lock)) &&
+           grant_lock(first, first->held_back, first->waiting_since);
+         served++) {
+        if (atomic_fetch_sub(&control->far_lock_waits, 1) == 1)
+            LIST_REMOVE(own, contended_link);
+        serve_first(&own->awaiting_lock);
+    }
+    return served;
+}
+
 static int serve_lock_waiters(void)
 {
     int served = 0;
     for (struct osc_channel *own = LIST_FIRST(&contended), *next; own; own = next) {
         next = LIST_NEXT(own, contended_link);
-        for (struct osc_channel *first; (first = TAILQ_FIRST(&own->awaiting_lock)) &&
-                                        grant_lock(first, first->held_back, first->waiting_since);
-             served++) {
-            atomic_fetch_sub(&own->route.peer->control->far_lock_waits, 1);
-            serve_first(&own->awaiting_lock);
-        }
-        if (TAILQ_EMPTY(&own->awaiting_lock))
-            LIST_REMOVE(own, contended_link);
+        served += serve_queue(own);
     }
     if (LIST_EMPTY(&contended))
         opal_poller_remove(&poller);
     return served;
 }
 
-static void await_lock(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
+/* Near ranks wake us once they see the count, so the lock is looked at again after it has risen. */
+static void await_lock(struct osc_channel *channel, bool is_kept_back)
 {
     struct osc_channel *own = own_channel(channel->route.peer->module);
     if (LIST_EMPTY(&contended))
         opal_poller_add(&poller);
-    if (TAILQ_EMPTY(&own->awaiting_lock))
+    if (atomic_fetch_add(&own->route.peer->control->far_lock_waits, 1) == 0)
         LIST_INSERT_HEAD(&contended, own, contended_link);
-    hold_back(&own->awaiting_lock, channel, request, bytes);
+    if (is_kept_back)
+        TAILQ_INSERT_TAIL(&own->awaiting_reservations, channel, waiting_link);
+    else
+        join_lock_queue(own, channel);
+    serve_queue(own);
+    if (LIST_EMPTY(&contended))
+        opal_poller_remove(&poller);
 }
 
 static bool serve_after_fence(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
@@ -124,7 +153,8 @@ static bool serve_after_fence(struct osc_channel *channel, const struct osc_requ
     int16_t ahead = (int16_t)((request->flags >> OSC_FENCE_SHIFT) - OPAL_OBSERVE(module->control->fences));
     if (ahead != 1)
         return (ahead == 0 || ahead == -1) && serve(channel, request, bytes);
-    hold_back(&own_channel(module)->awaiting_fence, channel, request, bytes);
+    hold_back(channel, request, bytes);
+    TAILQ_INSERT_TAIL(&own_channel(module)->awaiting_fence, channel, waiting_link);
     return true;
 }
 
@@ -140,22 +170,28 @@ static bool serve_with_lock(struct osc_channel *channel, const struct osc_reques
 {
     if (channel->route.peer->lock_granted || !(request->flags & OSC_REPLY))
         return false;
-    if (grant_lock(channel, request, 0))
+    const struct osc_control *control = channel->route.peer->module->control;
+    channel->reservation_period = osc_reservation_period(control);
+    bool is_kept_back =
+        (request->flags & OSC_LOCK_FIRST) && osc_is_reserved(control, channel->reservation_period);
+    if (!is_kept_back && grant_lock(channel, request, 0))
         return serve(channel, request, bytes);
     if (request->flags & OSC_LOCK_AT_ONCE) {
         struct osc_reply reply = {.window = channel->window_id, .flags = OSC_LOCK_REFUSED};
         opal_am_send(channel->endpoint, OPAL_AM_REPLY, &reply, sizeof reply, NULL, 0);
         return bytes == sizeof *request;
     }
-    /* The origin is not spinning here, so it has no patience: it claims its turn at once. */
-    _Atomic uint32_t *waits = &channel->route.peer->module->control->far_lock_waits;
-    atomic_fetch_add(waits, 1);
-    channel->waiting_since = osc_lock_claim_at(opal_now_ns());
-    if (grant_lock(channel, request, channel->waiting_since)) {
-        atomic_fetch_sub(waits, 1);
-        return serve(channel, request, bytes);
-    }
-    await_lock(channel, request, bytes);
+    hold_back(channel, request, bytes);
+    await_lock(channel, is_kept_back);
+    return true;
+}
+
+static bool serve_reservation(struct osc_peer *origin, bool reserve)
+{
+    if (origin->has_reserved == reserve)
+        return false;
+    origin->has_reserved = reserve;
+    osc_reserve_near_lock(osc_self(origin->module), reserve);
     return true;
 }
 
@@ -169,6 +205,9 @@ bool osc_serve_request(struct opal_endpoint *from, const void *message, size_t b
         atomic_fetch_add(&channel->route.peer->posts_arrived, 1);
         return bytes == sizeof *request;
     }
+    if (OPAL_UNLIKELY(request->flags == OSC_RESERVE || request->flags == OSC_END_RESERVATION))
+        return bytes == sizeof *request &&
+               serve_reservation(channel->route.peer, request->flags == OSC_RESERVE);
     if (channel->held_back)
         return false;
     if (OPAL_UNLIKELY(request->flags & OSC_AFTER_FENCE))

@@ -1,9 +1,11 @@
 /* Locks, posts and completes as messages, on the origin's side. */
+#include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
 
-static unsigned lock_flag(int type)
+static unsigned lock_flags(const struct osc_peer *peer, int type)
 {
-    return type == MPI_LOCK_EXCLUSIVE ? OSC_LOCK_EXCLUSIVE : OSC_LOCK_SHARED;
+    return (type == MPI_LOCK_EXCLUSIVE ? OSC_LOCK_EXCLUSIVE : OSC_LOCK_SHARED) |
+           (osc_is_first_lock(peer->module->window) ? OSC_LOCK_FIRST : 0);
 }
 
 static void defer(struct osc_peer *peer, unsigned flags)
@@ -16,7 +18,7 @@ static void defer(struct osc_peer *peer, unsigned flags)
 
 void osc_messages_defer_lock(struct osc_peer *peer, int type)
 {
-    defer(peer, lock_flag(type));
+    defer(peer, lock_flags(peer, type));
 }
 
 void osc_messages_defer_to_fence(struct osc_peer *peer)
@@ -27,7 +29,7 @@ void osc_messages_defer_to_fence(struct osc_peer *peer)
 void osc_messages_ask_for_lock(struct osc_peer *peer, int type, bool at_once)
 {
     peer->lock_pending = true;
-    osc_channel_push(osc_channel_to(peer), lock_flag(type) | (at_once ? OSC_LOCK_AT_ONCE : 0));
+    osc_channel_push(osc_channel_to(peer), lock_flags(peer, type) | (at_once ? OSC_LOCK_AT_ONCE : 0));
 }
 
 bool osc_messages_await_lock(struct osc_peer *peer)
@@ -52,11 +54,23 @@ void osc_messages_unlock(struct osc_peer *peer)
     osc_channel_push(osc_channel_to(peer), OSC_UNLOCK | OSC_REPLY);
 }
 
-void osc_messages_post(struct osc_peer *peer)
+static void send_alone(struct osc_peer *peer, unsigned flag)
 {
     const struct osc_channel *channel = osc_channel_to(peer);
-    struct osc_request request = {.window = channel->window_id, .flags = OSC_POST};
+    struct osc_request request = {.window = channel->window_id, .flags = flag};
     opal_am_send(channel->endpoint, OPAL_AM_REQUEST, &request, sizeof request, NULL, 0);
+}
+
+void osc_messages_reserve(struct osc_peer *peer, bool reserve)
+{
+    send_alone(peer, reserve ? OSC_RESERVE : OSC_END_RESERVATION);
+    if (!reserve)
+        osc_wake_helper_of(peer);
+}
+
+void osc_messages_post(struct osc_peer *peer)
+{
+    send_alone(peer, OSC_POST);
 }
 
 void osc_messages_complete(struct osc_peer *peer)

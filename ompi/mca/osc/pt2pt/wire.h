@@ -18,6 +18,9 @@ enum osc_request_flag {
     OSC_POST = 32, /* travels alone, and may overtake a request that waits for the lock */
     OSC_REPLY = 64,
     OSC_AFTER_FENCE = 128, /* waits for the fence whose number the flags' upper half holds */
+    OSC_LOCK_FIRST = 256,  /* the origin holds no other lock on the window, so it waits for reservations */
+    OSC_RESERVE = 512,     /* these two travel as a post does */
+    OSC_END_RESERVATION = 1024,
 };
 #define OSC_LOCK_ANY (OSC_LOCK_SHARED | OSC_LOCK_EXCLUSIVE)
 #define OSC_MAY_WAIT (OSC_LOCK_ANY | OSC_AFTER_FENCE)
