@@ -1,6 +1,6 @@
 #include "ompi/attribute/attribute.h"
 
-#include "ompi/errhandler/errhandler.h"
+#include "ompi/errhandler/callback.h"
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
 
@@ -58,8 +58,9 @@ static int run_copy(struct ompi_attribute *attribute, void *handle, struct ompi_
         return MPI_SUCCESS;
     if (copy->language == OMPI_LANGUAGE_C) {
         void *original = ompi_attribute_for_c(&attribute->value);
-        rc = ((c_copy *)keyval->copy)(keyval->to_c(handle), key, keyval->extra_state.pointer, original,
-                                      &copy->pointer, keep);
+        void *c_handle = keyval->to_c(handle);
+        OMPI_CALL_BACK(rc = ((c_copy *)keyval->copy)(c_handle, key, keyval->extra_state.pointer, original,
+                                                     &copy->pointer, keep));
         rc = keyval->error_from_c(rc);
         /* A pointer into a Fortran attribute would dangle once that is deleted. */
         if (copy->pointer == original)
@@ -67,8 +68,8 @@ static int run_copy(struct ompi_attribute *attribute, void *handle, struct ompi_
     } else {
         MPI_Fint f_handle = keyval->to_fortran(handle);
         struct ompi_attribute_value original = in_fortran(copy->language, &attribute->value);
-        ((fortran_copy *)keyval->copy)(&f_handle, &key, &keyval->extra_state.address, &original.address,
-                                       &copy->address, keep, &rc);
+        OMPI_CALL_BACK(((fortran_copy *)keyval->copy)(&f_handle, &key, &keyval->extra_state.address,
+                                                      &original.address, &copy->address, keep, &rc));
     }
     return callback_outcome(rc, "copy", keyval->key);
 }
@@ -81,13 +82,15 @@ static int run_destroy(struct ompi_attribute *attribute, void *handle)
         return MPI_SUCCESS;
     if (keyval->extra_state.language == OMPI_LANGUAGE_C) {
         void *value = ompi_attribute_for_c(&attribute->value);
-        rc = ((c_destroy *)keyval->destroy)(keyval->to_c(handle), key, value, keyval->extra_state.pointer);
+        void *c_handle = keyval->to_c(handle);
+        OMPI_CALL_BACK(rc =
+                           ((c_destroy *)keyval->destroy)(c_handle, key, value, keyval->extra_state.pointer));
         rc = keyval->error_from_c(rc);
     } else {
         MPI_Fint f_handle = keyval->to_fortran(handle);
         struct ompi_attribute_value value = in_fortran(keyval->extra_state.language, &attribute->value);
-        ((fortran_destroy *)keyval->destroy)(&f_handle, &key, &value.address, &keyval->extra_state.address,
-                                             &rc);
+        OMPI_CALL_BACK(((fortran_destroy *)keyval->destroy)(&f_handle, &key, &value.address,
+                                                            &keyval->extra_state.address, &rc));
     }
     return callback_outcome(rc, "delete", keyval->key);
 }
@@ -160,7 +163,7 @@ static void discard(struct ompi_attribute *attribute)
     free(attribute);
 }
 
-/* The callback may itself change the list, so the attribute leaves it first. */
+/* The callback or another thread may change the list meanwhile, so the attribute leaves it first. */
 static int delete_at(struct ompi_attribute **link, struct ompi_attributes *attributes, void *handle)
 {
     struct ompi_attribute *attribute = *link;
@@ -180,9 +183,11 @@ int ompi_attribute_set(struct ompi_attribute_owner owner, int key, struct ompi_a
     struct ompi_keyval *keyval = find_keyval(owner.holder, key);
     if (!keyval)
         return MPI_ERR_KEYVAL;
-    struct ompi_attribute **link = link_to(owner.attributes, keyval);
     keyval->references++;
-    int rc = *link ? delete_at(link, owner.attributes, owner.handle) : MPI_SUCCESS;
+    int rc = MPI_SUCCESS;
+    /* Another thread may set the key while the callback runs. */
+    for (struct ompi_attribute **link; rc == MPI_SUCCESS && *(link = link_to(owner.attributes, keyval));)
+        rc = delete_at(link, owner.attributes, owner.handle);
     if (rc == MPI_SUCCESS)
         insert(&owner.attributes->newest, keyval, value);
     release(keyval);

@@ -7,6 +7,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 
 /* One finished plan of up to this many steps is kept for the next. */
 #define SPARE_STEPS 128
@@ -26,14 +27,15 @@ struct step {
 /* A schedule and its recorded steps. */
 struct ompi_plan {
     struct ompi_request_t request;
-    struct ompi_plan *next;
+    TAILQ_ENTRY(ompi_plan) link;
+    bool is_advancing;   /* some thread is in the middle of its steps, perhaps in the user's function */
     MPI_Request *handle; /* NULL in a blocking call */
     struct step *steps;
     size_t taken, count, capacity;
     struct ompi_schedule schedule;
 };
 
-static struct ompi_plan *running, **running_end = &running;
+static TAILQ_HEAD(, ompi_plan) running = TAILQ_HEAD_INITIALIZER(running);
 static struct ompi_plan *spare_plan;
 
 OPAL_INLINE bool has_failed(const struct ompi_schedule *schedule)
@@ -289,27 +291,24 @@ static void complete(struct ompi_plan *plan)
     ompi_request_complete(&plan->request, MPI_SUCCESS);
 }
 
+/* While a user's function runs, it or another thread may poll too, and finish any plan but that one. */
 static int poll_plans(void)
 {
-    /* A user's function may make an MPI call that drives progress. */
-    static bool polling;
-    if (!running || polling)
-        return 0;
-    polling = true;
     int work = 0;
-    for (struct ompi_plan **link = &running, *plan; (plan = *link);) {
+    for (struct ompi_plan *plan = TAILQ_FIRST(&running), *next; plan; plan = next) {
         size_t before = plan->taken;
-        advance(plan);
-        work += plan->taken != before;
-        if (plan->taken < plan->count) {
-            link = &plan->next;
-            continue;
+        if (!plan->is_advancing) {
+            plan->is_advancing = true;
+            advance(plan);
+            plan->is_advancing = false;
         }
-        if (!(*link = plan->next))
-            running_end = link;
-        complete(plan);
+        work += plan->taken != before;
+        next = TAILQ_NEXT(plan, link);
+        if (plan->taken == plan->count) {
+            TAILQ_REMOVE(&running, plan, link);
+            complete(plan);
+        }
     }
-    polling = false;
     return work;
 }
 
@@ -359,13 +358,10 @@ static int start_plan(MPI_Request request)
     plan->taken = 0;
     request->comm->barriers_begun += plan->schedule.is_barrier;
     advance(plan);
-    if (plan->taken == plan->count) {
+    if (plan->taken == plan->count)
         complete(plan);
-    } else {
-        plan->next = NULL;
-        *running_end = plan;
-        running_end = &plan->next;
-    }
+    else
+        TAILQ_INSERT_TAIL(&running, plan, link);
     return MPI_SUCCESS;
 }
 

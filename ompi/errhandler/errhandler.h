@@ -9,6 +9,7 @@
 struct ompi_call {
     const char *name;
     void *return_address;
+    bool is_nested; /* a callback has made it, during another call */
 };
 extern OPAL_HIDDEN OPAL_THREAD_LOCAL struct ompi_call ompi_call;
 

@@ -1,4 +1,4 @@
-#include "ompi/errhandler/errhandler.h"
+#include "ompi/errhandler/callback.h"
 #include "ompi/op/kernel.h"
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
@@ -125,10 +125,10 @@ static void call_user(MPI_Op op, struct ompi_buffer in, struct ompi_buffer inout
     bool large = op->language == OMPI_OP_C_LARGE || op->language == OMPI_OP_FORTRAN_LARGE;
     void *length = large ? (void *)&count : &short_count;
     void (*function)(void *, void *, void *, void *) = (void (*)(void *, void *, void *, void *))op->function;
-    if (op->language == OMPI_OP_C || op->language == OMPI_OP_C_LARGE)
-        function(in.base, inout.base, length, &(void *){op->to_handle(inout.type)});
-    else
-        function(in.base, inout.base, length, &(MPI_Fint){ompi_datatype_c2f(inout.type)});
+    bool in_c = op->language == OMPI_OP_C || op->language == OMPI_OP_C_LARGE;
+    void *c_type = in_c ? op->to_handle(inout.type) : NULL;
+    MPI_Fint fortran_type = in_c ? 0 : ompi_datatype_c2f(inout.type);
+    OMPI_CALL_BACK(function(in.base, inout.base, length, in_c ? (void *)&c_type : &fortran_type));
 }
 
 void ompi_op_reduce(MPI_Op op, const void *in, struct ompi_buffer inout)

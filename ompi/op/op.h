@@ -71,5 +71,6 @@ void ompi_op_apply(ompi_kernel *kernel, enum ompi_kind kind, struct ompi_cursor 
 
 /* Whether a reduction (not an accumulate) may use `op` on `type`. */
 int ompi_op_check_reduction(MPI_Op op, MPI_Datatype type);
-/* inout = in OP inout, where `in` has the same count and type. May run user code. */
+/* inout = in OP inout, where `in` has the same count and type. It may run the user's function
+ * outside the guard, so the caller keeps other threads from freeing `op` and the type. */
 void ompi_op_reduce(MPI_Op op, const void *in, struct ompi_buffer inout);

@@ -1,8 +1,8 @@
 /* The guard: one recursive lock over all of the library's private state.
  *
  * Every call but the direct paths runs between enter and leave. The lock is real only once a
- * second thread may come in (MPI_THREAD_MULTIPLE, or a helper thread). Waiting lets go of it, so
- * state may change across any wait, and nowhere else. */
+ * second thread may come in (MPI_THREAD_MULTIPLE, or a helper thread). Waits, the program's callbacks
+ * and system calls on files let go of it, so state may change across those, and nowhere else. */
 #pragma once
 
 #include "opal/base/sanitizer.h"

@@ -27,6 +27,7 @@
 
 static uint64_t wary_until_ns, wary_ns;
 static unsigned hasty_waits;
+static OPAL_THREAD_LOCAL int own_waits; /* this thread's part of `attending` */
 
 bool opal_helper_is_polling;
 void (*opal_wait_observer)(void);
@@ -193,6 +194,25 @@ void opal_count_attending(int change)
     _Atomic int *attending = &opal_job.proc->attending;
     atomic_store_explicit(attending, atomic_load_explicit(attending, memory_order_relaxed) + change,
                           memory_order_relaxed);
+    own_waits += change;
+}
+
+struct opal_absence opal_step_out(void)
+{
+    struct opal_absence absence = {opal_guard_depth, own_waits};
+    if (absence.waits)
+        opal_count_attending(-absence.waits);
+    opal_guard_depth = 1;
+    opal_guard_leave();
+    return absence;
+}
+
+void opal_step_in(struct opal_absence absence)
+{
+    opal_guard_enter();
+    opal_guard_depth = absence.guard_depth;
+    if (absence.waits)
+        opal_count_attending(absence.waits);
 }
 
 void opal_wait_step(struct opal_waiter *waiter)

@@ -47,6 +47,14 @@ void opal_wait_end(struct opal_waiter *waiter);
 /* Tells the node whether this rank is about to read its messages, as it is throughout a wait. */
 void opal_count_attending(int change);
 
+/* Between these two the thread counts as outside the library: it holds no guard however deep it was, and
+ * other ranks do not expect it to read their messages. */
+struct opal_absence {
+    int guard_depth, waits;
+};
+struct opal_absence opal_step_out(void);
+void opal_step_in(struct opal_absence absence);
+
 /* Whoever makes `condition` true is a poller, another thread's MPI call, or rings our doorbell. */
 #define OPAL_WAIT_UNTIL(condition) OPAL_WAIT_EXPLAINED(condition, NULL, NULL)
 #define OPAL_WAIT_EXPLAINED(condition, explainer, about)                                                     \

@@ -4,6 +4,7 @@
 #include "ompi/errhandler/codes.h"
 #include "ompi/file/file.h"
 #include "ompi/win/win.h"
+#include "opal/wait/wait.h"
 
 void ompi_call_out_of_time(const char *name)
 {
@@ -35,10 +36,10 @@ int ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, in
     void *c_handle = (on_win ? abi_win_handle : on_file ? abi_file_handle : abi_comm_handle)(object);
     void *handle = handler->from_fortran ? (void *)&f_handle : &c_handle;
     code = abi_error_out(code);
-    /* A handler may throw, or jump away. */
-    opal_guard_leave();
+    /* A handler may throw or jump away, so the calls that it makes do not count as nested. */
+    struct opal_absence absence = opal_step_out();
     function(handle, &code, name, NULL);
-    opal_guard_enter();
+    opal_step_in(absence);
     return abi_error_in(code);
 }
 

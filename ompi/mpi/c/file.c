@@ -1,4 +1,5 @@
 #include "ompi/file/file.h"
+#include "ompi/errhandler/callback.h"
 #include "ompi/mpi/c/comm_checks.h"
 #include "opal/base/fatal.h"
 
@@ -169,7 +170,10 @@ struct routines {
 static int call_extent(const struct ompi_datarep_routines *self, MPI_Datatype basic, MPI_Aint *bytes)
 {
     const struct routines *routines = (const struct routines *)self;
-    return routines->extent(abi_type_out(basic), bytes, routines->extra_state);
+    __auto_type handle = abi_type_out(basic);
+    int rc;
+    OMPI_CALL_BACK(rc = routines->extent(handle, bytes, routines->extra_state));
+    return rc;
 }
 
 /* A batch is small, so its count fits either width. */
@@ -177,11 +181,15 @@ static int call_conversion(const struct ompi_datarep_routines *self, bool writin
                            MPI_Count elements, void *stored, MPI_Offset position)
 {
     const struct routines *routines = (const struct routines *)self;
+    __auto_type handle = abi_type_out(memory.type);
+    void *state = routines->extra_state;
+    int rc;
     if (routines->wide[writing])
-        return routines->wide[writing](memory.base, abi_type_out(memory.type), elements, stored, position,
-                                       routines->extra_state);
-    return routines->narrow[writing](memory.base, abi_type_out(memory.type), (int)elements, stored, position,
-                                     routines->extra_state);
+        OMPI_CALL_BACK(rc = routines->wide[writing](memory.base, handle, elements, stored, position, state));
+    else
+        OMPI_CALL_BACK(
+            rc = routines->narrow[writing](memory.base, handle, (int)elements, stored, position, state));
+    return rc;
 }
 
 static int register_routines(const char *name, struct routines given)

@@ -39,9 +39,14 @@ static int api_reduce_local(const void *inbuf, void *inoutbuf, MPI_Count count, 
         rc = ompi_buffer_check(ompi_buffer_of(inbuf, count, datatype));
     if (rc == MPI_SUCCESS)
         rc = ompi_buffer_check(inout);
-    if (rc == MPI_SUCCESS)
-        ompi_op_reduce(op, inbuf, inout);
-    return rc;
+    if (rc != MPI_SUCCESS)
+        return rc;
+    ompi_op_retain(op);
+    ompi_datatype_retain(datatype);
+    ompi_op_reduce(op, inbuf, inout);
+    ompi_datatype_release(datatype);
+    ompi_op_release(op);
+    return MPI_SUCCESS;
 }
 
 static MPI_Fint api_op_c2f(MPI_Op op)

@@ -1,3 +1,4 @@
+#include "ompi/errhandler/callback.h"
 #include "ompi/mpi/c/call.h"
 #include "ompi/request/generalized.h"
 #include "opal/base/fatal.h"
@@ -280,7 +281,9 @@ static int query_user(void *routines, MPI_Status *status)
     const struct user_routines *user = routines;
     abi_status theirs = {0};
     abi_status_out(&theirs, status);
-    int rc = user->query ? user->query(user->state, &theirs) : MPI_SUCCESS;
+    int rc = MPI_SUCCESS;
+    if (user->query)
+        OMPI_CALL_BACK(rc = user->query(user->state, &theirs));
     *status = abi_status_in(&theirs);
     return abi_error_in(rc);
 }
@@ -289,13 +292,20 @@ static int free_user(void *routines)
 {
     struct user_routines user = *(struct user_routines *)routines;
     free(routines);
-    return user.free ? abi_error_in(user.free(user.state)) : MPI_SUCCESS;
+    int rc = MPI_SUCCESS;
+    if (user.free)
+        OMPI_CALL_BACK(rc = user.free(user.state));
+    return abi_error_in(rc);
 }
 
 static int cancel_user(void *routines, int complete)
 {
-    const struct user_routines *user = routines;
-    return user->cancel ? abi_error_in(user->cancel(user->state, complete)) : MPI_SUCCESS;
+    /* A copy, since a thread that waits for the request may free it meanwhile. */
+    struct user_routines user = *(struct user_routines *)routines;
+    int rc = MPI_SUCCESS;
+    if (user.cancel)
+        OMPI_CALL_BACK(rc = user.cancel(user.state, complete));
+    return abi_error_in(rc);
 }
 
 static int api_grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn,

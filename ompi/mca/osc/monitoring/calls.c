@@ -43,6 +43,12 @@ static struct place *place_of(uintptr_t key)
     return &places[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - PLACE_BITS)];
 }
 
+/* A call that a callback makes is part of the call that runs the callback. */
+static bool is_outermost(void)
+{
+    return opal_guard_depth == 1 && !ompi_call.is_nested;
+}
+
 void profile_time_this_call(void)
 {
     if (!current.began_ns)
@@ -51,7 +57,7 @@ void profile_time_this_call(void)
 
 void profile_charge_this_call(uint64_t *account)
 {
-    if (opal_guard_depth == 1)
+    if (is_outermost())
         current.account = account;
 }
 
@@ -68,7 +74,7 @@ void profile_time_calls(bool on)
 
 void osc_monitoring_begin_call(void)
 {
-    if (opal_guard_depth != 1)
+    if (!is_outermost())
         return;
     current.call = ompi_call;
     current.account = NULL;
@@ -145,7 +151,7 @@ static OPAL_NOINLINE void end_timed_call(const char *table)
 void osc_monitoring_end_call(const char *table)
 {
     /* MPI_Init ends without having begun. */
-    if (opal_guard_depth != 1 || !current.key)
+    if (!is_outermost() || !current.key)
         return;
     if (current.began_ns)
         end_timed_call(table);
