@@ -1,1 +1,1 @@
-libmpi_la_SOURCES += ompi/errhandler/codes.c ompi/errhandler/errhandler.c ompi/errhandler/once.c
+libmpi_la_SOURCES += ompi/errhandler/codes.c ompi/errhandler/errhandler.c ompi/errhandler/lenient.c ompi/errhandler/once.c

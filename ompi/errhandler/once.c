@@ -5,6 +5,9 @@
 #include "opal/transport/transport.h"
 #include "opal/wait/wait.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #define PATIENCE_NS 1000000000
 
 enum verb { ASK, GRANT, DENY };
@@ -14,6 +17,7 @@ struct message {
 };
 
 static enum verb answers[OMPI_ONCE_TOPICS];
+static char *lines_awaiting_answer[OMPI_ONCE_TOPICS];
 
 static bool first_on_node(unsigned topic)
 {
@@ -27,6 +31,15 @@ static void tell(struct opal_endpoint *to, enum verb verb, unsigned topic)
     opal_am_commit(to, OPAL_AM_NOTICE, sizeof(struct message));
 }
 
+static void take_answer(unsigned topic, enum verb answer)
+{
+    answers[topic] = answer;
+    if (answer == GRANT && lines_awaiting_answer[topic])
+        fputs(lines_awaiting_answer[topic], stderr);
+    free(lines_awaiting_answer[topic]);
+    lines_awaiting_answer[topic] = NULL;
+}
+
 static bool on_message(struct opal_endpoint *from, const void *data, size_t bytes)
 {
     const struct message *message = data;
@@ -35,7 +48,7 @@ static bool on_message(struct opal_endpoint *from, const void *data, size_t byte
     if (message->verb == ASK)
         tell(from, first_on_node(message->topic) ? GRANT : DENY, message->topic);
     else
-        answers[message->topic] = message->verb;
+        take_answer(message->topic, message->verb);
     return true;
 }
 
@@ -57,4 +70,16 @@ bool ompi_first_in_job(unsigned topic)
     while (answers[topic] == ASK && opal_now_ns() < waiter.deadline_ns);
     opal_wait_end(&waiter);
     return answers[topic] != DENY;
+}
+
+void ompi_print_once_in_job(unsigned topic, const char *line)
+{
+    if (!first_on_node(topic))
+        return;
+    if (opal_proc_of(0)) {
+        fputs(line, stderr);
+        return;
+    }
+    lines_awaiting_answer[topic] = strdup(line);
+    tell(opal_endpoint_of(0), ASK, topic);
 }

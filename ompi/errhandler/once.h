@@ -5,9 +5,11 @@
 
 #define OMPI_ONCE_TOPICS 64
 /* The topics below this are for unsupported calls, and the rest for loose habits. */
-#define OMPI_ONCE_FIRST_HABIT 60
+#define OMPI_ONCE_FIRST_HABIT 59
 
 void ompi_once_init(void);
 /* True for the first caller with this topic. A host whose question rank 0 leaves unanswered for a second
  * gets true as well, because a notice had better come twice than never. */
 bool ompi_first_in_job(unsigned topic);
+/* Prints a line if it is the job's first on this topic, now or when rank 0 has answered. It never waits. */
+void ompi_print_once_in_job(unsigned topic, const char *line);

@@ -1,7 +1,7 @@
 #include "ompi/win/epoch.h"
 
 #include "ompi/errhandler/errhandler.h"
-#include "ompi/win/lenient.h"
+#include "ompi/errhandler/lenient.h"
 #include "opal/base/fatal.h"
 #include "opal/wait/wait.h"
 

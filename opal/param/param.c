@@ -16,7 +16,7 @@ struct opal_param opal_param = {
 #define SELECTION(name, components, meaning) .name = "",
 #define STRING(name, fallback, meaning) .name = (fallback),
 #define BOOL(name, fallback, meaning) .name = (fallback),
-#define BOOL_OR_AUTO(name, meaning) .name = "auto",
+#define BOOL_OR_AUTO(name, meaning) .name = "false",
 #include "opal/param/table.h"
 #undef SELECTION
 #undef STRING
@@ -34,7 +34,7 @@ struct opal_param_row opal_param_rows[] = {
 #define BOOL_OR_AUTO(field, help)                                                                            \
     {.name = #field,                                                                                         \
      .meaning = (help),                                                                                      \
-     .fallback = "auto",                                                                                     \
+     .fallback = "false",                                                                                    \
      .string = &opal_param.field,                                                                            \
      .is_bool_or_auto = true},
 #include "opal/param/table.h"
@@ -173,8 +173,10 @@ static bool convert_bool(struct reader *reader, const struct opal_param_row *row
 
 static bool convert(struct reader *reader, const struct opal_param_row *row)
 {
-    if (row->is_bool_or_auto && strcasecmp(row->text, "auto") == 0)
+    if (row->is_bool_or_auto && strcasecmp(row->text, "auto") == 0) {
+        *row->string = "auto";
         return true;
+    }
     if (row->boolean || row->is_bool_or_auto)
         return convert_bool(reader, row);
     const char *value = row->text;

@@ -2,7 +2,7 @@
  *   SELECTION(name, components, meaning): empty, a list of components, or ^ and a list to leave out
  *   STRING(name, default, meaning)
  *   BOOL(name, default, meaning)
- *   BOOL_OR_AUTO(name, meaning): the string "auto", which is the default, "true" or "false" */
+ *   BOOL_OR_AUTO(name, meaning): the string "false", which is the default, "true" or "auto" */
 SELECTION(osc, "sm,pt2pt,ucx", "Components that may serve windows")
 SELECTION(btl, "self,sm,tcp", "Transports that may carry messages")
 SELECTION(pml, "ob1,ucx", "Messaging layer: ob1 uses the btl transports, and ucx uses UCX")
@@ -15,15 +15,16 @@ BOOL(mpi_yield_when_idle, false, "Give up the core between polls, as ranks that 
 BOOL(mpi_detect_hangs, true, "End a job of one node in which every rank waits for ever, and say why")
 BOOL(mpi_stack_traces, false, "Print a backtrace when mpirun asks for one (mpirun --get-stack-traces)")
 BOOL(io_lenient, false, "Take file views whose displacements are negative, decrease or overlap")
-BOOL(osc_lenient, false, "Let the epoch mistakes pass that Open MPI does, with one warning for each kind")
+BOOL(osc_lenient, false, "Let the one-sided mistakes pass that Open MPI does, with one warning for each kind")
 BOOL(osc_check, false, "Report races, false assertions and what is left open (mpirun --check)")
 STRING(osc_check_json, "", "Check, and write the findings to this file too (mpirun --check-json)")
 STRING(osc_check_suppressions, "", "A file of findings that the checker leaves out (mpirun --suppressions)")
 STRING(osc_check_write_suppressions, "", "Check, and write such a file (mpirun --write-suppressions)")
 STRING(osc_profile, "", "Write a profile of the job to this file, as a page (mpirun --profile)")
 STRING(osc_profile_json, "", "Write that profile to this file as JSON (mpirun --profile FILE.json)")
-BOOL_OR_AUTO(osc_sm_share_pages,
-             "Let peers map windows on the program's own memory: at once, never, or when busy")
+BOOL_OR_AUTO(
+    osc_sm_share_pages,
+    "Remap windows on the program's own memory, so that peers can map them: never, at once, or when busy")
 STRING(osc_sm_move_seed, "", "For tests: a seed by which pages move at random moments, before they are busy")
 STRING(plm_engine, "",
        "The prterun, orterun or mpiexec.hydra that starts jobs of several hosts; if empty, the first on PATH")

@@ -63,7 +63,7 @@ struct opal_proc_table {
     _Atomic int first_abort; /* 1 + the exit status that the first rank to abort asked for */
     _Atomic uint32_t exchange_arrivals;
     _Atomic uint32_t question;       /* of the latest status query */
-    _Atomic uint64_t promised_bytes; /* granted to ranks but not yet touched */
+    _Atomic uint64_t promised_bytes; /* the parts of the windows that are being made */
     _Atomic uint64_t notices;        /* a bit for each that a rank has taken on to print */
     _Atomic bool lacks_node_fence;
     uint64_t file_bytes; /* of each of the segment's files */

@@ -1,7 +1,6 @@
 #include "opal/shmem/budget.h"
 
 #include "opal/pm/pm.h"
-#include "opal/shmem/huge_pages.h"
 #include "opal/wait/wait.h"
 
 #include <errno.h>
@@ -10,15 +9,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define UNCHECKED_BYTES (8 << 20)
 #define RESERVE_FRACTION 64
 #define CREDIT_NS 1000000000
-#define COMMIT_STEP (16 << 20)
-/* Smaller ranges are left to their first touch: they usually reuse warm pages. */
-#define SMALLEST_COMMIT (64 << 10)
 #define NO_VALUE UINT64_MAX
 
 struct cgroup_files {
@@ -113,55 +108,59 @@ uint64_t opal_budget_room(void)
 
 const char *opal_budget_describe(void)
 {
-    static char text[100];
-    uint64_t bytes = available();
+    static char text[120];
+    uint64_t bytes = available(), promised = atomic_load(&opal_job.proc_table->promised_bytes);
     if (unreadable)
         snprintf(text, sizeof text, "the memory limits cannot be read: %s", strerror(unreadable));
+    else if (promised)
+        snprintf(text, sizeof text, "%" PRIu64 " are available, and this node's other ranks ask for %" PRIu64,
+                 bytes, promised);
     else
         snprintf(text, sizeof text, "%" PRIu64 " are available", bytes);
     return text;
 }
 
-static bool fits(size_t bytes, uint64_t with_others)
+/* What may be granted without another look. Looking takes a few hundred microseconds, so our share of the
+ * reserve goes without, for a while. */
+static uint64_t credit = UNCHECKED_BYTES, checked_at;
+
+/* How much room there is, or NO_VALUE if `bytes` are too few to look. */
+static uint64_t room_for(size_t bytes)
 {
-    static uint64_t credit = UNCHECKED_BYTES, checked_at;
     if (credit > UNCHECKED_BYTES && opal_now_ns() - checked_at > CREDIT_NS)
         credit = UNCHECKED_BYTES;
-    if (bytes < credit) {
-        credit -= bytes;
-        return true;
+    if (bytes >= credit)
+        return available();
+    credit -= bytes;
+    return NO_VALUE;
+}
+
+static bool grant(uint64_t bytes, uint64_t room)
+{
+    if (bytes <= room && room != NO_VALUE) {
+        credit = OPAL_MAX(UNCHECKED_BYTES, (room - bytes) / RESERVE_FRACTION / opal_job.local_size);
+        checked_at = opal_now_ns();
     }
-    uint64_t room = available();
-    if (with_others > room)
-        return false;
-    /* Looking takes a few hundred microseconds, so our share of the reserve goes without, for a while. */
-    credit = OPAL_MAX(UNCHECKED_BYTES, (room - with_others) / RESERVE_FRACTION / opal_job.local_size);
-    checked_at = opal_now_ns();
-    return true;
+    return bytes <= room;
 }
 
 bool opal_budget_allows(size_t bytes)
 {
-    return fits(bytes, bytes);
+    return grant(bytes, room_for(bytes));
 }
 
-bool opal_budget_commit(void *address, size_t bytes)
+bool opal_budget_promise(size_t bytes)
 {
-    if (bytes < SMALLEST_COMMIT)
-        return opal_budget_allows(bytes);
-    size_t skew = (uintptr_t)address % getpagesize(), left = bytes + skew;
-    char *next = (char *)address - skew;
-    _Atomic uint64_t *promised = &opal_job.proc_table->promised_bytes;
-    bool granted = fits(bytes, atomic_fetch_add(promised, left) + left);
-    while (granted && left) {
-        size_t step = OPAL_MIN(left, COMMIT_STEP - (uintptr_t)next % COMMIT_STEP);
-        opal_huge_pages_create(next, step);
-        /* Kernels before 5.14 lack this advice, and leave the pages to their first touch. */
-        granted = madvise(next, step, MADV_POPULATE_WRITE) == 0 || errno == EINVAL;
-        atomic_fetch_sub(promised, step);
-        next += step;
-        left -= step;
-    }
-    atomic_fetch_sub(promised, left);
+    uint64_t room = room_for(bytes);
+    if (bytes > room)
+        return false;
+    bool granted = grant(atomic_fetch_add(&opal_job.proc_table->promised_bytes, bytes) + bytes, room);
+    if (!granted)
+        opal_budget_end_promise(bytes);
     return granted;
+}
+
+void opal_budget_end_promise(size_t bytes)
+{
+    atomic_fetch_sub(&opal_job.proc_table->promised_bytes, bytes);
 }

@@ -12,6 +12,7 @@ const char *opal_budget_describe(void);
 /* Whether `bytes` more would fit now. Small amounts are checked only once they add up. */
 bool opal_budget_allows(size_t bytes);
 
-/* Backs the range with pages near the calling core, huge ones where it can. False if they do not fit beside
- * what the node's other ranks are committing at the same moment. */
-bool opal_budget_commit(void *address, size_t bytes);
+/* The same, beside what the node's other ranks are promised now. On success the bytes stay promised until
+ * opal_budget_end_promise, so that the last rank to ask for its part of a window sees the sum. */
+bool opal_budget_promise(size_t bytes);
+void opal_budget_end_promise(size_t bytes);

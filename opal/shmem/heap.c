@@ -10,6 +10,7 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/queue.h>
 
@@ -20,13 +21,17 @@
 #define MOST_WARM_BYTES (UINT64_C(256) << 20)
 #define WARM_FRACTION 16
 #define ALWAYS_WARM_BYTES (UINT64_C(1) << 20)
+/* Clearing resident pages is some forty times quicker than faulting them in again. The second limit is the
+ * one up to which glibc's calloc does the same. */
+#define ALWAYS_CLEARED_BYTES (UINT64_C(64) << 10)
+#define MOST_CLEARED_BYTES (UINT64_C(32) << 20)
 
 struct extent {
     char *address;
     uint64_t offset;
-    size_t bytes;     /* of the block */
-    size_t mapped;    /* at least as many: the largest block that it has held */
-    size_t committed; /* from the start */
+    size_t bytes;  /* of the block */
+    size_t mapped; /* at least as many: the largest block that it has held */
+    bool is_dirty; /* has held a block since its pages were last discarded */
     bool collapsed;
     enum opal_heap_owner owner;
     int order;
@@ -73,15 +78,25 @@ static void leave_warm_lists(struct extent *extent)
     warm_bytes -= extent->mapped;
 }
 
+static void discard_pages(struct extent *extent)
+{
+    /* UCX sees this advice, and not a hole punched in the file: a card would keep the old pages. The advice
+     * fails if the program has locked them. */
+    if (extent->is_dirty)
+        extent->is_dirty = madvise(extent->address, extent->mapped, MADV_REMOVE) &&
+                           !opal_segment_punch(extent->offset, extent->mapped);
+    extent->collapsed = false;
+}
+
 static void destroy(struct extent *extent)
 {
-    if (extent->mapped) {
-        /* UCX sees this advice, and not a hole punched in the file: a card would keep the old pages. */
-        if (madvise(extent->address, extent->mapped, MADV_REMOVE))
-            opal_segment_punch(extent->offset, extent->mapped); /* the program has locked them */
+    discard_pages(extent);
+    if (extent->mapped > OPAL_PIECE_BYTES)
+        opal_segment_unmap_for_good(extent->offset, extent->mapped);
+    else if (extent->mapped)
         opal_segment_unmap(extent->offset, extent->mapped);
-    }
-    opal_segment_release(extent->offset, extent->order);
+    if (!extent->is_dirty)
+        opal_segment_release(extent->offset, extent->order);
     free(extent);
 }
 
@@ -112,12 +127,10 @@ static bool map_more(struct extent *extent, size_t bytes)
     if (!address)
         return false;
     if (extent->mapped)
-        opal_segment_unmap(extent->offset, extent->mapped);
+        opal_segment_unmap_for_good(extent->offset, extent->mapped);
     extent->address = address;
     extent->mapped = bytes;
     extent->collapsed = false;
-    if (bytes >= OPAL_HUGE_PAGE_BYTES)
-        madvise(address, bytes / OPAL_HUGE_PAGE_BYTES * OPAL_HUGE_PAGE_BYTES, MADV_HUGEPAGE);
     return true;
 }
 
@@ -158,6 +171,7 @@ static struct extent *open_extent(size_t bytes, int order, int block_order, enum
 static void close_extent(struct extent *extent)
 {
     tdelete(extent, &live_extents, compare);
+    extent->is_dirty = true;
     size_t limit = warm_limit(warm_bytes + extent->mapped);
     if (extent->mapped > limit) {
         destroy(extent);
@@ -226,6 +240,18 @@ void *opal_heap_alloc(size_t bytes, size_t alignment, enum opal_heap_owner owner
     return block;
 }
 
+void *opal_heap_alloc_zeroes(size_t bytes, size_t alignment, bool may_reuse_pages)
+{
+    void *block = opal_heap_alloc(bytes, alignment, OPAL_HEAP_LIBRARY);
+    if (!block || bytes <= ALWAYS_CLEARED_BYTES)
+        return block ? memset(block, 0, bytes) : NULL;
+    struct extent *extent = extent_at(block);
+    if (extent->is_dirty &&
+        !(may_reuse_pages && bytes <= MOST_CLEARED_BYTES && opal_pages_are_mostly_touched(block, bytes)))
+        discard_pages(extent);
+    return extent->is_dirty ? memset(block, 0, bytes) : block;
+}
+
 bool opal_heap_free(void *address, enum opal_heap_owner owner)
 {
     struct extent *extent = extent_at(address);
@@ -256,17 +282,9 @@ bool opal_heap_has_room(size_t bytes)
            (cool_down_to(0) && opal_budget_allows(bytes));
 }
 
-bool opal_heap_commit(void *address, size_t bytes)
+bool opal_heap_promise_room(size_t bytes)
 {
-    struct extent *extent = extent_at(address);
-    bool from_start = extent && extent->address == address && !extent->block_order;
-    if (from_start && bytes <= extent->committed)
-        return true;
-    if (!opal_budget_commit(address, bytes) && !(cool_down_to(0) && opal_budget_commit(address, bytes)))
-        return false;
-    if (from_start)
-        extent->committed = bytes;
-    return true;
+    return opal_budget_promise(bytes) || (cool_down_to(0) && opal_budget_promise(bytes));
 }
 
 void opal_heap_prefer_huge_pages(const void *address)

@@ -9,14 +9,17 @@ enum opal_heap_owner { OPAL_HEAP_LIBRARY, OPAL_HEAP_USER, OPAL_HEAP_OWNERS };
 
 /* Whether memory could back a block of this size now (budget.h). */
 bool opal_heap_has_room(size_t bytes);
+/* As opal_budget_promise, but freed blocks give up their pages if need be. */
+bool opal_heap_promise_room(size_t bytes);
 /* NULL on failure (opal_segment_failure). `alignment` is a power of two up to OPAL_GREATEST_ALIGNMENT, and
- * holds in every rank's mapping. The memory is neither zeroed nor committed. */
+ * holds in every rank's mapping. The memory is neither zeroed nor touched. */
 void *opal_heap_alloc(size_t bytes, size_t alignment, enum opal_heap_owner owner);
+/* The same for zeroes, which the library owns. All but a small block are left untouched, unless a freed one
+ * is at hand whose pages are there already and `may_reuse_pages`. */
+void *opal_heap_alloc_zeroes(size_t bytes, size_t alignment, bool may_reuse_pages);
 /* False, and nothing happens, unless `address` is a live block of that owner. */
 bool opal_heap_free(void *address, enum opal_heap_owner owner);
 
-/* As opal_budget_commit, for any rank's block. */
-bool opal_heap_commit(void *address, size_t bytes);
 /* For a block that the program has touched at its own pace. */
 void opal_heap_prefer_huge_pages(const void *address);
 

@@ -1,10 +1,11 @@
 #include "opal/shmem/mappings.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* Linux 6.11's PROCMAP_QUERY, whose cost does not grow with the number of mappings. */
 struct query {
@@ -30,24 +31,35 @@ bool opal_mapping_parse(const char *line, struct opal_mapping *mapping)
     return true;
 }
 
-static bool scan(FILE *maps, const char *address, struct opal_mapping *mapping)
+/* It stays open, so that a fork at the limit of descriptors can still look. */
+static int maps = -1;
+
+/* A line's start holds all that is parsed, and the rest is a path of any length. */
+static bool scan(const char *address, struct opal_mapping *mapping)
 {
-    char *line = NULL;
-    size_t capacity = 0;
-    bool found = false;
-    while (!found && getline(&line, &capacity, maps) > 0)
-        found = opal_mapping_parse(line, mapping) && mapping->end > address;
-    free(line);
-    return found;
+    char text[4096], line[128];
+    size_t length = 0;
+    ssize_t got;
+    for (off_t position = 0; (got = pread(maps, text, sizeof text, position)) > 0; position += got)
+        for (const char *next = text; next < text + got; next++) {
+            if (length < sizeof line - 1)
+                line[length++] = *next;
+            if (*next != '\n')
+                continue;
+            line[length] = '\0';
+            length = 0;
+            if (opal_mapping_parse(line, mapping) && mapping->end > address)
+                return true;
+        }
+    return false;
 }
 
 bool opal_mapping_find(const void *address, struct opal_mapping *mapping)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
+    if (maps < 0 && (maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC)) < 0)
         return false;
     struct query query = {.size = sizeof query, .flags = QUERY_OR_NEXT, .address = (uintptr_t)address};
-    bool found = ioctl(fileno(maps), QUERY, &query) == 0;
+    bool found = ioctl(maps, QUERY, &query) == 0;
     *mapping =
         (struct opal_mapping){.start = (char *)(uintptr_t)query.start,
                               .end = (char *)(uintptr_t)query.end,
@@ -55,7 +67,5 @@ bool opal_mapping_find(const void *address, struct opal_mapping *mapping)
                               .shared = query.permissions & QUERY_SHARED,
                               .inode = query.inode,
                               .position = query.position};
-    found = found || scan(maps, address, mapping);
-    fclose(maps);
-    return found;
+    return found || scan(address, mapping);
 }

@@ -10,7 +10,8 @@ struct opal_mapping {
     uint64_t inode, position; /* 0 for anonymous memory */
 };
 
-/* The first mapping that ends above `address`. False if /proc cannot be read. */
+/* The first mapping that ends above `address`. False if /proc cannot be read. Only the first call needs a
+ * descriptor. The caller holds the guard. */
 bool opal_mapping_find(const void *address, struct opal_mapping *mapping);
 /* False unless the line, of /proc/self/maps or smaps, starts a mapping. */
 bool opal_mapping_parse(const char *line, struct opal_mapping *mapping);

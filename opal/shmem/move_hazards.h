@@ -6,7 +6,7 @@
 
 struct opal_page_range {
     char *start, *end;
-    bool is_block; /* is known to lie in a malloc block */
+    bool is_block; /* is known to lie in a malloc block that has a mapping of its own */
 };
 
 /* The pages that lie wholly in some memory. May be empty. */

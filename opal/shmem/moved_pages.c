@@ -6,9 +6,9 @@
 #include "opal/shmem/page_swap.h"
 #include "opal/shmem/segment.h"
 #include "opal/transport/ucx/ucx.h"
+#include "opal/wait/chore.h"
 
 #include <search.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/queue.h>
@@ -18,6 +18,8 @@
 #define WIDE_ORDER 37
 #define MOST_WIDE_AREAS 256
 #define MOST_HELD_TWICE (16 << 20)
+#define FIRST_RETRY_NS 10000000
+#define LONGEST_RETRY_NS 1000000000
 
 /* Offsets that shadow some addresses. Where offsets are plenty an area is wide, so that pages that move later
  * adjoin their neighbours. */
@@ -26,15 +28,15 @@ struct area {
     uint64_t offset;
     int order;
     size_t stretches;
-    bool retired; /* memory that is no longer ours maps some of its offsets */
+    bool retired; /* some of its offsets could not be cleared */
 };
 
 /* Moved pages that the same ranges hold. */
 struct stretch {
     char *start, *end;
     struct area *area;
-    size_t holders; /* 0 if they could not move back */
-    bool offered, wants_huge_pages;
+    size_t holders; /* 0 if they are stranded: they could not move back yet */
+    bool offered, is_block, wants_huge_pages;
     LIST_ENTRY(stretch) link;
 };
 
@@ -184,23 +186,74 @@ static size_t bytes_still_moved(const struct stretch *stretch)
 
 static void discard(struct stretch *stretch)
 {
-    opal_segment_punch(offset_in(stretch->area, stretch->start), stretch->end - stretch->start);
+    stretch->area->retired |=
+        !opal_segment_punch(offset_in(stretch->area, stretch->start), stretch->end - stretch->start);
     drop(stretch);
 }
 
-static size_t stranded; /* stretches with no holder, at most */
+/* False if it is not known where the stretch's pages are. */
+static bool move_pieces_out(const struct stretch *stretch)
+{
+    enum finding finding;
+    for (struct opal_moved_piece piece = {0}; (finding = next_piece(stretch, &piece)) == FOUND;) {
+        opal_page_swap_out(piece.start, piece.bytes, piece.offset);
+        if (stretch->wants_huge_pages)
+            madvise(piece.start, piece.bytes, MADV_HUGEPAGE);
+        if (piece.protection != (PROT_READ | PROT_WRITE))
+            mprotect(piece.start, piece.bytes, piece.protection);
+    }
+    return finding == NO_MORE;
+}
 
-static void discard_stranded_if_unmapped(void)
+/* A running thread may have a direct read under way, which goes to the pages that it began with. */
+static bool move_back(const struct stretch *stretch, bool patient)
+{
+    struct opal_page_range range = {stretch->start, stretch->end, false};
+    sigset_t signals;
+    if (opal_pages_on_this_stack(range) || !opal_page_swap_begin(&signals, patient))
+        return false;
+    bool moved =
+        !opal_hazard_of_threads() &&
+        (stretch->offered ? !opal_ucx_has_registered(range.start, range.end) : !opal_hazard_of_pins(range)) &&
+        move_pieces_out(stretch);
+    opal_page_swap_end(&signals);
+    return moved;
+}
+
+static size_t stranded; /* stretches, at most */
+static uint64_t retry_ns;
+
+/* We never see the program free a block. One that had a mapping of its own is then unmapped; but malloc may
+ * have given any other to a library's thread, so those never move back late. */
+static void settle_stranded(bool may_move)
 {
     size_t left = 0;
     for (struct stretch *stretch = LIST_FIRST(&stretches), *next; stranded && stretch; stretch = next) {
         next = LIST_NEXT(stretch, link);
-        if (!stretch->holders && !bytes_still_moved(stretch))
+        if (stretch->holders)
+            continue;
+        /* One refusal stands for the rest, since looking for hazards is slow. */
+        if (!bytes_still_moved(stretch) ||
+            (may_move && stretch->is_block && (may_move = move_back(stretch, false))))
             discard(stretch);
         else
-            left += !stretch->holders;
+            left++;
     }
     stranded = left;
+}
+
+static uint64_t retry_stranded(void)
+{
+    settle_stranded(true);
+    retry_ns = OPAL_MIN(2 * retry_ns, LONGEST_RETRY_NS);
+    return stranded ? retry_ns : 0;
+}
+
+static void strand(void)
+{
+    static struct opal_chore chore = {.run = retry_stranded};
+    stranded++;
+    opal_chore_schedule(&chore, retry_ns = FIRST_RETRY_NS);
 }
 
 static bool is_private_anonymous(char *start, const char *end)
@@ -261,7 +314,7 @@ static const char *move_gaps(struct opal_page_range range, struct stretch model)
 
 const char *opal_pages_share(struct opal_page_range range, bool offered, uint64_t *offset)
 {
-    discard_stranded_if_unmapped();
+    settle_stranded(false);
     struct area *area = NULL;
     bool has_gaps = false;
     const char *reason = examine(range, &area, &has_gaps);
@@ -269,7 +322,9 @@ const char *opal_pages_share(struct opal_page_range range, bool offered, uint64_
         return reason;
     if (!area && !(area = area_for(range)))
         return "ulimit -f leaves no room for it";
-    if (has_gaps && (reason = move_gaps(range, (struct stretch){.area = area, .offered = offered}))) {
+    if (has_gaps &&
+        (reason = move_gaps(
+             range, (struct stretch){.area = area, .offered = offered, .is_block = range.is_block}))) {
         free_if_unused(area);
         return reason;
     }
@@ -284,68 +339,30 @@ const char *opal_pages_share(struct opal_page_range range, bool offered, uint64_
     return NULL;
 }
 
-static void leave_shared(const char *reason)
-{
-    static bool said;
-    if (!said)
-        fprintf(stderr,
-                "rank %d: warning: a window's memory stays in shared pages, because %s; "
-                "--mca osc_sm_share_pages 0 keeps it from moving\n",
-                opal_job.rank, reason);
-    said = true;
-    stranded++;
-}
-
-/* False if it is not known where the stretch's pages are. */
-static bool move_pieces_out(struct stretch *stretch, bool threads_run)
-{
-    enum finding finding;
-    for (struct opal_moved_piece piece = {0}; (finding = next_piece(stretch, &piece)) == FOUND;) {
-        stretch->area->retired |= threads_run;
-        if (threads_run)
-            opal_page_swap_out_live(piece.start, piece.bytes, piece.offset);
-        else
-            opal_page_swap_out(piece.start, piece.bytes, piece.offset);
-        if (stretch->wants_huge_pages)
-            madvise(piece.start, piece.bytes, MADV_HUGEPAGE);
-        if (piece.protection != (PROT_READ | PROT_WRITE))
-            mprotect(piece.start, piece.bytes, piece.protection);
-    }
-    return finding == NO_MORE;
-}
-
-static void move_back(struct stretch *stretch)
-{
-    struct opal_page_range range = {stretch->start, stretch->end, false};
-    sigset_t signals;
-    opal_page_swap_begin(&signals, true);
-    bool threads_run = !stretch->offered && opal_hazard_of_threads();
-    const char *reason = !stretch->offered                                 ? opal_hazard_of_pins(range)
-                         : opal_ucx_has_registered(range.start, range.end) ? "UCX has registered it"
-                                                                           : NULL;
-    if (!reason && !move_pieces_out(stretch, threads_run))
-        reason = "/proc cannot be read";
-    opal_page_swap_end(&signals);
-    if (reason && bytes_still_moved(stretch))
-        leave_shared(reason);
-    else
-        discard(stretch);
-}
-
 void opal_pages_unshare(struct opal_page_range range)
 {
     for (struct stretch *stretch; (stretch = first_between(range.start, range.end));) {
         range.start = stretch->end;
-        if (--stretch->holders == 0)
-            move_back(stretch);
+        if (--stretch->holders)
+            continue;
+        if (move_back(stretch, true) || !bytes_still_moved(stretch))
+            discard(stretch);
+        else
+            strand();
     }
 }
 
-void opal_pages_visit(void (*visit)(const struct opal_moved_piece *piece))
+bool opal_pages_visit(void (*visit)(const struct opal_moved_piece *piece))
 {
-    for (const struct stretch *stretch = LIST_FIRST(&stretches); stretch; stretch = LIST_NEXT(stretch, link))
-        for (struct opal_moved_piece piece = {0}; next_piece(stretch, &piece) == FOUND;)
+    for (const struct stretch *stretch = LIST_FIRST(&stretches); stretch;
+         stretch = LIST_NEXT(stretch, link)) {
+        enum finding finding;
+        for (struct opal_moved_piece piece = {0}; (finding = next_piece(stretch, &piece)) == FOUND;)
             visit(&piece);
+        if (finding == UNKNOWN)
+            return false;
+    }
+    return true;
 }
 
 void opal_pages_forget(void)

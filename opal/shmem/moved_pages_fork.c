@@ -86,7 +86,8 @@ static void before_fork(void)
     opal_guard_enter();
     forking = true;
     parent = getpid();
-    opal_pages_visit(make_copy);
+    if (!opal_pages_visit(make_copy))
+        opal_fatal("fork: cannot find a window's pages for the child, as /proc/self/maps cannot be read");
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault, .sa_flags = SA_ONSTACK}, &earlier);
 }
 

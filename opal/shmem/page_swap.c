@@ -78,18 +78,3 @@ void opal_page_swap_out(char *start, size_t bytes, uint64_t offset)
         opal_segment_punch(offset + done, step);
     }
 }
-
-/* The kernel copies each page at its first store, whichever thread makes it. */
-void opal_page_swap_out_live(char *start, size_t bytes, uint64_t offset)
-{
-    /* Clang makes a load of adding a known 0, and a page that was not copied is lost to the punch. */
-    volatile char zero = 0;
-    for (size_t done = 0, step; done < bytes; done += step) {
-        step = step_at(start + done, bytes - done);
-        must(opal_segment_map_at(start + done, offset + done, step, MAP_PRIVATE));
-        for (size_t at = 0; at < step; at += getpagesize())
-            atomic_fetch_add((volatile _Atomic char *)(start + done + at), zero);
-        opal_segment_punch(offset + done, step);
-    }
-    keep_from_mremap(start);
-}

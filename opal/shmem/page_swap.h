@@ -17,6 +17,3 @@ void opal_page_swap_end(const sigset_t *earlier);
 void opal_page_swap_in(char *start, size_t bytes, char *view, uint64_t offset);
 /* Back to anonymous memory. No other thread may read or write. */
 void opal_page_swap_out(char *start, size_t bytes, uint64_t offset);
-/* Back to private memory while other threads use it. It stays a mapping of these offsets, which must
- * therefore never be used again. */
-void opal_page_swap_out_live(char *start, size_t bytes, uint64_t offset);

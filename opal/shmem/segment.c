@@ -119,14 +119,14 @@ static void tell_ucx(const struct mapping *mapping, uint64_t offset, size_t byte
         madvise(mapping->address + (offset - skew - mapping->start), bytes + skew, MADV_DONTNEED);
 }
 
-void opal_segment_unmap(uint64_t offset, size_t bytes)
+static void unmap(uint64_t offset, size_t bytes, uint64_t most_bytes_kept)
 {
     struct mapping wanted = pieces_around(offset, bytes);
     struct mapping *mapping = *(struct mapping **)tfind(&wanted, &mappings, compare);
     tell_ucx(mapping, offset, bytes);
     if (--mapping->users)
         return;
-    if (mapping->bytes > MOST_IDLE_BYTES) {
+    if (mapping->bytes > most_bytes_kept) {
         destroy(mapping);
         return;
     }
@@ -134,4 +134,14 @@ void opal_segment_unmap(uint64_t offset, size_t bytes)
     idle_mappings++;
     idle_bytes += mapping->bytes;
     trim_idle(MOST_IDLE_MAPPINGS);
+}
+
+void opal_segment_unmap(uint64_t offset, size_t bytes)
+{
+    unmap(offset, bytes, MOST_IDLE_BYTES);
+}
+
+void opal_segment_unmap_for_good(uint64_t offset, size_t bytes)
+{
+    unmap(offset, bytes, 0);
 }

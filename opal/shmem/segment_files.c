@@ -188,11 +188,13 @@ bool opal_segment_read(char *to, uint64_t offset, size_t bytes)
     return true;
 }
 
-void opal_segment_punch(uint64_t offset, size_t bytes)
+bool opal_segment_punch(uint64_t offset, size_t bytes)
 {
     for (size_t done = 0; done < bytes;) {
         struct part part = first_part(offset + done, bytes - done);
-        fallocate(part.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, part.position, (off_t)part.bytes);
+        if (fallocate(part.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, part.position, (off_t)part.bytes))
+            return false;
         done += part.bytes;
     }
+    return true;
 }

@@ -126,8 +126,8 @@ KINDS = [
 PHASES = [
     Row("allocate 16 MiB, fill it, update the peer's, free", "allocated:short_lived_table", goal=3),
     Row("`MPI_Alloc_mem` of 3 MiB, fill, free", f"allocated:alloc_mem:{3 * MIB}", goal=0.95),
-    Row("unmoved heap: data then flag, polled by fetch-and-op", "unmoved:flag_fetched", goal=1.5),
-    Row("unmoved heap: data then flag, polled by loads", "unmoved:flag_loaded", goal=1.5),
+    Row("heap: data then flag, polled by fetch-and-op", "heap:flag_fetched", goal=1.5),
+    Row("heap: data then flag, polled by loads", "heap:flag_loaded", goal=1.5),
 ]
 FILES = [
     Row(f"{label}, {mib} MiB, {access}", f"{pattern}:{access}:{mib}", goal=goal)
@@ -161,8 +161,8 @@ SUITES = {
     "allocated": Suite("`MPI_Win_allocate` windows", on("allocated", [*ALL, GET_TO_MALLOC, ALLOCATE])),
     "alloc_mem": Suite("Windows on `MPI_Alloc_mem` memory", on("alloc_mem", [*SMALL, *BULK, COMPUTING])),
     "pages": Suite("Heap windows with shared pages", on("pages", [*SMALL, *BULK])),
-    "heap": Suite("Busy heap windows", on("heap", [row for row in ALL if row != COMPUTING])),
-    "unmoved": Suite("Heap windows whose pages stay", on("unmoved", [*ALL, IDLE], "line_trip")),
+    "auto": Suite("Busy heap windows whose pages may move", on("auto", [row for row in ALL if row != COMPUTING])),
+    "heap": Suite("Heap windows", on("heap", [*ALL, IDLE], "line_trip")),
     "dynamic": Suite(
         "Dynamic windows",
         [Row(f"`MPI_Alloc_mem`: {r.label}", r.case) for r in on("dynamic_alloc_mem", SMALL)]

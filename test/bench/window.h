@@ -20,8 +20,8 @@ static inline struct window open_window(const char *memory, MPI_Aint bytes)
     MPI_Info_create(&info);
     if (strcmp(memory, "pages") == 0)
         MPI_Info_set(info, "oriel_share_pages", "true");
-    if (strcmp(memory, "unmoved") == 0)
-        MPI_Info_set(info, "oriel_share_pages", "false");
+    if (strcmp(memory, "auto") == 0)
+        MPI_Info_set(info, "oriel_share_pages", "auto");
     if (strcmp(memory, "allocated") == 0) {
         MPI_Win_allocate(bytes, 1, info, MPI_COMM_WORLD, &made.base, &made.win);
     } else if (strcmp(memory, "shared") == 0) {
@@ -50,15 +50,16 @@ static inline struct window open_window(const char *memory, MPI_Aint bytes)
     return made;
 }
 
-/* Only Oriel's heap windows get quicker with use, so only they are kept busy before they are timed. */
+/* Only a heap window whose pages may move gets quicker with use, so only that is kept busy before it is
+ * timed. */
 static inline double warm_up_ns(const struct window *window)
 {
-#ifdef ORIEL_VERSION
-    return window->from_heap ? 60e6 : 0;
-#else
-    (void)window;
-    return 0;
-#endif
+    char sharing[8] = "";
+    MPI_Info info;
+    MPI_Win_get_info(window->win, &info);
+    MPI_Info_get(info, "oriel_share_pages", sizeof sharing - 1, sharing, &(int){0});
+    MPI_Info_free(&info);
+    return window->from_heap && strcmp(sharing, "auto") == 0 ? 60e6 : 0;
 }
 
 static inline void close_window(struct window *window)

@@ -1,4 +1,4 @@
-// RUN: ranks=2,3 configs=sm quiet
+// RUN: ranks=2,3 configs=sm quiet env=OMPI_MCA_osc_sm_share_pages=auto
 #include "moving.h"
 #include "usage.h"
 

@@ -1,8 +1,8 @@
 // RUN: ranks=2,3 args="seed=1000 programs=150"
 // RUN: ranks=8 args="seed=2000 programs=25"
 // RUN: ranks=2 args="seed=3000 programs=2 race"
-// RUN: ranks=3 configs=sm args="seed=4000 programs=150" env=OMPI_MCA_osc_sm_move_seed=1
-// RUN: ranks=3 configs=sm args="seed=200000 seconds=600" env=OMPI_MCA_osc_sm_move_seed=2 timeout=900 soak
+// RUN: ranks=3 configs=sm args="seed=4000 programs=150" env="OMPI_MCA_osc_sm_share_pages=auto OMPI_MCA_osc_sm_move_seed=1"
+// RUN: ranks=3 configs=sm args="seed=200000 seconds=600" env="OMPI_MCA_osc_sm_share_pages=auto OMPI_MCA_osc_sm_move_seed=2" timeout=900 soak
 // RUN: ranks=5 args="seed=100000 seconds=600" timeout=900 soak
 /* Random race-free RMA programs, checked byte for byte against a sequential model.
  *

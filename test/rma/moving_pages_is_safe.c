@@ -1,5 +1,5 @@
-// RUN: ranks=2 configs=sm env=OMPI_MCA_osc_sm_move_seed=1
-// RUN: ranks=2 configs=sm args=privileged env=OMPI_MCA_osc_sm_move_seed=2
+// RUN: ranks=2 configs=sm env="OMPI_MCA_osc_sm_share_pages=auto OMPI_MCA_osc_sm_move_seed=1"
+// RUN: ranks=2 configs=sm args=privileged env="OMPI_MCA_osc_sm_share_pages=auto OMPI_MCA_osc_sm_move_seed=2"
 #include "moving.h"
 #include "usage.h"
 
@@ -79,10 +79,10 @@ static void threads(bool from_the_start)
     MPI_Win_free(&win);
     stop = true;
     pthread_join(thread, NULL);
-    CHECK(!is_in_shared_pages(block + STRIDE));
+    CHECK_EQ(is_in_shared_pages(block + STRIDE), rank == 0 && !from_the_start);
     check_sweeps();
 
-    /* Pages that left while a thread ran must share nothing with those that move next. */
+    /* A block that stayed shared can still grow, and then shares nothing with the pages that move next. */
     long *earlier = block = realloc(block, 2 * BLOCK_BYTES), first = earlier[STRIDE];
     begin();
     check_moves(win, block, 0);

@@ -112,6 +112,10 @@ def test_opencoarrays() -> None:
         skip("libcoarrays-openmpi-dev is not installed")
     flags = run("pkg-config", "--libs", "caf-openmpi").stdout.split()
     on_every_component(build("coarrays.f90", "-fcoarray=lib", *flags, compiler="mpifort.openmpi"))
+    pointers = build("pointer_components.f90", "-fcoarray=lib", *flags, compiler="mpifort.openmpi")
+    for options in every_component():
+        result = run("mpirun", *options, "--mca", "osc_lenient", 1, "-n", 3, pointers)
+        assert result.stdout == "ok\n" and result.stderr.count("has not attached") == 1
 
 
 def soak_nwchem_agrees_with_open_mpi() -> None:

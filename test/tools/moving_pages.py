@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tool import ROOT, build, require, run, skip
 
-MPIRUN = ("mpirun", "--bind-to", "none", "-n", 2)
+MPIRUN = ("mpirun", "--bind-to", "none", "--mca", "osc_sm_share_pages", "auto", "-n", 2)
 PROGRAMS = ROOT / "test/tools/programs"
 NOT_GLIBC = "malloc is not glibc's\n"
 

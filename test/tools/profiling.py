@@ -113,6 +113,16 @@ def test_advice_goes_away_when_it_is_followed() -> None:
     assert "hot target" in topics(*profile(4, "alloc_mem"))
 
 
+def test_it_says_when_moving_pages_would_pay() -> None:
+    def on_memory(kind: str) -> str:
+        (text,) = [advice["text"] for advice in profile(2, kind)[0]["advice"] if advice["topic"] == "memory"]
+        assert "MPI_Win_allocate" in text
+        return text
+
+    assert "--mca osc_sm_share_pages auto" in on_memory("busy")
+    assert "osc_sm_share_pages" not in on_memory("heap")
+
+
 def test_the_whole_run_is_accounted_for_by_rank_and_line() -> None:
     found = whole_profile(2, "uneven")
     waiter, sleeper = found["time"]
@@ -144,7 +154,7 @@ def test_unnamed_windows_are_grouped_by_where_they_were_made() -> None:
 
 
 def test_it_says_how_much_memory_moved_and_why_the_rest_did_not() -> None:
-    found = whole_profile(2, "moving", "--profile", "p.html")
+    found = whole_profile(2, "moving", "--mca", "osc_sm_share_pages", "auto", "--profile", "p.html")
     windows = {window["name"]: (window["moved_bytes"], window["unmoved"]) for window in found["windows"]}
     assert windows == {
         "busy": (1 << 20, [{"bytes": 1 << 20, "because": "its traffic has not paid for a move"}]),

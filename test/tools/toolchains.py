@@ -17,6 +17,8 @@ LONG = {"timeout": 3000}
 NATIVE_ONLY = "resources_stay_flat|floods_are|running_out|shared_pages|disjoint_accumulates|fatal_errors"
 # Pages stay under another malloc or beside an emulator's thread, and the last test reads unmapped memory.
 NATIVE_ONLY += "|busy_pages|moving_pages|pages_move|registered_pages|unmapped_memory"
+# These count the process's resident pages and address space.
+NATIVE_ONLY += "|allocated_memory|detached_memory|own_memory"
 MPI_ON_ONE_HOST_WITHOUT_UCX = r"^mpi/\S* (?!ucx|\S*two-hosts)"
 
 

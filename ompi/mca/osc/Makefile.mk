@@ -1,6 +1,6 @@
 libmpi_la_SOURCES += ompi/mca/osc/base/active.c ompi/mca/osc/base/apply.c ompi/mca/osc/base/create.c \
     ompi/mca/osc/base/explain.c ompi/mca/osc/base/faults.c ompi/mca/osc/base/framework.c \
-    ompi/mca/osc/base/fence.c ompi/mca/osc/base/flag_tree.c \
+    ompi/mca/osc/base/fence.c ompi/mca/osc/base/flag_tree.c ompi/mca/osc/base/region_mappings.c \
     ompi/mca/osc/base/lock_all.c ompi/mca/osc/base/passive.c ompi/mca/osc/base/peers.c \
     ompi/mca/osc/base/region_tree.c ompi/mca/osc/base/regions.c ompi/mca/osc/base/reservations.c \
     ompi/mca/osc/base/routes.c ompi/mca/osc/base/notify.c ompi/mca/osc/base/select.c ompi/mca/osc/base/stripes.c

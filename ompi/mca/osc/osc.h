@@ -79,6 +79,8 @@ struct ompi_osc_extent {
 };
 
 enum ompi_osc_sharing { OMPI_OSC_SHARE_NEVER, OMPI_OSC_SHARE_AT_ONCE, OMPI_OSC_SHARE_WHEN_BUSY };
+/* The info key oriel_unmoved_because, of pages that might have moved otherwise. */
+#define OMPI_OSC_NOT_ASKED_TO_SHARE "oriel_share_pages is false"
 
 struct ompi_osc_hints {
     bool no_locks, same_size, same_disp_unit, same_op, noncontiguous, single_intrinsic;
@@ -319,6 +321,10 @@ void ompi_osc_drain(void);
 void ompi_osc_explain(FILE *text);
 /* Tells the checker, if it is on, that the present call is not portable. */
 void ompi_osc_mention(const char *deed, const char *advice);
+/* The time that it takes to move that much of a window's own memory into shared pages, and back. */
+uint64_t ompi_osc_price_of_moving_ns(uint64_t bytes);
+/* Frees the address space that shows what peers have detached from dynamic windows. */
+void ompi_osc_unmap_detached(void);
 /* The job is about to end with an error. */
 void ompi_osc_abort(void);
 

@@ -34,8 +34,9 @@ static int check_request(const struct ompi_win_request *request, const void *bas
         rc = ompi_check_pointer(win, MPI_ERR_WIN, "win");
     if (rc == MPI_SUCCESS)
         rc = check_size(request->bytes);
-    if (rc == MPI_SUCCESS && request->disp_unit < 1)
-        rc = ompi_fail(MPI_ERR_DISP, "disp_unit is %td, but must be 1 or more", request->disp_unit);
+    if (rc == MPI_SUCCESS && request->disp_unit < (request->bytes ? 1 : 0))
+        rc = ompi_fail(MPI_ERR_DISP, "disp_unit is %td, but must be 1 or more, or 0 with a size of 0",
+                       request->disp_unit);
     if (rc == MPI_SUCCESS && request->flavor == MPI_WIN_FLAVOR_CREATE)
         return spans_address_space(request) ? MPI_SUCCESS : check_memory(request->base, request->bytes);
     if (rc == MPI_SUCCESS && request->flavor != MPI_WIN_FLAVOR_DYNAMIC)
@@ -195,6 +196,10 @@ static int api_alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
     if (!opal_heap_has_room(size))
         return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate %td bytes: %s", size, opal_budget_describe());
     void *memory = opal_heap_alloc(size, ompi_hints_alignment(info), OPAL_HEAP_USER);
+    if (!memory) {
+        ompi_osc_unmap_detached();
+        memory = opal_heap_alloc(size, ompi_hints_alignment(info), OPAL_HEAP_USER);
+    }
     if (!memory)
         return ompi_fail(MPI_ERR_NO_MEM, "cannot map %td bytes: %s", size, opal_segment_failure());
     *(void **)baseptr = memory;

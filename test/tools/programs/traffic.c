@@ -204,6 +204,22 @@ static void moving(void)
     free(block);
 }
 
+/* Enough round trips to pay for a move several times over. */
+static void busy(void)
+{
+    MPI_Win win;
+    long *block = calloc(1, 1 << 20);
+    MPI_Win_create(block, 1 << 20, sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    MPI_Win_lock_all(0, win);
+    for (int i = 0; rank != 0 && i < 300000; i++) {
+        put(1, 0, win);
+        MPI_Win_flush(0, win);
+    }
+    MPI_Win_unlock_all(win);
+    MPI_Win_free(&win);
+    free(block);
+}
+
 static void nothing(void)
 {
 }
@@ -217,8 +233,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } kinds[] = {KIND(ring), KIND(late),    KIND(held),   KIND(heap),        KIND(alloc_mem), KIND(halves),
-                 KIND(many), KIND(nothing), KIND(uneven), KIND(mostly_idle), KIND(unnamed),   KIND(moving)};
+    } kinds[] = {KIND(ring),    KIND(late),   KIND(held),    KIND(heap),   KIND(alloc_mem),
+                 KIND(halves),  KIND(many),   KIND(nothing), KIND(uneven), KIND(mostly_idle),
+                 KIND(unnamed), KIND(moving), KIND(busy)};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);

@@ -1,21 +1,19 @@
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/errhandler/lenient.h"
 #include "ompi/mca/osc/base/module.h"
+#include "ompi/mca/osc/base/region_mappings.h"
 #include "ompi/mca/osc/base/region_tree.h"
 #include "opal/base/fatal.h"
 #include "opal/shmem/heap.h"
+#include "opal/shmem/mappings.h"
 #include "opal/shmem/segment.h"
 
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define FIRST_CAPACITY 32
-
-/* Kept until the window is freed, since another thread may be using a view of it. */
-struct pinned {
-    uint64_t offset, bytes;
-    char *address;
-};
 
 struct empty_regions {
     uintptr_t base;
@@ -26,7 +24,8 @@ struct osc_regions {
     struct osc_tree_node *nodes;
     uint32_t capacity, used, first_free;
     uint64_t moved_bytes;
-    void *empty, *pins; /* trees */
+    void *empty; /* a tree */
+    struct osc_region_mappings mappings;
     /* The private region that was looked up last, which has no direct view to remember it. */
     struct {
         int rank;
@@ -40,13 +39,6 @@ void osc_regions_create(struct osc_module *module)
     module->regions->used = 1;
 }
 
-static void unpin(void *item)
-{
-    struct pinned *pin = item;
-    opal_segment_unmap(pin->offset, pin->bytes);
-    free(pin);
-}
-
 static uint64_t mapped_start(const struct osc_tree_node *region)
 {
     return OPAL_MAX(region->start, region->shared_start);
@@ -55,6 +47,11 @@ static uint64_t mapped_start(const struct osc_tree_node *region)
 static uint64_t mapped_end(const struct osc_tree_node *region)
 {
     return OPAL_MIN(region->end, region->shared_end);
+}
+
+static uint64_t mapped_offset(const struct osc_tree_node *region)
+{
+    return region->segment_offset + (mapped_start(region) - region->shared_start);
 }
 
 static void let_go_of_pages(struct osc_regions *regions, struct osc_tree_node *region)
@@ -73,52 +70,74 @@ void osc_regions_destroy(struct osc_module *module)
     for (uint32_t node = 1; regions->moved_bytes; node++)
         let_go_of_pages(regions, &regions->nodes[node]);
     tdestroy(regions->empty, free);
-    tdestroy(regions->pins, unpin);
+    osc_region_mappings_destroy(&regions->mappings);
     opal_heap_free(regions->nodes, OPAL_HEAP_LIBRARY);
     free(regions);
 }
 
-static int compare_pins(const void *left, const void *right)
+/* Its table is locked, and not empty. */
+static const struct osc_tree_node *nodes_of(const struct osc_peer *owner)
 {
-    return memcmp(left, right, offsetof(struct pinned, address));
-}
-
-static char *pin(struct osc_regions *regions, uint64_t offset, uint64_t bytes)
-{
-    struct pinned wanted = {.offset = offset & ~(OPAL_PIECE_BYTES - 1)};
-    wanted.bytes = opal_align_up(offset + bytes, OPAL_PIECE_BYTES) - wanted.offset;
-    struct pinned **found = tfind(&wanted, &regions->pins, compare_pins);
-    if (found)
-        return (*found)->address + (offset - wanted.offset);
-    wanted.address = opal_segment_map(wanted.offset, wanted.bytes);
-    if (!wanted.address)
-        return NULL;
-    if (!tsearch(memcpy(opal_malloc(sizeof wanted), &wanted, sizeof wanted), &regions->pins, compare_pins))
-        opal_fatal("out of memory");
-    return wanted.address + (offset - wanted.offset);
+    struct osc_regions *regions = owner->module->regions;
+    const struct osc_region_table *table = &owner->control->regions;
+    if (owner == osc_self(owner->module))
+        return regions->nodes;
+    const void *nodes = osc_region_mappings_get(&regions->mappings, table->nodes_offset, table->nodes_bytes);
+    if (!nodes)
+        opal_fatal("cannot map rank %d's attached regions: %s", owner->core.rank, opal_segment_failure());
+    return nodes;
 }
 
 static bool look_up(const struct osc_peer *owner, uint64_t address, struct osc_tree_node *region,
                     uint64_t *detaches)
 {
-    struct osc_module *module = owner->module;
-    int rank = owner->core.rank;
     struct osc_region_table *table = &owner->control->regions;
     opal_spin_lock(&table->lock);
     uint32_t found = 0;
     if (table->root && address < UINT64_MAX) {
-        const struct osc_tree_node *nodes =
-            rank == module->window->rank
-                ? module->regions->nodes
-                : (struct osc_tree_node *)pin(module->regions, table->nodes_offset, table->nodes_bytes);
-        if (!nodes)
-            opal_fatal("cannot map rank %d's attached regions: %s", rank, opal_segment_failure());
+        const struct osc_tree_node *nodes = nodes_of(owner);
         found = osc_tree_overlapping(nodes, table->root, address, address + 1);
         *region = nodes[found];
     }
     *detaches = atomic_load(&table->detaches);
     opal_spin_unlock(&table->lock);
     return found;
+}
+
+static void mark_subtree(struct osc_region_mappings *mappings, const struct osc_tree_node *nodes, uint32_t at)
+{
+    for (; at; at = nodes[at].child[1]) {
+        const struct osc_tree_node *region = &nodes[at];
+        if (region->segment_offset)
+            osc_region_mappings_mark(mappings, mapped_offset(region),
+                                     mapped_end(region) - mapped_start(region));
+        mark_subtree(mappings, nodes, region->child[0]);
+    }
+}
+
+/* Every region that we have mapped has been some peer's view. */
+static void unmap_detached(struct osc_module *module)
+{
+    struct osc_region_mappings *mappings = &module->regions->mappings;
+    for (int slot = 0; mappings->bytes && slot < module->near_count; slot++) {
+        const struct osc_peer *owner = &module->control->near[slot];
+        if (slot == module->own_slot || !OPAL_OBSERVE(owner->core.view.region.version))
+            continue;
+        struct osc_region_table *table = &owner->control->regions;
+        opal_spin_lock(&table->lock);
+        if (table->root)
+            mark_subtree(mappings, nodes_of(owner), table->root);
+        osc_region_mappings_mark(mappings, table->nodes_offset, table->nodes_bytes);
+        opal_spin_unlock(&table->lock);
+    }
+    osc_region_mappings_sweep(mappings);
+}
+
+void ompi_osc_unmap_detached(void)
+{
+    for (struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
+        if (module->regions)
+            unmap_detached(module);
 }
 
 static void publish_view(struct ompi_osc_region *view, const struct osc_tree_node *region, char *base,
@@ -149,6 +168,8 @@ enum osc_placement osc_regions_place(struct osc_peer *owner, uint64_t low, uint6
     if (rank == regions->latest.rank && low >= regions->latest.start && high <= regions->latest.end &&
         OPAL_OBSERVE(*view->detaches) == regions->latest.detaches)
         return OSC_IN_PRIVATE_REGION;
+    if (osc_region_mappings_need_sweep(&regions->mappings))
+        unmap_detached(module);
     struct osc_tree_node region;
     uint64_t detaches;
     if (!look_up(owner, low, &region, &detaches) || high > region.end)
@@ -164,9 +185,9 @@ enum osc_placement osc_regions_place(struct osc_peer *owner, uint64_t low, uint6
     }
     if (low < region.start || high > region.end)
         return OSC_IN_PRIVATE_REGION;
-    char *base = own ? (char *)(uintptr_t)region.start
-                     : pin(regions, region.segment_offset + (region.start - region.shared_start),
-                           region.end - region.start);
+    char *base =
+        own ? (char *)(uintptr_t)region.start
+            : osc_region_mappings_get(&regions->mappings, mapped_offset(&region), region.end - region.start);
     if (!base)
         return OSC_IN_PRIVATE_REGION;
     publish_view(view, &region, base, detaches);
@@ -221,7 +242,19 @@ bool osc_regions_hold_unlocked(const struct osc_module *module, uint64_t address
     return own_region_at(module, address);
 }
 
-bool osc_regions_cover(const struct osc_peer *owner, struct ompi_cursor cursor, size_t bytes)
+static bool look_up_mapping(uint64_t address, int protection, struct osc_tree_node *region)
+{
+    struct opal_mapping mapping;
+    if (!opal_mapping_find((void *)(uintptr_t)address, &mapping) || (uintptr_t)mapping.start > address ||
+        (mapping.protection & protection) != protection)
+        return false;
+    region->start = (uintptr_t)mapping.start;
+    region->end = (uintptr_t)mapping.end;
+    return true;
+}
+
+/* With a `protection`, this process's mappings that have it count in place of the regions. */
+static bool cover(const struct osc_peer *owner, struct ompi_cursor cursor, size_t bytes, int protection)
 {
     struct osc_tree_node region = {0};
     uint64_t detaches;
@@ -235,10 +268,28 @@ bool osc_regions_cover(const struct osc_peer *owner, struct ompi_cursor cursor, 
             if (end < at)
                 return false;
             for (; at < end; at = region.end)
-                if ((at < region.start || at >= region.end) && !look_up(owner, at, &region, &detaches))
+                if ((at < region.start || at >= region.end) &&
+                    !(protection ? look_up_mapping(at, protection, &region)
+                                 : look_up(owner, at, &region, &detaches)))
                     return false;
         }
     }
+    return true;
+}
+
+bool osc_regions_cover(const struct osc_peer *owner, struct ompi_cursor cursor, size_t bytes)
+{
+    return cover(owner, cursor, bytes, 0);
+}
+
+bool osc_regions_serve(const struct osc_peer *origin, struct ompi_cursor cursor, size_t bytes, bool writes)
+{
+    const struct osc_peer *self = osc_self(origin->module);
+    if (cover(self, cursor, bytes, 0))
+        return true;
+    if (!opal_param.osc_lenient || !cover(self, cursor, bytes, PROT_READ | (writes ? PROT_WRITE : 0)))
+        return false;
+    ompi_lenient_warn_of_unattached(osc_world_rank_of(origin), opal_job.rank);
     return true;
 }
 

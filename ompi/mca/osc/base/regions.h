@@ -41,3 +41,5 @@ bool osc_regions_hold_unlocked(const struct osc_module *module, uint64_t address
 
 /* Whether the next `bytes` of a cursor over a near peer's addresses all lie in attached regions. */
 bool osc_regions_cover(const struct osc_peer *owner, struct ompi_cursor cursor, size_t bytes);
+/* Whether we let `origin` reach those of our own. Under osc_lenient, any memory that is mapped will do. */
+bool osc_regions_serve(const struct osc_peer *origin, struct ompi_cursor cursor, size_t bytes, bool writes);

@@ -1,5 +1,6 @@
 /* Offering an operation to a peer's routes, and completing what they have taken. */
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/errhandler/lenient.h"
 #include "ompi/info/info.h"
 #include "ompi/mca/osc/base/messages.h"
 #include "ompi/mca/osc/base/shared.h"
@@ -33,9 +34,11 @@ int osc_take_refusal(struct osc_peer *peer, int rc)
     peer->module->refusals--;
     osc_peer_set_busy(peer, peer->busy_routes);
     return rc
-               ?: ompi_fail(MPI_ERR_RMA_RANGE,
-                            "an earlier operation lay outside the memory that rank %d has attached to its %s",
-                            peer->core.rank, ompi_osc_label(peer->module->window));
+               ?: ompi_fail(
+                      MPI_ERR_RMA_RANGE,
+                      "an earlier operation lay outside the memory that rank %d has attached to its %s%s",
+                      peer->core.rank, ompi_osc_label(peer->module->window),
+                      ompi_lenient_advice_on_unattached());
 }
 
 struct ticket {

@@ -107,12 +107,19 @@ static bool is_long(const struct subject *subject, uint64_t ns)
     return ns >= LONG_WAIT_NS && percent(ns, subject->profile->run_ns) >= LONG_WAIT_PERCENT;
 }
 
-static const char *main_obstacle(const struct profile_record *total)
+static const struct profile_unmoved *main_obstacle(const struct profile_record *total)
 {
+    static const struct profile_unmoved unknown = {.because = "it is private"};
     const struct profile_unmoved *most = total->unmoved;
     for (int i = 1; i < PROFILE_REASONS; i++)
         most = total->unmoved[i].bytes > most->bytes ? &total->unmoved[i] : most;
-    return most->bytes ? most->because : "it is private";
+    return most->bytes ? most : &unknown;
+}
+
+/* What one rank would spend on moving its share of `bytes`. An origin first loses as much again. */
+static uint64_t moving_pages_ns(const struct profile_window *window, uint64_t bytes)
+{
+    return window->windows * ompi_osc_price_of_moving_ns(bytes / window->ranks / window->windows);
 }
 
 static void advise_on_memory(const struct subject *subject)
@@ -122,15 +129,26 @@ static void advise_on_memory(const struct subject *subject)
     /* A dynamic window's targets never show as mapped, so there the routes decide. */
     bool dynamic = flavor == MPI_WIN_FLAVOR_DYNAMIC;
     const uint64_t *routes = subject->counts->bytes_by_route;
-    if (many_and_small(unmapped) && (flavor == MPI_WIN_FLAVOR_CREATE || dynamic) &&
-        routes[PROFILE_SHM] + routes[PROFILE_CROSS_MEMORY] >= unmapped.bytes / 2)
-        give(subject, "memory", moving_ns(subject),
-             "%" PRIu64 " operations of %" PRIu64
-             " bytes on average went to memory on the same node that the "
-             "origin cannot map, because %s. Take the memory from MPI_Alloc_mem%s, and they become loads and "
-             "stores.",
-             unmapped.operations, unmapped.bytes / unmapped.operations,
-             main_obstacle(&subject->window->total), dynamic ? "" : " or MPI_Win_allocate");
+    uint64_t lost_ns = moving_ns(subject);
+    if ((flavor != MPI_WIN_FLAVOR_CREATE && !dynamic) || !unmapped.operations ||
+        routes[PROFILE_SHM] + routes[PROFILE_CROSS_MEMORY] < unmapped.bytes / 2 ||
+        (unmapped.operations < MANY_OPERATIONS && !is_long(subject, lost_ns)))
+        return;
+    const struct profile_unmoved *obstacle = main_obstacle(&subject->window->total);
+    /* Mapped memory saves a long transfer only one of its two copies. */
+    uint64_t saves_ns = many_and_small(unmapped) ? lost_ns : lost_ns / 2;
+    bool moving_pays = strcmp(obstacle->because, OMPI_OSC_NOT_ASKED_TO_SHARE) == 0 &&
+                       saves_ns > 2 * moving_pages_ns(subject->window, obstacle->bytes);
+    give(subject, "memory", saves_ns,
+         "%" PRIu64 " operations of %" PRIu64 " bytes on average went to memory on the same node that the "
+         "origin cannot map, because %s. Take the memory from MPI_Alloc_mem%s, and they become loads and "
+         "stores.%s",
+         unmapped.operations, unmapped.bytes / unmapped.operations, obstacle->because,
+         dynamic ? "" : " or MPI_Win_allocate",
+         moving_pays
+             ? " So does --mca osc_sm_share_pages auto, if the program uses no madvise, mremap or raw "
+               "clone on that memory."
+             : "");
 }
 
 static void advise_on_component(const struct subject *subject)

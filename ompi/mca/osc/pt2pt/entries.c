@@ -38,19 +38,22 @@ static const struct ompi_layout *cached_layout(const struct osc_channel *channel
 }
 
 static enum verdict check_attached(struct osc_channel *channel, const struct ompi_cursor *whole, size_t total,
-                                   size_t position, size_t bytes, uint64_t low, uint64_t high)
+                                   size_t position, const struct osc_entry *entry, uint64_t low,
+                                   uint64_t high)
 {
-    struct osc_peer *self = osc_self(channel->route.peer->module);
+    const struct osc_peer *origin = channel->route.peer;
+    bool writes = osc_payload_bytes(entry);
     uintptr_t shift;
-    if (osc_regions_place(self, low, high, &shift) != OSC_NOT_IN_ONE_REGION)
+    if (osc_regions_place(osc_self(origin->module), low, high, &shift) != OSC_NOT_IN_ONE_REGION)
         return SOUND;
     if (position == 0) {
-        channel->refusing_rest = !osc_regions_cover(self, *whole, total);
+        channel->refusing_rest = !osc_regions_serve(origin, *whole, total, writes);
         return channel->refusing_rest ? OUT_OF_RANGE : SOUND;
     }
     struct ompi_cursor rest = *whole;
     ompi_cursor_seek(&rest, position);
-    return !channel->refusing_rest && osc_regions_cover(self, rest, bytes) ? SOUND : OUT_OF_RANGE;
+    return !channel->refusing_rest && osc_regions_serve(origin, rest, entry->bytes, writes) ? SOUND
+                                                                                            : OUT_OF_RANGE;
 }
 
 /* Sets the work's cursor on the bytes that an entry names. Origins check the range of all but dynamic
@@ -79,7 +82,7 @@ static enum verdict locate(struct osc_channel *channel, const struct osc_entry *
     else
         ompi_cursor_init_bytes(work->target, base, total);
     if (module->regions &&
-        check_attached(channel, work->target, total, fragment.position, entry->bytes, low, high) != SOUND)
+        check_attached(channel, work->target, total, fragment.position, entry, low, high) != SOUND)
         return OUT_OF_RANGE;
     if (fragment.position)
         ompi_cursor_seek(work->target, fragment.position);

@@ -5,6 +5,7 @@
 #include "opal/base/fatal.h"
 #include "opal/shmem/budget.h"
 #include "opal/shmem/heap.h"
+#include "opal/shmem/huge_pages.h"
 #include "opal/shmem/segment.h"
 
 #include <inttypes.h>
@@ -14,6 +15,8 @@ struct osc_shared_memory {
     void *allocation;
     bool contiguous; /* the ranks' parts lie end to end in one block, which rank 0 allocates */
     uint64_t block_offset, block_bytes;
+    uint64_t promised_bytes; /* until every rank has asked for its part */
+    struct opal_huge_page_watch huge_pages;
     struct osc_sm_moving moving;
     struct osc_sm_route routes[]; /* to the near peers */
 };
@@ -22,23 +25,37 @@ struct shared_wish {
     uint64_t size, alignment, noncontiguous;
 };
 
-static int no_memory(uint64_t bytes)
-{
-    return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate a window of %" PRIu64 " bytes: %s", bytes,
-                     opal_budget_describe());
-}
-
 int osc_cannot_allocate(uint64_t bytes)
 {
     return ompi_fail(MPI_ERR_NO_MEM, "cannot map %" PRIu64 " bytes: %s", bytes, opal_segment_failure());
 }
 
-static int allocate(struct osc_shared_memory *memory, uint64_t bytes, size_t alignment)
+static int promise_room(struct osc_shared_memory *memory, uint64_t bytes)
 {
-    if (!opal_heap_has_room(bytes))
-        return no_memory(bytes);
-    memory->allocation = opal_heap_alloc(bytes, OPAL_MAX(alignment, OPAL_CACHE_LINE), OPAL_HEAP_LIBRARY);
-    return memory->allocation ? MPI_SUCCESS : osc_cannot_allocate(bytes);
+    if (!opal_heap_promise_room(bytes))
+        return ompi_fail(MPI_ERR_NO_MEM, "cannot allocate a window of %" PRIu64 " bytes: %s", bytes,
+                         opal_budget_describe());
+    memory->promised_bytes = bytes;
+    return MPI_SUCCESS;
+}
+
+static void end_promise(struct osc_shared_memory *memory)
+{
+    if (memory->promised_bytes)
+        opal_budget_end_promise(memory->promised_bytes);
+    memory->promised_bytes = 0;
+}
+
+/* A shared window's pages go where they are first touched, so it takes none that are placed already. */
+static int allocate(struct osc_module *module, uint64_t bytes, size_t alignment)
+{
+    bool may_reuse_pages = module->window->flavor != MPI_WIN_FLAVOR_SHARED;
+    alignment = OPAL_MAX(alignment, OPAL_CACHE_LINE);
+    if (!(module->memory->allocation = opal_heap_alloc_zeroes(bytes, alignment, may_reuse_pages))) {
+        ompi_osc_unmap_detached();
+        module->memory->allocation = opal_heap_alloc_zeroes(bytes, alignment, may_reuse_pages);
+    }
+    return module->memory->allocation ? MPI_SUCCESS : osc_cannot_allocate(bytes);
 }
 
 static int plan_contiguous(struct osc_module *module, int error)
@@ -60,7 +77,7 @@ static int plan_contiguous(struct osc_module *module, int error)
     module->memory->block_bytes = all.size;
     if (error || rc || all.noncontiguous || window->rank != 0)
         return error ?: rc;
-    return allocate(module->memory, all.size, all.alignment);
+    return promise_room(module->memory, all.size) ?: allocate(module, all.size, all.alignment);
 }
 
 static bool allocates(const struct ompi_osc_window *window)
@@ -82,8 +99,10 @@ int osc_shared_expose(struct osc_module *module, struct osc_exposure *exposure, 
         exposure->mapped_bytes = window->bytes;
         return MPI_SUCCESS;
     }
+    if (allocates(window) && (error = promise_room(memory, window->bytes)))
+        return error;
     if (!window->base && allocates(window)) {
-        if ((error = allocate(memory, window->bytes, window->hints.alignment)))
+        if ((error = allocate(module, window->bytes, window->hints.alignment)))
             return error;
         window->base = memory->allocation;
     }
@@ -134,6 +153,7 @@ int osc_shared_connect(struct osc_module *module, const struct osc_exposure *exp
 {
     struct ompi_osc_window *window = module->window;
     struct osc_shared_memory *memory = module->memory;
+    end_promise(memory);
     int rc = memory->contiguous ? map_contiguous(module, exposures) : MPI_SUCCESS;
     for (int slot = 0; slot < module->near_count && rc == MPI_SUCCESS; slot++) {
         struct osc_peer *peer = &module->control->near[slot];
@@ -148,8 +168,8 @@ int osc_shared_connect(struct osc_module *module, const struct osc_exposure *exp
     window->gets_messages =
         module->near_count > 1 &&
         (module->regions || exposures[module->own_slot].mapped_bytes < (uint64_t)window->bytes);
-    if (rc == MPI_SUCCESS && allocates(window) && !opal_heap_commit(window->base, window->bytes))
-        rc = no_memory(window->bytes);
+    if (rc == MPI_SUCCESS && (memory->allocation || memory->contiguous))
+        opal_huge_pages_watch(&memory->huge_pages, window->base, window->bytes);
     return rc;
 }
 
@@ -162,6 +182,8 @@ void osc_shared_describe(const struct osc_module *module, MPI_Info info)
 void osc_shared_withdraw(struct osc_module *module)
 {
     struct osc_shared_memory *memory = module->memory;
+    end_promise(memory);
+    opal_huge_pages_unwatch(&memory->huge_pages);
     if (memory->block_offset)
         opal_segment_unmap(memory->block_offset, memory->block_bytes);
     osc_sm_moving_end(&memory->moving);

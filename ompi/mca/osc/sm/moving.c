@@ -25,13 +25,18 @@ static bool moves_at_random(void)
     return *opal_param.osc_sm_move_seed;
 }
 
+uint64_t ompi_osc_price_of_moving_ns(uint64_t bytes)
+{
+    return FIXED_PRICE_NS + (bytes + OPAL_MIN(bytes, BYTES_IN_SMALL_PAGES)) / 1024 * PRICE_NS_PER_KIB;
+}
+
 static uint64_t price_of(const struct osc_sm_moving *moving, uint64_t bytes)
 {
     if (moves_at_random())
         return 1 + rand_r(&seed) % (100 * OSC_SM_ROUND_TRIP_RENT_NS);
     /* Looking for hazards is not free either, so each refusal makes the next look wait twice as long. */
-    return ((uint64_t)FIXED_PRICE_NS << OPAL_MIN(moving->refusals, MOST_DOUBLINGS)) +
-           (bytes + OPAL_MIN(bytes, BYTES_IN_SMALL_PAGES)) / 1024 * PRICE_NS_PER_KIB;
+    return ((uint64_t)FIXED_PRICE_NS << OPAL_MIN(moving->refusals, MOST_DOUBLINGS)) - FIXED_PRICE_NS +
+           ompi_osc_price_of_moving_ns(bytes);
 }
 
 static void publish_move(struct osc_sm_moving *moving, char *base, struct opal_page_range range,
@@ -118,6 +123,7 @@ static void become_candidate(struct osc_sm_moving *moving)
 static void move_at_once(struct osc_sm_moving *moving, struct opal_page_range range,
                          struct osc_exposure *exposure)
 {
+    range.is_block = opal_own_pages(moving->module->window->base, moving->module->window->bytes).is_block;
     if ((moving->reason = opal_pages_share(range, true, &exposure->memory_offset)))
         return;
     moving->moved = range;
@@ -133,12 +139,12 @@ void osc_sm_moving_begin(struct osc_sm_moving *moving, struct osc_module *module
     moving->module = module;
     if (exposure->memory_offset)
         moving->reason = NULL;
-    else if (window->hints.share_pages == OMPI_OSC_SHARE_NEVER)
-        moving->reason = "oriel_share_pages is false";
     else if (module->near_count == 1)
         moving->reason = "no other rank could map it";
     else if (!module->regions && (!window->base || range.start == range.end))
         moving->reason = "it holds no whole page";
+    else if (window->hints.share_pages == OMPI_OSC_SHARE_NEVER)
+        moving->reason = OMPI_OSC_NOT_ASKED_TO_SHARE;
     else if (!module->regions && window->hints.share_pages == OMPI_OSC_SHARE_AT_ONCE)
         move_at_once(moving, range, exposure);
     else

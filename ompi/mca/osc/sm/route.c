@@ -1,6 +1,7 @@
 #include "ompi/mca/osc/sm/route.h"
 
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/errhandler/lenient.h"
 #include "ompi/mca/osc/base/apply.h"
 #include "ompi/mca/osc/sm/moving.h"
 #include "ompi/request/request.h"
@@ -85,12 +86,23 @@ static OPAL_NOINLINE int transfer_dynamic(struct osc_route *route, const struct 
         return transfer_private(route, rma);
     struct ompi_cursor addresses;
     ompi_buffer_cursor(rma->target, &addresses);
-    if (!osc_regions_cover(peer, addresses, ompi_buffer_bytes(rma->target)))
-        return ompi_fail(MPI_ERR_RMA_RANGE,
-                         "addresses %#" PRIx64 "..%#" PRIx64
-                         " lie outside the memory that rank %d has attached to its %s",
-                         rma->low, rma->high - 1, rma->rank, ompi_osc_label(peer->module->window));
-    return peer == osc_self(peer->module) ? transfer_mapped(route, rma, 0) : transfer_private(route, rma);
+    size_t bytes = ompi_buffer_bytes(rma->target);
+    bool writes = rma->origin.type;
+    if (peer == osc_self(peer->module)) {
+        if (osc_regions_serve(peer, addresses, bytes, writes))
+            return transfer_mapped(route, rma, 0);
+    } else if (osc_regions_cover(peer, addresses, bytes)) {
+        return transfer_private(route, rma);
+    } else if (opal_param.osc_lenient) {
+        /* Only the target knows what it has mapped. */
+        ompi_lenient_warn_of_unattached(opal_job.rank, osc_world_rank_of(peer));
+        return OSC_DECLINED;
+    }
+    return ompi_fail(MPI_ERR_RMA_RANGE,
+                     "addresses %#" PRIx64 "..%#" PRIx64
+                     " lie outside the memory that rank %d has attached to its %s%s",
+                     rma->low, rma->high - 1, rma->rank, ompi_osc_label(peer->module->window),
+                     ompi_lenient_advice_on_unattached());
 }
 
 static int transfer(struct osc_route *route, const struct ompi_rma *rma)
