@@ -1,4 +1,4 @@
-"""Programs built by the release f4be666 run on this library; test/release/rebuild made them."""
+"""Programs built by the release af31c27 run on this library; test/release/rebuild made them."""
 
 import platform
 from pathlib import Path
