@@ -104,6 +104,7 @@ def test_mpi4py() -> None:
     if run("/usr/bin/python3", "-c", "import mpi4py, numpy", status=None).returncode:
         skip("Debian's python3-mpi4py and python3-numpy are not installed")
     on_every_component("/usr/bin/python3", PROGRAMS / "numpy_windows.py")
+    run("mpirun", "-n", 2, "/usr/bin/python3", PROGRAMS / "threads_and_callbacks.py")
 
 
 def test_opencoarrays() -> None:
