@@ -311,6 +311,9 @@ struct ompi_osc_component {
     int (*create)(struct ompi_osc_window *window, int error);
 };
 
+/* Set once a Fortran program has put a scalar, which may be a temporary that is gone after the call. */
+extern OPAL_HIDDEN bool ompi_osc_copies_short_puts;
+
 /* Before the transports start, and after. */
 void ompi_osc_init(void);
 void ompi_osc_start(bool threaded);

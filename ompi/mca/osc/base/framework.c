@@ -3,6 +3,7 @@
 #include "ompi/mca/osc/check/check.h"
 #include "ompi/mca/osc/monitoring/monitoring.h"
 
+bool ompi_osc_copies_short_puts;
 static bool checking, profiling;
 
 int ompi_osc_create(struct ompi_osc_window *window, int error)

@@ -4,11 +4,13 @@
 #include "opal/base/fatal.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* At this many incomplete operations a generation closes, and its issuer waits for the one before. */
 #define MOST_PENDING 512
 /* A notification must wait for RDMA to complete, so short data is quicker in the same message. */
 #define LARGEST_WITH_NOTIFICATION (32 << 10)
+#define LARGEST_COPIED_PUT 256
 
 OPAL_INLINE void rest_if_done(struct osc_ucx_route *route)
 {
@@ -66,10 +68,11 @@ static uint64_t begin_flush(struct osc_route *base, enum osc_flush manner)
     return route->generations_closed;
 }
 
-/* A request counts as one operation of its generation. */
+/* A request, or a put of a copy, counts as one operation of its generation. */
 struct requested {
     struct opal_ucx_batch own, *of_generation;
     MPI_Request request;
+    char copy[];
 };
 
 static void complete_request(struct opal_ucx_batch *batch)
@@ -77,7 +80,8 @@ static void complete_request(struct opal_ucx_batch *batch)
     struct requested *requested = (struct requested *)batch;
     if (--requested->of_generation->pending == 0)
         retire_generations(requested->of_generation);
-    ompi_request_complete(requested->request, MPI_SUCCESS);
+    if (requested->request)
+        ompi_request_complete(requested->request, MPI_SUCCESS);
     free(requested);
 }
 
@@ -92,13 +96,23 @@ OPAL_INLINE void issue(struct osc_ucx_route *route, const struct ompi_rma *rma, 
     }
 }
 
+OPAL_INLINE bool needs_copy(const struct ompi_rma *rma)
+{
+    return OPAL_UNLIKELY(ompi_osc_copies_short_puts) && rma->action == OMPI_RMA_PUT &&
+           rma->bytes <= LARGEST_COPIED_PUT;
+}
+
 static OPAL_NOINLINE void issue_with_request(struct osc_ucx_route *route, const struct ompi_rma *rma)
 {
-    struct requested *requested = opal_malloc(sizeof *requested);
+    struct ompi_rma issued = *rma;
+    size_t copied = needs_copy(rma) ? rma->bytes : 0;
+    struct requested *requested = opal_malloc(sizeof *requested + copied);
     *requested = (struct requested){
         .own.emptied = complete_request, .of_generation = &route->open->batch, .request = rma->request};
     route->open->batch.pending++;
-    issue(route, rma, &requested->own);
+    if (copied)
+        issued.origin.base = memcpy(requested->copy, rma->origin.base, copied);
+    issue(route, &issued, &requested->own);
     if (!requested->own.pending)
         complete_request(&requested->own);
 }
@@ -125,7 +139,7 @@ static int transfer(struct osc_route *base, const struct ompi_rma *rma)
     }
     if (!osc_ucx_locate(route, rma->low, rma->high))
         return OSC_DECLINED;
-    if (rma->request)
+    if (rma->request || needs_copy(rma))
         issue_with_request(route, rma);
     else
         issue(route, rma, &route->open->batch);
