@@ -1,6 +1,6 @@
 ! RUN: ranks=1
 ! RUN: ranks=3 configs=*
-! With mpi_f08, a section with gaps is the array of its elements, in calls that outlast their statement too.
+! With mpi_f08, a strided section is the array of its elements, in calls that outlast their statement too.
 program array_sections
   use mpi_f08
   implicit none
@@ -8,7 +8,6 @@ program array_sections
   integer :: rank, ranks, left, right, i
   integer, asynchronous :: a(n, n, n), b(n, n, n), expected(n, n, n)
   type(MPI_Request) :: requests(2)
-  if (.not. MPI_SUBARRAYS_SUPPORTED) error stop "MPI_SUBARRAYS_SUPPORTED"
   call MPI_Init()
   call MPI_Comm_rank(MPI_COMM_WORLD, rank)
   call MPI_Comm_size(MPI_COMM_WORLD, ranks)
@@ -74,8 +73,9 @@ contains
     call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
     expected(3, [1, 2, 5, 6], 1) = a(2, 2, 1:4)
     call check("derived datatypes")
-    call MPI_Sendrecv(a(1, :, 1), 3_8, MPI_INTEGER8, 0, 0, b(1:3, 1:2, 1), 3_8, MPI_INTEGER8, 0, 0, &
-                      MPI_COMM_SELF, MPI_STATUS_IGNORE)
+    call MPI_Isendrecv(a(1, :, 1), 3_8, MPI_INTEGER8, 0, 0, b(1:3, 1:2, 1), 3_8, MPI_INTEGER8, 0, 0, &
+                       MPI_COMM_SELF, requests(1))
+    call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
     expected(1:3, 1:2, 1) = reshape(a(1, 1:6, 1), [3, 2])
     call check("elements that span gaps")
   end subroutine
@@ -86,16 +86,18 @@ contains
       integer :: tag
     end type
     type(particle), asynchronous, target :: particles(5)
-    integer, pointer, asynchronous :: tags(:)
+    type(MPI_Datatype) :: tags
     character(len=3), asynchronous :: words(4)
     particles = particle(1.5, 0)
-    tags => particles(3:)%tag
     words = "---"
-    call MPI_Irecv(particles%tag, 2, MPI_INTEGER, 0, 0, MPI_COMM_SELF, requests(1))
-    call MPI_Irecv(tags, 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF, requests(2))
-    call MPI_Send([1, 2], 2, MPI_INTEGER, 0, 0, MPI_COMM_SELF)
+    call MPI_Type_create_resized(MPI_INTEGER, 0_8, storage_size(particles, 8)/8, tags)
+    call MPI_Type_commit(tags)
+    call MPI_Irecv(particles(3)%tag, 3, tags, 0, 0, MPI_COMM_SELF, requests(1))
+    call MPI_Type_free(tags)
     call MPI_Send([3, 4, 5], 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF)
-    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
+    call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
+    call MPI_Sendrecv([1, 2], 2, MPI_INTEGER, 0, 0, particles%tag, 2, MPI_INTEGER, 0, 0, MPI_COMM_SELF, &
+                      MPI_STATUS_IGNORE)
     if (any(particles%tag /= [1, 2, 3, 4, 5]) .or. any(particles%mass /= 1.5)) error stop "components"
     call MPI_Irecv(words(::2), 5, MPI_CHARACTER, 0, 0, MPI_COMM_SELF, requests(1))
     call MPI_Send("hello", 5, MPI_CHARACTER, 0, 0, MPI_COMM_SELF)
@@ -185,7 +187,7 @@ contains
     type(MPI_Win) :: win
     integer :: e
     call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN)
-    call MPI_Send(a(1, :, 1), n + 1, MPI_INTEGER, rank, 0, MPI_COMM_WORLD, e)
+    call MPI_Isend(a(1, :, 1), n + 1, MPI_INTEGER, rank, 0, MPI_COMM_WORLD, requests(1), e)
     if (e /= MPI_ERR_COUNT) error stop "a count beyond the section"
     call MPI_Win_create(b(1:n:merge(2, 1, rank == 0), 1, 1), 8_8, 4, MPI_INFO_NULL, MPI_COMM_WORLD, win, e)
     if (e == MPI_SUCCESS .or. (rank == 0 .and. e /= MPI_ERR_BUFFER)) error stop "a window with gaps"

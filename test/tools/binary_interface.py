@@ -77,8 +77,7 @@ def test_fortran_constants() -> None:
     )
     names = sorted(set(re.findall(r"^ +parameter *\((MPI_(?!T_)\w+) *=", headers, re.MULTILINE)))
     for preamble, show in (("include 'mpif.h'", "{}"), ("use mpi", "{}"), ("use mpi_f08", "transfer({}, 0)")):
-        differing = {"MPI_DISPLACEMENT_CURRENT", "MPI_SUBARRAYS_SUPPORTED" if "f08" in preamble else ""}
-        usable = [name for name in names if name not in differing]
+        usable = [name for name in names if name != "MPI_DISPLACEMENT_CURRENT"]
         lines = "".join(f"print *, '{name}', &\n{show.format(name)}\n" for name in usable)
         Path("values.f90").write_text(f"{preamble}\n{lines}print *, storage_size(MPI_STATUS_IGNORE)\nend\n")
         assert len(outputs_under_both(Path("values.f90"), "mpifort", "-fimplicit-none")) > 250

@@ -42,7 +42,15 @@ OMPI_DECLSPEC int ompi_fortran_check_no_gaps(const struct ompi_section *section,
 struct ompi_section_copy;
 OMPI_DECLSPEC int ompi_fortran_copy_section(const struct ompi_section *section, bool receives,
                                             struct ompi_section_copy **copy, void **base);
+/* The same for elements to send from the `room` bytes at `*base`. It makes no copy if they are many. */
+OMPI_DECLSPEC int ompi_fortran_copy_if_short(size_t room, MPI_Count count, MPI_Datatype element,
+                                             struct ompi_section_copy **copy, void **base);
 OMPI_DECLSPEC void ompi_fortran_finish_copy(struct ompi_section_copy *copy, MPI_Request request);
 
+/* From now on, every route reads a short put's data before the call returns. */
+OMPI_DECLSPEC void ompi_fortran_copy_short_puts(void);
+
+/* Fails with MPI_ERR_BUFFER. */
+OMPI_DECLSPEC int ompi_fortran_refuse_buffer(const char *reason);
 /* Raises a failure of those on whichever object is not NULL. */
 OMPI_DECLSPEC int ompi_fortran_raise(const char *name, MPI_Comm comm, MPI_Win win, MPI_File file, int code);

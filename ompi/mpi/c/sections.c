@@ -1,7 +1,9 @@
 /* Fortran array sections with gaps. A call sees one as the contiguous array of its elements. */
 #include "ompi/datatype/construct.h"
+#include "ompi/mca/osc/osc.h"
 #include "ompi/mpi/c/call.h"
 #include "ompi/mpi/c/for_fortran.h"
+#include "ompi/p2p/transfer.h"
 #include "ompi/request/request.h"
 #include "opal/base/fatal.h"
 
@@ -208,6 +210,18 @@ int ompi_fortran_copy_section(const struct ompi_section *section, bool receives,
     return MPI_SUCCESS;
 }
 
+int ompi_fortran_copy_if_short(size_t room, MPI_Count count, MPI_Datatype element,
+                               struct ompi_section_copy **copy, void **base)
+{
+    if (count <= 0 || !element || element == MPI_DATATYPE_NULL || element->true_lb < 0 || element->extent < 0)
+        return MPI_SUCCESS;
+    __int128 end = (__int128)(count - 1) * element->extent + element->true_lb + element->true_extent;
+    if (end == 0 || end > (__int128)OPAL_MIN(room, OMPI_EAGER_BYTES))
+        return MPI_SUCCESS;
+    struct ompi_section one_run = {*base, (size_t)end, .dimensions = 1, .counts = {1}};
+    return ompi_fortran_copy_section(&one_run, false, copy, base);
+}
+
 /* Until `rewrap`, the request has the class beneath, which may be that of another copy. */
 static struct ompi_section_copy *unwrap(MPI_Request request)
 {
@@ -258,6 +272,18 @@ void ompi_fortran_finish_copy(struct ompi_section_copy *copy, MPI_Request reques
     copy->class.destroy = destroy;
     request->class = &copy->class;
     opal_guard_leave();
+}
+
+void ompi_fortran_copy_short_puts(void)
+{
+    opal_guard_enter();
+    ompi_osc_copies_short_puts = true;
+    opal_guard_leave();
+}
+
+int ompi_fortran_refuse_buffer(const char *reason)
+{
+    return ompi_fail(MPI_ERR_BUFFER, "%s", reason);
 }
 
 int ompi_fortran_raise(const char *name, MPI_Comm comm, MPI_Win win, MPI_File file, int code)

@@ -12,10 +12,9 @@ lib_LTLIBRARIES += libmpi_mpifh.la libmpi_usempi_ignore_tkr.la libmpi_usempif08.
 archive_DATA += libmpi_mpifh.a libmpi_usempi_ignore_tkr.a libmpi_usempif08.a
 
 libmpi_mpifh_la_SOURCES = ompi/mpi/fortran/by_hand.c ompi/mpi/fortran/callbacks.c ompi/mpi/fortran/shims.c \
-	ompi/mpi/fortran/descriptors.c
-# The descriptors' header is the Fortran compiler's, whichever compiles the C.
+	ompi/mpi/fortran/descriptors.c ompi/mpi/fortran/c_descriptors.c
 libmpi_mpifh_la_CPPFLAGS = $(AM_CPPFLAGS) \
-	-DFORTRAN_BINDING_HEADER='"$(shell $(FC) -print-file-name=include/ISO_Fortran_binding.h)"'
+	-DFORTRAN_MAJOR_VERSION=$(firstword $(subst ., ,$(shell $(FC) -dumpversion)))
 libmpi_mpifh_la_LDFLAGS = $(call sibling_flags,mpi)
 $(libmpi_mpifh_la_OBJECTS): | libmpi.la
 

@@ -1,74 +1,131 @@
-/* The `_f08ts` shims, whose buffers arrive as descriptors and so may be array sections with gaps. */
-#include "ompi/mpi/fortran/shim.h"
+/* The shims that mpi_f08 calls where a buffer outlasts the call. It arrives as gfortran's own descriptor, so
+ * a strided section stays in place, and a temporary that the compiler made for the call can be refused. */
+#include "ompi/mpi/fortran/buffers.h"
 
-#include FORTRAN_BINDING_HEADER
+#include <link.h>
 
-_Static_assert(CFI_MAX_RANK <= OMPI_SECTION_DIMENSIONS, "a section has room for every dimension");
-
-/* A buffer argument as the C call gets it. */
-struct buffer {
+/* The layout since gfortran 8. */
+struct descriptor {
     void *base;
-    MPI_Count count;
-    MPI_Datatype type, made;
-    struct ompi_section_copy *copy;
+    size_t offset, element_bytes;
+    int version;
+    int8_t rank, type;
+    int16_t attribute;
+    ptrdiff_t span;
+    struct dimension {
+        ptrdiff_t stride, lower, upper; /* the stride is in elements */
+    } dimensions[];
 };
 
-/* An array of assumed size has the extent -1 last, and no gaps. */
-OPAL_INLINE bool has_gaps(const CFI_cdesc_t *array)
+/* The last two are what CLASS(*) and TYPE(*) arrive as. */
+enum { TYPE_DERIVED = 5, TYPE_VOID = 10, TYPE_ASSUMED = 11 };
+
+static inline ptrdiff_t extent_of(const struct dimension *dimension)
 {
-    bool gaps = false;
-    CFI_index_t bytes = (CFI_index_t)array->elem_len;
-    for (int d = 0; d < array->rank; bytes *= array->dim[d++].extent) {
-        if (array->dim[d].extent <= 0)
+    return dimension->upper - dimension->lower + 1;
+}
+
+/* An array of assumed size counts as empty, since its last upper bound is -1. It has no gaps. */
+static inline size_t elements_in(const struct descriptor *array)
+{
+    size_t elements = array->base != NULL;
+    for (int d = 0; elements && d < array->rank; d++)
+        elements *= OPAL_MAX(extent_of(&array->dimensions[d]), 0);
+    return elements;
+}
+
+OPAL_INLINE bool has_gaps(const struct descriptor *array)
+{
+    ptrdiff_t elements = 1;
+    for (int d = 0; d < array->rank; elements *= extent_of(&array->dimensions[d++]))
+        if (extent_of(&array->dimensions[d]) > 1 && array->dimensions[d].stride != elements)
+            return true;
+    return false;
+}
+
+/* Whether the elements lie further apart than their size, as in a pointer to components or an array of an
+ * extended type. gfortran gives the wrong address for part of the first, and the wrong size for the second.
+ *
+ * Only gfortran 12 always sets the span. The others leave it undefined in an array that an intrinsic such as
+ * PACK allocated, so with them it is believed only of the types that CLASS objects arrive as. */
+OPAL_INLINE bool has_wider_span(const struct descriptor *array)
+{
+    if (array->type == TYPE_VOID || array->type == TYPE_ASSUMED)
+        return array->span != (ptrdiff_t)array->element_bytes && has_gaps(array);
+    return array->span > (ptrdiff_t)array->element_bytes && array->span <= INT32_MAX &&
+           (FORTRAN_MAJOR_VERSION == 12 || (array->type == TYPE_DERIVED && has_gaps(array)));
+}
+
+OPAL_INLINE bool is_plain(const struct descriptor *array)
+{
+    return array->rank == 0 || !elements_in(array) ||
+           OPAL_LIKELY(array->dimensions[0].lower != 0 && !has_gaps(array) && !has_wider_span(array));
+}
+
+static int holds_address(struct dl_phdr_info *object, size_t size, void *address)
+{
+    (void)size;
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; part++)
+        if (part->p_type == PT_LOAD && (uintptr_t)address - object->dlpi_addr - part->p_vaddr < part->p_memsz)
+            return true;
+    return false;
+}
+
+/* A temporary is dense, and its bounds start at 0. From gfortran 12 on, a variable's always start at 1.
+ * gfortran 11 passes a whole array with the bounds that it was declared with, so two more marks spare what
+ * they can: a temporary is never static, and its descriptor is in a caller's frame. */
+static bool may_be_temporary(const struct descriptor *array)
+{
+    size_t last = 0;
+    for (const struct dimension *each = array->dimensions; each < array->dimensions + array->rank; each++) {
+        if (each->lower != 0 || each->stride < 0)
             return false;
-        gaps |= array->dim[d].extent > 1 && array->dim[d].sm != bytes;
+        last += each->upper * each->stride;
     }
-    return OPAL_UNLIKELY(gaps) && bytes;
+    return last + 1 == elements_in(array) && (uintptr_t)array > (uintptr_t)__builtin_frame_address(0) &&
+           !dl_iterate_phdr(holds_address, array->base);
 }
 
-static struct ompi_section section_of(const CFI_cdesc_t *array)
+static OPAL_NOINLINE int read_section(const struct descriptor *array, struct ompi_section *section)
 {
-    struct ompi_section section = {array->base_addr, .run_bytes = array->elem_len};
-    for (const CFI_dim_t *dim = array->dim; dim < array->dim + array->rank; dim++) {
-        if (section.dimensions == 0 && dim->sm == (CFI_index_t)section.run_bytes) {
-            section.run_bytes *= dim->extent;
-        } else if (dim->extent > 1) {
-            section.counts[section.dimensions] = dim->extent;
-            section.strides[section.dimensions++] = dim->sm;
-        }
+    *section = (struct ompi_section){array->base, .run_bytes = array->element_bytes};
+    if (may_be_temporary(array))
+        return ompi_fortran_refuse_buffer(
+            FORTRAN_MAJOR_VERSION < 12
+                ? "the buffer may be a temporary, gone when the call returns; pass a variable, and write "
+                  "a(:) for an array whose bounds start at 0, which this gfortran passes as it does a "
+                  "temporary"
+                : "the buffer is a temporary, gone when the call returns; pass a variable, and for a "
+                  "section such as a%b pass a(1)%b with a datatype that has the gaps");
+    if (has_wider_span(array))
+        return ompi_fortran_refuse_buffer(
+            "gfortran misdescribes pointers to components and arrays of an extended type; pass the first "
+            "element with a datatype that has the gaps, or use SELECT TYPE");
+    for (int d = 0; array->element_bytes && d < array->rank; d++)
+        add_dimension(section, extent_of(&array->dimensions[d]),
+                      array->dimensions[d].stride * (MPI_Aint)array->element_bytes);
+    return MPI_SUCCESS;
+}
+
+/* A scalar expression, or a function's allocatable result, cannot be told from a variable. A send reads
+ * a short buffer before it returns, and with this a nonblocking collective does too. */
+static int copy_if_short(struct buffer *buffer, const struct descriptor *array, MPI_Count count,
+                         MPI_Fint type)
+{
+    if (buffer->copy || buffer->base != array->base)
+        return MPI_SUCCESS;
+    return ompi_fortran_copy_if_short(elements_in(array) * array->element_bytes, count, PMPI_Type_f2c(type),
+                                      &buffer->copy, &buffer->base);
+}
+
+/* A put by RDMA is the one other operation that may read a scalar late. */
+OPAL_INLINE void prepare_put(const struct descriptor *origin)
+{
+    static _Atomic bool asked;
+    if (origin->rank == 0 && OPAL_UNLIKELY(!asked)) {
+        ompi_fortran_copy_short_puts();
+        asked = true;
     }
-    return section;
-}
-
-static OPAL_NOINLINE int by_datatype(struct buffer *buffer, const CFI_cdesc_t *array)
-{
-    struct ompi_section section = section_of(array);
-    int rc = ompi_fortran_section_type(&section, buffer->count, buffer->type, &buffer->made);
-    if (buffer->made) {
-        buffer->count = 1;
-        buffer->type = buffer->made;
-    }
-    return rc;
-}
-
-static OPAL_NOINLINE int by_copy(struct buffer *buffer, const CFI_cdesc_t *array, bool receives)
-{
-    struct ompi_section section = section_of(array);
-    return ompi_fortran_copy_section(&section, receives, &buffer->copy, &buffer->base);
-}
-
-static OPAL_NOINLINE int without_gaps(const CFI_cdesc_t *array, MPI_Count count, MPI_Datatype element)
-{
-    struct ompi_section section = section_of(array);
-    return ompi_fortran_check_no_gaps(&section, count, element);
-}
-
-OPAL_INLINE void finish(const struct buffer *buffer, MPI_Request request)
-{
-    if (buffer->made)
-        ompi_fortran_release_type(buffer->made);
-    if (buffer->copy)
-        ompi_fortran_finish_copy(buffer->copy, request);
 }
 
 #include "ompi/mpi/fortran/descriptors.gen.h"

@@ -147,7 +147,7 @@ module mpi_f08
   use mpi_f08_callbacks
   implicit none
   private :: c_ptr
-  logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .true.
+  logical, parameter :: MPI_SUBARRAYS_SUPPORTED = .false.
   type(MPI_Status), bind(C, name="mpi_fortran_status_ignore_") :: MPI_STATUS_IGNORE
   type(MPI_Status), bind(C, name="mpi_fortran_statuses_ignore_") :: MPI_STATUSES_IGNORE(1)
   include "mpi_f08.gen.inc"

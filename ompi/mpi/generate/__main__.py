@@ -29,7 +29,8 @@ def fortran_files(source: Path, calls: list[table.Call]) -> dict[str, str]:
     classic = fortran_constants.integer_handles(constants) + (by_hand / "classic.inc").read_text()
     parts = {
         "shims.gen.h": fortran_shims.generated(calls),
-        "descriptors.gen.h": fortran_descriptors.generated(calls),
+        "descriptors.gen.h": fortran_descriptors.for_module(calls),
+        "c_descriptors.gen.h": fortran_descriptors.for_bind_c(calls),
         "by_hand.gen.h": fortran_shims.by_hand_exports(calls),
         "constants.gen.inc": common + extensions,
         "types.gen.inc": fortran_constants.handle_types(),

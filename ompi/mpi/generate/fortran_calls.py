@@ -30,6 +30,14 @@ def has_c_pointer_form(call: Call) -> bool:
     return any(p.kind_name == "baseptr" and not is_detached_buffer(p) for p in call.parameters)
 
 
-def takes_descriptors(call: Call) -> bool:
-    """Whether mpi_f08 calls its `_f08ts` form."""
+def has_buffer(call: Call) -> bool:
     return has_binding(call) and any(p.kind_name == "buffer" for p in call.parameters)
+
+
+def keeps_buffer(call: Call) -> bool:
+    """Whether a buffer's address matters after the call, so that mpi_f08 calls its `_f08ts` form.
+
+    A split collective does not count, since its work is done in the call that begins it.
+    """
+    kinds = {p.kind_name for p in call.parameters}
+    return has_buffer(call) and bool(kinds & {"request", "win"} or not kinds & {"type", "file"})

@@ -38,11 +38,13 @@ def shape_of(p: Parameter, f08: bool) -> str:
 
 
 def declare_buffer(call: Call, p: Parameter, f08: bool) -> list[str]:
-    outlasts_call = any(other.kind_name in ("request", "win") for other in call.parameters)
-    # Without TARGET, gfortran assumes that the library forgets the address when the call returns.
-    attributes = ", target, asynchronous" if outlasts_call else ", target"
-    if f08:
+    # Without TARGET, gfortran assumes that the library forgets the address when the call returns. Without
+    # INTENT(IN), it writes its copy of a section back, even to constants or over what has arrived meanwhile.
+    attributes = ", target, intent(in)" if p.is_input else ", target"
+    if f08 and fortran_calls.keeps_buffer(call):
         return [f"type(*), dimension(..){attributes} :: {p.name}"]
+    if any(other.kind_name in ("request", "win") for other in call.parameters):
+        attributes += ", asynchronous"
     return [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {p.name}", f"type(*), dimension(*){attributes} :: {p.name}"]
 
 
@@ -67,10 +69,7 @@ def procedure(call: Call, name: str, f08: bool, c_pointer: bool = False) -> str:
         lines.append(f"{NUMBER_TYPES[kinds.lookup(call.returns).c_type]} :: {name}")
     word = "function" if call.returns else "subroutine"
     arguments = ", &\n    ".join(names)
-    binding = f' &\n    bind(C, name="{name}")' if name.endswith("_f08ts") else ""
-    return (
-        f"{word} {name}({arguments}){binding}\n" + "".join(f"  {line}\n" for line in lines) + f"end {word}\n"
-    )
+    return f"{word} {name}({arguments})\n" + "".join(f"  {line}\n" for line in lines) + f"end {word}\n"
 
 
 def interface(generic: str, body: str) -> str:
@@ -80,8 +79,9 @@ def interface(generic: str, body: str) -> str:
 def sync_reg_interface(prefix: str, suffix: str) -> str:
     lines = ["!GCC$ ATTRIBUTES NO_ARG_CHECK :: buf", "type(*), dimension(*), asynchronous :: buf"]
     if suffix:
-        # A contiguous dummy would have a section copied out and back, over whatever arrives meanwhile.
-        lines = ["type(*), dimension(..), asynchronous :: buf"]
+        # Any other dummy would have some sections copied out and back, over whatever arrives meanwhile.
+        # TARGET keeps gfortran from assuming that the call changes nothing.
+        lines = ["type(*), dimension(..), target, intent(in) :: buf"]
     lines.append("end subroutine")
     return interface(
         f"{prefix}F_sync_reg", f"subroutine {prefix}F_sync_reg{suffix}(buf)\n" + "\n".join(lines) + "\n"
@@ -121,7 +121,7 @@ def for_mpi_f08(calls: list[Call]) -> str:
         for call in declared_calls(calls):
             generic = generic_name(call)
             if generic and call.name not in fortran_calls.MPI1_ATTRIBUTE_CALLS:
-                suffix = "_f08ts" if fortran_calls.takes_descriptors(call) else "_f08"
+                suffix = "_f08ts" if fortran_calls.keeps_buffer(call) else "_f08"
                 name = profiling + call.full_name + suffix
                 text += interface(profiling + call.prefix + generic, procedure(call, name, f08=True))
         prefix = f"{profiling}MPI_"
