@@ -11,12 +11,8 @@ int ompi_file_make_lock(MPI_File file)
     if (file->comm->size == 1)
         return MPI_SUCCESS;
     bool home = file->comm->rank == 0;
-    struct ompi_win_request request = {.flavor = MPI_WIN_FLAVOR_ALLOCATE,
-                                       .bytes = sizeof(MPI_Offset),
-                                       .disp_unit = 1,
-                                       .info = MPI_INFO_NULL,
-                                       .comm = file->comm};
-    int rc = ompi_win_create(&request, MPI_SUCCESS, &file->window);
+    void *base;
+    int rc = ompi_win_allocate_internal(file->comm, sizeof(MPI_Offset), &base, &file->window);
     /* The hints, which come next from rank 0, keep the others back until this is done. */
     if (rc == MPI_SUCCESS && home)
         ompi_file_update_shared(file, MPI_REPLACE, file->lone_pointer);
