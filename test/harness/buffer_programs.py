@@ -164,7 +164,9 @@ class Case:
             intrinsics["pack"] = "pack(first, zero == 0)"
         if len(self.extents) == 2 and element == "real(8)":
             intrinsics["matmul"] = f"matmul(first, identity({self.extents[1]}))"
-        ways = ["saved", "local", "allocate", "source", "moved", "pointer", "strided"]
+        ways = ["saved", "local", "allocate", "source", "moved", "pointer"]
+        # gfortran 11 misplaces the elements of a pointer to a section of wide strings, even in assignments.
+        ways += ["strided"] * (self.kind != "wide" or self.compiler >= (12, 0))
         # Older gfortrans pass all of h%a for h%a%im, whatever they call.
         ways += ["member"] * (self.part != "inner" or self.compiler >= (16, 0))
         ways += ["class"] * 4 * (element == "type(cell)") + ["deferred"] * 4 * (element == "character(3)")
@@ -254,7 +256,9 @@ class Case:
         self.temporary = not scalar and (self.part != "whole" or "vector" in chosen)
         if whole and self.compiler < (12, 0) and self.lower[0] == 0 and self.storage != "saved":
             self.may_be_refused = True
-        usable = not (whole and self.passing in ("assumed size", "assumed rank")) and self.storage != "class"
+        usable = not (whole and self.passing in ("assumed size", "assumed rank"))
+        # gfortran overruns its own temporary for RESHAPE of an array of deferred length.
+        usable &= self.storage not in ("class", "deferred")
         if self.call.sends and usable and self.chance.random() < 0.25:
             return self.expression(buffer, scalar, len(selected)), selected
         return buffer, selected

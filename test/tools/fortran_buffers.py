@@ -18,7 +18,7 @@ def check(prefix: Path, seeds: range, cases: int) -> None:
             source = Path(f"seed_{seed}_O{level}.f90")
             source.write_text(buffer_programs.program(3 * seed + level, cases, (major, minor)))
             sources = [PROGRAMS / "buffer_checks.f90", source]
-            run(mpifort, f"-O{level}", "-ffree-line-length-none", *sources, **LONG)
+            run(mpifort, f"-O{level}", "-ffree-line-length-none", "-fno-backtrace", *sources, **LONG)
             assert run(prefix / "bin/mpirun", "-n", 2, "./a.out").stdout.startswith(f"{cases} cases")
 
 
