@@ -2,6 +2,7 @@ libmpi_la_SOURCES += \
 	ompi/file/access.c \
 	ompi/file/aggregate.c \
 	ompi/file/agreement.c \
+	ompi/file/cache.c \
 	ompi/file/collective.c \
 	ompi/file/datarep.c \
 	ompi/file/external32.c \

@@ -1,6 +1,6 @@
 /* Reading and writing. Every form becomes one `ompi_access`, which this rank does alone or with the others.
  *
- * No write touches a byte outside the caller's view: there is no read-modify-write, and so no file lock. */
+ * No write touches a byte outside the caller's view: there is no read-modify-write. */
 #pragma once
 
 #include "ompi/file/agreement.h"

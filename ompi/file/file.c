@@ -55,7 +55,7 @@ static int open_everywhere(MPI_File file, MPI_Info info)
     if ((rc = ompi_agree(file->comm, rc)))
         return rc;
     if (!first)
-        rc = ompi_posix_open(&file->descriptor, file->name, file->amode & ~MPI_MODE_CREATE, 0);
+        rc = ompi_posix_open_too(&file->descriptor, file->name, file->amode);
     if (rc == MPI_SUCCESS && file->amode & MPI_MODE_APPEND)
         rc = ompi_posix_size(&file->descriptor, &file->pointer);
     file->lone_pointer = file->pointer;
@@ -143,7 +143,8 @@ int ompi_file_set_size(MPI_File file, MPI_Offset size, bool only_allocate)
     if ((rc = ompi_agree_on(file->comm, rc, size, "the size")))
         return rc;
     if (file->comm->rank == 0)
-        rc = (only_allocate ? ompi_posix_allocate : ompi_posix_resize)(&file->descriptor, size);
+        rc = only_allocate ? ompi_posix_allocate(&file->descriptor, size)
+                           : ompi_posix_resize(&file->descriptor, size);
     return ompi_agree(file->comm, rc);
 }
 

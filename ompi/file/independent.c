@@ -9,7 +9,7 @@
 /* Stops at the end of the file, which leaves the walk with nothing more. */
 static int move_rows(struct ompi_access *access, struct ompi_file_rows rows, char *data)
 {
-    const struct ompi_descriptor *descriptor = &access->file->descriptor;
+    struct ompi_descriptor *descriptor = &access->file->descriptor;
     for (size_t i = 0; i < rows.count; i++, data += rows.length) {
         MPI_Offset offset = rows.offset + (MPI_Offset)i * rows.stride;
         size_t moved = rows.length;

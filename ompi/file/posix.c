@@ -1,6 +1,7 @@
 #include "ompi/file/posix.h"
 
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/file/cache.h"
 #include "opal/base/fatal.h"
 #include "opal/wait/guard.h"
 
@@ -15,6 +16,7 @@
 
 /* So that the reason still fits in an error string. */
 #define SHOWN_PATH_LENGTH 110
+#define ZEROES_BYTES (1 << 20)
 
 static int class_of(int reason)
 {
@@ -77,18 +79,24 @@ static char *absolute(const char *name)
     return path;
 }
 
+/* Without O_NONBLOCK, opening a named pipe would wait for its other end. With it, opening fails where it
+ * should wait for a lease to be given up, as on a server whose client caches the file. */
+static int open_patiently(const char *name, int flags, mode_t permissions)
+{
+    int fd = open(name, flags | O_NONBLOCK, permissions);
+    return fd < 0 && errno == EWOULDBLOCK ? (int)TEMP_FAILURE_RETRY(open(name, flags, permissions)) : fd;
+}
+
 static int open_descriptor(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions)
 {
-    /* Without O_NONBLOCK, opening a named pipe would wait for its other end. */
-    int flags = O_CLOEXEC | O_NONBLOCK |
-                (amode & MPI_MODE_RDONLY   ? O_RDONLY
-                 : amode & MPI_MODE_WRONLY ? O_WRONLY
-                                           : O_RDWR);
+    int flags = O_CLOEXEC | (amode & MPI_MODE_RDONLY   ? O_RDONLY
+                             : amode & MPI_MODE_WRONLY ? O_WRONLY
+                                                       : O_RDWR);
     bool creating = amode & MPI_MODE_CREATE;
     if (creating)
         file->created = (file->fd = open(name, flags | O_CREAT | O_EXCL, permissions)) >= 0;
     if (!creating || (!file->created && errno == EEXIST && !(amode & MPI_MODE_EXCL)))
-        file->fd = open(name, flags | (creating ? O_CREAT : 0), permissions);
+        file->fd = open_patiently(name, flags | (creating ? O_CREAT : 0), permissions);
     struct stat status;
     if (file->fd < 0 || fstat(file->fd, &status) != 0 || lseek(file->fd, 0, SEEK_SET) < 0 ||
         fcntl(file->fd, F_SETFL, 0) != 0)
@@ -98,15 +106,65 @@ static int open_descriptor(struct ompi_descriptor *file, const char *name, int a
         S_ISREG(status.st_mode) && getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < INT64_MAX;
     file->size_limit = limited ? (MPI_Offset)limit.rlim_cur : INT64_MAX;
     file->block_bytes = status.st_blksize;
+    if (S_ISREG(status.st_mode))
+        return ompi_cache_choose_method(file);
     return S_ISDIR(status.st_mode) ? EISDIR : 0;
+}
+
+static int open_again(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions)
+{
+    if (file->fd >= 0)
+        close(file->fd);
+    file->method = OMPI_FILE_CACHED;
+    return open_descriptor(file, name, amode, permissions);
+}
+
+/* A client may remember that a name is absent, or that it means a file which has since been replaced. */
+static int open_by_fresh_name(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions)
+{
+    int reason = open_descriptor(file, name, amode, permissions);
+    if (file->created || (reason == 0 && file->method == OMPI_FILE_CACHED))
+        return reason;
+    ompi_cache_refresh_names(name);
+    return open_again(file, name, amode, permissions);
+}
+
+/* An NFS client goes on believing in an absence if the folder's time has not ticked since.
+ * An exclusive creation always asks the server. If it succeeds, the ranks do not share the folder.
+ */
+static bool exists_on_server(const char *name)
+{
+    int fd = open(name, O_CLOEXEC | O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (fd < 0)
+        return errno == EEXIST;
+    close(fd);
+    unlink(name);
+    return false;
+}
+
+static const char *begin_open(struct ompi_descriptor *file, const char *name)
+{
+    name = without_driver(name);
+    *file = (struct ompi_descriptor){.fd = -1, .path = absolute(name), .mutex = PTHREAD_MUTEX_INITIALIZER};
+    return name;
 }
 
 int ompi_posix_open(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions)
 {
-    name = without_driver(name);
-    *file = (struct ompi_descriptor){.fd = -1, .path = absolute(name)};
+    name = begin_open(file, name);
     opal_guard_leave();
-    int reason = open_descriptor(file, name, amode, permissions);
+    int reason = open_by_fresh_name(file, name, amode, permissions);
+    opal_guard_enter();
+    return outcome(reason, "open", name);
+}
+
+int ompi_posix_open_too(struct ompi_descriptor *file, const char *name, int amode)
+{
+    name = begin_open(file, name);
+    opal_guard_leave();
+    int reason = open_by_fresh_name(file, name, amode & ~MPI_MODE_CREATE, 0);
+    if (reason == ENOENT && amode & MPI_MODE_CREATE && exists_on_server(name))
+        reason = open_again(file, name, amode & ~MPI_MODE_CREATE, 0);
     opal_guard_enter();
     return outcome(reason, "open", name);
 }
@@ -125,63 +183,87 @@ int ompi_posix_delete(const char *name)
     name = without_driver(name);
     opal_guard_leave();
     int reason = unlink(name) != 0 ? errno : 0;
+    if (reason == ENOENT) {
+        ompi_cache_refresh_names(name);
+        reason = unlink(name) != 0 ? errno : 0;
+    }
     opal_guard_enter();
     return outcome(reason, "delete", name);
 }
 
-int ompi_posix_read(const struct ompi_descriptor *file, char *to, size_t bytes, MPI_Offset offset,
-                    size_t *got)
+int ompi_posix_read(struct ompi_descriptor *file, char *to, size_t bytes, MPI_Offset offset, size_t *got)
 {
-    int reason = 0;
+    struct ompi_file_transfer transfer = {.bytes = bytes, .offset = offset};
+    transfer.data = to;
     opal_guard_leave();
-    for (*got = 0; *got < bytes && !reason;) {
-        ssize_t step = pread(file->fd, to + *got, bytes - *got, offset + (MPI_Offset)*got);
-        if (step == 0)
-            break;
-        if (step > 0)
-            *got += step;
-        else if (errno != EINTR)
-            reason = errno;
-    }
+    int reason = ompi_cache_transfer(file, &transfer);
     opal_guard_enter();
+    *got = transfer.done;
     return outcome(reason, "read", file->path);
 }
 
-int ompi_posix_write(const struct ompi_descriptor *file, const char *from, size_t bytes, MPI_Offset offset)
+int ompi_posix_write(struct ompi_descriptor *file, const char *from, size_t bytes, MPI_Offset offset)
 {
-    int reason = offset + (MPI_Offset)bytes > file->size_limit ? EFBIG : 0;
+    struct ompi_file_transfer transfer = {true, (char *)from, bytes, .offset = offset};
     opal_guard_leave();
-    for (size_t done = 0; done < bytes && !reason;) {
-        ssize_t step = pwrite(file->fd, from + done, bytes - done, offset + (MPI_Offset)done);
-        if (step > 0)
-            done += step;
-        else if (step == 0 || errno != EINTR)
-            reason = step ? errno : ENOSPC;
-    }
+    int reason = offset + (MPI_Offset)bytes > file->size_limit ? EFBIG : ompi_cache_transfer(file, &transfer);
     opal_guard_enter();
     return outcome(reason, "write", file->path);
 }
 
 int ompi_posix_size(const struct ompi_descriptor *file, MPI_Offset *size)
 {
-    struct stat status;
-    int reason = fstat(file->fd, &status) != 0 ? errno : 0;
-    *size = reason ? 0 : status.st_size;
+    opal_guard_leave();
+    int reason = ompi_cache_true_size(file, size);
+    opal_guard_enter();
+    *size = reason ? 0 : *size;
     return outcome(reason, "find the size of", file->path);
+}
+
+/* An NFS client does nothing if it believes that the file has that size already. */
+static int resize(const struct ompi_descriptor *file, MPI_Offset size)
+{
+    return ompi_cache_true_size(file, &(MPI_Offset){0}) ?: ftruncate(file->fd, size) != 0 ? errno : 0;
 }
 
 int ompi_posix_resize(const struct ompi_descriptor *file, MPI_Offset size)
 {
     opal_guard_leave();
-    int reason = size > file->size_limit ? EFBIG : ftruncate(file->fd, size) != 0 ? errno : 0;
+    int reason = size > file->size_limit ? EFBIG : resize(file, size);
     opal_guard_enter();
     return outcome(reason, "resize", file->path);
 }
 
-int ompi_posix_allocate(const struct ompi_descriptor *file, MPI_Offset size)
+static int extend_with_zeroes(struct ompi_descriptor *file, MPI_Offset size)
+{
+    char *zeroes = opal_calloc(1, ZEROES_BYTES);
+    MPI_Offset end;
+    int reason = ompi_cache_true_size(file, &end);
+    while (reason == 0 && end < size) {
+        struct ompi_file_transfer transfer = {true, zeroes, OPAL_MIN(size - end, ZEROES_BYTES),
+                                              .offset = end};
+        reason = ompi_cache_transfer(file, &transfer);
+        end += (MPI_Offset)transfer.done;
+    }
+    free(zeroes);
+    return reason;
+}
+
+/* Where the file system cannot allocate, posix_fallocate writes zeroes past the size that the client
+ * believes. */
+static int allocate(struct ompi_descriptor *file, MPI_Offset size)
+{
+    if (file->method == OMPI_FILE_CACHED)
+        return posix_fallocate(file->fd, 0, size);
+    if (fallocate(file->fd, 0, 0, size) == 0)
+        return 0;
+    return errno == EOPNOTSUPP ? extend_with_zeroes(file, size) : errno;
+}
+
+int ompi_posix_allocate(struct ompi_descriptor *file, MPI_Offset size)
 {
     opal_guard_leave();
-    int reason = size > file->size_limit ? EFBIG : size ? posix_fallocate(file->fd, 0, size) : 0;
+    int reason = size > file->size_limit ? EFBIG : size ? allocate(file, size) : 0;
     opal_guard_enter();
     return outcome(reason, "allocate space for", file->path);
 }
