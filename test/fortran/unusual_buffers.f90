@@ -114,7 +114,11 @@ contains
       call MPI_Put(100*i, 1, MPI_INTEGER, 1 - rank, i - 1_8, 1, MPI_INTEGER, win)
     end do
     call MPI_Win_fence(0, win)
-    if (any(exposed /= [(100*i, i=1, 64)])) error stop "expressions in puts"
+    do i = 1, 64
+      call MPI_Accumulate(3*i, 1, MPI_INTEGER, 1 - rank, i - 1_8, 1, MPI_INTEGER, MPI_SUM, win)
+    end do
+    call MPI_Win_fence(0, win)
+    if (any(exposed /= [(103*i, i=1, 64)])) error stop "expressions in puts and accumulates"
     call MPI_Win_free(win)
   end subroutine
 
