@@ -22,6 +22,7 @@ static int class_of(int reason)
 {
     switch (reason) {
     case ENOENT:
+    case ESTALE: /* another NFS client has removed it */
         return MPI_ERR_NO_SUCH_FILE;
     case EEXIST:
         return MPI_ERR_FILE_EXISTS;
