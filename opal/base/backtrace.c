@@ -4,6 +4,7 @@
 
 #include "opal/base/module.h"
 #include "opal/base/python_frames.h"
+#include "opal/base/signals.h"
 #include "opal/base/unwind.h"
 
 #include <errno.h>
@@ -145,20 +146,16 @@ static void catch_if_free(int number, void (*handler)(int, siginfo_t *, void *))
     struct sigaction present,
         ours = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     if (sigaction(number, NULL, &present) == 0 && present.sa_handler == SIG_DFL)
-        sigaction(number, &ours, NULL);
+        opal_signal_catch(number, &ours);
 }
-
-/* A stack that has overflowed leaves a handler no room. */
-static char spare_stack[128 << 10];
 
 void opal_backtrace_init(int rank, bool on_request_too)
 {
     own_rank = rank;
     interpreter = opal_python_address();
     opal_module_path("backtrace", printer);
-    stack_t present;
-    if (sigaltstack(NULL, &present) == 0 && (present.ss_flags & SS_DISABLE))
-        sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
+    /* A stack that has overflowed leaves a handler no room. */
+    opal_signals_add_stack();
     for (size_t i = 0; i < OPAL_COUNT_OF(crashes); i++)
         catch_if_free(crashes[i], on_crash);
     if (on_request_too)

@@ -1,5 +1,6 @@
 #include "opal/base/fatal.h"
 
+#include "opal/base/module.h"
 #include "opal/pm/pm.h"
 
 #include <stdarg.h>
@@ -26,6 +27,7 @@ static void replace_success(int status, void *failure)
 
 void opal_fail_at_exit(int status)
 {
+    opal_keep_loaded((void *)replace_success);
     on_exit(replace_success, (void *)(intptr_t)status);
 }
 

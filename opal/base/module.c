@@ -32,3 +32,11 @@ void *opal_module_load(const char *name, const char *symbol, char *error, size_t
         snprintf(error, error_bytes, "%s", dlerror());
     return found;
 }
+
+void opal_keep_loaded(const void *function)
+{
+    Dl_info info;
+    struct link_map *library = NULL;
+    if (dladdr1(function, &info, (void **)&library, RTLD_DL_LINKMAP) && *library->l_name)
+        dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}

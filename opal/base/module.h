@@ -13,3 +13,6 @@ void opal_module_path(const char *file, char path[PATH_MAX]);
 
 /* Loads lib/oriel/NAME.so and returns its `symbol`, or NULL with the reason in `error`. */
 void *opal_module_load(const char *name, const char *symbol, char *error, size_t error_bytes);
+
+/* Makes dlclose leave the library that holds this function in place, because something will still call it. */
+void opal_keep_loaded(const void *function);

@@ -1,0 +1,14 @@
+/* The signal handlers that the library installs, none of which may outlive it.
+ *
+ * A program may unload the library after MPI_Finalize. Callers hold the guard, or are starting the runtime.
+ */
+#pragma once
+
+#include <signal.h>
+
+/* Like sigaction, but only until opal_signals_restore. */
+void opal_signal_catch(int number, const struct sigaction *action);
+/* Gives this thread an alternate stack, unless it has one. */
+void opal_signals_add_stack(void);
+/* Puts back what was there before. A handler or stack that the program has installed since is left alone. */
+void opal_signals_restore(void);
