@@ -11,6 +11,7 @@
 #include "ompi/win/win.h"
 #include "opal/base/backtrace.h"
 #include "opal/base/fatal.h"
+#include "opal/base/signals.h"
 #include "opal/param/param.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
@@ -90,6 +91,8 @@ int ompi_runtime_finalize(void)
     ompi_group_finalize();
     ompi_op_finalize();
     ompi_datatype_finalize();
+    opal_hazards_finalize();
+    opal_signals_restore();
     opal_pm_finalize();
     return MPI_SUCCESS;
 }

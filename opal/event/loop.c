@@ -1,6 +1,7 @@
 #include "opal/event/loop.h"
 
 #include "opal/base/fatal.h"
+#include "opal/base/module.h"
 #include "opal/pm/pm.h"
 #include "opal/wait/guard.h"
 #include "opal/wait/helper.h"
@@ -133,6 +134,8 @@ void opal_loop_start(void)
     if (base)
         return;
     evthread_use_pthreads();
+    /* That cannot be undone, and the program may be using libevent too. */
+    opal_keep_loaded((void *)evthread_use_pthreads);
     base = event_base_new();
     /* Never due: it keeps the loop blocking when nothing is watched, and ends the block when activated. */
     interruption = base ? event_new(base, -1, EV_PERSIST, note_ready, NULL) : NULL;

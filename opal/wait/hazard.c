@@ -15,6 +15,7 @@
 OPAL_THREAD_LOCAL opal_hazard *opal_own_hazard;
 
 static pthread_key_t slot_of_thread;
+static bool has_key;
 static struct opal_proc *own_proc; /* outlives opal_job, since threads may end after MPI_Finalize */
 
 static void give_back(void *slot)
@@ -28,9 +29,17 @@ void opal_hazards_init(void)
 {
     own_proc = opal_job.proc;
     /* The kernel silently skips a process that has not registered. */
-    if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) ||
-        pthread_key_create(&slot_of_thread, give_back))
+    has_key = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) == 0 &&
+              pthread_key_create(&slot_of_thread, give_back) == 0;
+    if (!has_key)
         atomic_store(&opal_job.proc_table->lacks_node_fence, true);
+}
+
+/* A thread may end after the library has been unloaded. */
+void opal_hazards_finalize(void)
+{
+    if (has_key)
+        pthread_key_delete(slot_of_thread);
 }
 
 bool opal_node_fence_works(void)

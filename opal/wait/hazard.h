@@ -11,6 +11,7 @@ typedef _Atomic uintptr_t opal_hazard;
 
 /* Before any thread is started. */
 void opal_hazards_init(void);
+void opal_hazards_finalize(void);
 
 /* Whether every rank of the node can be made to pass a fence. Settled once they have all been initialized. */
 bool opal_node_fence_works(void);

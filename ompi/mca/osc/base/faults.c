@@ -1,8 +1,7 @@
 /* Naming the cause when a window's memory has been unmapped while the window still exposes it. */
 #include "ompi/mca/osc/base/module.h"
 #include "opal/base/fatal.h"
-
-#include <signal.h>
+#include "opal/base/signals.h"
 
 /* The cause, and its cure. */
 #define GONE "that memory is not mapped; free or unmap it only after %s"
@@ -73,5 +72,5 @@ void osc_watch_for_faults(void)
     struct sigaction ours = earlier;
     ours.sa_sigaction = on_fault;
     ours.sa_flags |= SA_SIGINFO | SA_ONSTACK;
-    sigaction(SIGSEGV, &ours, NULL);
+    opal_signal_catch(SIGSEGV, &ours);
 }

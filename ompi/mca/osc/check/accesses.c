@@ -3,6 +3,7 @@
 #include "ompi/mca/osc/check/hooks.h"
 #include "ompi/mca/osc/check/window.h"
 #include "opal/base/fatal.h"
+#include "opal/base/module.h"
 #include "opal/wait/guard.h"
 
 #include <pthread.h>
@@ -141,6 +142,7 @@ void check_watch_accesses(bool on)
         /* Threads that make no MPI call still come here. */
         opal_guard_enable(true);
         pthread_key_create(&thread_end, end_thread);
+        opal_keep_loaded((void *)end_thread);
     }
     OPAL_PUBLISH(watching, on && check_instrumented);
 }
