@@ -29,18 +29,18 @@ static const char *const open_mpi_types[] = {
     [OMPI_COMM_TYPE_BOARD] = WHOLE_NODE,  [OMPI_COMM_TYPE_HOST] = WHOLE_NODE,
     [OMPI_COMM_TYPE_CU] = WHOLE_NODE,     [OMPI_COMM_TYPE_CLUSTER] = NULL};
 
-/* The color of everyone on our node who is in the object with this index. */
+/* The color of everyone on our node who is in the object with this index. It is no rank's number. */
 static int color_of(int index)
 {
     int first = 0, color;
     while (opal_job.local_rank_of[first] < 0)
         first++;
-    bool overflow =
-        __builtin_mul_overflow(index, opal_job.size, &color) || __builtin_add_overflow(color, first, &color);
+    bool overflow = __builtin_mul_overflow(index + 1, opal_job.size, &color) ||
+                    __builtin_add_overflow(color, first, &color);
     return index < 0 || overflow ? MPI_UNDEFINED : color;
 }
 
-static void find_colors(int count, const char *const types[], int colors[])
+static void find_colors(int count, const char *const types[], bool or_first, int colors[])
 {
     bool node_first = strcmp(types[0], WHOLE_NODE) == 0;
     if (count > node_first) {
@@ -49,7 +49,7 @@ static void find_colors(int count, const char *const types[], int colors[])
             opal_module_load("hardware", "ompi_hardware_locate", error, sizeof error);
         if (!locate)
             opal_fatal("MPI_Comm_split_type: %s", error);
-        locate(count, types, colors);
+        locate(count, types, or_first, colors);
     }
     if (node_first)
         colors[0] = 0;
@@ -60,7 +60,7 @@ static void find_colors(int count, const char *const types[], int colors[])
 void ompi_comm_describe_hardware(MPI_Info info)
 {
     int colors[LEVELS];
-    find_colors(LEVELS, levels, colors);
+    find_colors(LEVELS, levels, false, colors);
     for (int level = 1; level < LEVELS; level++) {
         char key[MPI_MAX_INFO_KEY];
         snprintf(key, sizeof key, URI_PREFIX "%s", levels[level]);
@@ -80,7 +80,7 @@ static void note_resource(MPI_Comm comm, const char *resource)
 static int split_unguided(MPI_Comm comm, int key, MPI_Comm *part)
 {
     int mine[LEVELS], (*all)[LEVELS] = opal_calloc(comm->size, sizeof mine), level = LEVELS;
-    find_colors(LEVELS, levels, mine);
+    find_colors(LEVELS, levels, false, mine);
     int rc = ompi_coll_allgather_local_bytes(comm, mine, all, sizeof mine);
     for (int rank = 1; rank < comm->size; rank++)
         for (int higher = 0; higher < level; higher++)
@@ -100,8 +100,17 @@ static int split_by_resource(MPI_Comm comm, const char *resource, int key, MPI_C
     if (resource && strncmp(resource, URI_PREFIX, strlen(URI_PREFIX)) == 0)
         resource += strlen(URI_PREFIX);
     if (resource)
-        find_colors(1, &resource, &color);
+        find_colors(1, &resource, false, &color);
     return ompi_comm_split(comm, color, key, part);
+}
+
+/* Open MPI gives every rank a communicator, in which one that is not bound is alone. */
+static int split_as_open_mpi(MPI_Comm comm, int type, int key, MPI_Comm *part)
+{
+    int color = 0;
+    if (type != OMPI_COMM_TYPE_CLUSTER)
+        find_colors(1, &open_mpi_types[type], true, &color);
+    return ompi_comm_split(comm, color == MPI_UNDEFINED ? opal_job.rank : color, key, part);
 }
 
 int ompi_comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *part)
@@ -120,10 +129,10 @@ int ompi_comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Co
     const char *resource = ompi_info_get(info, RESOURCE_KEY);
     if (type == MPI_COMM_TYPE_HW_UNGUIDED)
         rc = split_unguided(willing, key, part);
-    else if (type == OMPI_COMM_TYPE_CLUSTER)
-        rc = ompi_comm_split(willing, 0, key, part);
+    else if (guided)
+        rc = split_by_resource(willing, resource, key, part);
     else
-        rc = split_by_resource(willing, guided ? resource : open_mpi_types[type], key, part);
+        rc = split_as_open_mpi(willing, type, key, part);
     if (type == MPI_COMM_TYPE_HW_UNGUIDED && *part != MPI_COMM_NULL && info != MPI_INFO_NULL)
         ompi_info_set(info, RESOURCE_KEY, ompi_info_get((*part)->info, RESOURCE_KEY));
     if (guided)
