@@ -1,7 +1,9 @@
 /* Jobs that a cluster's launcher starts, through PMI-1 or PMIx. */
 #include "opal/base/fatal.h"
 #include "opal/base/module.h"
+#include "opal/pm/environment.h"
 #include "opal/pm/manager.h"
+#include "opal/pm/native.h"
 #include "opal/pm/store.h"
 
 #include <stdlib.h>
@@ -95,27 +97,22 @@ static const struct opal_store *load_pmix(void)
     return pmix;
 }
 
-static void refuse_slurm_without_pmi(void)
-{
-    int tasks = getenv("SLURM_STEP_NUM_TASKS") ? opal_pm_number_from("SLURM_STEP_NUM_TASKS") : 1;
-    if (tasks > 1) {
-        opal_job.rank = opal_pm_number_from("SLURM_PROCID");
-        opal_fatal("MPI_Init: srun started %d tasks with no PMI, so they cannot find each other; use "
-                   "`srun --mpi=pmix` or `srun --mpi=pmi2`",
-                   tasks);
-    }
-}
-
 const struct opal_manager *opal_pm_join_cluster(void)
 {
     static struct opal_manager manager = {.exchange = exchange, .modex = read_modex, .barrier = barrier};
     /* An outer launcher's variables may be inherited, but not its PMI-1 socket, so that is tried first. */
-    store = opal_store_pmi1() ?: load_pmix();
+    const struct opal_store *pmi1 = opal_store_pmi1();
+    if (!pmi1 && opal_pm_environment_is_claimed())
+        return NULL;
+    store = pmi1 ?: load_pmix();
     if (!store) {
-        refuse_slurm_without_pmi();
+        opal_pm_refuse_to_run_alone();
         return NULL;
     }
     struct opal_identity identity = store->open(opal_fatal);
+    /* That may be the job of an outer launcher, which started ours as its only task. */
+    if (!pmi1 && identity.size == 1 && getenv("PMI_FD") && !getenv(OPAL_ENV_SIZE))
+        opal_pm_refuse_to_run_alone();
     opal_job.rank = identity.rank;
     opal_job.size = identity.size;
     opal_job.appnum = identity.appnum;

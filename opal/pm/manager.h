@@ -12,7 +12,7 @@ struct opal_manager {
 };
 
 /* Each fills opal_job, apart from `proc_table` and `proc`. The first two return NULL if the environment
- * shows no such launcher. */
+ * shows no such launcher, or if this process is only a rank's child. */
 const struct opal_manager *opal_pm_join_mpirun(void);
 const struct opal_manager *opal_pm_join_cluster(void);
 const struct opal_manager *opal_pm_join_alone(void);

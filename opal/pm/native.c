@@ -2,6 +2,7 @@
 #include "opal/pm/native.h"
 
 #include "opal/base/fatal.h"
+#include "opal/pm/environment.h"
 #include "opal/pm/manager.h"
 
 #include <errno.h>
@@ -103,7 +104,8 @@ static int find_segment(void)
 
 const struct opal_manager *opal_pm_join_mpirun(void)
 {
-    if (!getenv(OPAL_ENV_SEGMENT))
+    if (!getenv(OPAL_ENV_SEGMENT) ||
+        (!is_the_segment(opal_pm_number_from(OPAL_ENV_SEGMENT)) && opal_pm_environment_is_claimed()))
         return NULL;
     opal_job.rank = opal_pm_number_from(OPAL_ENV_RANK);
     opal_job.size = opal_pm_number_from(OPAL_ENV_SIZE);

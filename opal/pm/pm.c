@@ -1,5 +1,6 @@
 #include "opal/base/fatal.h"
 #include "opal/base/sanitizer.h"
+#include "opal/pm/environment.h"
 #include "opal/pm/manager.h"
 
 #include <errno.h>
@@ -52,7 +53,11 @@ static void claim_own_proc(void)
 
 void opal_pm_init(void)
 {
-    manager = opal_pm_join_mpirun() ?: opal_pm_join_cluster() ?: opal_pm_join_alone();
+    manager = opal_pm_join_mpirun() ?: opal_pm_join_cluster();
+    if (manager)
+        opal_pm_claim_environment();
+    else
+        manager = opal_pm_join_alone();
     claim_own_proc();
 }
 

@@ -12,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* A shorter piece is the last. With its command, a piece fits the launchers' lines of 1,024 bytes. */
@@ -154,15 +153,22 @@ static void abort_job(int status)
     send(server, line, snprintf(line, sizeof line, "cmd=abort exitcode=%d\n", status), MSG_NOSIGNAL);
 }
 
+/* Once a wrapper has closed the descriptor, the program may have opened a socket of its own with that number.
+ */
+static bool is_from_a_launcher(int fd)
+{
+    int domain = AF_UNSPEC;
+    struct ucred maker = {0};
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){sizeof maker});
+    return domain == AF_UNIX && maker.uid != (uid_t)-1 && maker.pid != getpid();
+}
+
 const struct opal_store *opal_store_pmi1(void)
 {
     static const struct opal_store store = {open_store, put, fence, get, close_store, abort_job};
-    struct stat status;
-    if (getenv("PMI_PORT") && !getenv("PMI_FD") && !getenv("PMIX_RANK"))
-        opal_fatal(
-            "MPI_Init: the launcher offers PMI on a port, but Oriel needs PMI_FD; leave out -pmi-port");
     if (!getenv("PMI_FD"))
         return NULL;
     server = opal_pm_number_from("PMI_FD");
-    return fstat(server, &status) == 0 && S_ISSOCK(status.st_mode) ? &store : NULL;
+    return is_from_a_launcher(server) ? &store : NULL;
 }
