@@ -21,7 +21,8 @@ enum opal_interest { OPAL_READABLE, OPAL_WRITABLE };
 void opal_loop_start(void);
 void opal_loop_stop(void);
 
-/* Calls `ready` for as long as the descriptor is ready, and after `timeout_s` (0: never) of silence. */
+/* Calls `ready` for as long as the descriptor is ready, and after `timeout_s` (0: never) of silence.
+ * With a descriptor of -1 it is a timer. */
 void opal_watch_start(struct opal_watch *watch, int fd, enum opal_interest interest, int timeout_s);
 void opal_watch_stop(struct opal_watch *watch);
 

@@ -1,13 +1,15 @@
-"""Interfaces, IPv6, dead peers and cut links, on two hosts made of namespaces."""
+"""Interfaces, IPv6, stopped and dead peers, and cut links, on two hosts made of namespaces."""
 
 import os
 import signal
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from configurations import Variables
-from jobs import ESTABLISHED, LISTENING, Job, expect_success, running, tcp_sockets
-from tool import build, move_to_two_hosts, require, run, skip
+from jobs import ESTABLISHED, LISTENING, Job, expect_success, running, status_of, tcp_sockets
+from tool import build, move_to_two_hosts, require, run, skip, wait_until
 
 UCX = {"OMPI_MCA_osc": "ucx", "OMPI_MCA_pml": "ucx", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "wire"}
 WEST = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
@@ -89,6 +91,71 @@ def test_a_cut_link_ends_a_job_over_ucx() -> None:
 
 def test_a_cut_link_ends_a_job_that_has_only_ucx() -> None:
     cut_the_link(UCX | TIMEOUT)
+
+
+@contextmanager
+def stopped_target(moment: str, env: Variables) -> Iterator[Job]:
+    """Rank 1 is stopped, and rank 0 has more for it than the connection holds."""
+    set_up()
+    Path("go").unlink(missing_ok=True)
+    with one_rank_a_host(build("stopped_target.c"), moment, env=env) as job:
+        wait_until(lambda: status_of(job.pids[1])[0] == "T")
+        Path("go").touch()
+        yield job
+
+
+def outlast_a_stop(moment: str, env: Variables, seconds: float) -> None:
+    with stopped_target(moment, env) as job:
+        time.sleep(seconds)
+        assert job.poll() is None, job.communicate()
+        os.kill(job.pids[1], signal.SIGCONT)
+        expect_success(job)
+
+
+def cut_the_link_to_a_stopped_rank(moment: str, env: Variables) -> None:
+    with stopped_target(moment, env) as job:
+        time.sleep(0.5)
+        run("ip", "-netns", "west", "link", "set", "wire", "down")
+        _, errors = job.communicate(timeout=60)
+        assert job.returncode != 0 and "rank 0: " in errors and " to rank 1" in errors, errors
+
+
+def test_a_stopped_rank_is_not_a_dead_node() -> None:
+    outlast_a_stop("connected", TIMEOUT, 4)
+
+
+def test_a_cut_link_ends_a_job_whose_connection_is_full() -> None:
+    cut_the_link_to_a_stopped_rank("connected", TIMEOUT)
+
+
+def soak_a_rank_may_be_stopped_for_long() -> None:
+    outlast_a_stop("connected", TIMEOUT, 130)
+
+
+def soak_a_rank_may_be_stopped_before_it_has_connected() -> None:
+    set_up()
+    add_address("198.51.100.1/24", "198.51.100.2/24")
+    outlast_a_stop("unconnected", TIMEOUT, 130)
+
+
+def soak_a_rank_may_be_stopped_under_ucx() -> None:
+    for moment in ("connected", "unconnected"):
+        outlast_a_stop(moment, UCX | TIMEOUT, 70)
+
+
+def soak_a_cut_link_ends_a_handshake() -> None:
+    cut_the_link_to_a_stopped_rank("unconnected", TIMEOUT)
+
+
+def soak_a_cut_link_ends_a_job_with_a_stopped_rank_under_ucx() -> None:
+    cut_the_link_to_a_stopped_rank("connected", UCX | TIMEOUT)
+
+
+def soak_a_link_that_drops_everything_ends_a_job() -> None:
+    """Unlike a link that goes down, this gives the kernel no sign but the silence."""
+    with one_rank_a_host(set_up(), "lock", env={}) as job:
+        run("ip", "-netns", "west", "address", "flush", "dev", "wire")
+        expect_loss_named(job, 60)
 
 
 def test_a_job_that_has_only_ucx_may_end_at_once() -> None:

@@ -1,11 +1,17 @@
 /* The caller greets with the callee's password, and the callee replies with its answer. Until then
- * nothing else is read. When two ranks call each other at once, the lower rank's call is the one kept. */
+ * nothing else is read. When two ranks call each other at once, the lower rank's call is the one kept.
+ *
+ * A callee that does not answer may be stopped, and will take the first call that it finds when it goes on.
+ * So a call that has been greeted stays open for as long as the node is alive, while other addresses are
+ * tried. */
 #include "opal/transport/tcp/connect.h"
 
 #include "opal/base/fatal.h"
 #include "opal/event/loop.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/tcp/addresses.h"
+#include "opal/transport/tcp/liveness.h"
+#include "opal/wait/wait.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -40,6 +46,7 @@ struct handshake {
     /* For our own calls: */
     int rank;
     unsigned attempts;
+    uint64_t dialled_ns;
     bool greeted;
     struct opal_tcp_contact contact;
 };
@@ -88,7 +95,7 @@ static int hear(struct handshake *handshake)
     ssize_t got = recv(handshake->fd, (char *)&handshake->heard + handshake->heard_bytes,
                        sizeof handshake->heard - handshake->heard_bytes, 0);
     if (got < 0)
-        return errno == EAGAIN && handshake->watch.timed_out ? ETIMEDOUT : errno;
+        return errno;
     if (got == 0)
         return ECONNRESET;
     handshake->heard_bytes += got;
@@ -123,7 +130,7 @@ static void visitor_ready(struct opal_watch *watch)
 {
     struct handshake *visitor = (struct handshake *)watch;
     int error = hear(visitor);
-    if (error == EAGAIN)
+    if (error == EAGAIN && !watch->timed_out)
         return;
     visitor_count--;
     conclude(&visitors, visitor, !error && admit(visitor) ? visitor->heard.rank : -1);
@@ -151,6 +158,14 @@ static void listener_ready(struct opal_watch *watch)
     opal_watch_start(&visitor->watch, fd, OPAL_READABLE, GREETING_TIMEOUT_S);
 }
 
+static bool has_other_call(const struct handshake *call)
+{
+    for (const struct handshake *other = TAILQ_FIRST(&calls); other; other = TAILQ_NEXT(other, link))
+        if (other != call && other->rank == call->rank)
+            return true;
+    return false;
+}
+
 static void dial_next_address(struct handshake *call, int error)
 {
     opal_watch_stop(&call->watch);
@@ -163,16 +178,57 @@ static void dial_next_address(struct handshake *call, int error)
         call->fd = new_socket(address.any.sa_family);
         call->greeted = false;
         call->heard_bytes = 0;
+        call->dialled_ns = opal_now_ns();
         if (call->fd >= 0 && (connect(call->fd, &address.any, length) == 0 || errno == EINPROGRESS)) {
             opal_watch_start(&call->watch, call->fd, OPAL_WRITABLE, CONNECT_TIMEOUT_S);
             return;
         }
         error = errno;
     }
+    if (state_of_rank[call->rank] != CALLING || has_other_call(call)) {
+        conclude(&calls, call, -1);
+        return;
+    }
     char text[INET6_ADDRSTRLEN] = "no usable address";
     if (count)
         tcp_address_text(&call->contact.addresses[0], text);
     opal_fatal("cannot connect to rank %d (%s): %s", call->rank, text, strerror(error));
+}
+
+static void greet_callee(struct handshake *call)
+{
+    /* If we were stopped meanwhile, the callee may have given up on us. That is no fault of the address. */
+    if (opal_now_ns() - call->dialled_ns > GREETING_TIMEOUT_S * UINT64_C(1000000000) / 2) {
+        call->attempts--;
+        dial_next_address(call, ETIMEDOUT);
+        return;
+    }
+    call->greeted = greet(call->fd, call->contact.password, WELCOME);
+    if (!call->greeted) {
+        dial_next_address(call, errno == EAGAIN ? ETIMEDOUT : errno);
+        return;
+    }
+    if (!opal_proc_of(call->rank)) {
+        tcp_keep_alive(call->fd);
+        tcp_set_user_timeout(call->fd, true);
+    }
+    opal_watch_start(&call->watch, call->fd, OPAL_READABLE, GREETING_TIMEOUT_S);
+}
+
+/* The address may also be some other machine's, so a second call takes over those that are untried. */
+static void keep_waiting(struct handshake *call)
+{
+    opal_watch_start(&call->watch, call->fd, OPAL_READABLE, 0);
+    if (call->attempts >= call->contact.address_count)
+        return;
+    struct handshake *next = opal_malloc(sizeof *next);
+    *next = (struct handshake){.watch.ready = call->watch.ready,
+                               .fd = -1,
+                               .rank = call->rank,
+                               .attempts = call->attempts,
+                               .contact = call->contact};
+    TAILQ_INSERT_TAIL(&calls, next, link);
+    dial_next_address(next, ETIMEDOUT);
 }
 
 static void call_ready(struct opal_watch *watch)
@@ -183,11 +239,7 @@ static void call_ready(struct opal_watch *watch)
         return;
     }
     if (!call->greeted) {
-        call->greeted = greet(call->fd, call->contact.password, WELCOME);
-        if (call->greeted)
-            opal_watch_start(watch, call->fd, OPAL_READABLE, GREETING_TIMEOUT_S);
-        else
-            dial_next_address(call, errno == EAGAIN ? ETIMEDOUT : errno);
+        greet_callee(call);
         return;
     }
     int error = hear(call);
@@ -195,9 +247,12 @@ static void call_ready(struct opal_watch *watch)
         error = EPROTO;
     if (!error) {
         state_of_rank[call->rank] = AWAITING_THEIR_CALL;
+        tcp_set_user_timeout(call->fd, false);
         conclude(&calls, call, call->heard.verdict == WELCOME ? call->rank : -1);
     } else if (error != EAGAIN) {
         dial_next_address(call, error);
+    } else if (watch->timed_out) {
+        keep_waiting(call);
     }
 }
 

@@ -2,11 +2,11 @@
 
 #include "opal/base/fatal.h"
 #include "opal/event/loop.h"
-#include "opal/param/param.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/backlog.h"
 #include "opal/transport/tcp/connect.h"
 #include "opal/transport/tcp/frames.h"
+#include "opal/transport/tcp/liveness.h"
 #include "opal/wait/status_query.h"
 
 #include <errno.h>
@@ -27,6 +27,8 @@ struct tcp_endpoint {
     struct opal_watch readable, writable;
     struct opal_backlog backlog; /* of stream bytes */
     struct tcp_decoder decoder;
+    struct tcp_liveness liveness;
+    struct tcp_endpoint *next_remote;
     bool said_goodbye, heard_goodbye;
 };
 
@@ -34,7 +36,8 @@ static const struct opal_transport transport;
 static struct tcp_endpoint **endpoints;
 static struct tcp_endpoint *busiest; /* read directly, which saves a system call on each message */
 static char *scratch;
-static int timeout_s;
+static struct tcp_endpoint *remote_peers; /* those on other nodes that are connected */
+static int liveness_period_s;
 
 static _Noreturn void lost(const struct tcp_endpoint *peer, int error)
 {
@@ -212,22 +215,32 @@ struct opal_endpoint *opal_tcp_open(int rank)
     return &endpoints[rank]->base;
 }
 
-static void set_option(int fd, int level, int option, int value)
+static void look_for_lost_nodes(struct opal_watch *watch)
 {
-    setsockopt(fd, level, option, &value, sizeof value);
+    (void)watch;
+    for (struct tcp_endpoint *peer = remote_peers; peer; peer = peer->next_remote)
+        if (tcp_node_is_lost(peer->fd, &peer->liveness))
+            lost(peer, ETIMEDOUT);
+}
+
+static struct opal_watch liveness_timer = {.ready = look_for_lost_nodes};
+
+static void watch_node_of(struct tcp_endpoint *peer)
+{
+    tcp_keep_alive(peer->fd);
+    if (!remote_peers)
+        opal_watch_start(&liveness_timer, -1, OPAL_READABLE, liveness_period_s);
+    peer->next_remote = remote_peers;
+    remote_peers = peer;
 }
 
 static void on_connected(int rank, int fd)
 {
     struct tcp_endpoint *peer = (struct tcp_endpoint *)opal_tcp_open(rank);
     peer->fd = fd;
-    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-    if (timeout_s && !opal_proc_of(rank)) {
-        set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-        set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, (timeout_s + 1) / 2);
-        set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
-        set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, timeout_s * 1000);
-    }
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (liveness_period_s && !opal_proc_of(rank))
+        watch_node_of(peer);
     opal_watch_start(&peer->readable, fd, OPAL_READABLE, 0);
     send_backlog(peer);
 }
@@ -243,11 +256,7 @@ static struct opal_poller poller = {.poll = poll_busiest};
 
 void opal_tcp_init(struct opal_tcp_contact *contact)
 {
-    char *end;
-    long seconds = strtol(opal_param.btl_tcp_timeout, &end, 10);
-    if (*end || seconds < 0 || seconds > 3600)
-        opal_fatal("btl_tcp_timeout is \"%s\", but must be 0 to 3600 seconds", opal_param.btl_tcp_timeout);
-    timeout_s = (int)seconds;
+    liveness_period_s = tcp_liveness_init();
     endpoints = opal_calloc(opal_job.size, sizeof(struct tcp_endpoint *));
     scratch = opal_malloc(tcp_frame_bytes(TCP_MAX_MESSAGE));
     opal_poller_add(&poller);
@@ -280,6 +289,7 @@ void opal_tcp_finalize(void)
 {
     opal_poller_remove(&poller);
     tcp_stop_listening();
+    opal_watch_stop(&liveness_timer);
     for (int rank = 0; rank < opal_job.size; rank++) {
         struct tcp_endpoint *peer = endpoints[rank];
         if (peer && peer->fd >= 0) {
