@@ -34,7 +34,16 @@ AS_CASE([$with_ucx],
     [no], [],
     [yes], [PKG_CHECK_MODULES([UCX], [ucx >= 1.13]); ucx_library=libucp.so.0],
     [AS_IF([test -f "$with_ucx/include/ucp/api/ucp.h"], [], [AC_MSG_ERROR([$with_ucx has no include/ucp/api/ucp.h])])
-     UCX_CFLAGS="-isystem $with_ucx/include"; ucx_library=$with_ucx/lib/libucp.so.0])
+     with_ucx=$(cd "$with_ucx" && pwd)
+     UCX_CFLAGS="-isystem $with_ucx/include"
+     AC_MSG_CHECKING([for libucp.so.0])
+     ucx_library=no
+     for folder in "lib/$($CC -print-multiarch 2>/dev/null)" lib64 lib; do
+         AS_IF([test -f "$with_ucx/$folder/libucp.so.0"], [ucx_library=$(cd "$with_ucx/$folder" && pwd)/libucp.so.0; break])
+     done
+     AC_MSG_RESULT([$ucx_library])
+     AS_IF([test "$ucx_library" = no],
+         [AC_MSG_ERROR([$with_ucx has no libucp.so.0 in lib, lib64 or a multiarch folder])])])
 AC_SUBST([UCX_LIBRARY], [$ucx_library])
 AM_CONDITIONAL([WITH_UCX], [test "$with_ucx" != no])
 
