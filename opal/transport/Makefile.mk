@@ -4,8 +4,9 @@ libmpi_la_SOURCES += opal/transport/backlog.c opal/transport/lifeline.c opal/tra
 
 if WITH_UCX
 AM_CPPFLAGS += $(UCX_CFLAGS) -DUCX_LIBRARY='"$(UCX_LIBRARY)"'
-libmpi_la_SOURCES += opal/transport/ucx/memory.c opal/transport/ucx/messages.c \
-    opal/transport/ucx/operation.c opal/transport/ucx/ucx.c
+libmpi_la_SOURCES += opal/transport/ucx/context.c opal/transport/ucx/memory.c opal/transport/ucx/messages.c \
+    opal/transport/ucx/operation.c opal/transport/ucx/pinning.c opal/transport/ucx/probe.c \
+    opal/transport/ucx/ucx.c
 else
 libmpi_la_SOURCES += opal/transport/ucx/absent.c
 endif

@@ -1,7 +1,7 @@
 /* Noticing a cut link under UCX, whose TCP never gives up on unanswered data, and whose RDMA endpoints do not
  * look for a silent peer.
  *
- * Ranks with consecutive numbers on different nodes keep an idle connection that has a timeout. Together
+ * Ranks with consecutive numbers on different nodes keep a connection of their own, and probe it. Together
  * those join all nodes. Callers hold the guard. */
 #pragma once
 

@@ -46,6 +46,42 @@ def soak_a_cut_link_ends_the_job() -> None:
     passes(HARNESS / "soft-roce", "bash", "-c", script, timeout=600)
 
 
+def soak_a_stopped_rank_is_not_a_dead_node() -> None:
+    """It is stopped for longer than UCX's datagrams wait. In the last round, its link is cut meanwhile."""
+    script = f"""
+        cd /tmp
+        stop() {{
+            rm -f go && : >output
+            {HARNESS}/two-hosts --spread 2 {build("stopped_target.c")} $1 >output 2>&1 &
+            until [ "$(wc -l <output)" = 2 ]; do sleep 1; done
+        }}
+        for moment in connected unconnected; do
+            stop $moment && sleep 1 && touch go && sleep 60
+            $RSH west kill -CONT "$(sed -n 's/^1 //p' output)"
+            wait $! || {{ cat output && exit 1; }}
+        done
+        stop connected && touch go
+        $RSH west ip link set eth0 down &
+        timeout 120 tail --pid "$(sed -n 's/^0 //p' output)" -f /dev/null
+        cat output && grep -q 'lost the connection to rank 1' output"""
+    passes(HARNESS / "soft-roce", "bash", "-c", script, timeout=1500)
+
+
+def soak_the_limit_on_locked_memory() -> None:
+    program = build("beyond_the_pin_limit.c", "-D_GNU_SOURCE", f"-I{ROOT}/test", f"-I{HARNESS}")
+    script = f"""
+        set -ex
+        job="{HARNESS}/two-hosts --spread 2 setpriv --bounding-set=-ipc_lock --inh-caps=-ipc_lock"
+        $job prlimit --memlock={8 << 20} {build("census.c")} 2>/tmp/errors
+        [ "$(grep -c 'allows 8192 KiB' /tmp/errors) $(wc -l </tmp/errors)" = "1 1" ]
+        $job sh -c '[ $PMI_RANK = 0 ] || ulimit -l 8192; exec ./census' 2>/tmp/errors
+        grep 'rank 1 cannot use the RDMA card of west' /tmp/errors
+        OMPI_MCA_osc=ucx $job prlimit --memlock={8 << 20} ./census 2>/tmp/errors
+        grep 'allows 8192 KiB' /tmp/errors
+        $job prlimit --memlock={8 << 20}:{300 << 20} {program}"""
+    passes(HARNESS / "soft-roce", "bash", "-c", script, timeout=1500)
+
+
 def soak_rma_tests() -> None:
     long_set()
 

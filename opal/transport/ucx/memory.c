@@ -2,6 +2,7 @@
  * the program has left windows open. */
 #include "opal/base/fatal.h"
 #include "opal/transport/ucx/library.h"
+#include "opal/transport/ucx/pinning.h"
 
 #include <search.h>
 #include <unistd.h>
@@ -30,7 +31,7 @@ static void unmap(void *item)
 bool opal_ucx_register(struct opal_ucx_memory *memory, void *address, size_t bytes)
 {
     /* A card pins every page, so the kernel would kill the process for a sparse range this large. */
-    if (bytes / getpagesize() >= (size_t)sysconf(_SC_PHYS_PAGES))
+    if (bytes / getpagesize() >= (size_t)sysconf(_SC_PHYS_PAGES) || (ucx.has_rdma && !ucx_may_pin(bytes)))
         return false;
     ucp_mem_map_params_t wishes = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
                                                  UCP_MEM_MAP_PARAM_FIELD_LENGTH |

@@ -36,7 +36,7 @@ struct ucx_early {
 };
 
 static const struct opal_transport over_tcp, over_segments;
-static struct ucx_endpoint **endpoints, watched[2];
+static struct ucx_endpoint **endpoints, watched[UCX_MOST_WATCHED];
 static int watched_count;
 static struct packet *reserved, *spare; /* `spare` holds SMALL_PACKET bytes */
 
@@ -48,8 +48,7 @@ static void endpoint_failed(void *endpoint, ucp_ep_h ep, ucs_status_t status)
                    ucx.ucs_status_string(status));
 }
 
-/* NULL if the rank has not started UCX. */
-static const struct ucx_contact *contact_of(int rank)
+const struct ucx_contact *ucx_contact_of(int rank)
 {
     static _Alignas(8) char modex[OPAL_MODEX_BYTES];
     size_t before = sizeof(struct opal_tcp_contact);
@@ -58,7 +57,7 @@ static const struct ucx_contact *contact_of(int rank)
 
 bool opal_ucx_has_rdma_to(int rank)
 {
-    const struct ucx_contact *contact = opal_ucx_has_rdma() ? contact_of(rank) : NULL;
+    const struct ucx_contact *contact = opal_ucx_has_rdma() ? ucx_contact_of(rank) : NULL;
     return contact && contact->has_rdma;
 }
 
@@ -80,15 +79,17 @@ void opal_ucx_watch(int rank)
 {
     struct ucx_endpoint *endpoint = &watched[watched_count++];
     endpoint->base.rank = rank;
-    connect_to(endpoint, contact_of(rank), true);
+    const struct ucx_contact *contact = ucx_contact_of(rank);
+    connect_to(endpoint, contact, true);
+    ucx_probe_start(&endpoint->base, contact);
 }
 
 struct opal_endpoint *opal_ucx_open(int rank)
 {
     if (endpoints[rank])
         return &endpoints[rank]->base;
-    const struct ucx_contact *contact = contact_of(rank);
-    if (!contact)
+    const struct ucx_contact *contact = ucx_contact_of(rank);
+    if (!contact || !contact->address_bytes)
         opal_fatal("rank %d has not started UCX; give every rank the same parameters", rank);
     struct ucx_endpoint *endpoint = opal_calloc(1, sizeof *endpoint);
     bool by_rdma = opal_ucx_has_rdma() && contact->has_rdma;

@@ -1,16 +1,13 @@
 /* Starting, driving and stopping the UCP worker. */
 #include "opal/base/fatal.h"
-#include "opal/base/sanitizer.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/ucx/operation.h"
 #include "opal/wait/guard.h"
 #include "opal/wait/helper.h"
 
-#include <dlfcn.h>
-#include <glob.h>
+#include <limits.h>
 #include <poll.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -22,7 +19,7 @@ struct ucx_library ucx;
 #define GRACE_NS 50000
 #define NAP_NS 200000
 
-static bool has_rdma, raises_no_events;
+static char complaint[256]; /* why our card goes unused */
 static pthread_t helper;
 static struct opal_parking parking;
 static _Atomic bool running;
@@ -37,79 +34,9 @@ void ucx_insist(ucs_status_t status, const char *doing)
         opal_fatal("UCX cannot %s: %s", doing, ucx.ucs_status_string(status));
 }
 
-bool opal_ucx_sees_a_card(void)
-{
-    glob_t cards;
-    bool found = glob("/sys/class/infiniband/*", 0, NULL, &cards) == 0;
-    globfree(&cards);
-    return found;
-}
-
 bool opal_ucx_has_rdma(void)
 {
-    return has_rdma;
-}
-
-/* Returns NULL, or what went wrong. */
-static const char *load(void)
-{
-    /* UCX would otherwise swallow SIGHUP, and replace the program's handlers for faults. */
-    setenv("UCX_ERROR_SIGNALS", "", false);
-    setenv("UCX_DEBUG_SIGNO", "0", false);
-    /* Its memory hooks crash under ThreadSanitizer's. Without them it caches no registrations. */
-    if (opal_tsan_is_watching)
-        setenv("UCX_MEM_EVENTS", "no", false);
-    /* Only the lifelines use it there, so it can be ten times more frequent than usual. */
-    if (opal_ucx_sees_a_card())
-        setenv("UCX_KEEPALIVE_INTERVAL", "2s", false);
-    void *library = dlopen(UCX_LIBRARY, RTLD_NOW);
-#define UCX_LOAD(name) &&(ucx.name = (__typeof__(ucx.name))dlsym(library, #name))
-    return library UCX_FUNCTIONS(UCX_LOAD) ? NULL : dlerror();
-}
-
-/* UCP names its transports only in its printed description. */
-static void survey_transports(void)
-{
-    static const char *const rdma[] = {" rc_verbs/", " rc_mlx5/", " dc_mlx5/",
-                                       " ud_verbs/", " ud_mlx5/", " srd/"};
-    char *description = NULL;
-    size_t bytes;
-    FILE *stream = open_memstream(&description, &bytes);
-    if (!stream)
-        opal_fatal("out of memory");
-    ucx.ucp_context_print_info(ucx.context, stream);
-    fclose(stream);
-    for (size_t i = 0; i < OPAL_COUNT_OF(rdma); i++)
-        has_rdma |= strstr(description, rdma[i]) != NULL;
-    raises_no_events = strstr(description, " srd/") != NULL;
-    ucx.has_shared_memory = strstr(description, " posix/") || strstr(description, " sysv/");
-    /* Over TCP a put is one system call for each segment, and the usual 8 KiB make it four times slower. */
-    if (strstr(description, " tcp/") && !getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
-        setenv("UCX_TCP_TX_SEG_SIZE", "256k", false);
-        setenv("UCX_TCP_RX_SEG_SIZE", "256k", false);
-    }
-    free(description);
-}
-
-static const char *start_worker(void)
-{
-    ucp_config_t *config;
-    ucs_status_t status = ucx.ucp_config_read(NULL, NULL, &config);
-    if (status != UCS_OK)
-        return ucx.ucs_status_string(status);
-    ucp_params_t wishes = {.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
-                           .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 |
-                                       UCP_FEATURE_AMO64 | UCP_FEATURE_WAKEUP,
-                           .estimated_num_eps = opal_job.size};
-    status = ucx.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &wishes, config, &ucx.context);
-    ucx.ucp_config_release(config);
-    if (status != UCS_OK)
-        return ucx.ucs_status_string(status);
-    survey_transports();
-    ucp_worker_params_t serialized = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                      .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-    ucx_insist(ucx.ucp_worker_create(ucx.context, &serialized, &ucx.worker), "create a worker");
-    return NULL;
+    return ucx.has_rdma;
 }
 
 static void wake_helper(void)
@@ -142,7 +69,7 @@ static int poll_worker(void)
 
 static bool helper_may_sleep(void)
 {
-    if (ucx.pending || raises_no_events) {
+    if (ucx.pending || ucx.raises_no_events) {
         uint64_t now = opal_now_ns();
         idle_since_ns = idle_since_ns ?: now;
         if (now - idle_since_ns < GRACE_NS)
@@ -154,7 +81,7 @@ static bool helper_may_sleep(void)
         return true;
     }
     ucs_status_t status = ucx.ucp_worker_arm(ucx.worker);
-    is_armed = status == UCS_OK || (raises_no_events && status != UCS_ERR_BUSY);
+    is_armed = status == UCS_OK || (ucx.raises_no_events && status != UCS_ERR_BUSY);
     return false;
 }
 
@@ -179,7 +106,7 @@ static void *serve(void *unused)
             continue;
         opal_guard_lock();
         bool quiet = helper_blocks = opal_progress_in_helper();
-        bool naps = ucx.pending || raises_no_events;
+        bool naps = ucx.pending || ucx.raises_no_events;
         opal_guard_unlock();
         eventfd_t count;
         if (!quiet)
@@ -199,19 +126,36 @@ static size_t write_contact(struct ucx_contact *contact, size_t capacity)
     if (sizeof *contact + bytes > capacity)
         opal_fatal("UCX's address takes %zu bytes, but the limit is %zu; choose devices with UCX_NET_DEVICES",
                    bytes, capacity - sizeof *contact);
-    *contact = (struct ucx_contact){.has_rdma = has_rdma, .address_bytes = bytes};
+    *contact = (struct ucx_contact){
+        .has_rdma = ucx.has_rdma, .has_unusable_card = *complaint != 0, .address_bytes = bytes};
     memcpy(contact->address, address, bytes);
     ucx.ucp_worker_release_address(ucx.worker, address);
-    return sizeof *contact + bytes;
+    bytes += sizeof *contact;
+    return bytes + (ucx.card_acknowledges ? ucx_probe_publish(contact, capacity - bytes) : 0);
+}
+
+static void create_worker(bool required)
+{
+    ucp_worker_params_t serialized = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                      .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    ucs_status_t status = ucx.ucp_worker_create(ucx.context, &serialized, &ucx.worker);
+    if (required || status == UCS_OK) {
+        ucx_insist(status, "create a worker");
+        return;
+    }
+    snprintf(complaint, sizeof complaint, "UCX cannot create a worker: %s", ucx.ucs_status_string(status));
+    ucx_close_context();
 }
 
 size_t opal_ucx_init(bool required, void *address, size_t capacity)
 {
-    const char *failure = load() ?: start_worker();
-    if (failure && required)
-        opal_fatal("cannot start UCX: %s", failure);
-    if (failure)
-        return 0;
+    snprintf(complaint, sizeof complaint, "%s", ucx_start_context(required) ?: "");
+    if (ucx.context)
+        create_worker(required);
+    if (!ucx.worker) {
+        *(struct ucx_contact *)address = (struct ucx_contact){.has_unusable_card = true};
+        return sizeof(struct ucx_contact);
+    }
     ucx_operations_init();
     ucx_messages_init();
     wakers[0].events = wakers[1].events = POLLIN;
@@ -221,8 +165,26 @@ size_t opal_ucx_init(bool required, void *address, size_t capacity)
     return write_contact(address, capacity);
 }
 
+/* The lowest of them speaks for all. Each looks no further than the next, so the job reads each rank once. */
+static void report_unusable_card(void)
+{
+    for (int rank = opal_job.rank - 1; rank >= 0; rank--) {
+        const struct ucx_contact *contact = ucx_contact_of(rank);
+        if (contact && contact->has_unusable_card)
+            return;
+    }
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host);
+    fprintf(stderr, "warning: rank %d cannot use the RDMA card of %s, and uses TCP between nodes: %s\n",
+            opal_job.rank, host, complaint);
+}
+
 void opal_ucx_start_serving(void)
 {
+    if (*complaint)
+        report_unusable_card();
+    if (!ucx.worker)
+        return;
     opal_poller_add(&poller);
     atomic_store(&running, true);
     helper = opal_helper_spawn(serve);
@@ -246,6 +208,7 @@ static void meet_outside_ucx(void)
 
 void opal_ucx_finalize(void)
 {
+    ucx_probe_stop();
     meet_outside_ucx();
     if (ucx.worker) {
         ucx_destroy_all_keys();
@@ -263,6 +226,6 @@ void opal_ucx_finalize(void)
     ucx.ucp_worker_destroy(ucx.worker);
     ucx.worker = NULL;
     ucx_deregister_all();
-    ucx.ucp_cleanup(ucx.context);
+    ucx_close_context();
     ucx_messages_finalize();
 }

@@ -10,9 +10,10 @@
 /* Whether the kernel shows an RDMA card, which is known without loading UCX. */
 bool opal_ucx_sees_a_card(void);
 
-/* Loads and starts UCX and writes our address, or returns 0. If `required`, failure ends the job. */
+/* Loads and starts UCX, and writes what to publish. If `required`, failure ends the job. Otherwise UCX runs
+ * only with a card that it can use. */
 size_t opal_ucx_init(bool required, void *address, size_t capacity);
-/* Once the addresses have been exchanged. */
+/* Once the addresses have been exchanged. One rank of the job reports a card that cannot be used. */
 void opal_ucx_start_serving(void);
 /* Collective over the job, whether or not this rank started UCX. */
 void opal_ucx_finalize(void);

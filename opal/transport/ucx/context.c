@@ -1,0 +1,184 @@
+/* Loading UCX, and choosing which of its transports it may use. */
+#include "opal/base/fatal.h"
+#include "opal/base/sanitizer.h"
+#include "opal/pm/pm.h"
+#include "opal/transport/ucx/library.h"
+#include "opal/transport/ucx/pinning.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* In larger jobs UCP prefers datagrams (UCX_RC_MAX_NUM_EPS). */
+#define MOST_RANKS_OVER_RC 256
+#define A_YEAR "525600m"
+
+bool opal_ucx_sees_a_card(void)
+{
+    glob_t cards;
+    bool found = glob("/sys/class/infiniband/*", 0, NULL, &cards) == 0;
+    globfree(&cards);
+    return found;
+}
+
+/* Like the others here, returns NULL or what went wrong. */
+static const char *load(void)
+{
+    /* UCX would otherwise swallow SIGHUP, and replace the program's handlers for faults. */
+    bool handles_signals = *(getenv("UCX_ERROR_SIGNALS") ?: "");
+    setenv("UCX_ERROR_SIGNALS", "", false);
+    setenv("UCX_DEBUG_SIGNO", "0", false);
+    /* Its memory hooks crash under ThreadSanitizer's. Without them it caches no registrations. */
+    if (opal_tsan_is_watching)
+        setenv("UCX_MEM_EVENTS", "no", false);
+    /* Only the lifelines use it there, so it can be ten times more frequent than usual. */
+    if (opal_ucx_sees_a_card())
+        setenv("UCX_KEEPALIVE_INTERVAL", "2s", false);
+    stack_t signal_stack;
+    sigaltstack(NULL, &signal_stack);
+    void *library = dlopen(UCX_LIBRARY, RTLD_NOW);
+    /* It installs a stack for its handlers even if it has none. */
+    if (!handles_signals)
+        sigaltstack(&signal_stack, NULL);
+#define UCX_LOAD(name) &&(ucx.name = (__typeof__(ucx.name))dlsym(library, #name))
+    return library UCX_FUNCTIONS(UCX_LOAD) ? NULL : dlerror();
+}
+
+static FILE *open_text(char **text)
+{
+    static size_t bytes;
+    FILE *stream = open_memstream(text, &bytes);
+    if (!stream)
+        opal_fatal("out of memory");
+    return stream;
+}
+
+/* UCP names its transports only in its printed description. */
+static bool has_transport(const char *const *prefixes)
+{
+    char *description = NULL;
+    FILE *stream = open_text(&description);
+    ucx.ucp_context_print_info(ucx.context, stream);
+    fclose(stream);
+    while (*prefixes && !strstr(description, *prefixes))
+        prefixes++;
+    free(description);
+    return *prefixes;
+}
+#define HAS_ANY_OF(...) has_transport((const char *const[]){__VA_ARGS__, NULL})
+
+/* The worker reads these variables, and warns of any that no transport has used. */
+static void tune_transports(void)
+{
+    ucx.raises_no_events = HAS_ANY_OF(" srd/");
+    ucx.has_shared_memory = HAS_ANY_OF(" posix/", " sysv/");
+    ucx.card_acknowledges = HAS_ANY_OF(" dc_mlx5/") ||
+                            (HAS_ANY_OF(" rc_verbs/", " rc_mlx5/") && opal_job.size <= MOST_RANKS_OVER_RC);
+    /* Datagrams still carry wire-up and keep-alives, and would take a stopped process for a dead one. */
+    if (ucx.card_acknowledges && HAS_ANY_OF(" ud_verbs/", " ud_mlx5/"))
+        setenv("UCX_UD_TIMEOUT", A_YEAR, false);
+    /* Soft-RoCE takes the usual 7 retries to mean no limit, and would never report a cut link. */
+    if (HAS_ANY_OF(" rc_verbs/") && !HAS_ANY_OF(" rc_mlx5/"))
+        setenv("UCX_RC_RETRY_COUNT", "6", false);
+    /* Over TCP a put is one system call for each segment, and the usual 8 KiB make it four times slower. */
+    if (HAS_ANY_OF(" tcp/") && !getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
+        setenv("UCX_TCP_TX_SEG_SIZE", "256k", false);
+        setenv("UCX_TCP_RX_SEG_SIZE", "256k", false);
+    }
+}
+
+/* UCX_TLS may also come from UCX's own files. One that lists what to use is the user's choice, and stands. */
+static void leave_out(ucp_config_t *config, const char *transport)
+{
+    static const char key[] = "UCX_TLS=";
+    char *settings = NULL, list[1024] = "";
+    FILE *stream = open_text(&settings);
+    ucx.ucp_config_print(config, stream, NULL, UCS_CONFIG_PRINT_CONFIG);
+    fclose(stream);
+    const char *found = strstr(settings, key), *value = found ? found + strlen(key) : "all\n";
+    int length = (int)strcspn(value, "\n");
+    if (*value == '^')
+        snprintf(list, sizeof list, "^%s,%.*s", transport, length - 1, value + 1);
+    else if (strncmp(value, "all\n", length + 1) == 0)
+        snprintf(list, sizeof list, "^%s", transport);
+    if (*list)
+        ucx_insist(ucx.ucp_config_modify(config, "TLS", list), "leave out a transport");
+    free(settings);
+}
+
+/* This opens no listener and pins nothing; the worker does. */
+static const char *open_context(const char *unwanted_transport, bool may_pin_freely)
+{
+    ucp_config_t *config;
+    ucs_status_t status = ucx.ucp_config_read(NULL, NULL, &config);
+    if (status != UCS_OK)
+        return ucx.ucs_status_string(status);
+    if (unwanted_transport)
+        leave_out(config, unwanted_transport);
+    /* UCX would otherwise pin the origin's buffers too, and fail a transfer that the limit has no room for.
+     */
+    if (!may_pin_freely)
+        ucx_insist(ucx.ucp_config_modify(config, "ZCOPY_THRESH", "inf"), "turn off zero-copy transfers");
+    ucp_params_t wishes = {.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
+                           .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 |
+                                       UCP_FEATURE_AMO64 | UCP_FEATURE_WAKEUP,
+                           .estimated_num_eps = opal_job.size};
+    status = ucx.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &wishes, config, &ucx.context);
+    ucx.ucp_config_release(config);
+    if (status != UCS_OK)
+        return ucx.ucs_status_string(status);
+    ucx.has_rdma = HAS_ANY_OF(" rc_verbs/", " rc_mlx5/", " dc_mlx5/", " ud_verbs/", " ud_mlx5/", " srd/");
+    return NULL;
+}
+
+void ucx_close_context(void)
+{
+    ucx.ucp_cleanup(ucx.context);
+    ucx.context = NULL;
+    ucx.has_rdma = false;
+}
+
+static const char *describe_low_limit(size_t limit)
+{
+    static char text[128];
+    snprintf(text, sizeof text, "`ulimit -l` allows %zu KiB of locked memory, and RDMA needs %zu",
+             limit >> 10, UCX_RESERVED_PIN_BYTES >> 10);
+    return text;
+}
+
+/* Anybody may connect to UCX's TCP listeners, so they stay closed. */
+static const char *start_for_the_card(size_t limit)
+{
+    if (limit < UCX_RESERVED_PIN_BYTES)
+        return describe_low_limit(limit);
+    const char *failure = load() ?: open_context("tcp", limit == SIZE_MAX);
+    if (failure || ucx.has_rdma)
+        return failure;
+    ucx_close_context();
+    return "UCX finds no usable port (see `ucx_info -d`, UCX_TLS and UCX_NET_DEVICES)";
+}
+
+static const char *start_as_asked(size_t limit)
+{
+    bool too_low = limit < UCX_RESERVED_PIN_BYTES;
+    const char *failure = load() ?: open_context(NULL, too_low || limit == SIZE_MAX), *complaint = NULL;
+    if (!failure && too_low && ucx.has_rdma) {
+        complaint = describe_low_limit(limit);
+        ucx_close_context();
+        failure = open_context("ib", true) ?: ucx.has_rdma ? complaint : NULL;
+    }
+    if (failure)
+        opal_fatal("cannot start UCX: %s", failure);
+    return complaint;
+}
+
+const char *ucx_start_context(bool required)
+{
+    size_t limit = opal_ucx_sees_a_card() ? ucx_raise_pin_limit() : SIZE_MAX;
+    const char *complaint = required ? start_as_asked(limit) : start_for_the_card(limit);
+    if (ucx.context)
+        tune_transports();
+    return complaint;
+}

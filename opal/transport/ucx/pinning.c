@@ -1,0 +1,55 @@
+#include "opal/transport/ucx/pinning.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static size_t limit = SIZE_MAX;
+
+/* CAP_IPC_LOCK lifts the limit, but not from within a user namespace; so the kernel is asked. No page is
+ * touched. */
+static bool may_lock_beyond(size_t bytes)
+{
+    bytes += getpagesize();
+    void *range = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (range == MAP_FAILED)
+        return false;
+    bool locked = syscall(SYS_mlock2, range, bytes, MLOCK_ONFAULT) == 0;
+    munmap(range, bytes);
+    return locked;
+}
+
+size_t ucx_raise_pin_limit(void)
+{
+    struct rlimit locked;
+    getrlimit(RLIMIT_MEMLOCK, &locked);
+    locked.rlim_cur = locked.rlim_max;
+    setrlimit(RLIMIT_MEMLOCK, &locked);
+    bool is_ample = locked.rlim_cur / getpagesize() >= (rlim_t)sysconf(_SC_PHYS_PAGES);
+    limit = is_ample || may_lock_beyond(locked.rlim_cur) ? SIZE_MAX : locked.rlim_cur;
+    return limit;
+}
+
+/* The kernel's count includes UCX's buffers and its cache of registrations, as ours would not. */
+static size_t pinned_bytes(void)
+{
+    static const char key[] = "VmPin:";
+    char line[256];
+    size_t bytes = limit;
+    FILE *status = fopen("/proc/self/status", "re");
+    while (status && fgets(line, sizeof line, status))
+        if (strncmp(line, key, strlen(key)) == 0)
+            bytes = strtoull(line + strlen(key), NULL, 10) << 10;
+    if (status)
+        fclose(status);
+    return bytes;
+}
+
+bool ucx_may_pin(size_t bytes)
+{
+    return limit == SIZE_MAX || pinned_bytes() + bytes + UCX_RESERVED_PIN_BYTES / 2 <= limit;
+}

@@ -1,0 +1,55 @@
+/* The lifelines over RDMA: a write to a word of the neighbour's, which its card acknowledges whatever its
+ * process is doing. UCX's own keep-alives prefer datagrams, which only a running process answers. */
+#include "opal/base/fatal.h"
+#include "opal/event/loop.h"
+#include "opal/transport/ucx/library.h"
+
+#include <string.h>
+
+#define PERIOD_S 2
+
+static struct probe {
+    struct opal_ucx_place place;
+    struct opal_ucx_batch batch;
+} probes[UCX_MOST_WATCHED];
+static int probe_count;
+
+size_t ucx_probe_publish(struct ucx_contact *contact, size_t room)
+{
+    static uint64_t word;
+    static struct opal_ucx_memory memory;
+    if (!opal_ucx_register(&memory, &word, sizeof word) || memory.packed_bytes > room)
+        opal_fatal("UCX cannot publish a key to this rank's memory; choose devices with UCX_NET_DEVICES");
+    contact->probe_address = (uintptr_t)&word;
+    memcpy(contact->address + contact->address_bytes, memory.packed_key, memory.packed_bytes);
+    return memory.packed_bytes;
+}
+
+/* A write that fails reaches the endpoint's error handler. A flush would also wait for the datagrams. */
+static void probe_all(struct opal_watch *watch)
+{
+    (void)watch;
+    static const uint64_t zero;
+    for (struct probe *probe = probes; probe < probes + probe_count; probe++)
+        if (!probe->batch.pending)
+            opal_ucx_put(&probe->place, 0, &zero, sizeof zero, &probe->batch);
+}
+
+static struct opal_watch timer = {.ready = probe_all};
+
+void ucx_probe_start(struct opal_endpoint *peer, const struct ucx_contact *contact)
+{
+    if (!ucx.card_acknowledges || !contact->probe_address)
+        return;
+    void *key = opal_ucx_unpack_key(peer, contact->address + contact->address_bytes);
+    if (!key)
+        opal_fatal("UCX cannot use the key that rank %d has published", peer->rank);
+    probes[probe_count++].place = (struct opal_ucx_place){peer, key, contact->probe_address};
+    opal_loop_start();
+    opal_watch_start(&timer, -1, OPAL_READABLE, PERIOD_S);
+}
+
+void ucx_probe_stop(void)
+{
+    opal_watch_stop(&timer);
+}
