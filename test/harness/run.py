@@ -22,6 +22,8 @@ from configurations import CONFIGURATIONS, Word
 
 HARNESS = Path(__file__).resolve().parent
 SKIP_STATUS = 77
+# Tests choose their own parameters, and must not spread over the allocation that they may be run in.
+NOT_INHERITED = ("OMPI_MCA_", "SLURM_", "SLURMD_", "PBS_", "LSB_", "PE_HOSTFILE")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -74,7 +76,7 @@ def execute(
     command: Sequence[Word], settings: dict[str, str], timeout: float
 ) -> tuple[Optional[int], str, float]:
     """Returns the exit status, which is None after a timeout, the output, and the processor time."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OMPI_MCA_")}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
     with tempfile.TemporaryDirectory(prefix="oriel-test-") as folder, tempfile.TemporaryFile() as output:
         environment = inherited | {"HOME": folder} | settings
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}

@@ -82,6 +82,11 @@ def move_to_two_hosts() -> None:
     start_again_under(ROOT / "test/harness/two-hosts")
 
 
+def move_to_slurm(*allocation: object) -> None:
+    """From here on the test runs on east, in an allocation that salloc makes with these options."""
+    start_again_under(ROOT / "test/harness/two-hosts", "--slurm", "salloc", "--quiet", *allocation)
+
+
 def move_to_private_machine() -> None:
     """From here on the test has its own processes, ports and mounts, and a /dev/shm of 64 MB."""
     require("unshare", "ip")
