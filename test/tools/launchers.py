@@ -8,7 +8,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Optional
 
-from tool import ROOT, Result, build, census, move_to_private_machine, refused, require, run, skip
+from tool import (
+    ROOT,
+    Result,
+    build,
+    census,
+    move_to_private_machine,
+    move_to_slurm,
+    refused,
+    require,
+    run,
+    skip,
+)
 
 RSH = "/run/rsh"
 OPEN_MPI = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "plm_rsh_agent", RSH]
@@ -56,20 +67,18 @@ def test_hydra() -> None:
 
 
 def test_slurm() -> None:
+    """Once a task has been killed, srun drops output that is still on its way. So errors go to files."""
+    move_to_slurm("-N", 2, "-n", 4)
     program, mishap = build("census.c"), build("mishap.c")
-    script = f"""
-        for mpi in pmix pmi2; do
-            srun --mpi=$mpi -N 2 -n 4 {program} >$mpi.out
-            ! srun --mpi=$mpi -N 2 -n 4 {mishap} abort 7 2>$mpi.err
-        done
-        ! srun --mpi=none -N 2 -n 2 {program} 2>none.err
-        srun --mpi=none -n 1 {program} >none.out"""
-    result = on_two_hosts("--slurm", "sh", "-ec", script)
-    for mpi, hosts in (("pmix", BLOCKS), ("pmi2", BLOCKS), ("none", ["east"])):
-        result.stdout = Path(f"{mpi}.out").read_text()
-        expect_hosts(result, hosts)
-    assert all("rank 3: MPI_Abort" in Path(f"{mpi}.err").read_text() for mpi in ("pmix", "pmi2"))
-    assert "srun --mpi=pmix" in Path("none.err").read_text()
+    for mpi in ("pmix", "pmi2"):
+        srun = ("srun", f"--mpi={mpi}")
+        expect_hosts(run(*srun, program), BLOCKS)
+        assert run(*srun, f"--error={mpi}.%t", mishap, "abort", 7, status=None).returncode != 0
+        assert "rank 3: MPI_Abort" in Path(f"{mpi}.3").read_text()
+    hosts = ["west", "east", "west"]
+    expect_hosts(run("srun", "--mpi=pmi2", "-m", "arbitrary", "-w", ",".join(hosts), "-n", 3, program), hosts)
+    refused("srun", "--mpi=none", program, saying="srun --mpi=pmix")
+    expect_hosts(run("srun", "--mpi=none", "-N", 1, "-n", 1, program), ["east"])
 
 
 def test_a_rank_that_cannot_reach_its_node_counts_as_remote() -> None:
