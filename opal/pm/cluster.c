@@ -4,6 +4,7 @@
 #include "opal/pm/environment.h"
 #include "opal/pm/manager.h"
 #include "opal/pm/native.h"
+#include "opal/pm/notes.h"
 #include "opal/pm/store.h"
 
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 #define MEMBERS_KEY "oriel-members"
 
 static const struct opal_store *store;
+static bool is_under_mpiruns_srun;
 
 static void publish_members(void)
 {
@@ -77,11 +79,18 @@ static bool has_unread_output(int fd)
 /* Once told, Hydra forwards no more output, and our last words say why the job ends. */
 static void abort_job(int status)
 {
-    enum { PATIENCE_MS = 300 };
+    enum { PATIENCE_MS = 300, FORWARDING_MS = 500 };
     for (int ms = 0;
          ms < PATIENCE_MS && (has_unread_output(STDOUT_FILENO) || has_unread_output(STDERR_FILENO)); ms++)
         usleep(1000);
-    store->abort(status);
+    opal_note(OPAL_NOTE_ABORT "%d", status);
+    /* Slurm answers with SIGKILL, after which srun drops the output that it has not read yet; and other
+     * launchers would kill a proxy with our last words in it. Under Slurm, mpirun ends the job more gently.
+     */
+    if (opal_notes_are_read() || getenv("SLURM_STEP_ID"))
+        usleep(FORWARDING_MS * 1000);
+    if (!is_under_mpiruns_srun)
+        store->abort(status);
     /* Until the launcher ends us: peers that saw us go would abort too, and their status might win. */
     sleep(1);
 }
@@ -104,6 +113,12 @@ const struct opal_manager *opal_pm_join_cluster(void)
     const struct opal_store *pmi1 = opal_store_pmi1();
     if (!pmi1 && opal_pm_environment_is_claimed())
         return NULL;
+    pid_t proxy = opal_notes_open();
+    if (proxy) {
+        opal_notes_announce();
+        opal_pm_flush_each_line();
+        pmi1 = pmi1 ?: opal_store_pmi1_of(proxy);
+    }
     store = pmi1 ?: load_pmix();
     if (!store) {
         opal_pm_refuse_to_run_alone();
@@ -115,7 +130,9 @@ const struct opal_manager *opal_pm_join_cluster(void)
         opal_pm_refuse_to_run_alone();
     opal_job.rank = identity.rank;
     opal_job.size = identity.size;
-    opal_job.appnum = identity.appnum;
+    /* Slurm knows only of one program, the proxy. */
+    is_under_mpiruns_srun = proxy && getenv(OPAL_ENV_APPNUM);
+    opal_job.appnum = is_under_mpiruns_srun ? opal_pm_number_from(OPAL_ENV_APPNUM) : identity.appnum;
     opal_job.node_of = identity.node_of;
     opal_node_join(store, identity.node_leader);
     manager.leave = store->close;

@@ -21,3 +21,6 @@ const struct opal_manager *opal_pm_join_alone(void);
 int opal_pm_number_from(const char *variable);
 /* opal_proc_table_create, or the end of the job. */
 int opal_pm_create_segment(int ranks, int launcher_pid);
+/* mpirun and its proxies read us through a pipe, where lines would wait in stdio and die with a killed rank.
+ */
+void opal_pm_flush_each_line(void);

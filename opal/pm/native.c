@@ -4,6 +4,7 @@
 #include "opal/base/fatal.h"
 #include "opal/pm/environment.h"
 #include "opal/pm/manager.h"
+#include "opal/pm/notes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -102,6 +103,12 @@ static int find_segment(void)
     return fd;
 }
 
+void opal_pm_flush_each_line(void)
+{
+    if (__fbufsize(stdout) != 1)
+        setlinebuf(stdout);
+}
+
 const struct opal_manager *opal_pm_join_mpirun(void)
 {
     if (!getenv(OPAL_ENV_SEGMENT) ||
@@ -114,9 +121,8 @@ const struct opal_manager *opal_pm_join_mpirun(void)
     opal_job.segment_fd = find_segment();
     /* Programs that this rank starts are no part of the job. */
     unsetenv(OPAL_ENV_SEGMENT);
-    /* mpirun reads us through a pipe, where lines would wait in stdio and die with a killed rank. */
-    if (__fbufsize(stdout) != 1)
-        setlinebuf(stdout);
+    opal_notes_open();
+    opal_pm_flush_each_line();
     return fill_one_node();
 }
 

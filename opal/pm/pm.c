@@ -2,6 +2,7 @@
 #include "opal/base/sanitizer.h"
 #include "opal/pm/environment.h"
 #include "opal/pm/manager.h"
+#include "opal/pm/notes.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -66,6 +67,7 @@ void opal_pm_finalize(void)
     opal_job.proc->state = OPAL_RANK_FINALIZED;
     if (manager->leave)
         manager->leave();
+    opal_notes_close();
     manager = NULL;
 }
 

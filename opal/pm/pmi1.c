@@ -14,6 +14,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* Linux has had these since 5.6, with the same numbers on every architecture. Older headers lack them. */
+enum { SYSCALL_PIDFD_OPEN = 434, SYSCALL_PIDFD_GETFD = 438 };
+
 /* A shorter piece is the last. With its command, a piece fits the launchers' lines of 1,024 bytes. */
 enum { PIECE_BYTES = 320, LINE_BYTES = 4096 };
 
@@ -108,12 +111,25 @@ static int leader_by_host_name(void)
     return leader;
 }
 
+/* For an arbitrary distribution, Slurm says that each task has a node of its own. */
+static bool is_slurms_placeholder(const int *node_of, int size)
+{
+    return getenv("SLURM_GTIDS") && getenv("SLURM_STEP_NUM_TASKS") &&
+           opal_pm_number_from("SLURM_STEP_NUM_TASKS") == size &&
+           node_of[size - 1] >= opal_pm_number_from("SLURM_STEP_NUM_NODES");
+}
+
 static void find_nodes(struct opal_identity *identity)
 {
     int *node_of = opal_calloc(identity->size, sizeof(int));
     ask("cmd=get kvsname=%s key=PMI_process_mapping\n", space_name);
     const char *mapping = succeeded() ? field(" value=") : NULL;
-    if (mapping && opal_process_mapping_read(mapping, identity->size, node_of)) {
+    bool is_valid = mapping && opal_process_mapping_read(mapping, identity->size, node_of);
+    if (is_valid && is_slurms_placeholder(node_of, identity->size)) {
+        free(node_of);
+        /* That lists this node's tasks, in order. */
+        identity->node_leader = (int)strtol(getenv("SLURM_GTIDS"), NULL, 10);
+    } else if (is_valid) {
         identity->node_of = node_of;
         while (node_of[identity->node_leader] != node_of[identity->rank])
             identity->node_leader++;
@@ -164,11 +180,22 @@ static bool is_from_a_launcher(int fd)
     return domain == AF_UNIX && maker.uid != (uid_t)-1 && maker.pid != getpid();
 }
 
+static const struct opal_store store = {open_store, put, fence, get, close_store, abort_job};
+
 const struct opal_store *opal_store_pmi1(void)
 {
-    static const struct opal_store store = {open_store, put, fence, get, close_store, abort_job};
     if (!getenv("PMI_FD"))
         return NULL;
     server = opal_pm_number_from("PMI_FD");
+    return is_from_a_launcher(server) ? &store : NULL;
+}
+
+const struct opal_store *opal_store_pmi1_of(pid_t holder)
+{
+    int process = getenv("PMI_FD") ? (int)syscall(SYSCALL_PIDFD_OPEN, holder, 0) : -1;
+    if (process < 0)
+        return NULL;
+    server = (int)syscall(SYSCALL_PIDFD_GETFD, process, opal_pm_number_from("PMI_FD"), 0);
+    close(process);
     return is_from_a_launcher(server) ? &store : NULL;
 }

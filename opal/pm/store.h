@@ -3,6 +3,8 @@
 
 #include "opal/base/compiler.h"
 
+#include <sys/types.h>
+
 struct opal_identity {
     int rank, size, appnum;
     int node_leader; /* the lowest rank on our node, as far as the launcher knows */
@@ -26,6 +28,9 @@ struct opal_store {
 
 /* NULL unless the environment shows that a PMI-1 launcher started us. */
 const struct opal_store *opal_store_pmi1(void);
+/* The same, with a copy of that process's descriptor, for when ours has been closed. NULL if there is none.
+ */
+const struct opal_store *opal_store_pmi1_of(pid_t holder);
 
 /* Collective: gathers the node's ranks round one segment, and fills in the rest of opal_job. */
 void opal_node_join(const struct opal_store *store, int leader);

@@ -1,5 +1,6 @@
-/* Jobs of several hosts: our command line, said again to PRRTE, Open MPI's mpirun or Hydra. */
-#include "ompi/tools/mpirun/mpirun.h"
+/* Jobs of several hosts: our command line, said again to PRRTE, Open MPI's mpirun, Hydra or srun. */
+#include "ompi/tools/mpirun/proxy.h"
+#include "opal/base/fatal.h"
 #include "opal/param/param.h"
 
 #include <errno.h>
@@ -58,8 +59,11 @@ static void place_as_open_mpi(const struct options *options, bool is_prrte)
                  : ADD("--rankfile", options->rankfile);
         return;
     }
-    /* With no count of ranks, the hosts' slots are guesses. */
+    /* With no count of ranks, the hosts' slots are guesses. In an allocation, the engine lowers them to its
+     * own. */
     const char *map_by = options->map_by ?: "slot";
+    if (options->scheduler && options->ranks_per_node && !options->map_by && !options->hydra_hosts)
+        map_by = formatted("ppr:%d:node", options->ranks_per_node);
     if (options->cpu_set && is_prrte && options->map_by && strcasecmp(map_by, "slot") != 0)
         refuse("PRRTE cannot combine --cpu-set with --map-by %s", map_by);
     if (options->cpu_set && is_prrte)
@@ -67,7 +71,7 @@ static void place_as_open_mpi(const struct options *options, bool is_prrte)
     else if (options->cpu_set)
         ADD("--cpu-set", options->cpu_set);
     ADD("--map-by", map_by);
-    if (!options->programs[0].ranks && !options->refuse_oversubscription &&
+    if ((!options->programs[0].ranks || options->scheduler) && !options->refuse_oversubscription &&
         !strcasestr(map_by, "oversubscribe"))
         ADD("--oversubscribe");
     if (options->rank_by)
@@ -198,11 +202,23 @@ static void speak_hydra(const struct options *options, const char *hosts)
     }
 }
 
-static const char *find_engine(void)
+bool engine_is_srun(const struct options *options)
+{
+    return *opal_param.plm_engine ? strcmp(basename(opal_param.plm_engine), "srun") == 0
+                                  : options->scheduler == SCHEDULER_SLURM;
+}
+
+static const char *find_engine(const struct options *options)
 {
     static const char *const engines[] = {"prterun", "orterun", "mpiexec.hydra"};
+    if (engine_is_srun(options) && options->scheduler != SCHEDULER_SLURM)
+        refuse("plm_engine names srun, which mpirun uses only inside a Slurm allocation");
     if (*opal_param.plm_engine)
         return opal_param.plm_engine;
+    if (engine_is_srun(options) && !is_on_path("srun"))
+        refuse("the job has ranks on other hosts of its Slurm allocation, but srun is not on PATH");
+    if (engine_is_srun(options))
+        return "srun";
     for (size_t i = 0; i < OPAL_COUNT_OF(engines); i++)
         if (is_on_path(engines[i]))
             return engines[i];
@@ -210,22 +226,50 @@ static const char *find_engine(void)
            "on PATH; install the package openmpi-bin or mpich");
 }
 
-void engine_run(const struct options *options, char *hosts)
+/* The proxies mark and file the output, so that their own lines come to us as they are. */
+static struct options with_proxies(const struct options *options, const char *rank_variable)
 {
-    const char *engine = find_engine(), *name = basename(engine);
+    struct options outer = *options;
+    outer.output = (struct output_options){0};
+    outer.programs = opal_calloc(options->program_count, sizeof *outer.programs);
+    for (int i = 0; i < options->program_count; i++) {
+        struct program inner = {.argv = options->programs[i].argv};
+        struct proxy_task task = {.options = {.programs = &inner,
+                                              .program_count = 1,
+                                              .stdin_rank = options->stdin_rank,
+                                              .output = options->output},
+                                  .rank_variable = rank_variable,
+                                  .size = options_ranks(options)};
+        outer.programs[i] = options->programs[i];
+        outer.programs[i].argv = (struct words){0};
+        proxy_command_write(&outer.programs[i].argv, &task);
+    }
+    return outer;
+}
+
+int engine_run(const struct options *options, const struct hosts *hosts)
+{
+    const char *engine = find_engine(options), *name = basename(engine);
+    bool is_srun = engine_is_srun(options), is_hydra = strstr(name, "hydra");
+    static struct options told;
+    told = options->check && !is_srun ? with_proxies(options, is_hydra ? "PMI_RANK" : "PMIX_RANK") : *options;
     ADD(engine);
-    if (strstr(name, "hydra"))
-        speak_hydra(options, hosts);
+    if (is_srun)
+        srun_add_arguments(&command, &told, hosts);
+    else if (is_hydra)
+        speak_hydra(&told, hosts_describe(hosts));
     else if (strstr(name, "prterun") || strstr(name, "orterun") || strstr(name, "openmpi"))
-        speak_open_mpi(options, hosts, strstr(name, "prterun"));
+        speak_open_mpi(&told, hosts_describe(hosts), strstr(name, "prterun"));
     else
-        refuse("plm_engine is \"%.200s\", but must name prterun, orterun or mpiexec.hydra", engine);
+        refuse("plm_engine is \"%.200s\", but must name prterun, orterun, mpiexec.hydra or srun", engine);
     if (!strstr(name, "prterun"))
         engine_warn_of_unused_settings(options);
     for (int i = 0; options->verbose && i < command.count; i++)
         fprintf(stderr, "%s%s%s", i ? " " : "mpirun: handing over to ", command.at[i],
                 command.at[i + 1] ? "" : "\n");
     fflush(stdout);
+    if (is_srun || options->check)
+        return follow_engine(options, command.at);
     execvp(engine, command.at);
     refuse("cannot run %s: %s", engine, strerror(errno));
 }

@@ -1,8 +1,7 @@
-#include "ompi/tools/mpirun/mpirun.h"
-#include "opal/base/fatal.h"
+#include "ompi/tools/mpirun/proxy.h"
 #include "opal/param/param.h"
+#include "opal/pm/native.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,32 +25,36 @@ static void check_parameters(void)
 
 int main(int argc, char **argv)
 {
-    (void)argc;
     static struct options options;
     static struct placement placement;
     static struct job job = {.options = &options};
     open_standard_descriptors();
+    if (argc > 1 && strcmp(argv[1], PROXY_OPTION) == 0)
+        return proxy_run(argv + 2);
     options_parse(&options, argv);
     check_parameters();
     redirect_libraries();
-    char *hosts = hosts_plan(&options);
-    if (hosts)
-        engine_run(&options, hosts);
+    struct hosts hosts = hosts_plan(&options);
+    if (options.stack_traces && (!hosts.count || engine_is_srun(&options)))
+        setenv("OMPI_MCA_mpi_stack_traces", "1", 1);
+    /* If we are another launcher's task, our ranks and their children must not take its connections for
+     * theirs. */
+    unsetenv("PMI_FD");
+    unsetenv(OPAL_ENV_SEGMENT);
+    unsetenv(OPAL_ENV_APPNUM);
+    if (hosts.count)
+        return engine_run(&options, &hosts);
 
     engine_warn_of_unused_settings(&options);
-    if (options.stack_traces)
-        setenv("OMPI_MCA_mpi_stack_traces", "1", 1);
     for (int i = 0; i < options.program_count; i++)
         search_for(&options.programs[i]);
     placement = placement_plan(&options);
     job.size = options_ranks(&options);
+    for (int rank = 0; rank < job.size; rank++)
+        placement_report(&options, &placement, rank, rank);
     if (options.stdin_rank >= job.size)
         refuse("--stdin names rank %d, but the job has %d ranks", options.stdin_rank, job.size);
-    job.ranks = opal_calloc(job.size, sizeof *job.ranks);
-    job.events = event_base_new();
-    if (!job.events)
-        refuse("cannot start the event loop: %s", strerror(errno));
-    output_init(&job);
+    job_open(&job);
     supervise_watch(&job);
     spawn_all(&job, &placement);
     return supervise_run(&job);

@@ -464,6 +464,7 @@ static char **parse_option(struct options *options, char **argv)
     if (found != wanted)
         refuse("%.64s takes %s", flag, wanted ? option->operands : "no value");
     apply(options, option->action, flag, operands);
+    options->check |= option->action >= CHECK && option->action <= WRITE_SUPPRESSIONS;
     return option->action == APP_FILE ? open_app_file(operands[0], argv) : argv;
 }
 
@@ -518,4 +519,12 @@ int options_ranks(const struct options *options)
     for (int i = 0; i < options->program_count; i++)
         ranks += options->programs[i].ranks;
     return (int)OPAL_MIN(ranks, INT_MAX);
+}
+
+struct program *options_program_of(const struct options *options, int rank)
+{
+    struct program *program = options->programs;
+    for (; program < options->programs + options->program_count - 1 && rank >= program->ranks; program++)
+        rank -= program->ranks;
+    return program;
 }

@@ -147,11 +147,29 @@ static void drain(bool ranks_are_gone)
     }
 }
 
-void output_say(const char *format, ...)
+void output_catch_up(void)
+{
+    drain(false);
+}
+
+static struct sink *begin_own_line(void)
 {
     struct sink *sink = sink_for(STDERR_FILENO);
     drain(false);
     end_open_line(sink);
+    return sink;
+}
+
+void output_print_line(const char *line)
+{
+    struct sink *sink = begin_own_line();
+    evbuffer_add_printf(sink->queued, "%s\n", line);
+    sink_flush(sink);
+}
+
+void output_say(const char *format, ...)
+{
+    struct sink *sink = begin_own_line();
     evbuffer_add_printf(sink->queued, "%s: ", program_invocation_short_name);
     va_list arguments;
     va_start(arguments, format);

@@ -216,26 +216,6 @@ static void renumber(hwloc_topology_t topology, const struct policy *policy, str
     free(turns);
 }
 
-/* `cpus` is NULL if the rank is not bound. */
-static void report(const struct options *options, int rank, hwloc_const_cpuset_t cpus)
-{
-    char list[512] = "", host[HOST_NAME_MAX + 1] = "";
-    if (cpus)
-        hwloc_bitmap_list_snprintf(list, sizeof list, cpus);
-    const char *state = cpus ? "is bound to processors " : "is not bound";
-    if (options->report_bindings)
-        say("rank %d %s%s", rank, state, list);
-    if (!options->display_map)
-        return;
-    const struct program *program = options->programs;
-    for (int left = rank; left >= program->ranks; program++)
-        left -= program->ranks;
-    gethostname(host, sizeof host);
-    printf("%s  rank %d runs %s on %s, and %s%s\n", rank ? "" : "The job's map:\n", rank, program->argv.at[0],
-           host, state, list);
-    fflush(stdout);
-}
-
 static void bind_ranks(struct placement *placement, hwloc_topology_t topology, const struct policy *policy,
                        const struct options *options)
 {
@@ -261,7 +241,6 @@ static void bind_ranks(struct placement *placement, hwloc_topology_t topology, c
         placement->cpus[rank] = opal_calloc(1, placement->set_bytes);
         for (int cpu = hwloc_bitmap_first(cpus); cpu >= 0; cpu = hwloc_bitmap_next(cpus, cpu))
             CPU_SET_S(cpu, placement->set_bytes, placement->cpus[rank]);
-        report(options, rank, cpus);
         hwloc_bitmap_free(cpus);
     }
     placement->oversubscribed = ranks > hwloc_bitmap_weight(used);
@@ -327,8 +306,42 @@ struct placement placement_plan(struct options *options)
     struct placement placement = {.oversubscribed = ranks > threads};
     if (policy.bind || options->pins || options->cpu_set)
         bind_ranks(&placement, topology, &policy, options);
-    for (int rank = 0; !placement.cpus && rank < ranks; rank++)
-        report(options, rank, NULL);
     hwloc_topology_destroy(topology);
     return placement;
+}
+
+void placement_check_options(struct options *options)
+{
+    read_policy(options);
+}
+
+int placement_ranks_per_host(struct options *options)
+{
+    struct policy policy = read_policy(options);
+    hwloc_topology_t topology = discover(&policy);
+    int ranks = policy.ranks_per_unit * count_of(topology, policy.map_by);
+    hwloc_topology_destroy(topology);
+    return ranks;
+}
+
+void placement_report(const struct options *options, const struct placement *placement, int index, int rank)
+{
+    if (!options->report_bindings && !options->display_map)
+        return;
+    char list[512] = "", host[HOST_NAME_MAX + 1] = "";
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    for (size_t cpu = 0; placement->cpus && cpu < placement->set_bytes * CHAR_BIT; cpu++)
+        if (CPU_ISSET_S(cpu, placement->set_bytes, placement->cpus[index]))
+            hwloc_bitmap_set(cpus, cpu);
+    hwloc_bitmap_list_snprintf(list, sizeof list, cpus);
+    hwloc_bitmap_free(cpus);
+    const char *state = placement->cpus ? "is bound to processors " : "is not bound";
+    if (options->report_bindings)
+        say("rank %d %s%s", rank, state, list);
+    if (!options->display_map)
+        return;
+    gethostname(host, sizeof host);
+    printf("%s  rank %d runs %s on %s, and %s%s\n", rank ? "" : "The job's map:\n", rank,
+           options_program_of(options, rank)->argv.at[0], host, state, list);
+    fflush(stdout);
 }

@@ -23,41 +23,69 @@ struct launch {
     int stdio[3];
 };
 
+struct variable {
+    const char *name;
+    long long value;
+};
+
+static void set_numbers(const struct variable *variables, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        putenv(formatted("%s=%lld", variables[i].name, variables[i].value));
+}
+
+void spawn_set_variables(const struct program *program, struct rank_numbers numbers)
+{
+    const struct variable variables[] = {{OPAL_ENV_RANK, numbers.rank},
+                                         {OPAL_ENV_SIZE, numbers.size},
+                                         {OPAL_ENV_APPNUM, numbers.appnum},
+                                         {"OMPI_COMM_WORLD_LOCAL_RANK", numbers.local_rank},
+                                         {"OMPI_COMM_WORLD_NODE_RANK", numbers.local_rank},
+                                         {"OMPI_COMM_WORLD_LOCAL_SIZE", numbers.local_size},
+                                         {"OMPI_UNIVERSE_SIZE", numbers.size}};
+    for (int i = 0; i < program->exports.count; i++)
+        putenv(program->exports.at[i]);
+    set_numbers(variables, OPAL_COUNT_OF(variables));
+}
+
+void spawn_die_with(pid_t parent, int number)
+{
+    prctl(PR_SET_PDEATHSIG, number);
+    if (getppid() != parent)
+        _exit(EXIT_FAILURE);
+}
+
+void spawn_execute(const struct program *program)
+{
+    if (!program->folder || chdir(program->folder) == 0) {
+        if (program->folder)
+            setenv("PWD", getcwd(NULL, 0) ?: program->folder, 1);
+        execvp(program->path, program->argv.at);
+    }
+    say("cannot run \"%.256s\": %s", program->argv.at[0], strerror(errno));
+    _exit(MPIRUN_CANNOT_EXECUTE);
+}
+
 /* When mpirun's end of the lifeline closes, however that happens, the kernel kills this process group. */
 static void die_with_mpirun(const struct launch *launch, pid_t mpirun)
 {
     opal_pm_die_with(getpid(), launch->lifeline[0], -getpid());
     /* For a rank that closes descriptors it does not know. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != mpirun)
-        _exit(EXIT_FAILURE);
+    spawn_die_with(mpirun, SIGKILL);
 }
 
 static void set_environment(const struct job *job, const struct launch *launch, const struct program *program)
 {
     struct stat segment;
     fstat(launch->segment_fd, &segment);
-    const struct {
-        const char *name;
-        long long value;
-    } numbers[] = {{OPAL_ENV_RANK, launch->rank},
-                   {OPAL_ENV_SIZE, job->size},
-                   {OPAL_ENV_APPNUM, launch->appnum},
-                   {OPAL_ENV_SEGMENT, launch->segment_fd},
-                   {OPAL_ENV_SEGMENT_INODE, (long long)segment.st_ino},
-                   {OPAL_ENV_LAUNCHER, job->proc_table->launcher_pid},
-                   {OPAL_ENV_LIFELINE, launch->lifeline[0]},
-                   {OPAL_ENV_OVERSUBSCRIBED, launch->placement->oversubscribed},
-                   {"OMPI_COMM_WORLD_LOCAL_RANK", launch->rank},
-                   {"OMPI_COMM_WORLD_NODE_RANK", launch->rank},
-                   {"OMPI_COMM_WORLD_LOCAL_SIZE", job->size},
-                   {"OMPI_UNIVERSE_SIZE", job->size}};
-    for (int i = 0; i < program->exports.count; i++)
-        putenv(program->exports.at[i]);
-    for (size_t i = 0; i < OPAL_COUNT_OF(numbers); i++)
-        putenv(formatted("%s=%lld", numbers[i].name, numbers[i].value));
-    if (program->folder)
-        setenv("PWD", getcwd(NULL, 0) ?: program->folder, 1);
+    const struct variable variables[] = {{OPAL_ENV_SEGMENT, launch->segment_fd},
+                                         {OPAL_ENV_SEGMENT_INODE, (long long)segment.st_ino},
+                                         {OPAL_ENV_LAUNCHER, job->proc_table->launcher_pid},
+                                         {OPAL_ENV_LIFELINE, launch->lifeline[0]},
+                                         {OPAL_ENV_OVERSUBSCRIBED, launch->placement->oversubscribed}};
+    spawn_set_variables(
+        program, (struct rank_numbers){launch->rank, job->size, launch->rank, job->size, launch->appnum});
+    set_numbers(variables, OPAL_COUNT_OF(variables));
 }
 
 /* A signal that is already pending must meet the default action, not mpirun's handler. */
@@ -84,12 +112,8 @@ static _Noreturn void become_rank(const struct job *job, const struct launch *la
         sched_setaffinity(0, placement->set_bytes, placement->cpus[launch->rank]);
     setrlimit(RLIMIT_NOFILE, &launch->open_files);
     restore_signals(launch);
-    if (!program->folder || chdir(program->folder) == 0) {
-        set_environment(job, launch, program);
-        execvp(program->path, program->argv.at);
-    }
-    say("cannot run \"%.256s\": %s", program->argv.at[0], strerror(errno));
-    _exit(MPIRUN_CANNOT_EXECUTE);
+    set_environment(job, launch, program);
+    spawn_execute(program);
 }
 
 static void spawn_rank(struct job *job, struct launch *launch)

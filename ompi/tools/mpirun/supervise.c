@@ -75,7 +75,7 @@ static void on_recheck(evutil_socket_t fd, short what, void *context)
 
 static void judge_exit(struct job *job, int rank, int status)
 {
-    int state = job->proc_table->procs[rank].state, code = WEXITSTATUS(status);
+    int state = job->proc_table->procs[rank].state;
     /* Ranks that lose their connection to a crashing one may abort before it is gone, but it came first. */
     if (aborted && WIFSIGNALED(status) && WTERMSIG(status) != SIGTERM &&
         (WTERMSIG(status) != SIGKILL || !sent_sigkill)) {
@@ -90,20 +90,13 @@ static void judge_exit(struct job *job, int rank, int status)
         absent_rank = rank;
         return;
     }
-    if (WIFSIGNALED(status)) {
-        output_say("rank %d (process %d) was killed by signal %d (%s)", rank, job->ranks[rank].pid,
-                   WTERMSIG(status), strsignal(WTERMSIG(status)));
-        fail(job, 128 + WTERMSIG(status));
-    } else if (state == OPAL_RANK_RUNNING) {
-        output_say("rank %d exited with status %d without calling MPI_Finalize", rank, code);
-        fail(job, code ?: EXIT_FAILURE);
-    } else if (!exit_status || state != OPAL_RANK_FINALIZED) {
-        output_say("rank %d exited with status %d", rank, code);
-        exit_status = exit_status ?: code;
-        /* After MPI_Finalize nobody waits for it, so the others may finish. */
-        if (state != OPAL_RANK_FINALIZED)
-            fail(job, code);
-    }
+    struct ending its = ending_of(rank, job->ranks[rank].pid, state, status);
+    if (its.ends_the_job || !exit_status)
+        output_say("%s", its.text);
+    exit_status = exit_status ?: its.status;
+    if (its.ends_the_job)
+        fail(job, its.status);
+    free(its.text);
 }
 
 static void on_child(evutil_socket_t number, short what, void *context)
@@ -255,6 +248,23 @@ static void on_timeout(evutil_socket_t fd, short what, void *context)
     query_the_ranks(context);
 }
 
+static void on_notes(evutil_socket_t fd, short what, void *unused)
+{
+    (void)fd, (void)what, (void)unused;
+    notes_read(notes_keep_summary);
+}
+
+static void close_the_check(const struct job *job)
+{
+    bool was_cut_short = false;
+    for (int rank = 0; rank < job->size; rank++) {
+        int state = job->proc_table->procs[rank].state;
+        was_cut_short |= state == OPAL_RANK_RUNNING || state == OPAL_RANK_ABORTED;
+    }
+    notes_read(notes_keep_summary);
+    output_print_line(notes_closing_line(was_cut_short, &exit_status));
+}
+
 void supervise_watch(struct job *job)
 {
     static struct {
@@ -275,6 +285,8 @@ void supervise_watch(struct job *job)
         watched[i].event = evsignal_new(job->events, watched[i].number, watched[i].callback, job);
         event_add(watched[i].event, NULL);
     }
+    if (job->options->check)
+        job_watch(job, notes_open(), on_notes);
     if (job->options->timeout_seconds)
         event_base_once(job->events, -1, EV_TIMEOUT, on_timeout, job,
                         &(struct timeval){.tv_sec = job->options->timeout_seconds});
@@ -285,6 +297,8 @@ int supervise_run(struct job *job)
     event_base_dispatch(job->events);
     ending = true;
     output_close();
+    if (job->options->check)
+        close_the_check(job);
     while (!output_is_delivered() && waiting_for_reader)
         event_base_loop(job->events, EVLOOP_ONCE);
     return exit_status || output_is_delivered() ? exit_status : 128 + last_signal;

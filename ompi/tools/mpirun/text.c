@@ -65,3 +65,8 @@ void read_lines(const char *what, const char *path, void (*take)(void *state, ch
         refuse("cannot read the %s %s: %s", what, path, strerror(errno));
     fclose(file);
 }
+
+bool starts_with(const char *text, const char *word)
+{
+    return text && strncasecmp(text, word, strlen(word)) == 0;
+}

@@ -1,0 +1,24 @@
+/* The event loop in which mpirun waits for its children. */
+#include "ompi/tools/mpirun/mpirun.h"
+#include "opal/base/fatal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+void job_open(struct job *job)
+{
+    job->ranks = opal_calloc(job->size, sizeof *job->ranks);
+    job->events = event_base_new();
+    if (!job->events)
+        refuse("cannot start the event loop: %s", strerror(errno));
+    output_init(job);
+}
+
+struct event *job_watch(struct job *job, int fd, event_callback_fn on_readable)
+{
+    struct event *event = fd < 0 ? NULL : event_new(job->events, fd, EV_READ | EV_PERSIST, on_readable, NULL);
+    if (!event || event_add(event, NULL) != 0)
+        refuse("cannot watch the job: %s", strerror(errno));
+    return event;
+}
