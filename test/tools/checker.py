@@ -1,4 +1,4 @@
-"""mpirun --check finds each kind of mistake, names its lines, and is silent once it is mended."""
+"""mpirun --check finds each kind of mistake, names its lines, and finds nothing once it is mended."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from typing import Any, Optional
 
 from configurations import Variables, Word
 from jobs import environment_of
-from tool import PROGRAMS, ROOT, build, refused, run
+from tool import PROGRAMS, ROOT, Result, build, refused, run
 
 KINDS = {
     "race": ["message", "flag", "collective", "strided", "shared", "alone", "exposure"],
@@ -22,6 +22,10 @@ ON_ANY_COMPONENT = {
     "collective": [f"coll-{what}" for what in ("call", "root", "op", "size", "block", "type")] + ["extra"],
 }
 MPIRUN = ("mpirun", "--bind-to", "none")
+
+
+def is_clean(result: Result) -> bool:
+    return bool(re.fullmatch(r"oriel check: 0 findings in .*\n", result.stderr))
 
 
 def marked_lines(mistake: str) -> set[int]:
@@ -41,7 +45,7 @@ def expect(program: Word, kind: str, mistake: str, env: Optional[Variables] = No
     named = {call["location"] for finding in findings for call in finding["calls"]}
     assert named == {f"misbehave.c:{number}" for number in marked_lines(mistake)}
     quiet = run(*MPIRUN, "--check-json", "found.json", "-n", 3, program, mistake, "mended", env=env)
-    assert not quiet.stderr
+    assert is_clean(quiet)
     assert json.loads(Path("found.json").read_text())["findings"] == []
 
 
@@ -113,7 +117,7 @@ def test_suppressions_are_written_and_read() -> None:
     rules = Path("rules")
     for mistake in ("message", "open"):
         run(*MPIRUN, "--write-suppressions", rules, *job, mistake, status=66)
-        assert not run(*MPIRUN, "--suppressions", rules, *job, mistake).stderr
+        assert is_clean(run(*MPIRUN, "--suppressions", rules, *job, mistake))
         run(*MPIRUN, "--suppressions", rules, *job, "shared", status=66)
     run(*MPIRUN, "--suppressions", rules, "--write-suppressions", rules, *job, "shared", status=66)
     for mistake in ("open", "shared"):
@@ -152,12 +156,12 @@ def test_loads_and_stores() -> None:
 def test_the_examples_are_clean() -> None:
     for source in sorted((ROOT / "examples").glob("*.c")):
         for flags in ([], ["--check"]):
-            assert not run(*MPIRUN, "--check", "-n", 4, build(source, "-O1", *flags)).stderr
+            assert is_clean(run(*MPIRUN, "--check", "-n", 4, build(source, "-O1", *flags)))
 
 
 def test_the_model_is_clean_but_for_a_planted_race() -> None:
     model = build(ROOT / "test/rma/model.c", "-g", "-D_GNU_SOURCE", f"-I{ROOT}/test/harness")
-    assert not run(*MPIRUN, "--check", "-n", 3, model, "seed=1", "programs=60").stderr
+    assert is_clean(run(*MPIRUN, "--check", "-n", 3, model, "seed=1", "programs=60"))
     refused(
         *MPIRUN, "--check", "-n", 2, model, "seed=3000", "programs=2", "race", saying="conflicting accesses"
     )
@@ -167,7 +171,7 @@ def test_threads_that_complete_each_others_operations_are_clean() -> None:
     for flags in (["-fopenmp"], ["-fopenmp", "--check"]):
         program = build("threads_flush.c", *flags)
         for name in ("sm", "pt2pt-tcp"):
-            assert not run(*MPIRUN, "--check", "-n", 2, program, env=environment_of(name)).stderr
+            assert is_clean(run(*MPIRUN, "--check", "-n", 2, program, env=environment_of(name)))
 
 
 def test_memory_does_not_grow_with_epochs() -> None:

@@ -69,6 +69,8 @@ def test_the_tutorial_goes_as_told() -> None:
     assert all(place in findings for place in re.findall(r"(?:\w+ at|by) dice\.c:\d+", text))
     findings, window = checked_and_profiled(source := patched(source, diffs[0]), 0)
     quoted = " ".join(re.findall(r"^> (.*)", text, re.MULTILINE))
-    assert not findings and quoted in [advice["text"] for advice in window["advice"]]
+    assert findings.startswith("oriel check: 0 findings") and quoted in [
+        advice["text"] for advice in window["advice"]
+    ]
     findings, window = checked_and_profiled(patched(patched(source, diffs[1]), diffs[2]), 0)
-    assert not findings and list(window["routes"]) == ["mapped"]
+    assert findings.startswith("oriel check: 0 findings") and list(window["routes"]) == ["mapped"]

@@ -12,6 +12,7 @@
 #define EXIT_WITH_FINDINGS 66
 
 bool osc_check_is_running;
+struct check_totals check_totals;
 
 bool osc_check_init(void)
 {
@@ -71,13 +72,17 @@ void osc_check_finalize(void)
             report_open_window(check_windows.objects[id]);
     ompi_p2p_observer = NULL;
     osc_check_is_running = false;
-    if (check_publish_findings(true))
+    ompi_coll_allreduce(
+        MPI_COMM_WORLD,
+        &(struct ompi_reduction){MPI_IN_PLACE, ompi_buffer_of(&check_totals, 2, MPI_UINT64_T), MPI_SUM},
+        NULL);
+    if (check_publish_findings(&check_totals))
         opal_fail_at_exit(EXIT_WITH_FINDINGS);
 }
 
 void osc_check_abort(void)
 {
     if (osc_check_is_running)
-        check_publish_findings(false);
+        check_publish_findings(NULL);
     osc_check_is_running = false;
 }

@@ -158,11 +158,11 @@ static void send_repeats(void)
     check_hear_all(MPI_COMM_WORLD);
 }
 
-size_t check_publish_findings(bool everyone)
+size_t check_publish_findings(const struct check_totals *totals)
 {
-    if (everyone)
+    if (totals)
         send_repeats();
-    if (everyone ? opal_job.rank != 0 : !count)
+    if (totals && opal_job.rank != 0)
         return count = 0;
     size_t total = 0;
     for (const struct check_record *record = records; record < records + count; record++) {
@@ -170,10 +170,8 @@ size_t check_publish_findings(bool everyone)
             check_print_record(record);
         total += record->kind != CHECK_NOT_PORTABLE;
     }
-    if (total)
-        fprintf(stderr, "oriel check: %zu finding%s%s\n", total, total == 1 ? "" : "s",
-                left_out ? ", and more left out" : "");
-    total += !check_write_files(records, count);
+    bool written = (!totals && !count) || check_write_files(records, count);
+    check_print_summary(total, left_out, totals);
     count = 0;
-    return total;
+    return total + !written;
 }

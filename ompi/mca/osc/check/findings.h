@@ -52,8 +52,13 @@ void check_report(const struct check_finding *finding);
 void check_report_call(enum check_kind kind, const struct check_window_name *window, struct check_site *site,
                        const char *deed, const char *advice);
 
-/* Collective if `everyone`: prints the findings and writes the files. Returns how many rank 0 has. */
-size_t check_publish_findings(bool everyone);
+struct check_totals {
+    uint64_t windows, operations;
+};
+
+/* Prints the findings and writes the files. With the job's totals it is collective, and returns how many
+ * findings rank 0 has; without, the job is about to end. */
+size_t check_publish_findings(const struct check_totals *totals);
 
 /* A finding in words. It has no pointers, so that it can travel to rank 0. */
 struct check_record {
@@ -72,8 +77,9 @@ struct check_record {
 
 void check_hear_record(const struct check_record *record);
 
-/* report.c. The second returns false, having said why, if a file cannot be written. */
+/* report.c. The last returns false, having said why, if a file cannot be written. */
 void check_print_record(const struct check_record *record);
+void check_print_summary(size_t findings, bool more_left_out, const struct check_totals *totals);
 bool check_write_files(const struct check_record *records, size_t count);
 
 /* suppressions.c. The first is collective, and ends the job if the file is bad. */

@@ -345,6 +345,7 @@ void osc_check_wrap(struct ompi_osc_window *window)
     check_watch_region(window->base, window->bytes);
     check_shadow_create(checked);
     check_hints(checked);
+    check_totals.windows += window->comm->rank == 0;
     window->check = checked;
     window->osc = &vtable;
     window->direct_size = 0;

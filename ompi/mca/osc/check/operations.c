@@ -352,10 +352,12 @@ int check_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
                           "drop MPI_MODE_NOPUT from the target's fence or post");
     check_datatypes(checked, site, rma);
     int rc = checked->inner->transfer(window, rma);
-    if (rc == MPI_SUCCESS && checked->operation_count < MAX_OPERATIONS)
+    if (rc == MPI_SUCCESS && checked->operation_count < MAX_OPERATIONS) {
+        check_totals.operations++;
         follow(checked, rma, site, began);
-    else
+    } else {
         check_clock_drop(began.clock);
+    }
     check_tick(strand);
     return rc;
 }

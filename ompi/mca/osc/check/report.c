@@ -2,10 +2,17 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/mca/osc/check/findings.h"
 #include "opal/base/json.h"
+#include "opal/pm/notes.h"
+#include "opal/pm/pm.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
 
 static void print_party(FILE *text, const struct check_record_party *party)
 {
@@ -33,12 +40,35 @@ void check_print_record(const struct check_record *record)
                 record->is_address ? ", addresses %#" PRIx64 "..%#" PRIx64 " of rank %d"
                                    : ", bytes %" PRIu64 "..%" PRIu64 " of rank %d",
                 record->first, record->first + record->bytes - 1, record->owner);
-    fprintf(text, " (%" PRIu64 " time%s)\n", record->count, record->count == 1 ? "" : "s");
+    fprintf(text, " (%" PRIu64 " time%s)\n", record->count, plural(record->count));
     for (int i = 0; i < 2 && *record->parties[i].call; i++)
         print_party(text, &record->parties[i]);
     fprintf(text, "  to mend it: %s\n", record->advice);
     fclose(text);
     fputs(whole, stderr);
+}
+
+/* An mpirun that was given --check prints the closing line itself, after all of the job's output. */
+void check_print_summary(size_t findings, bool more_left_out, const struct check_totals *totals)
+{
+    char line[256];
+    int used = snprintf(line, sizeof line, "oriel check: %zu finding%s%s", findings, plural(findings),
+                        more_left_out ? ", and more left out," : "");
+    if (!totals) {
+        if (findings)
+            fprintf(stderr, "%s so far on rank %d\n", line, opal_job.rank);
+        if (!opal_notes_are_read())
+            fputs(OPAL_CHECK_CUT_SHORT "\n", stderr);
+        return;
+    }
+    snprintf(line + used, sizeof line - used,
+             " in %d rank%s, %" PRIu64 " window%s and %" PRIu64 " one-sided operation%s", opal_job.size,
+             plural(opal_job.size), totals->windows, plural(totals->windows), totals->operations,
+             plural(totals->operations));
+    if (opal_notes_are_read())
+        opal_note(OPAL_NOTE_CHECK "%s", line);
+    else
+        fprintf(stderr, "%s\n", line);
 }
 
 static void write_field(FILE *file, const char *before, const char *text)

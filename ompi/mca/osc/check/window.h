@@ -35,6 +35,8 @@ struct check_window {
 };
 
 extern OPAL_HIDDEN struct opal_handles check_windows;
+/* What this rank has checked. A window counts on its rank 0. */
+extern OPAL_HIDDEN struct check_totals check_totals;
 /* Set before MPI_Init by a program that was built with mpicc --check. */
 extern OPAL_HIDDEN bool check_instrumented;
 
