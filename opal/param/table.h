@@ -26,6 +26,7 @@ BOOL_OR_AUTO(
     osc_sm_share_pages,
     "Remap windows on the program's own memory, so that peers can map them: never, at once, or when busy")
 STRING(osc_sm_move_seed, "", "For tests: a seed by which pages move at random moments, before they are busy")
-STRING(plm_engine, "",
-       "The prterun, orterun or mpiexec.hydra that starts jobs of several hosts; if empty, the first on PATH")
+STRING(
+    plm_engine, "",
+    "The prterun, orterun, mpiexec.hydra or srun that starts jobs of several hosts; if empty, one is found")
 STRING(plm_rsh_agent, "", "What that engine runs in place of ssh")
