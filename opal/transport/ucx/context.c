@@ -6,7 +6,6 @@
 #include "opal/transport/ucx/pinning.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,10 +16,7 @@
 
 bool opal_ucx_sees_a_card(void)
 {
-    glob_t cards;
-    bool found = glob("/sys/class/infiniband/*", 0, NULL, &cards) == 0;
-    globfree(&cards);
-    return found;
+    return ucx_least_pin_limit() > 0;
 }
 
 /* Like the others here, returns NULL or what went wrong. */
@@ -144,14 +140,14 @@ static const char *describe_low_limit(size_t limit)
 {
     static char text[128];
     snprintf(text, sizeof text, "`ulimit -l` allows %zu KiB of locked memory, and RDMA needs %zu",
-             limit >> 10, UCX_RESERVED_PIN_BYTES >> 10);
+             limit >> 10, ucx_least_pin_limit() >> 10);
     return text;
 }
 
 /* Anybody may connect to UCX's TCP listeners, so they stay closed. */
 static const char *start_for_the_card(size_t limit)
 {
-    if (limit < UCX_RESERVED_PIN_BYTES)
+    if (limit < ucx_least_pin_limit())
         return describe_low_limit(limit);
     const char *failure = load() ?: open_context("tcp", limit == SIZE_MAX);
     if (failure || ucx.has_rdma)
@@ -162,7 +158,7 @@ static const char *start_for_the_card(size_t limit)
 
 static const char *start_as_asked(size_t limit)
 {
-    bool too_low = limit < UCX_RESERVED_PIN_BYTES;
+    bool too_low = limit < ucx_least_pin_limit();
     const char *failure = load() ?: open_context(NULL, too_low || limit == SIZE_MAX), *complaint = NULL;
     if (!failure && too_low && ucx.has_rdma) {
         complaint = describe_low_limit(limit);

@@ -1,5 +1,6 @@
 #include "opal/transport/ucx/pinning.h"
 
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +9,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static size_t limit = SIZE_MAX;
+/* UCX's buffers take some 75 MiB a card at the start, and grow under load. */
+#define BYTES_PER_CARD ((size_t)256 << 20)
+
+static size_t limit = SIZE_MAX, headroom;
+
+size_t ucx_least_pin_limit(void)
+{
+    glob_t cards;
+    size_t count = glob("/sys/class/infiniband/*", 0, NULL, &cards) == 0 ? cards.gl_pathc : 0;
+    globfree(&cards);
+    return count * BYTES_PER_CARD;
+}
 
 /* CAP_IPC_LOCK lifts the limit, but not from within a user namespace; so the kernel is asked. No page is
  * touched. */
@@ -31,6 +43,7 @@ size_t ucx_raise_pin_limit(void)
     setrlimit(RLIMIT_MEMLOCK, &locked);
     bool is_ample = locked.rlim_cur / getpagesize() >= (rlim_t)sysconf(_SC_PHYS_PAGES);
     limit = is_ample || may_lock_beyond(locked.rlim_cur) ? SIZE_MAX : locked.rlim_cur;
+    headroom = ucx_least_pin_limit() / 2;
     return limit;
 }
 
@@ -51,5 +64,5 @@ static size_t pinned_bytes(void)
 
 bool ucx_may_pin(size_t bytes)
 {
-    return limit == SIZE_MAX || pinned_bytes() + bytes + UCX_RESERVED_PIN_BYTES / 2 <= limit;
+    return limit == SIZE_MAX || pinned_bytes() + bytes + headroom <= limit;
 }

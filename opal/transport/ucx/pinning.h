@@ -5,8 +5,8 @@
 
 #include "opal/base/compiler.h"
 
-#define UCX_RESERVED_PIN_BYTES ((size_t)256 << 20)
-
+/* The limit that UCX needs on this node; 0 if the kernel shows no card. */
+size_t ucx_least_pin_limit(void);
 /* Raises the soft limit as far as it goes, and returns it; SIZE_MAX if it cannot restrict this process. */
 size_t ucx_raise_pin_limit(void);
 /* Whether that limit has room to register this much more. */
