@@ -45,6 +45,9 @@ def test_slurms_lists_are_expanded() -> None:
     assert planned(slurm("a,b", "3") | step) == "b b b"
     # The interactive step that salloc can start keeps the job's counts.
     assert planned(slurm("a,b", "2(x2)") | step) == "a a b b"
+    # A job that was submitted from a step inherits that step's variables.
+    assert planned(slurm("a", "3") | step) == "a a a"
+    assert planned(slurm("a,b,c", "1,2,1") | {"SLURMD_NODENAME": "b"}) == "b b a c"
     for nodes in ("n[1-", "n[]", "n[3-1]", "n[1,]", "n[a]", "n[1-99999999999]"):
         expect_refusal(slurm(nodes, "1"), f'SLURM_JOB_NODELIST is "{nodes}", but should be')
     for tasks in ("2(x", "2(x0)", "0", "2,,2", "two", "2(x2)1"):
@@ -93,8 +96,10 @@ def test_ranks_that_are_all_for_this_host_need_no_engine() -> None:
 
     Path("nodes").write_text(f"{HERE.split('.')[0]}\n" * 3)
     assert len(ranks({"PBS_NODEFILE": "nodes"})) == 3
+    assert len(ranks({"LSB_MCPU_HOSTS": f"{HERE}.example.org 4"})) == 4
     assert len(ranks(slurm("alias", "5") | {"SLURMD_NODENAME": "alias"})) == 5
-    assert len(ranks(slurm(f"{HERE},b", "2,2"), "-n", 2)) == 2
+    assert planned({}, "-H", f"{HERE}.example.org") == f"{HERE}.example.org:1"
+    assert len(ranks(slurm(f"b,{HERE}", "2,2"), "-n", 2)) == 2
     assert len(ranks(slurm("a,b", "2,2"), "-H", "localhost", "-n", 3)) == 3
 
 

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 from jobs import expect_success, is_gone, running
-from tool import build, census, move_to_slurm, refused, run, sorted_lines, wait_until
+from tool import ROOT, build, census, move_to_slurm, refused, run, sorted_lines, start_again_under, wait_until
 
 BLOCKS = ["east", "east", "west", "west"]
 RANK = "$OMPI_COMM_WORLD_RANK"
@@ -130,3 +130,14 @@ def soak_failures_again_and_again() -> None:
         run("mpirun", program, "abort", 0)
         run("mpirun", program, "crash", status=139)
         run("mpirun", program, "exit", 9, status=9)
+
+
+def soak_a_batch_script() -> None:
+    start_again_under(ROOT / "test/harness/two-hosts", "--slurm")
+    program = build("census.c")
+    script = f"mpirun {program} >all && {program} >alone && srun mpirun -n 1 {program} >each"
+    run("sbatch", "--wait", "-N", 2, "--ntasks-per-node", 2, "--wrap", script, timeout=120)
+    for name, hosts in [("all", BLOCKS), ("alone", ["east"]), ("each", BLOCKS)]:
+        lines = Path(name).read_text().splitlines()
+        assert sorted(line.split()[1] for line in lines) == [f"host={host}" for host in hosts]
+        assert len({line.split()[0] for line in lines}) == (4 if name == "all" else 1)

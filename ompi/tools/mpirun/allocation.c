@@ -55,10 +55,12 @@ static void read_slurm(struct hosts *hosts, const char *nodes_variable)
     const char *tasks_variable = "SLURM_TASKS_PER_NODE";
     if (!value_of(tasks_variable))
         refuse("%s is set, but %s is not", nodes_variable, tasks_variable);
-    if (value_of("SLURM_STEP_NODELIST") &&
-        strcmp(getenv(tasks_variable), getenv("SLURM_STEP_TASKS_PER_NODE") ?: "") == 0)
-        nodes_variable = "SLURM_STEP_NODELIST";
     slurm_add_nodes(hosts, nodes_variable);
+    if (value_of("SLURM_STEP_NODELIST") && !slurm_count_at(tasks_variable, hosts->count - 1)) {
+        hosts->count = 0;
+        nodes_variable = "SLURM_STEP_NODELIST";
+        slurm_add_nodes(hosts, nodes_variable);
+    }
     for (int i = 0; i < hosts->count; i++)
         if (!(hosts->at[i].slots = slurm_count_at(tasks_variable, i)))
             refuse("%s names %d nodes, but %s has counts for %d", nodes_variable, hosts->count,

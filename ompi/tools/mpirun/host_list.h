@@ -26,3 +26,5 @@ int hosts_slots(const struct hosts *hosts);
 /* "name:slots,..." */
 char *hosts_describe(const struct hosts *hosts);
 bool host_is_this_one(const char *name);
+/* As Open MPI does. The allocation's name for this host then counts as ours. */
+void hosts_put_this_one_first(struct hosts *allocation);

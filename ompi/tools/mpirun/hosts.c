@@ -8,15 +8,22 @@
 
 static struct hosts allocation;
 
-/* In an allocation, names pick from it, and "+n1" is its second host. */
+/* "+n1" is the second host of a list. An empty one stands for this host alone. */
+static char *name_at(const struct hosts *hosts, const char *relative, const char *where)
+{
+    char *what = formatted("%s: the number after +n", where);
+    int index = number_for(what, relative + 2, 0, OPAL_MAX(hosts->count - 1, 0));
+    free(what);
+    return hosts->count ? hosts->at[index].name : "localhost";
+}
+
+/* In an allocation, names pick from it. */
 static char *allocated_name(char *name, const char *where)
 {
     if (!allocation.count)
         return name;
     if (strncmp(name, "+n", 2) == 0)
-        return allocation
-            .at[number_for(formatted("%s: the number after +n", where), name + 2, 0, allocation.count - 1)]
-            .name;
+        return name_at(&allocation, name, where);
     hosts_check_name(name, where);
     const struct host *host = hosts_find_alias(&allocation, strchr(name, '@') ? strchr(name, '@') + 1 : name);
     if (!host && !host_is_this_one(name))
@@ -151,17 +158,14 @@ static struct hosts read_hosts(const struct options *options)
     return hosts.count ? hosts : file.count ? file : allocation;
 }
 
-/* The hosts that the rankfile names, each with a slot for each of its ranks. "+n1" is the second listed. */
+/* The hosts that the rankfile names, each with a slot for each of its ranks. */
 static struct hosts pinned_hosts(struct options *options, struct hosts listed)
 {
     struct hosts hosts = {0};
     rankfile_read(options);
     for (struct pin *pin = options->pins; pin < options->pins + options_ranks(options); pin++) {
-        if (*pin->host == '+') {
-            int index = number_for(formatted("%s: the number after +n", pin->where), pin->host + 2, 0,
-                                   OPAL_MAX(listed.count - 1, 0));
-            pin->host = listed.count ? listed.at[index].name : "localhost";
-        }
+        if (*pin->host == '+')
+            pin->host = name_at(&listed, pin->host, pin->where);
         const struct host *known = hosts_find_alias(&listed, pin->host);
         if (known)
             pin->host = known->name;
@@ -202,15 +206,21 @@ static void fit_ranks(struct options *options, struct hosts *hosts)
     make_room(hosts, ranks, !options->refuse_oversubscription && !limited);
 }
 
-/* Small jobs in an allocation need no engine, if the first host is this one. */
+static bool has_other_hosts(const struct hosts *hosts)
+{
+    for (int i = 0; i < hosts->count; i++)
+        if (!host_is_this_one(hosts->at[i].name))
+            return true;
+    return false;
+}
+
+/* Small jobs in an allocation need no engine, if its first host is this one. */
 static bool stays_on_this_host(const struct options *options, const struct hosts *hosts)
 {
-    int elsewhere = 0;
-    for (int i = 0; i < hosts->count; i++)
-        elsewhere += !host_is_this_one(hosts->at[i].name);
-    if (!elsewhere || !options->scheduler ||
-        (starts_with(options->map_by, "ppr:") && !options->ranks_per_node))
-        return !elsewhere;
+    if (!has_other_hosts(hosts))
+        return true;
+    if (!options->scheduler || (starts_with(options->map_by, "ppr:") && !options->ranks_per_node))
+        return false;
     int *host_of = hosts_place_ranks(options, hosts);
     bool stays = true;
     for (int rank = 0; stays && rank < options_ranks(options); rank++)
@@ -222,9 +232,11 @@ static bool stays_on_this_host(const struct options *options, const struct hosts
 struct hosts hosts_plan(struct options *options)
 {
     options->scheduler = allocation_read(&allocation);
+    hosts_put_this_one_first(&allocation);
     struct hosts hosts = read_hosts(options);
     /* Other engines ask each host how many sockets it has, but srun must be told. */
-    if (engine_is_srun(options) && starts_with(options->map_by, "ppr:") && !options->ranks_per_node)
+    if (engine_is_srun(options) && has_other_hosts(&hosts) && starts_with(options->map_by, "ppr:") &&
+        !options->ranks_per_node)
         options->ranks_per_node = placement_ranks_per_host(options);
     if (options->rankfile)
         hosts = pinned_hosts(options, hosts);

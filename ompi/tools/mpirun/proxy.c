@@ -140,6 +140,7 @@ static void prepare_under_srun(struct program *program)
     /* An srun that the rank starts is not to repeat our layout. */
     unsetenv("SLURM_HOSTFILE");
     unsetenv("SLURM_DISTRIBUTION");
+    unsetenv("SLURM_ARBITRARY_NODELIST");
     for (int i = 0; i < task.options.hidden.count; i++)
         putenv(task.options.hidden.at[i]);
     spawn_set_variables(program, (struct rank_numbers){rank, task.size, local_rank, local_size,

@@ -1,6 +1,5 @@
 /* Jobs of several hosts in a Slurm allocation. srun starts a proxy for each rank, and serves PMI-1. */
 #include "ompi/tools/mpirun/proxy.h"
-#include "opal/base/fatal.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -12,16 +11,33 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* These describe the batch job, but srun would take them as options for this step. The ranks still get them.
+/* These are meant for the batch job or for other steps, but srun would apply them to this one. The ranks
+ * still get them.
  */
 static void hide_from_srun(struct options *options)
 {
-    static const char *const variables[] = {
-        "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS_PER_SOCKET", "SLURM_NTASKS_PER_CORE",
-        "SLURM_NTASKS_PER_GPU",  "SLURM_CPUS_PER_TASK",     "SRUN_CPUS_PER_TASK",
-        "SLURM_TRES_PER_TASK",   "SLURM_GPUS_PER_TASK",     "SLURM_HINT",
-        "SLURM_EXACT",           "SLURM_EXCLUSIVE",         "SLURM_LABELIO",
-        "SLURM_UNBUFFEREDIO",    "SLURM_STDOUTMODE",        "SLURM_STDERRMODE"};
+    static const char *const variables[] = {"SLURM_NTASKS_PER_NODE",
+                                            "SLURM_NTASKS_PER_SOCKET",
+                                            "SLURM_NTASKS_PER_CORE",
+                                            "SLURM_NTASKS_PER_GPU",
+                                            "SLURM_CPUS_PER_TASK",
+                                            "SRUN_CPUS_PER_TASK",
+                                            "SLURM_TRES_PER_TASK",
+                                            "SLURM_GPUS_PER_TASK",
+                                            "SLURM_HINT",
+                                            "SLURM_EXACT",
+                                            "SLURM_EXCLUSIVE",
+                                            "SLURM_LABELIO",
+                                            "SLURM_UNBUFFEREDIO",
+                                            "SLURM_STDOUTMODE",
+                                            "SLURM_STDERRMODE",
+                                            "SLURM_NTASKS_PER_TRES",
+                                            "SLURM_CPUS_PER_GPU",
+                                            "SLURM_THREADS_PER_CORE",
+                                            "SLURM_REMOTE_CWD",
+                                            "SLURM_WORKING_DIR",
+                                            "SRUN_OUTPUT",
+                                            "SRUN_ERROR"};
     for (size_t i = 0; i < OPAL_COUNT_OF(variables); i++) {
         if (getenv(variables[i]))
             words_add(&options->hidden, formatted("%s=%s", variables[i], getenv(variables[i])));
@@ -29,24 +45,18 @@ static void hide_from_srun(struct options *options)
     }
 }
 
-/* Lists each rank's host for srun, in a file that nobody needs to remove. Returns how many hosts have ranks.
- */
-static int write_layout(const struct options *options, const struct hosts *hosts)
+/* Lists each rank's host for srun, in a file that nobody needs to remove. srun counts the hosts itself, and
+ * newer ones refuse to be told. */
+static void write_layout(const struct options *options, const struct hosts *hosts)
 {
-    int fd = memfd_create("hosts", 0), *host_of = hosts_place_ranks(options, hosts), used = 0;
-    bool *is_used = opal_calloc(hosts->count, sizeof *is_used);
+    int fd = memfd_create("hosts", 0), *host_of = hosts_place_ranks(options, hosts);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-    for (int rank = 0; file && rank < options_ranks(options); rank++) {
+    for (int rank = 0; file && rank < options_ranks(options); rank++)
         fprintf(file, "%s\n", hosts->at[host_of[rank]].name);
-        used += !is_used[host_of[rank]];
-        is_used[host_of[rank]] = true;
-    }
     if (!file || fflush(file) != 0)
         refuse("cannot list the ranks' hosts for srun: %s", strerror(errno));
     putenv(formatted("SLURM_HOSTFILE=/proc/self/fd/%d", fd));
-    free(is_used);
     free(host_of);
-    return used;
 }
 
 void srun_add_arguments(struct words *command, const struct options *given, const struct hosts *hosts)
@@ -57,6 +67,7 @@ void srun_add_arguments(struct words *command, const struct options *given, cons
                options_ranks(&options));
     placement_check_options(&options);
     hide_from_srun(&options);
+    write_layout(&options, hosts);
     /* Or it would wait for the step that mpirun itself may be part of. Slurm before 20.11 lacks the option.
      */
     setenv("SLURM_OVERLAP", "1", true);
@@ -71,7 +82,6 @@ void srun_add_arguments(struct words *command, const struct options *given, cons
                                      "--disable-status",
                                      "--quiet",
                                      formatted("--job-name=%s", basename(options.programs[0].argv.at[0])),
-                                     formatted("--nodes=%d", write_layout(&options, hosts)),
                                      formatted("--ntasks=%d", options_ranks(&options)),
                                      options.stdin_rank < 0 ? "--input=none"
                                                             : formatted("--input=%d", options.stdin_rank)};
