@@ -135,15 +135,14 @@ def run_in_an_allocation(engine: str) -> None:
     Path("nodes").write_text("east\neast\nwest\n")
     env = {"PBS_NODEFILE": Path("nodes").resolve()}
     assert census(run(*mpirun, build("census.c"), env=env), "host") == ["east", "east", "west"]
+    if engine == "orterun":
+        Path("ranks").write_bytes(b"\xef\xbb\xbfrank 0=+n1 slot=0\r\nrank 1=+n0\tslot=0\r\n")
+        assert hosts_in(run(*mpirun, "--rankfile", "ranks", *WHERE, env=env)) == "west east"
     # Open MPI's launcher reads this one too.
     Path("pe").write_text("east 2 all.q UNDEFINED\nwest 1 all.q UNDEFINED\n")
     env = {"PE_HOSTFILE": Path("pe").resolve()}
     if engine == "orterun":
         env |= {"SGE_ROOT": ".", "ARC": "lx-amd64", "JOB_ID": 7, "OMPI_MCA_plm_rsh_disable_qrsh": 1}
-        Path("ranks").write_text("rank 0=+n1 slot=0\nrank 1=+n0 slot=0\n")
-        assert hosts_in(run(*mpirun, "--rankfile", "ranks", *WHERE, env=env)) == "west east"
-    else:
-        env |= {"HYDRA_RMK": "user"}
     assert hosts_in(run(*mpirun, "-N", 2, *WHERE, env=env)) == "east east west west"
     assert hosts_in(run(*mpirun, "--map-by", "node", *WHERE, env=env)) == "east west east"
 

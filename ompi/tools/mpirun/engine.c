@@ -55,8 +55,8 @@ void engine_warn_of_unused_settings(const struct options *options)
 static void place_as_open_mpi(const struct options *options, bool is_prrte)
 {
     if (options->rankfile) {
-        is_prrte ? ADD("--map-by", formatted("rankfile:file=%s", options->rankfile))
-                 : ADD("--rankfile", options->rankfile);
+        const char *path = rankfile_for_engine(options);
+        is_prrte ? ADD("--map-by", formatted("rankfile:file=%s", path)) : ADD("--rankfile", path);
         return;
     }
     /* With no count of ranks, the hosts' slots are guesses. In an allocation, the engine lowers them to its
@@ -70,9 +70,10 @@ static void place_as_open_mpi(const struct options *options, bool is_prrte)
         map_by = formatted("pe-list=%s", options->cpu_set);
     else if (options->cpu_set)
         ADD("--cpu-set", options->cpu_set);
-    ADD("--map-by", map_by);
-    if ((!options->programs[0].ranks || options->scheduler) && !options->refuse_oversubscription &&
-        !strcasestr(map_by, "oversubscribe"))
+    bool oversubscribe = (!options->programs[0].ranks || options->scheduler) &&
+                         !options->refuse_oversubscription && !strcasestr(map_by, "oversubscribe");
+    ADD("--map-by", oversubscribe && is_prrte ? formatted("%s:oversubscribe", map_by) : map_by);
+    if (oversubscribe && !is_prrte)
         ADD("--oversubscribe");
     if (options->rank_by)
         ADD("--rank-by", options->rank_by);

@@ -173,7 +173,6 @@ static struct hosts pinned_hosts(struct options *options, struct hosts listed)
             refuse("%s: %s is not one of the job's hosts", pin->where, pin->host);
         hosts_add(&hosts, (struct host){.name = pin->host, .slots = 1}, pin->where);
     }
-    /* The engine reads the file again, and must count +n as we did. */
     for (int i = 0; i < hosts.count && listed.count; i++) {
         struct host *host = hosts_find(&listed, hosts.at[i].name);
         if (host)

@@ -74,6 +74,8 @@ int number_for(const char *what, const char *text, int least, int most);
 /* Calls `take` with each line that has more than a comment. `where` is "path:number". Refuses a bad file. */
 void read_lines(const char *what, const char *path, void (*take)(void *state, char *line, char *where),
                 void *state);
+/* Returns a path by which a program that we start can read the lines, and which nobody needs to remove. */
+char *write_nameless_file(const struct words *lines);
 
 /* options.c: --mca settings go straight into our environment, which ranks inherit. */
 void options_parse(struct options *options, char **argv);
@@ -90,6 +92,8 @@ char *output_options_path(const struct output_options *output, const char *rank,
 
 /* rankfile.c: reads the pins, and fills in a missing rank count. */
 void rankfile_read(struct options *options);
+/* The path of a copy in which hosts have their names, since an engine may not know what +n1 counts in. */
+const char *rankfile_for_engine(const struct options *options);
 
 /* allocation.c: adds the allocation's hosts, if there is one. */
 enum scheduler allocation_read(struct hosts *hosts);

@@ -48,3 +48,12 @@ void rankfile_read(struct options *options)
             refuse("the rankfile %s has no line for rank %d", options->rankfile, rank);
     options->pins = pins.at;
 }
+
+const char *rankfile_for_engine(const struct options *options)
+{
+    struct words lines = {0};
+    for (int rank = 0; rank < options_ranks(options); rank++)
+        words_add(&lines,
+                  formatted("rank %d=%s slot=%s", rank, options->pins[rank].host, options->pins[rank].slots));
+    return write_nameless_file(&lines);
+}

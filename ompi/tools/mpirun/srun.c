@@ -5,10 +5,8 @@
 #include <event2/buffer.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 /* These are meant for the batch job or for other steps, but srun would apply them to this one. The ranks
@@ -45,17 +43,15 @@ static void hide_from_srun(struct options *options)
     }
 }
 
-/* Lists each rank's host for srun, in a file that nobody needs to remove. srun counts the hosts itself, and
- * newer ones refuse to be told. */
+/* Lists each rank's host. srun counts the hosts itself, and newer ones refuse to be told. */
 static void write_layout(const struct options *options, const struct hosts *hosts)
 {
-    int fd = memfd_create("hosts", 0), *host_of = hosts_place_ranks(options, hosts);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-    for (int rank = 0; file && rank < options_ranks(options); rank++)
-        fprintf(file, "%s\n", hosts->at[host_of[rank]].name);
-    if (!file || fflush(file) != 0)
-        refuse("cannot list the ranks' hosts for srun: %s", strerror(errno));
-    putenv(formatted("SLURM_HOSTFILE=/proc/self/fd/%d", fd));
+    struct words lines = {0};
+    int *host_of = hosts_place_ranks(options, hosts);
+    for (int rank = 0; rank < options_ranks(options); rank++)
+        words_add(&lines, hosts->at[host_of[rank]].name);
+    setenv("SLURM_HOSTFILE", write_nameless_file(&lines), true);
+    free(lines.at);
     free(host_of);
 }
 

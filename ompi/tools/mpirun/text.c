@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 void say(const char *format, ...)
 {
@@ -69,4 +70,15 @@ void read_lines(const char *what, const char *path, void (*take)(void *state, ch
 bool starts_with(const char *text, const char *word)
 {
     return text && strncasecmp(text, word, strlen(word)) == 0;
+}
+
+char *write_nameless_file(const struct words *lines)
+{
+    int fd = memfd_create("mpirun", 0);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+    for (int i = 0; file && i < lines->count; i++)
+        fprintf(file, "%s\n", lines->at[i]);
+    if (!file || fflush(file) != 0)
+        refuse("cannot write the ranks' places for the launch engine: %s", strerror(errno));
+    return formatted("/proc/self/fd/%d", fd);
 }
