@@ -138,6 +138,7 @@ def run_in_an_allocation(engine: str) -> None:
     if engine == "orterun":
         Path("ranks").write_bytes(b"\xef\xbb\xbfrank 0=+n1 slot=0\r\nrank 1=+n0\tslot=0\r\n")
         assert hosts_in(run(*mpirun, "--rankfile", "ranks", *WHERE, env=env)) == "west east"
+        assert hosts_in(run(*mpirun, "--cpu-set", "0", *WHERE, env=env)) == "east east west"
     # Open MPI's launcher reads this one too.
     Path("pe").write_text("east 2 all.q UNDEFINED\nwest 1 all.q UNDEFINED\n")
     env = {"PE_HOSTFILE": Path("pe").resolve()}

@@ -72,7 +72,9 @@ static void place_as_open_mpi(const struct options *options, bool is_prrte)
         ADD("--cpu-set", options->cpu_set);
     bool oversubscribe = (!options->programs[0].ranks || options->scheduler) &&
                          !options->refuse_oversubscription && !strcasestr(map_by, "oversubscribe");
-    ADD("--map-by", oversubscribe && is_prrte ? formatted("%s:oversubscribe", map_by) : map_by);
+    /* To orterun, --cpu-set is itself a way of mapping. */
+    if (is_prrte || !options->cpu_set || options->map_by)
+        ADD("--map-by", oversubscribe && is_prrte ? formatted("%s:oversubscribe", map_by) : map_by);
     if (oversubscribe && !is_prrte)
         ADD("--oversubscribe");
     if (options->rank_by)
