@@ -50,20 +50,24 @@ def soak_a_stopped_rank_is_not_a_dead_node() -> None:
     """It is stopped for longer than UCX's datagrams wait. In the last round, its link is cut meanwhile."""
     script = f"""
         cd /tmp
+        trap 'cat output' EXIT
+        set -ex
         stop() {{
             rm -f go && : >output
-            {HARNESS}/two-hosts --spread 2 {build("stopped_target.c")} $1 >output 2>&1 &
-            until [ "$(wc -l <output)" = 2 ]; do sleep 1; done
+            timeout 300 {HARNESS}/two-hosts --spread 2 {build("stopped_target.c")} $1 >output 2>&1 &
+            timeout 200 sh -c 'until [ "$(grep -c "^[01] " output)" = 2 ]; do sleep 1; done'
+            sleep 1 && touch go
         }}
         for moment in connected unconnected; do
-            stop $moment && sleep 1 && touch go && sleep 60
+            stop $moment
+            sleep 60
             $RSH west kill -CONT "$(sed -n 's/^1 //p' output)"
-            wait $! || {{ cat output && exit 1; }}
+            wait $!
         done
-        stop connected && touch go
+        stop connected
         $RSH west ip link set eth0 down &
         timeout 120 tail --pid "$(sed -n 's/^0 //p' output)" -f /dev/null
-        cat output && grep -q 'lost the connection to rank 1' output"""
+        grep -q 'lost the connection to rank 1' output"""
     passes(HARNESS / "soft-roce", "bash", "-c", script, timeout=1500)
 
 
@@ -76,7 +80,7 @@ def soak_the_limit_on_locked_memory() -> None:
         [ "$(grep -c 'allows 8192 KiB' /tmp/errors) $(wc -l </tmp/errors)" = "1 1" ]
         $job sh -c '[ $PMI_RANK = 0 ] || ulimit -l 8192; exec ./census' 2>/tmp/errors
         grep 'rank 1 cannot use the RDMA card of west' /tmp/errors
-        OMPI_MCA_osc=ucx $job prlimit --memlock={8 << 20} ./census 2>/tmp/errors
+        env -u UCX_UD_VERBS_ETH_DGID_CHECK OMPI_MCA_osc=ucx $job prlimit --memlock={8 << 20} ./census 2>/tmp/errors
         grep 'allows 8192 KiB' /tmp/errors
         $job prlimit --memlock={8 << 20}:{300 << 20} {program}"""
     passes(HARNESS / "soft-roce", "bash", "-c", script, timeout=1500)
