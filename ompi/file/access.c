@@ -2,6 +2,8 @@
 
 #include "ompi/request/request.h"
 
+#include <stdlib.h>
+
 static int open_stream(const struct ompi_access_call *call, struct ompi_stream *stream)
 {
     MPI_File file = call->file;
@@ -58,16 +60,46 @@ static int prepare(const struct ompi_access_call *call, struct ompi_access *acce
     return rc;
 }
 
+static int do_under_lock(struct ompi_access *access)
+{
+    ompi_file_lock(access->file, access->writing);
+    int rc = ompi_access_alone(access);
+    ompi_file_unlock(access->file);
+    return rc;
+}
+
+/* The program's functions run under no lock of ours, so they convert everything before it or after it. */
+static int convert_outside_lock(struct ompi_access *access)
+{
+    struct ompi_stream *stream = &access->stream;
+    size_t bytes = access->walk.left;
+    char *stored = malloc(bytes);
+    int rc = !stored ? ompi_fail(MPI_ERR_NO_MEM, "no memory to convert %zu bytes in atomic mode", bytes)
+             : access->writing ? ompi_stream_take(stream, stored, bytes)
+                               : MPI_SUCCESS;
+    stream->direct = stored;
+    rc = rc ?: do_under_lock(access);
+    stream->direct = NULL;
+    if (rc == MPI_SUCCESS && !access->writing)
+        rc = ompi_stream_give(stream, stored, access->moved);
+    access->walk.left = 0;
+    free(stored);
+    return rc;
+}
+
 /* In atomic mode the lock needs a wait, so even a collective access is done now, and alone. */
 static int do_now(struct ompi_access *access)
 {
-    bool locks = access->file->atomic && access->walk.left;
-    if (locks)
-        ompi_file_lock(access->file, access->writing);
-    int rc = ompi_access_alone(access);
-    if (locks)
-        ompi_file_unlock(access->file);
-    return rc;
+    if (!access->file->atomic || !access->walk.left)
+        return ompi_access_alone(access);
+    return ompi_stream_calls_back(&access->stream) ? convert_outside_lock(access) : do_under_lock(access);
+}
+
+static MPI_Request start_collective(const struct ompi_access_call *call, bool blocking)
+{
+    struct ompi_access access;
+    int rc = prepare(call, &access);
+    return ompi_access_start_collective(&access, rc || !call->file->atomic ? rc : do_now(&access), blocking);
 }
 
 static int access_independently(const struct ompi_access_call *call, MPI_Status *status)
@@ -83,9 +115,7 @@ static int access_independently(const struct ompi_access_call *call, MPI_Status 
 int ompi_file_start_access(const struct ompi_access_call *call, MPI_Request *request)
 {
     if (call->collective) {
-        struct ompi_access access;
-        int rc = prepare(call, &access);
-        *request = ompi_access_start_collective(&access, rc || !call->file->atomic ? rc : do_now(&access));
+        *request = start_collective(call, false);
         return MPI_SUCCESS;
     }
     MPI_Status status;
@@ -101,8 +131,7 @@ int ompi_file_start_access(const struct ompi_access_call *call, MPI_Request *req
 int ompi_file_access(const struct ompi_access_call *call, MPI_Status *status)
 {
     if (call->collective) {
-        MPI_Request request;
-        ompi_file_start_access(call, &request);
+        MPI_Request request = start_collective(call, true);
         return ompi_request_wait(&request, status);
     }
     MPI_Status own;

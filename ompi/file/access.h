@@ -35,8 +35,9 @@ struct ompi_access {
 
 int ompi_access_alone(struct ompi_access *access);
 
-/* Takes over the stream. `error` is this rank's failure so far, which leaves it no bytes to move. */
-MPI_Request ompi_access_start_collective(const struct ompi_access *access, int error);
+/* Takes over the stream. `error` is this rank's failure so far, which leaves it no bytes to move.
+ * If `blocking`, the caller goes on to wait for the request. */
+MPI_Request ompi_access_start_collective(const struct ompi_access *access, int error, bool blocking);
 
 /* Two-phase access: each block of the file is read or written by one rank, which serves the others.
  * Every rank's offsets rise, from `lowest` on, and its runs start and end at multiples of `grain`. */

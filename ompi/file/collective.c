@@ -6,7 +6,9 @@
 #include "opal/base/fatal.h"
 #include "opal/wait/wait.h"
 
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 
 /* Runs this long on average go to the file system as they are. */
 #define LONG_RUN_BYTES 65536
@@ -19,7 +21,10 @@ struct survey {
 
 struct collective {
     struct ompi_request_t request;
-    struct collective *next;
+    TAILQ_ENTRY(collective) link;
+    bool is_advancing; /* some thread is in the middle of it */
+    bool has_owner;    /* only that thread advances it */
+    pthread_t owner;
     enum { QUEUED, SURVEYING, SUMMING_SPANS, AGGREGATING, AGREEING, DONE } stage;
     MPI_Request pending;
     struct survey survey;
@@ -29,7 +34,7 @@ struct collective {
     struct ompi_access access;
 };
 
-static struct collective *running;
+static TAILQ_HEAD(, collective) running = TAILQ_HEAD_INITIALIZER(running);
 
 static void start_allreduce(struct collective *self, struct ompi_buffer values, MPI_Op op)
 {
@@ -123,34 +128,38 @@ static int advance(struct collective *self)
 
 static bool is_next_on_its_file(const struct collective *self)
 {
-    const struct collective *first = running;
+    const struct collective *first = TAILQ_FIRST(&running);
     while (first->access.file != self->access.file)
-        first = first->next;
+        first = TAILQ_NEXT(first, link);
     return first == self;
 }
 
+static bool may_advance(const struct collective *self)
+{
+    return !self->is_advancing && (!self->has_owner || pthread_equal(self->owner, pthread_self())) &&
+           (self->stage != QUEUED || is_next_on_its_file(self));
+}
+
+/* System calls and the program's conversion functions let others poll too, and finish any access but that
+ * one. */
 static int poll_collectives(void)
 {
-    /* System calls let other threads in, and a program's conversion function may call MPI. */
-    static bool polling;
-    if (!running || polling)
-        return 0;
-    polling = true;
     int work = 0;
-    for (struct collective **link = &running, *self; (self = *link);) {
-        if (self->stage != QUEUED || is_next_on_its_file(self))
+    for (struct collective *self = TAILQ_FIRST(&running), *next; self; self = next) {
+        if (may_advance(self)) {
+            self->is_advancing = true;
             work += advance(self);
-        if (self->stage != DONE) {
-            link = &self->next;
-            continue;
+            self->is_advancing = false;
         }
-        *link = self->next;
+        next = TAILQ_NEXT(self, link);
+        if (self->stage != DONE)
+            continue;
+        TAILQ_REMOVE(&running, self, link);
         self->access.file->collectives--;
         if (self->agreement.failure.error)
             OMPI_STATUS_BYTES(&self->request.status) = 0;
         ompi_request_complete(&self->request, self->agreement.failure.error);
     }
-    polling = false;
     return work;
 }
 
@@ -181,7 +190,7 @@ static void destroy(MPI_Request request)
     free(self);
 }
 
-MPI_Request ompi_access_start_collective(const struct ompi_access *access, int error)
+MPI_Request ompi_access_start_collective(const struct ompi_access *access, int error, bool blocking)
 {
     static const struct ompi_request_class class = {.destroy = destroy, .query = query, .explain = explain};
     static struct opal_poller poller = {.runs_user_code = true};
@@ -189,15 +198,16 @@ MPI_Request ompi_access_start_collective(const struct ompi_access *access, int e
         poller.poll = poll_collectives;
         opal_poller_add(&poller);
     }
-    struct collective *self = opal_calloc(1, sizeof *self), **link = &running;
+    struct collective *self = opal_calloc(1, sizeof *self);
     ompi_request_begin(&self->request, &class, NULL);
     ompi_agreement_note(&self->agreement, error);
     self->access = *access;
     access->file->references++;
     access->file->collectives++;
-    while (*link)
-        link = &(*link)->next;
-    *link = self;
+    /* Another thread may hold a lock that the program's conversion functions take. */
+    self->has_owner = blocking && ompi_stream_calls_back(&access->stream);
+    self->owner = pthread_self();
+    TAILQ_INSERT_TAIL(&running, self, link);
     poll_collectives();
     return &self->request;
 }

@@ -139,6 +139,11 @@ void ompi_stream_close(struct ompi_stream *stream)
     ompi_datatype_release(stream->data.type);
 }
 
+bool ompi_stream_calls_back(const struct ompi_stream *stream)
+{
+    return stream->conversion && stream->conversion->datarep->routines;
+}
+
 int ompi_stream_take(struct ompi_stream *stream, char *to, size_t bytes)
 {
     struct ompi_conversion *conversion = stream->conversion;

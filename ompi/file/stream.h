@@ -19,6 +19,9 @@ int ompi_stream_open(struct ompi_stream *stream, const struct ompi_datarep *data
                      bool writing);
 void ompi_stream_close(struct ompi_stream *stream);
 
+/* Whether taking or giving runs the program's own conversion functions. */
+bool ompi_stream_calls_back(const struct ompi_stream *stream);
+
 int ompi_stream_take(struct ompi_stream *stream, char *to, size_t bytes);
 int ompi_stream_give(struct ompi_stream *stream, const char *from, size_t bytes);
 /* After `moved` stored bytes: finishes what was given, and counts the bytes that they are in memory. */
