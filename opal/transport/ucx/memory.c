@@ -28,10 +28,15 @@ static void unmap(void *item)
     memory->handle = NULL;
 }
 
+/* A card pins every page, so the kernel would kill the process for a sparse range larger than the machine. */
+bool opal_ucx_may_register(size_t bytes)
+{
+    return bytes / getpagesize() < (size_t)sysconf(_SC_PHYS_PAGES) && (!ucx.has_rdma || ucx_may_pin(bytes));
+}
+
 bool opal_ucx_register(struct opal_ucx_memory *memory, void *address, size_t bytes)
 {
-    /* A card pins every page, so the kernel would kill the process for a sparse range this large. */
-    if (bytes / getpagesize() >= (size_t)sysconf(_SC_PHYS_PAGES) || (ucx.has_rdma && !ucx_may_pin(bytes)))
+    if (!opal_ucx_may_register(bytes))
         return false;
     ucp_mem_map_params_t wishes = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
                                                  UCP_MEM_MAP_PARAM_FIELD_LENGTH |

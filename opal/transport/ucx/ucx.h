@@ -38,6 +38,8 @@ struct opal_ucx_memory {
     void *handle;
 };
 
+/* Whether the limits allow that much more. */
+bool opal_ucx_may_register(size_t bytes);
 /* With a null address, UCX allocates memory that suits its transports. False if it cannot. */
 bool opal_ucx_register(struct opal_ucx_memory *memory, void *address, size_t bytes);
 void opal_ucx_deregister(struct opal_ucx_memory *memory);

@@ -6,6 +6,8 @@
 #include "opal/base/fatal.h"
 #include "opal/param/param.h"
 #include "opal/shmem/budget.h"
+#include "opal/shmem/huge_pages.h"
+#include "opal/shmem/mappings.h"
 
 #include <stdlib.h>
 
@@ -70,13 +72,22 @@ static bool nobody_is_near(int world_rank)
     return false;
 }
 
-/* Memory that UCX allocates suits its transports best, but our node's ranks could not map it. */
+/* UCX's shared-memory transports reach only what UCX has allocated by loads and stores. Such a block is a new
+ * shared mapping, and so holds zeroes and is untouched. Without those transports UCX takes it from malloc,
+ * which gives neither. */
 static void allocate_with_ucx(struct ompi_osc_window *window, struct osc_ucx_state *state)
 {
-    struct opal_ucx_memory *memory = opal_calloc(1, sizeof *memory);
+    static bool is_from_malloc;
     size_t bytes = window->bytes + window->hints.alignment;
-    if (ucx_allocations == MAX_UCX_ALLOCATIONS || !opal_budget_allows(bytes) ||
-        !opal_ucx_register(memory, NULL, bytes)) {
+    if (is_from_malloc || opal_ucx_has_rdma() || ucx_allocations == MAX_UCX_ALLOCATIONS ||
+        !opal_budget_allows(bytes))
+        return;
+    struct opal_ucx_memory *memory = opal_calloc(1, sizeof *memory);
+    struct opal_mapping mapping;
+    bool allocated = opal_ucx_register(memory, NULL, bytes) && opal_mapping_find(memory->address, &mapping);
+    is_from_malloc = allocated && !mapping.shared;
+    if (!allocated || is_from_malloc) {
+        opal_ucx_deregister(memory);
         free(memory);
         return;
     }
@@ -100,6 +111,14 @@ static int agree_on_atomics(struct ompi_osc_window *window)
     return rc;
 }
 
+/* Pinning places untouched pages, so it is not left to a helper thread, which may run on any core. */
+static void register_with_card(struct ompi_osc_window *window)
+{
+    if (window->flavor == MPI_WIN_FLAVOR_ALLOCATE && opal_ucx_may_register(window->bytes))
+        opal_huge_pages_create(window->base, window->bytes);
+    osc_ucx_register(window->module, 0);
+}
+
 static int create(struct ompi_osc_window *window, int error)
 {
     int rc = agree_on_atomics(window);
@@ -119,9 +138,8 @@ static int create(struct ompi_osc_window *window, int error)
     rc = osc_base_create(window, &plan, error);
     if (rc != MPI_SUCCESS)
         destroy_state(state);
-    /* Pinning places untouched pages, so it is not left to a helper thread, which may run on any core. */
     else if (window->lock_all.spans_nodes && window->flavor != MPI_WIN_FLAVOR_DYNAMIC && opal_ucx_has_rdma())
-        osc_ucx_register(window->module, 0);
+        register_with_card(window);
     return rc;
 }
 
