@@ -80,7 +80,8 @@ def soak_the_limit_on_locked_memory() -> None:
         [ "$(grep -c 'allows 8192 KiB' /tmp/errors) $(wc -l </tmp/errors)" = "1 1" ]
         $job sh -c '[ $PMI_RANK = 0 ] || ulimit -l 8192; exec ./census' 2>/tmp/errors
         grep 'rank 1 cannot use the RDMA card of west' /tmp/errors
-        env -u UCX_UD_VERBS_ETH_DGID_CHECK OMPI_MCA_osc=ucx $job prlimit --memlock={8 << 20} ./census 2>/tmp/errors
+        asked="env -u UCX_UD_VERBS_ETH_DGID_CHECK OMPI_MCA_osc=ucx"
+        $job $asked prlimit --memlock={8 << 20} ./census 2>/tmp/errors
         grep 'allows 8192 KiB' /tmp/errors
         $job prlimit --memlock={8 << 20}:{300 << 20} {program}"""
     passes(HARNESS / "soft-roce", "bash", "-c", script, timeout=1500)
