@@ -5,5 +5,5 @@ check-local: all
 clean-local:
 	rm -rf test/stage tests
 
-EXTRA_DIST += dev $(wildcard $(addprefix $(srcdir)/,README.md docs/*.md docs/*.png docs/*.svg examples/*.* test/*/*.* test/*/*/*.*))
+EXTRA_DIST += dev $(wildcard $(addprefix $(srcdir)/,README.md CHANGELOG.md docs/*.md docs/*.png docs/*.svg examples/*.* test/*/*.* test/*/*/*.*))
 EXTRA_DIST += test/harness/nfs-hosts test/harness/soft-roce test/harness/two-hosts test/lint/run test/release/rebuild
