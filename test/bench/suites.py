@@ -161,7 +161,9 @@ SUITES = {
     "allocated": Suite("`MPI_Win_allocate` windows", on("allocated", [*ALL, GET_TO_MALLOC, ALLOCATE])),
     "alloc_mem": Suite("Windows on `MPI_Alloc_mem` memory", on("alloc_mem", [*SMALL, *BULK, COMPUTING])),
     "pages": Suite("Heap windows with shared pages", on("pages", [*SMALL, *BULK])),
-    "auto": Suite("Busy heap windows whose pages may move", on("auto", [row for row in ALL if row != COMPUTING])),
+    "auto": Suite(
+        "Busy heap windows whose pages may move", on("auto", [row for row in ALL if row != COMPUTING])
+    ),
     "heap": Suite("Heap windows", on("heap", [*ALL, IDLE], "line_trip")),
     "dynamic": Suite(
         "Dynamic windows",

@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAM_FOLDERS = ("test/unit", "test/mpi", "test/rma", "test/fortran", "examples")
 ON_EVERY_CONFIGURATION = ("rma", "examples")
 RUN_KEYS = {"ranks", "args", "timeout", "fails", "quiet", "soak", "configs", "env"}
+CROWD = 8
 DEFAULT_RANKS = {"unit": "", "examples": "1,4"}
 
 
@@ -31,6 +32,7 @@ class Case:
     timeout: float = 60
     soak: bool = False
     standard_abi: bool = False
+    repeat: bool = False  # of another case, so it runs only in the soak or when it is named
 
 
 def run_lines(source: Path) -> Iterator[dict[str, str]]:
@@ -55,7 +57,10 @@ def through_standard_abi(cases: list[Case]) -> list[Case]:
     cases = [case for case in cases if case.configuration != "mixed-two-hosts"]
     usual = min((case.ranks for case in cases), key=lambda ranks: (ranks < 2, ranks), default=0)
     chosen = [case for case in cases if case.ranks == usual and not case.soak][:2]
-    return [replace(case, name=f"{case.name} standard-abi", standard_abi=True) for case in chosen]
+    return [
+        replace(case, name=f"{case.name} standard-abi", standard_abi=True, repeat=index > 0)
+        for index, case in enumerate(chosen)
+    ]
 
 
 def program_cases(source: Path) -> Iterator[Case]:
@@ -72,6 +77,14 @@ def counts_on(name: str, counts: list[str]) -> list[str]:
     if fixed := CONFIGURATIONS[name].ranks:
         return [str(fixed)] * any(int(count) > 2 for count in counts)
     return [count for count in counts if int(count) > 1]
+
+
+def is_repeat(name: str, ranks: str, counts: list[str]) -> bool:
+    """Only a component's main configuration needs a line's other counts, and its crowds."""
+    if not name or CONFIGURATIONS[name].main:
+        return False
+    usual = min(counts_on(name, counts), key=lambda count: (int(count) < 2, int(count)))
+    return ranks != usual or int(ranks) >= CROWD
 
 
 def cases_of_line(source: Path, settings: dict[str, str]) -> Iterator[Case]:
@@ -91,6 +104,7 @@ def cases_of_line(source: Path, settings: dict[str, str]) -> Iterator[Case]:
                 quiet="quiet" in settings,
                 timeout=float(settings.get("timeout", Case.timeout)),
                 soak="soak" in settings,
+                repeat="soak" not in settings and is_repeat(configuration, ranks, counts),
             )
 
 

@@ -15,6 +15,7 @@ class Configuration:
     two_hosts: bool = False
     environment: dict[str, str] = field(default_factory=dict)
     ranks: int = 0  # if set, it runs at only this count, and only programs that take more than two
+    main: bool = False  # it runs every count of ranks in the everyday tests
 
     @property
     def variables(self) -> dict[str, str]:
@@ -25,13 +26,13 @@ class Configuration:
 POLITE = {"mpi_yield_when_idle": "1"}
 UCX = {"osc": "ucx", "pml": "ucx"}
 CONFIGURATIONS = {
-    "sm": Configuration({"osc": "sm"}),
+    "sm": Configuration({"osc": "sm"}, main=True),
     "pt2pt": Configuration({"osc": "pt2pt"}),
-    "pt2pt-tcp": Configuration({"osc": "pt2pt", "btl": "tcp,self", "btl_tcp_if_include": "lo"}),
+    "pt2pt-tcp": Configuration({"osc": "pt2pt", "btl": "tcp,self", "btl_tcp_if_include": "lo"}, main=True),
     "two-hosts": Configuration(POLITE, two_hosts=True),
     "ucx-sm": Configuration(UCX, environment={"UCX_TLS": "sm,self"}),
     "ucx-tcp": Configuration(UCX, environment={"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}),
-    "ucx-disorder": Configuration(UCX | {"ucx_disorder": "1"}, environment={"UCX_TLS": "sm,self"}),
+    "ucx-disorder": Configuration(UCX | {"ucx_disorder": "1"}, environment={"UCX_TLS": "sm,self"}, main=True),
     "ucx-two-hosts": Configuration(POLITE | {"osc": "ucx"}, two_hosts=True),
     # What an RDMA cluster gets by default.
     "mixed-two-hosts": Configuration(POLITE | {"osc": "sm,ucx"}, two_hosts=True, ranks=4),

@@ -161,10 +161,16 @@ def results_of(
         spare.shutdown()
 
 
+def is_included(case: cases.Case, options: argparse.Namespace) -> bool:
+    if case.repeat:
+        return bool(options.soak or options.patterns)
+    return bool(case.soak == options.soak)
+
+
 def main() -> None:
     options = parse_arguments()
     wanted = re.compile("|".join(options.patterns))
-    chosen = [case for case in cases.discover() if case.soak == options.soak and wanted.search(case.name)]
+    chosen = [case for case in cases.discover() if is_included(case, options) and wanted.search(case.name)]
     if not chosen:
         sys.exit(f"no test matches {wanted.pattern!r}")
     if options.list:

@@ -72,10 +72,17 @@ def soak_another_ucx() -> None:
     run_suite(install(f"--with-ucx={ucx}"), everyday("ucx-sm|ucx-tcp"), "^rma/(routes|single).* ucx")
 
 
+def soak_address_and_undefined_behaviour_sanitizers() -> None:
+    """The counts of ranks and the interface that ./dev sanitize leaves out are here too."""
+    sanitizers = "-fsanitize=address,undefined -fno-sanitize-recover=all"
+    prefix = install(f"CFLAGS=-O1 -g1 {sanitizers}")
+    run_suite(prefix, f"--flags={sanitizers}", "^rma/.* (sm|pt2pt-tcp|ucx-disorder) ", "^mpi/callbacks")
+
+
 def soak_thread_sanitizer() -> None:
     prefix = install("CFLAGS=-O1 -g -fsanitize=thread -Wno-tsan")
     env = {"UCX_MEM_EVENTS": "no"}  # with UCX's memory hooks, a rank crashes at once
-    run_suite(prefix, "--flags=-fsanitize=thread", "--patience=10", "^(mpi|rma)/threads", env=env)
+    run_suite(prefix, "--flags=-fsanitize=thread", "--patience=10", "^(mpi|rma)/(threads|callbacks)", env=env)
 
 
 def under_valgrind(configurations: str) -> None:
