@@ -5,6 +5,7 @@
 #include "opal/wait/chore.h"
 #include "opal/wait/wait.h"
 
+#include <errno.h>
 #include <linux/mempolicy.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -76,14 +77,12 @@ static bool lies_on_one_numa_node(char *huge_page)
     return true;
 }
 
-/* False if it is too early to tell. */
+/* False if it is worth trying again: too few pages are there, one is busy, or no huge page is free. */
 static bool collapse_if_used(char *huge_page)
 {
-    if (!opal_pages_are_mostly_touched(huge_page, HUGE))
-        return false;
-    if (lies_on_one_numa_node(huge_page))
-        madvise(huge_page, HUGE, COLLAPSE);
-    return true;
+    return opal_pages_are_mostly_touched(huge_page, HUGE) &&
+           (!lies_on_one_numa_node(huge_page) || madvise(huge_page, HUGE, COLLAPSE) == 0 ||
+            (errno != EAGAIN && errno != ENOMEM));
 }
 
 void opal_huge_pages_create_for_copy(char *start, char *source, size_t bytes)

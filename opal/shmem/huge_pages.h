@@ -16,7 +16,7 @@ bool opal_pages_are_mostly_touched(char *start, size_t bytes);
 void opal_huge_pages_create(char *start, size_t bytes);
 /* For memory that is about to get a copy of the touched pages of `source`. */
 void opal_huge_pages_create_for_copy(char *start, char *source, size_t bytes);
-/* Copies memory into them, up to the first part that is not mostly touched. False if there is one. */
+/* Copies memory into them, up to the first part that is not ready for that. False if there is one. */
 bool opal_huge_pages_collapse_used(char *start, size_t bytes);
 
 /* Memory that gets each of its huge pages some time after the program has mostly touched it. */

@@ -36,7 +36,7 @@ struct stretch {
     char *start, *end;
     struct area *area;
     size_t holders; /* 0 if they are stranded: they could not move back yet */
-    bool offered, is_block, wants_huge_pages;
+    bool is_block, wants_huge_pages;
     LIST_ENTRY(stretch) link;
 };
 
@@ -212,10 +212,7 @@ static bool move_back(const struct stretch *stretch, bool patient)
     sigset_t signals;
     if (opal_pages_on_this_stack(range) || !opal_page_swap_begin(&signals, patient))
         return false;
-    bool moved =
-        !opal_hazard_of_threads() &&
-        (stretch->offered ? !opal_ucx_has_registered(range.start, range.end) : !opal_hazard_of_pins(range)) &&
-        move_pieces_out(stretch);
+    bool moved = !opal_hazard_of_threads() && !opal_hazard_of_pins(range) && move_pieces_out(stretch);
     opal_page_swap_end(&signals);
     return moved;
 }
@@ -287,7 +284,7 @@ static const char *examine(struct opal_page_range range, struct area **area, boo
     return *has_gaps && opal_pages_on_this_stack(range) ? "it is a stack" : NULL;
 }
 
-static const char *move_gaps(struct opal_page_range range, struct stretch model)
+static const char *move_gaps(struct opal_page_range range, struct stretch model, bool offered)
 {
     size_t bytes = range.end - range.start;
     uint64_t offset = offset_in(model.area, range.start);
@@ -297,8 +294,8 @@ static const char *move_gaps(struct opal_page_range range, struct stretch model)
         return "there is no room for a copy";
     const char *hazard = "another rank has stopped while copying from this one";
     sigset_t signals;
-    if (opal_page_swap_begin(&signals, model.offered)) {
-        hazard = model.offered ? NULL
+    if (opal_page_swap_begin(&signals, offered)) {
+        hazard = offered ? NULL
                                : opal_hazard_of_threads() ?: opal_hazard_of_pins(range) ?: opal_hazard_of_memory(range, &model.wants_huge_pages);
         for (model.start = range.start; !hazard && next_gap(&model.start, &model.end, range.end);
              model.start = model.end) {
@@ -322,9 +319,8 @@ const char *opal_pages_share(struct opal_page_range range, bool offered, uint64_
         return reason;
     if (!area && !(area = area_for(range)))
         return "ulimit -f leaves no room for it";
-    if (has_gaps &&
-        (reason = move_gaps(
-             range, (struct stretch){.area = area, .offered = offered, .is_block = range.is_block}))) {
+    struct stretch model = {.area = area, .is_block = range.is_block};
+    if (has_gaps && (reason = move_gaps(range, model, offered))) {
         free_if_unused(area);
         return reason;
     }
@@ -332,10 +328,8 @@ const char *opal_pages_share(struct opal_page_range range, bool offered, uint64_
     split_at(range.start);
     split_at(range.end);
     for (struct stretch *stretch = first_between(range.start, range.end); stretch;
-         stretch = first_between(stretch->end, range.end)) {
+         stretch = first_between(stretch->end, range.end))
         stretch->holders++;
-        stretch->offered &= offered;
-    }
     return NULL;
 }
 
