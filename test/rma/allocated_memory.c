@@ -1,4 +1,5 @@
 // RUN: ranks=1,3
+// RUN: ranks=2 configs=ucx-sm env=UCX_TLS=posix,self
 /* What programs expect of a new allocated window: zeroes, and no page that they have not touched. */
 #include "usage.h"
 #include "windows.h"

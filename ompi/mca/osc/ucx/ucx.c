@@ -72,21 +72,33 @@ static bool nobody_is_near(int world_rank)
     return false;
 }
 
-/* UCX's shared-memory transports reach only what UCX has allocated by loads and stores. Such a block is a new
- * shared mapping, and so holds zeroes and is untouched. Without those transports UCX takes it from malloc,
- * which gives neither. */
+/* A new System V segment holds zeroes and is untouched. Without those, UCX fills a file or calls malloc. */
+static bool ucx_allocates_untouched_zeroes(void)
+{
+    enum { SAMPLE_BYTES = 256 << 10 };
+    static bool is_known, answer;
+    if (is_known)
+        return answer;
+    struct opal_ucx_memory sample = {0};
+    struct opal_mapping mapping;
+    is_known = opal_ucx_register(&sample, NULL, SAMPLE_BYTES) && opal_mapping_find(sample.address, &mapping);
+    answer = is_known && mapping.shared && !opal_pages_are_mostly_touched(mapping.start, SAMPLE_BYTES);
+    opal_ucx_deregister(&sample);
+    return answer;
+}
+
+/* UCX's shared-memory transports reach only what UCX has allocated by loads and stores. */
 static void allocate_with_ucx(struct ompi_osc_window *window, struct osc_ucx_state *state)
 {
-    static bool is_from_malloc;
     size_t bytes = window->bytes + window->hints.alignment;
-    if (is_from_malloc || opal_ucx_has_rdma() || ucx_allocations == MAX_UCX_ALLOCATIONS ||
-        !opal_budget_allows(bytes))
+    if (opal_ucx_has_rdma() || ucx_allocations == MAX_UCX_ALLOCATIONS || !opal_budget_allows(bytes) ||
+        !ucx_allocates_untouched_zeroes())
         return;
     struct opal_ucx_memory *memory = opal_calloc(1, sizeof *memory);
     struct opal_mapping mapping;
-    bool allocated = opal_ucx_register(memory, NULL, bytes) && opal_mapping_find(memory->address, &mapping);
-    is_from_malloc = allocated && !mapping.shared;
-    if (!allocated || is_from_malloc) {
+    /* It also turns to malloc when the segments run out. */
+    if (!opal_ucx_register(memory, NULL, bytes) || !opal_mapping_find(memory->address, &mapping) ||
+        !mapping.shared) {
         opal_ucx_deregister(memory);
         free(memory);
         return;
