@@ -1,5 +1,6 @@
 #include "opal/shmem/move_hazards.h"
 
+#include "opal/base/proc_status.h"
 #include "opal/shmem/mappings.h"
 #include "opal/transport/ucx/ucx.h"
 #include "opal/wait/threads.h"
@@ -176,23 +177,9 @@ const char *opal_hazard_of_memory(struct opal_page_range range, bool *wants_huge
     return hazard;
 }
 
-/* The sum of the numbers after each of two keys; all ones if the file cannot be read. */
-static uint64_t sum_in_status(const char *key, const char *other_key)
-{
-    FILE *status = fopen("/proc/self/status", "re");
-    if (!status)
-        return UINT64_MAX;
-    uint64_t sum = 0;
-    for (char line[256]; fgets(line, sizeof line, status);)
-        if (strstr(line, key) == line || strstr(line, other_key) == line)
-            sum += strtoull(strchr(line, ':') + 1, NULL, 10);
-    fclose(status);
-    return sum;
-}
-
 uint64_t opal_hazards_cost_ns(void)
 {
-    uint64_t kibibytes = sum_in_status("RssAnon:", "RssShmem:");
+    uint64_t kibibytes = opal_proc_status_sum("RssAnon:", "RssShmem:");
     return OPAL_MIN(kibibytes, UINT32_MAX) * WALK_NS_PER_KIB;
 }
 
@@ -244,7 +231,7 @@ const char *opal_hazard_of_pins(struct opal_page_range range)
 {
     if (opal_ucx_has_registered(range.start, range.end))
         return "UCX has registered it";
-    if (sum_in_status("VmPin:", "VmLck:"))
+    if (opal_proc_status_sum("VmPin:", "VmLck:"))
         return "the process has pinned or locked pages";
     return hazard_of_descriptors() ?: hazard_of_rings();
 }

@@ -1,9 +1,8 @@
 #include "opal/transport/ucx/pinning.h"
 
+#include "opal/base/proc_status.h"
+
 #include <glob.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -50,16 +49,8 @@ size_t ucx_raise_pin_limit(void)
 /* The kernel's count includes UCX's buffers and its cache of registrations, as ours would not. */
 static size_t pinned_bytes(void)
 {
-    static const char key[] = "VmPin:";
-    char line[256];
-    size_t bytes = limit;
-    FILE *status = fopen("/proc/self/status", "re");
-    while (status && fgets(line, sizeof line, status))
-        if (strncmp(line, key, strlen(key)) == 0)
-            bytes = strtoull(line + strlen(key), NULL, 10) << 10;
-    if (status)
-        fclose(status);
-    return bytes;
+    uint64_t kibibytes = opal_proc_status_sum("VmPin:", NULL);
+    return kibibytes == OPAL_PROC_STATUS_UNREADABLE ? limit : kibibytes << 10;
 }
 
 bool ucx_may_pin(size_t bytes)
