@@ -1,7 +1,7 @@
 # One non-recursive build. Each folder's Makefile.mk adds to the lists below; headers need no listing.
 ACLOCAL_AMFLAGS = -I config
 DEFS = -D_GNU_SOURCE
-AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include -Iinclude -DOMPI_PARAM_CHECK=$(PARAM_CHECK)
+AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include -Iinclude -DOMPI_PARAM_CHECK=$(PARAM_CHECK) -DOPAL_DEBUG=$(DEBUG)
 AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -pthread -fvisibility=hidden -fno-plt -fno-semantic-interposition -falign-functions=64
 AM_LIBTOOLFLAGS = --quiet
 
@@ -55,7 +55,8 @@ include ompi/coll/Makefile.mk
 include ompi/topo/Makefile.mk
 
 include ompi/mca/osc/Makefile.mk
-include ompi/mca/osc/monitoring/Makefile.mk
+include ompi/checker/Makefile.mk
+include ompi/profiler/Makefile.mk
 include ompi/win/Makefile.mk
 include ompi/file/Makefile.mk
 include ompi/runtime/Makefile.mk

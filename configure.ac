@@ -59,5 +59,9 @@ AC_SUBST([PARAM_CHECK], [$param_check])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+AC_ARG_ENABLE([debug], [AS_HELP_STRING([--enable-debug], [check the library's own invariants as it runs])])
+AS_IF([test "$enable_debug" = yes], [debug=1], [debug=0])
+AC_SUBST([DEBUG], [$debug])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

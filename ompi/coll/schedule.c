@@ -2,8 +2,8 @@
 
 #include "ompi/errhandler/errhandler.h"
 #include "opal/base/fatal.h"
-#include "opal/wait/guard.h"
 #include "opal/wait/status_query.h"
+#include "opal/wait/vci.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -67,8 +67,8 @@ static void explain(FILE *text, const void *subject)
             continue;
         bool local = transfer->envelope.context == schedule->local.context;
         MPI_Group group = local ? schedule->local.group : schedule->peers.group;
-        int rank = transfer->endpoint ? transfer->endpoint->rank
-                                      : ompi_group_world_rank(group, transfer->envelope.source);
+        int rank = transfer->endpoint ? transfer->endpoint->process
+                                      : ompi_group_process(group, transfer->envelope.source);
         if (!count || ranks[count - 1] != rank)
             ranks[count++] = rank;
     }
@@ -97,7 +97,7 @@ OPAL_INLINE void start_send(struct ompi_schedule *schedule, const struct ompi_te
                             struct ompi_buffer data)
 {
     struct ompi_transfer *send = next_transfer(schedule, team, schedule->local.rank, data);
-    send->endpoint = opal_endpoint_of(ompi_group_world_rank(team->group, to));
+    send->endpoint = opal_endpoint_of(schedule->comm->vci, ompi_group_process(team->group, to));
     send->mode = OMPI_SEND_STANDARD;
     send->attended = !schedule->plan || !schedule->plan->handle;
     if (has_failed(schedule))
@@ -292,8 +292,9 @@ static void complete(struct ompi_plan *plan)
 }
 
 /* While a user's function runs, it or another thread may poll too, and finish any plan but that one. */
-static int poll_plans(void)
+static int poll_plans(int vci)
 {
+    (void)vci;
     int work = 0;
     for (struct ompi_plan *plan = TAILQ_FIRST(&running), *next; plan; plan = next) {
         size_t before = plan->taken;
@@ -351,7 +352,7 @@ static int start_plan(MPI_Request request)
     static struct opal_poller poller = {.runs_user_code = true};
     if (!poller.poll) {
         poller.poll = poll_plans;
-        opal_poller_add(&poller);
+        opal_poller_add(&poller, 0);
     }
     struct ompi_plan *plan = (struct ompi_plan *)request;
     plan->schedule.error = plan->schedule.starved ? MPI_ERR_NO_MEM : MPI_SUCCESS;
@@ -414,7 +415,7 @@ static OPAL_NOINLINE int finish_planning(struct ompi_plan *plan)
 struct ompi_schedule *ompi_schedule_begin(struct ompi_schedule *storage, MPI_Comm comm, MPI_Op op,
                                           MPI_Request *request)
 {
-    struct ompi_plan *plan = request || opal_guard_is_shared ? new_plan(comm, op, request) : NULL;
+    struct ompi_plan *plan = request || opal_is_multithreaded ? new_plan(comm, op, request) : NULL;
     struct ompi_schedule *schedule = plan ? &plan->schedule : storage;
     enum ompi_channel across = comm->remote_group ? OMPI_CHANNEL_BRIDGE : OMPI_CHANNEL_COLLECTIVE;
     schedule->local = (struct ompi_team){comm->group, comm->rank, comm->size,

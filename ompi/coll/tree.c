@@ -193,7 +193,7 @@ int ompi_coll_share_bytes(MPI_Comm comm, void *data, size_t bytes, MPI_Request *
 {
     struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, NULL, request);
     struct ompi_buffer buffer = ompi_buffer_of_bytes(data, bytes);
-    if (ompi_group_world_rank(comm->peers, 0) < ompi_group_world_rank(comm->group, 0)) {
+    if (ompi_group_process(comm->peers, 0) < ompi_group_process(comm->group, 0)) {
         bcast_from_remote(schedule, buffer, 0);
     } else {
         if (comm->remote_group && comm->rank == 0)

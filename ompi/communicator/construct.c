@@ -53,7 +53,7 @@ static MPI_Group group_of_color(MPI_Group whole, struct choice *choices, int col
             members[size++] = rank;
     qsort_r(members, size, sizeof(int), by_key, choices);
     for (int i = 0; i < size; i++)
-        members[i] = ompi_group_world_rank(whole, members[i]);
+        members[i] = ompi_group_process(whole, members[i]);
     MPI_Group group = ompi_group_new(members, size);
     free(members);
     return group;
@@ -103,7 +103,7 @@ int ompi_comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *part)
 
 static struct ompi_party member_of(MPI_Comm comm, MPI_Group group, int member, int tag)
 {
-    int rank = ompi_group_rank_of(comm->group, ompi_group_world_rank(group, member));
+    int rank = ompi_group_rank_of(comm->group, ompi_group_process(group, member));
     return (struct ompi_party){comm, rank, tag, OMPI_CHANNEL_SUBGROUP};
 }
 
@@ -151,7 +151,7 @@ int ompi_comm_connect(MPI_Comm local, int local_leader, MPI_Comm bridge, int rem
         return rc;
     int *members = opal_calloc(ours.size + theirs.size, sizeof(int)), *strangers = members + ours.size;
     for (int rank = 0; rank < local->size; rank++)
-        members[rank] = ompi_group_world_rank(local->group, rank);
+        members[rank] = ompi_group_process(local->group, rank);
     rc = relay(local, local_leader, remote, ompi_buffer_of(members, ours.size, MPI_INT),
                ompi_buffer_of(strangers, theirs.size, MPI_INT));
     for (size_t i = 0; rc == MPI_SUCCESS && i < theirs.size; i++)
@@ -172,7 +172,7 @@ int ompi_comm_merge(MPI_Comm intercomm, bool high, MPI_Comm *merged)
     if (rc != MPI_SUCCESS)
         return rc;
     /* The groups' wishes are opposite or the order is free, so the leading group's wish decides. */
-    bool leading = ompi_group_world_rank(local, 0) < ompi_group_world_rank(remote, 0);
+    bool leading = ompi_group_process(local, 0) < ompi_group_process(remote, 0);
     MPI_Group all = leading != lead.key ? ompi_group_union(local, remote) : ompi_group_union(remote, local);
     *merged = ompi_comm_new(intercomm, lead.context, all, NULL);
     return MPI_SUCCESS;

@@ -1,6 +1,7 @@
 /* Each node keeps a bit for each topic, and the bits of rank 0's node stand for the job. */
 #include "ompi/errhandler/once.h"
 
+#include "ompi/base/message_tags.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
 #include "opal/wait/wait.h"
@@ -28,7 +29,7 @@ static bool first_on_node(unsigned topic)
 static void tell(struct opal_endpoint *to, enum verb verb, unsigned topic)
 {
     *(struct message *)opal_am_reserve(to, sizeof(struct message)) = (struct message){verb, topic};
-    opal_am_commit(to, OPAL_AM_NOTICE, sizeof(struct message));
+    opal_am_commit(to, OMPI_AM_NOTICE, sizeof(struct message));
 }
 
 static void take_answer(unsigned topic, enum verb answer)
@@ -54,7 +55,7 @@ static bool on_message(struct opal_endpoint *from, const void *data, size_t byte
 
 void ompi_once_init(void)
 {
-    opal_am_set_handler(OPAL_AM_NOTICE, on_message);
+    opal_am_register(OMPI_AM_NOTICE, on_message, 0);
 }
 
 bool ompi_first_in_job(unsigned topic)
@@ -63,7 +64,7 @@ bool ompi_first_in_job(unsigned topic)
         return false;
     if (opal_proc_of(0))
         return true;
-    tell(opal_endpoint_of(0), ASK, topic);
+    tell(opal_endpoint_of(0, 0), ASK, topic);
     struct opal_waiter waiter = {.deadline_ns = opal_now_ns() + PATIENCE_NS};
     do
         opal_wait_step(&waiter);
@@ -81,5 +82,5 @@ void ompi_print_once_in_job(unsigned topic, const char *line)
         return;
     }
     lines_awaiting_answer[topic] = strdup(line);
-    tell(opal_endpoint_of(0), ASK, topic);
+    tell(opal_endpoint_of(0, 0), ASK, topic);
 }

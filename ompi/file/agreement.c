@@ -57,7 +57,7 @@ int ompi_agreement_outcome(const struct ompi_agreement *agreement)
     if (agreement->culprit == agreement->comm->rank)
         return ompi_fail(agreement->failure.error, "%s", agreement->failure.detail);
     return ompi_fail(agreement->failure.error, "on rank %d, %s",
-                     ompi_group_world_rank(agreement->comm->group, agreement->culprit),
+                     ompi_group_process(agreement->comm->group, agreement->culprit),
                      agreement->failure.detail);
 }
 

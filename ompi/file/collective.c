@@ -142,8 +142,9 @@ static bool may_advance(const struct collective *self)
 
 /* System calls and the program's conversion functions let others poll too, and finish any access but that
  * one. */
-static int poll_collectives(void)
+static int poll_collectives(int vci)
 {
+    (void)vci;
     int work = 0;
     for (struct collective *self = TAILQ_FIRST(&running), *next; self; self = next) {
         if (may_advance(self)) {
@@ -196,7 +197,7 @@ MPI_Request ompi_access_start_collective(const struct ompi_access *access, int e
     static struct opal_poller poller = {.runs_user_code = true};
     if (!poller.poll) {
         poller.poll = poll_collectives;
-        opal_poller_add(&poller);
+        opal_poller_add(&poller, 0);
     }
     struct collective *self = opal_calloc(1, sizeof *self);
     ompi_request_begin(&self->request, &class, NULL);
@@ -208,7 +209,7 @@ MPI_Request ompi_access_start_collective(const struct ompi_access *access, int e
     self->has_owner = blocking && ompi_stream_calls_back(&access->stream);
     self->owner = pthread_self();
     TAILQ_INSERT_TAIL(&running, self, link);
-    poll_collectives();
+    poll_collectives(0);
     return &self->request;
 }
 

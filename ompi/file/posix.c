@@ -3,7 +3,7 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/file/cache.h"
 #include "opal/base/fatal.h"
-#include "opal/wait/guard.h"
+#include "opal/wait/wait.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -153,28 +153,28 @@ static const char *begin_open(struct ompi_descriptor *file, const char *name)
 int ompi_posix_open(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions)
 {
     name = begin_open(file, name);
-    opal_guard_leave();
+    struct opal_absence absence = opal_step_out();
     int reason = open_by_fresh_name(file, name, amode, permissions);
-    opal_guard_enter();
+    opal_step_in(absence);
     return outcome(reason, "open", name);
 }
 
 int ompi_posix_open_too(struct ompi_descriptor *file, const char *name, int amode)
 {
     name = begin_open(file, name);
-    opal_guard_leave();
+    struct opal_absence absence = opal_step_out();
     int reason = open_by_fresh_name(file, name, amode & ~MPI_MODE_CREATE, 0);
     if (reason == ENOENT && amode & MPI_MODE_CREATE && exists_on_server(name))
         reason = open_again(file, name, amode & ~MPI_MODE_CREATE, 0);
-    opal_guard_enter();
+    opal_step_in(absence);
     return outcome(reason, "open", name);
 }
 
 int ompi_posix_close(struct ompi_descriptor *file)
 {
-    opal_guard_leave();
+    struct opal_absence absence = opal_step_out();
     int reason = file->fd >= 0 && close(file->fd) != 0 ? errno : 0;
-    opal_guard_enter();
+    opal_step_in(absence);
     file->fd = -1;
     return outcome(reason, "close", file->path);
 }
@@ -182,13 +182,13 @@ int ompi_posix_close(struct ompi_descriptor *file)
 int ompi_posix_delete(const char *name)
 {
     name = without_driver(name);
-    opal_guard_leave();
+    struct opal_absence absence = opal_step_out();
     int reason = unlink(name) != 0 ? errno : 0;
     if (reason == ENOENT) {
         ompi_cache_refresh_names(name);
         reason = unlink(name) != 0 ? errno : 0;
     }
-    opal_guard_enter();
+    opal_step_in(absence);
     return outcome(reason, "delete", name);
 }
 
@@ -196,9 +196,9 @@ int ompi_posix_read(struct ompi_descriptor *file, char *to, size_t bytes, MPI_Of
 {
     struct ompi_file_transfer transfer = {.bytes = bytes, .offset = offset};
     transfer.data = to;
-    opal_guard_leave();
+    struct opal_absence absence = opal_step_out();
     int reason = ompi_cache_transfer(file, &transfer);
-    opal_guard_enter();
+    opal_step_in(absence);
     *got = transfer.done;
     return outcome(reason, "read", file->path);
 }
@@ -206,17 +206,17 @@ int ompi_posix_read(struct ompi_descriptor *file, char *to, size_t bytes, MPI_Of
 int ompi_posix_write(struct ompi_descriptor *file, const char *from, size_t bytes, MPI_Offset offset)
 {
     struct ompi_file_transfer transfer = {true, (char *)from, bytes, .offset = offset};
-    opal_guard_leave();
+    struct opal_absence absence = opal_step_out();
     int reason = offset + (MPI_Offset)bytes > file->size_limit ? EFBIG : ompi_cache_transfer(file, &transfer);
-    opal_guard_enter();
+    opal_step_in(absence);
     return outcome(reason, "write", file->path);
 }
 
 int ompi_posix_size(const struct ompi_descriptor *file, MPI_Offset *size)
 {
-    opal_guard_leave();
+    struct opal_absence absence = opal_step_out();
     int reason = ompi_cache_true_size(file, size);
-    opal_guard_enter();
+    opal_step_in(absence);
     *size = reason ? 0 : *size;
     return outcome(reason, "find the size of", file->path);
 }
@@ -229,9 +229,9 @@ static int resize(const struct ompi_descriptor *file, MPI_Offset size)
 
 int ompi_posix_resize(const struct ompi_descriptor *file, MPI_Offset size)
 {
-    opal_guard_leave();
+    struct opal_absence absence = opal_step_out();
     int reason = size > file->size_limit ? EFBIG : resize(file, size);
-    opal_guard_enter();
+    opal_step_in(absence);
     return outcome(reason, "resize", file->path);
 }
 
@@ -263,9 +263,9 @@ static int allocate(struct ompi_descriptor *file, MPI_Offset size)
 
 int ompi_posix_allocate(struct ompi_descriptor *file, MPI_Offset size)
 {
-    opal_guard_leave();
+    struct opal_absence absence = opal_step_out();
     int reason = size > file->size_limit ? EFBIG : size ? allocate(file, size) : 0;
-    opal_guard_enter();
+    opal_step_in(absence);
     return outcome(reason, "allocate space for", file->path);
 }
 
@@ -290,9 +290,9 @@ static int sync_folder(const char *path)
 
 int ompi_posix_sync(struct ompi_descriptor *file)
 {
-    opal_guard_leave();
+    struct opal_absence absence = opal_step_out();
     int reason = sync_descriptor(file->fd) ?: file->created ? sync_folder(file->path) : 0;
-    opal_guard_enter();
+    opal_step_in(absence);
     file->created &= reason != 0;
     return outcome(reason, "sync", file->path);
 }

@@ -41,7 +41,7 @@ MPI_Group ompi_group_new_range(int first, int step, int size)
     return group;
 }
 
-static int by_world_rank(const void *a, const void *b, void *members)
+static int by_process(const void *a, const void *b, void *members)
 {
     return ((int *)members)[*(const int *)a] - ((int *)members)[*(const int *)b];
 }
@@ -56,11 +56,11 @@ MPI_Group ompi_group_new(const int *world_ranks, int size)
     MPI_Group group = opal_malloc(sizeof *group + 2 * sizeof(int) * size);
     int *lists = (int *)(group + 1);
     *group = (struct ompi_group_t){
-        .size = size, .members = lists, .by_world_rank = lists + size, .references = 1, .f_handle = -1};
+        .size = size, .members = lists, .by_process = lists + size, .references = 1, .f_handle = -1};
     memcpy(group->members, world_ranks, sizeof(int) * size);
     for (int rank = 0; rank < size; rank++)
-        group->by_world_rank[rank] = rank;
-    qsort_r(group->by_world_rank, size, sizeof(int), by_world_rank, group->members);
+        group->by_process[rank] = rank;
+    qsort_r(group->by_process, size, sizeof(int), by_process, group->members);
     group->rank = ompi_group_rank_of(group, opal_job.rank);
     return group;
 }
@@ -81,7 +81,7 @@ int ompi_group_search(MPI_Group group, int world_rank)
         int distance = world_rank - group->first, rank = distance / group->step;
         return distance % group->step == 0 && rank >= 0 && rank < group->size ? rank : MPI_UNDEFINED;
     }
-    const int *candidates = group->by_world_rank;
+    const int *candidates = group->by_process;
     for (int length = group->size; length > 1; length -= length / 2)
         if (group->members[candidates[length / 2]] <= world_rank)
             candidates += length / 2;
@@ -91,7 +91,7 @@ int ompi_group_search(MPI_Group group, int world_rank)
 bool ompi_group_contains(MPI_Group whole, MPI_Group part)
 {
     for (int rank = 0; rank < part->size; rank++)
-        if (ompi_group_rank_of(whole, ompi_group_world_rank(part, rank)) == MPI_UNDEFINED)
+        if (ompi_group_rank_of(whole, ompi_group_process(part, rank)) == MPI_UNDEFINED)
             return false;
     return true;
 }
@@ -101,7 +101,7 @@ int ompi_group_compare(MPI_Group a, MPI_Group b)
     if (a->size != b->size)
         return MPI_UNEQUAL;
     for (int rank = 0; rank < a->size; rank++)
-        if (ompi_group_world_rank(a, rank) != ompi_group_world_rank(b, rank))
+        if (ompi_group_process(a, rank) != ompi_group_process(b, rank))
             return ompi_group_contains(a, b) ? MPI_SIMILAR : MPI_UNEQUAL;
     return MPI_IDENT;
 }
@@ -111,9 +111,9 @@ static MPI_Group join(MPI_Group head, MPI_Group tail, MPI_Group filter, bool in_
 {
     int *members = opal_calloc(head->size + tail->size + 1, sizeof(int)), size = 0;
     for (int rank = 0; rank < head->size; rank++)
-        members[size++] = ompi_group_world_rank(head, rank);
+        members[size++] = ompi_group_process(head, rank);
     for (int rank = 0; rank < tail->size; rank++) {
-        int member = ompi_group_world_rank(tail, rank);
+        int member = ompi_group_process(tail, rank);
         if ((ompi_group_rank_of(filter, member) != MPI_UNDEFINED) == in_filter)
             members[size++] = member;
     }

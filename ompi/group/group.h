@@ -9,7 +9,7 @@ struct ompi_group_t {
     int rank;        /* of this process, or MPI_UNDEFINED */
     int first, step; /* member i is first + i * step, if there is no list */
     int *members;
-    int *by_world_rank;       /* indices into `members`, sorted by their world rank */
+    int *by_process;          /* indices into `members`, sorted by their world rank */
     struct ompi_nodes *nodes; /* one block of memory, made on first use */
     int references;
     int f_handle; /* given on first use; -1 until then */
@@ -30,7 +30,7 @@ static inline MPI_Group ompi_group_retain(MPI_Group group)
 
 void ompi_group_release(MPI_Group group);
 
-static inline int ompi_group_world_rank(MPI_Group group, int rank)
+static inline int ompi_group_process(MPI_Group group, int rank)
 {
     return group->members ? group->members[rank] : group->first + rank * group->step;
 }

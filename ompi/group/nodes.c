@@ -6,7 +6,7 @@
 
 static int node_name(MPI_Group group, int rank)
 {
-    return opal_job.node_of ? opal_job.node_of[ompi_group_world_rank(group, rank)] : 0;
+    return opal_job.node_of ? opal_job.node_of[ompi_group_process(group, rank)] : 0;
 }
 
 static int by_value(const void *a, const void *b)

@@ -14,7 +14,7 @@ void ompi_explain_arrival(FILE *text, const void *party)
     if (from->rank == MPI_ANY_SOURCE)
         fputs(" for a message from any rank", text);
     else
-        fprintf(text, " for a message from rank %d", ompi_group_world_rank(from->comm->peers, from->rank));
+        fprintf(text, " for a message from rank %d", ompi_group_process(from->comm->peers, from->rank));
     explain_tag_and_comm(text, *from);
 }
 
@@ -32,7 +32,8 @@ void ompi_explain_receive(FILE *text, const struct ompi_transfer *receive, MPI_C
 
 void ompi_explain_send(FILE *text, const struct ompi_transfer *send, MPI_Comm comm)
 {
-    fprintf(text, " for rank %d to receive %zu bytes", send->endpoint->rank, ompi_buffer_bytes(send->buffer));
+    fprintf(text, " for rank %d to receive %zu bytes", send->endpoint->process,
+            ompi_buffer_bytes(send->buffer));
     explain_tag_and_comm(text, party_of(send, comm));
 }
 

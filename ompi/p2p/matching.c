@@ -1,4 +1,5 @@
 /* Matching arrivals to receives, each in the order they came. */
+#include "ompi/base/message_tags.h"
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/p2p/protocol.h"
 #include "opal/base/fatal.h"
@@ -244,7 +245,7 @@ bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope env
 {
     struct bucket *bucket = bucket_of(envelope);
     for (MPI_Message *link = &bucket->messages; *link; link = &(*link)->next) {
-        if ((*link)->from->rank == from->rank && (*link)->number == number) {
+        if ((*link)->from->process == from->process && (*link)->number == number) {
             *send_id = (*link)->offer.send_id;
             discard(unlink_message(bucket, link));
             return true;
@@ -257,8 +258,8 @@ void ompi_matching_init(void)
 {
     for (struct bucket *bucket = buckets; bucket < buckets + OPAL_COUNT_OF(buckets); bucket++)
         *bucket = (struct bucket){.receives_end = &bucket->receives, .messages_end = &bucket->messages};
-    opal_am_set_handler(OPAL_AM_P2P_EAGER, on_eager);
-    opal_am_set_handler(OPAL_AM_P2P_OFFER, on_offer);
+    opal_am_register(OMPI_AM_P2P_EAGER, on_eager, 0);
+    opal_am_register(OMPI_AM_P2P_OFFER, on_offer, 0);
 }
 
 void ompi_matching_finalize(void)

@@ -14,7 +14,7 @@ struct ompi_party {
 
 OPAL_INLINE struct opal_endpoint *ompi_party_endpoint(struct ompi_party party)
 {
-    return opal_endpoint_of(ompi_group_world_rank(party.comm->peers, party.rank));
+    return opal_endpoint_of(party.comm->vci, ompi_group_process(party.comm->peers, party.rank));
 }
 
 OPAL_INLINE struct ompi_envelope ompi_envelope_to(struct ompi_party party)

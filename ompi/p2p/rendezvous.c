@@ -2,6 +2,7 @@
  *
  * The receiver disposes of every offered byte exactly once: it asks for it (PULL), or says that it has
  * no more need of it (TAKEN). Each side is complete when it has accounted for all of its bytes. */
+#include "ompi/base/message_tags.h"
 #include "ompi/p2p/protocol.h"
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
@@ -30,7 +31,7 @@ static struct opal_handles sends, receives;
 static void send_control(struct opal_endpoint *to, struct control control)
 {
     *(struct control *)opal_am_reserve(to, sizeof control) = control;
-    opal_am_commit(to, OPAL_AM_P2P_CONTROL, sizeof control);
+    opal_am_commit(to, OMPI_AM_P2P_CONTROL, sizeof control);
 }
 
 /* 0 unless the buffer is one run. */
@@ -77,7 +78,7 @@ static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
     struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer + attached);
     *offer = (struct ompi_offer){send->envelope,
                                  bytes,
-                                 exposed || opal_shares_memory_with(send->endpoint->rank) ? address : 0,
+                                 exposed || opal_shares_memory_with(send->endpoint->process) ? address : 0,
                                  send->id,
                                  .attended = send->attended,
                                  .keyed = exposed != NULL,
@@ -86,7 +87,7 @@ static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
         memcpy(offer + 1, exposed->packed_key, attached);
     else
         ompi_pack_range(send->buffer, 0, offer + 1, attached);
-    opal_am_commit(send->endpoint, OPAL_AM_P2P_OFFER, sizeof *offer + attached);
+    opal_am_commit(send->endpoint, OMPI_AM_P2P_OFFER, sizeof *offer + attached);
 }
 
 OPAL_INLINE void complete_when_gone(struct ompi_transfer *send)
@@ -118,7 +119,7 @@ void ompi_send_start_failure(struct ompi_transfer *send)
     send->endpoint->envelopes_sent++;
     struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer);
     *offer = (struct ompi_offer){send->envelope, .send_id = -1, .failed = true};
-    opal_am_commit(send->endpoint, OPAL_AM_P2P_OFFER, sizeof *offer);
+    opal_am_commit(send->endpoint, OMPI_AM_P2P_OFFER, sizeof *offer);
     complete_when_gone(send);
 }
 
@@ -153,7 +154,7 @@ static void withdraw(struct opal_endpoint *from, const struct control *cancel)
 static void record_time(const struct ompi_transfer *receive, enum opal_route route)
 {
     if (receive->timed_from_ns)
-        opal_route_record(OPAL_ROUTING_MESSAGES, receive->endpoint->rank,
+        opal_route_record(OPAL_ROUTING_MESSAGES, receive->endpoint->process,
                           OMPI_STATUS_BYTES(&receive->request.status), route,
                           opal_now_ns() - receive->timed_from_ns);
 }
@@ -177,10 +178,10 @@ static bool read_and_combine(const struct ompi_transfer *receive, uint64_t addre
     for (size_t done = 0; done < bytes; done += sizeof piece) {
         size_t length = OPAL_MIN(bytes - done, sizeof piece);
         char *place = receive->operand == result ? piece : result + done;
-        if (opal_cross_memory_read(receive->endpoint->rank, place, address + done, length))
+        if (opal_cross_memory_read(receive->endpoint->process, place, address + done, length))
             combine(receive, done, place, length);
         else if (done)
-            opal_fatal("cannot read the rest of rank %d's send buffer", receive->endpoint->rank);
+            opal_fatal("cannot read the rest of rank %d's send buffer", receive->endpoint->process);
         else
             return false;
     }
@@ -189,7 +190,7 @@ static bool read_and_combine(const struct ompi_transfer *receive, uint64_t addre
 
 static bool read_directly(struct ompi_transfer *receive, const struct ompi_offer *offer, size_t bytes)
 {
-    int sender = receive->endpoint->rank;
+    int sender = receive->endpoint->process;
     uint64_t address = offer->address && opal_cross_memory_reaches(sender) ? address_of(receive->buffer) : 0;
     if (!address)
         return false;
@@ -244,8 +245,9 @@ static struct ompi_transfer *look_up(const struct opal_handles *table, int64_t i
                                      uint64_t bytes)
 {
     struct ompi_transfer *transfer = id == (int)id ? opal_handles_get(table, id) : NULL;
-    return transfer && transfer->endpoint->rank == from->rank && bytes <= transfer->outstanding ? transfer
-                                                                                                : NULL;
+    return transfer && transfer->endpoint->process == from->process && bytes <= transfer->outstanding
+               ? transfer
+               : NULL;
 }
 
 static bool on_control(struct opal_endpoint *from, const void *message, size_t bytes)
@@ -291,8 +293,8 @@ static bool on_fragment(struct opal_endpoint *from, const void *message, size_t 
 
 void ompi_rendezvous_init(void)
 {
-    opal_am_set_handler(OPAL_AM_P2P_CONTROL, on_control);
-    opal_am_set_handler(OPAL_AM_P2P_DATA, on_fragment);
+    opal_am_register(OMPI_AM_P2P_CONTROL, on_control, 0);
+    opal_am_register(OMPI_AM_P2P_DATA, on_fragment, 0);
 }
 
 void ompi_rendezvous_finalize(void)

@@ -1,4 +1,5 @@
 /* Send queues: for each endpoint, the transfers that wait for it to have room. */
+#include "ompi/base/message_tags.h"
 #include "ompi/p2p/protocol.h"
 #include "opal/base/fatal.h"
 #include "opal/wait/wait.h"
@@ -26,8 +27,8 @@ static struct send_queue {
     struct stream *first, **end;
 } * queues;
 
-static int poll_queues(void);
-static bool may_sleep(void);
+static int poll_queues(int vci);
+static bool may_sleep(int vci);
 /* Registered only while there are queues. */
 static struct opal_poller poller = {.poll = poll_queues, .may_sleep = may_sleep};
 
@@ -37,7 +38,7 @@ static void enqueue(struct stream stream)
     while (queue && queue->endpoint != stream.transfer->endpoint)
         queue = queue->next;
     if (!queues)
-        opal_poller_add(&poller);
+        opal_poller_add(&poller, 0);
     if (!queue) {
         queue = opal_malloc(sizeof *queue);
         *queue = (struct send_queue){queues, stream.transfer->endpoint, NULL, &queue->first};
@@ -69,18 +70,18 @@ static void send_fragment(struct opal_endpoint *to, struct stream *stream)
     size_t most = to->transport->max_message;
     if (to->transport->fragment_bytes)
         most = sizeof header + to->transport->fragment_bytes;
-    else if (opal_shares_memory_with(to->rank))
+    else if (opal_shares_memory_with(to->process))
         most = OPAL_MIN(LARGEST_FRAGMENT_BYTES,
                         opal_align_up(stream->end / PIPELINE_DEPTH + sizeof header, SMALLEST_FRAGMENT_BYTES));
     size_t bytes = OPAL_MIN(stream->end - stream->offset, (most - sizeof header) & -OMPI_FRAGMENT_UNIT);
     if (buffer.type->dense_size) {
-        opal_am_send(to, OPAL_AM_P2P_DATA, &header, sizeof header, (char *)buffer.base + stream->offset,
+        opal_am_send(to, OMPI_AM_P2P_DATA, &header, sizeof header, (char *)buffer.base + stream->offset,
                      bytes);
     } else {
         struct ompi_fragment *fragment = opal_am_reserve(to, sizeof header + bytes);
         *fragment = header;
         ompi_pack_range(buffer, stream->offset, fragment + 1, bytes);
-        opal_am_commit(to, OPAL_AM_P2P_DATA, sizeof header + bytes);
+        opal_am_commit(to, OMPI_AM_P2P_DATA, sizeof header + bytes);
     }
     stream->offset += bytes;
 }
@@ -103,8 +104,9 @@ static int drain(struct send_queue *queue)
     return sent + finished;
 }
 
-static int poll_queues(void)
+static int poll_queues(int vci)
 {
+    (void)vci;
     int work = 0;
     for (struct send_queue **link = &queues, *queue; (queue = *link);) {
         work += drain(queue);
@@ -116,12 +118,13 @@ static int poll_queues(void)
         }
     }
     if (!queues)
-        opal_poller_remove(&poller);
+        opal_poller_remove(&poller, 0);
     return work;
 }
 
-static bool may_sleep(void)
+static bool may_sleep(int vci)
 {
+    (void)vci;
     for (const struct send_queue *queue = queues; queue; queue = queue->next)
         if (opal_endpoint_has_room(queue->endpoint))
             return false;
@@ -130,7 +133,7 @@ static bool may_sleep(void)
 
 void ompi_send_queues_finalize(void)
 {
-    opal_poller_remove(&poller);
+    opal_poller_remove(&poller, 0);
     for (struct send_queue *queue; (queue = queues); free(queue)) {
         queues = queue->next;
         for (struct stream *stream; (stream = queue->first); free(stream))

@@ -5,6 +5,7 @@
  * in the transport's backlog, so that the receiver never depends on a sender that has left MPI. */
 #pragma once
 
+#include "ompi/base/message_tags.h"
 #include "ompi/communicator/communicator.h"
 #include "ompi/datatype/copy.h"
 #include "ompi/datatype/datatype.h"
@@ -99,7 +100,7 @@ OPAL_INLINE void ompi_send_eagerly(struct opal_endpoint *to, struct ompi_envelop
         opal_am_fill(to, message + 1, buffer.base, bytes);
     *message = envelope;
     to->envelopes_sent++;
-    opal_am_commit(to, OPAL_AM_P2P_EAGER, sizeof envelope + bytes);
+    opal_am_commit(to, OMPI_AM_P2P_EAGER, sizeof envelope + bytes);
 }
 
 /* What a rendezvous starts with. */

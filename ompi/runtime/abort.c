@@ -4,7 +4,7 @@
 #include "ompi/runtime/runtime.h"
 #include "opal/base/stack.h"
 #include "opal/pm/pm.h"
-#include "opal/wait/guard.h"
+#include "opal/wait/vci.h"
 
 #include <signal.h>
 #include <stdarg.h>
@@ -40,7 +40,7 @@ void ompi_runtime_abort(int code, const char *format, ...)
 
     signal(SIGALRM, give_up_on_the_stack);
     alarm(PATIENCE_S);
-    opal_guard_enter();
+    opal_enter_all();
     FILE *text = fmemopen(places, sizeof places - 1, "w");
     if (text) {
         opal_stack_print(text, opal_stack_here(ompi_call.return_address), "  ");

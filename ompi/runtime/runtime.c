@@ -15,10 +15,10 @@
 #include "opal/param/param.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
-#include "opal/wait/guard.h"
 #include "opal/wait/hazard.h"
 #include "opal/wait/status_query.h"
 #include "opal/wait/threads.h"
+#include "opal/wait/vci.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -48,7 +48,7 @@ void ompi_runtime_init(int thread_level)
     opal_job.oversubscribed |= opal_param.mpi_yield_when_idle;
     opal_backtrace_init(opal_job.rank, opal_param.mpi_stack_traces);
     if (thread_level == MPI_THREAD_MULTIPLE)
-        opal_guard_enable(true);
+        opal_make_locks_real(true);
     ompi_runtime_describe(MPI_INFO_ENV);
 
     ompi_datatype_init();

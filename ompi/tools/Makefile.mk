@@ -84,7 +84,7 @@ EXTRA_DIST += ompi/tools/redirect/redirect.c ompi/tools/wrapper/mpicc.in ompi/to
 # What mpicc --check adds to a program. Like redirect.so, it is built apart from the user's CFLAGS.
 instrument_sources = $(wildcard $(srcdir)/ompi/tools/instrument/*.c)
 instrument_objects = $(patsubst %.c,instrument-%.o,$(notdir $(instrument_sources)))
-instrument-%.o: ompi/tools/instrument/%.c ompi/tools/instrument/wrap.h ompi/mca/osc/check/hooks.h
+instrument-%.o: ompi/tools/instrument/%.c ompi/tools/instrument/wrap.h ompi/checker/hooks.h
 	$(AM_V_CC)$(CC) $(DEFS) $(AM_CPPFLAGS) $(AM_CFLAGS) -O2 -fPIC -c -o $@ $<
 instrument.a: $(instrument_objects)
 	$(AM_V_GEN)rm -f $@ && $(AR) qcs $@ $^

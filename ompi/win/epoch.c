@@ -120,7 +120,7 @@ static int translate(MPI_Win win, MPI_Group group, struct ompi_osc_ranks *list)
 {
     int *ranks = room_for(group->size, list);
     for (int i = 0; i < group->size; i++) {
-        int rank = ompi_group_rank_of(win->core.comm->group, ompi_group_world_rank(group, i));
+        int rank = ompi_group_rank_of(win->core.comm->group, ompi_group_process(group, i));
         if (rank == MPI_UNDEFINED)
             return ompi_fail(MPI_ERR_GROUP, "member %d of the group is not in the group of the %s", i,
                              ompi_osc_label(&win->core));

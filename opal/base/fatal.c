@@ -1,5 +1,6 @@
 #include "opal/base/fatal.h"
 
+#include "opal/base/assert.h"
 #include "opal/base/module.h"
 #include "opal/pm/pm.h"
 
@@ -51,4 +52,12 @@ void *opal_calloc(size_t count, size_t size)
 void *opal_realloc(void *old, size_t bytes)
 {
     return granted(realloc(old, bytes ? bytes : 1), bytes);
+}
+
+/* The signal brings a backtrace, which says more than the line does. */
+void opal_assertion_failed(const char *condition, const char *file, int line)
+{
+    fprintf(stderr, "rank %d: %s:%d: Oriel's invariant does not hold: %s\n", opal_job.rank, file, line,
+            condition);
+    abort();
 }

@@ -5,7 +5,7 @@
 #include "opal/base/fatal.h"
 #include "opal/base/python_frames.h"
 #include "opal/base/unwind.h"
-#include "opal/wait/guard.h"
+#include "opal/wait/vci.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -158,12 +158,10 @@ static OPAL_NOINLINE struct opal_stack *with_python_frames(const struct opal_sta
     char text[TEXT_BYTES];
     snprintf(text, sizeof text, "%s", compiled->frames);
     int most = depth_wanted();
-    bool guarded = opal_guard_enabled && opal_guard_depth;
-    if (guarded)
-        opal_guard_unlock();
+    opal_locks held = opal_thread.held;
+    opal_locks_release();
     opal_python_frames(text, sizeof text, most);
-    if (guarded)
-        opal_guard_lock();
+    opal_locks_acquire(held);
     return opal_stack_of(text);
 }
 

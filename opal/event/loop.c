@@ -3,8 +3,9 @@
 #include "opal/base/fatal.h"
 #include "opal/base/module.h"
 #include "opal/pm/pm.h"
-#include "opal/wait/guard.h"
 #include "opal/wait/helper.h"
+#include "opal/wait/standby.h"
+#include "opal/wait/vci.h"
 #include "opal/wait/wait.h"
 
 #include <event2/event.h>
@@ -72,10 +73,11 @@ static int run_ready(void)
     return count;
 }
 
-static int poll_loop(void)
+static int poll_loop(int vci)
 {
+    (void)vci;
     static unsigned polls;
-    if (opal_helper_is_polling)
+    if (opal_thread.is_helper)
         return 0;
     opal_parking_note_poll(&parking);
     unsigned period = atomic_load(&suspended) ? POLLS_PER_TURN_IF_SUSPENDED : favourite ? POLLS_PER_TURN : 1;
@@ -89,9 +91,10 @@ static int poll_loop(void)
     return work;
 }
 
-static bool hand_to_helper(void)
+static bool hand_to_helper(int vci)
 {
-    if (!opal_helper_is_polling) {
+    (void)vci;
+    if (!opal_thread.is_helper) {
         resume_favourite();
         opal_parking_release(&parking);
     }
@@ -102,13 +105,12 @@ static struct opal_poller poller = {.poll = poll_loop, .may_sleep = hand_to_help
 
 static bool serve_ready(void)
 {
-    opal_guard_lock();
-    opal_helper_is_polling = true;
+    opal_enter(opal_vci_lock(0));
     resume_favourite();
     if (run_ready())
-        opal_bell_ring(&opal_job.proc->doorbell);
-    bool quiet = opal_progress_in_helper();
-    opal_guard_unlock();
+        opal_announce_changes();
+    bool quiet = opal_progress_in_helper(0);
+    opal_leave();
     return quiet;
 }
 
@@ -141,16 +143,16 @@ void opal_loop_start(void)
     interruption = base ? event_new(base, -1, EV_PERSIST, note_ready, NULL) : NULL;
     if (!interruption || event_add(interruption, &(struct timeval){.tv_sec = 86400}))
         opal_fatal("cannot start the event loop: out of descriptors or memory");
-    opal_poller_add(&poller);
+    opal_poller_add(&poller, 0);
     atomic_store(&running, true);
-    helper = opal_helper_spawn(serve);
+    helper = opal_helper_spawn(serve, NULL);
 }
 
 void opal_loop_stop(void)
 {
     if (!atomic_exchange(&running, false))
         return;
-    opal_poller_remove(&poller);
+    opal_poller_remove(&poller, 0);
     event_active(interruption, EV_READ, 0);
     opal_parking_release(&parking);
     opal_helper_join(helper);

@@ -16,11 +16,13 @@ struct opal_param opal_param = {
 #define SELECTION(name, components, meaning) .name = "",
 #define STRING(name, fallback, meaning) .name = (fallback),
 #define BOOL(name, fallback, meaning) .name = (fallback),
+#define NUMBER(name, fallback, least, most, meaning) .name = (fallback),
 #define BOOL_OR_AUTO(name, meaning) .name = "false",
 #include "opal/param/table.h"
 #undef SELECTION
 #undef STRING
 #undef BOOL
+#undef NUMBER
 #undef BOOL_OR_AUTO
 };
 
@@ -31,6 +33,13 @@ struct opal_param_row opal_param_rows[] = {
     {.name = #field, .meaning = (help), .fallback = (value), .string = &opal_param.field},
 #define BOOL(field, value, help)                                                                             \
     {.name = #field, .meaning = (help), .fallback = (value) ? "true" : "false", .boolean = &opal_param.field},
+#define NUMBER(field, value, low, high, help)                                                                \
+    {.name = #field,                                                                                         \
+     .meaning = (help),                                                                                      \
+     .fallback = #value,                                                                                     \
+     .number = &opal_param.field,                                                                            \
+     .least = (low),                                                                                         \
+     .most = (high)},
 #define BOOL_OR_AUTO(field, help)                                                                            \
     {.name = #field,                                                                                         \
      .meaning = (help),                                                                                      \
@@ -171,8 +180,24 @@ static bool convert_bool(struct reader *reader, const struct opal_param_row *row
     return false;
 }
 
+static bool convert_number(struct reader *reader, const struct opal_param_row *row)
+{
+    char *end;
+    long number = strtol(row->text, &end, 10);
+    if (end > row->text && !*end && number >= row->least && number <= row->most) {
+        *row->number = (int)number;
+        return true;
+    }
+    snprintf(reader->error, reader->error_bytes,
+             "%s (from %s) cannot be \"%.64s\"; it is a number from %d to %d", row->name, row->source,
+             row->text, row->least, row->most);
+    return false;
+}
+
 static bool convert(struct reader *reader, const struct opal_param_row *row)
 {
+    if (row->number)
+        return convert_number(reader, row);
     if (row->is_bool_or_auto && strcasecmp(row->text, "auto") == 0) {
         *row->string = "auto";
         return true;

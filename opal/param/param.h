@@ -8,11 +8,13 @@ struct opal_param {
 #define SELECTION(name, components, meaning) const char *name;
 #define STRING(name, fallback, meaning) const char *name;
 #define BOOL(name, fallback, meaning) bool name;
+#define NUMBER(name, fallback, least, most, meaning) int name;
 #define BOOL_OR_AUTO(name, meaning) const char *name;
 #include "opal/param/table.h"
 #undef SELECTION
 #undef STRING
 #undef BOOL
+#undef NUMBER
 #undef BOOL_OR_AUTO
 };
 extern OPAL_HIDDEN struct opal_param opal_param;
@@ -31,8 +33,9 @@ struct opal_param_row {
     const char *name, *meaning;
     const char *components; /* NULL unless it is a selection */
     const char *fallback;
-    const char **string; /* its field of opal_param: this one or the next */
+    const char **string; /* its field of opal_param: this one or one of the next two */
     bool *boolean;
+    int *number, least, most;
     bool is_bool_or_auto;
     char *text, *source; /* NULL unless it was set */
 };

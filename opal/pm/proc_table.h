@@ -4,17 +4,13 @@
  * valid entry, so a rank may write to a peer that has not started yet. */
 #pragma once
 
-#include "opal/base/compiler.h"
+#include "opal/wait/bell.h"
 
 #define OPAL_UNLIMITED_FILE_BYTES (UINT64_C(1) << 62)
 #define OPAL_SEGMENT_FILES 512
 #define OPAL_MODEX_BYTES 8192
-
-/* A futex that wakers touch only while somebody has armed it; see opal/wait/wait.h. */
-struct opal_bell {
-    _Atomic uint32_t armed;
-    _Atomic uint32_t rings;
-};
+/* The most virtual communication interfaces that a rank may open; see opal/wait/vci.h. */
+#define OPAL_VCIS 16
 
 enum opal_rank_state { OPAL_RANK_UNSTARTED, OPAL_RANK_RUNNING, OPAL_RANK_FINALIZED, OPAL_RANK_ABORTED };
 
@@ -36,10 +32,16 @@ struct opal_hazard_slot {
     _Alignas(OPAL_CACHE_LINE) _Atomic uintptr_t object;
 };
 
+struct opal_proc_vci {
+    _Alignas(128) _Atomic int attending; /* a hint: threads now waiting in MPI */
+};
+
 struct opal_proc {
-    _Alignas(128) struct opal_bell doorbell; /* wakes application threads that wait in MPI */
-    struct opal_bell helper_bell;            /* wakes the helper thread */
-    _Alignas(128) _Atomic int attending;     /* a hint: threads now waiting in MPI */
+    _Alignas(
+        128) struct opal_bell doorbell; /* wakes application threads that wait in MPI; a VCI is a reason */
+    struct opal_bell helper_bell;       /* wakes the helper thread */
+    struct opal_proc_vci vcis[OPAL_VCIS];
+    _Alignas(128) _Atomic uint32_t later_vcis; /* a bit for each open one but VCI 0 */
     _Atomic bool polling;       /* a hint: a thread keeps coming back into MPI, to look at its memory */
     _Atomic bool pages_are_due; /* some have been used enough to be worth moving into the segment */
     _Alignas(128) _Atomic uint32_t attach_gate; /* see opal/shmem/cross_memory.c */
@@ -55,6 +57,15 @@ struct opal_proc {
     _Atomic uint64_t hazards_claimed; /* see opal/wait/hazard.h */
     struct opal_hazard_slot hazards[64];
 };
+
+/* How many of a rank's threads wait in MPI. Each of them serves all of its VCIs. */
+static inline int opal_proc_attending(const struct opal_proc *proc)
+{
+    int threads = 0;
+    for (uint32_t left = atomic_load(&proc->later_vcis) | 1; left; left &= left - 1)
+        threads += atomic_load(&proc->vcis[__builtin_ctz(left)].attending);
+    return threads;
+}
 
 struct opal_proc_table {
     uint32_t layout_version;

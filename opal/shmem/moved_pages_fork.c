@@ -5,7 +5,7 @@
 #include "opal/base/fatal.h"
 #include "opal/shmem/moved_pages.h"
 #include "opal/shmem/segment_files.h"
-#include "opal/wait/guard.h"
+#include "opal/wait/vci.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -69,6 +69,8 @@ static void on_fault(int number)
     sigaction(number, &earlier, NULL);
 }
 
+static opal_locks held_before_fork;
+
 static void stop_watching(void)
 {
     struct sigaction present;
@@ -76,14 +78,14 @@ static void stop_watching(void)
     if (present.sa_handler == on_fault)
         sigaction(SIGSEGV, &earlier, NULL);
     forking = false;
-    opal_guard_leave();
+    opal_leave_all(held_before_fork);
 }
 
 static void before_fork(void)
 {
     if (!opal_pages_have_moved())
         return;
-    opal_guard_enter();
+    held_before_fork = opal_enter_all();
     forking = true;
     parent = getpid();
     if (!opal_pages_visit(make_copy))

@@ -7,7 +7,7 @@
 
 struct opal_parcel {
     STAILQ_ENTRY(opal_parcel) link;
-    enum opal_am_tag tag;
+    opal_am_tag tag;
     size_t bytes;
     size_t sent;
     const char *borrowed; /* if set, stands in for `data` */

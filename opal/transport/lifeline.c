@@ -21,7 +21,7 @@ static bool on_lifeline(struct opal_endpoint *from, const void *message, size_t 
 {
     (void)message;
     is_owed = false;
-    return from->rank == opal_job.rank - 1 && bytes == 0;
+    return from->process == opal_job.rank - 1 && bytes == 0;
 }
 
 void opal_lifelines_open(bool by_tcp)
@@ -33,7 +33,7 @@ void opal_lifelines_open(bool by_tcp)
     if (!by_tcp)
         return;
     is_owed = needs_one_to(opal_job.rank - 1);
-    opal_am_set_handler(OPAL_AM_LIFELINE, on_lifeline);
+    opal_am_register(OPAL_AM_LIFELINE, on_lifeline, 0);
     if (needs_one_to(opal_job.rank + 1))
         opal_am_send(opal_tcp_open(opal_job.rank + 1), OPAL_AM_LIFELINE, NULL, 0, NULL, 0);
 }

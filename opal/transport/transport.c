@@ -15,20 +15,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct opal_endpoint **opal_endpoints;
+struct opal_endpoint **opal_endpoints[OPAL_VCIS];
+uint8_t opal_am_flags[OPAL_AM_TAGS];
 
 static opal_am_handler *handlers[OPAL_AM_TAGS];
 static bool shm_allowed, tcp_in_use, ucx_tried, ucx_carries_all;
 
-void opal_am_set_handler(enum opal_am_tag tag, opal_am_handler *handler)
+void opal_am_register(opal_am_tag tag, opal_am_handler *handler, unsigned flags)
 {
+    opal_am_flags[tag] = flags;
     handlers[tag] = handler;
 }
 
 void opal_am_deliver(struct opal_endpoint *from, unsigned tag, const void *message, size_t bytes)
 {
     if (OPAL_UNLIKELY(tag >= OPAL_AM_TAGS || !handlers[tag] || !handlers[tag](from, message, bytes)))
-        opal_fatal("rank %d sent a malformed message over %s (type %u, %zu bytes)", from->rank,
+        opal_fatal("rank %d sent a malformed message over %s (type %u, %zu bytes)", from->process,
                    from->transport->name, tag, bytes);
 }
 
@@ -40,7 +42,7 @@ void opal_am_fill(struct opal_endpoint *to, void *room, const void *data, size_t
         opal_copy(room, data, bytes);
 }
 
-void opal_am_send(struct opal_endpoint *to, enum opal_am_tag tag, const void *header, size_t header_bytes,
+void opal_am_send(struct opal_endpoint *to, opal_am_tag tag, const void *header, size_t header_bytes,
                   const void *data, size_t data_bytes)
 {
     if (to->transport->send) {
@@ -71,17 +73,17 @@ bool opal_transport_tries_ucx(void)
 static struct opal_endpoint *route_to(int rank)
 {
     if (ucx_carries_all && rank != opal_job.rank)
-        return opal_ucx_open(rank);
+        return opal_ucx_open(0, rank);
     if (opal_shares_memory_with(rank))
         return opal_shm_open(rank);
-    return opal_param_allows(opal_param.pml, "ucx") && opal_ucx_has_rdma_to(rank) ? opal_ucx_open(rank)
+    return opal_param_allows(opal_param.pml, "ucx") && opal_ucx_has_rdma_to(rank) ? opal_ucx_open(0, rank)
                                                                                   : opal_tcp_open(rank);
 }
 
-struct opal_endpoint *opal_endpoint_open(int rank)
+struct opal_endpoint *opal_endpoint_open(int vci, int process)
 {
-    opal_endpoints[rank] = route_to(rank);
-    return opal_endpoints[rank];
+    opal_endpoints[vci][process] = route_to(process);
+    return opal_endpoints[vci][process];
 }
 
 static void start_networks(bool ucx_required)
@@ -104,7 +106,7 @@ static void start_networks(bool ucx_required)
 
 void opal_transport_init(void)
 {
-    opal_endpoints = opal_calloc(opal_job.size, sizeof(struct opal_endpoint *));
+    opal_endpoints[0] = opal_calloc(opal_job.size, sizeof(struct opal_endpoint *));
     shm_allowed = opal_param_allows(opal_param.btl, "sm");
     opal_cross_memory_init();
     opal_shm_init();
@@ -134,5 +136,5 @@ void opal_transport_finalize(void)
         opal_tcp_finalize();
     opal_shm_finalize();
     opal_cross_memory_finalize();
-    free(opal_endpoints);
+    free(opal_endpoints[0]);
 }

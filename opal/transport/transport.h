@@ -3,38 +3,24 @@
  * Sending never blocks and never runs a handler: what the transport cannot take now is copied to a
  * backlog. Senders of bulk data bound it by waiting for opal_endpoint_has_room. Handlers run inside
  * progress, perhaps on a helper thread; they may send but never wait or run user code. A message is
- * 8-byte aligned and lives until its handler returns. Callers hold the guard. */
+ * 8-byte aligned and lives until its handler returns. An endpoint belongs to one VCI and talks to the
+ * same VCI of its peer. Callers and handlers hold the lock of that VCI. */
 #pragma once
 
-#include "opal/base/compiler.h"
+#include "opal/wait/vci.h"
 
-enum opal_am_tag {
-    OPAL_AM_P2P_EAGER,
-    OPAL_AM_P2P_OFFER,
-    OPAL_AM_P2P_CONTROL,
-    OPAL_AM_P2P_DATA,
-    OPAL_AM_REQUEST,
-    OPAL_AM_REPLY,
-    OPAL_AM_COPY_REQUEST,
-    OPAL_AM_COPY_REPLY,
-    OPAL_AM_KEYS,
-    OPAL_AM_TREE,
-    OPAL_AM_CHECK,
-    OPAL_AM_NOTICE,
-    OPAL_AM_LIFELINE,
-    OPAL_AM_TAGS
+/* A tag names a message's handler. The layer above numbers its own from OPAL_AM_FIRST_FREE_TAG. */
+typedef unsigned opal_am_tag;
+enum { OPAL_AM_LIFELINE, OPAL_AM_VCI_ADDRESS, OPAL_AM_FIRST_FREE_TAG, OPAL_AM_TAGS = 32 };
+
+/* What a transport must know of a tag's messages. */
+enum {
+    OPAL_AM_IS_REQUEST = 1, /* it is served even while the receiver's application computes */
+    OPAL_AM_IS_REPLY = 2,   /* it leaves even while the sender's application computes */
+    OPAL_AM_USES_NETWORK =
+        4, /* its handler calls the network library, so it cannot run in that one's callback */
 };
-
-/* Requests are served, and their replies sent, even while the application computes. */
-static inline bool opal_am_is_request(enum opal_am_tag tag)
-{
-    return tag == OPAL_AM_REQUEST || tag == OPAL_AM_COPY_REQUEST || tag == OPAL_AM_TREE;
-}
-
-static inline bool opal_am_is_reply(enum opal_am_tag tag)
-{
-    return tag == OPAL_AM_REPLY || tag == OPAL_AM_COPY_REPLY;
-}
+extern OPAL_HIDDEN uint8_t opal_am_flags[OPAL_AM_TAGS];
 
 #define OPAL_SMALLEST_FILL 4096
 
@@ -49,38 +35,46 @@ struct opal_transport {
     size_t fragment_bytes; /* optional: long data travels best in pieces of this size */
     size_t batch_bytes;    /* up to this size, copying small messages into one pays */
     void *(*reserve)(struct opal_endpoint *to, size_t bytes);
-    void (*commit)(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes);
+    void (*commit)(struct opal_endpoint *to, opal_am_tag tag, size_t bytes);
+    /* Optional: remote memory access (rdma.h). */
+    const struct opal_rdma *rdma;
     /* Optional: copies OPAL_SMALLEST_FILL bytes or more into reserved space. */
     void (*fill)(struct opal_endpoint *to, char *room, const void *data, size_t bytes);
     /* Optional: sends without copying `data` first. */
-    void (*send)(struct opal_endpoint *to, enum opal_am_tag tag, const void *header, size_t header_bytes,
+    void (*send)(struct opal_endpoint *to, opal_am_tag tag, const void *header, size_t header_bytes,
                  const void *data, size_t data_bytes);
     /* Optional: queues a message whose `data` is borrowed until the endpoint next has room. Both sizes are
      * multiples of 8. The last of a burst starts the sending. */
-    void (*lend)(struct opal_endpoint *to, enum opal_am_tag tag, const void *header, size_t header_bytes,
+    void (*lend)(struct opal_endpoint *to, opal_am_tag tag, const void *header, size_t header_bytes,
                  const void *data, size_t data_bytes, bool last);
 };
 
 struct opal_endpoint {
     const struct opal_transport *transport;
-    int rank;
+    int process, vci;
     uint32_t envelopes_sent, envelopes_arrived; /* kept by the messaging layer, to name a message to cancel */
     size_t backlog_bytes;
 };
 
 /* Handlers are set before opal_transport_init, which is collective. */
-void opal_am_set_handler(enum opal_am_tag tag, opal_am_handler *handler);
+void opal_am_register(opal_am_tag tag, opal_am_handler *handler, unsigned flags);
 void opal_transport_init(void);
 /* Sends what is left. The caller has made sure that no rank needs anything more from this one. */
 void opal_transport_finalize(void);
 
-extern OPAL_HIDDEN struct opal_endpoint **opal_endpoints;
-struct opal_endpoint *opal_endpoint_open(int rank);
+/* How many VCIs this rank may choose among, and opening one, with every lock. That may be repeated. */
+int opal_transport_vcis(void);
+void opal_transport_open_vci(int vci);
 
-/* The default route to a rank of the job, oneself included. */
-static inline struct opal_endpoint *opal_endpoint_of(int rank)
+extern OPAL_HIDDEN struct opal_endpoint **opal_endpoints[OPAL_VCIS];
+struct opal_endpoint *opal_endpoint_open(int vci, int process);
+
+/* The default way to a process, oneself included. */
+static inline struct opal_endpoint *opal_endpoint_of(int vci, int process)
 {
-    return OPAL_LIKELY(opal_endpoints[rank]) ? opal_endpoints[rank] : opal_endpoint_open(rank);
+    OPAL_ASSERT(opal_holds(opal_vci_lock(vci)));
+    struct opal_endpoint *endpoint = opal_endpoints[vci][process];
+    return OPAL_LIKELY(endpoint) ? endpoint : opal_endpoint_open(vci, process);
 }
 
 /* A hint that needs no guard: where the next message from this node will show, and as what. */
@@ -117,13 +111,13 @@ static inline void *opal_am_reserve(struct opal_endpoint *to, size_t bytes)
 /* Copies into that space, in the way that suits the transport. */
 void opal_am_fill(struct opal_endpoint *to, void *room, const void *data, size_t bytes);
 
-static inline void opal_am_commit(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes)
+static inline void opal_am_commit(struct opal_endpoint *to, opal_am_tag tag, size_t bytes)
 {
     to->transport->commit(to, tag, bytes);
 }
 
 /* Both buffers are free again on return. */
-void opal_am_send(struct opal_endpoint *to, enum opal_am_tag tag, const void *header, size_t header_bytes,
+void opal_am_send(struct opal_endpoint *to, opal_am_tag tag, const void *header, size_t header_bytes,
                   const void *data, size_t data_bytes);
 
 /* For transports: hands a received message to its handler. */

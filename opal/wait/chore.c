@@ -7,12 +7,13 @@
 
 static struct opal_chore *chores;
 
-static int run_due_chores(void);
+static int run_due_chores(int vci);
 static struct opal_poller poller = {.poll = run_due_chores, .runs_user_code = true};
 
 /* A chore ends nobody's wait, so it counts as no work. */
-static int run_due_chores(void)
+static int run_due_chores(int vci)
 {
+    (void)vci;
     static unsigned polls;
     if (OPAL_LIKELY(++polls % POLLS_PER_LOOK))
         return 0;
@@ -28,7 +29,7 @@ static int run_due_chores(void)
             *link = chore->next;
     }
     if (!chores)
-        opal_poller_remove(&poller);
+        opal_poller_remove(&poller, 0);
     return 0;
 }
 
@@ -40,7 +41,7 @@ void opal_chore_schedule(struct opal_chore *chore, uint64_t rest_ns)
         return;
     }
     if (!chores)
-        opal_poller_add(&poller);
+        opal_poller_add(&poller, 0);
     chore->due_ns = due_ns;
     chore->next = chores;
     chores = chore;

@@ -2,29 +2,45 @@
 
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
-#include "opal/wait/guard.h"
 #include "opal/wait/threads.h"
+#include "opal/wait/vci.h"
 #include "opal/wait/wait.h"
 
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define PARK_NS 1000000
 
 static pthread_t helper;
-static bool running;
+static _Atomic bool running;
 
-pthread_t opal_helper_spawn(void *(*body)(void *))
+struct start {
+    void *(*body)(void *);
+    void *argument;
+};
+
+static void *begin(void *copy)
 {
-    opal_guard_enable(false);
+    struct start start = *(struct start *)copy;
+    free(copy);
+    opal_thread.is_helper = true;
+    return start.body(start.argument);
+}
+
+pthread_t opal_helper_spawn(void *(*body)(void *), void *argument)
+{
+    opal_make_locks_real(false);
+    struct start *start = opal_malloc(sizeof *start);
+    *start = (struct start){body, argument};
     sigset_t all, before;
     sigfillset(&all);
     sigdelset(&all, SIGSEGV); /* or its own faults would reach no handler */
     sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, body, NULL);
+    int error = pthread_create(&thread, NULL, begin, start);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error)
         opal_fatal("cannot start a helper thread: %s", strerror(error));
@@ -39,45 +55,43 @@ pthread_t opal_helper_spawn(void *(*body)(void *))
 
 void opal_helper_join(pthread_t thread)
 {
-    opal_guard_unlock();
+    struct opal_absence absence = opal_step_out();
     pthread_join(thread, NULL);
-    opal_guard_lock();
+    opal_step_in(absence);
 }
 
 static void *serve(void *unused)
 {
     struct opal_bell *bell = &opal_job.proc->helper_bell;
-    opal_guard_lock();
-    while (running) {
-        uint32_t rings = opal_bell_arm(bell);
-        bool quiet = opal_progress_in_helper();
-        opal_guard_unlock();
+    for (uint32_t rings; rings = opal_bell_arm(bell), atomic_load(&running);) {
+        bool quiet = true, is_in_the_way = opal_job.oversubscribed;
+        OPAL_FOR_EACH_VCI (vci, OPAL_OBSERVE(opal_open_vcis)) {
+            opal_enter(opal_vci_lock(vci));
+            quiet &= opal_progress_in_helper(vci);
+            is_in_the_way |= opal_locks_are_wanted();
+            opal_leave();
+        }
         if (quiet) {
             opal_bell_sleep(bell, rings, 0);
             /* Somebody has waited in vain for the application. */
             OPAL_PUBLISH(opal_job.proc->polling, false);
-        } else if (atomic_load(&opal_guard_contenders) || opal_job.oversubscribed) {
+        } else if (is_in_the_way) {
             sched_yield();
         }
-        opal_guard_lock();
     }
-    opal_guard_unlock();
     return unused;
 }
 
 void opal_helper_start(void)
 {
-    if (running)
-        return;
-    running = true;
-    helper = opal_helper_spawn(serve);
+    if (!atomic_exchange(&running, true))
+        helper = opal_helper_spawn(serve, NULL);
 }
 
 void opal_helper_stop(void)
 {
-    if (!running)
+    if (!atomic_exchange(&running, false))
         return;
-    running = false;
     opal_bell_ring(&opal_job.proc->helper_bell);
     opal_helper_join(helper);
 }

@@ -5,10 +5,10 @@
 
 #include <pthread.h>
 
-/* Starts a thread that takes no signals but its own faults, and is free of the rank's core binding. Enables
- * the guard. */
-pthread_t opal_helper_spawn(void *(*body)(void *));
-/* Lets go of the guard while it waits. */
+/* Starts a thread that takes no signals but its own faults, and is free of the rank's core binding. Makes
+ * the locks real. */
+pthread_t opal_helper_spawn(void *(*body)(void *), void *argument);
+/* Lets go of our locks while it waits. */
 void opal_helper_join(pthread_t thread);
 
 /* The helper that sleeps on our own helper bell. Both calls may be repeated. */
@@ -25,10 +25,10 @@ struct opal_parking {
 /* The flag is a hint, and orders nothing. */
 OPAL_INLINE void opal_parking_note_poll(struct opal_parking *parking)
 {
-    if (!opal_helper_is_polling)
+    if (!opal_thread.is_helper)
         atomic_store_explicit(&parking->application_polled, true, memory_order_relaxed);
 }
 
 void opal_parking_release(struct opal_parking *parking);
-/* For the helper, without the guard: true if it has slept, and should ask again. */
+/* For the helper, with no lock: true if it has slept, and should ask again. */
 bool opal_parking_wait(struct opal_parking *parking);

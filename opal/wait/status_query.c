@@ -9,11 +9,12 @@
 
 #define WATCH_PERIOD_NS 200000000
 #define MAX_WAITING_THREADS 1024
-
-uint64_t opal_network_sent, opal_network_received;
+#define LINE_BYTES sizeof(((struct opal_answer *)0)->text)
 
 static const struct opal_witness *witness;
-static uint64_t activity, activity_when_stuck = UINT64_MAX;
+static _Atomic uint64_t activity, activity_when_stuck = UINT64_MAX;
+/* Covers the draft, and the answer that is made from it. */
+static struct opal_mutex draft_mutex;
 
 /* The answer so far: each waiting thread adds its line. */
 static struct {
@@ -40,15 +41,25 @@ void opal_status_query_note_activity(void)
     activity++;
 }
 
-static uint64_t activity_so_far(void)
+struct opal_traffic opal_network_traffic(void)
 {
-    return activity + opal_network_sent + opal_network_received;
+    struct opal_traffic traffic = {0};
+    OPAL_FOR_EACH_VCI (vci, OPAL_OBSERVE(opal_open_vcis)) {
+        traffic.sent += OPAL_OBSERVE(opal_vcis[vci].network_sent);
+        traffic.received += OPAL_OBSERVE(opal_vcis[vci].network_received);
+    }
+    return traffic;
 }
 
-static void add_line(struct opal_answer *answer, const struct opal_waiter *waiter, const char *location)
+static uint64_t activity_so_far(void)
 {
-    char line[sizeof answer->text] = "";
-    FILE *text = fmemopen(line, sizeof line - 1, "w");
+    struct opal_traffic traffic = opal_network_traffic();
+    return activity + traffic.sent + traffic.received;
+}
+
+static void describe(char line[LINE_BYTES], const struct opal_waiter *waiter, const char *location)
+{
+    FILE *text = fmemopen(line, LINE_BYTES - 1, "w");
     if (!text)
         return;
     fprintf(text, "%s in %s", waiter ? "wait" : "poll", witness->current_call());
@@ -64,13 +75,16 @@ static void add_line(struct opal_answer *answer, const struct opal_waiter *waite
     for (char *at = line; *at; at++)
         if ((unsigned char)*at < ' ' || *at == '\177')
             *at = '?';
-    size_t used = strlen(answer->text);
-    if (!used || used + strlen(line) + 1 < sizeof answer->text)
-        snprintf(answer->text + used, sizeof answer->text - used, "%.*s\n", (int)sizeof line - 2, line);
 }
 
-static void give_answer(uint32_t question, const struct opal_waiter *waiter, bool about_to_sleep,
-                        bool in_words, const char *location)
+static void add_line(struct opal_answer *answer, const char *line)
+{
+    size_t used = strlen(answer->text);
+    if (!used || used + strlen(line) + 1 < sizeof answer->text)
+        snprintf(answer->text + used, sizeof answer->text - used, "%.*s\n", (int)LINE_BYTES - 2, line);
+}
+
+static void add_to_draft(uint32_t question, const char *line, bool stuck)
 {
     struct opal_answer *answer = &opal_job.proc->answer;
     if (draft.question != question) {
@@ -81,12 +95,12 @@ static void give_answer(uint32_t question, const struct opal_waiter *waiter, boo
     }
     if (draft.threads == MAX_WAITING_THREADS)
         return;
-    if (in_words)
-        add_line(answer, waiter, location);
+    if (*line)
+        add_line(answer, line);
     draft.thread_ids[draft.threads++] = gettid();
-    draft.stuck &= about_to_sleep && !waiter->deadline_ns;
+    draft.stuck &= stuck;
     atomic_store(&answer->described, question);
-    if (!draft.stuck || draft.threads != atomic_load(&opal_job.proc->attending))
+    if (!draft.stuck || draft.threads != opal_proc_attending(opal_job.proc))
         return;
     uint64_t thread_activity = 0;
     if (witness->threaded &&
@@ -95,7 +109,8 @@ static void give_answer(uint32_t question, const struct opal_waiter *waiter, boo
     activity_when_stuck = activity_so_far();
     answer->activity = activity_when_stuck + thread_activity;
     answer->threads = draft.threads;
-    answer->unreceived = (int64_t)(opal_network_sent - opal_network_received);
+    struct opal_traffic traffic = opal_network_traffic();
+    answer->unreceived = (int64_t)(traffic.sent - traffic.received);
     atomic_store(&answer->stuck, question);
 }
 
@@ -113,15 +128,16 @@ void opal_status_query_answer(uint32_t question, const struct opal_waiter *waite
     struct opal_answer *answer = &opal_job.proc->answer;
     /* Words need debug information, so only an answer that may be printed has them: a hang takes two
      * stuck ones, with nothing done between them. */
-    if (!(question & OPAL_QUESTION_LIVE) && activity_so_far() != activity_when_stuck) {
-        give_answer(question, waiter, about_to_sleep, false, NULL);
-        return;
-    }
-    atomic_fetch_add(&answer->locating, 1);
-    const char *location = witness->current_location();
+    bool in_words = question & OPAL_QUESTION_LIVE || activity_so_far() == activity_when_stuck;
+    char line[LINE_BYTES] = "";
+    atomic_fetch_add(&answer->locating, in_words);
+    if (in_words)
+        describe(line, waiter, witness->current_location());
+    opal_mutex_lock(&draft_mutex);
     if (is_open(question))
-        give_answer(question, waiter, about_to_sleep, true, location);
-    atomic_fetch_sub(&answer->locating, 1);
+        add_to_draft(question, line, about_to_sleep && !waiter->deadline_ns);
+    opal_mutex_unlock(&draft_mutex);
+    atomic_fetch_sub(&answer->locating, in_words);
 }
 
 /* Only a hint, which spares a job that is at work the status query. */
@@ -129,7 +145,7 @@ static bool all_seem_asleep(const struct opal_proc_table *proc_table)
 {
     for (const struct opal_proc *proc = proc_table->procs; proc < proc_table->procs + proc_table->ranks;
          proc++)
-        if (!atomic_load(&proc->attending) || !atomic_load(&proc->doorbell.armed))
+        if (!opal_proc_attending(proc) || !atomic_load(&proc->doorbell.armed))
             return false;
     return true;
 }
@@ -150,20 +166,32 @@ static uint64_t digest_if_stuck(const struct opal_proc_table *proc_table, uint32
     return unreceived || atomic_load(&proc_table->question) != question ? 0 : digest ?: 1;
 }
 
-uint64_t opal_status_query_watch(void)
+/* Returns 0 if the job hangs. */
+static uint64_t look_for_hang(void)
 {
     static uint64_t due_ns, last_digest;
     static uint32_t asked;
-    if (!witness || !witness->on_hang || opal_job.rank != 0 || opal_job.local_size != opal_job.size)
-        return 0;
     uint64_t now = opal_now_ns();
     if (now < due_ns)
         return due_ns;
     uint64_t digest = asked ? digest_if_stuck(opal_job.proc_table, asked) : 0;
     if (digest && digest == last_digest)
-        witness->on_hang();
+        return 0;
     last_digest = digest;
     asked = due_ns && all_seem_asleep(opal_job.proc_table) ? opal_status_query_ask(opal_job.proc_table, false)
                                                            : 0;
     return due_ns = now + WATCH_PERIOD_NS;
+}
+
+uint64_t opal_status_query_watch(void)
+{
+    static struct opal_mutex mutex;
+    if (!witness || !witness->on_hang || opal_job.rank != 0 || opal_job.local_size != opal_job.size)
+        return 0;
+    opal_mutex_lock(&mutex);
+    uint64_t due_ns = look_for_hang();
+    opal_mutex_unlock(&mutex);
+    if (!due_ns)
+        witness->on_hang();
+    return due_ns;
 }

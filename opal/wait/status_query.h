@@ -13,8 +13,21 @@
 /* Set in a question whose answers are for a person: they come at once, and decide nothing. */
 #define OPAL_QUESTION_LIVE 1u
 
-/* Messages of the transports that keep some out of sight. Under the guard. */
-extern OPAL_HIDDEN uint64_t opal_network_sent, opal_network_received;
+/* For the transports that keep some messages out of sight. */
+OPAL_INLINE void opal_count_network_send(int vci)
+{
+    OPAL_PUBLISH(opal_vcis[vci].network_sent, OPAL_OBSERVE(opal_vcis[vci].network_sent) + 1);
+}
+
+OPAL_INLINE void opal_count_network_receive(int vci)
+{
+    OPAL_PUBLISH(opal_vcis[vci].network_received, OPAL_OBSERVE(opal_vcis[vci].network_received) + 1);
+}
+
+struct opal_traffic {
+    uint64_t sent, received;
+};
+struct opal_traffic opal_network_traffic(void);
 
 /* What the layer above knows. */
 struct opal_witness {

@@ -1,123 +1,77 @@
 #include "opal/wait/wait.h"
 
 #include "opal/pm/pm.h"
-#include "opal/wait/guard.h"
+#include "opal/wait/standby.h"
 #include "opal/wait/status_query.h"
-
-#include <sched.h>
+#include "opal/wait/yield.h"
 
 /* A wait spins, then offers its core between polls, and sleeps once it has been idle this long. */
 #define SPIN_POLLS 256
 #define POLLS_PER_YIELD 32
 #define AWAKE_NS 1000000
-
-/* A process that only computes keeps an offered core for its whole time slice, while a sleeper gets it back
- * as soon as it is woken. So after slow yields, waits go without them for a time, and sleep sooner. */
-#define SLOW_YIELD_NS 700000
-#define SLOW_YIELDS_OF_16 3
-#define YIELD_NS_PER_RANK 20000
-#define FIRST_WARY_NS 10000000
-#define LONGEST_WARY_NS 1000000000
-#define WARY_AWAKE_NS 100000
+/* It sleeps sooner while yields are slow. */
+#define AWAKE_WITHOUT_YIELDS_NS 100000
 
 /* If a wait ends as soon as it sleeps, it has kept its peer off the core; this many then sleep without
  * spinning. */
-#define HASTY_WAITS 200
+#define WAITS_WITHOUT_SPINNING 200
 #define PROMPT_WAKE_NS 200000
 
-static uint64_t wary_until_ns, wary_ns;
-static unsigned hasty_waits;
-static OPAL_THREAD_LOCAL int own_waits; /* this thread's part of `attending` */
+/* A waiter that has stepped aside for another thread tries the lock again after this many pauses, and after
+ * twice as many each further time. */
+#define FIRST_PAUSES 16
+#define MOST_DOUBLINGS 6
 
-bool opal_helper_is_polling;
+/* Messages for a VCI that another thread is using do not wake the watcher, which looks again after a time. */
+#define FIRST_RECHECK_NS 50000
+#define LONGEST_RECHECK_NS 1000000
+
 void (*opal_wait_observer)(void);
-static struct opal_poller *pollers;
 
-void opal_poller_add(struct opal_poller *poller)
+static OPAL_THREAD_LOCAL struct {
+    int waits, waits_vci; /* this thread's part of `attending`, and where that is counted */
+    unsigned waits_without_spinning, idle_tests;
+} own;
+
+/* Only holders of the VCI's lock write the hint, and nothing is ordered by it. */
+void opal_count_attending(int change)
 {
-    struct opal_poller **link = &pollers;
-    while (*link)
-        link = &(*link)->next;
-    poller->next = NULL;
-    *link = poller;
+    if (!own.waits)
+        own.waits_vci = __builtin_ctz(opal_thread.held);
+    _Atomic int *attending = &opal_job.proc->vcis[own.waits_vci].attending;
+    atomic_store_explicit(attending, atomic_load_explicit(attending, memory_order_relaxed) + change,
+                          memory_order_relaxed);
+    own.waits += change;
 }
 
-void opal_poller_remove(struct opal_poller *poller)
+struct opal_absence opal_step_out(void)
 {
-    for (struct opal_poller **link = &pollers; *link; link = &(*link)->next)
-        if (*link == poller) {
-            *link = poller->next;
-            return;
-        }
+    struct opal_absence absence = {opal_thread.held, own.waits, own.waits_vci};
+    if (absence.waits) {
+        opal_count_attending(-absence.waits);
+        opal_sleepers_leave();
+    }
+    if (absence.held)
+        opal_leave();
+    return absence;
 }
 
-OPAL_INLINE int drive(bool user_code_allowed)
+void opal_step_in(struct opal_absence absence)
 {
-    int work = 0;
-    for (struct opal_poller *poller = pollers; poller; poller = poller->next)
-        if (user_code_allowed || !poller->runs_user_code)
-            work += poller->poll();
-    /* What we did may be what another of our threads sleeps for. */
-    if (work && opal_guard_enabled)
-        opal_bell_ring(&opal_job.proc->doorbell);
-    return work;
-}
-
-int opal_progress(void)
-{
-    return drive(true);
-}
-
-static bool may_sleep(bool user_code_allowed)
-{
-    bool quiet = true;
-    for (struct opal_poller *poller = pollers; poller; poller = poller->next)
-        if (poller->may_sleep && (user_code_allowed || !poller->runs_user_code))
-            quiet &= poller->may_sleep();
-    return quiet;
-}
-
-bool opal_progress_in_helper(void)
-{
-    opal_helper_is_polling = true;
-    int work = drive(false);
-    if (work)
-        opal_status_query_note_activity();
-    bool quiet = !work && may_sleep(false);
-    opal_helper_is_polling = false;
-    return quiet;
-}
-
-static void note_yield(uint64_t began_ns)
-{
-    uint64_t now = opal_now_ns();
-    static uint16_t slow_ones; /* a bit for each of the latest yields */
-    slow_ones =
-        slow_ones << 1 | (now - began_ns > SLOW_YIELD_NS + (uint64_t)opal_job.local_size * YIELD_NS_PER_RANK);
-    if (!(slow_ones & 1) || __builtin_popcount(slow_ones) < SLOW_YIELDS_OF_16)
+    opal_locks_acquire(absence.held);
+    if (!absence.waits)
         return;
-    bool again = began_ns < wary_until_ns + 4 * wary_ns;
-    wary_ns = again ? OPAL_MIN(4 * wary_ns, LONGEST_WARY_NS) : FIRST_WARY_NS;
-    wary_until_ns = now + wary_ns;
-}
-
-static void yield_core(uint64_t now)
-{
-    bool guarded = opal_guard_enabled;
-    if (guarded)
-        opal_guard_unlock();
-    sched_yield();
-    if (guarded)
-        opal_guard_lock();
-    note_yield(now);
+    own.waits = absence.waits;
+    own.waits_vci = absence.waits_vci;
+    atomic_fetch_add(&opal_job.proc->vcis[own.waits_vci].attending, absence.waits);
 }
 
 /* For a caller that cannot sleep. */
 static void offer_core(void)
 {
     uint64_t now = opal_now_ns();
-    if (now >= wary_until_ns || opal_job.oversubscribed || atomic_load(&opal_guard_contenders))
-        yield_core(now);
+    if (opal_yields_are_quick(now) || opal_job.oversubscribed || opal_locks_are_wanted())
+        opal_yield(now);
 }
 
 static void answer_if_live(const struct opal_waiter *waiter)
@@ -129,33 +83,136 @@ static void answer_if_live(const struct opal_waiter *waiter)
 
 void opal_progress_politely(void)
 {
-    static unsigned idle_polls;
     if (opal_progress()) {
-        idle_polls = 0;
-    } else if (opal_job.oversubscribed || ++idle_polls % SPIN_POLLS == 0) {
+        own.idle_tests = 0;
+    } else if (opal_job.oversubscribed || ++own.idle_tests % SPIN_POLLS == 0) {
         answer_if_live(NULL);
         offer_core();
     }
 }
 
-static void sleep_on_doorbell(struct opal_waiter *waiter)
+static opal_locks vcis_used_by_others(void)
+{
+    opal_locks used = 0;
+    OPAL_FOR_EACH_VCI (vci, opal_thread.number ? OPAL_OBSERVE(opal_open_vcis) : 0) {
+        bool is_held = !opal_holds(opal_vci_lock(vci)) && atomic_load(&opal_vcis[vci].mutex.state);
+        if (is_held || opal_is_used_by_another(vci))
+            used |= opal_vci_lock(vci);
+        atomic_store(&opal_vcis[vci].last_user, 0);
+    }
+    return used;
+}
+
+/* The first half of falling asleep. The caller then looks at its condition and polls once more. */
+static void arm(struct opal_waiter *waiter)
+{
+    struct opal_bell *doorbell = &opal_job.proc->doorbell;
+    opal_forget_wake_up();
+    bool is_watcher = opal_sleepers_join();
+    waiter->watches = is_watcher || !opal_others_can_test(waiter, opal_thread.held);
+    waiter->rings_seen = opal_bell_rings(doorbell);
+    waiter->unarmed = waiter->watches ? vcis_used_by_others() : 0;
+    OPAL_FOR_EACH_VCI (vci, opal_held_vcis())
+        atomic_store(&opal_vcis[vci].last_user, 0);
+    opal_bell_arm_for(doorbell, waiter->watches ? ~waiter->unarmed : opal_held_vcis());
+    uint32_t question = atomic_load(&opal_job.proc_table->question);
+    if (is_watcher && question != waiter->question)
+        opal_sleepers_wake_all();
+    waiter->question = question;
+    waiter->armed = waiter->spun_out = true;
+}
+
+/* Polls the VCIs of the other sleepers too, if the waiter watches. Returns whether nothing is on its way. */
+static bool all_is_quiet(struct opal_waiter *waiter)
+{
+    bool quiet = true;
+    OPAL_FOR_EACH_VCI (vci, waiter->watches ? OPAL_OBSERVE(opal_open_vcis) : opal_held_vcis()) {
+        bool is_ours = opal_holds(opal_vci_lock(vci));
+        if (!is_ours && !opal_vci_try(vci)) {
+            waiter->unarmed |= opal_vci_lock(vci);
+            continue;
+        }
+        bool has_worked = !is_ours && opal_progress_on(vci);
+        if (has_worked)
+            waiter->slept = false;
+        if (!(waiter->unarmed & opal_vci_lock(vci)))
+            quiet &= !has_worked && opal_may_sleep_on(vci);
+        if (!is_ours)
+            opal_vci_release(vci);
+    }
+    return quiet;
+}
+
+static uint64_t sooner(uint64_t deadline_ns, uint64_t other_ns)
+{
+    return deadline_ns && other_ns ? OPAL_MIN(deadline_ns, other_ns) : deadline_ns | other_ns;
+}
+
+static void fall_asleep(struct opal_waiter *waiter)
 {
     if (!waiter->slept)
         opal_status_query_note_activity();
     waiter->slept = true;
-    if (waiter->question)
+    if (waiter->question && !waiter->unarmed)
         opal_status_query_answer(waiter->question, waiter, true);
-    uint64_t deadline_ns = waiter->deadline_ns ?: opal_status_query_watch();
     uint64_t began_ns = opal_now_ns();
-    bool guarded = opal_guard_enabled;
-    if (guarded)
-        opal_guard_unlock();
-    opal_bell_sleep(&opal_job.proc->doorbell, waiter->rings_seen, deadline_ns);
-    if (guarded)
-        opal_guard_lock();
-    if (began_ns < wary_until_ns && began_ns - waiter->idle_since_ns >= WARY_AWAKE_NS &&
+    uint64_t deadline_ns = sooner(waiter->deadline_ns, waiter->watches ? opal_status_query_watch() : 0);
+    waiter->recheck_ns =
+        waiter->unarmed ? OPAL_MIN(OPAL_MAX(2 * waiter->recheck_ns, FIRST_RECHECK_NS), LONGEST_RECHECK_NS)
+                        : 0;
+    if (waiter->unarmed)
+        deadline_ns = sooner(deadline_ns, began_ns + waiter->recheck_ns);
+
+    struct opal_standby standby;
+    if (!opal_is_among_sleepers() || !opal_standby_begin(&standby, waiter))
+        return;
+    if (waiter->watches)
+        opal_sleep_on_doorbell(waiter->rings_seen, deadline_ns);
+    else
+        opal_sleep_until_woken(deadline_ns);
+    opal_locks_acquire(standby.locks);
+    opal_standby_end(&standby);
+
+    if (!opal_yields_are_quick(began_ns) && !waiter->unarmed &&
+        began_ns - waiter->idle_since_ns >= AWAKE_WITHOUT_YIELDS_NS &&
         opal_now_ns() - began_ns < PROMPT_WAKE_NS)
-        hasty_waits = HASTY_WAITS;
+        own.waits_without_spinning = WAITS_WITHOUT_SPINNING;
+}
+
+static bool may_stay_awake(struct opal_waiter *waiter, uint64_t now)
+{
+    if (!waiter->idle_since_ns)
+        waiter->idle_since_ns = now;
+    return opal_yields_are_quick(now) && now - waiter->idle_since_ns < AWAKE_NS && !waiter->spun_out;
+}
+
+/* Another thread wants one of our locks, and polls for us while it has it. */
+static OPAL_NOINLINE void step_aside(struct opal_waiter *waiter)
+{
+    struct opal_standby standby;
+    waiter->armed = false;
+    opal_forget_wake_up();
+    if (!opal_standby_begin(&standby, waiter))
+        return;
+    int pauses = FIRST_PAUSES << waiter->steps_aside;
+    waiter->steps_aside += waiter->steps_aside < MOST_DOUBLINGS;
+    for (;;) {
+        for (int paused = 0; paused < pauses && !opal_is_woken(); paused++)
+            opal_cpu_relax();
+        if (opal_locks_try(standby.locks))
+            break;
+        uint64_t now = opal_now_ns();
+        bool is_due = opal_is_woken();
+        if (!is_due && !may_stay_awake(waiter, now))
+            waiter->spun_out = true;
+        else if (!is_due)
+            opal_yield(now);
+        if (is_due || waiter->spun_out || !standby.listed_with) {
+            opal_locks_acquire(standby.locks);
+            break;
+        }
+    }
+    opal_standby_end(&standby);
 }
 
 static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
@@ -163,77 +220,64 @@ static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
     answer_if_live(waiter);
     if (waiter->armed) {
         waiter->armed = false;
-        if (may_sleep(true))
-            sleep_on_doorbell(waiter);
+        if (all_is_quiet(waiter))
+            fall_asleep(waiter);
         else
             offer_core();
         return;
     }
     uint64_t now = opal_now_ns();
-    if (!waiter->idle_since_ns)
-        waiter->idle_since_ns = now;
-    uint64_t idle_ns = now - waiter->idle_since_ns;
-    if (now >= wary_until_ns && idle_ns < AWAKE_NS && !waiter->drowsy) {
-        yield_core(now);
+    if (may_stay_awake(waiter, now)) {
+        opal_yield(now);
         return;
     }
-    if (hasty_waits)
-        hasty_waits--;
-    else if (idle_ns < WARY_AWAKE_NS && !waiter->drowsy && !opal_job.oversubscribed &&
-             !atomic_load(&opal_guard_contenders))
+    if (own.waits_without_spinning)
+        own.waits_without_spinning--;
+    else if (now - waiter->idle_since_ns < AWAKE_WITHOUT_YIELDS_NS && !waiter->spun_out &&
+             !opal_job.oversubscribed)
         return;
-    waiter->rings_seen = opal_bell_arm(&opal_job.proc->doorbell);
-    waiter->question = atomic_load(&opal_job.proc_table->question);
-    waiter->armed = true;
-    waiter->drowsy = true;
+    arm(waiter);
 }
 
-/* Only guard holders write the hint, and nothing is ordered by it. */
-void opal_count_attending(int change)
+static void start(struct opal_waiter *waiter)
 {
-    _Atomic int *attending = &opal_job.proc->attending;
-    atomic_store_explicit(attending, atomic_load_explicit(attending, memory_order_relaxed) + change,
-                          memory_order_relaxed);
-    own_waits += change;
+    OPAL_ASSERT(opal_held_vcis() && !opal_thread.is_helper);
+    waiter->started = true;
+    opal_count_attending(1);
+    if (opal_thread.number && opal_has_sleepers())
+        opal_announce_changes();
+    if (OPAL_UNLIKELY(opal_wait_observer))
+        opal_wait_observer();
 }
 
-struct opal_absence opal_step_out(void)
+/* Work on a VCI that another thread is using was most likely that thread's, and is no reason to stay awake.
+ */
+static bool shares_its_vci(void)
 {
-    struct opal_absence absence = {opal_guard_depth, own_waits};
-    if (absence.waits)
-        opal_count_attending(-absence.waits);
-    opal_guard_depth = 1;
-    opal_guard_leave();
-    return absence;
-}
-
-void opal_step_in(struct opal_absence absence)
-{
-    opal_guard_enter();
-    opal_guard_depth = absence.guard_depth;
-    if (absence.waits)
-        opal_count_attending(absence.waits);
+    return opal_thread.number && opal_is_used_by_another(__builtin_ctz(opal_thread.held));
 }
 
 void opal_wait_step(struct opal_waiter *waiter)
 {
-    if (!waiter->started) {
-        waiter->started = true;
-        opal_count_attending(1);
-        if (OPAL_UNLIKELY(opal_wait_observer))
-            opal_wait_observer();
+    if (!waiter->started)
+        start(waiter);
+    bool has_worked = opal_progress();
+    if (has_worked) {
+        waiter->armed = waiter->slept = false;
+        if (!shares_its_vci()) {
+            waiter->idle_polls = 0;
+            waiter->idle_since_ns = 0;
+            waiter->spun_out = false;
+        }
     }
-    if (drive(true)) {
-        waiter->idle_polls = 0;
-        waiter->idle_since_ns = 0;
-        waiter->armed = waiter->slept = waiter->drowsy = false;
-        if (OPAL_UNLIKELY(atomic_load(&opal_guard_contenders)))
-            offer_core();
+    if (opal_locks_are_real && (has_worked || !waiter->spun_out) && opal_locks_are_wanted()) {
+        step_aside(waiter);
         return;
     }
+    if (has_worked)
+        return;
     uint32_t polls = ++waiter->idle_polls;
-    if (opal_job.oversubscribed || waiter->drowsy || atomic_load(&opal_guard_contenders) ||
-        (polls >= SPIN_POLLS && polls % POLLS_PER_YIELD == 0))
+    if (opal_job.oversubscribed || waiter->spun_out || (polls >= SPIN_POLLS && polls % POLLS_PER_YIELD == 0))
         rest(waiter);
     else if (polls >= SPIN_POLLS / 4)
         opal_cpu_relax();
@@ -243,4 +287,18 @@ void opal_wait_end(struct opal_waiter *waiter)
 {
     waiter->started = false;
     opal_count_attending(-1);
+    if (OPAL_UNLIKELY(opal_has_sleepers()))
+        opal_sleepers_leave();
+}
+
+bool opal_wait_before(uint64_t deadline_ns, opal_condition *is_over, opal_explainer *explain,
+                      const void *subject)
+{
+    struct opal_waiter waiter = {is_over, explain, subject, .deadline_ns = deadline_ns};
+    bool over;
+    while (!(over = is_over(subject)) && (!waiter.started || opal_now_ns() < deadline_ns))
+        opal_wait_step(&waiter);
+    if (waiter.started)
+        opal_wait_end(&waiter);
+    return over;
 }

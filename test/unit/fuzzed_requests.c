@@ -4,6 +4,7 @@
 #include "check.h"
 #include "random.h"
 
+#include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
 #include "ompi/win/win.h"
 
@@ -26,10 +27,10 @@ static void *reserve(struct opal_endpoint *to, size_t bytes)
     return reply_room + ROOM - osc_padded(bytes);
 }
 
-static void commit(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes)
+static void commit(struct opal_endpoint *to, opal_am_tag tag, size_t bytes)
 {
     (void)to;
-    CHECK(tag == OPAL_AM_REPLY && bytes >= sizeof(struct osc_reply));
+    CHECK(tag == OMPI_AM_REPLY && bytes >= sizeof(struct osc_reply));
 }
 
 static bool within(const char *data, size_t bytes, const char *region)
@@ -37,7 +38,7 @@ static bool within(const char *data, size_t bytes, const char *region)
     return data >= region && data + bytes <= region + REGION_BYTES;
 }
 
-static void send(struct opal_endpoint *to, enum opal_am_tag tag, const void *header, size_t header_bytes,
+static void send(struct opal_endpoint *to, opal_am_tag tag, const void *header, size_t header_bytes,
                  const void *data, size_t bytes)
 {
     (void)header;
@@ -124,6 +125,7 @@ static void fuzz(MPI_Win win, long rounds)
     static const struct opal_transport transport = {
         .name = "fuzz", .max_message = 32 << 10, .reserve = reserve, .commit = commit, .send = send};
     struct opal_endpoint origin = {.transport = &transport};
+    opal_enter(OPAL_ALL_LOCKS);
     struct osc_channel *channel = osc_channel_to(osc_peer_of(&win->core, 0));
     channel->endpoint = &origin;
     long served = 0;
@@ -135,6 +137,7 @@ static void fuzz(MPI_Win win, long rounds)
             if ((uint8_t)low_room[REGION_BYTES + i] != GUARD || (uint8_t)high_room[i] != GUARD)
                 FAIL("request %ld wrote outside the window", round);
     }
+    opal_leave();
     CHECK(served > rounds / 10 && served < rounds * 9 / 10);
     MPI_Win_free(&win);
 }

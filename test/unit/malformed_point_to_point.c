@@ -6,6 +6,7 @@
 /* A message that no correct peer sends ends the job, instead of touching memory. */
 #include "check.h"
 
+#include "ompi/base/message_tags.h"
 #include "ompi/p2p/protocol.h"
 
 int main(int argc, char **argv)
@@ -14,24 +15,25 @@ int main(int argc, char **argv)
     CHECK_EQ(argc, 2);
     /* Receive 0 awaits the fragments of a long message. */
     static char data[4 * OMPI_EAGER_BYTES];
-    struct opal_endpoint *self = opal_endpoint_of(0);
     struct ompi_offer offer = {.bytes = sizeof data};
     MPI_Request request;
     MPI_Irecv(data, sizeof data, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
-    opal_am_deliver(self, OPAL_AM_P2P_OFFER, &offer, sizeof offer);
+    opal_enter(OPAL_ALL_LOCKS);
+    struct opal_endpoint *self = opal_endpoint_of(0, 0);
+    opal_am_deliver(self, OMPI_AM_P2P_OFFER, &offer, sizeof offer);
 
     struct ompi_fragment past_the_end[2] = {{.offset = sizeof data - 8}}, unknown[2] = {{.receive_id = 1}};
     uint32_t pull_of_nothing_sent[8] = {0};
     offer.bytes = 100;
     const struct {
-        enum opal_am_tag tag;
+        opal_am_tag tag;
         const void *message;
         size_t bytes;
-    } cases[] = {{OPAL_AM_P2P_EAGER, &offer, 8},
-                 {OPAL_AM_P2P_OFFER, &offer, sizeof offer},
-                 {OPAL_AM_P2P_CONTROL, pull_of_nothing_sent, sizeof pull_of_nothing_sent},
-                 {OPAL_AM_P2P_DATA, past_the_end, sizeof past_the_end},
-                 {OPAL_AM_P2P_DATA, unknown, sizeof unknown}},
+    } cases[] = {{OMPI_AM_P2P_EAGER, &offer, 8},
+                 {OMPI_AM_P2P_OFFER, &offer, sizeof offer},
+                 {OMPI_AM_P2P_CONTROL, pull_of_nothing_sent, sizeof pull_of_nothing_sent},
+                 {OMPI_AM_P2P_DATA, past_the_end, sizeof past_the_end},
+                 {OMPI_AM_P2P_DATA, unknown, sizeof unknown}},
       *chosen = &cases[atoi(argv[1])];
     opal_am_deliver(self, chosen->tag, chosen->message, chosen->bytes);
     FAIL("the message was accepted");

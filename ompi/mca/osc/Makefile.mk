@@ -10,12 +10,6 @@ libmpi_la_SOURCES += ompi/mca/osc/pt2pt/channel.c ompi/mca/osc/pt2pt/encode.c om
 libmpi_la_SOURCES += ompi/mca/osc/sm/attach.c ompi/mca/osc/sm/bulk.c ompi/mca/osc/sm/memory.c \
     ompi/mca/osc/sm/moving.c ompi/mca/osc/sm/route.c ompi/mca/osc/sm/sm.c
 
-libmpi_la_SOURCES += ompi/mca/osc/check/accesses.c ompi/mca/osc/check/check.c ompi/mca/osc/check/clock.c \
-    ompi/mca/osc/check/collectives.c ompi/mca/osc/check/conflicts.c ompi/mca/osc/check/datatypes.c \
-    ompi/mca/osc/check/exchange.c ompi/mca/osc/check/findings.c ompi/mca/osc/check/history.c \
-    ompi/mca/osc/check/layer.c ompi/mca/osc/check/operations.c ompi/mca/osc/check/report.c \
-    ompi/mca/osc/check/shadow.c ompi/mca/osc/check/sites.c ompi/mca/osc/check/suppressions.c
-
 if WITH_UCX
 libmpi_la_SOURCES += ompi/mca/osc/ucx/atomics.c ompi/mca/osc/ucx/keys.c ompi/mca/osc/ucx/rma.c \
     ompi/mca/osc/ucx/ucx.c

@@ -156,7 +156,7 @@ static int begin_fortran_call(const char *name, enum ompi_attribute_holder holde
 static int end_fortran_call(const char *name, enum ompi_attribute_holder holder, void *handle, int rc)
 {
     if (rc == MPI_SUCCESS) {
-        opal_guard_leave();
+        opal_leave();
         return rc;
     }
     if (holder == OMPI_HOLDER_WIN)
@@ -168,7 +168,7 @@ int ompi_fortran_create_keyval(const char *name, const struct ompi_keyval *keyva
 {
     ompi_call_begin(name, NULL);
     *key = ompi_keyval_create(keyval);
-    opal_guard_leave();
+    opal_leave();
     return MPI_SUCCESS;
 }
 

@@ -52,7 +52,7 @@ static int fail(const char *name, MPI_Errhandler handler, void *object, int code
     }
     code = ompi_call_handler(name, handler, object, code, failure.detail);
     ompi_errhandler_release(failure.handler);
-    opal_guard_leave();
+    opal_leave();
     return code;
 }
 

@@ -2,12 +2,12 @@
  * The generated entry points are the callers; ompi/mpi/api/README.md describes them. */
 #pragma once
 
+#include "ompi/checker/collectives.h"
 #include "ompi/errhandler/errhandler.h"
-#include "ompi/mca/osc/check/collectives.h"
-#include "ompi/mca/osc/monitoring/calls.h"
 #include "ompi/mpi/abi/abi.h"
+#include "ompi/profiler/calls.h"
 #include "ompi/runtime/runtime.h"
-#include "opal/wait/guard.h"
+#include "opal/wait/vci.h"
 
 #include <limits.h>
 
@@ -39,19 +39,19 @@ int ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, in
 
 OPAL_INLINE void ompi_call_begin_anytime(const char *name, void *return_address)
 {
-    opal_guard_enter();
+    opal_enter(OPAL_ALL_LOCKS);
     ompi_call.name = name;
     ompi_call.return_address = return_address;
-    if (OPAL_UNLIKELY(osc_monitoring_is_running))
-        osc_monitoring_begin_call();
+    if (OPAL_UNLIKELY(ompi_profiler_is_running))
+        ompi_profiler_begin_call();
 }
 
 /* `table` names the call's API table. */
 OPAL_INLINE int ompi_call_succeed(const char *table)
 {
-    if (OPAL_UNLIKELY(osc_monitoring_is_running))
-        osc_monitoring_end_call(table);
-    opal_guard_leave();
+    if (OPAL_UNLIKELY(ompi_profiler_is_running))
+        ompi_profiler_end_call(table);
+    opal_leave();
     return MPI_SUCCESS;
 }
 

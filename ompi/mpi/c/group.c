@@ -29,8 +29,7 @@ static int api_group_translate_ranks(MPI_Group from, int n, const int ranks[], M
         int rank = ranks[i], rc = rank == MPI_PROC_NULL ? MPI_SUCCESS : check_member(from, rank);
         if (rc != MPI_SUCCESS)
             return rc;
-        translated[i] =
-            rank == MPI_PROC_NULL ? rank : ompi_group_rank_of(to, ompi_group_world_rank(from, rank));
+        translated[i] = rank == MPI_PROC_NULL ? rank : ompi_group_rank_of(to, ompi_group_process(from, rank));
     }
     return MPI_SUCCESS;
 }
@@ -77,7 +76,7 @@ static int pick_range(struct picks *picks, long first, long last, int stride)
             return rc;
         if (picks->picked[rank]++)
             return ompi_fail(MPI_ERR_RANK, "rank %ld is named twice", rank);
-        picks->world_ranks[picks->count++] = ompi_group_world_rank(picks->group, rank);
+        picks->world_ranks[picks->count++] = ompi_group_process(picks->group, rank);
     }
     return MPI_SUCCESS;
 }
@@ -95,7 +94,7 @@ static int select_members(MPI_Group group, int n, const int ranks[], int ranges[
         picks.count = 0;
         for (int rank = 0; rank < group->size; rank++)
             if (!picks.picked[rank])
-                picks.world_ranks[picks.count++] = ompi_group_world_rank(group, rank);
+                picks.world_ranks[picks.count++] = ompi_group_process(group, rank);
     }
     if (rc == MPI_SUCCESS)
         *newgroup = ompi_group_new(picks.world_ranks, picks.count);

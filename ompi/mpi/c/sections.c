@@ -136,20 +136,20 @@ int ompi_fortran_section_type(const struct ompi_section *section, MPI_Count coun
     if (count <= 0 || !element || !element->committed || element->size == 0)
         return MPI_SUCCESS;
     MPI_Datatype made = NULL;
-    opal_guard_enter();
+    opal_enter(OPAL_ALL_LOCKS);
     int rc = map(section, count, element, &made);
     if (rc == MPI_SUCCESS && (rc = ompi_datatype_commit(made)))
         ompi_datatype_release(made);
-    opal_guard_leave();
+    opal_leave();
     *type = rc == MPI_SUCCESS ? made : NULL;
     return rc;
 }
 
 void ompi_fortran_release_type(MPI_Datatype type)
 {
-    opal_guard_enter();
+    opal_enter(OPAL_ALL_LOCKS);
     ompi_datatype_release(type);
-    opal_guard_leave();
+    opal_leave();
 }
 
 int ompi_fortran_check_no_gaps(const struct ompi_section *section, MPI_Count count, MPI_Datatype element)
@@ -265,20 +265,20 @@ void ompi_fortran_finish_copy(struct ompi_section_copy *copy, MPI_Request reques
         free(copy);
         return;
     }
-    opal_guard_enter();
+    opal_enter(OPAL_ALL_LOCKS);
     copy->class = *(copy->wrapped = request->class);
     copy->class.start = copy->class.start ? start : NULL;
     copy->class.query = query;
     copy->class.destroy = destroy;
     request->class = &copy->class;
-    opal_guard_leave();
+    opal_leave();
 }
 
 void ompi_fortran_copy_short_puts(void)
 {
-    opal_guard_enter();
+    opal_enter(OPAL_ALL_LOCKS);
     ompi_osc_copies_short_puts = true;
-    opal_guard_leave();
+    opal_leave();
 }
 
 int ompi_fortran_refuse_buffer(const char *reason)

@@ -42,7 +42,7 @@ OPAL_COLD static int refuse_tool(const char *name)
 {
     ompi_call_begin_anytime(name, NULL);
     mention(name, TOOL_TOPIC);
-    opal_guard_leave();
+    opal_leave();
     return MPI_T_ERR_NOT_SUPPORTED;
 }
 #endif

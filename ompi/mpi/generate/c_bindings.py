@@ -97,8 +97,8 @@ def announcement(call: Call) -> list[str]:
             fields.append(
                 f".{p.name} = " + (f"{{{p.name}, {wide}}}" if p.name.endswith("counts") else p.name)
             )
-    tell = f"osc_check_collective(&(struct osc_check_collective){{{', '.join(fields)}}});"
-    return [f"if (OPAL_UNLIKELY(osc_check_is_running) && rc_ == MPI_SUCCESS) {tell}"]
+    tell = f"ompi_checker_collective(&(struct ompi_checker_collective){{{', '.join(fields)}}});"
+    return [f"if (OPAL_UNLIKELY(ompi_checker_is_running) && rc_ == MPI_SUCCESS) {tell}"]
 
 
 def checked_body(call: Call) -> list[str]:
@@ -151,7 +151,7 @@ def statements(call: Call) -> list[str]:
         return [f"return {body};"]
     if call.returns:
         result = f"{kinds.lookup(call.returns).c_type} result_ = {body};"
-        return ["opal_guard_enter();", result, "opal_guard_leave();", "return result_;"]
+        return ["opal_enter(OPAL_ALL_LOCKS);", result, "opal_leave();", "return result_;"]
     if "operation" in call.flags:
         return [f"if ({invocation(call, 'rest')}) return MPI_SUCCESS;", *checked_body(call)]
     return checked_body(call)

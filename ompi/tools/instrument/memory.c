@@ -1,5 +1,5 @@
 /* Linked into programs by mpicc --check: the calls that -fsanitize=thread emits, fed to our checker. */
-#include "ompi/mca/osc/check/hooks.h"
+#include "ompi/checker/hooks.h"
 
 #include <malloc.h>
 

@@ -2,7 +2,7 @@
  * more of those than a function takes is harmless on the architectures that Oriel runs on. */
 #pragma once
 
-#include "ompi/mca/osc/check/hooks.h"
+#include "ompi/checker/hooks.h"
 
 #define MORE_PARAMETERS long c, long d, long e, long f, long g, long h, long i, long j, long k, long l
 #define MORE_ARGUMENTS c, d, e, f, g, h, i, j, k, l

@@ -42,6 +42,7 @@ static void print_parameters(const char *framework, const char *component)
         if (row->text)
             printf("    Now \"%s\", from %s\n",
                    row->string     ? *row->string
+                   : row->number   ? row->text
                    : *row->boolean ? "true"
                                    : "false",
                    row->source);

@@ -63,7 +63,7 @@ struct opal_endpoint *opal_shm_open(int rank)
     int local_rank = opal_job.local_rank_of[rank];
     if (!endpoints[local_rank]) {
         struct shm_endpoint *endpoint = opal_calloc(1, sizeof *endpoint);
-        endpoint->base = (struct opal_endpoint){.transport = &transport, .rank = rank};
+        endpoint->base = (struct opal_endpoint){.transport = &transport, .process = rank};
         endpoint->ring = map_ring(local_rank);
         endpoint->proc = opal_proc_of(rank);
         endpoint->head_seen = atomic_load(&endpoint->ring->head);
@@ -102,7 +102,7 @@ OPAL_INLINE void *claim(struct shm_endpoint *to, size_t bytes)
     return ring_message_before(ring, after, bytes);
 }
 
-OPAL_INLINE void publish(struct shm_endpoint *to, enum opal_am_tag tag, size_t bytes)
+OPAL_INLINE void publish(struct shm_endpoint *to, opal_am_tag tag, size_t bytes)
 {
     struct ring_slot *slot = ring_slot_before(to->ring, to->claimed);
     slot->bytes = bytes;
@@ -111,7 +111,7 @@ OPAL_INLINE void publish(struct shm_endpoint *to, enum opal_am_tag tag, size_t b
     /* Pairs with the acquire in receive. */
     atomic_store_explicit(&slot->stamp, to->claimed.slots, memory_order_release);
     opal_bell_ring(&to->proc->doorbell);
-    if (opal_am_is_request(tag)) {
+    if (opal_am_flags[tag] & OPAL_AM_IS_REQUEST) {
         if (!tended)
             polls_since_urgent = 0;
         to->urgent = true;
@@ -199,7 +199,7 @@ static void *reserve(struct opal_endpoint *endpoint, size_t bytes)
     return find_room(endpoint, bytes);
 }
 
-static void commit(struct opal_endpoint *endpoint, enum opal_am_tag tag, size_t bytes)
+static void commit(struct opal_endpoint *endpoint, opal_am_tag tag, size_t bytes)
 {
     struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
     if (bytes <= sizeof first_line) {
@@ -215,8 +215,8 @@ static void commit(struct opal_endpoint *endpoint, enum opal_am_tag tag, size_t 
     }
     to->reserved->tag = tag;
     to->reserved = NULL;
-    to->replies_in_backlog |= opal_am_is_reply(tag);
-    to->requests_in_backlog |= opal_am_is_request(tag);
+    to->replies_in_backlog |= opal_am_flags[tag] & OPAL_AM_IS_REPLY;
+    to->requests_in_backlog |= opal_am_flags[tag] & OPAL_AM_IS_REQUEST;
     tend(to);
     send_backlog(to);
 }
@@ -229,7 +229,7 @@ static void nudge(struct shm_endpoint *to, bool last_chance)
     bool read = (int32_t)(head.slots - to->claimed.slots) >= 0;
     if (read && opal_endpoint_has_room(&to->base)) {
         to->urgent = false;
-    } else if (last_chance || !atomic_load(&to->proc->attending)) {
+    } else if (last_chance || !opal_proc_attending(to->proc)) {
         opal_bell_ring(&to->proc->helper_bell);
         to->urgent = false;
     }
@@ -315,13 +315,15 @@ static OPAL_NOINLINE int serve_rings(void)
 }
 
 /* Every wait runs this, even in a job whose messages all take a network. */
-static int poll_rings(void)
+static int poll_rings(int vci)
 {
+    (void)vci;
     return next_filled_slot() || tended ? serve_rings() : 0;
 }
 
-static bool may_sleep(void)
+static bool may_sleep(int vci)
 {
+    (void)vci;
     if (tend_endpoints(true, true))
         return false;
     struct ring_position tail = atomic_load(&inbox->tail);
@@ -341,7 +343,7 @@ void opal_shm_init(void)
     endpoints = opal_calloc(opal_job.local_size, sizeof(struct shm_endpoint *));
     inbox = map_ring(opal_job.local_rank);
     publish_inbox_hint();
-    opal_poller_add(&poller);
+    opal_poller_add(&poller, 0);
 }
 
 static bool all_sent(void)
@@ -357,7 +359,7 @@ void opal_shm_finalize(void)
     /* A receiver that has finalized rings no bell. */
     while (!all_sent())
         opal_progress_politely();
-    opal_poller_remove(&poller);
+    opal_poller_remove(&poller, 0);
     for (int local_rank = 0; local_rank < opal_job.local_size; local_rank++) {
         while (endpoints[local_rank] && !STAILQ_EMPTY(&endpoints[local_rank]->backlog))
             opal_backlog_pop(&endpoints[local_rank]->base, &endpoints[local_rank]->backlog);

@@ -41,7 +41,7 @@ static int liveness_period_s;
 
 static _Noreturn void lost(const struct tcp_endpoint *peer, int error)
 {
-    opal_fatal("lost the connection to rank %d: %s", peer->base.rank,
+    opal_fatal("lost the connection to rank %d: %s", peer->base.process,
                error ? strerror(error) : "it ended without calling MPI_Finalize");
 }
 
@@ -92,7 +92,7 @@ static void send_parts(struct tcp_endpoint *to, struct iovec *parts, size_t coun
 {
     if (to->said_goodbye)
         return;
-    opal_network_sent++;
+    opal_count_network_send(0);
     size_t sent = to->fd >= 0 && STAILQ_EMPTY(&to->backlog) ? write_some(to, parts, count) : 0;
     if (sent < total) {
         char *rest = opal_backlog_push(&to->base, &to->backlog, total - sent)->data;
@@ -103,7 +103,7 @@ static void send_parts(struct tcp_endpoint *to, struct iovec *parts, size_t coun
             sent -= skipped;
         }
         if (to->fd < 0)
-            tcp_call(to->base.rank);
+            tcp_call(to->base.process);
         else if (!to->writable.event)
             opal_watch_start(&to->writable, to->fd, OPAL_WRITABLE, 0);
     }
@@ -118,15 +118,15 @@ static void *reserve(struct opal_endpoint *to, size_t bytes)
     return scratch + sizeof(struct tcp_frame);
 }
 
-static void commit(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes)
+static void commit(struct opal_endpoint *to, opal_am_tag tag, size_t bytes)
 {
     *(struct tcp_frame *)scratch = (struct tcp_frame){.bytes = bytes, .tag = tag};
     struct iovec whole = {scratch, tcp_frame_bytes(bytes)};
     send_parts((struct tcp_endpoint *)to, &whole, 1, whole.iov_len);
 }
 
-static void send_gathered(struct opal_endpoint *to, enum opal_am_tag tag, const void *header,
-                          size_t header_bytes, const void *data, size_t data_bytes)
+static void send_gathered(struct opal_endpoint *to, opal_am_tag tag, const void *header, size_t header_bytes,
+                          const void *data, size_t data_bytes)
 {
     static const char padding[8];
     size_t bytes = header_bytes + data_bytes;
@@ -138,17 +138,17 @@ static void send_gathered(struct opal_endpoint *to, enum opal_am_tag tag, const 
     send_parts((struct tcp_endpoint *)to, parts, OPAL_COUNT_OF(parts), tcp_frame_bytes(bytes));
 }
 
-static void lend(struct opal_endpoint *endpoint, enum opal_am_tag tag, const void *header,
-                 size_t header_bytes, const void *data, size_t data_bytes, bool last)
+static void lend(struct opal_endpoint *endpoint, opal_am_tag tag, const void *header, size_t header_bytes,
+                 const void *data, size_t data_bytes, bool last)
 {
     struct tcp_endpoint *to = (struct tcp_endpoint *)endpoint;
     struct tcp_frame frame = {.bytes = header_bytes + data_bytes, .tag = tag};
     char *head = opal_backlog_push(endpoint, &to->backlog, sizeof frame + header_bytes)->data;
     memcpy(mempcpy(head, &frame, sizeof frame), header, header_bytes);
     opal_backlog_borrow(endpoint, &to->backlog, data, data_bytes);
-    opal_network_sent++;
+    opal_count_network_send(0);
     if (last && to->fd < 0)
-        tcp_call(endpoint->rank);
+        tcp_call(endpoint->process);
     else if (last)
         send_backlog(to);
 }
@@ -160,7 +160,7 @@ static void take_frame(void *context, const struct tcp_frame *frame, const void 
         from->heard_goodbye = true;
         opal_watch_stop(&from->readable);
     } else {
-        opal_network_received++;
+        opal_count_network_receive(0);
         opal_am_deliver(&from->base, frame->tag, message, frame->bytes);
     }
 }
@@ -196,16 +196,17 @@ static void on_writable(struct opal_watch *watch)
     send_backlog(OPAL_CONTAINER_OF(watch, struct tcp_endpoint, writable));
 }
 
-static int poll_busiest(void)
+static int poll_busiest(int vci)
 {
-    return busiest && !opal_helper_is_polling ? receive(busiest) : 0;
+    (void)vci;
+    return busiest && !opal_thread.is_helper ? receive(busiest) : 0;
 }
 
 struct opal_endpoint *opal_tcp_open(int rank)
 {
     if (!endpoints[rank]) {
         struct tcp_endpoint *endpoint = opal_calloc(1, sizeof *endpoint);
-        endpoint->base = (struct opal_endpoint){.transport = &transport, .rank = rank};
+        endpoint->base = (struct opal_endpoint){.transport = &transport, .process = rank};
         endpoint->fd = -1;
         endpoint->readable.ready = on_readable;
         endpoint->writable.ready = on_writable;
@@ -259,7 +260,7 @@ void opal_tcp_init(struct opal_tcp_contact *contact)
     liveness_period_s = tcp_liveness_init();
     endpoints = opal_calloc(opal_job.size, sizeof(struct tcp_endpoint *));
     scratch = opal_malloc(tcp_frame_bytes(TCP_MAX_MESSAGE));
-    opal_poller_add(&poller);
+    opal_poller_add(&poller, 0);
     opal_loop_start();
     tcp_listen(contact, on_connected);
 }
@@ -273,7 +274,7 @@ static bool parted_from_all(void)
         if (!peer || (peer->fd < 0 && STAILQ_EMPTY(&peer->backlog)))
             continue;
         reserve(&peer->base, 0);
-        commit(&peer->base, (enum opal_am_tag)GOODBYE, 0);
+        commit(&peer->base, (opal_am_tag)GOODBYE, 0);
         peer->said_goodbye = true;
         parted &= peer->heard_goodbye && STAILQ_EMPTY(&peer->backlog);
     }
@@ -287,7 +288,7 @@ void opal_tcp_hang_up(void)
 
 void opal_tcp_finalize(void)
 {
-    opal_poller_remove(&poller);
+    opal_poller_remove(&poller, 0);
     tcp_stop_listening();
     opal_watch_stop(&liveness_timer);
     for (int rank = 0; rank < opal_job.size; rank++) {

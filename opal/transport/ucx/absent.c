@@ -46,8 +46,9 @@ bool opal_ucx_reads_remotely(const struct opal_endpoint *endpoint)
     return false;
 }
 
-struct opal_endpoint *opal_ucx_open(int rank)
+struct opal_endpoint *opal_ucx_open(int vci, int rank)
 {
+    (void)vci;
     (void)rank;
     refuse();
 }

@@ -44,8 +44,8 @@ static void endpoint_failed(void *endpoint, ucp_ep_h ep, ucs_status_t status)
 {
     (void)ep;
     if (!ucx.closing)
-        opal_fatal("lost the connection to rank %d: UCX says: %s", ((struct opal_endpoint *)endpoint)->rank,
-                   ucx.ucs_status_string(status));
+        opal_fatal("lost the connection to rank %d: UCX says: %s",
+                   ((struct opal_endpoint *)endpoint)->process, ucx.ucs_status_string(status));
 }
 
 const struct ucx_contact *ucx_contact_of(int rank)
@@ -71,21 +71,22 @@ static void connect_to(struct ucx_endpoint *endpoint, const struct ucx_contact *
         wishes.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
     ucs_status_t status = ucx.ucp_ep_create(ucx.worker, &wishes, &endpoint->ep);
     if (status != UCS_OK)
-        opal_fatal("UCX cannot reach rank %d: %s; check UCX_TLS and UCX_NET_DEVICES", endpoint->base.rank,
+        opal_fatal("UCX cannot reach rank %d: %s; check UCX_TLS and UCX_NET_DEVICES", endpoint->base.process,
                    ucx.ucs_status_string(status));
 }
 
 void opal_ucx_watch(int rank)
 {
     struct ucx_endpoint *endpoint = &watched[watched_count++];
-    endpoint->base.rank = rank;
+    endpoint->base.process = rank;
     const struct ucx_contact *contact = ucx_contact_of(rank);
     connect_to(endpoint, contact, true);
     ucx_probe_start(&endpoint->base, contact);
 }
 
-struct opal_endpoint *opal_ucx_open(int rank)
+struct opal_endpoint *opal_ucx_open(int vci, int rank)
 {
+    (void)vci;
     if (endpoints[rank])
         return &endpoints[rank]->base;
     const struct ucx_contact *contact = ucx_contact_of(rank);
@@ -95,7 +96,7 @@ struct opal_endpoint *opal_ucx_open(int rank)
     bool by_rdma = opal_ucx_has_rdma() && contact->has_rdma;
     bool segmented = by_rdma || (ucx.has_shared_memory && opal_proc_of(rank));
     endpoint->base =
-        (struct opal_endpoint){.transport = segmented ? &over_segments : &over_tcp, .rank = rank};
+        (struct opal_endpoint){.transport = segmented ? &over_segments : &over_tcp, .process = rank};
     /* UCX leaves out whatever cannot report a failed peer: shared memory, and from 1.16 a card's atomics and
      * gets. There the launcher reports it, or a lifeline. */
     connect_to(endpoint, contact, !opal_proc_of(rank) && !by_rdma);
@@ -143,10 +144,10 @@ static void *reserve(struct opal_endpoint *to, size_t bytes)
     return reserved->message;
 }
 
-static void commit(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes)
+static void commit(struct opal_endpoint *to, opal_am_tag tag, size_t bytes)
 {
     struct packet *packet = reserved;
-    opal_network_sent++;
+    opal_count_network_send(0);
     packet->batch = (struct opal_ucx_batch){.emptied = packet_sent};
     packet->header = (struct header){.rank = opal_job.rank, .tag = tag, .sequence = packet->to->sent++};
     ucx_send(to, &packet->header, sizeof packet->header + bytes, &packet->batch);
@@ -159,7 +160,7 @@ static void commit(struct opal_endpoint *to, enum opal_am_tag tag, size_t bytes)
 static void deliver(struct ucx_endpoint *from, unsigned tag, const void *message, size_t bytes)
 {
     from->delivered++;
-    opal_network_received++;
+    opal_count_network_receive(0);
     opal_am_deliver(&from->base, tag, message, bytes);
 }
 
@@ -180,7 +181,8 @@ static ucs_status_t receive(void *unused, const void *no_header, size_t no_heade
     bytes -= sizeof header;
     struct ucx_endpoint *from = endpoints[header.rank];
     if (from && !from->early && header.sequence == from->delivered && bytes <= MAX_MESSAGE &&
-        header.tag != OPAL_AM_KEYS && header.tag != OPAL_AM_TREE && header.rank != opal_job.rank) {
+        header.tag < OPAL_AM_TAGS && !(opal_am_flags[header.tag] & OPAL_AM_USES_NETWORK) &&
+        header.rank != opal_job.rank) {
         static _Alignas(OPAL_CACHE_LINE) char aligned[MAX_MESSAGE];
         if ((uintptr_t)message % 8) {
             opal_copy(aligned, message, bytes);
@@ -201,7 +203,7 @@ int ucx_deliver_held_messages(void)
     int count = 0;
     for (struct ucx_early *copy; (copy = ucx.held); count++) {
         ucx.held = copy->next;
-        struct ucx_endpoint *from = (struct ucx_endpoint *)opal_ucx_open(copy->header.rank);
+        struct ucx_endpoint *from = (struct ucx_endpoint *)opal_ucx_open(0, copy->header.rank);
         struct ucx_early **link = &from->early;
         while (*link && (int32_t)((*link)->header.sequence - copy->header.sequence) < 0)
             link = &(*link)->next;
@@ -271,5 +273,5 @@ void ucx_messages_finalize(void)
 bool opal_ucx_reads_remotely(const struct opal_endpoint *endpoint)
 {
     return endpoint->transport->commit == commit &&
-           (ucx_disordered || (!opal_proc_of(endpoint->rank) && opal_ucx_has_rdma_to(endpoint->rank)));
+           (ucx_disordered || (!opal_proc_of(endpoint->process) && opal_ucx_has_rdma_to(endpoint->process)));
 }

@@ -3,7 +3,7 @@
 #include "opal/base/fatal.h"
 #include "opal/param/param.h"
 #include "opal/pm/pm.h"
-#include "opal/wait/guard.h"
+#include "opal/wait/vci.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,7 +48,7 @@ static void count_down(struct opal_ucx_batch *batch)
 
 static _Noreturn void failed(const struct opal_endpoint *peer, ucs_status_t status)
 {
-    opal_fatal("lost the connection to rank %d: UCX says: %s", peer->rank, ucx.ucs_status_string(status));
+    opal_fatal("lost the connection to rank %d: UCX says: %s", peer->process, ucx.ucs_status_string(status));
 }
 
 static void completed(void *request, ucs_status_t status, void *batch)
@@ -104,7 +104,7 @@ OPAL_INLINE void issue(const struct ucx_operation *operation)
     default:
         /* Flushing the whole worker is the cheaper call, but only if it finds nothing to wait for. Where it
          * does, it also waits for what other threads issue later. */
-        outcome = endpoint->flushes_at_once && !ucx.pending && !opal_guard_is_shared
+        outcome = endpoint->flushes_at_once && !ucx.pending && !opal_is_multithreaded
                       ? ucx.ucp_worker_flush_nbx(ucx.worker, &wishes)
                       : ucx.ucp_ep_flush_nbx(ep, &wishes);
         endpoint->flushes_at_once = !outcome;

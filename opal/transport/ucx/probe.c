@@ -43,7 +43,7 @@ void ucx_probe_start(struct opal_endpoint *peer, const struct ucx_contact *conta
         return;
     void *key = opal_ucx_unpack_key(peer, contact->address + contact->address_bytes);
     if (!key)
-        opal_fatal("UCX cannot use the key that rank %d has published", peer->rank);
+        opal_fatal("UCX cannot use the key that rank %d has published", peer->process);
     probes[probe_count++].place = (struct opal_ucx_place){peer, key, contact->probe_address};
     opal_loop_start();
     opal_watch_start(&timer, -1, OPAL_READABLE, PERIOD_S);

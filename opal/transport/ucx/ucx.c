@@ -2,8 +2,8 @@
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/ucx/operation.h"
-#include "opal/wait/guard.h"
 #include "opal/wait/helper.h"
+#include "opal/wait/vci.h"
 
 #include <limits.h>
 #include <poll.h>
@@ -52,8 +52,9 @@ void ucx_note_pending(void)
     wake_helper();
 }
 
-static int poll_worker(void)
+static int poll_worker(int vci)
 {
+    (void)vci;
     opal_parking_note_poll(&parking);
     int work = (int)ucx.ucp_worker_progress(ucx.worker);
     if (OPAL_UNLIKELY(ucx.held))
@@ -85,9 +86,10 @@ static bool helper_may_sleep(void)
     return false;
 }
 
-static bool may_sleep(void)
+static bool may_sleep(int vci)
 {
-    if (opal_helper_is_polling)
+    (void)vci;
+    if (opal_thread.is_helper)
         return helper_may_sleep();
     if (ucx.pending)
         return false;
@@ -104,10 +106,10 @@ static void *serve(void *unused)
     while (atomic_load(&running)) {
         if (opal_parking_wait(&parking))
             continue;
-        opal_guard_lock();
-        bool quiet = helper_blocks = opal_progress_in_helper();
+        opal_enter(opal_vci_lock(0));
+        bool quiet = helper_blocks = opal_progress_in_helper(0);
         bool naps = ucx.pending || ucx.raises_no_events;
-        opal_guard_unlock();
+        opal_leave();
         eventfd_t count;
         if (!quiet)
             sched_yield();
@@ -185,9 +187,9 @@ void opal_ucx_start_serving(void)
         report_unusable_card();
     if (!ucx.worker)
         return;
-    opal_poller_add(&poller);
+    opal_poller_add(&poller, 0);
     atomic_store(&running, true);
-    helper = opal_helper_spawn(serve);
+    helper = opal_helper_spawn(serve, NULL);
 }
 
 /* Meanwhile the helper answers peers that are still closing. */
@@ -201,9 +203,9 @@ static void meet_outside_ucx(void)
     ucx.closing = true;
     wake_helper();
     opal_parking_release(&parking);
-    opal_guard_unlock();
+    struct opal_absence absence = opal_step_out();
     opal_pm_barrier();
-    opal_guard_lock();
+    opal_step_in(absence);
 }
 
 void opal_ucx_finalize(void)
@@ -217,7 +219,7 @@ void opal_ucx_finalize(void)
     meet_outside_ucx();
     if (!ucx.worker)
         return;
-    opal_poller_remove(&poller);
+    opal_poller_remove(&poller, 0);
     atomic_store(&running, false);
     eventfd_write(wakers[1].fd, 1);
     opal_parking_release(&parking);

@@ -21,7 +21,7 @@ void opal_ucx_finalize(void);
 bool opal_ucx_has_rdma(void);
 /* Whether `rank` and we both have. */
 bool opal_ucx_has_rdma_to(int rank);
-struct opal_endpoint *opal_ucx_open(int rank);
+struct opal_endpoint *opal_ucx_open(int vci, int rank);
 /* Keeps an idle connection to `rank`, whose loss ends the job. Both ends call it, for at most two ranks,
  * before they open any endpoint. */
 void opal_ucx_watch(int rank);

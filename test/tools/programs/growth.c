@@ -16,7 +16,7 @@ static void report(const char *name, long cost, MPI_Op op)
 
 static long sent(void)
 {
-    return (long)opal_network_sent;
+    return (long)opal_network_traffic().sent;
 }
 
 /* Messages that a rank sends for others' sake count too, so they lie between two barriers. */

@@ -63,8 +63,8 @@ static int *find_near_ranks(struct osc_module *module)
     for (int rank = 0; rank < window->size; rank++) {
         if (rank == window->rank)
             module->own_slot = module->near_count;
-        if (rank == window->rank || module->plan.is_near(osc_world_rank(window, rank)))
-            near[module->near_count++] = osc_world_rank(window, rank);
+        if (rank == window->rank || module->plan.is_near(osc_process(window, rank)))
+            near[module->near_count++] = osc_process(window, rank);
     }
     return near;
 }

@@ -55,7 +55,7 @@ static struct rank_list new_list(const struct osc_module *module)
 
 static void add(struct rank_list *list, int rank)
 {
-    list->world_ranks[list->count++] = osc_world_rank(list->window, rank);
+    list->world_ranks[list->count++] = osc_process(list->window, rank);
 }
 
 static int ascending(const void *a, const void *b)
@@ -123,7 +123,7 @@ void osc_explain_lock(FILE *text, const void *subject)
         osc_explain_entry(text, owner);
         return;
     }
-    fprintf(text, " for rank %d's lock", osc_world_rank_of(owner));
+    fprintf(text, " for rank %d's lock", osc_process_of(owner));
     ompi_comm_explain(text, owner->module->window->comm);
     struct rank_list holders = new_list(owner->module);
     (owner->control ? add_holders_of_near : add_holders_of_far)(&holders, owner);
@@ -133,14 +133,14 @@ void osc_explain_lock(FILE *text, const void *subject)
 void osc_explain_post(FILE *text, const void *subject)
 {
     const struct osc_peer *peer = subject;
-    fprintf(text, " for rank %d to call MPI_Win_post", osc_world_rank_of(peer));
+    fprintf(text, " for rank %d to call MPI_Win_post", osc_process_of(peer));
     ompi_comm_explain(text, peer->module->window->comm);
 }
 
 void osc_explain_entry(FILE *text, const void *subject)
 {
     const struct osc_peer *peer = subject;
-    fprintf(text, " for rank %d to call MPI_Win_fence", osc_world_rank_of(peer));
+    fprintf(text, " for rank %d to call MPI_Win_fence", osc_process_of(peer));
     ompi_comm_explain(text, peer->module->window->comm);
 }
 
@@ -181,7 +181,7 @@ void ompi_osc_explain(FILE *text)
                 unanswered = peer;
         }
     if (unanswered) {
-        fprintf(text, " for rank %d to answer", osc_world_rank_of(unanswered));
+        fprintf(text, " for rank %d to answer", osc_process_of(unanswered));
         ompi_comm_explain(text, unanswered->module->window->comm);
     }
 }

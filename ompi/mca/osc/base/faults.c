@@ -36,7 +36,7 @@ static void name_cause(void *address)
 {
     const struct osc_peer *origin = osc_served_peer;
     if (origin && exposes(origin->module, (uintptr_t)address))
-        opal_fatal("rank %d accesses %p in this rank's %s, but " GONE, osc_world_rank_of(origin), address,
+        opal_fatal("rank %d accesses %p in this rank's %s, but " GONE, osc_process_of(origin), address,
                    label_of(origin->module), release_call(origin->module));
     for (const struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
         if ((module->regions || module->window->base) && exposes(module, (uintptr_t)address)) {

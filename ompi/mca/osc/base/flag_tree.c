@@ -8,6 +8,7 @@
  * Wishes go up to rank 0, which starts each wave. The waves MARKED and FORBIDDEN are answered from the
  * leaves up. Invariant: from a rank's MARKED until its COUNTED, its word is FLAGGED, and whoever wins it
  * exclusively waits for that to end. test/models/flag_tree.pml checks it. */
+#include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/base/locks.h"
 
 enum step { WAVE, WISH, ANSWER };
@@ -29,7 +30,7 @@ static void tell(struct osc_module *module, int rank, enum step step, enum osc_f
 {
     struct osc_peer *peer = osc_peer_of(module->window, rank);
     struct message message = {module->window->id, step, state, module->flag_tree.objects};
-    opal_am_send(osc_endpoint_of(peer), OPAL_AM_TREE, &message, sizeof message, NULL, 0);
+    opal_am_send(osc_endpoint_of(peer), OMPI_AM_TREE, &message, sizeof message, NULL, 0);
     osc_wake_helper_of(peer);
 }
 
@@ -47,11 +48,12 @@ static void count_answer(struct osc_module *module)
               tree->state == OSC_FLAGS_MARKED && !tree->objects ? OSC_FLAGS_ALLOWED : OSC_FLAGS_COUNTED);
 }
 
-static int answer_for_fallen_flags(void);
+static int answer_for_fallen_flags(int vci);
 static struct opal_poller poller = {.poll = answer_for_fallen_flags};
 
-static int answer_for_fallen_flags(void)
+static int answer_for_fallen_flags(int vci)
 {
+    (void)vci;
     int answered = 0;
     for (struct osc_module *module = LIST_FIRST(&awaiting_own_flag), *next; module; module = next) {
         next = LIST_NEXT(module, flag_tree.link);
@@ -62,7 +64,7 @@ static int answer_for_fallen_flags(void)
         answered++;
     }
     if (LIST_EMPTY(&awaiting_own_flag))
-        opal_poller_remove(&poller);
+        opal_poller_remove(&poller, 0);
     return answered;
 }
 
@@ -85,7 +87,7 @@ static void enter(struct osc_module *module, enum osc_flag_state state)
         count_answer(module);
     } else if (state == OSC_FLAGS_FORBIDDEN) {
         if (LIST_EMPTY(&awaiting_own_flag))
-            opal_poller_add(&poller);
+            opal_poller_add(&poller, 0);
         LIST_INSERT_HEAD(&awaiting_own_flag, module, flag_tree.link);
     } else if (state == OSC_FLAGS_COUNTED) {
         atomic_fetch_and(&control->lock, ~OSC_LOCK_FLAGGED);

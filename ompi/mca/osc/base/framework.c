@@ -1,7 +1,8 @@
 /* Starting and stopping the one-sided framework, and the layers that it puts around each window. */
+#include "ompi/base/message_tags.h"
+#include "ompi/checker/checker.h"
 #include "ompi/mca/osc/base/locks.h"
-#include "ompi/mca/osc/check/check.h"
-#include "ompi/mca/osc/monitoring/monitoring.h"
+#include "ompi/profiler/profiler.h"
 
 bool ompi_osc_copies_short_puts;
 static bool checking, profiling;
@@ -12,26 +13,26 @@ int ompi_osc_create(struct ompi_osc_window *window, int error)
     if (window->internal)
         return rc;
     if (rc == MPI_SUCCESS && checking)
-        osc_check_wrap(window);
+        ompi_checker_wrap(window);
     if (rc == MPI_SUCCESS && profiling)
-        osc_monitoring_wrap(window);
+        ompi_profiler_wrap(window);
     return rc;
 }
 
 void ompi_osc_init(void)
 {
-    checking = osc_check_init();
-    profiling = osc_monitoring_init();
-    opal_am_set_handler(OPAL_AM_TREE, osc_flag_tree_take_message);
+    checking = ompi_checker_init();
+    profiling = ompi_profiler_init();
+    opal_am_register(OMPI_AM_TREE, osc_flag_tree_take_message, OPAL_AM_IS_REQUEST | OPAL_AM_USES_NETWORK);
     osc_components_init();
 }
 
 void ompi_osc_start(bool threaded)
 {
     if (checking)
-        osc_check_start(threaded);
+        ompi_checker_start(threaded);
     if (profiling)
-        osc_monitoring_start();
+        ompi_profiler_start();
 }
 
 /* Peers may still need a lock that the program never released, and none may be left answering us. */
@@ -49,9 +50,9 @@ void ompi_osc_stop(void)
 {
     end_open_epochs();
     if (profiling)
-        osc_monitoring_finalize();
+        ompi_profiler_finalize();
     if (checking)
-        osc_check_finalize();
+        ompi_checker_finalize();
 }
 
 void ompi_osc_drain(void)
@@ -62,11 +63,11 @@ void ompi_osc_drain(void)
 
 void ompi_osc_abort(void)
 {
-    osc_check_abort();
+    ompi_checker_abort();
 }
 
 void ompi_osc_mention(const char *deed, const char *advice)
 {
     if (checking)
-        osc_check_mention(deed, advice);
+        ompi_checker_mention(deed, advice);
 }

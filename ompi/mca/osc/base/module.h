@@ -83,7 +83,7 @@ struct osc_control {
 struct osc_plan {
     const struct ompi_osc *vtable;
     bool (*is_near)(int world_rank); /* an equivalence; never asked about oneself */
-    struct opal_endpoint *(*far_endpoint)(int world_rank);
+    struct opal_endpoint *(*far_endpoint)(int vci, int process);
     struct osc_route *(*open_rdma)(struct osc_peer *peer); /* optional, and may return NULL */
     void *component_state;
 };
@@ -126,19 +126,19 @@ struct osc_module {
 
 extern OPAL_HIDDEN LIST_HEAD(osc_modules, osc_module) osc_modules;
 
-OPAL_INLINE int osc_world_rank(const struct ompi_osc_window *window, int rank)
+OPAL_INLINE int osc_process(const struct ompi_osc_window *window, int rank)
 {
-    return ompi_group_world_rank(window->comm->group, rank);
+    return ompi_group_process(window->comm->group, rank);
 }
 
-OPAL_INLINE int osc_world_rank_of(const struct osc_peer *peer)
+OPAL_INLINE int osc_process_of(const struct osc_peer *peer)
 {
-    return osc_world_rank(peer->module->window, peer->core.rank);
+    return osc_process(peer->module->window, peer->core.rank);
 }
 
 OPAL_INLINE struct opal_proc *osc_proc_of(const struct osc_peer *peer)
 {
-    return opal_proc_of(osc_world_rank_of(peer));
+    return opal_proc_of(osc_process_of(peer));
 }
 
 OPAL_INLINE struct osc_peer *osc_peer_of(struct ompi_osc_window *window, int rank)
@@ -148,7 +148,8 @@ OPAL_INLINE struct osc_peer *osc_peer_of(struct ompi_osc_window *window, int ran
 
 OPAL_INLINE struct opal_endpoint *osc_endpoint_of(const struct osc_peer *peer)
 {
-    return (peer->control ? opal_endpoint_of : peer->module->plan.far_endpoint)(osc_world_rank_of(peer));
+    return (peer->control ? opal_endpoint_of : peer->module->plan.far_endpoint)(
+        peer->module->window->comm->vci, osc_process_of(peer));
 }
 
 /* NULL for a stranger. */

@@ -33,7 +33,7 @@ struct osc_peer *osc_peer_from(const struct opal_endpoint *from, uint64_t id)
     struct osc_module *module = LIST_FIRST(bucket_of(id));
     while (module && module->window->id != id)
         module = LIST_NEXT(module, bucket_link);
-    int rank = module ? ompi_group_rank_of(module->window->comm->group, from->rank) : MPI_UNDEFINED;
+    int rank = module ? ompi_group_rank_of(module->window->comm->group, from->process) : MPI_UNDEFINED;
     return rank == MPI_UNDEFINED ? NULL : osc_peer_of(module->window, rank);
 }
 

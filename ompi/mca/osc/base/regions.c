@@ -289,7 +289,7 @@ bool osc_regions_serve(const struct osc_peer *origin, struct ompi_cursor cursor,
         return true;
     if (!opal_param.osc_lenient || !cover(self, cursor, bytes, PROT_READ | (writes ? PROT_WRITE : 0)))
         return false;
-    ompi_lenient_warn_of_unattached(osc_world_rank_of(origin), opal_job.rank);
+    ompi_lenient_warn_of_unattached(osc_process_of(origin), opal_job.rank);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "ompi/mca/osc/pt2pt/channel.h"
 
+#include "ompi/base/message_tags.h"
 #include "ompi/datatype/copy.h"
 #include "ompi/request/request.h"
 #include "opal/base/fatal.h"
@@ -12,8 +13,9 @@
 static LIST_HEAD(, osc_channel) unsent;
 static int open_channels;
 
-static int send_unsent(void)
+static int send_unsent(int vci)
 {
+    (void)vci;
     int sent = 0;
     for (struct osc_channel *channel = LIST_FIRST(&unsent), *next; channel; channel = next) {
         next = LIST_NEXT(channel, unsent_link);
@@ -38,7 +40,7 @@ static void close_channel(struct osc_route *route)
     free(channel->batch);
     free(channel);
     if (--open_channels == 0)
-        opal_poller_remove(&poller);
+        opal_poller_remove(&poller, 0);
 }
 
 static uint64_t begin_flush(struct osc_route *route, enum osc_flush manner)
@@ -80,7 +82,7 @@ struct osc_route *osc_messages_open(struct osc_peer *peer)
     channel->batch_capacity = FIRST_BATCH_CAPACITY;
     channel->batch_used = sizeof(struct osc_request);
     if (open_channels++ == 0)
-        opal_poller_add(&poller);
+        opal_poller_add(&poller, 0);
     return peer->routes[OSC_MESSAGES] = &channel->route;
 }
 
@@ -129,7 +131,7 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
     struct opal_endpoint *to = channel->endpoint;
     size_t used = channel->batch_used;
     if (bytes >= OSC_SMALLEST_GATHER && bytes % 8 == 0 && !data->layout) {
-        opal_am_send(to, OPAL_AM_REQUEST, channel->batch, used, (const void *)data->at, bytes);
+        opal_am_send(to, OMPI_AM_REQUEST, channel->batch, used, (const void *)data->at, bytes);
         ompi_cursor_init_bytes(data, (const char *)data->at + bytes, data->left - bytes);
     } else {
         char *message = opal_am_reserve(to, used + osc_padded(bytes));
@@ -138,7 +140,7 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
             ompi_cursor_pack(data, message + used, bytes);
         }
         opal_copy(message, channel->batch, used);
-        opal_am_commit(to, OPAL_AM_REQUEST, used + osc_padded(bytes));
+        opal_am_commit(to, OMPI_AM_REQUEST, used + osc_padded(bytes));
     }
     channel->unconfirmed = !(flags & OSC_REPLY);
     channel->replies_asked += !channel->unconfirmed;

@@ -1,5 +1,6 @@
 /* Turns an operation into entries of a channel's batch. Each entry stands alone, so the target keeps
  * nothing between messages but layouts, and the origin alone limits what is on its way. */
+#include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
 #include "ompi/request/request.h"
 #include "opal/base/bulk_copy.h"
@@ -158,7 +159,7 @@ static size_t send_burst(struct osc_channel *channel, struct osc_entry entry, st
     size_t count = OPAL_MIN(bytes / entry.bytes, MAX_BURST), sent = count * entry.bytes;
     const char *next = (const char *)data->at;
     for (; count; count--, next += entry.bytes, head.fragment.position += entry.bytes)
-        to->transport->lend(to, OPAL_AM_REQUEST, &head, sizeof head, next, entry.bytes, count == 1);
+        to->transport->lend(to, OMPI_AM_REQUEST, &head, sizeof head, next, entry.bytes, count == 1);
     ompi_cursor_init_bytes(data, next, data->left - sent);
     channel->unconfirmed = true;
     osc_route_set_busy(&channel->route, OSC_MESSAGES, true);

@@ -1,4 +1,5 @@
 /* Checking and applying the entries of a request, at the target. Nothing in them is trusted. */
+#include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/base/apply.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
 #include "opal/base/fatal.h"
@@ -246,7 +247,7 @@ bool osc_reply_from_window(struct osc_channel *channel, const struct osc_request
     if (locate(channel, entry, fragment, &(struct osc_work){.target = &target}) != SOUND)
         return false;
     touch_pages((const char *)target.at, entry->bytes);
-    opal_am_send(channel->endpoint, OPAL_AM_REPLY, reply, sizeof *reply, (const void *)target.at,
+    opal_am_send(channel->endpoint, OMPI_AM_REPLY, reply, sizeof *reply, (const void *)target.at,
                  entry->bytes);
     return true;
 }

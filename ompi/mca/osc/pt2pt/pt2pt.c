@@ -1,4 +1,5 @@
 /* The component that works everywhere: operations are messages on the job's own transports. */
+#include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
 
 static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .fence = osc_base_fence, .detach = osc_base_detach,
@@ -6,8 +7,8 @@ static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .fence = osc_base_fence
 
 static void init(void)
 {
-    opal_am_set_handler(OPAL_AM_REQUEST, osc_serve_request);
-    opal_am_set_handler(OPAL_AM_REPLY, osc_take_reply);
+    opal_am_register(OMPI_AM_REQUEST, osc_serve_request, OPAL_AM_IS_REQUEST);
+    opal_am_register(OMPI_AM_REPLY, osc_take_reply, OPAL_AM_IS_REPLY);
 }
 
 static int priority(const struct ompi_osc_window *window)

@@ -1,4 +1,5 @@
 /* The target's side of a channel: locks, replies and the ends of epochs. Nothing in a request is trusted. */
+#include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
 #include "opal/base/fatal.h"
@@ -43,7 +44,7 @@ static bool apply_and_reply(struct osc_channel *channel, const struct osc_reques
     channel->out_of_range = false;
     *reply = header;
     if (sound)
-        opal_am_commit(origin, OPAL_AM_REPLY, reply_bytes);
+        opal_am_commit(origin, OMPI_AM_REPLY, reply_bytes);
     return sound;
 }
 
@@ -61,7 +62,7 @@ static bool grant_lock(struct osc_channel *channel, const struct osc_request *re
     return osc_grant_lock(channel->route.peer, type, since);
 }
 
-static int serve_lock_waiters(void);
+static int serve_lock_waiters(int vci);
 static struct opal_poller poller = {.poll = serve_lock_waiters};
 
 static struct osc_channel *own_channel(const struct osc_module *module)
@@ -82,7 +83,7 @@ static void serve_first(struct osc_channels *queue)
     TAILQ_REMOVE(queue, channel, waiting_link);
     channel->held_back = NULL;
     if (!serve(channel, request, channel->held_back_bytes))
-        opal_fatal("rank %d sent a malformed one-sided request", channel->endpoint->rank);
+        opal_fatal("rank %d sent a malformed one-sided request", channel->endpoint->process);
     free(request);
 }
 
@@ -118,15 +119,16 @@ static int serve_queue(struct osc_channel *own)
     return served;
 }
 
-static int serve_lock_waiters(void)
+static int serve_lock_waiters(int vci)
 {
+    (void)vci;
     int served = 0;
     for (struct osc_channel *own = LIST_FIRST(&contended), *next; own; own = next) {
         next = LIST_NEXT(own, contended_link);
         served += serve_queue(own);
     }
     if (LIST_EMPTY(&contended))
-        opal_poller_remove(&poller);
+        opal_poller_remove(&poller, 0);
     return served;
 }
 
@@ -135,7 +137,7 @@ static void await_lock(struct osc_channel *channel, bool is_kept_back)
 {
     struct osc_channel *own = own_channel(channel->route.peer->module);
     if (LIST_EMPTY(&contended))
-        opal_poller_add(&poller);
+        opal_poller_add(&poller, 0);
     if (atomic_fetch_add(&own->route.peer->control->far_lock_waits, 1) == 0)
         LIST_INSERT_HEAD(&contended, own, contended_link);
     if (is_kept_back)
@@ -144,7 +146,7 @@ static void await_lock(struct osc_channel *channel, bool is_kept_back)
         join_lock_queue(own, channel);
     serve_queue(own);
     if (LIST_EMPTY(&contended))
-        opal_poller_remove(&poller);
+        opal_poller_remove(&poller, 0);
 }
 
 static bool serve_after_fence(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
@@ -178,7 +180,7 @@ static bool serve_with_lock(struct osc_channel *channel, const struct osc_reques
         return serve(channel, request, bytes);
     if (request->flags & OSC_LOCK_AT_ONCE) {
         struct osc_reply reply = {.window = channel->window_id, .flags = OSC_LOCK_REFUSED};
-        opal_am_send(channel->endpoint, OPAL_AM_REPLY, &reply, sizeof reply, NULL, 0);
+        opal_am_send(channel->endpoint, OMPI_AM_REPLY, &reply, sizeof reply, NULL, 0);
         return bytes == sizeof *request;
     }
     hold_back(channel, request, bytes);

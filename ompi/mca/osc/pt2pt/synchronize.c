@@ -1,4 +1,5 @@
 /* Locks, posts and completes as messages, on the origin's side. */
+#include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
 
@@ -58,7 +59,7 @@ static void send_alone(struct osc_peer *peer, unsigned flag)
 {
     const struct osc_channel *channel = osc_channel_to(peer);
     struct osc_request request = {.window = channel->window_id, .flags = flag};
-    opal_am_send(channel->endpoint, OPAL_AM_REQUEST, &request, sizeof request, NULL, 0);
+    opal_am_send(channel->endpoint, OMPI_AM_REQUEST, &request, sizeof request, NULL, 0);
 }
 
 void osc_messages_reserve(struct osc_peer *peer, bool reserve)

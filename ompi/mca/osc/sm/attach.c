@@ -47,7 +47,7 @@ static bool carry_out(struct osc_peer *peer, const struct ompi_osc_run *run)
 static bool is_away(const struct opal_proc *proc)
 {
     for (int glance = 0; glance < GLANCES; glance++) {
-        if (atomic_load(&proc->attending) || atomic_load(&proc->polling))
+        if (opal_proc_attending(proc) || atomic_load(&proc->polling))
             return false;
         opal_cpu_relax();
     }

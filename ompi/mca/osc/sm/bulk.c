@@ -1,5 +1,6 @@
 /* Long puts and gets on a near target's private memory: by cross-memory attach, or as messages where
  * those prove quicker. */
+#include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/base/messages.h"
 #include "ompi/mca/osc/sm/route.h"
 #include "opal/shmem/cross_memory.h"
@@ -32,7 +33,7 @@ static bool copy_together(struct osc_sm_route *route, bool is_put, char *local, 
     struct help_request request = {route->route.peer->module->window->id, offset + own,
                                    (uintptr_t)local + own, bytes - own, is_put};
     route->help = OSC_SM_HELP_ASKED;
-    opal_am_send(opal_endpoint_of(route->world_rank), OPAL_AM_COPY_REQUEST, &request, sizeof request, NULL,
+    opal_am_send(opal_endpoint_of(0, route->world_rank), OMPI_AM_COPY_REQUEST, &request, sizeof request, NULL,
                  0);
     bool done = copy(route->world_rank, is_put, local, remote, own);
     OPAL_WAIT_UNTIL(route->help != OSC_SM_HELP_ASKED);
@@ -43,7 +44,7 @@ static bool copy_together(struct osc_sm_route *route, bool is_put, char *local, 
 
 static bool has_time(int world_rank)
 {
-    return !opal_job.oversubscribed && atomic_load(&opal_proc_of(world_rank)->attending);
+    return !opal_job.oversubscribed && opal_proc_attending(opal_proc_of(world_rank));
 }
 
 static bool by_attach(struct osc_sm_route *route, const struct ompi_rma *rma)
@@ -103,10 +104,10 @@ bool osc_sm_help_to_copy(struct opal_endpoint *from, const void *message, size_t
         return false;
     char *memory = (char *)((uintptr_t)origin->module->window->base + request->offset);
     struct help_reply reply = {request->window, exposes(origin->module, request->offset, request->bytes) &&
-                                                    opal_cross_memory_reaches(from->rank) &&
-                                                    copy(from->rank, !request->is_put, memory,
+                                                    opal_cross_memory_reaches(from->process) &&
+                                                    copy(from->process, !request->is_put, memory,
                                                          request->origin_address, request->bytes)};
-    opal_am_send(from, OPAL_AM_COPY_REPLY, &reply, sizeof reply, NULL, 0);
+    opal_am_send(from, OMPI_AM_COPY_REPLY, &reply, sizeof reply, NULL, 0);
     return true;
 }
 

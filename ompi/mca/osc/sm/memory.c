@@ -159,7 +159,7 @@ int osc_shared_connect(struct osc_module *module, const struct osc_exposure *exp
         struct osc_peer *peer = &module->control->near[slot];
         struct osc_sm_route *route = &memory->routes[slot];
         *route = (struct osc_sm_route){.route = {.class = &osc_sm_route_class, .peer = peer},
-                                       .world_rank = osc_world_rank_of(peer),
+                                       .world_rank = osc_process_of(peer),
                                        .address = exposures[slot].address};
         peer->routes[OSC_SHARED] = &route->route;
         if (!memory->contiguous)

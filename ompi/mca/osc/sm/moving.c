@@ -93,8 +93,9 @@ static void settle(struct osc_sm_moving *moving)
     atomic_store(&rent->price_ns, price);
 }
 
-static int settle_if_due(void)
+static int settle_if_due(int vci)
 {
+    (void)vci;
     if (OPAL_LIKELY(!OPAL_OBSERVE(opal_job.proc->pages_are_due)))
         return 0;
     atomic_store(&opal_job.proc->pages_are_due, false);
@@ -113,7 +114,7 @@ static void become_candidate(struct osc_sm_moving *moving)
         osc_sm_instalment_ns = 1;
     }
     if (LIST_EMPTY(&candidates))
-        opal_poller_add(&poller);
+        opal_poller_add(&poller, 0);
     LIST_INSERT_HEAD(&candidates, moving, link);
     moving->listed = true;
     moving->reason = NOT_BUSY;
@@ -158,7 +159,7 @@ void osc_sm_moving_end(struct osc_sm_moving *moving)
     if (moving->listed) {
         LIST_REMOVE(moving, link);
         if (LIST_EMPTY(&candidates))
-            opal_poller_remove(&poller);
+            opal_poller_remove(&poller, 0);
     }
     opal_pages_unshare(moving->moved);
 }

@@ -95,7 +95,7 @@ static OPAL_NOINLINE int transfer_dynamic(struct osc_route *route, const struct 
         return transfer_private(route, rma);
     } else if (opal_param.osc_lenient) {
         /* Only the target knows what it has mapped. */
-        ompi_lenient_warn_of_unattached(opal_job.rank, osc_world_rank_of(peer));
+        ompi_lenient_warn_of_unattached(opal_job.rank, osc_process_of(peer));
         return OSC_DECLINED;
     }
     return ompi_fail(MPI_ERR_RMA_RANGE,

@@ -1,4 +1,5 @@
 /* The component for windows on one node: every peer is near, and a fence is a shared counter. */
+#include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/sm/route.h"
 #include "opal/param/param.h"
@@ -27,8 +28,8 @@ static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .fence = fence, .detach
 
 static void init(void)
 {
-    opal_am_set_handler(OPAL_AM_COPY_REQUEST, osc_sm_help_to_copy);
-    opal_am_set_handler(OPAL_AM_COPY_REPLY, osc_sm_take_help);
+    opal_am_register(OMPI_AM_COPY_REQUEST, osc_sm_help_to_copy, OPAL_AM_IS_REQUEST);
+    opal_am_register(OMPI_AM_COPY_REPLY, osc_sm_take_help, OPAL_AM_IS_REPLY);
 }
 
 static bool is_near(int world_rank)

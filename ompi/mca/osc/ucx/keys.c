@@ -2,6 +2,7 @@
  * region around it if it has not yet, and remembers who asked. Before a detach returns, each of them has
  * dropped the key, so none is ever stale. Messages keep their order, so a revocation cannot pass the grant
  * before it. */
+#include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/ucx/state.h"
 #include "opal/base/fatal.h"
 
@@ -48,8 +49,9 @@ static void insert(void **tree, struct osc_ucx_key *range)
 static struct opal_endpoint *endpoint_to(struct osc_ucx_route *route)
 {
     if (!route->place.owner) {
-        route->place.owner = opal_ucx_open(osc_world_rank_of(route->route.peer));
-        route->by_card = opal_ucx_has_rdma_to(route->place.owner->rank);
+        route->place.owner =
+            opal_ucx_open(route->route.peer->module->window->comm->vci, osc_process_of(route->route.peer));
+        route->by_card = opal_ucx_has_rdma_to(route->place.owner->process);
     }
     return route->place.owner;
 }
@@ -59,7 +61,7 @@ static void tell(struct osc_ucx_route *route, enum key_step step, struct osc_ucx
 {
     const struct ompi_osc_window *window = route->route.peer->module->window;
     struct key_message message = {window->id, step, range.low, range.high, (uintptr_t)window->base};
-    opal_am_send(endpoint_to(route), OPAL_AM_KEYS, &message, sizeof message,
+    opal_am_send(endpoint_to(route), OMPI_AM_KEYS, &message, sizeof message,
                  memory ? memory->packed_key : NULL, memory ? memory->packed_bytes : 0);
 }
 

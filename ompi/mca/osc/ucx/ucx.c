@@ -3,6 +3,7 @@
 #include "ompi/info/info.h"
 #include "ompi/mca/osc/ucx/state.h"
 
+#include "ompi/base/message_tags.h"
 #include "opal/base/fatal.h"
 #include "opal/param/param.h"
 #include "opal/shmem/budget.h"
@@ -110,7 +111,7 @@ static void allocate_with_ucx(struct ompi_osc_window *window, struct osc_ucx_sta
 
 static void init(void)
 {
-    opal_am_set_handler(OPAL_AM_KEYS, osc_ucx_take_key_message);
+    opal_am_register(OMPI_AM_KEYS, osc_ucx_take_key_message, OPAL_AM_USES_NETWORK);
 }
 
 static int agree_on_atomics(struct ompi_osc_window *window)

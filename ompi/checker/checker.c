@@ -1,0 +1,88 @@
+/* The checker's life, from MPI_Init to the exit status. */
+#include "ompi/checker/checker.h"
+
+#include "ompi/checker/collectives.h"
+#include "ompi/checker/window.h"
+#include "ompi/coll/coll.h"
+#include "ompi/p2p/transfer.h"
+#include "opal/base/fatal.h"
+#include "opal/param/param.h"
+
+#define STRANDS_PER_THREADED_RANK 12
+#define EXIT_WITH_FINDINGS 66
+
+bool ompi_checker_is_running;
+struct check_totals check_totals;
+
+bool ompi_checker_init(void)
+{
+    bool enabled = opal_param.osc_check || *opal_param.osc_check_json ||
+                   *opal_param.osc_check_write_suppressions || check_instrumented;
+    check_exchange_init(enabled);
+    return enabled;
+}
+
+void ompi_checker_start(bool threaded)
+{
+    check_greet_next_rank();
+    int strands = check_instrumented && threaded ? STRANDS_PER_THREADED_RANK : 1;
+    ompi_coll_allreduce(MPI_COMM_WORLD,
+                        &(struct ompi_reduction){MPI_IN_PLACE, ompi_buffer_of(&strands, 1, MPI_INT), MPI_MAX},
+                        NULL);
+    check_clocks_init(strands);
+    check_read_suppressions();
+    check_observe_messages();
+    ompi_coll_barrier(MPI_COMM_WORLD);
+    check_watch_accesses(true);
+    ompi_checker_is_running = true;
+}
+
+void ompi_checker_mention(const char *deed, const char *advice)
+{
+    if (ompi_checker_is_running)
+        check_report_call(CHECK_NOT_PORTABLE, NULL, NULL, deed, advice);
+}
+
+static void report_open_window(struct check_window *checked)
+{
+    const struct check_window_name *name = checked->name;
+    check_report_call(CHECK_LEFT_OPEN, name, checked->made_at, "made a window that was never freed",
+                      "call MPI_Win_free");
+    if (checked->epoch_at)
+        check_report_call(CHECK_LEFT_OPEN, name, checked->epoch_at, "began an epoch that never ended",
+                          checked->locks ? "call MPI_Win_unlock or MPI_Win_unlock_all"
+                                         : "call MPI_Win_complete");
+    else if (checked->operation_count)
+        check_report_call(CHECK_LEFT_OPEN, name, NULL, "finds operations that no fence has completed",
+                          "call MPI_Win_fence");
+    if (checked->post_at)
+        check_report_call(CHECK_LEFT_OPEN, name, checked->post_at, "began an epoch that never ended",
+                          "call MPI_Win_wait");
+}
+
+void ompi_checker_finalize(void)
+{
+    check_submit_accesses();
+    check_watch_accesses(false);
+    check_hear_all(MPI_COMM_WORLD);
+    check_report_unmatched_claims();
+    check_report_open_requests();
+    for (int id = 0; id < check_windows.capacity; id++)
+        if (check_windows.objects[id])
+            report_open_window(check_windows.objects[id]);
+    ompi_p2p_observer = NULL;
+    ompi_checker_is_running = false;
+    ompi_coll_allreduce(
+        MPI_COMM_WORLD,
+        &(struct ompi_reduction){MPI_IN_PLACE, ompi_buffer_of(&check_totals, 2, MPI_UINT64_T), MPI_SUM},
+        NULL);
+    if (check_publish_findings(&check_totals))
+        opal_fail_at_exit(EXIT_WITH_FINDINGS);
+}
+
+void ompi_checker_abort(void)
+{
+    if (ompi_checker_is_running)
+        check_publish_findings(NULL);
+    ompi_checker_is_running = false;
+}

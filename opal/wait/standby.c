@@ -1,0 +1,177 @@
+#include "opal/wait/standby.h"
+
+#include "opal/pm/pm.h"
+
+#include <sys/queue.h>
+
+enum { AWAKE, WOKEN, ASLEEP, ASLEEP_ON_DOORBELL };
+
+/* Others use it only while they hold one of the thread's locks or `sleepers_mutex`, so it outlives them. */
+struct opal_sleeper {
+    _Atomic uint32_t state;
+    bool has_joined;
+    TAILQ_ENTRY(opal_sleeper) link;
+};
+static OPAL_THREAD_LOCAL struct opal_sleeper self;
+
+static struct opal_mutex sleepers_mutex;
+static TAILQ_HEAD(, opal_sleeper) sleepers = TAILQ_HEAD_INITIALIZER(sleepers);
+
+_Alignas(128) _Atomic int opal_resting_threads;
+
+static void wake(struct opal_sleeper *sleeper)
+{
+    uint32_t state = atomic_exchange(&sleeper->state, WOKEN);
+    if (state == ASLEEP)
+        opal_futex_wake_one(&sleeper->state);
+    else if (state == ASLEEP_ON_DOORBELL)
+        opal_bell_ring(&opal_job.proc->doorbell);
+}
+
+bool opal_is_woken(void)
+{
+    return atomic_load(&self.state) == WOKEN;
+}
+
+void opal_forget_wake_up(void)
+{
+    atomic_store(&self.state, AWAKE);
+}
+
+void opal_sleep_until_woken(uint64_t deadline_ns)
+{
+    if (atomic_compare_exchange_strong(&self.state, &(uint32_t){AWAKE}, ASLEEP))
+        opal_futex_sleep(&self.state, ASLEEP, deadline_ns);
+    opal_forget_wake_up();
+}
+
+void opal_sleep_on_doorbell(uint32_t rings_seen, uint64_t deadline_ns)
+{
+    if (atomic_compare_exchange_strong(&self.state, &(uint32_t){AWAKE}, ASLEEP_ON_DOORBELL))
+        opal_bell_sleep(&opal_job.proc->doorbell, rings_seen, deadline_ns);
+    opal_forget_wake_up();
+}
+
+bool opal_sleepers_join(void)
+{
+    opal_mutex_lock(&sleepers_mutex);
+    if (!self.has_joined) {
+        TAILQ_INSERT_TAIL(&sleepers, &self, link);
+        atomic_fetch_add(&opal_resting_threads, 1);
+    }
+    self.has_joined = true;
+    bool is_watcher = TAILQ_FIRST(&sleepers) == &self;
+    opal_mutex_unlock(&sleepers_mutex);
+    return is_watcher;
+}
+
+bool opal_is_among_sleepers(void)
+{
+    return self.has_joined;
+}
+
+void opal_sleepers_leave(void)
+{
+    if (!self.has_joined)
+        return;
+    self.has_joined = false;
+    opal_mutex_lock(&sleepers_mutex);
+    if (TAILQ_FIRST(&sleepers) == &self && TAILQ_NEXT(&self, link))
+        wake(TAILQ_NEXT(&self, link));
+    TAILQ_REMOVE(&sleepers, &self, link);
+    atomic_fetch_sub(&opal_resting_threads, 1);
+    opal_mutex_unlock(&sleepers_mutex);
+}
+
+void opal_sleepers_wake_all(void)
+{
+    opal_mutex_lock(&sleepers_mutex);
+    for (struct opal_sleeper *sleeper = TAILQ_FIRST(&sleepers); sleeper; sleeper = TAILQ_NEXT(sleeper, link))
+        if (sleeper != &self)
+            wake(sleeper);
+    opal_mutex_unlock(&sleepers_mutex);
+}
+
+static bool is_one_vci(opal_locks locks)
+{
+    return !(locks & (locks - 1));
+}
+
+bool opal_others_can_test(const struct opal_waiter *waiter, opal_locks locks)
+{
+    return waiter->is_over && (waiter->ends_by_event || is_one_vci(locks));
+}
+
+static bool is_over(const struct opal_standby *standby)
+{
+    opal_thread.listener = standby->interest & ~OPAL_ANY_CHANGE;
+    bool over = standby->waiter->is_over(standby->waiter->subject);
+    opal_thread.listener = 0;
+    return over;
+}
+
+bool opal_standby_begin(struct opal_standby *standby, const struct opal_waiter *waiter)
+{
+    standby->waiter = waiter;
+    standby->locks = opal_thread.held;
+    standby->listed_with = opal_others_can_test(waiter, standby->locks) ? opal_held_vcis() : 0;
+    standby->interest = waiter->ends_by_event ? 1U << opal_thread.number % 31 : OPAL_ANY_CHANGE;
+    standby->sleeper = &self;
+    if (waiter->is_over && is_over(standby))
+        return false;
+    OPAL_FOR_EACH_VCI (vci, standby->listed_with) {
+        standby->next[vci] = opal_vcis[vci].waiters;
+        opal_vcis[vci].waiters = standby;
+        opal_vcis[vci].awaited |= standby->interest;
+    }
+    atomic_fetch_add(&opal_resting_threads, 1);
+    opal_locks_release();
+    return true;
+}
+
+void opal_standby_end(struct opal_standby *standby)
+{
+    atomic_fetch_sub(&opal_resting_threads, 1);
+    OPAL_FOR_EACH_VCI (vci, standby->listed_with) {
+        uint32_t awaited = 0;
+        for (struct opal_standby **link = &opal_vcis[vci].waiters, *other; (other = *link);) {
+            if (other == standby) {
+                *link = other->next[vci];
+                continue;
+            }
+            awaited |= other->interest;
+            link = &other->next[vci];
+        }
+        opal_vcis[vci].awaited = awaited;
+    }
+}
+
+/* We may lack some locks of a waiter that has several, so that one is woken to look for itself. */
+void opal_test_waiters(int vci, uint32_t changes)
+{
+    if (!(opal_vcis[vci].awaited & changes))
+        return;
+    for (struct opal_standby *standby = opal_vcis[vci].waiters; standby; standby = standby->next[vci]) {
+        if (!(standby->interest & changes) || atomic_load(&standby->sleeper->state) == WOKEN ||
+            (is_one_vci(standby->locks) && !is_over(standby)))
+            continue;
+        /* It will use the VCI now, so the watcher need not. */
+        OPAL_PUBLISH(opal_vcis[vci].last_user, UINT32_MAX);
+        wake(standby->sleeper);
+    }
+}
+
+/* The watcher may have to go on with what we began, such as a long send, so it hears of any VCI for which it
+ * has armed the doorbell. It arms under the VCI's lock, or looks there afterwards, so no fence is needed. */
+void opal_announce_changes_to(opal_locks vcis)
+{
+    OPAL_FOR_EACH_VCI (vci, vcis)
+        opal_test_waiters(vci, opal_thread.fired | OPAL_ANY_CHANGE);
+    opal_bell_ring_for(&opal_job.proc->doorbell, vcis);
+}
+
+void opal_announce_changes(void)
+{
+    opal_announce_changes_to(opal_held_vcis());
+    opal_thread.fired = 0;
+}

@@ -1,0 +1,191 @@
+#include "opal/wait/vci.h"
+
+#include "opal/base/sanitizer.h"
+#include "opal/pm/pm.h"
+#include "opal/wait/standby.h"
+
+struct opal_vci opal_vcis[OPAL_VCIS + 1];
+_Atomic opal_locks opal_open_vcis = 1;
+bool opal_is_multithreaded;
+OPAL_THREAD_LOCAL struct opal_thread opal_thread;
+
+/* A VCI opens only under every lock, so the answer stands for as long as one of these is held. */
+OPAL_INLINE opal_locks existing(opal_locks locks)
+{
+    return locks & (OPAL_OBSERVE(opal_open_vcis) | OPAL_OBJECTS_LOCK);
+}
+
+OPAL_INLINE struct opal_mutex *first_mutex(opal_locks locks)
+{
+    return &opal_vcis[__builtin_ctz(locks)].mutex;
+}
+
+OPAL_INLINE bool is_single(opal_locks locks)
+{
+    return !(locks & (locks - 1));
+}
+
+OPAL_INLINE void note_held(opal_locks locks)
+{
+    opal_thread.held = locks;
+    if (OPAL_UNLIKELY(opal_tsan_is_watching))
+        opal_tsan_after_lock(opal_vcis);
+}
+
+static OPAL_NOINLINE void acquire_the_rest(opal_locks locks)
+{
+    for (opal_locks left = existing(locks & (locks - 1)); left; left &= left - 1)
+        opal_mutex_acquire(first_mutex(left));
+}
+
+OPAL_INLINE void acquire(opal_locks locks)
+{
+    opal_mutex_acquire(first_mutex(locks));
+    if (OPAL_UNLIKELY(!is_single(locks)))
+        acquire_the_rest(locks);
+    note_held(locks);
+}
+
+static OPAL_NOINLINE void release_each(opal_locks locks)
+{
+    for (opal_locks left = existing(locks); left; left &= left - 1)
+        opal_mutex_release(first_mutex(left));
+}
+
+OPAL_INLINE void release(void)
+{
+    opal_locks locks = opal_thread.held;
+    opal_thread.held = 0;
+    if (OPAL_UNLIKELY(opal_tsan_is_watching))
+        opal_tsan_before_unlock(opal_vcis);
+    if (OPAL_LIKELY(is_single(locks)))
+        opal_mutex_release(first_mutex(locks));
+    else
+        release_each(locks);
+}
+
+void opal_locks_acquire(opal_locks locks)
+{
+    if (opal_locks_are_real && locks)
+        acquire(locks);
+    else
+        opal_thread.held = locks;
+}
+
+void opal_locks_release(void)
+{
+    if (opal_locks_are_real && opal_thread.held)
+        release();
+    else
+        opal_thread.held = 0;
+}
+
+/* The loads spare the holder's cache line a write. */
+static bool try_politely(struct opal_mutex *mutex)
+{
+    return atomic_load(&mutex->state) == OPAL_MUTEX_FREE && !atomic_load(&mutex->contenders) &&
+           opal_mutex_try(mutex);
+}
+
+bool opal_locks_try(opal_locks locks)
+{
+    opal_locks taken = 0;
+    for (opal_locks left; (left = existing(locks) & ~taken); taken |= left & -left) {
+        if (!try_politely(first_mutex(left))) {
+            release_each(taken);
+            return false;
+        }
+    }
+    note_held(locks);
+    return true;
+}
+
+bool opal_locks_are_wanted(void)
+{
+    for (opal_locks left = existing(opal_thread.held); left; left &= left - 1)
+        if (atomic_load(&first_mutex(left)->contenders))
+            return true;
+    return false;
+}
+
+bool opal_vci_try(int vci)
+{
+    if (!try_politely(&opal_vcis[vci].mutex))
+        return false;
+    opal_thread.held |= opal_vci_lock(vci);
+    return true;
+}
+
+void opal_vci_release(int vci)
+{
+    opal_thread.held &= ~opal_vci_lock(vci);
+    opal_mutex_release(&opal_vcis[vci].mutex);
+}
+
+static OPAL_COLD void take_a_number(void)
+{
+    static _Atomic uint32_t latest;
+    if (opal_is_multithreaded && !opal_thread.is_helper)
+        opal_thread.number = atomic_fetch_add(&latest, 1) + 1;
+}
+
+void opal_enter_really(opal_locks locks)
+{
+    acquire(locks);
+    if (!opal_is_multithreaded)
+        return;
+    if (OPAL_UNLIKELY(!opal_thread.number))
+        take_a_number();
+    if (OPAL_LIKELY(is_single(locks)))
+        OPAL_PUBLISH(opal_vcis[__builtin_ctz(locks)].last_user, opal_thread.number);
+    else
+        OPAL_FOR_EACH_VCI (vci, existing(locks))
+            OPAL_PUBLISH(opal_vcis[vci].last_user, opal_thread.number);
+}
+
+void opal_leave_really(void)
+{
+    if (opal_thread.number && OPAL_UNLIKELY(opal_has_sleepers()))
+        opal_announce_changes();
+    release();
+}
+
+opal_locks opal_enter_all(void)
+{
+    opal_locks before = opal_thread.held;
+    if (before == OPAL_ALL_LOCKS)
+        return before;
+    if (before)
+        opal_leave();
+    opal_enter(OPAL_ALL_LOCKS);
+    return before;
+}
+
+void opal_leave_all(opal_locks before)
+{
+    if (before == OPAL_ALL_LOCKS)
+        return;
+    opal_leave();
+    opal_locks_acquire(before);
+}
+
+void opal_make_locks_real(bool multithreaded)
+{
+    if (multithreaded && !opal_is_multithreaded)
+        opal_is_multithreaded = true;
+    if (!opal_locks_are_real) {
+        opal_locks_are_real = true;
+        opal_locks_acquire(opal_thread.held);
+    }
+    if (!opal_thread.number)
+        take_a_number();
+}
+
+void opal_vci_open(int vci)
+{
+    OPAL_ASSERT(opal_holds(OPAL_ALL_LOCKS));
+    if (opal_locks_are_real)
+        opal_mutex_acquire(&opal_vcis[vci].mutex);
+    atomic_fetch_or(&opal_open_vcis, opal_vci_lock(vci));
+    atomic_fetch_or(&opal_job.proc->later_vcis, opal_vci_lock(vci));
+}
