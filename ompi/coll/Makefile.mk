@@ -3,5 +3,6 @@ libmpi_la_SOURCES += \
 	ompi/coll/gather.c \
 	ompi/coll/neighbor.c \
 	ompi/coll/reduce.c \
+	ompi/coll/reduce_scatter.c \
 	ompi/coll/schedule.c \
 	ompi/coll/tree.c

@@ -67,6 +67,14 @@ struct ompi_reduction {
     MPI_Op op;
 };
 
+static inline struct ompi_buffer ompi_reduction_input(const struct ompi_reduction *reduction)
+{
+    struct ompi_buffer input = reduction->result;
+    if (reduction->input != MPI_IN_PLACE)
+        input.base = (void *)reduction->input;
+    return input;
+}
+
 int ompi_coll_reduce(MPI_Comm comm, const struct ompi_reduction *reduction, int root, MPI_Request *request);
 int ompi_coll_allreduce(MPI_Comm comm, const struct ompi_reduction *reduction, MPI_Request *request);
 int ompi_coll_scan(MPI_Comm comm, const struct ompi_reduction *reduction, bool exclusive,

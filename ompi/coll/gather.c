@@ -91,36 +91,23 @@ int ompi_coll_gather(MPI_Comm comm, struct ompi_buffer mine, const struct ompi_b
     return ompi_schedule_end(schedule);
 }
 
-static void scatter(struct ompi_schedule *schedule, const struct ompi_team *team,
-                    const struct ompi_blocks *all, struct ompi_buffer mine, bool varied, int root)
-{
-    bool intra = team->group == schedule->local.group, is_root = root == (intra ? team->rank : MPI_ROOT);
-    size_t block_bytes = intra && !varied ? ompi_buffer_bytes(is_root ? all->first : mine) : SIZE_MAX;
-    if (use_tree(team->size, block_bytes)) {
-        scatter_by_tree(schedule, all, mine, root, block_bytes);
-    } else if (is_root) {
-        for (int rank = 0; rank < team->size; rank++)
-            if (rank != root)
-                ompi_step_send(schedule, team, rank, ompi_blocks_at(all, rank));
-    } else if (root != MPI_PROC_NULL) {
-        ompi_step_receive(schedule, team, root, mine);
-    }
-    if (intra && is_root && mine.base != MPI_IN_PLACE)
-        ompi_step_copy(schedule, mine, ompi_blocks_at(all, root));
-    ompi_step_wait(schedule);
-}
-
-void ompi_steps_scatter(struct ompi_schedule *schedule, const struct ompi_blocks *all,
-                        struct ompi_buffer mine, int root)
-{
-    scatter(schedule, &schedule->local, all, mine, false, root);
-}
-
 int ompi_coll_scatter(MPI_Comm comm, const struct ompi_blocks *all, struct ompi_buffer mine, bool varied,
                       int root, MPI_Request *request)
 {
     struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, NULL, request);
-    scatter(schedule, &schedule->peers, all, mine, varied, root);
+    bool intra = !comm->remote_group, is_root = root == (intra ? comm->rank : MPI_ROOT);
+    size_t block_bytes = intra && !varied ? ompi_buffer_bytes(is_root ? all->first : mine) : SIZE_MAX;
+    if (use_tree(comm->size, block_bytes)) {
+        scatter_by_tree(schedule, all, mine, root, block_bytes);
+    } else if (is_root) {
+        for (int rank = 0; rank < comm->peers->size; rank++)
+            if (rank != root)
+                ompi_step_send(schedule, &schedule->peers, rank, ompi_blocks_at(all, rank));
+    } else if (root != MPI_PROC_NULL) {
+        ompi_step_receive(schedule, &schedule->peers, root, mine);
+    }
+    if (intra && is_root && mine.base != MPI_IN_PLACE)
+        ompi_step_copy(schedule, mine, ompi_blocks_at(all, root));
     return ompi_schedule_end(schedule);
 }
 

@@ -14,19 +14,11 @@ struct partial {
     int room; /* where the value is; -1 while it is the input */
 };
 
-static struct ompi_buffer input_of(const struct ompi_reduction *reduction)
-{
-    struct ompi_buffer input = reduction->result;
-    if (reduction->input != MPI_IN_PLACE)
-        input.base = (void *)reduction->input;
-    return input;
-}
-
 /* The result buffer is the first room, if this rank has one. */
 static struct partial begin_partial(const struct ompi_schedule *schedule,
                                     const struct ompi_reduction *reduction, bool has_result)
 {
-    struct partial partial = {&schedule->local, input_of(reduction), .room = -1};
+    struct partial partial = {&schedule->local, ompi_reduction_input(reduction), .room = -1};
     if (has_result) {
         partial.rooms[0] = reduction->result;
         partial.room = reduction->input == MPI_IN_PLACE ? 0 : -1;
@@ -221,44 +213,6 @@ int ompi_coll_allreduce(MPI_Comm comm, const struct ompi_reduction *reduction, M
     } else {
         allreduce(schedule, &partial);
     }
-    return ompi_schedule_end(schedule);
-}
-
-static void scatter_shares(struct ompi_schedule *schedule, struct ompi_buffer whole,
-                           struct ompi_counts counts, struct ompi_buffer mine)
-{
-    const struct ompi_team *team = &schedule->local;
-    if (!counts.values) {
-        ompi_steps_scatter(schedule, &(struct ompi_blocks){.first = ompi_buffer_slice(whole, 0, mine.count)},
-                           mine, 0);
-    } else if (team->rank) {
-        ompi_step_receive(schedule, team, 0, mine);
-    } else {
-        size_t first = mine.count;
-        for (int rank = 1; rank < team->size; first += ompi_counts_at(counts, rank++))
-            ompi_step_send(schedule, team, rank,
-                           ompi_buffer_slice(whole, first, ompi_counts_at(counts, rank)));
-        ompi_step_copy(schedule, mine, ompi_buffer_slice(whole, 0, mine.count));
-    }
-}
-
-int ompi_coll_reduce_scatter(MPI_Comm comm, const struct ompi_reduction *reduction, struct ompi_counts counts,
-                             MPI_Request *request)
-{
-    struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, reduction->op, request);
-    struct partial partial = begin_partial(schedule, reduction, false);
-    partial.value.count = 0;
-    for (int rank = 0; rank < comm->size; rank++)
-        partial.value.count += counts.values ? (size_t)ompi_counts_at(counts, rank) : reduction->result.count;
-    if (comm->remote_group) {
-        struct ompi_buffer theirs =
-            ompi_scratch(schedule, comm->rank ? 0 : partial.value.count, partial.value.type);
-        reduce_across(schedule, &partial, theirs);
-        partial.value = theirs;
-    } else {
-        reduce_to(schedule, &partial, 0);
-    }
-    scatter_shares(schedule, partial.value, counts, reduction->result);
     return ompi_schedule_end(schedule);
 }
 

@@ -10,7 +10,7 @@
 enum { COUNT = 1 << 19, SPARE_BYTES = COUNT * sizeof(int) / 2 };
 enum call { ALLREDUCE, REDUCE, SCAN, REDUCE_SCATTER, ALLTOALL, CALLS };
 
-static int input[COUNT], result[5 * COUNT];
+static int input[5 * COUNT], result[5 * COUNT];
 static MPI_Op add;
 
 static void add_in_order(void *in, void *inout, int *count, MPI_Datatype *type)
@@ -59,8 +59,7 @@ static int start(enum call call, MPI_Request *request)
     case SCAN:
         return START(MPI_Scan, MPI_Iscan, input, result, COUNT, MPI_INT, add);
     case REDUCE_SCATTER:
-        return START(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, input, result, COUNT / size,
-                     MPI_INT, MPI_SUM);
+        return START(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, input, result, COUNT, MPI_INT, add);
     default:
         return START(MPI_Alltoall, MPI_Ialltoall, MPI_IN_PLACE, 0, MPI_INT, result, COUNT, MPI_INT);
     }
@@ -103,7 +102,7 @@ static int failures_of(enum call call, int starved)
 /* A predefined operation combines each piece as it arrives. */
 static void allreduce_needs_no_scratch(void)
 {
-    memcpy(result, input, sizeof input);
+    memcpy(result, input, COUNT * sizeof *input);
     limit_memory(true);
     CHECK_CLASS(MPI_Allreduce(MPI_IN_PLACE, result, COUNT, MPI_INT, MPI_SUM, MPI_COMM_WORLD), MPI_SUCCESS);
     limit_memory(false);
@@ -119,7 +118,7 @@ int main(void)
         test_skip("this system ignores RLIMIT_DATA");
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Op_create(add_in_order, false, &add);
-    for (int i = 0; i < COUNT; i++)
+    for (int i = 0; i < size * COUNT; i++)
         input[i] = rank + 1;
     for (enum call call = 0; call < CALLS; call++) {
         CHECK_EQ(failures_of(call, -1), 0);
