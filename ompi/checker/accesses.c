@@ -1,5 +1,5 @@
 /* The program's own loads and stores. Each thread gathers those of one instruction into a strided run,
- * without the guard, for as long as its clock stands still. */
+ * without a lock, for as long as its clock stands still. */
 #include "ompi/checker/hooks.h"
 #include "ompi/checker/window.h"
 #include "opal/base/fatal.h"
@@ -80,7 +80,8 @@ static void tell_owners(const struct check_access *access)
 
     for (int id = 0; id < check_windows.capacity; id++) {
         const struct check_window *checked = check_windows.objects[id];
-        for (int rank = 0; checked && checked->window->check && rank < checked->window->size; rank++) {
+        for (int rank = 0; checked && check_window_of(checked->window) && rank < checked->window->size;
+             rank++) {
             const struct ompi_osc_view *target = &ompi_osc_peek(checked->window, rank)->view;
             uint64_t base = (uintptr_t)target->base;
             if (high <= base || low >= base + target->mapped_bytes)
@@ -117,7 +118,7 @@ void check_submit_accesses(void)
         submit(__builtin_ctzll(own->in_use));
 }
 
-/* False, without the guard, if there is nothing to do. A user's function may be running inside MPI. */
+/* False, without a lock, if there is nothing to do. A user's function may be running inside MPI. */
 static bool enter(opal_locks *before)
 {
     if (!OPAL_OBSERVE(watching))

@@ -19,6 +19,8 @@ bool ompi_checker_init(void)
     bool enabled = opal_param.osc_check || *opal_param.osc_check_json ||
                    *opal_param.osc_check_write_suppressions || check_instrumented;
     check_exchange_init(enabled);
+    if (enabled)
+        ompi_win_add_tool(&check_tool);
     return enabled;
 }
 
@@ -35,12 +37,6 @@ void ompi_checker_start(bool threaded)
     ompi_coll_barrier(MPI_COMM_WORLD);
     check_watch_accesses(true);
     ompi_checker_is_running = true;
-}
-
-void ompi_checker_mention(const char *deed, const char *advice)
-{
-    if (ompi_checker_is_running)
-        check_report_call(CHECK_NOT_PORTABLE, NULL, NULL, deed, advice);
 }
 
 static void report_open_window(struct check_window *checked)

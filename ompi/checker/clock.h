@@ -3,7 +3,7 @@
  *
  * A clock has two halves. The first says how far each strand's work is known to have gone. The second
  * says how far its atomics and its post-start-complete-wait operations are known to have arrived,
- * which their origin does not know by itself. Callers hold the guard. */
+ * which their origin does not know by itself. Callers hold the lock of VCI 0. */
 #pragma once
 
 #include "opal/base/compiler.h"

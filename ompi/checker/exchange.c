@@ -311,6 +311,17 @@ void check_observe_messages(void)
     ompi_p2p_observer = &observer;
 }
 
+struct hearing {
+    int process;
+    uint64_t messages_due;
+};
+
+static bool has_heard(const void *subject)
+{
+    const struct hearing *hearing = subject;
+    return correspondents[hearing->process].messages_heard >= hearing->messages_due;
+}
+
 void check_hear_all(MPI_Comm comm)
 {
     uint64_t *sent = opal_malloc(2 * sizeof *sent * comm->size), *due = sent + comm->size;
@@ -322,6 +333,6 @@ void check_hear_all(MPI_Comm comm)
     ompi_coll_alltoall(comm, &(struct ompi_blocks){.first = ompi_buffer_of(sent, 1, MPI_UINT64_T)},
                        &(struct ompi_blocks){.first = ompi_buffer_of(due, 1, MPI_UINT64_T)}, NULL);
     for (int i = 0; i < comm->size; i++)
-        OPAL_WAIT_UNTIL(correspondents[ompi_group_process(comm->group, i)].messages_heard >= due[i]);
+        opal_wait_until(has_heard, NULL, &(struct hearing){ompi_group_process(comm->group, i), due[i]});
     free(sent);
 }

@@ -1,5 +1,5 @@
 /* The checker's vtable: the order that each synchronization gives, and the truth of its assertions. */
-#include "ompi/checker/checker.h"
+#include "ompi/checker/collectives.h"
 #include "ompi/checker/window.h"
 #include "ompi/coll/coll.h"
 #include "ompi/errhandler/errhandler.h"
@@ -44,7 +44,7 @@ static void share_fence_assertions(struct check_window *checked, int assertions)
 
 static int fence(struct ompi_osc_window *window, int assertions)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     uint64_t mark = check_mark_operations();
     if ((assertions & MPI_MODE_NOPRECEDE) && checked->operation_count)
         report_false(checked, "asserts MPI_MODE_NOPRECEDE, but completes earlier operations",
@@ -56,9 +56,9 @@ static int fence(struct ompi_osc_window *window, int assertions)
     return rc;
 }
 
-static void refused(struct ompi_osc_window *window)
+static void note_operation_without_epoch(struct ompi_osc_window *window)
 {
-    const struct check_window *checked = window->check;
+    const struct check_window *checked = check_window_of(window);
     if (checked->fence_at)
         check_report(&(struct check_finding){
             .kind = CHECK_ASSERTION,
@@ -70,7 +70,7 @@ static void refused(struct ompi_osc_window *window)
 
 static int post(struct ompi_osc_window *window, struct ompi_osc_ranks origins, int assertions)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     uint64_t note = ++checked->posts << POST_ASSERTION_BITS | assertions;
     checked->post_at = check_site_of_call();
     check_shadow_apply(checked, window->rank, CHECK_SLOT_POST_NOTE, 1, MPI_MAX, &note, NULL);
@@ -80,7 +80,7 @@ static int post(struct ompi_osc_window *window, struct ompi_osc_ranks origins, i
 
 static int start(struct ompi_osc_window *window, struct ompi_osc_ranks targets, int assertions)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     checked->epoch_at = check_site_of_call();
     checked->fence_at = NULL;
     int rc = checked->inner->start(window, targets, assertions);
@@ -106,7 +106,7 @@ static int start(struct ompi_osc_window *window, struct ompi_osc_ranks targets, 
 
 static int complete(struct ompi_osc_window *window, struct ompi_osc_ranks targets)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     uint64_t mark = check_mark_operations();
     /* The targets must find our clock when their wait returns, so it goes before the real call. */
     int late_error = checked->inner->flush(window, OMPI_OSC_ALL_RANKS, true);
@@ -120,7 +120,7 @@ static int complete(struct ompi_osc_window *window, struct ompi_osc_ranks target
 
 static bool wait(struct ompi_osc_window *window, struct ompi_osc_ranks origins, bool block)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     if (!checked->inner->wait(window, origins, block))
         return false;
     check_shadow_join(checked, window->rank, CHECK_SLOT_COMPLETE, true);
@@ -166,7 +166,7 @@ static void take_lock(struct check_window *checked, int rank, int type, int asse
 
 static int lock(struct ompi_osc_window *window, int rank, int type, int assertions)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     checked->epoch_at = check_site_of_call();
     checked->fence_at = NULL;
     checked->locks++;
@@ -180,7 +180,7 @@ static int lock(struct ompi_osc_window *window, int rank, int type, int assertio
 
 static int flush(struct ompi_osc_window *window, int rank, bool only_locally)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     enum check_completion how = only_locally ? CHECK_LOCALLY : CHECK_EVERYWHERE;
     uint64_t mark = check_mark_operations();
     int rc = checked->inner->flush(window, rank, only_locally);
@@ -190,7 +190,7 @@ static int flush(struct ompi_osc_window *window, int rank, bool only_locally)
 
 static int unlock(struct ompi_osc_window *window, int rank)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     int late_error = flush(window, rank, false);
     FOR_EACH_RANK(each, window, rank)
     {
@@ -207,29 +207,28 @@ static int unlock(struct ompi_osc_window *window, int rank)
 /* The program may be polling its own memory for a flag. */
 static void sync_memory(struct ompi_osc_window *window)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     check_shadow_join(checked, window->rank, CHECK_SLOT_ANY_FLAG, true);
     /* A checked poll is slow, and the rank that it waits for may need this core. */
     opal_progress_politely();
-    if (checked->inner->sync)
-        checked->inner->sync(window);
+    checked->inner->sync(window);
 }
 
 static int set_counters(struct ompi_osc_window *window, int count, int error)
 {
-    return ((struct check_window *)window->check)->inner->set_counters(window, count, error);
+    return check_window_of(window)->inner->set_counters(window, count, error);
 }
 
 static int notify(struct ompi_osc_window *window, int rank, int index, bool follows_operation)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     check_shadow_release(checked, rank, CHECK_SLOT_COUNTERS + index % CHECK_COUNTER_SLOTS, true);
     return checked->inner->notify(window, rank, index, follows_operation);
 }
 
 static int64_t read_counter(struct ompi_osc_window *window, int index, int64_t at_least, bool reset)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     int64_t value = checked->inner->read_counter(window, index, at_least, reset);
     if (value)
         check_shadow_join(checked, window->rank, CHECK_SLOT_COUNTERS + index % CHECK_COUNTER_SLOTS, true);
@@ -240,7 +239,7 @@ static int64_t read_counter(struct ompi_osc_window *window, int index, int64_t a
 
 static int attach(struct ompi_osc_window *window, void *base, size_t bytes)
 {
-    int rc = ((struct check_window *)window->check)->inner->attach(window, base, bytes);
+    int rc = check_window_of(window)->inner->attach(window, base, bytes);
     if (rc == MPI_SUCCESS)
         check_watch_region(base, bytes);
     return rc;
@@ -249,7 +248,7 @@ static int attach(struct ompi_osc_window *window, void *base, size_t bytes)
 static int detach(struct ompi_osc_window *window, const void *base)
 {
     check_submit_accesses();
-    int rc = ((struct check_window *)window->check)->inner->detach(window, base);
+    int rc = check_window_of(window)->inner->detach(window, base);
     if (rc == MPI_SUCCESS)
         check_unwatch_region(base);
     return rc;
@@ -257,12 +256,12 @@ static int detach(struct ompi_osc_window *window, const void *base)
 
 static void describe(struct ompi_osc_window *window, MPI_Info info)
 {
-    ((struct check_window *)window->check)->inner->describe(window, info);
+    check_window_of(window)->inner->describe(window, info);
 }
 
 static void free_window(struct ompi_osc_window *window)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     flush(window, OMPI_OSC_ALL_RANKS, false);
     check_hear_all(window->comm);
     opal_handles_set(&check_windows, checked->id, NULL);
@@ -289,7 +288,6 @@ static const struct ompi_osc vtable = {
     .unlock = unlock,
     .flush = flush,
     .sync = sync_memory,
-    .refused = refused,
     .set_counters = set_counters,
     .notify = notify,
     .read_counter = read_counter,
@@ -304,8 +302,8 @@ static void check_hints(const struct check_window *checked)
     const struct ompi_osc_window *window = checked->window;
     bool same_size = true, same_unit = true;
     for (int rank = 0; rank < window->size; rank++) {
-        same_size &= ompi_osc_extent_of(window, rank).size == (uint64_t)window->bytes;
-        same_unit &= ompi_osc_extent_of(window, rank).disp_unit == (uint64_t)window->disp_unit;
+        same_size &= ompi_osc_part_of(window, rank).size == (uint64_t)window->bytes;
+        same_unit &= ompi_osc_part_of(window, rank).disp_unit == (uint64_t)window->disp_unit;
     }
     if (window->hints.same_size && !same_size)
         report_false(checked, "is given the hint same_size, but the ranks' sizes differ",
@@ -315,7 +313,7 @@ static void check_hints(const struct check_window *checked)
                      "drop the hint same_disp_unit");
 }
 
-void ompi_checker_wrap(struct ompi_osc_window *window)
+static void wrap(struct ompi_osc_window *window)
 {
     struct check_window *checked = opal_calloc(1, sizeof *checked);
     checked->window = window;
@@ -346,7 +344,18 @@ void ompi_checker_wrap(struct ompi_osc_window *window)
     check_shadow_create(checked);
     check_hints(checked);
     check_totals.windows += window->comm->rank == 0;
-    window->check = checked;
+    *ompi_win_tool_state(window, &check_tool) = checked;
     window->osc = &vtable;
     window->direct_size = 0;
 }
+
+/* This is no finding, and the job prints each `deed` once. */
+static void note_nonportable(const char *deed, const char *advice)
+{
+    if (ompi_checker_is_running)
+        check_report_call(CHECK_NOT_PORTABLE, NULL, NULL, deed, advice);
+}
+
+struct ompi_win_tool check_tool = {.wrap = wrap,
+                                   .note_operation_without_epoch = note_operation_without_epoch,
+                                   .note_nonportable = note_nonportable};

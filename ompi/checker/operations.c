@@ -185,9 +185,15 @@ static void complete_at_target(struct check_operation *operation, struct check_e
     free(operation);
 }
 
+static bool nobody_is_completing(const void *unused)
+{
+    (void)unused;
+    return !completing;
+}
+
 static void begin_completing(void)
 {
-    OPAL_WAIT_UNTIL(!completing);
+    opal_wait_until(nobody_is_completing, NULL, NULL);
     completing = true;
 }
 
@@ -339,7 +345,7 @@ static void follow(struct check_window *checked, const struct ompi_rma *rma, str
 
 int check_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
 {
-    struct check_window *checked = window->check;
+    struct check_window *checked = check_window_of(window);
     struct check_site *site = check_site_of_call();
     struct check_strand *strand = check_current_strand();
     check_tick(strand);

@@ -2,6 +2,7 @@
  * passively and atomically, by whatever route the first is. */
 #include "ompi/checker/window.h"
 #include "ompi/coll/coll.h"
+#include "ompi/mca/osc/framework.h"
 #include "opal/base/fatal.h"
 
 #include <stdlib.h>
@@ -29,7 +30,7 @@ void check_shadow_create(struct check_window *checked)
                                        .hints.alignment = 8,
                                        .name = ""};
     shadow->peers = opal_malloc(window->size * sizeof *shadow->peers);
-    if (ompi_osc_create_bare(shadow, MPI_SUCCESS) != MPI_SUCCESS)
+    if (ompi_osc_create(shadow, MPI_SUCCESS) != MPI_SUCCESS)
         opal_fatal("the checker cannot make its own window");
     memset(shadow->base, 0, shadow->bytes);
     ompi_coll_barrier(shadow->comm);

@@ -9,7 +9,7 @@ struct check_site {
     char call[40];
 };
 
-/* Where the program made the MPI call that this thread is in. May let go of the guard. */
+/* Where the program made the MPI call that this thread is in. May let go of the locks. */
 struct check_site *check_site_of_call(void);
 /* Has only that one frame. `call` is a string that lasts. */
 struct check_site *check_site_at(const void *return_address, const char *call);

@@ -3,7 +3,7 @@
 
 #include "ompi/checker/findings.h"
 #include "ompi/checker/history.h"
-#include "ompi/mca/osc/osc.h"
+#include "ompi/win/tool.h"
 #include "opal/base/handles.h"
 
 #include <sys/queue.h>
@@ -125,3 +125,12 @@ void check_watch_region(const void *base, size_t bytes);
 void check_unwatch_region(const void *base);
 /* Whether other ranks can reach these bytes. */
 bool check_is_exposed(const struct check_shape *shape);
+
+/* layer.c */
+extern OPAL_HIDDEN struct ompi_win_tool check_tool;
+
+/* NULL until the window has been wrapped. */
+static inline struct check_window *check_window_of(const struct ompi_osc_window *window)
+{
+    return *ompi_win_tool_state(window, &check_tool);
+}

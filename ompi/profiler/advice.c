@@ -1,5 +1,6 @@
 /* Advice. Each rule names the figures that set it off, and the most that following it could save: the time
  * that the worst rank spent in the calls concerned. It is silent when either is too small to matter. */
+#include "ompi/mca/osc/move_cost.h"
 #include "ompi/profiler/profile.h"
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
@@ -119,7 +120,7 @@ static const struct profile_unmoved *main_obstacle(const struct profile_record *
 /* What one rank would spend on moving its share of `bytes`. An origin first loses as much again. */
 static uint64_t moving_pages_ns(const struct profile_window *window, uint64_t bytes)
 {
-    return window->windows * ompi_osc_price_of_moving_ns(bytes / window->ranks / window->windows);
+    return window->windows * ompi_osc_move_cost_ns(bytes / window->ranks / window->windows);
 }
 
 static void advise_on_memory(const struct subject *subject)

@@ -1,7 +1,6 @@
 /* The profiler's vtable: it counts each call, has its time charged to the window, and passes it on. */
 #include "ompi/info/info.h"
 #include "ompi/profiler/profile.h"
-#include "ompi/profiler/profiler.h"
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
 #include "opal/shmem/heap.h"
@@ -27,9 +26,14 @@ struct monitor {
 
 static TAILQ_HEAD(, monitor) open_windows = TAILQ_HEAD_INITIALIZER(open_windows);
 
+static struct monitor *monitor_of(const struct ompi_osc_window *window)
+{
+    return *ompi_win_tool_state(window, &profile_tool);
+}
+
 static const struct ompi_osc *inner(const struct ompi_osc_window *window)
 {
-    return ((const struct monitor *)window->monitoring)->inner;
+    return monitor_of(window)->inner;
 }
 
 static enum profile_operation operation_of(const struct ompi_rma *rma)
@@ -49,7 +53,7 @@ static int size_class(uint64_t bytes)
 
 static int transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
 {
-    struct monitor *monitor = window->monitoring;
+    struct monitor *monitor = monitor_of(window);
     profile_charge_this_call(&monitor->record.counts.operating_ns);
     if (rma->bytes > LARGE_BYTES)
         profile_time_this_call();
@@ -71,7 +75,7 @@ static int transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
 
 static const struct ompi_osc *counted(struct ompi_osc_window *window, enum profile_call call)
 {
-    struct monitor *monitor = window->monitoring;
+    struct monitor *monitor = monitor_of(window);
     monitor->record.counts.by_call[call].calls++;
     profile_charge_this_call(&monitor->record.counts.by_call[call].ns);
     return monitor->inner;
@@ -128,22 +132,15 @@ static int flush(struct ompi_osc_window *window, int rank, bool only_locally)
     static const enum profile_call calls[2][2] = {{PROFILE_FLUSH, PROFILE_FLUSH_ALL},
                                                   {PROFILE_FLUSH_LOCAL, PROFILE_FLUSH_LOCAL_ALL}};
     if (rank == window->rank)
-        poll_politely(window->monitoring);
+        poll_politely(monitor_of(window));
     return counted(window, calls[only_locally][rank == OMPI_OSC_ALL_RANKS])
         ->flush(window, rank, only_locally);
 }
 
 static void sync_memory(struct ompi_osc_window *window)
 {
-    poll_politely(window->monitoring);
-    if (counted(window, PROFILE_SYNC)->sync)
-        inner(window)->sync(window);
-}
-
-static void refused(struct ompi_osc_window *window)
-{
-    if (inner(window)->refused)
-        inner(window)->refused(window);
+    poll_politely(monitor_of(window));
+    counted(window, PROFILE_SYNC)->sync(window);
 }
 
 static int set_counters(struct ompi_osc_window *window, int count, int error)
@@ -155,7 +152,7 @@ static int set_counters(struct ompi_osc_window *window, int count, int error)
 static int notify(struct ompi_osc_window *window, int rank, int index, bool follows_operation)
 {
     if (follows_operation)
-        ((struct monitor *)window->monitoring)->record.counts.by_call[PROFILE_NOTIFY].calls++;
+        monitor_of(window)->record.counts.by_call[PROFILE_NOTIFY].calls++;
     else
         counted(window, PROFILE_NOTIFY);
     return inner(window)->notify(window, rank, index, follows_operation);
@@ -169,7 +166,7 @@ static int64_t read_counter(struct ompi_osc_window *window, int index, int64_t a
 
 static int attach(struct ompi_osc_window *window, void *base, size_t bytes)
 {
-    struct monitor *monitor = window->monitoring;
+    struct monitor *monitor = monitor_of(window);
     int rc = monitor->inner->attach(window, base, bytes);
     if (rc == MPI_SUCCESS && !opal_heap_offset(base, bytes)) {
         monitor->private_bytes += bytes;
@@ -189,7 +186,7 @@ static uint64_t moved_bytes_of(struct ompi_osc_window *window)
 
 static int detach(struct ompi_osc_window *window, const void *base)
 {
-    struct monitor *monitor = window->monitoring;
+    struct monitor *monitor = monitor_of(window);
     uint64_t moved = monitor->has_large_regions ? moved_bytes_of(window) : 0;
     int rc = monitor->inner->detach(window, base);
     /* The component counts only what is still attached. */
@@ -257,13 +254,13 @@ static void file_and_forget(struct monitor *monitor)
     profile_file(&monitor->record, monitor->windows_made_before);
     TAILQ_REMOVE(&open_windows, monitor, link);
     monitor->window->osc = monitor->inner;
-    monitor->window->monitoring = NULL;
+    *ompi_win_tool_state(monitor->window, &profile_tool) = NULL;
     free(monitor);
 }
 
 static void free_window(struct ompi_osc_window *window)
 {
-    struct monitor *monitor = window->monitoring;
+    struct monitor *monitor = monitor_of(window);
     uint64_t began_ns = opal_now_ns();
     finish_record(monitor);
     monitor->inner->free(window);
@@ -303,7 +300,6 @@ static const struct ompi_osc vtable = {
     .unlock = unlock,
     .flush = flush,
     .sync = sync_memory,
-    .refused = refused,
     .set_counters = set_counters,
     .notify = notify,
     .read_counter = read_counter,
@@ -313,7 +309,7 @@ static const struct ompi_osc vtable = {
     .free = free_window,
 };
 
-void ompi_profiler_wrap(struct ompi_osc_window *window)
+static void wrap(struct ompi_osc_window *window)
 {
     static uint64_t windows_made;
     struct monitor *monitor = opal_calloc(1, sizeof *monitor + window->size * sizeof *monitor->by_target);
@@ -325,7 +321,9 @@ void ompi_profiler_wrap(struct ompi_osc_window *window)
     monitor->record.flavor = window->flavor;
     monitor->record.counts.windows = 1;
     TAILQ_INSERT_TAIL(&open_windows, monitor, link);
-    window->monitoring = monitor;
+    *ompi_win_tool_state(window, &profile_tool) = monitor;
     window->osc = &vtable;
     window->direct_size = 0;
 }
+
+struct ompi_win_tool profile_tool = {.wrap = wrap};

@@ -1,10 +1,10 @@
 /* A profile's figures. Ranks are those of MPI_COMM_WORLD.
  *
  * A record is what one rank saw of the windows that have one name and were made at one line. Records with
- * the same key on different ranks are of the same windows. Callers hold the guard. */
+ * the same key on different ranks are of the same windows. Callers hold the lock of VCI 0. */
 #pragma once
 
-#include "ompi/mca/osc/osc.h"
+#include "ompi/win/tool.h"
 
 enum profile_operation {
     PROFILE_PUT,
@@ -166,7 +166,7 @@ void profile_time_calls(bool on);
 void profile_time_this_call(void);
 /* The time of this thread's call will also be added to `account`. */
 void profile_charge_this_call(uint64_t *account);
-/* For this thread's stack. May let go of the guard. */
+/* For this thread's stack. May let go of the locks. */
 struct profile_stack *profile_stack_for(struct ompi_call call, const char *table);
 
 /* sites.c. Gathering is collective, and fills in rank 0's `sites` and `ranks`. */
@@ -193,3 +193,6 @@ void profile_advise(struct profile *profile);
 
 /* report.c: false, with errno set, on failure. */
 bool profile_write(const struct profile *profile, const char *path, bool as_page);
+
+/* layer.c */
+extern OPAL_HIDDEN struct ompi_win_tool profile_tool;

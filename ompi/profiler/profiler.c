@@ -16,7 +16,10 @@ static uint64_t began_ns;
 
 bool ompi_profiler_init(void)
 {
-    return *opal_param.osc_profile || *opal_param.osc_profile_json;
+    bool enabled = *opal_param.osc_profile || *opal_param.osc_profile_json;
+    if (enabled)
+        ompi_win_add_tool(&profile_tool);
+    return enabled;
 }
 
 void ompi_profiler_start(void)

@@ -1,6 +1,6 @@
 /* Ending the job with a message, and the place in the program that led to it. */
+#include "ompi/checker/checker.h"
 #include "ompi/errhandler/errhandler.h"
-#include "ompi/mca/osc/osc.h"
 #include "ompi/runtime/runtime.h"
 #include "opal/base/stack.h"
 #include "opal/pm/pm.h"
@@ -47,7 +47,7 @@ void ompi_runtime_abort(int code, const char *format, ...)
         fclose(text);
     }
     alarm(0);
-    ompi_osc_abort();
+    ompi_checker_abort();
     fprintf(stderr, "%s%s\n%s", rank, message, places);
     opal_pm_abort(exit_status);
 }

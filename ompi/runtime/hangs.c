@@ -1,6 +1,7 @@
 /* What a rank tells a status query, and the end of a job that hangs. */
+#include "ompi/checker/checker.h"
 #include "ompi/errhandler/errhandler.h"
-#include "ompi/mca/osc/osc.h"
+#include "ompi/mca/osc/framework.h"
 #include "ompi/runtime/runtime.h"
 #include "opal/base/stack.h"
 #include "opal/pm/pm.h"
@@ -21,7 +22,7 @@ static const char *current_location(void)
 static void end_hung_job(void)
 {
     fflush(stdout);
-    ompi_osc_abort();
+    ompi_checker_abort();
     fputs("The job hangs: every rank waits in MPI, and nothing can wake any of them.\n", stderr);
     opal_status_query_print(stderr, opal_job.proc_table);
     opal_pm_abort(EDEADLK);

@@ -5,6 +5,7 @@
 #include "ompi/communicator/communicator.h"
 #include "ompi/datatype/datatype.h"
 #include "ompi/errhandler/once.h"
+#include "ompi/mca/osc/framework.h"
 #include "ompi/op/op.h"
 #include "ompi/p2p/transfer.h"
 #include "ompi/request/request.h"
@@ -59,8 +60,9 @@ void ompi_runtime_init(int thread_level)
     ompi_p2p_init();
     ompi_once_init();
     ompi_win_init(thread_level);
+    ompi_runtime_init_tools();
     opal_transport_init();
-    ompi_osc_start(thread_level > MPI_THREAD_SINGLE);
+    ompi_runtime_start_tools();
     opal_threads_after_init();
     ompi_runtime_watch_for_hangs();
     ompi_state = OMPI_RUNNING;
@@ -76,6 +78,7 @@ int ompi_runtime_finalize(void)
     /* With tags of their own, these collectives cannot pair with one that another rank is still in. */
     MPI_COMM_WORLD->collectives = FINALIZE_TAG;
     ompi_osc_stop();
+    ompi_runtime_finalize_tools();
     rc = ompi_coll_barrier(MPI_COMM_WORLD);
     if (rc != MPI_SUCCESS)
         return rc;

@@ -22,3 +22,8 @@ void ompi_runtime_describe(MPI_Info info);
 
 /* The last step of MPI_Init: from here on the rank answers status queries. */
 void ompi_runtime_watch_for_hangs(void);
+
+/* The checker and the profiler. The first precedes the start of the transports; the others are collective. */
+void ompi_runtime_init_tools(void);
+void ompi_runtime_start_tools(void);
+void ompi_runtime_finalize_tools(void);

@@ -1,6 +1,6 @@
 /* The direct path of every one-sided operation: the target's view is open, and holds all that it touches.
  *
- * It holds no guard and reports nothing. It returns false, having changed nothing, for whatever it does not
+ * It holds no lock and reports nothing. It returns false, having changed nothing, for whatever it does not
  * handle, every error included; the call then takes the general path (operation.h). Each call passes an
  * operation that is partly constant, from which the compiler makes that call's own code: once for the cases
  * that need few registers (a dense copy or a single word, in a fixed view), and once more for any. */
@@ -45,8 +45,8 @@ OPAL_INLINE bool ompi_direct_locate(const struct ompi_osc_view *view, uint64_t o
 
 /* NULL unless the rank, the displacement and any notification allow the direct path. A negative offset is
  * huge, and so out of range. */
-OPAL_INLINE const struct ompi_osc_peer *ompi_direct_aim(MPI_Win win, const struct ompi_operation *operation,
-                                                        int64_t *offset)
+OPAL_INLINE const struct ompi_osc_peer *
+ompi_direct_target(MPI_Win win, const struct ompi_operation *operation, int64_t *offset)
 {
     if (OPAL_RARELY(!win) || OPAL_UNLIKELY((unsigned)operation->rank >= (unsigned)win->core.direct_size))
         return NULL;
@@ -107,7 +107,7 @@ OPAL_INLINE bool ompi_direct_word(MPI_Win win, const struct ompi_operation *oper
         return false;
     int64_t offset;
     char *target;
-    const struct ompi_osc_peer *peer = ompi_direct_aim(win, operation, &offset);
+    const struct ompi_osc_peer *peer = ompi_direct_target(win, operation, &offset);
     uint64_t bytes = type->single_size;
     if (!peer || !ompi_direct_locate(&peer->view, offset, bytes, OMPI_DIRECT_SIMPLE, &target) ||
         OPAL_RARELY((uintptr_t)target & (bytes - 1)))
@@ -129,7 +129,7 @@ OPAL_INLINE bool ompi_direct_dense(MPI_Win win, const struct ompi_operation *ope
         return false;
     int64_t offset;
     char *target;
-    const struct ompi_osc_peer *peer = ompi_direct_aim(win, operation, &offset);
+    const struct ompi_osc_peer *peer = ompi_direct_target(win, operation, &offset);
     if (!peer || !ompi_direct_locate(&peer->view, offset, bytes, reach, &target))
         return false;
     struct ompi_osc_run run = ompi_direct_run(operation, operation->target.type->kind, offset, bytes);
@@ -160,7 +160,7 @@ OPAL_INLINE bool ompi_direct_typed_matches(const struct ompi_operation *operatio
 OPAL_INLINE bool ompi_direct_typed(MPI_Win win, const struct ompi_operation *operation)
 {
     int64_t offset;
-    const struct ompi_osc_peer *peer = ompi_direct_aim(win, operation, &offset);
+    const struct ompi_osc_peer *peer = ompi_direct_target(win, operation, &offset);
     if (!peer)
         return false;
     const struct ompi_osc_view *view = &peer->view;
@@ -193,7 +193,7 @@ OPAL_INLINE bool ompi_direct_operate(MPI_Win win, struct ompi_operation operatio
         return operation.action <= OMPI_RMA_GET ? ompi_direct_dense(win, &operation, reach)
                                                 : ompi_direct_word(win, &operation);
     int64_t offset;
-    const struct ompi_osc_peer *peer = ompi_direct_aim(win, &operation, &offset);
+    const struct ompi_osc_peer *peer = ompi_direct_target(win, &operation, &offset);
     return peer && (OPAL_OBSERVE(peer->view.open_bytes) || OPAL_OBSERVE(peer->view.region_open)) &&
            (ompi_direct_dense(win, &operation, reach) || ompi_direct_typed(win, &operation));
 }

@@ -89,7 +89,7 @@ OPAL_INLINE bool ompi_direct_lock_all(MPI_Win win, bool nocheck)
     if (OPAL_UNLIKELY(!win || !win->core.direct_size) ||
         OPAL_UNLIKELY(!ompi_epoch_may_lock_all(win, nocheck) || win->epoch.fenced ||
                       ompi_osc_deferred_lock) ||
-        (!nocheck && !ompi_osc_raise_flag(&win->core)))
+        (!nocheck && !ompi_osc_raise_flag(&win->core.lock_all)))
         return false;
     OPAL_PUBLISH(win->epoch.locked_all, true);
     ompi_epoch_reopen_views(win);
@@ -105,6 +105,6 @@ OPAL_INLINE bool ompi_direct_unlock_all(MPI_Win win)
     ompi_thread_complete();
     ompi_epoch_close_views(win);
     OPAL_PUBLISH(win->epoch.locked_all, false);
-    ompi_osc_lower_flag(&win->core);
+    ompi_osc_lower_flag(&win->core.lock_all);
     return true;
 }

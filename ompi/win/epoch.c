@@ -2,6 +2,7 @@
 
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/errhandler/lenient.h"
+#include "ompi/win/tool.h"
 #include "opal/base/fatal.h"
 #include "opal/wait/wait.h"
 
@@ -45,8 +46,7 @@ static OPAL_COLD int refuse_without_lock(MPI_Win win, int rank)
 
 int ompi_epoch_refuse_operation(MPI_Win win, int rank)
 {
-    if (win->core.osc->refused)
-        win->core.osc->refused(&win->core);
+    ompi_win_note_operation_without_epoch(win);
     return ompi_lenient_excuse(
         OMPI_OPERATING_WITHOUT_EPOCH,
         ompi_fail(MPI_ERR_RMA_SYNC,
@@ -257,7 +257,5 @@ int ompi_epoch_refuse_flush(MPI_Win win, int rank)
 void ompi_epoch_sync(MPI_Win win)
 {
     ompi_progress_if_due(true);
-    if (win->core.osc->sync)
-        win->core.osc->sync(&win->core);
-    opal_full_fence();
+    win->core.osc->sync(&win->core);
 }

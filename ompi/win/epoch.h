@@ -55,7 +55,7 @@ OPAL_INLINE bool ompi_epoch_may_lock_all(MPI_Win win, bool nocheck)
     return !(ompi_epoch_bars_locks(win, nocheck) | OPAL_OBSERVE(win->core.locks));
 }
 
-/* `type` is 0 on unlocking. Threads may lock different targets at once, outside the guard. */
+/* `type` is 0 on unlocking. Threads may lock different targets at once, on the direct path. */
 OPAL_INLINE void ompi_epoch_set_lock(MPI_Win win, struct ompi_osc_peer *peer, int type)
 {
     OPAL_PUBLISH(peer->access.lock, type);

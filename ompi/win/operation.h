@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/mca/osc/span.h"
 #include "ompi/win/epoch.h"
 #include "ompi/win/request.h"
 
@@ -127,10 +128,10 @@ OPAL_INLINE int ompi_win_operate(MPI_Win win, struct ompi_operation operation, M
 {
     struct ompi_osc_peer *peer = (unsigned)operation.rank < (unsigned)win->core.direct_size
                                      ? ompi_win_peek(win, operation.rank)
-                                     : &ompi_osc_stranger;
+                                     : &ompi_osc_unconnected_peer;
     uint64_t bytes;
     int64_t offset, end;
-    if (OPAL_UNLIKELY(peer == &ompi_osc_stranger || operation.notifies ||
+    if (OPAL_UNLIKELY(peer == &ompi_osc_unconnected_peer || operation.notifies ||
                       !ompi_operation_is_dense(&operation, true, &bytes) ||
                       (win->core.threaded && !ompi_operation_has_only_named_types(&operation)) ||
                       !ompi_epoch_allows_access(win, peer) || (int64_t)bytes <= 0 ||

@@ -3,6 +3,7 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/request/request.h"
 #include "ompi/win/epoch.h"
+#include "ompi/win/tool.h"
 #include "opal/base/fatal.h"
 
 #include <stdlib.h>
@@ -10,18 +11,22 @@
 /* It may outlive its window. */
 struct rma_request {
     struct ompi_request_t base;
-    int rank, window_handle;
+    int rank, window_handle, vci;
     uint64_t window_id;
 };
 
-static struct rma_request *spare;
+/* One freed request is kept for the next operation. The lock of its VCI covers it. */
+static struct {
+    _Alignas(128) struct rma_request *request;
+} spares[OPAL_VCIS];
 
-static void destroy(MPI_Request request)
+static void destroy(MPI_Request base)
 {
-    if (spare)
-        free(request);
+    struct rma_request *request = (struct rma_request *)base;
+    if (opal_holds(opal_vci_lock(request->vci)) && !spares[request->vci].request)
+        spares[request->vci].request = request;
     else
-        spare = (struct rma_request *)request;
+        free(request);
 }
 
 static int query(MPI_Request base)
@@ -44,9 +49,11 @@ static const struct ompi_request_class class = {.destroy = destroy, .query = que
 
 MPI_Request ompi_win_request_new(MPI_Win win, int rank)
 {
-    struct rma_request *request = spare ?: opal_malloc(sizeof *request);
-    spare = NULL;
+    int vci = win->core.comm->vci;
+    struct rma_request *request = spares[vci].request ?: opal_malloc(sizeof *request);
+    spares[vci].request = NULL;
     ompi_request_begin(&request->base, &class, NULL);
+    request->vci = vci;
     request->rank = rank;
     request->window_handle = win->f_handle;
     request->window_id = win->core.id;
@@ -61,8 +68,8 @@ int ompi_win_request_hand_over(MPI_Win win, MPI_Request made, int rc, MPI_Reques
         return rc;
     }
     if (OPAL_UNLIKELY(!ompi_epoch_is_passive(win)) && rank != MPI_PROC_NULL)
-        ompi_osc_mention("makes a request outside a passive-target epoch",
-                         "the standard allows that only under MPI_Win_lock or MPI_Win_lock_all");
+        ompi_win_note_nonportable("makes a request outside a passive-target epoch",
+                                  "the standard allows that only under MPI_Win_lock or MPI_Win_lock_all");
     bool is_over = made->complete && made->class == &class && made->status.MPI_ERROR == MPI_SUCCESS;
     if (is_over)
         destroy(made);

@@ -1,4 +1,4 @@
-/* What a thread remembers between one-sided calls that hold no guard. */
+/* What a thread remembers between one-sided calls that hold no lock. */
 #pragma once
 
 #include "opal/transport/transport.h"
@@ -34,7 +34,7 @@ OPAL_INLINE bool ompi_progress_is_due(bool polls)
     return (ompi_win_thread.progress_countdown -= POLL_WEIGHT) < 0 || opal_transport_has_mail();
 }
 
-/* With the guard. */
+/* With the window's lock. */
 void ompi_progress_now(bool polls);
 
 OPAL_INLINE void ompi_progress_if_due(bool polls)

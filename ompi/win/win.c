@@ -1,8 +1,10 @@
 #include "ompi/win/win.h"
 
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/mca/osc/framework.h"
 #include "ompi/win/epoch.h"
 #include "ompi/win/hints.h"
+#include "ompi/win/tool.h"
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
 
@@ -76,6 +78,7 @@ int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *
         free(win);
         return rc;
     }
+    ompi_win_wrap_in_tools(win);
     win->narrow_disp_unit = request->disp_unit <= INT_MAX ? (int)request->disp_unit : MPI_UNDEFINED;
     win->errhandler = request->internal ? MPI_ERRORS_RETURN : MPI_ERRORS_ARE_FATAL;
     ompi_errhandler_retain(win->errhandler);

@@ -3,7 +3,10 @@
 #pragma once
 
 #include "ompi/attribute/attribute.h"
-#include "ompi/mca/osc/osc.h"
+#include "ompi/mca/osc/label.h"
+#include "ompi/mca/osc/peer.h"
+
+#define OMPI_WIN_MOST_TOOLS 2
 
 /* The access epoch is at most one of: a fence that an operation has followed, start, locks, lock_all. */
 struct ompi_epoch {
@@ -23,6 +26,7 @@ struct ompi_win_t {
     int f_handle;
     int narrow_disp_unit; /* what MPI_WIN_DISP_UNIT points to */
     struct ompi_attributes attributes;
+    void *tool_states[OMPI_WIN_MOST_TOOLS]; /* see tool.h */
     char name[MPI_MAX_OBJECT_NAME];
     struct ompi_osc_peer *_Atomic peers[];
 };
@@ -52,7 +56,7 @@ struct ompi_win_request {
 /* Collective. `error` is this rank's failure so far: it still takes part, so that nobody hangs. */
 int ompi_win_create(const struct ompi_win_request *request, int error, MPI_Win *win);
 int ompi_win_free(MPI_Win *win);
-/* Collective: a window for the library's own use, which returns its errors and which no layer sees. */
+/* Collective: a window for the library's own use, which returns its errors and which no tool sees. */
 int ompi_win_allocate_internal(MPI_Comm comm, MPI_Aint bytes, void **base, MPI_Win *win);
 
 void ompi_win_set_name(MPI_Win win, const char *name);

@@ -1,14 +1,16 @@
+libmpi_la_SOURCES += ompi/mca/osc/framework.c
 libmpi_la_SOURCES += ompi/mca/osc/base/active.c ompi/mca/osc/base/apply.c ompi/mca/osc/base/create.c \
-    ompi/mca/osc/base/explain.c ompi/mca/osc/base/faults.c ompi/mca/osc/base/framework.c \
-    ompi/mca/osc/base/fence.c ompi/mca/osc/base/flag_tree.c ompi/mca/osc/base/region_mappings.c \
-    ompi/mca/osc/base/lock_all.c ompi/mca/osc/base/passive.c ompi/mca/osc/base/peers.c \
-    ompi/mca/osc/base/region_tree.c ompi/mca/osc/base/regions.c ompi/mca/osc/base/reservations.c \
-    ompi/mca/osc/base/routes.c ompi/mca/osc/base/notify.c ompi/mca/osc/base/select.c ompi/mca/osc/base/stripes.c
+    ompi/mca/osc/base/explain.c ompi/mca/osc/base/faults.c ompi/mca/osc/base/fence.c \
+    ompi/mca/osc/base/flag_tree.c ompi/mca/osc/base/lifetime.c ompi/mca/osc/base/locality.c \
+    ompi/mca/osc/base/lock_all.c ompi/mca/osc/base/notify.c ompi/mca/osc/base/passive.c \
+    ompi/mca/osc/base/peers.c ompi/mca/osc/base/region_mappings.c ompi/mca/osc/base/region_tree.c \
+    ompi/mca/osc/base/regions.c ompi/mca/osc/base/reservations.c ompi/mca/osc/base/routes.c \
+    ompi/mca/osc/base/sleepers.c ompi/mca/osc/base/stripes.c
 libmpi_la_SOURCES += ompi/mca/osc/pt2pt/channel.c ompi/mca/osc/pt2pt/encode.c ompi/mca/osc/pt2pt/entries.c \
     ompi/mca/osc/pt2pt/pt2pt.c ompi/mca/osc/pt2pt/serve.c ompi/mca/osc/pt2pt/synchronize.c \
-    ompi/mca/osc/pt2pt/take_back.c
+    ompi/mca/osc/pt2pt/hand_over.c
 libmpi_la_SOURCES += ompi/mca/osc/sm/attach.c ompi/mca/osc/sm/bulk.c ompi/mca/osc/sm/memory.c \
-    ompi/mca/osc/sm/moving.c ompi/mca/osc/sm/route.c ompi/mca/osc/sm/sm.c
+    ompi/mca/osc/sm/moving.c ompi/mca/osc/sm/route.c ompi/mca/osc/sm/sm.c ompi/mca/osc/sm/synchronize.c
 
 if WITH_UCX
 libmpi_la_SOURCES += ompi/mca/osc/ucx/atomics.c ompi/mca/osc/ucx/keys.c ompi/mca/osc/ucx/rma.c \

@@ -7,10 +7,11 @@
  *
  * Invariant: whoever updates without atomic instructions holds the lock, and since the mode last left
  * word mode, somebody has seen every hazard slot clear of the stripe. test/models/stripes.pml checks it.
- * Nothing here needs the guard. */
+ * Nothing here needs a VCI's lock. */
 #pragma once
 
 #include "ompi/datatype/copy.h"
+#include "ompi/mca/osc/osc.h"
 #include "ompi/op/op.h"
 #include "opal/wait/hazard.h"
 #include "opal/wait/spinlock.h"
@@ -28,8 +29,6 @@ struct ompi_osc_stripe {
     opal_spinlock lock;
     uint32_t words_in_a_row, mode_changes; /* under the lock */
 };
-
-enum ompi_rma_action { OMPI_RMA_PUT, OMPI_RMA_GET, OMPI_RMA_ACCUMULATE, OMPI_RMA_COMPARE_AND_SWAP };
 
 /* An operation on `bytes` consecutive bytes at window offset `offset`. */
 struct ompi_osc_run {

@@ -1,6 +1,6 @@
 /* Fortran array sections with gaps. A call sees one as the contiguous array of its elements. */
 #include "ompi/datatype/construct.h"
-#include "ompi/mca/osc/osc.h"
+#include "ompi/mca/osc/framework.h"
 #include "ompi/mpi/c/call.h"
 #include "ompi/mpi/c/for_fortran.h"
 #include "ompi/p2p/transfer.h"

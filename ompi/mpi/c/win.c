@@ -1,8 +1,10 @@
 #include "ompi/win/win.h"
 #include "ompi/info/info.h"
+#include "ompi/mca/osc/framework.h"
 #include "ompi/mpi/c/call.h"
 #include "ompi/mpi/c/names.h"
 #include "ompi/win/hints.h"
+#include "ompi/win/tool.h"
 #include "opal/shmem/budget.h"
 #include "opal/shmem/heap.h"
 #include "opal/shmem/segment.h"
@@ -60,7 +62,7 @@ static int create(struct ompi_win_request request, void *baseptr, MPI_Win *win)
     if (win)
         *win = made;
     if (rc == MPI_SUCCESS && spans_address_space(&request))
-        ompi_osc_mention("makes a window of the whole address space", "use MPI_Win_create_dynamic");
+        ompi_win_note_nonportable("makes a window of the whole address space", "use MPI_Win_create_dynamic");
     if (rc == MPI_SUCCESS && baseptr)
         *(void **)baseptr = made->core.base;
     return rc;
@@ -103,7 +105,7 @@ static int api_win_free(MPI_Win *win)
 static bool is_reachable(MPI_Win win, int rank)
 {
     const struct ompi_osc_peer *peer = ompi_osc_peek(&win->core, rank);
-    return !peer->mapped_late && peer->view.mapped_bytes == ompi_osc_extent_of(&win->core, rank).size;
+    return !peer->mapped_late && peer->view.mapped_bytes == ompi_osc_part_of(&win->core, rank).size;
 }
 
 static int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *disp_unit, void *baseptr)
@@ -116,11 +118,11 @@ static int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint 
             rank = lowest;
     if (rank == MPI_PROC_NULL)
         rank = 0;
-    struct ompi_osc_extent extent = ompi_osc_extent_of(&win->core, rank);
-    bool has_place = is_reachable(win, rank) && (extent.size || !win->core.hints.noncontiguous);
+    struct ompi_osc_part part = ompi_osc_part_of(&win->core, rank);
+    bool has_place = is_reachable(win, rank) && (part.size || !win->core.hints.noncontiguous);
     win->core.gave_pointers |= has_place && rank != win->core.rank;
-    *size = has_place ? (MPI_Aint)extent.size : 0;
-    *disp_unit = (MPI_Aint)extent.disp_unit;
+    *size = has_place ? (MPI_Aint)part.size : 0;
+    *disp_unit = (MPI_Aint)part.disp_unit;
     *(void **)baseptr = has_place ? ompi_osc_peek(&win->core, rank)->view.base : NULL;
     return MPI_SUCCESS;
 }

@@ -1,18 +1,6 @@
 /* Post, start, complete and wait. Posts and completes are counted for each peer. Assertions are hints, and
  * are not needed: MPI_Win_start always waits for its posts, so no operation has to. */
-#include "ompi/mca/osc/base/messages.h"
-
-/* What a near peer keeps about us. */
-static struct osc_peer *ourselves_at(const struct osc_peer *peer)
-{
-    return &peer->control->near[peer->module->own_slot];
-}
-
-static void count_and_ring(const struct osc_peer *peer, _Atomic uint32_t *counter)
-{
-    atomic_fetch_add(counter, 1);
-    opal_bell_ring(&osc_proc_of(peer)->doorbell);
-}
+#include "ompi/mca/osc/base/providers.h"
 
 int osc_base_post(struct ompi_osc_window *window, struct ompi_osc_ranks origins, int assertions)
 {
@@ -20,54 +8,64 @@ int osc_base_post(struct ompi_osc_window *window, struct ompi_osc_ranks origins,
     for (int i = 0; i < origins.count; i++) {
         struct osc_peer *peer = osc_peer_of(window, origins.ranks[i]);
         peer->posts_made++;
-        if (peer->control)
-            count_and_ring(peer, &ourselves_at(peer)->posts_arrived);
-        else
-            osc_messages_post(peer);
+        peer->sync->post(peer);
     }
     return MPI_SUCCESS;
+}
+
+static bool has_posted(const void *subject)
+{
+    const struct osc_peer *peer = subject;
+    return atomic_load(&peer->posts_arrived) != peer->posts_taken;
 }
 
 int osc_base_start(struct ompi_osc_window *window, struct ompi_osc_ranks targets, int assertions)
 {
     (void)assertions;
-    int rc = osc_fence_settle_if_opening(window->module);
+    int rc = osc_fence_finish_if_opening(window->module);
     for (int i = 0; i < targets.count; i++) {
         struct osc_peer *peer = osc_peer_of(window, targets.ranks[i]);
-        uint32_t taken = peer->posts_taken++;
-        OPAL_WAIT_EXPLAINED(atomic_load(&peer->posts_arrived) != taken, osc_explain_post, peer);
+        opal_wait_until(has_posted, osc_explain_post, peer);
+        peer->posts_taken++;
     }
     return rc;
 }
 
 int osc_base_complete(struct ompi_osc_window *window, struct ompi_osc_ranks targets)
 {
-    /* Messages may pass RDMA, so that ends first; on all targets at once. */
-    for (int i = 0; i < targets.count; i++) {
-        struct osc_peer *peer = osc_peer_of(window, targets.ranks[i]);
-        if (osc_route_is_busy(peer, OSC_RDMA))
-            peer->routes[OSC_RDMA]->class->begin_flush(peer->routes[OSC_RDMA], OSC_FLUSH_REMOTELY);
-    }
-    bool sent = false;
+    /* A complete could pass RDMA, so that is flushed first, on all targets at once. */
+    for (int i = 0; OPAL_OBSERVE(window->busy_peers) && i < targets.count; i++)
+        osc_route_begin_flush(osc_peer_of(window, targets.ranks[i]), OSC_RDMA, OSC_FLUSH_REMOTELY);
+    bool must_wait = false;
     for (int i = 0; i < targets.count; i++) {
         struct osc_peer *peer = osc_peer_of(window, targets.ranks[i]);
         if (osc_route_is_busy(peer, OSC_RDMA))
             osc_route_flush(peer, OSC_RDMA, OSC_FLUSH_REMOTELY);
-        if (peer->control && !osc_route_is_busy(peer, OSC_MESSAGES)) {
-            count_and_ring(peer, &ourselves_at(peer)->completes_arrived);
-        } else {
-            osc_messages_complete(peer);
-            sent = true;
-        }
+        const struct osc_sync *sync = osc_sync_after_operations(peer);
+        sync->complete(peer);
+        must_wait |= sync != osc_shared->sync;
     }
+    const struct osc_module *module = window->module;
     int rc = MPI_SUCCESS;
-    for (int i = 0; (sent || ((struct osc_module *)window->module)->refusals) && i < targets.count; i++) {
+    for (int i = 0; (must_wait || module->range_errors) && i < targets.count; i++) {
         struct osc_peer *peer = osc_peer_of(window, targets.ranks[i]);
         if (peer->routes[OSC_MESSAGES])
-            osc_messages_await_departure(peer);
-        rc = osc_take_refusal(peer, rc);
+            osc_messages->await_sent(peer);
+        rc = osc_take_range_error(peer, rc);
     }
     return rc;
+}
+
+static bool has_completed(const void *subject)
+{
+    const struct osc_peer *peer = subject;
+    return atomic_load(&peer->completes_arrived) == peer->posts_made;
+}
+
+/* It names every origin that is late, and not only the one that the wait has reached. */
+static void explain_completes(FILE *text, const void *subject)
+{
+    osc_explain_completes(text, ((const struct osc_peer *)subject)->module);
 }
 
 bool osc_base_wait(struct ompi_osc_window *window, struct ompi_osc_ranks origins, bool block)
@@ -75,9 +73,8 @@ bool osc_base_wait(struct ompi_osc_window *window, struct ompi_osc_ranks origins
     for (int i = 0; i < origins.count; i++) {
         const struct osc_peer *peer = osc_peer_of(window, origins.ranks[i]);
         if (block)
-            OPAL_WAIT_EXPLAINED(atomic_load(&peer->completes_arrived) == peer->posts_made,
-                                osc_explain_completes, window->module);
-        else if (atomic_load(&peer->completes_arrived) != peer->posts_made)
+            opal_wait_until(has_completed, explain_completes, peer);
+        else if (!has_completed(peer))
             return false;
     }
     return true;

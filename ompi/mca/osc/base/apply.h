@@ -2,7 +2,7 @@
  * origin. A compare-and-swap is always dense. */
 #pragma once
 
-#include "ompi/mca/osc/osc.h"
+#include "ompi/mca/osc/stripes.h"
 
 struct osc_work {
     enum ompi_rma_action action;

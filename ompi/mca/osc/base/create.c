@@ -4,7 +4,7 @@
 #include "ompi/communicator/construct.h"
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/mca/osc/base/locks.h"
-#include "ompi/mca/osc/base/shared.h"
+#include "ompi/mca/osc/base/providers.h"
 #include "opal/base/fatal.h"
 #include "opal/shmem/heap.h"
 #include "opal/shmem/segment.h"
@@ -17,6 +17,11 @@
 enum fact { FAILURE, SIZE, LEAST_SIZE, UNIT, LEAST_UNIT, NEAR_CONTEXT, FACTS };
 
 #define CREATING "create its part of the window"
+
+int osc_cannot_allocate(uint64_t bytes)
+{
+    return ompi_fail(MPI_ERR_NO_MEM, "cannot map %" PRIu64 " bytes: %s", bytes, opal_segment_failure());
+}
 
 static size_t control_bytes(const struct osc_module *module)
 {
@@ -55,7 +60,7 @@ int osc_base_agree(const struct ompi_osc_window *window, int error, const char *
     return first_failure(window, error, rc, failure, deed);
 }
 
-/* Returns their world ranks. */
+/* Returns their processes. */
 static int *find_near_ranks(struct osc_module *module)
 {
     const struct ompi_osc_window *window = module->window;
@@ -69,77 +74,78 @@ static int *find_near_ranks(struct osc_module *module)
     return near;
 }
 
-static int make_control(struct osc_module *module, struct osc_exposure *exposure)
+static int make_control(struct osc_module *module, struct osc_part_info *info)
 {
     size_t bytes = control_bytes(module);
     module->control = opal_heap_alloc(bytes, OPAL_CACHE_LINE, OPAL_HEAP_LIBRARY);
     if (!module->control)
         return osc_cannot_allocate(bytes);
     memset(module->control, 0, bytes);
-    exposure->control_offset = opal_heap_offset(module->control, bytes);
+    info->control_offset = opal_heap_offset(module->control, bytes);
+    module->self = &module->control->peers[module->own_slot];
     osc_explain_list(module);
     return MPI_SUCCESS;
 }
 
-static int exchange_on_one_node(const struct ompi_osc_window *window, const struct osc_exposure *mine,
-                                struct osc_exposure *exposures)
+static int exchange_on_one_node(const struct ompi_osc_window *window, const struct osc_part_info *mine,
+                                struct osc_part_info *infos)
 {
-    int rc = ompi_coll_allgather_bytes(window->comm, mine, exposures, sizeof *mine);
+    int rc = ompi_coll_allgather_bytes(window->comm, mine, infos, sizeof *mine);
     rc = (int)mine->error ?: rc;
     for (int rank = 0; rank < window->size && !rc; rank++)
-        if (exposures[rank].error)
-            rc = failed_elsewhere(rank, (int)exposures[rank].error, CREATING);
+        if (infos[rank].error)
+            rc = failed_elsewhere(rank, (int)infos[rank].error, CREATING);
     return rc;
 }
 
 /* Returns what all ranks know. `*own_error` is what this one alone may know. */
-static int exchange_across_nodes(struct osc_module *module, const int *near, const struct osc_exposure *mine,
-                                 struct osc_exposure *exposures, int *own_error)
+static int exchange_across_nodes(struct osc_module *module, const int *near, const struct osc_part_info *mine,
+                                 struct osc_part_info *infos, int *own_error)
 {
     const struct ompi_osc_window *window = module->window;
     uint64_t facts[FACTS] = {[FAILURE] = as_failure(window, (int)mine->error),
-                             [SIZE] = mine->extent.size,
-                             [LEAST_SIZE] = ~mine->extent.size,
-                             [UNIT] = mine->extent.disp_unit,
-                             [LEAST_UNIT] = ~mine->extent.disp_unit,
+                             [SIZE] = mine->part.size,
+                             [LEAST_SIZE] = ~mine->part.size,
+                             [UNIT] = mine->part.disp_unit,
+                             [LEAST_UNIT] = ~mine->part.disp_unit,
                              [NEAR_CONTEXT] = ompi_comm_new_context()};
     int rc = find_maxima(window, facts, FACTS);
     rc = first_failure(window, (int)mine->error, rc, facts[FAILURE], CREATING);
     if (rc != MPI_SUCCESS)
         return rc;
     if (facts[SIZE] != ~facts[LEAST_SIZE] || facts[UNIT] != ~facts[LEAST_UNIT]) {
-        module->extents = opal_malloc(window->size * sizeof *module->extents);
-        *own_error =
-            ompi_coll_allgather_bytes(window->comm, &mine->extent, module->extents, sizeof mine->extent);
+        module->parts = opal_malloc(window->size * sizeof *module->parts);
+        *own_error = ompi_coll_allgather_bytes(window->comm, &mine->part, module->parts, sizeof mine->part);
     }
     MPI_Comm among_near =
         ompi_comm_new(window->comm, facts[NEAR_CONTEXT], ompi_group_new(near, module->near_count), NULL);
-    rc = ompi_coll_allgather_bytes(among_near, mine, exposures, sizeof *mine);
+    rc = ompi_coll_allgather_bytes(among_near, mine, infos, sizeof *mine);
     ompi_comm_free(among_near);
     *own_error = *own_error ?: rc;
     return MPI_SUCCESS;
 }
 
-static int meet_near_peers(struct osc_module *module, const int *near, const struct osc_exposure *exposures)
+static int connect_near_peers(struct osc_module *module, const int *near, const struct osc_part_info *infos)
 {
     struct ompi_osc_window *window = module->window;
     for (int slot = 0; slot < module->near_count; slot++) {
-        struct osc_peer *peer = &module->control->near[slot];
+        struct osc_peer *peer = &module->control->peers[slot];
         peer->control = slot == module->own_slot
                             ? module->control
-                            : opal_segment_map(exposures[slot].control_offset, control_bytes(module));
+                            : opal_segment_map(infos[slot].control_offset, control_bytes(module));
         if (!peer->control)
             return osc_cannot_allocate(control_bytes(module));
-        if (slot != module->own_slot)
-            module->control_offsets[slot] = exposures[slot].control_offset;
-        osc_peer_init(peer, module, ompi_group_rank_of(window->comm->group, near[slot]),
-                      exposures[slot].extent);
+        peer->slot = slot;
+        module->near[slot] = (struct osc_near){peer->control, opal_proc_of(near[slot]),
+                                               ompi_group_rank_of(window->comm->group, near[slot]),
+                                               slot == module->own_slot ? 0 : infos[slot].control_offset};
+        osc_peer_init(peer, module, module->near[slot].rank, infos[slot].part);
         peer->core.lock_word = &peer->control->lock;
         peer->core.view.stripes = peer->control->stripes;
         if (module->regions)
             peer->core.view.region.detaches = &peer->control->regions.detaches;
     }
-    return osc_shared_connect(module, exposures);
+    return osc_shared->connect(module, infos);
 }
 
 static void get_ready(struct osc_module *module)
@@ -148,7 +154,7 @@ static void get_ready(struct osc_module *module)
     window->lock_all.own = &module->control->holds_all;
     window->lock_all.spans_nodes = module->near_count < window->size;
     window->lock_all.allowed =
-        &(window->lock_all.spans_nodes ? module->control : module->control->near[0].control)->flags_allowed;
+        &(window->lock_all.spans_nodes ? module->control : module->near[0].control)->flags_allowed;
     window->gets_messages |= window->lock_all.spans_nodes;
     window->gave_pointers = window->flavor == MPI_WIN_FLAVOR_SHARED;
     if (window->flavor == MPI_WIN_FLAVOR_CREATE || window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
@@ -180,14 +186,14 @@ void osc_base_destroy(struct osc_module *module)
         free(peer);
     }
     for (int slot = 0; slot < module->near_count; slot++)
-        if (module->control_offsets[slot])
-            opal_segment_unmap(module->control_offsets[slot], control_bytes(module));
+        if (module->near[slot].control_offset)
+            opal_segment_unmap(module->near[slot].control_offset, control_bytes(module));
     if (module->regions)
         osc_regions_destroy(module);
-    osc_shared_withdraw(module);
+    osc_shared->withdraw(module);
     opal_heap_free(module->control, OPAL_HEAP_LIBRARY);
-    free(module->control_offsets);
-    free(module->extents);
+    free(module->near);
+    free(module->parts);
     free(module);
 }
 
@@ -196,10 +202,11 @@ static struct osc_module *new_module(struct ompi_osc_window *window, const struc
     struct osc_module *module = opal_calloc(1, sizeof *module);
     module->window = window;
     module->plan = *plan;
+    module->vci = window->comm->vci;
     window->module = module;
     window->osc = plan->vtable;
     for (int rank = 0; rank < window->size; rank++)
-        atomic_init(&window->peers[rank], &ompi_osc_stranger);
+        atomic_init(&window->peers[rank], &ompi_osc_unconnected_peer);
     if (window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
         osc_regions_create(module);
     osc_module_register(module);
@@ -210,23 +217,23 @@ int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan,
 {
     struct osc_module *module = new_module(window, plan);
     int *near = find_near_ranks(module);
-    module->control_offsets = opal_calloc(module->near_count, sizeof *module->control_offsets);
-    struct osc_exposure mine = {.extent = {window->bytes, window->disp_unit}};
-    mine.error = osc_shared_expose(module, &mine, error ?: make_control(module, &mine));
+    module->near = opal_calloc(module->near_count, sizeof *module->near);
+    struct osc_part_info mine = {.part = {window->bytes, window->disp_unit}};
+    mine.error = osc_shared->expose(module, &mine, error ?: make_control(module, &mine));
 
-    struct osc_exposure *exposures = opal_malloc(module->near_count * sizeof mine);
+    struct osc_part_info *infos = opal_malloc(module->near_count * sizeof mine);
     int own_error = MPI_SUCCESS;
     error = module->near_count == window->size
-                ? exchange_on_one_node(window, &mine, exposures)
-                : exchange_across_nodes(module, near, &mine, exposures, &own_error);
+                ? exchange_on_one_node(window, &mine, infos)
+                : exchange_across_nodes(module, near, &mine, infos, &own_error);
     if (!error) {
         /* Once this exchange ends anywhere, operations may arrive. */
-        own_error = own_error ?: meet_near_peers(module, near, exposures);
+        own_error = own_error ?: connect_near_peers(module, near, infos);
         if (!own_error)
             get_ready(module);
         error = osc_base_agree(window, own_error, CREATING);
     }
-    free(exposures);
+    free(infos);
     free(near);
     if (error)
         osc_base_destroy(module);
@@ -236,7 +243,7 @@ int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan,
 void osc_base_finish(struct ompi_osc_window *window)
 {
     osc_base_fence(window, 0);
-    osc_flag_tree_settle(window->module);
+    osc_flag_tree_await_idle(window->module);
 }
 
 void osc_base_free(struct ompi_osc_window *window)

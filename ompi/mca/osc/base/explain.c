@@ -3,7 +3,8 @@
  * What a rank knows of its near peers lies in the node's segment, so a waiter learns who holds its lock even
  * from a rank that computes or is stopped, and taking a lock records nothing more than it needs itself. Each
  * rank's control blocks form a list, for waiters on the node that have not mapped them. */
-#include "ompi/mca/osc/base/messages.h"
+#include "ompi/mca/osc/base/route.h"
+#include "ompi/mca/osc/framework.h"
 #include "opal/base/fatal.h"
 #include "opal/shmem/heap.h"
 #include "opal/shmem/segment.h"
@@ -43,7 +44,7 @@ void osc_explain_unlist(struct osc_module *module)
 
 struct rank_list {
     const struct ompi_osc_window *window;
-    int *world_ranks;
+    int *processes;
     int count;
 };
 
@@ -55,7 +56,7 @@ static struct rank_list new_list(const struct osc_module *module)
 
 static void add(struct rank_list *list, int rank)
 {
-    list->world_ranks[list->count++] = osc_process(list->window, rank);
+    list->processes[list->count++] = osc_process(list->window, rank);
 }
 
 static int ascending(const void *a, const void *b)
@@ -67,12 +68,12 @@ static int ascending(const void *a, const void *b)
 static void write_list(FILE *text, const char *before, struct rank_list list, const char *after)
 {
     if (list.count) {
-        qsort(list.world_ranks, list.count, sizeof(int), ascending);
+        qsort(list.processes, list.count, sizeof(int), ascending);
         fputs(before, text);
-        opal_write_ranks(text, list.world_ranks, list.count);
+        opal_write_ranks(text, list.processes, list.count);
         fputs(after, text);
     }
-    free(list.world_ranks);
+    free(list.processes);
 }
 
 static void add_far_holders(struct rank_list *list, const struct osc_control *control)
@@ -86,11 +87,11 @@ static void add_far_holders(struct rank_list *list, const struct osc_control *co
 
 static void add_holders_of_near(struct rank_list *list, const struct osc_peer *owner)
 {
-    const struct osc_peer *near = owner->module->control->near;
-    for (int slot = 0; slot < owner->module->near_count; slot++) {
-        const struct osc_control *theirs = near[slot].control;
-        if (theirs->near[owner - near].core.lock_held || OPAL_OBSERVE(theirs->holds_all))
-            add(list, near[slot].core.rank);
+    const struct osc_module *module = owner->module;
+    for (int slot = 0; slot < module->near_count; slot++) {
+        const struct osc_control *theirs = module->near[slot].control;
+        if (theirs->peers[owner->slot].core.lock_held || OPAL_OBSERVE(theirs->holds_all))
+            add(list, module->near[slot].rank);
     }
     add_far_holders(list, owner->control);
 }
@@ -106,7 +107,7 @@ static void add_holders_of_far(struct rank_list *list, const struct osc_peer *ow
         if (!control)
             break;
         bool found = control->id == list->window->id;
-        if (found && control->near[0].core.lock_held)
+        if (found && control->peers[0].core.lock_held)
             add(list, owner->core.rank);
         if (found)
             add_far_holders(list, control);
@@ -120,7 +121,7 @@ void osc_explain_lock(FILE *text, const void *subject)
 {
     const struct osc_peer *owner = subject;
     if (owner->module->is_opening) {
-        osc_explain_entry(text, owner);
+        osc_explain_entry(text, owner->module, owner->core.rank);
         return;
     }
     fprintf(text, " for rank %d's lock", osc_process_of(owner));
@@ -137,11 +138,10 @@ void osc_explain_post(FILE *text, const void *subject)
     ompi_comm_explain(text, peer->module->window->comm);
 }
 
-void osc_explain_entry(FILE *text, const void *subject)
+void osc_explain_entry(FILE *text, const struct osc_module *module, int rank)
 {
-    const struct osc_peer *peer = subject;
-    fprintf(text, " for rank %d to call MPI_Win_fence", osc_process_of(peer));
-    ompi_comm_explain(text, peer->module->window->comm);
+    fprintf(text, " for rank %d to call MPI_Win_fence", osc_process(module->window, rank));
+    ompi_comm_explain(text, module->window->comm);
 }
 
 void osc_explain_completes(FILE *text, const void *subject)
@@ -160,9 +160,9 @@ void osc_explain_fence(FILE *text, const void *subject)
     const struct osc_module *module = subject;
     struct rank_list late = new_list(module);
     for (int slot = 0; slot < module->near_count; slot++) {
-        const struct osc_peer *peer = &module->control->near[slot];
-        if (OPAL_OBSERVE(peer->control->fences) < OPAL_OBSERVE(module->control->fences))
-            add(&late, peer->core.rank);
+        const struct osc_near *near = &module->near[slot];
+        if (OPAL_OBSERVE(near->control->fences) < OPAL_OBSERVE(module->control->fences))
+            add(&late, near->rank);
     }
     write_list(text, " for ", late, "");
     ompi_comm_explain(text, module->window->comm);
@@ -172,12 +172,15 @@ void ompi_osc_explain(FILE *text)
 {
     const struct osc_peer *unanswered = NULL;
     for (const struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
-        for (const struct osc_peer *peer = NULL; module->control && (peer = osc_next_peer(module, peer));) {
-            if (osc_messages_await_grant(peer)) {
+        for (const struct osc_peer *peer = NULL;
+             osc_is_locked(module) && module->control && (peer = osc_next_peer(module, peer));) {
+            const struct osc_route *route = peer->routes[OSC_MESSAGES];
+            enum osc_awaited awaited = route ? route->class->awaited(route) : OSC_AWAITS_NOTHING;
+            if (awaited == OSC_AWAITS_LOCK) {
                 osc_explain_lock(text, peer);
                 return;
             }
-            if (osc_messages_await_answer(peer))
+            if (awaited == OSC_AWAITS_REPLY)
                 unanswered = peer;
         }
     if (unanswered) {

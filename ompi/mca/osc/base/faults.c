@@ -31,7 +31,7 @@ static const char *label_of(const struct osc_module *module)
     return label;
 }
 
-/* The process is about to end, so this takes its chances with the guard and with stdio. */
+/* The process is about to end, so this takes no lock, and uses stdio although it is a signal handler. */
 static void name_cause(void *address)
 {
     const struct osc_peer *origin = osc_served_peer;

@@ -3,40 +3,57 @@
  * each rank may decide for itself whether to wait. */
 #include "ompi/coll/coll.h"
 #include "ompi/mca/osc/base/locks.h"
-#include "ompi/mca/osc/base/messages.h"
+#include "ompi/mca/osc/base/providers.h"
 #include "ompi/request/request.h"
 
-static bool has_entered(const struct osc_peer *peer)
+struct entry_wait {
+    const struct osc_module *module;
+    const struct osc_near *near;
+};
+
+static bool has_entered(const void *subject)
 {
-    return atomic_load(&peer->control->fences) >= OPAL_OBSERVE(peer->module->control->fences);
+    const struct entry_wait *wait = subject;
+    osc_join_sleepers_if_armed(wait->module, wait->near->control);
+    return atomic_load(&wait->near->control->fences) >= OPAL_OBSERVE(wait->module->control->fences);
 }
 
-static void await_near(const struct osc_peer *peer)
+static void explain_entry(FILE *text, const void *subject)
 {
-    OSC_WAIT_ON(peer, has_entered(peer), osc_explain_entry, peer);
+    const struct entry_wait *wait = subject;
+    osc_explain_entry(text, wait->module, wait->near->rank);
 }
 
-void osc_fence_await(struct osc_peer *peer)
+void osc_fence_await_near(const struct osc_module *module, int slot)
 {
-    const struct osc_module *module = peer->module;
-    uint64_t fences = OPAL_OBSERVE(module->control->fences);
-    if (peer->fence_awaited == fences)
-        return;
-    if (peer->control)
-        await_near(peer);
-    else if (!module->opening_barrier->complete)
-        osc_messages_defer_to_fence(peer);
-    peer->fence_awaited = fences;
+    opal_wait_until(has_entered, explain_entry, &(struct entry_wait){module, &module->near[slot]});
 }
 
-int osc_fence_settle(struct osc_module *module)
+struct barrier_wait {
+    const struct osc_module *module;
+    MPI_Request barrier;
+};
+
+/* Another thread may have finished the barrier, and freed its request. */
+static bool barrier_is_over(const void *subject)
+{
+    const struct barrier_wait *wait = subject;
+    return wait->module->opening_barrier != wait->barrier || wait->barrier->complete;
+}
+
+static void explain_barrier(FILE *text, const void *subject)
+{
+    if (!barrier_is_over(subject))
+        ompi_request_explain(text, ((const struct barrier_wait *)subject)->barrier);
+}
+
+int osc_fence_finish(struct osc_module *module)
 {
     for (int slot = 0; module->is_opening && !module->opening_barrier && slot < module->near_count; slot++)
-        await_near(&module->control->near[slot]);
+        osc_fence_await_near(module, slot);
     MPI_Request barrier = module->opening_barrier;
     if (barrier)
-        OPAL_WAIT_EXPLAINED(module->opening_barrier != barrier || barrier->complete, ompi_request_explain,
-                            barrier);
+        opal_wait_until(barrier_is_over, explain_barrier, &(struct barrier_wait){module, barrier});
     if (module->opening_barrier != barrier)
         return MPI_SUCCESS;
     module->is_opening = false;
@@ -48,13 +65,13 @@ int osc_fence_enter(struct osc_module *module, int assertions)
 {
     const struct ompi_osc_window *window = module->window;
     int rc = OPAL_OBSERVE(window->busy_peers) ? osc_flush_all(module, OSC_FLUSH_TOGETHER) : MPI_SUCCESS;
-    int settled =
-        OPAL_UNLIKELY(module->is_opening) && module->opening_barrier ? osc_fence_settle(module) : MPI_SUCCESS;
+    int finished =
+        OPAL_UNLIKELY(module->is_opening) && module->opening_barrier ? osc_fence_finish(module) : MPI_SUCCESS;
     /* Loads and stores through a peer's pointer cannot be made to wait. */
     module->is_opening = !module->is_opening && !window->gave_pointers &&
                          (assertions & (MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED)) == MPI_MODE_NOPRECEDE;
     OPAL_PUBLISH(module->control->fences, OPAL_OBSERVE(module->control->fences) + 1);
-    return rc ?: settled;
+    return rc ?: finished;
 }
 
 int osc_base_fence(struct ompi_osc_window *window, int assertions)
@@ -62,8 +79,8 @@ int osc_base_fence(struct ompi_osc_window *window, int assertions)
     struct osc_module *module = window->module;
     int late_error = osc_fence_enter(module, assertions);
     opal_full_fence();
-    osc_wake_sleepers(osc_self(module));
-    osc_messages_serve_after_fence(module);
+    osc_wake_sleepers(module, module->control);
+    osc_messages->fence_entered(module);
     MPI_Request barrier = NULL;
     int rc = ompi_coll_ibarrier(window->comm, module->is_opening ? &barrier : NULL);
     if (barrier)

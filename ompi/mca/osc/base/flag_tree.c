@@ -5,21 +5,24 @@
  *                             |                                                                       |
  *                             +------- one is -------> COUNTED <-------- every flag has fallen -------+
  *
- * Wishes go up to rank 0, which starts each wave. The waves MARKED and FORBIDDEN are answered from the
+ * Requests go up to rank 0, which starts each wave. The waves MARKED and FORBIDDEN are answered from the
  * leaves up. Invariant: from a rank's MARKED until its COUNTED, its word is FLAGGED, and whoever wins it
  * exclusively waits for that to end. test/models/flag_tree.pml checks it. */
 #include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/base/locks.h"
 
-enum step { WAVE, WISH, ANSWER };
+enum step { WAVE, REQUEST, ANSWER };
 
 struct message {
     uint64_t window;
     uint16_t step, state; /* the state to enter, or the one that is answered */
-    uint32_t objects;     /* in an answer to MARKED: an exclusive lock is held */
+    uint32_t has_writer;  /* in an answer to MARKED: an exclusive lock is held */
 };
 
-static LIST_HEAD(, osc_module) awaiting_own_flag;
+/* The windows that cannot answer FORBIDDEN until our own flag has fallen. */
+static struct {
+    _Alignas(OPAL_CACHE_LINE) LIST_HEAD(, osc_module) modules;
+} awaiting_own_flag[OPAL_VCIS];
 
 static int children_of(const struct ompi_osc_window *window)
 {
@@ -29,7 +32,7 @@ static int children_of(const struct ompi_osc_window *window)
 static void tell(struct osc_module *module, int rank, enum step step, enum osc_flag_state state)
 {
     struct osc_peer *peer = osc_peer_of(module->window, rank);
-    struct message message = {module->window->id, step, state, module->flag_tree.objects};
+    struct message message = {module->window->id, step, state, module->flag_tree.has_writer};
     opal_am_send(osc_endpoint_of(peer), OMPI_AM_TREE, &message, sizeof message, NULL, 0);
     osc_wake_helper_of(peer);
 }
@@ -45,7 +48,7 @@ static void count_answer(struct osc_module *module)
         tell(module, (module->window->rank - 1) / 2, ANSWER, tree->state);
     else
         enter(module,
-              tree->state == OSC_FLAGS_MARKED && !tree->objects ? OSC_FLAGS_ALLOWED : OSC_FLAGS_COUNTED);
+              tree->state == OSC_FLAGS_MARKED && !tree->has_writer ? OSC_FLAGS_ALLOWED : OSC_FLAGS_COUNTED);
 }
 
 static int answer_for_fallen_flags(int vci);
@@ -53,9 +56,9 @@ static struct opal_poller poller = {.poll = answer_for_fallen_flags};
 
 static int answer_for_fallen_flags(int vci)
 {
-    (void)vci;
     int answered = 0;
-    for (struct osc_module *module = LIST_FIRST(&awaiting_own_flag), *next; module; module = next) {
+    for (struct osc_module *module = LIST_FIRST(&awaiting_own_flag[vci].modules), *next; module;
+         module = next) {
         next = LIST_NEXT(module, flag_tree.link);
         if (atomic_load(&module->control->holds_all))
             continue;
@@ -63,8 +66,8 @@ static int answer_for_fallen_flags(int vci)
         count_answer(module);
         answered++;
     }
-    if (LIST_EMPTY(&awaiting_own_flag))
-        opal_poller_remove(&poller, 0);
+    if (LIST_EMPTY(&awaiting_own_flag[vci].modules))
+        opal_poller_remove(&poller, vci);
     return answered;
 }
 
@@ -79,30 +82,31 @@ static void enter(struct osc_module *module, enum osc_flag_state state)
     for (int child = 1; child <= children; child++)
         tell(module, 2 * module->window->rank + child, WAVE, state);
     if (state == OSC_FLAGS_MARKED) {
-        tree->objects = atomic_fetch_or(&control->lock, OSC_LOCK_FLAGGED) & OSC_LOCK_WRITER;
+        tree->has_writer = atomic_fetch_or(&control->lock, OSC_LOCK_FLAGGED) & OSC_LOCK_WRITER;
         count_answer(module);
-    } else if (state == OSC_FLAGS_ALLOWED && tree->wished == OSC_FLAGS_FORBIDDEN && !module->window->rank) {
+    } else if (state == OSC_FLAGS_ALLOWED && tree->requested == OSC_FLAGS_FORBIDDEN &&
+               !module->window->rank) {
         enter(module, OSC_FLAGS_FORBIDDEN);
     } else if (state == OSC_FLAGS_FORBIDDEN && !atomic_load(&control->holds_all)) {
         count_answer(module);
     } else if (state == OSC_FLAGS_FORBIDDEN) {
-        if (LIST_EMPTY(&awaiting_own_flag))
-            opal_poller_add(&poller, 0);
-        LIST_INSERT_HEAD(&awaiting_own_flag, module, flag_tree.link);
+        if (LIST_EMPTY(&awaiting_own_flag[module->vci].modules))
+            opal_poller_add(&poller, module->vci);
+        LIST_INSERT_HEAD(&awaiting_own_flag[module->vci].modules, module, flag_tree.link);
     } else if (state == OSC_FLAGS_COUNTED) {
         atomic_fetch_and(&control->lock, ~OSC_LOCK_FLAGGED);
         osc_wake_lock_waiters(osc_self(module));
     }
 }
 
-void osc_flag_tree_wish(struct osc_module *module, enum osc_flag_state state)
+void osc_flag_tree_request(struct osc_module *module, enum osc_flag_state state)
 {
     struct osc_flag_tree *tree = &module->flag_tree;
-    if (tree->wished >= state || tree->state >= state)
+    if (tree->requested >= state || tree->state >= state)
         return;
-    tree->wished = state;
+    tree->requested = state;
     if (module->window->rank)
-        tell(module, (module->window->rank - 1) / 2, WISH, state);
+        tell(module, (module->window->rank - 1) / 2, REQUEST, state);
     else if (tree->state + 1 == state)
         enter(module, state);
 }
@@ -120,12 +124,12 @@ bool osc_flag_tree_take_message(struct opal_endpoint *from, const void *data, si
     struct osc_flag_tree *tree = &module->flag_tree;
     if (!module->window->lock_all.spans_nodes)
         return false;
-    if (message->step == WISH) {
-        osc_flag_tree_wish(module, message->state);
+    if (message->step == REQUEST) {
+        osc_flag_tree_request(module, message->state);
     } else if (message->step == WAVE && message->state > tree->state) {
         enter(module, message->state);
     } else if (message->step == ANSWER && message->state == tree->state && tree->answers_due) {
-        tree->objects |= message->objects;
+        tree->has_writer |= message->has_writer;
         count_answer(module);
     } else {
         return false;
@@ -133,8 +137,13 @@ bool osc_flag_tree_take_message(struct opal_endpoint *from, const void *data, si
     return true;
 }
 
-void osc_flag_tree_settle(struct osc_module *module)
+static bool is_idle(const void *subject)
 {
-    const struct osc_flag_tree *tree = &module->flag_tree;
-    OPAL_WAIT_UNTIL(tree->state != OSC_FLAGS_MARKED && tree->state != OSC_FLAGS_FORBIDDEN);
+    const struct osc_flag_tree *tree = subject;
+    return tree->state != OSC_FLAGS_MARKED && tree->state != OSC_FLAGS_FORBIDDEN;
+}
+
+void osc_flag_tree_await_idle(struct osc_module *module)
+{
+    opal_wait_until(is_idle, NULL, &module->flag_tree);
 }

@@ -8,7 +8,7 @@
  * exclusively forbids them, makes the node pass a fence and waits for the flags to fall.
  * test/models/lock_all.pml checks it. Between nodes, flag_tree.c does both. */
 #include "ompi/mca/osc/base/locks.h"
-#include "ompi/mca/osc/base/messages.h"
+#include "ompi/mca/osc/base/route.h"
 
 /* How long a lock_all at first keeps others back while it waits for one lock. */
 #define FIRST_HOLD_NS 4000000
@@ -23,7 +23,7 @@
 static void release_from(struct osc_module *module, int first)
 {
     for (int rank = first; rank < module->window->size; rank++) {
-        struct osc_peer *peer = osc_known_peer(module->window, rank);
+        struct osc_peer *peer = osc_connected_peer(module->window, rank);
         if (peer)
             osc_release(peer);
     }
@@ -32,23 +32,18 @@ static void release_from(struct osc_module *module, int first)
 /* Asks for every shared lock not yet held, all at once. Returns the lowest rank that refused, or the size. */
 static int try_all(struct ompi_osc_window *window)
 {
-    int refused = window->size, asked;
-    for (asked = 0; asked < window->size && refused == window->size; asked++) {
+    int asked = 0;
+    for (; asked < window->size; asked++) {
         struct osc_peer *peer = osc_peer_of(window, asked);
-        if (peer->core.lock_held)
-            continue;
-        if (!peer->control)
-            osc_messages_ask_for_lock(peer, MPI_LOCK_SHARED, true);
-        else if (osc_try_near_lock(peer, MPI_LOCK_SHARED, 0))
-            peer->core.lock_held = MPI_LOCK_SHARED;
-        else
-            refused = asked;
+        if (!peer->core.lock_held && !peer->sync->try_lock(peer))
+            break;
     }
+    int refused = asked;
     for (int rank = 0; rank < asked; rank++) {
         struct osc_peer *peer = osc_peer_of(window, rank);
-        if (peer->core.lock_held || peer->control)
+        if (peer->core.lock_held)
             continue;
-        if (osc_messages_await_lock(peer))
+        if (peer->sync->await_lock(peer))
             peer->core.lock_held = MPI_LOCK_SHARED;
         else
             refused = OPAL_MIN(refused, rank);
@@ -58,7 +53,7 @@ static int try_all(struct ompi_osc_window *window)
 
 static struct osc_control *first_control(const struct osc_module *module)
 {
-    return module->control->near[0].control;
+    return module->near[0].control;
 }
 
 static void allow_flags_if_due(struct osc_module *module)
@@ -71,7 +66,7 @@ static void allow_flags_if_due(struct osc_module *module)
     if (!opal_node_fence_works())
         return;
     for (int slot = 0; slot < module->near_count; slot++)
-        atomic_fetch_or(&module->control->near[slot].control->lock, OSC_LOCK_FLAGGED);
+        atomic_fetch_or(&module->near[slot].control->lock, OSC_LOCK_FLAGGED);
     atomic_store(&first->flags_allowed, true);
 }
 
@@ -91,22 +86,28 @@ static void count_into_all(struct osc_module *module)
         osc_reserve_all(module, true);
         release_from(module, refusals < REFUSALS_BEFORE_HOLDING ? 0 : refused + 1);
         uint64_t began_ns = opal_now_ns();
-        osc_acquire(osc_peer_of(window, refused), MPI_LOCK_SHARED, hold_ns);
-        ompi_osc_peer_of(window, refused)->lock_held = MPI_LOCK_SHARED;
+        struct osc_peer *peer = osc_peer_of(window, refused);
+        peer->sync->acquire(peer, MPI_LOCK_SHARED, hold_ns);
+        peer->core.lock_held = MPI_LOCK_SHARED;
         uint64_t waited_ns = opal_now_ns() - began_ns;
         hold_ns = OPAL_MAX(hold_ns, waited_ns);
     }
     osc_reserve_all(module, false);
 }
 
+static bool flags_are_decided(const void *subject)
+{
+    return ((const struct osc_module *)subject)->flag_tree.state > OSC_FLAGS_MARKED;
+}
+
 void osc_lock_all(struct osc_module *module)
 {
     struct ompi_osc_window *window = module->window;
     if (window->lock_all.spans_nodes) {
-        osc_flag_tree_wish(module, OSC_FLAGS_MARKED);
-        OPAL_WAIT_UNTIL(module->flag_tree.state > OSC_FLAGS_MARKED);
+        osc_flag_tree_request(module, OSC_FLAGS_MARKED);
+        opal_wait_until(flags_are_decided, NULL, module);
     }
-    if (ompi_osc_raise_flag(window))
+    if (ompi_osc_raise_flag(&window->lock_all))
         return;
     window->lock_all.counted = true;
     count_into_all(module);
@@ -114,11 +115,13 @@ void osc_lock_all(struct osc_module *module)
         allow_flags_if_due(module);
 }
 
-void ompi_osc_flag_fell_late(const struct ompi_osc_window *window)
+void ompi_osc_wake_flag_waiters(const struct ompi_osc_lock_all *lock_all)
 {
+    const struct osc_module *module = OPAL_CONTAINER_OF(lock_all, struct ompi_osc_window, lock_all)->module;
     opal_full_fence();
-    osc_wake_sleepers(osc_self(window->module));
-    if (window->lock_all.spans_nodes)
+    osc_wake_sleepers(module, module->control);
+    /* Between nodes, one of our own pollers waits for the flag (flag_tree.c). */
+    if (lock_all->spans_nodes)
         opal_bell_ring(&opal_job.proc->helper_bell);
 }
 
@@ -126,10 +129,9 @@ int osc_unlock_all(struct osc_module *module)
 {
     struct ompi_osc_window *window = module->window;
     if (window->lock_all.counted && module->near_count < window->size) {
-        /* Messages may pass RDMA, so that ends first; on all targets at once. */
+        /* An unlock could pass RDMA, so that is flushed first, on all targets at once. */
         for (struct osc_peer *peer = SLIST_FIRST(&module->far_peers); peer; peer = SLIST_NEXT(peer, far_link))
-            if (osc_route_is_busy(peer, OSC_RDMA))
-                peer->routes[OSC_RDMA]->class->begin_flush(peer->routes[OSC_RDMA], OSC_FLUSH_REMOTELY);
+            osc_route_begin_flush(peer, OSC_RDMA, OSC_FLUSH_REMOTELY);
         for (struct osc_peer *peer = SLIST_FIRST(&module->far_peers); peer;
              peer = SLIST_NEXT(peer, far_link)) {
             osc_route_flush(peer, OSC_RDMA, OSC_FLUSH_REMOTELY);
@@ -138,26 +140,46 @@ int osc_unlock_all(struct osc_module *module)
     }
     int rc = osc_base_flush(window, OMPI_OSC_ALL_RANKS, false);
     for (int slot = 0; window->lock_all.counted && slot < module->near_count; slot++)
-        osc_release(&module->control->near[slot]);
+        osc_release(&module->control->peers[slot]);
     window->lock_all.counted = false;
-    ompi_osc_lower_flag(window);
+    ompi_osc_lower_flag(&window->lock_all);
     return rc;
+}
+
+static bool word_is_unflagged(const void *subject)
+{
+    const struct osc_peer *owner = subject;
+    osc_join_sleepers_if_armed(owner->module, owner->control);
+    return !(atomic_load(&owner->control->lock) & OSC_LOCK_FLAGGED);
+}
+
+struct flag_wait {
+    struct osc_peer *owner; /* of the lock */
+    struct osc_control *holder;
+};
+
+static bool flag_has_fallen(const void *subject)
+{
+    const struct flag_wait *wait = subject;
+    osc_join_sleepers_if_armed(wait->owner->module, wait->holder);
+    return !atomic_load(&wait->holder->holds_all);
 }
 
 void osc_wait_out_flags(struct osc_peer *peer)
 {
     struct osc_module *module = peer->module;
+    OPAL_ASSERT(atomic_load(&peer->control->lock) & OSC_LOCK_WRITER);
     if (module->window->lock_all.spans_nodes) {
-        osc_flag_tree_wish(module, OSC_FLAGS_FORBIDDEN);
-        OSC_WAIT_ON(peer, !(atomic_load(&peer->control->lock) & OSC_LOCK_FLAGGED), osc_explain_lock, peer);
+        osc_flag_tree_request(module, OSC_FLAGS_FORBIDDEN);
+        opal_wait_until(word_is_unflagged, osc_explain_lock, peer);
         return;
     }
     struct osc_control *first = first_control(module);
     if (atomic_exchange(&first->flags_allowed, false))
         atomic_fetch_add(&first->flags_withdrawn, 1);
     opal_node_fence();
-    for (const struct osc_peer *holder = module->control->near;
-         holder < module->control->near + module->near_count; holder++)
-        OSC_WAIT_ON(holder, !atomic_load(&holder->control->holds_all), osc_explain_lock, peer);
+    for (int slot = 0; slot < module->near_count; slot++)
+        opal_wait_until(flag_has_fallen, osc_explain_lock_wait,
+                        &(struct flag_wait){peer, module->near[slot].control});
     atomic_fetch_and(&peer->control->lock, ~OSC_LOCK_FLAGGED);
 }

@@ -3,25 +3,23 @@
 
 #include "ompi/mca/osc/base/module.h"
 
-/* Asks to be woken when near `owner`'s block changes: with the doorbell armed, and before the last look. */
-void osc_join_sleepers(const struct osc_peer *owner);
-/* After such a change, and a memory fence. */
-void osc_wake_sleepers(const struct osc_peer *owner);
+/* For a condition that depends on a near rank's control block: asks to be woken when that changes. */
+void osc_join_sleepers(const struct osc_module *module, struct osc_control *control);
+/* Called after such a change, and a memory fence. Needs no lock. */
+void osc_wake_sleepers(const struct osc_module *module, struct osc_control *control);
 
-#define OSC_WAIT_ON(owner, condition, explainer, about)                                                      \
-    OPAL_WAIT_EXPLAINED((osc_join_sleepers_if_armed(owner), (condition)), explainer, about)
-
-OPAL_INLINE void osc_join_sleepers_if_armed(const struct osc_peer *owner)
+/* The condition calls this before it looks at the block. */
+OPAL_INLINE void osc_join_sleepers_if_armed(const struct osc_module *module, struct osc_control *control)
 {
-    if (OPAL_UNLIKELY(OPAL_OBSERVE(opal_job.proc->doorbell.armed)))
-        osc_join_sleepers(owner);
+    if (osc_doorbell_is_armed(module))
+        osc_join_sleepers(module, control);
 }
 
-/* Wakes those, and the far origins that wait for the owner's lock. */
+/* Wakes the sleepers, and the owner itself if far origins wait for its lock. */
 void osc_wake_lock_waiters(const struct osc_peer *owner);
 
-/* After a message that we do not wait on: we may leave MPI before a ring would notice that nobody reads it.
- */
+/* Follows a message whose effect we do not wait for. We may leave MPI before the transport would notice that
+ * the peer is not reading its messages. */
 OPAL_INLINE void osc_wake_helper_of(const struct osc_peer *peer)
 {
     opal_full_fence();
@@ -44,13 +42,21 @@ OPAL_INLINE bool osc_try_near_lock(const struct osc_peer *owner, int type, uint6
     return outcome != OSC_LOCK_BUSY;
 }
 
-/* Our own lock, on behalf of a far origin. It is asked again until it says yes. */
-bool osc_grant_lock(struct osc_peer *origin, int type, uint64_t since);
-void osc_take_lock_back(struct osc_peer *origin);
+/* Whether a lock of this type, once its word is won, must also wait for the flags of MPI_Win_lock_all. */
+OPAL_INLINE bool osc_flags_may_hold(const struct osc_peer *owner, int type)
+{
+    return type == MPI_LOCK_EXCLUSIVE && (atomic_load(&owner->control->lock) & OSC_LOCK_FLAGGED);
+}
 
-/* Waits for a lock. Once `hold_ns` (0: for ever) has passed, calls osc_lock_all_give_way. */
-void osc_acquire(struct osc_peer *peer, int type, uint64_t hold_ns);
-/* Nothing happens unless the lock is held. A far one is released after the messages before it. */
+/* Takes our own lock on behalf of a far origin. The caller repeats it until it returns true. */
+bool osc_grant_lock(struct osc_peer *origin, int type, uint64_t since);
+void osc_release_granted_lock(struct osc_peer *origin);
+
+/* Waits for `is_granted`, whose subject begins with a pointer to the peer. `hold_ns` is as in sync.h. */
+void osc_wait_for_lock(opal_condition *is_granted, struct osc_peer *const *subject, uint64_t hold_ns);
+/* An explainer for such a subject. */
+opal_explainer osc_explain_lock_wait;
+/* Nothing happens unless we hold the lock. A far one is released after the messages before it. */
 void osc_release(struct osc_peer *peer);
 
 /* lock_all.c */
@@ -66,13 +72,14 @@ void osc_reserve_all(struct osc_module *module, bool reserve);
 /* The same for one near lock, exactly once. */
 void osc_reserve_near_lock(const struct osc_peer *owner, bool reserve);
 
-/* Whether the lock that is being asked for must wait for reservations. */
+/* Whether the lock that is being asked for is our only one on the window, and so must respect reservations.
+ */
 OPAL_INLINE bool osc_is_first_lock(const struct ompi_osc_window *window)
 {
     return OPAL_OBSERVE(window->locks) == 1;
 }
 
-/* A newcomer notes the period, and waits for as long as the lock is reserved in it. */
+/* A rank that asks for its first lock notes the period, and waits while the lock is reserved in that one. */
 OPAL_INLINE uint32_t osc_reservation_period(const struct osc_control *control)
 {
     return atomic_load(&control->reservations.periods_ended);
@@ -84,7 +91,7 @@ OPAL_INLINE bool osc_is_reserved(const struct osc_control *control, uint32_t per
 }
 
 /* flag_tree.c: asks for OSC_FLAGS_MARKED or OSC_FLAGS_FORBIDDEN, unless that is under way or over. */
-void osc_flag_tree_wish(struct osc_module *module, enum osc_flag_state state);
+void osc_flag_tree_request(struct osc_module *module, enum osc_flag_state state);
 /* Waits until no wave has still to pass this rank. */
-void osc_flag_tree_settle(struct osc_module *module);
+void osc_flag_tree_await_idle(struct osc_module *module);
 opal_am_handler osc_flag_tree_take_message;

@@ -1,18 +1,26 @@
 /* What components are built from: a window, its peers, and the synchronization that all routes share.
  *
- * Every rank keeps its lock and counters in a control block in the node's segment. A peer is near if we
- * have mapped its block, so synchronizing with it is a few atomic instructions. With a far peer that
- * travels as messages, which the target applies to the same block. Near peers are made with the window,
- * and lie behind its control block; far ones are made on first use. */
+ * Every rank keeps its lock and counters in a control block in the node's segment. A peer is near if we have
+ * mapped its block, so synchronizing with it takes a few atomic instructions. With a far peer, the same steps
+ * travel as messages, which the target applies to its own block. The lock of the window's VCI covers a module
+ * and its peers. */
 #pragma once
 
 #include "ompi/mca/osc/base/regions.h"
-#include "ompi/mca/osc/osc.h"
+#include "ompi/mca/osc/base/sync.h"
+#include "ompi/mca/osc/label.h"
+#include "ompi/mca/osc/peer.h"
+#include "opal/base/verbose.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
 #include "opal/wait/wait.h"
 
+#include <inttypes.h>
 #include <sys/queue.h>
+
+/* A line for the parameter osc_base_verbose, about one window. */
+#define OSC_VERBOSE(window, format, ...)                                                                     \
+    OPAL_VERBOSE(osc, "window %" PRIu64 ": " format, (window)->id, __VA_ARGS__)
 
 /* In the order in which they are offered an operation (route.h). */
 enum osc_route_kind { OSC_RDMA, OSC_SHARED, OSC_MESSAGES, OSC_ROUTES };
@@ -21,18 +29,20 @@ struct osc_peer {
     struct ompi_osc_peer core;
     struct osc_module *module;
     struct osc_control *control; /* NULL for a far peer */
+    int slot;                    /* of a near peer */
+    const struct osc_sync *sync;
     struct osc_route *routes[OSC_ROUTES];
     LIST_ENTRY(osc_peer) busy_link;
     SLIST_ENTRY(osc_peer) far_link;
-    bool is_listed;
+    bool is_listed;       /* in `busy_peers` */
     uint8_t busy_routes;  /* a bit for each kind */
     uint8_t lock_granted; /* the type of our lock that this far peer holds */
     bool has_reserved;    /* this far peer has a reservation on our lock */
     bool lock_pending;    /* its lock has been promised to the program or asked for, but is not yet ours */
-    uint64_t counters_offset; /* if we have mapped them */
-    uint64_t fence_awaited;   /* the latest that our operations are known to follow there */
+    bool has_range_error; /* it has found an operation of ours out of range, which no call has reported */
+    uint64_t counters_offset; /* of its notification counters, if we have mapped them */
+    uint64_t fence_awaited;   /* the latest fence that our operations are known to follow there */
     uint32_t posts_made, posts_taken;
-    bool refused; /* it has found an operation of ours out of range, which no call has reported */
     /* A near peer adds to these itself. */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t posts_arrived, completes_arrived;
 };
@@ -42,11 +52,11 @@ struct osc_peer {
 #define OSC_SLEEPER_BITS 448
 
 /* See sm/moving.h. Once `memory_offset` is set, it holds `mapped_bytes` of the window, from `first` on. */
-struct osc_rent {
+struct osc_page_move {
     _Atomic uint64_t memory_offset;
     uint64_t first, mapped_bytes;
-    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t price_ns; /* 0 if nothing will move */
-    _Atomic uint64_t paid_ns, busy_address;
+    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t cost_ns; /* 0 if nothing will move */
+    _Atomic uint64_t time_lost_ns, busy_address;
 };
 
 /* See reservations.c. `mutex` covers `count` and the lock word's RESERVED bit. */
@@ -60,8 +70,7 @@ struct osc_control {
     struct ompi_osc_stripe stripes[OMPI_OSC_STRIPES];
     _Alignas(OPAL_CACHE_LINE) osc_lock_word lock;
     struct osc_reservations reservations;
-    /* Bits for the near ranks that sleep until this block changes, and how many far ones wait for its lock.
-     */
+    /* A bit for each near rank that sleeps until this block changes, and how many far ones await its lock. */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t sleepers[OSC_SLEEPER_BITS / 64];
     _Atomic uint32_t far_lock_waits;
     _Alignas(OPAL_CACHE_LINE) _Atomic bool holds_all;
@@ -70,19 +79,19 @@ struct osc_control {
     _Atomic uint32_t flags_withdrawn;
     _Alignas(OPAL_CACHE_LINE) struct osc_region_table regions;
     uint64_t counters_offset;
-    struct osc_rent rent;
+    struct osc_page_move move;
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fence_arrivals[2]; /* at even and odd ones; only rank 0's */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fences;            /* that the owner has entered */
     /* For explain.c. */
     _Alignas(OPAL_CACHE_LINE) uint64_t id, next_offset;
     _Atomic int far_holders[OSC_FAR_HOLDERS_NOTED]; /* ranks, plus one */
-    struct osc_peer near[];                         /* in rank order, the owner included */
+    struct osc_peer peers[];                        /* by slot */
 };
 
 /* What a component decides about a window. */
 struct osc_plan {
     const struct ompi_osc *vtable;
-    bool (*is_near)(int world_rank); /* an equivalence; never asked about oneself */
+    bool (*is_near)(int process); /* an equivalence; never asked about oneself */
     struct opal_endpoint *(*far_endpoint)(int vci, int process);
     struct osc_route *(*open_rdma)(struct osc_peer *peer); /* optional, and may return NULL */
     void *component_state;
@@ -98,21 +107,31 @@ enum osc_flag_state {
 };
 
 struct osc_flag_tree {
-    enum osc_flag_state state, wished;
+    enum osc_flag_state state, requested;
     int answers_due;
-    bool objects;
+    bool has_writer;
     LIST_ENTRY(osc_module) link;
+};
+
+/* What we keep about each near rank, whether or not we talk to it. */
+struct osc_near {
+    struct osc_control *control;
+    struct opal_proc *proc;
+    int rank;
+    uint64_t control_offset; /* if we have mapped it */
 };
 
 struct osc_module {
     struct ompi_osc_window *window;
     struct osc_plan plan;
     struct osc_control *control; /* our own */
-    int near_count, own_slot;    /* of `control->near` */
-    uint64_t *control_offsets;   /* of the near peers' blocks that we have mapped; else 0 */
+    struct osc_peer *self;
+    int vci;
+    int near_count, own_slot;
+    struct osc_near *near; /* in rank order, ourselves included; an index here is a slot */
     SLIST_HEAD(, osc_peer) far_peers;
     LIST_HEAD(, osc_peer) busy_peers;
-    struct ompi_osc_extent *extents; /* NULL if every far rank's is the same as ours */
+    struct ompi_osc_part *parts; /* NULL if every far rank's is the same as ours */
     struct osc_shared_memory *memory;
     struct osc_regions *regions;
     uint32_t counted_lock_alls;
@@ -120,7 +139,7 @@ struct osc_module {
     struct osc_flag_tree flag_tree;
     bool is_opening;             /* we did not wait in the latest fence, so others may not have entered it */
     MPI_Request opening_barrier; /* its messages, if the component's fence has any */
-    int refusals;                /* how many peers are `refused` */
+    int range_errors;            /* how many peers have one */
     LIST_ENTRY(osc_module) link, bucket_link;
 };
 
@@ -148,29 +167,48 @@ OPAL_INLINE struct osc_peer *osc_peer_of(struct ompi_osc_window *window, int ran
 
 OPAL_INLINE struct opal_endpoint *osc_endpoint_of(const struct osc_peer *peer)
 {
-    return (peer->control ? opal_endpoint_of : peer->module->plan.far_endpoint)(
-        peer->module->window->comm->vci, osc_process_of(peer));
+    return (peer->control ? opal_endpoint_of : peer->module->plan.far_endpoint)(peer->module->vci,
+                                                                                osc_process_of(peer));
 }
 
-/* NULL for a stranger. */
-OPAL_INLINE struct osc_peer *osc_known_peer(const struct ompi_osc_window *window, int rank)
+/* NULL unless it is connected. */
+OPAL_INLINE struct osc_peer *osc_connected_peer(const struct ompi_osc_window *window, int rank)
 {
     struct ompi_osc_peer *peer = ompi_osc_peek(window, rank);
-    return peer == &ompi_osc_stranger ? NULL : (struct osc_peer *)peer;
+    return peer == &ompi_osc_unconnected_peer ? NULL : (struct osc_peer *)peer;
 }
 
 OPAL_INLINE struct osc_peer *osc_self(const struct osc_module *module)
 {
-    return &module->control->near[module->own_slot];
+    return module->self;
+}
+
+OPAL_INLINE bool osc_is_locked(const struct osc_module *module)
+{
+    return opal_holds(opal_vci_lock(module->vci));
+}
+
+/* Wakes the threads of a rank on this node that sleep in a wait on the window. The caller has published its
+ * change with a sequentially consistent operation or fence, and needs no lock. */
+OPAL_INLINE void osc_ring_doorbell(const struct osc_module *module, struct opal_proc *proc)
+{
+    opal_bell_ring_for(&proc->doorbell, opal_vci_lock(module->vci));
+}
+
+/* Whether a thread of ours that waits on the window may be about to sleep. A condition that sees this asks to
+ * be woken before it takes its last look. */
+OPAL_INLINE bool osc_doorbell_is_armed(const struct osc_module *module)
+{
+    return OPAL_UNLIKELY(OPAL_OBSERVE(opal_job.proc->doorbell.armed) & opal_vci_lock(module->vci));
 }
 
 /* peers.c */
 void osc_module_register(struct osc_module *module);
 void osc_module_unregister(struct osc_module *module);
-void osc_peer_init(struct osc_peer *peer, struct osc_module *module, int rank, struct ompi_osc_extent extent);
+void osc_peer_init(struct osc_peer *peer, struct osc_module *module, int rank, struct ompi_osc_part part);
 /* The peer that speaks about window `id` from an endpoint, or NULL if it has no business there. */
 struct osc_peer *osc_peer_from(const struct opal_endpoint *from, uint64_t id);
-/* Visits the near peers and then the far ones that have been met, starting from NULL. */
+/* Visits the near peers and then the far ones that are connected, starting from NULL. */
 struct osc_peer *osc_next_peer(const struct osc_module *module, const struct osc_peer *peer);
 
 /* create.c: allocates the window's memory unless the component has set `base`. */
@@ -181,27 +219,30 @@ void osc_base_destroy(struct osc_module *module);
 /* Collective: the first failure among the ranks. Another's is told as "rank N could not" `deed`. */
 int osc_base_agree(const struct ompi_osc_window *window, int error, const char *deed);
 
+OPAL_COLD int osc_cannot_allocate(uint64_t bytes);
+
 /* fence.c: completes our operations, decides `is_opening` and counts the fence. The caller then passes a
  * memory fence, and calls osc_wake_sleepers. */
 int osc_fence_enter(struct osc_module *module, int assertions);
-/* While `is_opening`: keeps our next operations from reaching the peer before it has entered the fence. */
-void osc_fence_await(struct osc_peer *peer);
-/* Waits until every rank has. */
-int osc_fence_settle(struct osc_module *module);
+/* Waits until a near rank has entered the fence that we have. */
+void osc_fence_await_near(const struct osc_module *module, int slot);
+/* Waits until every rank has, which ends `is_opening`. */
+int osc_fence_finish(struct osc_module *module);
 
-OPAL_INLINE int osc_fence_settle_if_opening(struct osc_module *module)
+OPAL_INLINE int osc_fence_finish_if_opening(struct osc_module *module)
 {
-    return OPAL_UNLIKELY(module->is_opening) ? osc_fence_settle(module) : MPI_SUCCESS;
+    return OPAL_UNLIKELY(module->is_opening) ? osc_fence_finish(module) : MPI_SUCCESS;
 }
 
 /* notify.c */
 void osc_drop_counters(struct osc_module *module);
+/* Maps a near peer's counters, unless that is done. */
+int osc_map_counters(struct osc_peer *peer);
 
-/* select.c */
-void osc_components_init(void);
+/* locality.c */
 bool osc_base_on_one_node(const struct ompi_osc_window *window);
 /* The shortcut that Oriel takes unless the `osc` or `btl` parameter rules it out. */
-bool osc_base_near_by_default(int world_rank);
+bool osc_base_near_by_default(int process);
 
 /* Vtable entries. */
 int osc_base_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma);
@@ -213,6 +254,7 @@ bool osc_base_wait(struct ompi_osc_window *window, struct ompi_osc_ranks origins
 int osc_base_lock(struct ompi_osc_window *window, int rank, int type, int assertions);
 int osc_base_unlock(struct ompi_osc_window *window, int rank);
 int osc_base_flush(struct ompi_osc_window *window, int rank, bool only_locally);
+void osc_base_sync(struct ompi_osc_window *window);
 int osc_base_set_counters(struct ompi_osc_window *window, int count, int error);
 int osc_base_notify(struct ompi_osc_window *window, int rank, int index, bool follows_operation);
 int64_t osc_base_read_counter(struct ompi_osc_window *window, int index, int64_t at_least, bool reset);
@@ -225,12 +267,12 @@ void osc_base_free(struct ompi_osc_window *window);
 #define OSC_BASE_ENTRIES                                                                                     \
     .transfer = osc_base_transfer, .post = osc_base_post, .start = osc_base_start,                           \
     .complete = osc_base_complete, .wait = osc_base_wait, .lock = osc_base_lock, .unlock = osc_base_unlock,  \
-    .flush = osc_base_flush, .set_counters = osc_base_set_counters, .notify = osc_base_notify,               \
-    .read_counter = osc_base_read_counter, .attach = osc_base_attach
+    .flush = osc_base_flush, .sync = osc_base_sync, .set_counters = osc_base_set_counters,                   \
+    .notify = osc_base_notify, .read_counter = osc_base_read_counter, .attach = osc_base_attach
 
-/* explain.c: the subject of the first three is a peer, and of the others a module. */
-opal_explainer osc_explain_lock, osc_explain_post, osc_explain_entry, osc_explain_completes,
-    osc_explain_fence;
+/* explain.c: the subject of the first two is a peer, and of the others a module. */
+opal_explainer osc_explain_lock, osc_explain_post, osc_explain_completes, osc_explain_fence;
+void osc_explain_entry(FILE *text, const struct osc_module *module, int rank);
 /* Lets the node's other ranks find our control block, and stops that again. */
 void osc_explain_list(struct osc_module *module);
 void osc_explain_unlist(struct osc_module *module);

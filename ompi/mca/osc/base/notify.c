@@ -1,8 +1,7 @@
 /* Notification counters (counter.h). A near origin adds to one itself when all its operations on that target
  * are complete; otherwise the notification follows them as a message. */
 #include "ompi/coll/coll.h"
-#include "ompi/mca/osc/base/messages.h"
-#include "ompi/mca/osc/base/shared.h"
+#include "ompi/mca/osc/base/providers.h"
 #include "opal/base/fatal.h"
 #include "opal/shmem/heap.h"
 #include "opal/shmem/segment.h"
@@ -20,7 +19,7 @@ void osc_drop_counters(struct osc_module *module)
 {
     struct ompi_osc_counters *counters = &module->window->counters;
     for (int slot = 0; slot < module->near_count; slot++) {
-        struct osc_peer *peer = &module->control->near[slot];
+        struct osc_peer *peer = &module->control->peers[slot];
         if (peer->counters_offset)
             opal_segment_unmap(peer->counters_offset, bytes_of(peer->core.mapped_counters));
         peer->counters_offset = 0;
@@ -66,8 +65,10 @@ int osc_base_set_counters(struct ompi_osc_window *window, int count, int error)
     return ompi_coll_allgather_bytes(window->comm, &count, window->counters.counts, sizeof count);
 }
 
-static int map_counters(struct osc_peer *peer)
+int osc_map_counters(struct osc_peer *peer)
 {
+    if (peer->core.mapped_counters)
+        return MPI_SUCCESS;
     int count = ompi_osc_counters_of(peer->module->window, peer->core.rank);
     peer->core.counters = opal_segment_map(peer->control->counters_offset, bytes_of(count));
     if (!peer->core.counters)
@@ -80,27 +81,21 @@ static int map_counters(struct osc_peer *peer)
 void ompi_osc_wake_counter(const struct ompi_osc_peer *owner, ompi_osc_counter *counter)
 {
     atomic_fetch_and(counter, ~OMPI_OSC_COUNTER_SLEEPERS);
-    opal_bell_ring(&osc_proc_of((const struct osc_peer *)owner)->doorbell);
+    const struct osc_peer *peer = (const struct osc_peer *)owner;
+    osc_ring_doorbell(peer->module, peer->module->near[peer->slot].proc);
 }
 
 int osc_base_notify(struct ompi_osc_window *window, int rank, int index, bool follows_operation)
 {
     struct osc_peer *peer = osc_peer_of(window, rank);
     osc_route_flush(peer, OSC_RDMA, OSC_FLUSH_REMOTELY);
-    if (!peer->control || osc_route_is_busy(peer, OSC_MESSAGES)) {
-        osc_messages_notify(peer, index, follows_operation);
-        return MPI_SUCCESS;
-    }
-    int rc = peer->core.mapped_counters ? MPI_SUCCESS : map_counters(peer);
-    if (rc == MPI_SUCCESS)
-        ompi_osc_notify_mapped(&peer->core, index);
-    return rc;
+    return osc_sync_after_operations(peer)->notify(peer, index, follows_operation);
 }
 
 struct awaited {
     const struct ompi_osc_window *window;
     int index;
-    int64_t at_least;
+    int64_t at_least, *value;
 };
 
 static void explain(FILE *text, const void *subject)
@@ -111,17 +106,24 @@ static void explain(FILE *text, const void *subject)
     ompi_comm_explain(text, awaited->window->comm);
 }
 
+static bool has_reached(const void *subject)
+{
+    const struct awaited *awaited = subject;
+    ompi_osc_counter *counter = &awaited->window->counters.own[awaited->index];
+    if (osc_doorbell_is_armed(awaited->window->module))
+        ompi_osc_counter_ask_for_wake_up(counter);
+    /* Another thread may reset the counter before the waiter runs again. */
+    *awaited->value = OPAL_MAX(*awaited->value, ompi_osc_counter_read(counter));
+    return *awaited->value >= awaited->at_least;
+}
+
 int64_t osc_base_read_counter(struct ompi_osc_window *window, int index, int64_t at_least, bool reset)
 {
     ompi_osc_counter *counter = &window->counters.own[index];
     if (reset)
         return ompi_osc_counter_reset(counter);
-    struct opal_waiter waiter = {.explain = explain, .subject = &(struct awaited){window, index, at_least}};
-    int64_t value;
-    while ((value = waiter.armed ? ompi_osc_counter_read_before_sleep(counter)
-                                 : ompi_osc_counter_read(counter)) < at_least)
-        opal_wait_step(&waiter);
-    if (waiter.started)
-        opal_wait_end(&waiter);
+    int64_t value = ompi_osc_counter_read(counter);
+    if (value < at_least)
+        opal_wait_until(has_reached, explain, &(struct awaited){window, index, at_least, &value});
     return value;
 }

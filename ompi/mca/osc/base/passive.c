@@ -1,44 +1,19 @@
-/* Locks on single targets. A near lock is held when the call returns. A far one travels with the first
- * operations, but is acquired before any other lock is taken, so locks are held in program order. */
+/* Locks on single targets. A near lock is held when the call returns. A far one may be deferred, to travel
+ * with the first operations; it is acquired before any other lock is taken, so locks are held in program
+ * order. */
 #include "ompi/mca/osc/base/locks.h"
-#include "ompi/mca/osc/base/messages.h"
-
-/* A waiter claims its turn after this long, or before it sleeps. */
-#define PATIENCE_NS 800000
+#include "ompi/mca/osc/base/route.h"
 
 struct ompi_osc_peer *ompi_osc_deferred_lock;
 
-void osc_join_sleepers(const struct osc_peer *owner)
-{
-    int bit = owner->module->own_slot % OSC_SLEEPER_BITS;
-    atomic_fetch_or(&owner->control->sleepers[bit / 64], UINT64_C(1) << bit % 64);
-    opal_fence_after_atomic();
-}
-
-void osc_wake_sleepers(const struct osc_peer *owner)
-{
-    const struct osc_module *module = owner->module;
-    for (int first = 0; first < OPAL_MIN(module->near_count, OSC_SLEEPER_BITS); first += 64) {
-        _Atomic uint64_t *word = &owner->control->sleepers[first / 64];
-        for (uint64_t bits = atomic_load(word) ? atomic_exchange(word, 0) : 0; bits; bits &= bits - 1)
-            for (int slot = first + __builtin_ctzll(bits); slot < module->near_count;
-                 slot += OSC_SLEEPER_BITS)
-                opal_bell_ring(&osc_proc_of(&module->control->near[slot])->doorbell);
-    }
-}
-
 void osc_wake_lock_waiters(const struct osc_peer *owner)
 {
+    const struct osc_module *module = owner->module;
     if (atomic_load(&owner->control->far_lock_waits)) {
-        opal_bell_ring(&osc_proc_of(owner)->doorbell);
-        opal_bell_ring(&osc_proc_of(owner)->helper_bell);
+        osc_ring_doorbell(module, module->near[owner->slot].proc);
+        opal_bell_ring(&module->near[owner->slot].proc->helper_bell);
     }
-    osc_wake_sleepers(owner);
-}
-
-static bool flags_may_hold(const struct osc_peer *owner, int type)
-{
-    return type == MPI_LOCK_EXCLUSIVE && (atomic_load(&owner->control->lock) & OSC_LOCK_FLAGGED);
+    osc_wake_sleepers(module, owner->control);
 }
 
 static void replace_far_holder(struct osc_control *control, int before, int after)
@@ -59,14 +34,15 @@ bool osc_grant_lock(struct osc_peer *origin, int type, uint64_t since)
         origin->lock_granted = type;
         replace_far_holder(module->control, 0, origin->core.rank + 1);
     }
-    if (OPAL_LIKELY(!flags_may_hold(osc_self(module), type)))
+    if (OPAL_LIKELY(!osc_flags_may_hold(osc_self(module), type)))
         return true;
-    osc_flag_tree_wish(module, OSC_FLAGS_FORBIDDEN);
-    return !flags_may_hold(osc_self(module), type);
+    osc_flag_tree_request(module, OSC_FLAGS_FORBIDDEN);
+    return !osc_flags_may_hold(osc_self(module), type);
 }
 
-void osc_take_lock_back(struct osc_peer *origin)
+void osc_release_granted_lock(struct osc_peer *origin)
 {
+    OPAL_ASSERT(origin->lock_granted);
     replace_far_holder(origin->module->control, origin->core.rank + 1, 0);
     osc_release_near_lock(osc_self(origin->module), origin->lock_granted);
     origin->lock_granted = 0;
@@ -76,81 +52,67 @@ void osc_release(struct osc_peer *peer)
 {
     int type = peer->core.lock_held;
     peer->core.lock_held = 0;
-    if (type && peer->control)
-        osc_release_near_lock(peer, type);
-    else if (type)
-        osc_messages_unlock(peer);
+    if (type)
+        peer->sync->unlock(peer, type);
 }
 
-void osc_acquire(struct osc_peer *peer, int type, uint64_t hold_ns)
+void osc_explain_lock_wait(FILE *text, const void *subject)
 {
-    if (!peer->control)
-        osc_messages_ask_for_lock(peer, type, false);
-    uint64_t began = opal_now_ns();
-    struct opal_waiter waiter = {
-        .explain = osc_explain_lock, .subject = peer, .deadline_ns = hold_ns ? began + hold_ns : 0};
-    for (uint64_t since = 0;;) {
-        opal_wait_step(&waiter);
-        if (peer->control)
-            osc_join_sleepers_if_armed(peer);
-        uint64_t now = opal_now_ns();
-        if (waiter.armed || now - began >= PATIENCE_NS)
-            since = osc_lock_claim_at(began);
-        if (peer->control ? osc_try_near_lock(peer, type, since) : !peer->lock_pending)
-            break;
-        if (waiter.deadline_ns && now >= waiter.deadline_ns) {
-            osc_lock_all_give_way(peer->module);
-            waiter.deadline_ns = 0;
-        }
-    }
-    opal_wait_end(&waiter);
+    osc_explain_lock(text, *(struct osc_peer *const *)subject);
 }
 
-static void lock_one(struct osc_peer *peer, int type)
+void osc_wait_for_lock(opal_condition *is_granted, struct osc_peer *const *subject, uint64_t hold_ns)
 {
-    if (peer->control) {
-        uint32_t period = osc_reservation_period(peer->control);
-        if (osc_is_first_lock(peer->module->window))
-            OSC_WAIT_ON(peer, !osc_is_reserved(peer->control, period), osc_explain_lock, peer);
-        if (!osc_try_near_lock(peer, type, 0))
-            osc_acquire(peer, type, 0);
-        if (flags_may_hold(peer, type))
-            osc_wait_out_flags(peer);
-    } else if (peer->module->window->threaded) {
-        /* One thread's deferred lock would hold up another thread's next. */
-        osc_acquire(peer, type, 0);
-    } else {
-        ompi_osc_deferred_lock = &peer->core;
-        osc_messages_defer_lock(peer, type);
+    if (hold_ns && opal_wait_before(opal_now_ns() + hold_ns, is_granted, osc_explain_lock_wait, subject))
+        return;
+    if (hold_ns)
+        osc_lock_all_give_way((*subject)->module);
+    opal_wait_until(is_granted, osc_explain_lock_wait, subject);
+}
+
+/* It may be on another window, of a VCI whose lock we do not hold. */
+static OPAL_NOINLINE void acquire_deferred_lock(void)
+{
+    struct osc_peer *peer = (struct osc_peer *)ompi_osc_deferred_lock;
+    ompi_osc_deferred_lock = NULL;
+    if (osc_is_locked(peer->module)) {
+        peer->sync->await_lock(peer);
+        return;
     }
-    peer->core.lock_held = type;
+    opal_locks held = opal_enter_all();
+    peer->sync->await_lock(peer);
+    opal_leave_all(held);
 }
 
 int osc_base_lock(struct ompi_osc_window *window, int rank, int type, int assertions)
 {
-    if (OPAL_UNLIKELY(ompi_osc_deferred_lock)) {
-        struct osc_peer *earlier = (struct osc_peer *)ompi_osc_deferred_lock;
-        ompi_osc_deferred_lock = NULL;
-        osc_messages_await_lock(earlier);
-    }
-    int rc = osc_fence_settle_if_opening(window->module);
-    if (assertions & MPI_MODE_NOCHECK)
+    OPAL_ASSERT(osc_is_locked(window->module));
+    if (OPAL_UNLIKELY(ompi_osc_deferred_lock))
+        acquire_deferred_lock();
+    int rc = osc_fence_finish_if_opening(window->module);
+    if (assertions & MPI_MODE_NOCHECK) {
         opal_full_fence();
-    else if (rank == OMPI_OSC_ALL_RANKS)
+    } else if (rank == OMPI_OSC_ALL_RANKS) {
         osc_lock_all(window->module);
-    else
-        lock_one(osc_peer_of(window, rank), type);
+    } else {
+        struct osc_peer *peer = osc_peer_of(window, rank);
+        OPAL_ASSERT(!peer->core.lock_held);
+        peer->sync->lock(peer, type);
+        peer->core.lock_held = type;
+    }
     return rc;
 }
 
 int osc_base_unlock(struct ompi_osc_window *window, int rank)
 {
+    OPAL_ASSERT(osc_is_locked(window->module));
     if (rank == OMPI_OSC_ALL_RANKS)
         return osc_unlock_all(window->module);
     struct osc_peer *peer = osc_peer_of(window, rank);
     if (ompi_osc_deferred_lock == &peer->core)
         ompi_osc_deferred_lock = NULL;
-    /* A far target unlocks after the messages before it; all else must be complete first. */
+    /* A far target unlocks after the messages before it, so one flush can wait for both. Operations on any
+     * other route must be complete before the unlock. */
     if (!peer->control) {
         osc_route_flush(peer, OSC_RDMA, OSC_FLUSH_REMOTELY);
         osc_release(peer);

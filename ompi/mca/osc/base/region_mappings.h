@@ -1,7 +1,7 @@
 /* A dynamic window's mappings of what its near peers have attached. Regions that lie close together share
  * one.
  *
- * Threads copy through these without the guard, so a mapping stays for as long as any attached region lies in
+ * Threads copy through these without a lock, so a mapping stays for as long as any attached region lies in
  * it. The others are found by marking and sweeping. All zeroes is empty. */
 #pragma once
 

@@ -3,6 +3,7 @@
 #include "ompi/mca/osc/base/module.h"
 #include "ompi/mca/osc/base/region_mappings.h"
 #include "ompi/mca/osc/base/region_tree.h"
+#include "ompi/mca/osc/framework.h"
 #include "opal/base/fatal.h"
 #include "opal/shmem/heap.h"
 #include "opal/shmem/mappings.h"
@@ -54,7 +55,7 @@ static uint64_t mapped_offset(const struct osc_tree_node *region)
     return region->segment_offset + (mapped_start(region) - region->shared_start);
 }
 
-static void let_go_of_pages(struct osc_regions *regions, struct osc_tree_node *region)
+static void unshare_pages(struct osc_regions *regions, struct osc_tree_node *region)
 {
     if (!region->moved)
         return;
@@ -68,7 +69,7 @@ void osc_regions_destroy(struct osc_module *module)
 {
     struct osc_regions *regions = module->regions;
     for (uint32_t node = 1; regions->moved_bytes; node++)
-        let_go_of_pages(regions, &regions->nodes[node]);
+        unshare_pages(regions, &regions->nodes[node]);
     tdestroy(regions->empty, free);
     osc_region_mappings_destroy(&regions->mappings);
     opal_heap_free(regions->nodes, OPAL_HEAP_LIBRARY);
@@ -120,7 +121,7 @@ static void unmap_detached(struct osc_module *module)
 {
     struct osc_region_mappings *mappings = &module->regions->mappings;
     for (int slot = 0; mappings->bytes && slot < module->near_count; slot++) {
-        const struct osc_peer *owner = &module->control->near[slot];
+        const struct osc_peer *owner = &module->control->peers[slot];
         if (slot == module->own_slot || !OPAL_OBSERVE(owner->core.view.region.version))
             continue;
         struct osc_region_table *table = &owner->control->regions;
@@ -135,9 +136,11 @@ static void unmap_detached(struct osc_module *module)
 
 void ompi_osc_unmap_detached(void)
 {
+    opal_locks held = opal_enter_all();
     for (struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
         if (module->regions)
             unmap_detached(module);
+    opal_leave_all(held);
 }
 
 static void publish_view(struct ompi_osc_region *view, const struct osc_tree_node *region, char *base,
@@ -397,6 +400,6 @@ int osc_base_detach(struct ompi_osc_window *window, const void *base)
     }
     opal_spin_unlock(&table->lock);
     if (gone)
-        let_go_of_pages(regions, &regions->nodes[gone]);
+        unshare_pages(regions, &regions->nodes[gone]);
     return gone ? MPI_SUCCESS : ompi_fail(MPI_ERR_RMA_ATTACH, "no attached region starts at %p", base);
 }

@@ -7,13 +7,13 @@
  *
  * Exclusion never depends on this. test/models/reservations.pml checks that it does not deadlock. */
 #include "ompi/mca/osc/base/locks.h"
-#include "ompi/mca/osc/base/messages.h"
 
 void osc_reserve_near_lock(const struct osc_peer *owner, bool reserve)
 {
     struct osc_control *control = owner->control;
     struct osc_reservations *reservations = &control->reservations;
     opal_spin_lock(&reservations->mutex);
+    OPAL_ASSERT(reserve || reservations->count);
     bool ends_period = !reserve && --reservations->count == 0;
     if (reserve && reservations->count++ == 0)
         atomic_fetch_or(&control->lock, OSC_LOCK_RESERVED);
@@ -35,9 +35,6 @@ void osc_reserve_all(struct osc_module *module, bool reserve)
     module->has_reserved = reserve;
     for (int rank = 0; rank < module->window->size; rank++) {
         struct osc_peer *peer = osc_peer_of(module->window, rank);
-        if (peer->control)
-            osc_reserve_near_lock(peer, reserve);
-        else
-            osc_messages_reserve(peer, reserve);
+        peer->sync->reserve(peer, reserve);
     }
 }

@@ -9,11 +9,16 @@
 
 #define OSC_DECLINED (-1)
 
-enum osc_flush {
+enum osc_flush_mode {
     OSC_FLUSH_LOCALLY,
     OSC_FLUSH_REMOTELY,
     OSC_FLUSH_TOGETHER, /* remotely, while the targets too are on their way into MPI */
 };
+
+enum osc_awaited { OSC_AWAITS_NOTHING, OSC_AWAITS_REPLY, OSC_AWAITS_LOCK };
+
+/* No operation that one route hands over to another has more bytes. */
+#define OSC_LARGEST_HANDED_OVER 8192
 
 struct osc_route {
     const struct osc_route_class *class;
@@ -26,9 +31,17 @@ struct osc_route_class {
     /* As the vtable's; or OSC_DECLINED, with nothing done. */
     int (*transfer)(struct osc_route *route, const struct ompi_rma *rma);
     /* Never waits. Returns a ticket that is done when what was issued so far is, whatever comes later. */
-    uint64_t (*begin_flush)(struct osc_route *route, enum osc_flush manner);
+    uint64_t (*begin_flush)(struct osc_route *route, enum osc_flush_mode mode);
     void (*describe)(const struct osc_route *route, MPI_Info info);
     void (*close)(struct osc_route *route);
+
+    /* The rest are optional. This one is for status queries. */
+    enum osc_awaited (*awaited)(const struct osc_route *route);
+    /* Whether a flush would wait for no more than a few short dense operations, none of which has left. */
+    bool (*can_hand_over)(const struct osc_route *route, enum osc_flush_mode mode);
+    /* Passes those to `carry_out` in order, and forgets each, for as long as it returns true. */
+    void (*hand_over)(struct osc_route *route,
+                      bool (*carry_out)(struct osc_peer *peer, const struct ompi_osc_run *run));
 };
 
 /* A peer stays in `busy_peers` until a flush of all finds it idle. */
@@ -37,6 +50,7 @@ OPAL_INLINE void osc_peer_set_busy(struct osc_peer *peer, bool busy)
     if (busy == OPAL_OBSERVE(peer->core.busy))
         return;
     struct osc_module *module = peer->module;
+    OPAL_ASSERT(osc_is_locked(module));
     /* A direct accumulate must not overtake a queued one. */
     if (busy && (peer->control || OPAL_OBSERVE(peer->core.view.flush_gate)))
         ompi_osc_close_view(&peer->core);
@@ -55,8 +69,8 @@ OPAL_INLINE void osc_route_set_busy(struct osc_route *route, enum osc_route_kind
     if (busy == (peer->busy_routes >> kind & 1))
         return;
     peer->busy_routes ^= 1U << kind;
-    /* A refusal keeps flushes off the direct path until one has reported it. */
-    osc_peer_set_busy(peer, busy || peer->busy_routes || peer->refused);
+    /* A range error keeps flushes off the direct path until one of them has reported it. */
+    osc_peer_set_busy(peer, busy || peer->busy_routes || peer->has_range_error);
 }
 
 OPAL_INLINE bool osc_route_is_busy(const struct osc_peer *peer, enum osc_route_kind kind)
@@ -64,15 +78,17 @@ OPAL_INLINE bool osc_route_is_busy(const struct osc_peer *peer, enum osc_route_k
     return peer->busy_routes >> kind & 1;
 }
 
-void osc_route_flush(struct osc_peer *peer, enum osc_route_kind kind, enum osc_flush manner);
-/* These two also report what their peers have refused. */
-int osc_flush_peer(struct osc_peer *peer, enum osc_flush manner);
-int osc_flush_all(struct osc_module *module, enum osc_flush manner);
+void osc_route_flush(struct osc_peer *peer, enum osc_route_kind kind, enum osc_flush_mode mode);
+/* Starts the flush that osc_route_flush will wait for, so that several peers' run at the same time. */
+void osc_route_begin_flush(struct osc_peer *peer, enum osc_route_kind kind, enum osc_flush_mode mode);
+/* These two also report their peers' range errors. */
+int osc_flush_peer(struct osc_peer *peer, enum osc_flush_mode mode);
+int osc_flush_all(struct osc_module *module, enum osc_flush_mode mode);
 
 /* The peer has found an operation out of range, after its call returned. */
-void osc_note_refusal(struct osc_peer *peer);
-/* Returns `rc` if that is an error already. */
-int osc_take_refusal(struct osc_peer *peer, int rc);
+void osc_note_range_error(struct osc_peer *peer);
+/* Reports and clears the peer's range error, if it has one; but returns `rc` if that is an error already. */
+int osc_take_range_error(struct osc_peer *peer, int rc);
 
 /* Adds to the info key that counts a route's bytes. */
 void osc_describe_route(MPI_Info info, const char *name, uint64_t bytes);

@@ -2,8 +2,7 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/errhandler/lenient.h"
 #include "ompi/info/info.h"
-#include "ompi/mca/osc/base/messages.h"
-#include "ompi/mca/osc/base/shared.h"
+#include "ompi/mca/osc/base/providers.h"
 #include "opal/base/fatal.h"
 
 #include <inttypes.h>
@@ -11,27 +10,38 @@
 
 #define TICKETS_ON_STACK 32
 
+/* We did not wait in the latest fence, so the first operation on each peer waits for that peer. */
+static OPAL_NOINLINE void follow_fence(struct osc_peer *peer)
+{
+    uint64_t fences = OPAL_OBSERVE(peer->module->control->fences);
+    if (peer->fence_awaited == fences)
+        return;
+    peer->sync->follow_fence(peer);
+    peer->fence_awaited = fences;
+}
+
 int osc_base_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
 {
     struct osc_peer *peer = osc_peer_of(window, rma->rank);
+    OPAL_ASSERT(osc_is_locked(peer->module) && rma->bytes);
     if (OPAL_UNLIKELY(peer->module->is_opening))
-        osc_fence_await(peer);
+        follow_fence(peer);
     return osc_offer(peer, 0, rma);
 }
 
-void osc_note_refusal(struct osc_peer *peer)
+void osc_note_range_error(struct osc_peer *peer)
 {
-    peer->module->refusals += !peer->refused;
-    peer->refused = true;
+    peer->module->range_errors += !peer->has_range_error;
+    peer->has_range_error = true;
     osc_peer_set_busy(peer, true);
 }
 
-int osc_take_refusal(struct osc_peer *peer, int rc)
+int osc_take_range_error(struct osc_peer *peer, int rc)
 {
-    if (OPAL_LIKELY(!peer->refused))
+    if (OPAL_LIKELY(!peer->has_range_error))
         return rc;
-    peer->refused = false;
-    peer->module->refusals--;
+    peer->has_range_error = false;
+    peer->module->range_errors--;
     osc_peer_set_busy(peer, peer->busy_routes);
     return rc
                ?: ompi_fail(
@@ -47,47 +57,59 @@ struct ticket {
 };
 
 /* Writes at most OSC_ROUTES tickets, and returns their end. */
-OPAL_INLINE struct ticket *begin_flush(struct osc_peer *peer, enum osc_flush manner, struct ticket *next)
+OPAL_INLINE struct ticket *begin_flush(struct osc_peer *peer, enum osc_flush_mode mode, struct ticket *next)
 {
 #pragma GCC unroll 3
     for (int kind = 0; kind < OSC_ROUTES; kind++) {
         struct osc_route *route = peer->routes[kind];
-        uint64_t number = route ? route->class->begin_flush(route, manner) : 0;
+        uint64_t number = route ? route->class->begin_flush(route, mode) : 0;
         if (number && number > route->completed)
             *next++ = (struct ticket){route, number};
     }
     return next;
 }
 
+static bool is_done(const void *subject)
+{
+    const struct ticket *ticket = subject;
+    return ticket->route->completed >= ticket->number;
+}
+
 static OPAL_NOINLINE void await(const struct ticket *ticket, const struct ticket *end)
 {
     for (; ticket < end; ticket++)
-        OPAL_WAIT_UNTIL(ticket->route->completed >= ticket->number);
+        opal_wait_until(is_done, NULL, ticket);
 }
 
-void osc_route_flush(struct osc_peer *peer, enum osc_route_kind kind, enum osc_flush manner)
+void osc_route_begin_flush(struct osc_peer *peer, enum osc_route_kind kind, enum osc_flush_mode mode)
+{
+    if (osc_route_is_busy(peer, kind))
+        peer->routes[kind]->class->begin_flush(peer->routes[kind], mode);
+}
+
+void osc_route_flush(struct osc_peer *peer, enum osc_route_kind kind, enum osc_flush_mode mode)
 {
     if (!osc_route_is_busy(peer, kind))
         return;
     struct osc_route *route = peer->routes[kind];
-    struct ticket ticket = {route, route->class->begin_flush(route, manner)};
+    struct ticket ticket = {route, route->class->begin_flush(route, mode)};
     await(&ticket, &ticket + 1);
 }
 
-OPAL_INLINE int flush_peer(struct osc_peer *peer, enum osc_flush manner)
+OPAL_INLINE int flush_peer(struct osc_peer *peer, enum osc_flush_mode mode)
 {
-    struct ticket tickets[OSC_ROUTES], *end = begin_flush(peer, manner, tickets);
+    struct ticket tickets[OSC_ROUTES], *end = begin_flush(peer, mode, tickets);
     if (end != tickets)
         await(tickets, end);
-    return OPAL_UNLIKELY(peer->refused) ? osc_take_refusal(peer, MPI_SUCCESS) : MPI_SUCCESS;
+    return OPAL_UNLIKELY(peer->has_range_error) ? osc_take_range_error(peer, MPI_SUCCESS) : MPI_SUCCESS;
 }
 
-int osc_flush_peer(struct osc_peer *peer, enum osc_flush manner)
+int osc_flush_peer(struct osc_peer *peer, enum osc_flush_mode mode)
 {
-    return flush_peer(peer, manner);
+    return flush_peer(peer, mode);
 }
 
-int osc_flush_all(struct osc_module *module, enum osc_flush manner)
+int osc_flush_all(struct osc_module *module, enum osc_flush_mode mode)
 {
     size_t most = (size_t)OPAL_OBSERVE(module->window->busy_peers) * OSC_ROUTES;
     struct ticket on_stack[TICKETS_ON_STACK];
@@ -96,7 +118,7 @@ int osc_flush_all(struct osc_module *module, enum osc_flush manner)
     for (struct osc_peer *peer = LIST_FIRST(&module->busy_peers), *next; peer; peer = next) {
         next = LIST_NEXT(peer, busy_link);
         if (OPAL_OBSERVE(peer->core.busy)) {
-            end = begin_flush(peer, manner, end);
+            end = begin_flush(peer, mode, end);
         } else {
             peer->is_listed = false;
             LIST_REMOVE(peer, busy_link);
@@ -107,24 +129,30 @@ int osc_flush_all(struct osc_module *module, enum osc_flush manner)
     if (tickets != on_stack)
         free(tickets);
     int rc = MPI_SUCCESS;
-    for (struct osc_peer *peer = LIST_FIRST(&module->busy_peers), *next; peer && module->refusals;
+    for (struct osc_peer *peer = LIST_FIRST(&module->busy_peers), *next; peer && module->range_errors;
          peer = next) {
         next = LIST_NEXT(peer, busy_link);
-        rc = osc_take_refusal(peer, rc);
+        rc = osc_take_range_error(peer, rc);
     }
     return rc;
 }
 
 int osc_base_flush(struct ompi_osc_window *window, int rank, bool only_locally)
 {
-    enum osc_flush manner = only_locally ? OSC_FLUSH_LOCALLY : OSC_FLUSH_REMOTELY;
+    enum osc_flush_mode mode = only_locally ? OSC_FLUSH_LOCALLY : OSC_FLUSH_REMOTELY;
     int rc = MPI_SUCCESS;
     if (rank == OMPI_OSC_ALL_RANKS)
-        rc = osc_flush_all(window->module, manner);
+        rc = osc_flush_all(window->module, mode);
     else if (OPAL_OBSERVE(ompi_osc_peek(window, rank)->busy))
-        rc = flush_peer((struct osc_peer *)ompi_osc_peek(window, rank), manner);
+        rc = flush_peer((struct osc_peer *)ompi_osc_peek(window, rank), mode);
     opal_full_fence();
     return rc;
+}
+
+void osc_base_sync(struct ompi_osc_window *window)
+{
+    (void)window;
+    opal_full_fence();
 }
 
 void osc_describe_route(MPI_Info info, const char *name, uint64_t bytes)
@@ -138,7 +166,7 @@ void osc_describe_route(MPI_Info info, const char *name, uint64_t bytes)
 
 void osc_base_describe(struct ompi_osc_window *window, MPI_Info info)
 {
-    osc_shared_describe(window->module, info);
+    osc_shared->describe(window->module, info);
     for (const struct osc_peer *peer = NULL; (peer = osc_next_peer(window->module, peer));)
         for (int kind = 0; kind < OSC_ROUTES; kind++)
             if (peer->routes[kind])

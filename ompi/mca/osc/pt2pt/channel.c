@@ -10,14 +10,15 @@
 
 #define FIRST_BATCH_CAPACITY 256
 
-static LIST_HEAD(, osc_channel) unsent;
-static int open_channels;
+static struct vci_channels {
+    _Alignas(128) LIST_HEAD(, osc_channel) unsent;
+    int open;
+} channels[OPAL_VCIS];
 
 static int send_unsent(int vci)
 {
-    (void)vci;
     int sent = 0;
-    for (struct osc_channel *channel = LIST_FIRST(&unsent), *next; channel; channel = next) {
+    for (struct osc_channel *channel = LIST_FIRST(&channels[vci].unsent), *next; channel; channel = next) {
         next = LIST_NEXT(channel, unsent_link);
         if (!osc_channel_awaits_lock(channel)) {
             osc_channel_send_with(channel, NULL, 0);
@@ -38,16 +39,18 @@ static void close_channel(struct osc_route *route)
     free(channel->layout_serials);
     free(channel->fetches);
     free(channel->batch);
+    OPAL_ASSERT(!channel->unsent && !channel->held_back);
+    int vci = route->peer->module->vci;
     free(channel);
-    if (--open_channels == 0)
-        opal_poller_remove(&poller, 0);
+    if (--channels[vci].open == 0)
+        opal_poller_remove(&poller, vci);
 }
 
-static uint64_t begin_flush(struct osc_route *route, enum osc_flush manner)
+static uint64_t begin_flush(struct osc_route *route, enum osc_flush_mode mode)
 {
     struct osc_channel *channel = (struct osc_channel *)route;
     /* Origin data has been copied, so only fetches keep an operation from being complete locally. */
-    if (manner == OSC_FLUSH_LOCALLY && channel->fetches_seen == channel->fetches_asked) {
+    if (mode == OSC_FLUSH_LOCALLY && channel->fetches_seen == channel->fetches_asked) {
         if (channel->unsent)
             osc_channel_push(channel, 0);
         return 0;
@@ -62,13 +65,24 @@ static void describe(const struct osc_route *route, MPI_Info info)
     osc_describe_route(info, channel->endpoint->transport->name, channel->bytes_carried);
 }
 
-struct osc_route *osc_messages_open(struct osc_peer *peer)
+static enum osc_awaited awaited(const struct osc_route *route)
+{
+    const struct osc_channel *channel = (const struct osc_channel *)route;
+    if (osc_channel_awaits_lock(channel))
+        return OSC_AWAITS_LOCK;
+    return route->completed < channel->replies_asked ? OSC_AWAITS_REPLY : OSC_AWAITS_NOTHING;
+}
+
+struct osc_route *osc_channel_open(struct osc_peer *peer)
 {
     static const struct osc_route_class class = {.kind = OSC_MESSAGES,
                                                  .transfer = osc_channel_transfer,
                                                  .begin_flush = begin_flush,
                                                  .describe = describe,
-                                                 .close = close_channel};
+                                                 .close = close_channel,
+                                                 .awaited = awaited,
+                                                 .can_hand_over = osc_channel_can_hand_over,
+                                                 .hand_over = osc_channel_hand_over};
     const struct osc_module *module = peer->module;
     struct osc_channel *channel = opal_calloc(1, sizeof *channel);
     channel->route = (struct osc_route){.class = &class, .peer = peer};
@@ -81,9 +95,9 @@ struct osc_route *osc_messages_open(struct osc_peer *peer)
     channel->batch = opal_malloc(FIRST_BATCH_CAPACITY);
     channel->batch_capacity = FIRST_BATCH_CAPACITY;
     channel->batch_used = sizeof(struct osc_request);
-    if (open_channels++ == 0)
-        opal_poller_add(&poller, 0);
-    return peer->routes[OSC_MESSAGES] = &channel->route;
+    if (channels[module->vci].open++ == 0)
+        opal_poller_add(&poller, module->vci);
+    return &channel->route;
 }
 
 struct osc_channel *osc_channel_from(const struct opal_endpoint *from, uint64_t window_id)
@@ -92,7 +106,7 @@ struct osc_channel *osc_channel_from(const struct opal_endpoint *from, uint64_t 
     return peer ? osc_channel_to(peer) : NULL;
 }
 
-void osc_channel_rest_if_done(struct osc_channel *channel)
+void osc_channel_idle_if_done(struct osc_channel *channel)
 {
     if (channel->unsent && channel->batch_used == sizeof(struct osc_request) && !channel->batch_flags) {
         channel->unsent = false;
@@ -108,7 +122,7 @@ static void mark_unsent(struct osc_channel *channel)
     if (channel->unsent)
         return;
     channel->unsent = true;
-    LIST_INSERT_HEAD(&unsent, channel, unsent_link);
+    LIST_INSERT_HEAD(&channels[channel->endpoint->vci].unsent, channel, unsent_link);
     osc_route_set_busy(&channel->route, OSC_MESSAGES, true);
 }
 
@@ -123,6 +137,7 @@ void osc_channel_prepare(struct osc_channel *channel, size_t batch_bytes)
 
 void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data, size_t bytes)
 {
+    OPAL_ASSERT(channel->unsent && osc_is_locked(channel->route.peer->module));
     unsigned flags = channel->batch_flags;
     if (channel->batch_fetched_bytes || (flags & OSC_MAY_WAIT))
         flags |= OSC_REPLY;
@@ -202,7 +217,7 @@ void osc_channel_fetched(struct osc_channel *channel, const void *data)
     if (OPAL_UNLIKELY(!data) && request)
         request->status.MPI_ERROR = MPI_ERR_RMA_RANGE;
     if (request ? request->abandoned && request->status.MPI_ERROR : !data)
-        osc_note_refusal(channel->route.peer);
+        osc_note_range_error(channel->route.peer);
     if (request && fetch->is_last)
         ompi_request_complete(request, request->status.MPI_ERROR);
 }
@@ -224,11 +239,11 @@ bool osc_take_reply(struct opal_endpoint *from, const void *message, size_t byte
         osc_channel_fetched(channel, !prefix || *(const uint64_t *)piece ? piece + prefix : NULL);
     }
     if (reply->flags & OSC_OUT_OF_RANGE)
-        osc_note_refusal(channel->route.peer);
+        osc_note_range_error(channel->route.peer);
     if (++channel->route.completed == channel->lock_reply) {
         channel->lock_refused = reply->flags & OSC_LOCK_REFUSED;
         channel->route.peer->lock_pending = false;
     }
-    osc_channel_rest_if_done(channel);
+    osc_channel_idle_if_done(channel);
     return true;
 }

@@ -18,7 +18,7 @@
  */
 #pragma once
 
-#include "ompi/mca/osc/base/messages.h"
+#include "ompi/mca/osc/base/providers.h"
 #include "ompi/mca/osc/pt2pt/wire.h"
 
 /* From this size on, the transport takes contiguous data from the user's memory itself. */
@@ -66,8 +66,8 @@ struct osc_channel {
     /* As target: */
     struct osc_cached_layout *layouts;
     bool out_of_range; /* to be told in the next reply */
-    bool refused_latest;
-    bool refusing_rest; /* of an operation whose first fragment was out of range */
+    bool latest_was_out_of_range;
+    bool rest_is_out_of_range; /* of an operation whose first fragment was out of range */
     struct osc_request *held_back;
     size_t held_back_bytes;
     uint64_t waiting_since;
@@ -98,7 +98,7 @@ OPAL_INLINE size_t osc_fetched_bytes(const struct osc_channel *channel, const st
 }
 
 /* Makes the route idle if all that it was given is known to be complete at the target. */
-void osc_channel_rest_if_done(struct osc_channel *channel);
+void osc_channel_idle_if_done(struct osc_channel *channel);
 
 void osc_channel_prepare(struct osc_channel *channel, size_t batch_bytes);
 
@@ -121,7 +121,7 @@ uint64_t osc_channel_push(struct osc_channel *channel, unsigned flags);
 
 /* Makes room for a fetch at the end of the ring. */
 struct osc_fetch *osc_channel_expect(struct osc_channel *channel, size_t bytes);
-/* Ends the oldest fetch. `data` is NULL if it was refused. */
+/* Ends the oldest fetch. `data` is NULL if it was out of range. */
 void osc_channel_fetched(struct osc_channel *channel, const void *data);
 
 /* encode.c: queues an operation. Waits only if too much is on its way already. */
@@ -135,3 +135,13 @@ bool osc_reply_from_window(struct osc_channel *channel, const struct osc_request
                            const struct osc_reply *reply);
 
 opal_am_handler osc_serve_request, osc_take_reply;
+
+/* The entries of the tables in base/providers.h, base/route.h and base/sync.h. */
+extern OPAL_HIDDEN const struct osc_sync osc_pt2pt_sync;
+struct osc_route *osc_channel_open(struct osc_peer *peer);
+void osc_channel_await_sent(struct osc_peer *peer);
+void osc_serve_fence_waiters(struct osc_module *module);
+int osc_channel_notify(struct osc_peer *peer, int index, bool follows_operation);
+bool osc_channel_can_hand_over(const struct osc_route *route, enum osc_flush_mode mode);
+void osc_channel_hand_over(struct osc_route *route,
+                           bool (*carry_out)(struct osc_peer *peer, const struct ompi_osc_run *run));

@@ -42,13 +42,28 @@ OPAL_INLINE bool may_go_ahead(const struct osc_channel *channel, bool fetches)
     return channel->turns_given == channel->turns_ended && can_take_more(channel, fetches);
 }
 
+struct turn_wait {
+    const struct osc_channel *channel;
+    uint32_t turn;
+    bool fetches;
+};
+
+static bool is_our_turn(const void *subject)
+{
+    const struct turn_wait *wait = subject;
+    return wait->channel->turns_ended == wait->turn && can_take_more(wait->channel, wait->fetches);
+}
+
+static bool has_room(const void *endpoint)
+{
+    return opal_endpoint_has_room(endpoint);
+}
+
 /* Threads get room in the order in which they came, or a steady sender would starve the others. */
 static OPAL_NOINLINE void await_turn(struct osc_channel *channel, bool fetches)
 {
-    uint32_t turn = channel->turns_given++;
-    OPAL_WAIT_UNTIL(channel->turns_ended == turn && can_take_more(channel, fetches));
-    if (++channel->turns_ended != channel->turns_given)
-        opal_bell_wake(&opal_job.proc->doorbell);
+    opal_wait_until(is_our_turn, NULL, &(struct turn_wait){channel, channel->turns_given++, fetches});
+    channel->turns_ended++;
 }
 
 /* Returns with room for an entry, and lets no other thread in from then on. */
@@ -163,7 +178,7 @@ static size_t send_burst(struct osc_channel *channel, struct osc_entry entry, st
     ompi_cursor_init_bytes(data, next, data->left - sent);
     channel->unconfirmed = true;
     osc_route_set_busy(&channel->route, OSC_MESSAGES, true);
-    OPAL_WAIT_UNTIL(opal_endpoint_has_room(to));
+    opal_wait_until(has_room, NULL, to);
     return sent;
 }
 
@@ -263,7 +278,7 @@ int osc_channel_transfer(struct osc_route *route, const struct ompi_rma *rma)
     return MPI_SUCCESS;
 }
 
-void osc_messages_notify(struct osc_peer *peer, int index, bool follows_operation)
+int osc_channel_notify(struct osc_peer *peer, int index, bool follows_operation)
 {
     struct osc_channel *channel = osc_channel_to(peer);
     struct osc_entry entry = {.offset = index, .action = OSC_NOTIFY, .kind = follows_operation};
@@ -271,5 +286,6 @@ void osc_messages_notify(struct osc_peer *peer, int index, bool follows_operatio
     *(struct osc_entry *)osc_channel_extend(channel, sizeof entry) = entry;
     osc_channel_send_with(channel, NULL, 0);
     /* Nobody would send a backlog while the program computes. */
-    OPAL_WAIT_UNTIL(opal_endpoint_has_room(channel->endpoint));
+    opal_wait_until(has_room, NULL, channel->endpoint);
+    return MPI_SUCCESS;
 }

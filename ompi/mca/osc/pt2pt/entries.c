@@ -2,6 +2,7 @@
 #include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/base/apply.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
+#include "ompi/mca/osc/span.h"
 #include "opal/base/fatal.h"
 
 #include <string.h>
@@ -48,13 +49,14 @@ static enum verdict check_attached(struct osc_channel *channel, const struct omp
     if (osc_regions_place(osc_self(origin->module), low, high, &shift) != OSC_NOT_IN_ONE_REGION)
         return SOUND;
     if (position == 0) {
-        channel->refusing_rest = !osc_regions_serve(origin, *whole, total, writes);
-        return channel->refusing_rest ? OUT_OF_RANGE : SOUND;
+        channel->rest_is_out_of_range = !osc_regions_serve(origin, *whole, total, writes);
+        return channel->rest_is_out_of_range ? OUT_OF_RANGE : SOUND;
     }
     struct ompi_cursor rest = *whole;
     ompi_cursor_seek(&rest, position);
-    return !channel->refusing_rest && osc_regions_serve(origin, rest, entry->bytes, writes) ? SOUND
-                                                                                            : OUT_OF_RANGE;
+    return !channel->rest_is_out_of_range && osc_regions_serve(origin, rest, entry->bytes, writes)
+               ? SOUND
+               : OUT_OF_RANGE;
 }
 
 /* Sets the work's cursor on the bytes that an entry names. Origins check the range of all but dynamic
@@ -149,7 +151,7 @@ static OPAL_NOINLINE bool serve_by_cursor(struct osc_channel *channel, const str
     enum verdict verdict = locate(channel, entry, fragment, &work);
     if (verdict == MALFORMED)
         return false;
-    channel->refused_latest = verdict != SOUND;
+    channel->latest_was_out_of_range = verdict != SOUND;
     if (run.result)
         frame_result(channel, entry, run.result, verdict == SOUND);
     ompi_cursor_init_bytes(&result, run.result, entry->bytes);
@@ -179,7 +181,7 @@ OPAL_INLINE bool serve_entry(struct osc_channel *channel, const struct osc_entry
     if (entry->is_fragment || entry->layout || entry->kind == OMPI_KIND_SHORT_INT ||
         !in_one_piece(module, entry->offset, entry->bytes))
         return serve_by_cursor(channel, entry, run);
-    channel->refused_latest = false;
+    channel->latest_was_out_of_range = false;
     if (run.result)
         frame_result(channel, entry, run.result, true);
     ompi_osc_apply_run((char *)((uintptr_t)module->window->base + entry->offset), module->control->stripes,
@@ -192,7 +194,7 @@ static bool notify(const struct osc_channel *channel, const struct osc_entry *en
     const struct ompi_osc_peer *self = &osc_self(channel->route.peer->module)->core;
     if (entry->action != OSC_NOTIFY || entry->offset >= (uint64_t)self->mapped_counters)
         return false;
-    if (!entry->kind || !channel->refused_latest)
+    if (!entry->kind || !channel->latest_was_out_of_range)
         ompi_osc_notify_mapped(self, (int)entry->offset);
     return true;
 }

@@ -11,9 +11,10 @@ static void init(void)
     opal_am_register(OMPI_AM_REPLY, osc_take_reply, OPAL_AM_IS_REPLY);
 }
 
-static int priority(const struct ompi_osc_window *window)
+static int priority(const struct ompi_osc_window *window, const char **reason)
 {
     (void)window;
+    *reason = "it can serve any window";
     return 10;
 }
 
@@ -26,3 +27,8 @@ static int create(struct ompi_osc_window *window, int error)
 
 const struct ompi_osc_component osc_pt2pt_component = {
     .name = "pt2pt", .priority = priority, .init = init, .create = create};
+
+const struct osc_message_provider osc_pt2pt_provider = {.open_route = osc_channel_open,
+                                                        .await_sent = osc_channel_await_sent,
+                                                        .fence_entered = osc_serve_fence_waiters,
+                                                        .sync = &osc_pt2pt_sync};

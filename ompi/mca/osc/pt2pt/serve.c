@@ -8,7 +8,9 @@
 #include <string.h>
 
 /* Our channels to ourselves, in the windows for whose lock some origin waits. */
-static LIST_HEAD(, osc_channel) contended;
+static struct {
+    _Alignas(128) LIST_HEAD(, osc_channel) channels;
+} contended[OPAL_VCIS];
 
 static bool end_epochs(struct osc_channel *channel, unsigned flags)
 {
@@ -18,7 +20,7 @@ static bool end_epochs(struct osc_channel *channel, unsigned flags)
     if (flags & OSC_UNLOCK) {
         if (!origin->lock_granted)
             return false;
-        osc_take_lock_back(origin);
+        osc_release_granted_lock(origin);
     }
     return true;
 }
@@ -72,6 +74,7 @@ static struct osc_channel *own_channel(const struct osc_module *module)
 
 static void hold_back(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
 {
+    OPAL_ASSERT(!channel->held_back);
     channel->held_back = memcpy(opal_malloc(bytes), request, bytes);
     channel->held_back_bytes = bytes;
 }
@@ -91,7 +94,8 @@ static void serve_first(struct osc_channels *queue)
  * that has won the word, and only waits for flags to fall, therefore goes to the front. */
 static void join_lock_queue(struct osc_channel *own, struct osc_channel *channel)
 {
-    /* The origin is not spinning here, so it has no patience: it claims its turn at once. */
+    /* Nobody spins on the word for a far origin, so near ranks would always beat it. It claims its turn at
+     * once. */
     channel->waiting_since = osc_lock_claim_at(opal_now_ns());
     if (channel->route.peer->lock_granted)
         TAILQ_INSERT_HEAD(&own->awaiting_lock, channel, waiting_link);
@@ -121,14 +125,13 @@ static int serve_queue(struct osc_channel *own)
 
 static int serve_lock_waiters(int vci)
 {
-    (void)vci;
     int served = 0;
-    for (struct osc_channel *own = LIST_FIRST(&contended), *next; own; own = next) {
+    for (struct osc_channel *own = LIST_FIRST(&contended[vci].channels), *next; own; own = next) {
         next = LIST_NEXT(own, contended_link);
         served += serve_queue(own);
     }
-    if (LIST_EMPTY(&contended))
-        opal_poller_remove(&poller, 0);
+    if (LIST_EMPTY(&contended[vci].channels))
+        opal_poller_remove(&poller, vci);
     return served;
 }
 
@@ -136,17 +139,18 @@ static int serve_lock_waiters(int vci)
 static void await_lock(struct osc_channel *channel, bool is_kept_back)
 {
     struct osc_channel *own = own_channel(channel->route.peer->module);
-    if (LIST_EMPTY(&contended))
-        opal_poller_add(&poller, 0);
+    int vci = channel->route.peer->module->vci;
+    if (LIST_EMPTY(&contended[vci].channels))
+        opal_poller_add(&poller, vci);
     if (atomic_fetch_add(&own->route.peer->control->far_lock_waits, 1) == 0)
-        LIST_INSERT_HEAD(&contended, own, contended_link);
+        LIST_INSERT_HEAD(&contended[vci].channels, own, contended_link);
     if (is_kept_back)
         TAILQ_INSERT_TAIL(&own->awaiting_reservations, channel, waiting_link);
     else
         join_lock_queue(own, channel);
     serve_queue(own);
-    if (LIST_EMPTY(&contended))
-        opal_poller_remove(&poller, 0);
+    if (LIST_EMPTY(&contended[vci].channels))
+        opal_poller_remove(&poller, vci);
 }
 
 static bool serve_after_fence(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
@@ -160,8 +164,8 @@ static bool serve_after_fence(struct osc_channel *channel, const struct osc_requ
     return true;
 }
 
-/* No origin gets two fences ahead. */
-void osc_messages_serve_after_fence(struct osc_module *module)
+/* No origin gets two fences ahead of us, so every request in the queue has waited for this one. */
+void osc_serve_fence_waiters(struct osc_module *module)
 {
     struct osc_channel *own = (struct osc_channel *)osc_self(module)->routes[OSC_MESSAGES];
     while (own && !TAILQ_EMPTY(&own->awaiting_fence))

@@ -2,6 +2,7 @@
 #include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
+#include "ompi/request/request.h"
 
 static unsigned lock_flags(const struct osc_peer *peer, int type)
 {
@@ -17,32 +18,60 @@ static void defer(struct osc_peer *peer, unsigned flags)
     osc_route_set_busy(&channel->route, OSC_MESSAGES, true);
 }
 
-void osc_messages_defer_lock(struct osc_peer *peer, int type)
+/* This is like a deferred lock, which the target grants once it has entered the fence. */
+static void follow_fence(struct osc_peer *peer)
 {
+    const struct osc_module *module = peer->module;
+    if (!module->opening_barrier->complete)
+        defer(peer, OSC_AFTER_FENCE | (unsigned)OPAL_OBSERVE(module->control->fences) << OSC_FENCE_SHIFT);
+}
+
+static void request_lock(struct osc_peer *peer, unsigned flags)
+{
+    peer->lock_pending = true;
+    osc_channel_push(osc_channel_to(peer), flags);
+}
+
+static bool is_answered(const void *subject)
+{
+    return !(*(struct osc_peer *const *)subject)->lock_pending;
+}
+
+static void acquire(struct osc_peer *peer, int type, uint64_t hold_ns)
+{
+    request_lock(peer, lock_flags(peer, type));
+    osc_wait_for_lock(is_answered, &peer, hold_ns);
+}
+
+/* The request travels with the first operations, which saves a round trip. Among threads it does not, because
+ * one thread's deferred lock would hold up another thread's next one. */
+static void lock(struct osc_peer *peer, int type)
+{
+    if (peer->module->window->threaded) {
+        acquire(peer, type, 0);
+        return;
+    }
+    OPAL_ASSERT(!ompi_osc_deferred_lock);
+    ompi_osc_deferred_lock = &peer->core;
     defer(peer, lock_flags(peer, type));
 }
 
-void osc_messages_defer_to_fence(struct osc_peer *peer)
+static bool try_lock(struct osc_peer *peer)
 {
-    defer(peer, OSC_AFTER_FENCE | (unsigned)OPAL_OBSERVE(peer->module->control->fences) << OSC_FENCE_SHIFT);
+    request_lock(peer, lock_flags(peer, MPI_LOCK_SHARED) | OSC_LOCK_AT_ONCE);
+    return true;
 }
 
-void osc_messages_ask_for_lock(struct osc_peer *peer, int type, bool at_once)
-{
-    peer->lock_pending = true;
-    osc_channel_push(osc_channel_to(peer), lock_flags(peer, type) | (at_once ? OSC_LOCK_AT_ONCE : 0));
-}
-
-bool osc_messages_await_lock(struct osc_peer *peer)
+static bool await_lock(struct osc_peer *peer)
 {
     struct osc_channel *channel = osc_channel_to(peer);
     if (channel->batch_flags & OSC_MAY_WAIT)
         osc_channel_push(channel, 0);
-    OPAL_WAIT_EXPLAINED(!peer->lock_pending, osc_explain_lock, peer);
+    osc_wait_for_lock(is_answered, &peer, 0);
     return !channel->lock_refused;
 }
 
-bool osc_messages_ride_with_lock(struct osc_peer *peer, size_t bytes)
+static bool can_join_lock(struct osc_peer *peer, size_t bytes)
 {
     enum { MOST_BYTES = 1024 };
     const struct osc_channel *channel = osc_channel_to(peer);
@@ -50,8 +79,9 @@ bool osc_messages_ride_with_lock(struct osc_peer *peer, size_t bytes)
            channel->batch_used + channel->batch_fetched_bytes + bytes <= MOST_BYTES;
 }
 
-void osc_messages_unlock(struct osc_peer *peer)
+static void unlock(struct osc_peer *peer, int type)
 {
+    (void)type;
     osc_channel_push(osc_channel_to(peer), OSC_UNLOCK | OSC_REPLY);
 }
 
@@ -62,40 +92,45 @@ static void send_alone(struct osc_peer *peer, unsigned flag)
     opal_am_send(channel->endpoint, OMPI_AM_REQUEST, &request, sizeof request, NULL, 0);
 }
 
-void osc_messages_reserve(struct osc_peer *peer, bool reserve)
+static void reserve(struct osc_peer *peer, bool reserves)
 {
-    send_alone(peer, reserve ? OSC_RESERVE : OSC_END_RESERVATION);
-    if (!reserve)
+    send_alone(peer, reserves ? OSC_RESERVE : OSC_END_RESERVATION);
+    if (!reserves)
         osc_wake_helper_of(peer);
 }
 
-void osc_messages_post(struct osc_peer *peer)
+static void post(struct osc_peer *peer)
 {
     send_alone(peer, OSC_POST);
 }
 
-void osc_messages_complete(struct osc_peer *peer)
+static void complete(struct osc_peer *peer)
 {
-    /* Only a reply can tell of an operation that a far dynamic target refuses. */
-    bool may_refuse = peer->module->regions && !peer->control && osc_route_is_busy(peer, OSC_MESSAGES);
-    osc_channel_push(osc_channel_to(peer), OSC_COMPLETE | (may_refuse ? OSC_REPLY : 0));
+    /* Only a far target knows what it has attached, and only a reply can tell us of a range error there. */
+    bool may_fail = peer->module->regions && !peer->control && osc_route_is_busy(peer, OSC_MESSAGES);
+    osc_channel_push(osc_channel_to(peer), OSC_COMPLETE | (may_fail ? OSC_REPLY : 0));
 }
 
-void osc_messages_await_departure(struct osc_peer *peer)
+static bool all_is_sent(const void *subject)
 {
-    const struct osc_channel *channel = osc_channel_to(peer);
-    OPAL_WAIT_UNTIL(!channel->unsent && channel->route.completed >= channel->work_reply &&
-                    opal_endpoint_has_room(channel->endpoint));
+    const struct osc_channel *channel = subject;
+    return !channel->unsent && channel->route.completed >= channel->work_reply &&
+           opal_endpoint_has_room(channel->endpoint);
 }
 
-bool osc_messages_await_answer(const struct osc_peer *peer)
+void osc_channel_await_sent(struct osc_peer *peer)
 {
-    const struct osc_channel *channel = (const struct osc_channel *)peer->routes[OSC_MESSAGES];
-    return channel && channel->route.completed < channel->replies_asked;
+    opal_wait_until(all_is_sent, NULL, osc_channel_to(peer));
 }
 
-bool osc_messages_await_grant(const struct osc_peer *peer)
-{
-    const struct osc_channel *channel = (const struct osc_channel *)peer->routes[OSC_MESSAGES];
-    return channel && osc_channel_awaits_lock(channel);
-}
+const struct osc_sync osc_pt2pt_sync = {.lock = lock,
+                                        .acquire = acquire,
+                                        .try_lock = try_lock,
+                                        .await_lock = await_lock,
+                                        .can_join_lock = can_join_lock,
+                                        .unlock = unlock,
+                                        .reserve = reserve,
+                                        .post = post,
+                                        .complete = complete,
+                                        .follow_fence = follow_fence,
+                                        .notify = osc_channel_notify};

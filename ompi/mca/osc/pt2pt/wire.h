@@ -5,7 +5,7 @@
  * each entry fetched. Every part is padded to 8 bytes. */
 #pragma once
 
-#include "ompi/mca/osc/osc.h"
+#include "ompi/mca/osc/stripes.h"
 
 #define OSC_LAYOUT_SLOTS 32
 

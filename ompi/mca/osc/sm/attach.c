@@ -1,28 +1,28 @@
 /* A few small operations on a near target's private memory, by cross-memory attach. A call costs
  * microseconds, so it serves only when the other executor would be a sleeping helper thread. */
-#include "ompi/mca/osc/base/messages.h"
+#include "ompi/mca/osc/base/providers.h"
 #include "ompi/mca/osc/sm/moving.h"
 #include "opal/shmem/cross_memory.h"
 
 #include <string.h>
 
 /* A target that is between two waits comes back sooner than a system call would. */
-#define GLANCES 16
+#define POLLS_OF_TARGET 16
 
-static bool update(int world_rank, uint64_t remote, const struct ompi_osc_run *run)
+static bool update(int process, uint64_t remote, const struct ompi_osc_run *run)
 {
-    char value[OSC_LARGEST_TAKEN_BACK];
-    if (!opal_cross_memory_read(world_rank, value, remote, run->bytes))
+    char value[OSC_LARGEST_HANDED_OVER];
+    if (!opal_cross_memory_read(process, value, remote, run->bytes))
         return false;
     if (run->result)
         memcpy(run->result, value, run->bytes);
     if (run->action == OMPI_RMA_COMPARE_AND_SWAP)
         return memcmp(value, run->compare, run->bytes) != 0 ||
-               opal_cross_memory_write(world_rank, remote, run->origin, run->bytes);
+               opal_cross_memory_write(process, remote, run->origin, run->bytes);
     if (!run->origin)
         return true;
     run->op->kernel[run->kind](value, run->origin, run->bytes, 1, 0, 0);
-    return opal_cross_memory_write(world_rank, remote, value, run->bytes);
+    return opal_cross_memory_write(process, remote, value, run->bytes);
 }
 
 static bool carry_out(struct osc_peer *peer, const struct ompi_osc_run *run)
@@ -31,22 +31,22 @@ static bool carry_out(struct osc_peer *peer, const struct ompi_osc_run *run)
     uint64_t remote = route->address + run->offset;
     bool done;
     if (run->action == OMPI_RMA_PUT) {
-        done = opal_cross_memory_write(route->world_rank, remote, run->origin, run->bytes);
+        done = opal_cross_memory_write(route->process, remote, run->origin, run->bytes);
     } else if (run->action == OMPI_RMA_GET) {
-        done = opal_cross_memory_read(route->world_rank, run->result, remote, run->bytes);
+        done = opal_cross_memory_read(route->process, run->result, remote, run->bytes);
     } else {
         uint64_t locked =
             ompi_osc_lock_stripes(peer->control->stripes, run->offset, run->offset + run->bytes);
-        done = update(route->world_rank, remote, run);
+        done = update(route->process, remote, run);
         ompi_osc_unlock_stripes(peer->control->stripes, locked);
     }
     route->bytes_by_cross_memory += done ? run->bytes : 0;
     return done;
 }
 
-static bool is_away(const struct opal_proc *proc)
+static bool is_outside_mpi(const struct opal_proc *proc)
 {
-    for (int glance = 0; glance < GLANCES; glance++) {
+    for (int poll = 0; poll < POLLS_OF_TARGET; poll++) {
         if (opal_proc_attending(proc) || atomic_load(&proc->polling))
             return false;
         opal_cpu_relax();
@@ -54,22 +54,25 @@ static bool is_away(const struct opal_proc *proc)
     return true;
 }
 
-uint64_t osc_sm_begin_flush(struct osc_route *route, enum osc_flush manner)
+uint64_t osc_sm_begin_flush(struct osc_route *route, enum osc_flush_mode mode)
 {
     struct osc_peer *peer = route->peer;
     struct osc_sm_route *own = (struct osc_sm_route *)route;
-    int world_rank = own->world_rank;
+    int process = own->process;
     if (!osc_route_is_busy(peer, OSC_MESSAGES))
         return 0;
-    osc_sm_pay_rent(own, manner == OSC_FLUSH_LOCALLY || own->trip_is_paid ? OSC_SM_OPERATION_RENT_NS
-                                                                          : OSC_SM_ROUND_TRIP_RENT_NS);
-    own->trip_is_paid = false;
-    if (manner == OSC_FLUSH_TOGETHER || !osc_messages_can_take_back(peer, manner))
+    osc_sm_count_time_lost(own, mode == OSC_FLUSH_LOCALLY || own->round_trip_is_counted
+                                    ? OSC_SM_OPERATION_NS
+                                    : OSC_SM_ROUND_TRIP_NS);
+    own->round_trip_is_counted = false;
+    struct osc_route *messages = peer->routes[OSC_MESSAGES];
+    if (mode == OSC_FLUSH_TOGETHER || !messages->class->can_hand_over(messages, mode))
         return 0;
-    /* Or two ranks that attach to each other would each find the other away for ever. */
+    /* We count as inside MPI meanwhile. Otherwise two ranks that attach to each other would each find the
+     * other outside for ever, and neither would go back to messages. */
     opal_count_attending(1);
-    if (is_away(opal_proc_of(world_rank)) && opal_cross_memory_reaches(world_rank))
-        osc_messages_take_back(peer, carry_out);
+    if (is_outside_mpi(opal_proc_of(process)) && opal_cross_memory_reaches(process))
+        messages->class->hand_over(messages, carry_out);
     opal_count_attending(-1);
     return 0;
 }

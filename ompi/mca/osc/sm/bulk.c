@@ -1,7 +1,7 @@
 /* Long puts and gets on a near target's private memory: by cross-memory attach, or as messages where
  * those prove quicker. */
 #include "ompi/base/message_tags.h"
-#include "ompi/mca/osc/base/messages.h"
+#include "ompi/mca/osc/base/providers.h"
 #include "ompi/mca/osc/sm/route.h"
 #include "opal/shmem/cross_memory.h"
 #include "opal/shmem/route.h"
@@ -19,10 +19,15 @@ struct help_reply {
     uint64_t window, done;
 };
 
-static bool copy(int world_rank, bool writes, char *local, uint64_t remote, size_t bytes)
+static bool copy(int process, bool writes, char *local, uint64_t remote, size_t bytes)
 {
-    return writes ? opal_cross_memory_write(world_rank, remote, local, bytes)
-                  : opal_cross_memory_read(world_rank, local, remote, bytes);
+    return writes ? opal_cross_memory_write(process, remote, local, bytes)
+                  : opal_cross_memory_read(process, local, remote, bytes);
+}
+
+static bool has_answered(const void *subject)
+{
+    return ((const struct osc_sm_route *)subject)->help != OSC_SM_HELP_ASKED;
 }
 
 /* A target that only waits in MPI copies the second half while we copy the first. */
@@ -33,18 +38,17 @@ static bool copy_together(struct osc_sm_route *route, bool is_put, char *local, 
     struct help_request request = {route->route.peer->module->window->id, offset + own,
                                    (uintptr_t)local + own, bytes - own, is_put};
     route->help = OSC_SM_HELP_ASKED;
-    opal_am_send(opal_endpoint_of(0, route->world_rank), OMPI_AM_COPY_REQUEST, &request, sizeof request, NULL,
-                 0);
-    bool done = copy(route->world_rank, is_put, local, remote, own);
-    OPAL_WAIT_UNTIL(route->help != OSC_SM_HELP_ASKED);
+    opal_am_send(osc_endpoint_of(route->route.peer), OMPI_AM_COPY_REQUEST, &request, sizeof request, NULL, 0);
+    bool done = copy(route->process, is_put, local, remote, own);
+    opal_wait_until(has_answered, NULL, route);
     bool helped = route->help == OSC_SM_HELPED;
     route->help = OSC_SM_UNAIDED;
-    return done && (helped || copy(route->world_rank, is_put, local + own, remote + own, bytes - own));
+    return done && (helped || copy(route->process, is_put, local + own, remote + own, bytes - own));
 }
 
-static bool has_time(int world_rank)
+static bool is_idle_in_mpi(int process)
 {
-    return !opal_job.oversubscribed && opal_proc_attending(opal_proc_of(world_rank));
+    return !opal_job.oversubscribed && opal_proc_attending(opal_proc_of(process));
 }
 
 static bool by_attach(struct osc_sm_route *route, const struct ompi_rma *rma)
@@ -54,16 +58,16 @@ static bool by_attach(struct osc_sm_route *route, const struct ompi_rma *rma)
     for (size_t done = 0, part; done < rma->bytes; done += part) {
         part = OPAL_MIN(rma->bytes - done, LARGEST_PART);
         uint64_t offset = rma->low + done;
-        if (!(part >= OSC_SM_SMALLEST_BULK && route->help == OSC_SM_UNAIDED && has_time(route->world_rank)
+        if (!(part >= OSC_SM_SMALLEST_BULK && route->help == OSC_SM_UNAIDED && is_idle_in_mpi(route->process)
                   ? copy_together(route, is_put, local + done, offset, part)
-                  : copy(route->world_rank, is_put, local + done, route->address + offset, part)))
+                  : copy(route->process, is_put, local + done, route->address + offset, part)))
             return false;
     }
     route->bytes_by_cross_memory += rma->bytes;
     return true;
 }
 
-/* Waits as attach does, so that their times compare. */
+/* It waits for completion, as cross-memory attach does, so that the two times can be compared. */
 static bool by_messages(struct osc_peer *peer, struct ompi_rma rma)
 {
     struct osc_route *messages = osc_messages_to(peer);
@@ -75,14 +79,14 @@ static bool by_messages(struct osc_peer *peer, struct ompi_rma rma)
 
 bool osc_sm_transfer_bulk(struct osc_sm_route *route, const struct ompi_rma *rma)
 {
-    if (rma->action > OMPI_RMA_GET || !rma->dense || !opal_cross_memory_reaches(route->world_rank))
+    if (rma->action > OMPI_RMA_GET || !rma->dense || !opal_cross_memory_reaches(route->process))
         return false;
-    if (rma->bytes > LARGEST_PART || !has_time(route->world_rank))
+    if (rma->bytes > LARGEST_PART || !is_idle_in_mpi(route->process))
         return by_attach(route, rma);
-    enum opal_route way = opal_route_choose(OPAL_ROUTING_COPIES, route->world_rank, rma->bytes);
+    enum opal_route way = opal_route_choose(OPAL_ROUTING_COPIES, route->process, rma->bytes);
     uint64_t began = opal_now_ns();
     bool done = way == OPAL_ROUTE_RING ? by_messages(route->route.peer, *rma) : by_attach(route, rma);
-    opal_route_record(OPAL_ROUTING_COPIES, route->world_rank, rma->bytes, way, opal_now_ns() - began);
+    opal_route_record(OPAL_ROUTING_COPIES, route->process, rma->bytes, way, opal_now_ns() - began);
     return done;
 }
 

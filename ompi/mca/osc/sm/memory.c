@@ -1,6 +1,7 @@
 /* Providing a window's memory, and mapping what the near peers expose of theirs. */
 #include "ompi/coll/coll.h"
 #include "ompi/errhandler/errhandler.h"
+#include "ompi/mca/osc/framework.h"
 #include "ompi/mca/osc/sm/moving.h"
 #include "opal/base/fatal.h"
 #include "opal/shmem/budget.h"
@@ -21,14 +22,9 @@ struct osc_shared_memory {
     struct osc_sm_route routes[]; /* to the near peers */
 };
 
-struct shared_wish {
+struct part_request {
     uint64_t size, alignment, noncontiguous;
 };
-
-int osc_cannot_allocate(uint64_t bytes)
-{
-    return ompi_fail(MPI_ERR_NO_MEM, "cannot map %" PRIu64 " bytes: %s", bytes, opal_segment_failure());
-}
 
 static int promise_room(struct osc_shared_memory *memory, uint64_t bytes)
 {
@@ -61,17 +57,17 @@ static int allocate(struct osc_module *module, uint64_t bytes, size_t alignment)
 static int plan_contiguous(struct osc_module *module, int error)
 {
     struct ompi_osc_window *window = module->window;
-    struct shared_wish mine = {error ? 0 : window->bytes, window->hints.alignment,
-                               window->hints.noncontiguous};
-    struct shared_wish *wishes = opal_calloc(window->size, sizeof mine), all = {.noncontiguous = true};
-    int rc = ompi_coll_allgather_bytes(window->comm, &mine, wishes, sizeof mine);
+    struct part_request mine = {error ? 0 : window->bytes, window->hints.alignment,
+                                window->hints.noncontiguous};
+    struct part_request *requests = opal_calloc(window->size, sizeof mine), all = {.noncontiguous = true};
+    int rc = ompi_coll_allgather_bytes(window->comm, &mine, requests, sizeof mine);
     for (int rank = 0; rank < window->size; rank++) {
-        if (__builtin_add_overflow(all.size, wishes[rank].size, &all.size))
+        if (__builtin_add_overflow(all.size, requests[rank].size, &all.size))
             all.size = UINT64_MAX;
-        all.alignment = OPAL_MAX(all.alignment, wishes[rank].alignment);
-        all.noncontiguous &= wishes[rank].noncontiguous;
+        all.alignment = OPAL_MAX(all.alignment, requests[rank].alignment);
+        all.noncontiguous &= requests[rank].noncontiguous;
     }
-    free(wishes);
+    free(requests);
     window->hints.noncontiguous = all.noncontiguous;
     module->memory->contiguous = !all.noncontiguous;
     module->memory->block_bytes = all.size;
@@ -85,7 +81,7 @@ static bool allocates(const struct ompi_osc_window *window)
     return window->flavor == MPI_WIN_FLAVOR_ALLOCATE || window->flavor == MPI_WIN_FLAVOR_SHARED;
 }
 
-int osc_shared_expose(struct osc_module *module, struct osc_exposure *exposure, int error)
+static int expose(struct osc_module *module, struct osc_part_info *info, int error)
 {
     struct ompi_osc_window *window = module->window;
     struct osc_shared_memory *memory = module->memory =
@@ -95,8 +91,8 @@ int osc_shared_expose(struct osc_module *module, struct osc_exposure *exposure, 
     if (error)
         return error;
     if (memory->contiguous) {
-        exposure->memory_offset = opal_heap_offset(memory->allocation, 0);
-        exposure->mapped_bytes = window->bytes;
+        info->memory_offset = opal_heap_offset(memory->allocation, 0);
+        info->mapped_bytes = window->bytes;
         return MPI_SUCCESS;
     }
     if (allocates(window) && (error = promise_room(memory, window->bytes)))
@@ -106,80 +102,80 @@ int osc_shared_expose(struct osc_module *module, struct osc_exposure *exposure, 
             return error;
         window->base = memory->allocation;
     }
-    exposure->address = (uintptr_t)window->base;
-    exposure->memory_offset = opal_heap_offset(window->base, window->bytes);
-    if (exposure->memory_offset)
-        exposure->mapped_bytes = window->bytes;
+    info->address = (uintptr_t)window->base;
+    info->memory_offset = opal_heap_offset(window->base, window->bytes);
+    if (info->memory_offset)
+        info->mapped_bytes = window->bytes;
     if (allocates(window))
         return MPI_SUCCESS;
-    if (exposure->memory_offset && module->near_count > 1)
+    if (info->memory_offset && module->near_count > 1)
         opal_heap_prefer_huge_pages(window->base);
-    osc_sm_moving_begin(&memory->moving, module, exposure);
+    osc_sm_moving_begin(&memory->moving, module, info);
     return MPI_SUCCESS;
 }
 
-static int map_contiguous(struct osc_module *module, const struct osc_exposure *exposures)
+static int map_contiguous(struct osc_module *module, const struct osc_part_info *infos)
 {
-    char *next = opal_segment_map(exposures[0].memory_offset, module->memory->block_bytes);
+    char *next = opal_segment_map(infos[0].memory_offset, module->memory->block_bytes);
     if (!next)
         return osc_cannot_allocate(module->memory->block_bytes);
-    module->memory->block_offset = exposures[0].memory_offset;
-    for (int slot = 0; slot < module->near_count; next += exposures[slot++].extent.size) {
-        module->control->near[slot].core.view.base = next;
-        module->control->near[slot].core.view.mapped_bytes = exposures[slot].extent.size;
+    module->memory->block_offset = infos[0].memory_offset;
+    for (int slot = 0; slot < module->near_count; next += infos[slot++].part.size) {
+        module->control->peers[slot].core.view.base = next;
+        module->control->peers[slot].core.view.mapped_bytes = infos[slot].part.size;
     }
     module->window->base = osc_self(module)->core.view.base;
     return MPI_SUCCESS;
 }
 
-static int map_view(struct osc_sm_route *route, const struct osc_exposure *exposure)
+static int map_view(struct osc_sm_route *route, const struct osc_part_info *info)
 {
     struct osc_peer *peer = route->route.peer;
     struct ompi_osc_view *view = &peer->core.view;
     if (peer == osc_self(peer->module)) {
         view->base = peer->module->window->base;
         view->mapped_bytes = peer->core.size;
-    } else if (exposure->memory_offset) {
-        if (!(view->base = opal_segment_map(exposure->memory_offset, exposure->mapped_bytes)))
-            return osc_cannot_allocate(exposure->mapped_bytes);
-        route->memory_offset = exposure->memory_offset;
-        view->first = exposure->first;
-        view->mapped_bytes = exposure->mapped_bytes;
+    } else if (info->memory_offset) {
+        if (!(view->base = opal_segment_map(info->memory_offset, info->mapped_bytes)))
+            return osc_cannot_allocate(info->mapped_bytes);
+        route->memory_offset = info->memory_offset;
+        view->first = info->first;
+        view->mapped_bytes = info->mapped_bytes;
     }
     return MPI_SUCCESS;
 }
 
-int osc_shared_connect(struct osc_module *module, const struct osc_exposure *exposures)
+static int connect_routes(struct osc_module *module, const struct osc_part_info *infos)
 {
     struct ompi_osc_window *window = module->window;
     struct osc_shared_memory *memory = module->memory;
     end_promise(memory);
-    int rc = memory->contiguous ? map_contiguous(module, exposures) : MPI_SUCCESS;
+    int rc = memory->contiguous ? map_contiguous(module, infos) : MPI_SUCCESS;
     for (int slot = 0; slot < module->near_count && rc == MPI_SUCCESS; slot++) {
-        struct osc_peer *peer = &module->control->near[slot];
+        struct osc_peer *peer = &module->control->peers[slot];
         struct osc_sm_route *route = &memory->routes[slot];
         *route = (struct osc_sm_route){.route = {.class = &osc_sm_route_class, .peer = peer},
-                                       .world_rank = osc_process_of(peer),
-                                       .address = exposures[slot].address};
+                                       .process = osc_process_of(peer),
+                                       .address = infos[slot].address};
         peer->routes[OSC_SHARED] = &route->route;
         if (!memory->contiguous)
-            rc = map_view(route, &exposures[slot]);
+            rc = map_view(route, &infos[slot]);
     }
     window->gets_messages =
         module->near_count > 1 &&
-        (module->regions || exposures[module->own_slot].mapped_bytes < (uint64_t)window->bytes);
+        (module->regions || infos[module->own_slot].mapped_bytes < (uint64_t)window->bytes);
     if (rc == MPI_SUCCESS && (memory->allocation || memory->contiguous))
         opal_huge_pages_watch(&memory->huge_pages, window->base, window->bytes);
     return rc;
 }
 
-void osc_shared_describe(const struct osc_module *module, MPI_Info info)
+static void describe(const struct osc_module *module, MPI_Info info)
 {
     if (!allocates(module->window))
         osc_sm_moving_describe(&module->memory->moving, info);
 }
 
-void osc_shared_withdraw(struct osc_module *module)
+static void withdraw(struct osc_module *module)
 {
     struct osc_shared_memory *memory = module->memory;
     end_promise(memory);
@@ -190,3 +186,9 @@ void osc_shared_withdraw(struct osc_module *module)
     opal_heap_free(memory->allocation, OPAL_HEAP_LIBRARY);
     free(memory);
 }
+
+const struct osc_shared_provider osc_sm_provider = {.expose = expose,
+                                                    .connect = connect_routes,
+                                                    .describe = describe,
+                                                    .withdraw = withdraw,
+                                                    .sync = &osc_sm_sync};

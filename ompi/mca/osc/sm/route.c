@@ -38,6 +38,19 @@ OPAL_INLINE void apply_typed(struct ompi_osc_stripe *stripes, const struct ompi_
         apply_by_cursor(stripes, rma, memory, shift);
 }
 
+/* What a dense operation is at its target. */
+OPAL_INLINE struct ompi_osc_run run_of(const struct ompi_rma *rma)
+{
+    return (struct ompi_osc_run){.action = rma->action,
+                                 .kind = rma->target.type->kind,
+                                 .op = rma->op,
+                                 .offset = rma->low,
+                                 .bytes = rma->bytes,
+                                 .origin = rma->origin.base,
+                                 .compare = rma->compare,
+                                 .result = rma->result.base};
+}
+
 OPAL_INLINE int done(const struct ompi_rma *rma)
 {
     if (rma->request)
@@ -54,7 +67,7 @@ static OPAL_NOINLINE int transfer_mapped(struct osc_route *route, const struct o
         osc_route_flush(peer, OSC_MESSAGES, OSC_FLUSH_REMOTELY);
     }
     if (rma->dense) {
-        struct ompi_osc_run run = ompi_osc_run_of(rma);
+        struct ompi_osc_run run = run_of(rma);
         ompi_osc_apply_run((char *)(rma->low + shift), peer->core.view.stripes, &run);
     } else {
         apply_typed(peer->core.view.stripes, rma, shift);
@@ -68,10 +81,10 @@ OPAL_INLINE int transfer_private(struct osc_route *route, const struct ompi_rma 
     /* The first fetch of a batch costs a round trip, whether a flush or its request waits for that. */
     bool starts_trip = rma->notifies;
     if (!osc_route_is_busy(route->peer, OSC_MESSAGES))
-        starts_trip |= own->trip_is_paid = rma->result.type;
+        starts_trip |= own->round_trip_is_counted = rma->result.type;
     own->latest_offset = rma->low;
-    osc_sm_pay_rent(own, (starts_trip ? OSC_SM_ROUND_TRIP_RENT_NS : OSC_SM_OPERATION_RENT_NS) +
-                             rma->bytes / OSC_SM_BYTES_PER_RENT_NS);
+    osc_sm_count_time_lost(own, (starts_trip ? OSC_SM_ROUND_TRIP_NS : OSC_SM_OPERATION_NS) +
+                                    rma->bytes / OSC_SM_BYTES_PER_NS);
     return rma->bytes >= OSC_SM_SMALLEST_BULK && osc_sm_transfer_bulk(own, rma) ? done(rma) : OSC_DECLINED;
 }
 
@@ -112,7 +125,7 @@ static int transfer(struct osc_route *route, const struct ompi_rma *rma)
         return transfer_mapped(route, rma, (uintptr_t)view->base - view->first);
     if (view->region.detaches)
         return transfer_dynamic(route, rma);
-    if (OPAL_LIKELY(route->peer->core.mapped_late || !OPAL_OBSERVE(route->peer->control->rent.memory_offset)))
+    if (OPAL_LIKELY(route->peer->core.mapped_late || !OPAL_OBSERVE(route->peer->control->move.memory_offset)))
         return transfer_private(route, rma);
     osc_sm_map_moved_pages((struct osc_sm_route *)route);
     return transfer(route, rma);

@@ -2,25 +2,26 @@
  * cross-memory attach where that beats a message. Whatever it takes is complete when the call returns. */
 #pragma once
 
-#include "ompi/mca/osc/base/shared.h"
+#include "ompi/mca/osc/base/providers.h"
 
 enum osc_sm_help { OSC_SM_UNAIDED, OSC_SM_HELP_ASKED, OSC_SM_HELPED, OSC_SM_HELP_FAILED };
 
 struct osc_sm_route {
     struct osc_route route;
-    int world_rank;
+    int process;
     uint64_t address;       /* of the window, in the peer's address space */
     uint64_t memory_offset; /* of the view, if this route has mapped it */
     uint64_t bytes_by_cross_memory;
-    uint64_t rent_ns, latest_offset; /* see moving.h */
-    bool trip_is_paid;               /* the rent includes the wait for the messages on their way */
+    uint64_t time_lost_ns, latest_offset; /* see moving.h */
+    bool round_trip_is_counted;           /* the time lost includes the wait for the messages on their way */
     enum osc_sm_help help;
 };
 
 extern OPAL_HIDDEN const struct osc_route_class osc_sm_route_class;
+extern OPAL_HIDDEN const struct osc_sync osc_sm_sync;
 
 /* attach.c: carries out a short batch of messages if the target is not there to do it. */
-uint64_t osc_sm_begin_flush(struct osc_route *route, enum osc_flush manner);
+uint64_t osc_sm_begin_flush(struct osc_route *route, enum osc_flush_mode mode);
 
 /* bulk.c: completes a long dense put or get on private memory, or returns false. */
 #define OSC_SM_SMALLEST_BULK (32 << 10)

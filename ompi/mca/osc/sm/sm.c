@@ -4,22 +4,39 @@
 #include "ompi/mca/osc/sm/route.h"
 #include "opal/param/param.h"
 
+struct fence_wait {
+    const struct osc_module *module;
+    const _Atomic uint64_t *arrivals;
+    uint64_t everyone;
+};
+
+static bool all_have_arrived(const void *subject)
+{
+    const struct fence_wait *wait = subject;
+    return atomic_load(wait->arrivals) >= wait->everyone;
+}
+
+static void explain_fence(FILE *text, const void *subject)
+{
+    osc_explain_fence(text, ((const struct fence_wait *)subject)->module);
+}
+
 static int fence(struct ompi_osc_window *window, int assertions)
 {
     struct osc_module *module = window->module;
     int rc = osc_fence_enter(module, assertions);
     /* A rank that does not wait in one fence may arrive at the next, but no further. */
     uint64_t fences = OPAL_OBSERVE(module->control->fences), everyone = (fences + 1) / 2 * window->size;
-    _Atomic uint64_t *arrivals = &module->control->near[0].control->fence_arrivals[fences % 2];
+    _Atomic uint64_t *arrivals = &module->near[0].control->fence_arrivals[fences % 2];
     bool is_last = atomic_fetch_add(arrivals, 1) + 1 == everyone;
     opal_fence_after_atomic();
-    osc_wake_sleepers(osc_self(module));
+    osc_wake_sleepers(module, module->control);
     for (int rank = 0; is_last && rank < window->size; rank++)
-        opal_bell_ring(&osc_proc_of(&module->control->near[rank])->doorbell);
+        osc_ring_doorbell(module, module->near[rank].proc);
     if (is_last)
         module->is_opening = false;
     else if (!module->is_opening)
-        OPAL_WAIT_EXPLAINED(atomic_load(arrivals) >= everyone, osc_explain_fence, module);
+        opal_wait_until(all_have_arrived, explain_fence, &(struct fence_wait){module, arrivals, everyone});
     return rc;
 }
 
@@ -32,16 +49,21 @@ static void init(void)
     opal_am_register(OMPI_AM_COPY_REPLY, osc_sm_take_help, OPAL_AM_IS_REPLY);
 }
 
-static bool is_near(int world_rank)
+static bool is_near(int process)
 {
-    return opal_proc_of(world_rank) != NULL;
+    return opal_proc_of(process) != NULL;
 }
 
 /* A job kept off shared memory by the btl parameter gets this component only by asking for it. */
-static int priority(const struct ompi_osc_window *window)
+static int priority(const struct ompi_osc_window *window, const char **reason)
 {
-    bool wanted = opal_param_allows(opal_param.btl, "sm") || opal_param_names(opal_param.osc, "sm");
-    return wanted && osc_base_on_one_node(window) ? 100 : -1;
+    if (!opal_param_allows(opal_param.btl, "sm") && !opal_param_names(opal_param.osc, "sm")) {
+        *reason = "the btl parameter leaves out shared memory";
+        return -1;
+    }
+    bool on_one_node = osc_base_on_one_node(window);
+    *reason = on_one_node ? "all ranks share a node" : "the window spans nodes";
+    return on_one_node ? 100 : -1;
 }
 
 static int create(struct ompi_osc_window *window, int error)

@@ -123,7 +123,7 @@ int osc_ucx_accumulate(struct osc_ucx_route *route, const struct ompi_rma *rma)
     struct ompi_cursor *origin = osc_cursor_at(&cursors[1], rma->origin, 0);
     struct ompi_cursor *result = osc_cursor_at(&cursors[2], rma->result, rma->skip);
     if (peer->lock_pending)
-        osc_messages_await_lock(peer);
+        peer->sync->await_lock(peer);
     if (peer->module->regions && !all_attached(route, *target, rma->bytes / bytes, bytes))
         return OSC_DECLINED;
 

@@ -1,4 +1,5 @@
 /* Dense puts and gets on far peers, as UCP operations on registered memory, and their completion. */
+#include "ompi/mca/osc/framework.h"
 #include "ompi/mca/osc/ucx/state.h"
 #include "ompi/request/request.h"
 #include "opal/base/fatal.h"
@@ -12,7 +13,7 @@
 #define LARGEST_WITH_NOTIFICATION (32 << 10)
 #define LARGEST_COPIED_PUT 256
 
-OPAL_INLINE void rest_if_done(struct osc_ucx_route *route)
+OPAL_INLINE void idle_if_done(struct osc_ucx_route *route)
 {
     if (STAILQ_EMPTY(&route->closed) && !route->open->batch.pending && !route->has_unflushed_puts)
         osc_route_set_busy(&route->route, OSC_RDMA, false);
@@ -28,7 +29,7 @@ static void retire_generations(struct opal_ucx_batch *emptied)
         free(route->spare);
         route->spare = oldest;
     }
-    rest_if_done(route);
+    idle_if_done(route);
 }
 
 static void open_generation(struct osc_ucx_route *route)
@@ -52,10 +53,10 @@ static void read_back(struct osc_ucx_route *route)
     opal_ucx_get(&route->place, route->latest.low, &unused, 1, &route->open->batch);
 }
 
-static uint64_t begin_flush(struct osc_route *base, enum osc_flush manner)
+static uint64_t begin_flush(struct osc_route *base, enum osc_flush_mode mode)
 {
     struct osc_ucx_route *route = (struct osc_ucx_route *)base;
-    if (route->has_unflushed_puts && manner != OSC_FLUSH_LOCALLY) {
+    if (route->has_unflushed_puts && mode != OSC_FLUSH_LOCALLY) {
         route->has_unflushed_puts = false;
         if (route->by_card && route->latest.key)
             read_back(route);
@@ -64,7 +65,7 @@ static uint64_t begin_flush(struct osc_route *base, enum osc_flush manner)
     if (route->open->batch.pending)
         close_generation(route);
     else
-        rest_if_done(route);
+        idle_if_done(route);
     return route->generations_closed;
 }
 
@@ -133,9 +134,9 @@ static int transfer(struct osc_route *base, const struct ompi_rma *rma)
     if (!rma->dense || peer->control || (rma->notifies && rma->bytes <= LARGEST_WITH_NOTIFICATION))
         return OSC_DECLINED;
     if (OPAL_UNLIKELY(peer->lock_pending)) {
-        if (osc_messages_ride_with_lock(peer, rma->bytes))
+        if (peer->sync->can_join_lock(peer, rma->bytes))
             return OSC_DECLINED;
-        osc_messages_await_lock(peer);
+        peer->sync->await_lock(peer);
     }
     if (!osc_ucx_locate(route, rma->low, rma->high))
         return OSC_DECLINED;

@@ -1,7 +1,7 @@
 /* The RDMA route: UCP operations on a peer's registered memory, and the remote keys that they need. */
 #pragma once
 
-#include "ompi/mca/osc/base/messages.h"
+#include "ompi/mca/osc/base/providers.h"
 #include "opal/transport/ucx/ucx.h"
 
 /* Window offsets of a target, and the key that reaches them, which is NULL if none does. */

@@ -58,18 +58,28 @@ static void free_window(struct ompi_osc_window *window)
 static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .fence = osc_base_fence, .detach = detach,
                                        .describe = describe, .free = free_window};
 
-static int priority(const struct ompi_osc_window *window)
+static int priority(const struct ompi_osc_window *window, const char **reason)
 {
-    if (!opal_transport_tries_ucx())
+    if (!opal_transport_tries_ucx()) {
+        *reason = "the job has not started UCX";
         return -1;
-    bool wanted =
-        opal_param_names(opal_param.osc, "ucx") || (!osc_base_on_one_node(window) && opal_ucx_has_rdma());
-    return wanted ? 50 : -1;
+    }
+    if (opal_param_names(opal_param.osc, "ucx")) {
+        *reason = "the osc parameter names it";
+        return 50;
+    }
+    if (osc_base_on_one_node(window)) {
+        *reason = "all ranks share a node";
+        return -1;
+    }
+    *reason =
+        opal_ucx_has_rdma() ? "the window spans nodes, and UCX has an RDMA device" : "UCX has no RDMA device";
+    return opal_ucx_has_rdma() ? 50 : -1;
 }
 
-static bool nobody_is_near(int world_rank)
+static bool nobody_is_near(int process)
 {
-    (void)world_rank;
+    (void)process;
     return false;
 }
 

@@ -5,24 +5,24 @@
 
 #define MOST_ENTRIES 4
 
-bool osc_messages_can_take_back(const struct osc_peer *peer, enum osc_flush manner)
+bool osc_channel_can_hand_over(const struct osc_route *route, enum osc_flush_mode mode)
 {
-    const struct osc_channel *channel = (const struct osc_channel *)peer->routes[OSC_MESSAGES];
+    const struct osc_channel *channel = (const struct osc_channel *)route;
     return channel->batch_dense_entries && channel->batch_dense_entries <= MOST_ENTRIES &&
-           (manner != OSC_FLUSH_LOCALLY || channel->batch_fetched_bytes) && !channel->batch_flags &&
-           !channel->unconfirmed && !osc_messages_await_answer(peer);
+           (mode != OSC_FLUSH_LOCALLY || channel->batch_fetched_bytes) && !channel->batch_flags &&
+           !channel->unconfirmed && route->completed == channel->replies_asked;
 }
 
-void osc_messages_take_back(struct osc_peer *peer,
-                            bool (*carry_out)(struct osc_peer *peer, const struct ompi_osc_run *run))
+void osc_channel_hand_over(struct osc_route *route,
+                           bool (*carry_out)(struct osc_peer *peer, const struct ompi_osc_run *run))
 {
-    struct osc_channel *channel = osc_channel_to(peer);
+    struct osc_channel *channel = (struct osc_channel *)route;
     char *first = channel->batch + sizeof(struct osc_request), *next = first;
     while (channel->batch_dense_entries) {
         const struct osc_entry *entry = (const struct osc_entry *)next;
-        char result[OSC_LARGEST_TAKEN_BACK];
+        char result[OSC_LARGEST_HANDED_OVER];
         struct ompi_osc_run run = osc_run_of_entry(entry, result);
-        if (entry->bytes > sizeof result || !carry_out(peer, &run))
+        if (entry->bytes > sizeof result || !carry_out(route->peer, &run))
             break;
         if (entry->fetches)
             osc_channel_fetched(channel, result);
@@ -33,5 +33,5 @@ void osc_messages_take_back(struct osc_peer *peer,
     }
     memmove(first, next, channel->batch + channel->batch_used - next);
     channel->batch_used -= next - first;
-    osc_channel_rest_if_done(channel);
+    osc_channel_idle_if_done(channel);
 }
