@@ -78,8 +78,8 @@ static void tell_owners(const struct check_access *access)
 {
     uint64_t low = access->shape.low, high = check_shape_high(&access->shape);
 
-    for (int id = 0; id < check_windows.capacity; id++) {
-        const struct check_window *checked = check_windows.objects[id];
+    for (int id = 0; id < opal_handles_end(&check_windows); id++) {
+        const struct check_window *checked = opal_handles_get(&check_windows, id);
         for (int rank = 0; checked && check_window_of(checked->window) && rank < checked->window->size;
              rank++) {
             const struct ompi_osc_view *target = &ompi_osc_peek(checked->window, rank)->view;

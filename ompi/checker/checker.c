@@ -63,9 +63,9 @@ void ompi_checker_finalize(void)
     check_hear_all(MPI_COMM_WORLD);
     check_report_unmatched_claims();
     check_report_open_requests();
-    for (int id = 0; id < check_windows.capacity; id++)
-        if (check_windows.objects[id])
-            report_open_window(check_windows.objects[id]);
+    for (int id = 0; id < opal_handles_end(&check_windows); id++)
+        if (opal_handles_get(&check_windows, id))
+            report_open_window(opal_handles_get(&check_windows, id));
     ompi_p2p_observer = NULL;
     ompi_checker_is_running = false;
     ompi_coll_allreduce(

@@ -18,10 +18,14 @@ struct ompi_scratch {
 };
 
 struct step {
-    enum { SEND, RECEIVE, COMBINE, WAIT, COPY, REDUCE } kind;
+    enum { SEND, RECEIVE, COMBINE, WAIT, COPY, REDUCE, AWAIT, CALL } kind;
     int peer;
     const struct ompi_team *team; /* one of the schedule's two */
     struct ompi_buffer data, source;
+    opal_condition *condition;
+    opal_explainer *explain;
+    void (*action)(void *subject);
+    void *subject;
 };
 
 /* A schedule and its recorded steps. */
@@ -35,19 +39,22 @@ struct ompi_plan {
     struct ompi_schedule schedule;
 };
 
-static TAILQ_HEAD(, ompi_plan) running = TAILQ_HEAD_INITIALIZER(running);
-static struct ompi_plan *spare_plan;
+static struct plans {
+    _Alignas(128) TAILQ_HEAD(, ompi_plan) running; /* all zeroes until they are first polled */
+    struct ompi_plan *spare;
+} plans_of_vci[OPAL_VCIS];
 
 OPAL_INLINE bool has_failed(const struct ompi_schedule *schedule)
 {
     return OPAL_UNLIKELY(schedule->error == MPI_ERR_NO_MEM);
 }
 
-OPAL_INLINE bool transfers_are_done(struct ompi_schedule *schedule)
+static inline bool transfers_are_done(const void *subject)
 {
+    struct ompi_schedule *schedule = (struct ompi_schedule *)subject;
     for (; schedule->finished < schedule->started; schedule->finished++) {
         const struct ompi_request_t *request = &schedule->transfers[schedule->finished].request;
-        if (!request->complete)
+        if (!ompi_request_is_complete(request))
             return false;
         if (OPAL_UNLIKELY(request->status.MPI_ERROR != MPI_SUCCESS) && !has_failed(schedule))
             schedule->error = request->status.MPI_ERROR;
@@ -83,9 +90,9 @@ OPAL_INLINE struct ompi_transfer *next_transfer(struct ompi_schedule *schedule, 
                                                 int source, struct ompi_buffer data)
 {
     if (OPAL_UNLIKELY(schedule->started == schedule->width))
-        OPAL_WAIT_EXPLAINED(transfers_are_done(schedule), explain, schedule);
+        opal_wait_for_events(transfers_are_done, explain, schedule);
     struct ompi_transfer *transfer = &schedule->transfers[schedule->started++];
-    transfer->request.complete = transfer->request.abandoned = false;
+    ompi_request_begin_bare(&transfer->request);
     transfer->request.status.MPI_ERROR = MPI_SUCCESS;
     transfer->envelope = (struct ompi_envelope){team->context, source, schedule->tag};
     transfer->buffer = has_failed(schedule) ? ompi_buffer_of_bytes(NULL, 0) : data;
@@ -109,7 +116,7 @@ OPAL_INLINE void start_send(struct ompi_schedule *schedule, const struct ompi_te
 static void start_combining(struct ompi_schedule *schedule, int from, struct ompi_buffer operand,
                             struct ompi_buffer result)
 {
-    ompi_receive_start_combining(next_transfer(schedule, &schedule->local, from, result),
+    ompi_receive_start_combining(schedule->comm->vci, next_transfer(schedule, &schedule->local, from, result),
                                  schedule->op->kernel[result.type->kind], operand.base);
 }
 
@@ -169,7 +176,7 @@ void ompi_step_receive(struct ompi_schedule *schedule, const struct ompi_team *t
         record(schedule->plan,
                (struct step){RECEIVE, member(team, from), whole(schedule, team), .data = data});
     else
-        ompi_receive_start(next_transfer(schedule, team, member(team, from), data));
+        ompi_receive_start(schedule->comm->vci, next_transfer(schedule, team, member(team, from), data));
 }
 
 bool ompi_can_combine_on_arrival(MPI_Op op, struct ompi_buffer result)
@@ -194,7 +201,7 @@ void ompi_step_wait(struct ompi_schedule *schedule)
     if (schedule->plan)
         record(schedule->plan, (struct step){.kind = WAIT});
     else
-        OPAL_WAIT_EXPLAINED(transfers_are_done(schedule), explain, schedule);
+        opal_wait_for_events(transfers_are_done, explain, schedule);
 }
 
 void ompi_step_copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from)
@@ -211,6 +218,24 @@ void ompi_step_reduce(struct ompi_schedule *schedule, struct ompi_buffer in, str
         record(schedule->plan, (struct step){REDUCE, .data = inout, .source = in});
     else
         reduce(schedule, in, inout);
+}
+
+void ompi_step_await(struct ompi_schedule *schedule, opal_condition *condition, opal_explainer *explainer,
+                     void *subject)
+{
+    if (schedule->plan)
+        record(schedule->plan,
+               (struct step){AWAIT, .condition = condition, .explain = explainer, .subject = subject});
+    else
+        opal_wait_until(condition, explainer, subject);
+}
+
+void ompi_step_call(struct ompi_schedule *schedule, void (*action)(void *subject), void *subject)
+{
+    if (schedule->plan)
+        record(schedule->plan, (struct step){CALL, .action = action, .subject = subject});
+    else
+        action(subject);
 }
 
 struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MPI_Datatype type)
@@ -263,25 +288,33 @@ OPAL_INLINE int outcome(const struct ompi_schedule *schedule)
     return MPI_SUCCESS;
 }
 
+static bool must_drain(const struct ompi_schedule *schedule, const struct step *step)
+{
+    return step->kind == WAIT || (step->kind < WAIT && schedule->started == schedule->width);
+}
+
 /* Takes steps until one would have to wait. */
 static void advance(struct ompi_plan *plan)
 {
     struct ompi_schedule *schedule = &plan->schedule;
     for (; plan->taken < plan->count; plan->taken++) {
         const struct step *step = &plan->steps[plan->taken];
-        bool must_drain = step->kind == WAIT || (step->kind < WAIT && schedule->started == schedule->width);
-        if (must_drain && !transfers_are_done(schedule))
+        if (must_drain(schedule, step) ? !transfers_are_done(schedule)
+                                       : step->kind == AWAIT && !step->condition(step->subject))
             return;
         if (step->kind == SEND)
             start_send(schedule, step->team, step->peer, step->data);
         else if (step->kind == RECEIVE)
-            ompi_receive_start(next_transfer(schedule, step->team, step->peer, step->data));
+            ompi_receive_start(schedule->comm->vci,
+                               next_transfer(schedule, step->team, step->peer, step->data));
         else if (step->kind == COMBINE)
             start_combining(schedule, step->peer, step->source, step->data);
         else if (step->kind == COPY)
             copy(schedule, step->data, step->source);
         else if (step->kind == REDUCE)
             reduce(schedule, step->source, step->data);
+        else if (step->kind == CALL)
+            step->action(step->subject);
     }
 }
 
@@ -294,9 +327,9 @@ static void complete(struct ompi_plan *plan)
 /* While a user's function runs, it or another thread may poll too, and finish any plan but that one. */
 static int poll_plans(int vci)
 {
-    (void)vci;
+    struct plans *plans = &plans_of_vci[vci];
     int work = 0;
-    for (struct ompi_plan *plan = TAILQ_FIRST(&running), *next; plan; plan = next) {
+    for (struct ompi_plan *plan = TAILQ_FIRST(&plans->running), *next; plan; plan = next) {
         size_t before = plan->taken;
         if (!plan->is_advancing) {
             plan->is_advancing = true;
@@ -306,7 +339,7 @@ static int poll_plans(int vci)
         work += plan->taken != before;
         next = TAILQ_NEXT(plan, link);
         if (plan->taken == plan->count) {
-            TAILQ_REMOVE(&running, plan, link);
+            TAILQ_REMOVE(&plans->running, plan, link);
             complete(plan);
         }
     }
@@ -323,7 +356,11 @@ static int query_plan(MPI_Request request)
 
 static void explain_plan(FILE *text, const struct ompi_request_t *request)
 {
-    explain(text, &((const struct ompi_plan *)request)->schedule);
+    const struct ompi_plan *plan = (const struct ompi_plan *)request;
+    if (plan->taken < plan->count && plan->steps[plan->taken].explain)
+        plan->steps[plan->taken].explain(text, plan->steps[plan->taken].subject);
+    else
+        explain(text, &plan->schedule);
 }
 
 static void destroy_plan(MPI_Request request)
@@ -338,8 +375,9 @@ static void destroy_plan(MPI_Request request)
     if (plan->schedule.op)
         ompi_op_release(plan->schedule.op);
     free_scratch(&plan->schedule);
-    if (!spare_plan && plan->capacity <= SPARE_STEPS) {
-        spare_plan = plan;
+    struct plans *plans = &plans_of_vci[request->comm->vci];
+    if (!plans->spare && plan->capacity <= SPARE_STEPS) {
+        plans->spare = plan;
         return;
     }
     free(plan->steps);
@@ -349,10 +387,11 @@ static void destroy_plan(MPI_Request request)
 static int start_plan(MPI_Request request)
 {
     /* Programs that make no nonblocking collective do not pay for polling them. */
-    static struct opal_poller poller = {.runs_user_code = true};
-    if (!poller.poll) {
-        poller.poll = poll_plans;
-        opal_poller_add(&poller, 0);
+    static struct opal_poller poller = {.poll = poll_plans, .runs_user_code = true};
+    struct plans *plans = &plans_of_vci[request->comm->vci];
+    if (!plans->running.tqh_last) {
+        TAILQ_INIT(&plans->running);
+        opal_poller_add(&poller, request->comm->vci);
     }
     struct ompi_plan *plan = (struct ompi_plan *)request;
     plan->schedule.error = plan->schedule.starved ? MPI_ERR_NO_MEM : MPI_SUCCESS;
@@ -362,7 +401,7 @@ static int start_plan(MPI_Request request)
     if (plan->taken == plan->count)
         complete(plan);
     else
-        TAILQ_INSERT_TAIL(&running, plan, link);
+        TAILQ_INSERT_TAIL(&plans->running, plan, link);
     return MPI_SUCCESS;
 }
 
@@ -386,8 +425,8 @@ static OPAL_NOINLINE struct ompi_plan *new_plan(MPI_Comm comm, MPI_Op op, MPI_Re
 {
     static const struct ompi_request_class collective = {
         .destroy = destroy_plan, .query = query_plan, .explain = explain_plan};
-    struct ompi_plan *plan = spare_plan ?: opal_calloc(1, sizeof *plan);
-    spare_plan = NULL;
+    struct ompi_plan *plan = plans_of_vci[comm->vci].spare ?: opal_calloc(1, sizeof *plan);
+    plans_of_vci[comm->vci].spare = NULL;
     ompi_request_begin(&plan->request, &collective, ompi_comm_retain(comm));
     plan->handle = handle;
     plan->taken = plan->count = 0;
@@ -404,7 +443,11 @@ static OPAL_NOINLINE int finish_planning(struct ompi_plan *plan)
         return MPI_SUCCESS;
     }
     while (plan->taken < plan->count) {
-        OPAL_WAIT_EXPLAINED(transfers_are_done(schedule), explain, schedule);
+        const struct step *step = &plan->steps[plan->taken];
+        if (step->kind == AWAIT)
+            opal_wait_until(step->condition, step->explain, step->subject);
+        else if (must_drain(schedule, step))
+            opal_wait_for_events(transfers_are_done, explain, schedule);
         advance(plan);
     }
     int rc = outcome(schedule);

@@ -64,6 +64,11 @@ void ompi_step_wait(struct ompi_schedule *schedule);
 void ompi_step_copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from);
 /* inout = in OP inout */
 void ompi_step_reduce(struct ompi_schedule *schedule, struct ompi_buffer in, struct ompi_buffer inout);
+/* Takes no later step until the condition holds. Whoever makes it true rings our doorbell. */
+void ompi_step_await(struct ompi_schedule *schedule, opal_condition *condition, opal_explainer *explainer,
+                     void *subject);
+/* The action must not wait. It runs even after a failure. */
+void ompi_step_call(struct ompi_schedule *schedule, void (*action)(void *subject), void *subject);
 
 /* Memory that lasts as long as the schedule. */
 struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MPI_Datatype type);

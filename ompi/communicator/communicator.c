@@ -2,6 +2,7 @@
 #include "ompi/communicator/construct.h"
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/info/info.h"
+#include "ompi/p2p/transfer.h"
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
 #include "opal/base/stack.h"
@@ -13,6 +14,8 @@
 #define SERIAL_BITS 37
 
 static struct opal_handles handles;
+static int vcis_to_choose_from = 1;
+static _Atomic int comms_of_vci[OPAL_VCIS];
 
 static void set_up(MPI_Comm comm, uint64_t context, MPI_Group group, MPI_Group remote_group)
 {
@@ -22,6 +25,7 @@ static void set_up(MPI_Comm comm, uint64_t context, MPI_Group group, MPI_Group r
     comm->remote_group = remote_group;
     comm->peers = remote_group ? remote_group : group;
     comm->context = context;
+    comms_of_vci[comm->vci]++;
     comm->references = 1;
     comm->info = MPI_INFO_NULL;
 }
@@ -34,20 +38,57 @@ static void tear_down(MPI_Comm comm)
     ompi_errhandler_release(comm->errhandler);
     comm->errhandler = MPI_ERRORS_ARE_FATAL;
     ompi_info_free(comm->info);
+    comms_of_vci[comm->vci]--;
     free(comm->topology);
     free(comm->send_buffer);
 }
 
+/* No two of a job's are equal. Its random identifier sets them apart from another job's. */
 uint64_t ompi_comm_new_context(void)
 {
     static uint64_t serial;
-    return ((uint64_t)opal_job.rank << SERIAL_BITS | ++serial) * OMPI_CHANNELS;
+    OPAL_ASSERT(opal_holds(OPAL_ALL_LOCKS));
+    return (opal_job.id + ((uint64_t)opal_job.rank << SERIAL_BITS | ++serial)) * OMPI_CHANNELS;
+}
+
+/* The first that has no communicator, so that a program which makes and frees one at a time opens only one;
+ * or else each in turn. VCI 0 is left to MPI_COMM_WORLD and the files. */
+static int choose_vci(void)
+{
+    static int latest;
+    if (vcis_to_choose_from == 1)
+        return 0;
+    for (int vci = 1; vci < vcis_to_choose_from; vci++)
+        if (!comms_of_vci[vci])
+            return latest = vci;
+    return latest = latest % (vcis_to_choose_from - 1) + 1;
+}
+
+struct ompi_comm_identity ompi_comm_propose(void)
+{
+    return (struct ompi_comm_identity){ompi_comm_new_context(), choose_vci()};
+}
+
+MPI_Comm ompi_comm_identify(MPI_Comm comm, struct ompi_comm_identity identity)
+{
+    comms_of_vci[comm->vci]--;
+    comm->context = identity.context;
+    comm->vci = (int)identity.vci;
+    comms_of_vci[comm->vci]++;
+    ompi_p2p_open_vci(comm->vci, comm->size > 1 || comm->remote_group);
+    return comm;
+}
+
+void ompi_comm_start(bool spreads)
+{
+    vcis_to_choose_from = spreads ? opal_transport_vcis() : 1;
+    ompi_comm_identify(MPI_COMM_SELF, ompi_comm_propose());
 }
 
 void ompi_comm_init(void)
 {
     set_up(MPI_COMM_WORLD, 0, ompi_group_new_range(0, 1, opal_job.size), NULL);
-    set_up(MPI_COMM_SELF, ompi_comm_new_context(), ompi_group_new_range(opal_job.rank, 1, 1), NULL);
+    set_up(MPI_COMM_SELF, 0, ompi_group_new_range(opal_job.rank, 1, 1), NULL);
     opal_handles_add(&handles, MPI_COMM_WORLD);
     opal_handles_add(&handles, MPI_COMM_SELF);
     opal_handles_add(&handles, MPI_COMM_NULL);
@@ -75,8 +116,9 @@ int ompi_comm_reject(MPI_Comm comm)
 
 static MPI_Comm new_private(MPI_Comm parent, uint64_t context, MPI_Group group, MPI_Group remote_group)
 {
-    MPI_Comm comm = opal_malloc(sizeof *comm);
-    *comm = (struct ompi_communicator_t){.errhandler = parent->errhandler, .f_handle = -1};
+    MPI_Comm comm = opal_calloc_lines(sizeof *comm);
+    *comm =
+        (struct ompi_communicator_t){.vci = parent->vci, .errhandler = parent->errhandler, .f_handle = -1};
     ompi_errhandler_retain(comm->errhandler);
     set_up(comm, context, group, remote_group);
     return comm;
@@ -89,14 +131,26 @@ MPI_Comm ompi_comm_new(MPI_Comm parent, uint64_t context, MPI_Group group, MPI_G
     return comm;
 }
 
+static int clone_as(MPI_Comm comm, struct ompi_comm_identity identity, MPI_Comm *clone)
+{
+    int rc = ompi_coll_share_bytes(comm, &identity, sizeof identity, NULL);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    *clone = new_private(comm, 0, ompi_group_retain(comm->group),
+                         comm->remote_group ? ompi_group_retain(comm->remote_group) : NULL);
+    ompi_comm_identify(*clone, identity);
+    return rc;
+}
+
+int ompi_comm_clone_for_file(MPI_Comm comm, MPI_Comm *clone)
+{
+    return clone_as(comm, (struct ompi_comm_identity){ompi_comm_new_context(), 0}, clone);
+}
+
 int ompi_comm_clone(MPI_Comm comm, MPI_Comm *clone)
 {
-    uint64_t context = ompi_comm_new_context();
-    int rc = ompi_coll_share_bytes(comm, &context, sizeof context, NULL);
-    if (rc == MPI_SUCCESS)
-        *clone = new_private(comm, context, ompi_group_retain(comm->group),
-                             comm->remote_group ? ompi_group_retain(comm->remote_group) : NULL);
-    return rc;
+    bool is_of_a_file = comm->f_handle < 0;
+    return is_of_a_file ? ompi_comm_clone_for_file(comm, clone) : clone_as(comm, ompi_comm_propose(), clone);
 }
 
 void ompi_comm_destroy(MPI_Comm comm)

@@ -1,7 +1,8 @@
 /* Communicators: groups plus a context that keeps their messages apart from all others.
  *
- * A context is one member's world rank and a serial number of its own, so that agreeing on a new
- * one takes a broadcast, and none is ever reused. Disjoint communicators may share one. */
+ * A context is made from one member's name and a serial number of its own, so that agreeing on a new one
+ * takes a broadcast among the members, and none is ever reused. Disjoint communicators may share one. The
+ * same member chooses the VCI. */
 #pragma once
 
 #include "ompi/attribute/attribute.h"
@@ -43,6 +44,8 @@ struct ompi_communicator_t {
 };
 
 void ompi_comm_init(void);
+/* Once the transports run: whether new communicators spread over the VCIs, when this process chooses. */
+void ompi_comm_start(bool spreads);
 void ompi_comm_finalize(void);
 
 int ompi_comm_reject(MPI_Comm comm) OPAL_COLD;
@@ -54,6 +57,8 @@ static inline int ompi_comm_check(MPI_Comm comm)
 
 /* Collective: a private duplicate, with no attributes, hints, topology or Fortran handle. */
 int ompi_comm_clone(MPI_Comm comm, MPI_Comm *clone);
+/* The same on VCI 0, where all files are. Its own clones stay there. */
+int ompi_comm_clone_for_file(MPI_Comm comm, MPI_Comm *clone);
 
 static inline MPI_Comm ompi_comm_retain(MPI_Comm comm)
 {

@@ -5,17 +5,46 @@
 #include "ompi/p2p/p2p.h"
 #include "ompi/topo/topo.h"
 #include "opal/base/fatal.h"
+#include "opal/pm/process.h"
 
 #include <stdlib.h>
+
+static int share_identity(MPI_Comm parent, MPI_Comm made)
+{
+    struct ompi_comm_identity identity = ompi_comm_propose();
+    int rc = ompi_coll_share_bytes(parent, &identity, sizeof identity, NULL);
+    if (rc == MPI_SUCCESS)
+        ompi_comm_identify(made, identity);
+    return rc;
+}
+
+/* Progress cannot open a VCI, so the new communicator stays on its parent's. */
+static int start_sharing_context(MPI_Comm parent, MPI_Comm made, MPI_Request *request)
+{
+    int rc = ompi_coll_share_bytes(parent, &made->context, sizeof made->context, request);
+    if (rc == MPI_SUCCESS)
+        ompi_coll_make_nonblocking(*request);
+    return rc;
+}
+
+static MPI_Comm new_as(MPI_Comm parent, struct ompi_comm_identity identity, MPI_Group group,
+                       MPI_Group remote_group)
+{
+    return ompi_comm_identify(ompi_comm_new(parent, identity.context, group, remote_group), identity);
+}
+
+/* Of the proposals of two groups. */
+static struct ompi_comm_identity lesser(struct ompi_comm_identity a, struct ompi_comm_identity b)
+{
+    return a.context < b.context ? a : b;
+}
 
 int ompi_comm_dup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request)
 {
     MPI_Comm made = ompi_comm_new(comm, ompi_comm_new_context(), ompi_group_retain(comm->group),
                                   comm->remote_group ? ompi_group_retain(comm->remote_group) : NULL);
     made->topology = ompi_topology_copy(comm->topology);
-    int rc = ompi_coll_share_bytes(comm, &made->context, sizeof made->context, request);
-    if (rc == MPI_SUCCESS && request)
-        ompi_coll_make_nonblocking(*request);
+    int rc = request ? start_sharing_context(comm, made, request) : share_identity(comm, made);
     if (rc == MPI_SUCCESS)
         rc = ompi_attributes_copy(&comm->attributes, comm, &made->attributes);
     if (rc == MPI_SUCCESS) {
@@ -23,7 +52,7 @@ int ompi_comm_dup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request)
         return rc;
     }
     if (request) {
-        OPAL_WAIT_EXPLAINED((*request)->complete, ompi_request_explain, *request);
+        ompi_request_await(*request);
         ompi_request_destroy(*request);
         *request = MPI_REQUEST_NULL;
     }
@@ -34,7 +63,7 @@ int ompi_comm_dup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request)
 }
 
 struct choice {
-    uint64_t context;
+    struct ompi_comm_identity identity;
     int color, key;
 };
 
@@ -61,7 +90,7 @@ static MPI_Group group_of_color(MPI_Group whole, struct choice *choices, int col
 
 int ompi_comm_split(MPI_Comm comm, int color, int key, MPI_Comm *part)
 {
-    struct choice mine = {ompi_comm_new_context(), color, key};
+    struct choice mine = {ompi_comm_propose(), color, key};
     struct choice *local = opal_calloc(comm->size + comm->peers->size, sizeof mine);
     struct choice *remote = comm->remote_group ? local + comm->size : local;
     int rc = ompi_coll_allgather_local_bytes(comm, &mine, local, sizeof mine);
@@ -72,8 +101,8 @@ int ompi_comm_split(MPI_Comm comm, int color, int key, MPI_Comm *part)
         MPI_Group remote_group =
             comm->remote_group ? group_of_color(comm->remote_group, remote, color) : NULL;
         if (remote_group != MPI_GROUP_EMPTY)
-            *part = ompi_comm_new(comm, OPAL_MIN(local->context, remote->context),
-                                  group_of_color(comm->group, local, color), remote_group);
+            *part = new_as(comm, lesser(local->identity, remote->identity),
+                           group_of_color(comm->group, local, color), remote_group);
     }
     free(local);
     return rc;
@@ -94,10 +123,10 @@ int ompi_comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *part)
         return rc;
     if (comm->remote_group)
         return ompi_comm_split(comm, member ? 0 : MPI_UNDEFINED, group->rank, part);
-    uint64_t context = ompi_comm_new_context();
-    rc = ompi_coll_share_bytes(comm, &context, sizeof context, NULL);
-    *part = rc == MPI_SUCCESS && member ? ompi_comm_new(comm, context, ompi_group_retain(group), NULL)
-                                        : MPI_COMM_NULL;
+    struct ompi_comm_identity identity = ompi_comm_propose();
+    rc = ompi_coll_share_bytes(comm, &identity, sizeof identity, NULL);
+    *part =
+        rc == MPI_SUCCESS && member ? new_as(comm, identity, ompi_group_retain(group), NULL) : MPI_COMM_NULL;
     return rc;
 }
 
@@ -107,7 +136,7 @@ static struct ompi_party member_of(MPI_Comm comm, MPI_Group group, int member, i
     return (struct ompi_party){comm, rank, tag, OMPI_CHANNEL_SUBGROUP};
 }
 
-/* The context goes down a binary tree whose messages bear the parent's ranks, so that overlapping
+/* The identity goes down a binary tree whose messages bear the parent's ranks, so that overlapping
  * groups with one tag do not take each other's. */
 int ompi_comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *part)
 {
@@ -115,15 +144,15 @@ int ompi_comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *pa
     int rc = check_subgroup(comm, group), me = group->rank;
     if (rc != MPI_SUCCESS || me == MPI_UNDEFINED)
         return rc;
-    uint64_t context = ompi_comm_new_context();
-    struct ompi_buffer buffer = ompi_buffer_of_bytes(&context, sizeof context);
+    struct ompi_comm_identity identity = ompi_comm_propose();
+    struct ompi_buffer buffer = ompi_buffer_of_bytes(&identity, sizeof identity);
     if (me > 0)
         ompi_p2p_receive(buffer, member_of(comm, group, (me - 1) / 2, tag), MPI_STATUS_IGNORE);
     for (int child = 2 * me + 1; child <= 2 * me + 2 && child < group->size; child++) {
         struct ompi_party to = member_of(comm, group, child, tag);
         ompi_p2p_send_slowly(&buffer, &to, OMPI_SEND_STANDARD);
     }
-    *part = ompi_comm_new(comm, context, ompi_group_retain(group), NULL);
+    *part = new_as(comm, identity, ompi_group_retain(group), NULL);
     return MPI_SUCCESS;
 }
 
@@ -136,44 +165,59 @@ static int relay(MPI_Comm local, int leader, struct ompi_party remote, struct om
     return ompi_coll_bcast(local, &theirs, leader, NULL);
 }
 
+static int intern_other_group(MPI_Group ours, const struct opal_process_name *names, int size,
+                              MPI_Group *theirs)
+{
+    int *members = opal_calloc(size, sizeof(int)), rc = MPI_SUCCESS;
+    for (int i = 0; rc == MPI_SUCCESS && i < size; i++) {
+        members[i] = opal_process_intern(names[i]);
+        if (ompi_group_rank_of(ours, members[i]) != MPI_UNDEFINED)
+            rc = ompi_fail(MPI_ERR_COMM, "world rank %d is in both groups", (int)names[i].rank);
+    }
+    *theirs = rc == MPI_SUCCESS ? ompi_group_new(members, size) : NULL;
+    free(members);
+    return rc;
+}
+
 int ompi_comm_connect(MPI_Comm local, int local_leader, MPI_Comm bridge, int remote_leader, int tag,
                       MPI_Comm *intercomm)
 {
     struct ompi_party remote = {bridge, remote_leader, tag, OMPI_CHANNEL_LEADERS};
     struct {
-        uint64_t context, size;
-    } ours = {ompi_comm_new_context(), local->size}, theirs;
+        struct ompi_comm_identity identity;
+        uint64_t size;
+    } ours = {ompi_comm_propose(), local->size}, theirs;
     int rc = ompi_coll_bcast_bytes(local, &ours, sizeof ours, local_leader);
     if (rc == MPI_SUCCESS)
         rc = relay(local, local_leader, remote, ompi_buffer_of_bytes(&ours, sizeof ours),
                    ompi_buffer_of_bytes(&theirs, sizeof theirs));
     if (rc != MPI_SUCCESS)
         return rc;
-    int *members = opal_calloc(ours.size + theirs.size, sizeof(int)), *strangers = members + ours.size;
+    struct opal_process_name *names = opal_calloc(ours.size + theirs.size, sizeof *names);
     for (int rank = 0; rank < local->size; rank++)
-        members[rank] = ompi_group_process(local->group, rank);
-    rc = relay(local, local_leader, remote, ompi_buffer_of(members, ours.size, MPI_INT),
-               ompi_buffer_of(strangers, theirs.size, MPI_INT));
-    for (size_t i = 0; rc == MPI_SUCCESS && i < theirs.size; i++)
-        if (ompi_group_rank_of(local->group, strangers[i]) != MPI_UNDEFINED)
-            rc = ompi_fail(MPI_ERR_COMM, "world rank %d is in both groups", strangers[i]);
+        names[rank] = opal_process_name(ompi_group_process(local->group, rank));
+    rc = relay(local, local_leader, remote, ompi_buffer_of_bytes(names, ours.size * sizeof *names),
+               ompi_buffer_of_bytes(names + ours.size, theirs.size * sizeof *names));
+    MPI_Group remote_group = NULL;
     if (rc == MPI_SUCCESS)
-        *intercomm = ompi_comm_new(local, OPAL_MIN(ours.context, theirs.context),
-                                   ompi_group_retain(local->group), ompi_group_new(strangers, theirs.size));
-    free(members);
+        rc = intern_other_group(local->group, names + ours.size, (int)theirs.size, &remote_group);
+    if (rc == MPI_SUCCESS)
+        *intercomm = new_as(local, lesser(ours.identity, theirs.identity), ompi_group_retain(local->group),
+                            remote_group);
+    free(names);
     return rc;
 }
 
 int ompi_comm_merge(MPI_Comm intercomm, bool high, MPI_Comm *merged)
 {
     MPI_Group local = intercomm->group, remote = intercomm->remote_group;
-    struct choice lead = {ompi_comm_new_context(), .key = high};
+    struct choice lead = {ompi_comm_propose(), .key = high};
     int rc = ompi_coll_share_bytes(intercomm, &lead, sizeof lead, NULL);
     if (rc != MPI_SUCCESS)
         return rc;
     /* The groups' wishes are opposite or the order is free, so the leading group's wish decides. */
-    bool leading = ompi_group_process(local, 0) < ompi_group_process(remote, 0);
+    bool leading = opal_process_compare(ompi_group_process(local, 0), ompi_group_process(remote, 0)) < 0;
     MPI_Group all = leading != lead.key ? ompi_group_union(local, remote) : ompi_group_union(remote, local);
-    *merged = ompi_comm_new(intercomm, lead.context, all, NULL);
+    *merged = new_as(intercomm, lead.identity, all, NULL);
     return MPI_SUCCESS;
 }

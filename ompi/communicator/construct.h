@@ -6,7 +6,17 @@
 
 /* A context that nothing has used. */
 uint64_t ompi_comm_new_context(void);
-/* Local. Takes over the references to the groups; `remote_group` may be NULL. */
+
+/* What the members of a new communicator take from one of them. */
+struct ompi_comm_identity {
+    uint64_t context;
+    int64_t vci;
+};
+struct ompi_comm_identity ompi_comm_propose(void);
+/* For one that nothing has used yet. Returns `comm`. */
+MPI_Comm ompi_comm_identify(MPI_Comm comm, struct ompi_comm_identity identity);
+
+/* Local, and on its parent's VCI. Takes over the references to the groups; `remote_group` may be NULL. */
 MPI_Comm ompi_comm_new(MPI_Comm parent, uint64_t context, MPI_Group group, MPI_Group remote_group);
 /* Undoes that, though requests may keep the communicator alive. Its attributes have been deleted. */
 void ompi_comm_free(MPI_Comm comm);

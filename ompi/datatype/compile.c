@@ -248,7 +248,10 @@ static bool is_one_run(MPI_Datatype type)
 
 int ompi_datatype_commit(MPI_Datatype type)
 {
+    /* It covers the serial, and what compiling notes in the types that this one is built on. */
+    static struct opal_mutex mutex;
     static uint64_t last_serial;
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     if (type->committed)
         return MPI_SUCCESS;
     struct compiler compiler = {.layout = malloc(sizeof(struct ompi_layout) + 2 * sizeof(struct ompi_loop)),

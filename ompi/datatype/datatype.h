@@ -8,6 +8,7 @@
 #include "ompi/datatype/cursor.h"
 #include "ompi/datatype/kind.h"
 #include "opal/base/sanitizer.h"
+#include "opal/wait/mutex.h"
 
 #define OMPI_DATATYPE_MAX_DEPTH 4096
 
@@ -32,10 +33,10 @@ struct ompi_datatype_t {
     MPI_Datatype basic; /* its one predefined type, pairs included; NULL if mixed or empty */
     struct ompi_layout *layout;
 
-    int references;
-    int user_references; /* handles that the user has yet to free */
-    int f_handle;        /* given on first use; -1 until then */
-    int depth;           /* of constructor calls */
+    _Atomic int references;
+    int user_references;  /* handles that the user has yet to free */
+    _Atomic int f_handle; /* given on first use; -1 until then */
+    int depth;            /* of constructor calls */
     int alignment;
     bool lb_marked, ub_marked; /* a bound set by hand outranks data in any type built on this one */
     size_t elements;           /* as MPI_Get_elements counts them */
@@ -64,13 +65,13 @@ void ompi_datatype_destroy(MPI_Datatype type);
 static inline void ompi_datatype_retain(MPI_Datatype type)
 {
     if (!type->predefined)
-        type->references++;
+        opal_count_references(&type->references, 1);
 }
 
 /* Runs no user code. */
 static inline void ompi_datatype_release(MPI_Datatype type)
 {
-    if (!type->predefined && --type->references == 0)
+    if (!type->predefined && opal_count_references(&type->references, -1) == 0)
         ompi_datatype_destroy(type);
 }
 

@@ -4,6 +4,7 @@
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,15 +14,21 @@ OPAL_THREAD_LOCAL struct ompi_call ompi_call;
 /* Not initial-exec: a library that Python loads late has little static TLS to draw on. */
 static _Thread_local struct ompi_failure failure;
 
+static struct opal_handles table;
+
+static void name_predefined_handlers(void)
+{
+    MPI_Errhandler predefined[] = {MPI_ERRHANDLER_NULL, MPI_ERRORS_ARE_FATAL, MPI_ERRORS_RETURN,
+                                   MPI_ERRORS_ABORT};
+    for (size_t i = 0; i < OPAL_COUNT_OF(predefined); i++)
+        opal_handles_set(&table, predefined[i]->f_handle, predefined[i]);
+}
+
+/* Handlers serve before MPI_Init too. */
 static struct opal_handles *handles(void)
 {
-    static struct opal_handles table;
-    if (!table.capacity) {
-        MPI_Errhandler predefined[] = {MPI_ERRHANDLER_NULL, MPI_ERRORS_ARE_FATAL, MPI_ERRORS_RETURN,
-                                       MPI_ERRORS_ABORT};
-        for (size_t i = 0; i < OPAL_COUNT_OF(predefined); i++)
-            opal_handles_set(&table, predefined[i]->f_handle, predefined[i]);
-    }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, name_predefined_handlers);
     return &table;
 }
 
@@ -36,12 +43,13 @@ MPI_Errhandler ompi_errhandler_new(enum ompi_errhandler_kind kind, void (*functi
 void ompi_errhandler_retain(MPI_Errhandler handler)
 {
     if (handler && handler->kind != OMPI_ERRHANDLER_PREDEFINED)
-        handler->references++;
+        opal_count_references(&handler->references, 1);
 }
 
 void ompi_errhandler_release(MPI_Errhandler handler)
 {
-    if (handler && handler->kind != OMPI_ERRHANDLER_PREDEFINED && --handler->references == 0) {
+    if (handler && handler->kind != OMPI_ERRHANDLER_PREDEFINED &&
+        opal_count_references(&handler->references, -1) == 0) {
         opal_handles_set(handles(), handler->f_handle, NULL);
         free(handler);
     }

@@ -41,7 +41,7 @@ enum ompi_errhandler_kind {
 struct ompi_errhandler_t {
     enum ompi_errhandler_kind kind;
     bool from_fortran; /* `function` takes integer handles */
-    int references;
+    _Atomic int references;
     int f_handle;
     void (*function)(void *object, int *code, ...);
 };

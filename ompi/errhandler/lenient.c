@@ -22,10 +22,9 @@ int ompi_lenient_excuse(enum ompi_loose_habit habit, int error)
 
 void ompi_lenient_warn_of_unattached(int origin, int target)
 {
-    static bool warned;
-    if (warned)
+    static _Atomic bool warned;
+    if (warned || atomic_exchange(&warned, true))
         return;
-    warned = true;
     char line[200];
     snprintf(
         line, sizeof line,

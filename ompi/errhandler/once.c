@@ -58,29 +58,38 @@ void ompi_once_init(void)
     opal_am_register(OMPI_AM_NOTICE, on_message, 0);
 }
 
+static bool is_answered(const void *answer)
+{
+    return *(const enum verb *)answer != ASK;
+}
+
 bool ompi_first_in_job(unsigned topic)
 {
     if (!first_on_node(topic))
         return false;
     if (opal_proc_of(0))
         return true;
+    opal_locks before = opal_enter_all();
     tell(opal_endpoint_of(0, 0), ASK, topic);
-    struct opal_waiter waiter = {.deadline_ns = opal_now_ns() + PATIENCE_NS};
-    do
-        opal_wait_step(&waiter);
-    while (answers[topic] == ASK && opal_now_ns() < waiter.deadline_ns);
-    opal_wait_end(&waiter);
-    return answers[topic] != DENY;
+    opal_wait_before(opal_now_ns() + PATIENCE_NS, is_answered, NULL, &answers[topic]);
+    bool is_first = answers[topic] != DENY;
+    opal_leave_all(before);
+    return is_first;
 }
 
+/* Only VCI 0 is sure to be open at rank 0. A handler cannot wait for its lock, and would rather print twice.
+ */
 void ompi_print_once_in_job(unsigned topic, const char *line)
 {
     if (!first_on_node(topic))
         return;
-    if (opal_proc_of(0)) {
+    bool had_lock = opal_holds(opal_vci_lock(0));
+    if (opal_proc_of(0) || !(had_lock || opal_vci_try(0))) {
         fputs(line, stderr);
         return;
     }
     lines_awaiting_answer[topic] = strdup(line);
     tell(opal_endpoint_of(0, 0), ASK, topic);
+    if (!had_lock)
+        opal_vci_release(0);
 }

@@ -61,17 +61,13 @@ int ompi_agreement_outcome(const struct ompi_agreement *agreement)
                      agreement->failure.detail);
 }
 
-static void explain(FILE *text, const void *subject)
-{
-    ompi_request_explain(text, ((const struct ompi_agreement *)subject)->pending);
-}
-
 int ompi_agree(MPI_Comm comm, int error)
 {
     struct ompi_agreement agreement = {0};
     ompi_agreement_note(&agreement, error);
     ompi_agreement_start(&agreement, comm);
-    OPAL_WAIT_EXPLAINED(ompi_agreement_advance(&agreement), explain, &agreement);
+    while (!ompi_agreement_advance(&agreement))
+        ompi_request_await(agreement.pending);
     return ompi_agreement_outcome(&agreement);
 }
 

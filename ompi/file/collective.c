@@ -213,7 +213,12 @@ MPI_Request ompi_access_start_collective(const struct ompi_access *access, int e
     return &self->request;
 }
 
+static bool is_drained(const void *file)
+{
+    return ((const struct ompi_file_t *)file)->collectives == 0;
+}
+
 void ompi_file_drain(MPI_File file)
 {
-    OPAL_WAIT_UNTIL(file->collectives == 0);
+    opal_wait_until(is_drained, NULL, file);
 }

@@ -76,7 +76,7 @@ int ompi_file_open(MPI_Comm comm, const char *name, int amode, MPI_Info info, MP
 {
     *result = MPI_FILE_NULL;
     MPI_Comm clone;
-    int rc = ompi_comm_clone(comm, &clone);
+    int rc = ompi_comm_clone_for_file(comm, &clone);
     if (rc != MPI_SUCCESS)
         return rc;
     MPI_File file = opal_malloc(sizeof *file);

@@ -25,9 +25,14 @@ void ompi_file_free_lock(MPI_File file)
         ompi_win_free(&file->window);
 }
 
+static bool has_no_epoch(const void *file)
+{
+    return !((const struct ompi_file_t *)file)->locking;
+}
+
 static void open_epoch(MPI_File file, bool exclusive)
 {
-    OPAL_WAIT_UNTIL(!file->locking);
+    opal_wait_until(has_no_epoch, NULL, file);
     file->locking = true;
     if (file->window)
         ompi_epoch_lock(file->window, exclusive ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, 0, 0);

@@ -46,18 +46,18 @@ static int by_process(const void *a, const void *b, void *members)
     return ((int *)members)[*(const int *)a] - ((int *)members)[*(const int *)b];
 }
 
-MPI_Group ompi_group_new(const int *world_ranks, int size)
+MPI_Group ompi_group_new(const int *processes, int size)
 {
-    int step = size > 1 ? world_ranks[1] - world_ranks[0] : 1, regular = 1;
-    while (regular < size && world_ranks[regular] - world_ranks[regular - 1] == step)
+    int step = size > 1 ? processes[1] - processes[0] : 1, regular = 1;
+    while (regular < size && processes[regular] - processes[regular - 1] == step)
         regular++;
     if (regular >= size)
-        return ompi_group_new_range(size ? world_ranks[0] : 0, step, size);
+        return ompi_group_new_range(size ? processes[0] : 0, step, size);
     MPI_Group group = opal_malloc(sizeof *group + 2 * sizeof(int) * size);
     int *lists = (int *)(group + 1);
     *group = (struct ompi_group_t){
         .size = size, .members = lists, .by_process = lists + size, .references = 1, .f_handle = -1};
-    memcpy(group->members, world_ranks, sizeof(int) * size);
+    memcpy(group->members, processes, sizeof(int) * size);
     for (int rank = 0; rank < size; rank++)
         group->by_process[rank] = rank;
     qsort_r(group->by_process, size, sizeof(int), by_process, group->members);
@@ -67,7 +67,7 @@ MPI_Group ompi_group_new(const int *world_ranks, int size)
 
 void ompi_group_release(MPI_Group group)
 {
-    if (group == MPI_GROUP_EMPTY || --group->references > 0)
+    if (group == MPI_GROUP_EMPTY || opal_count_references(&group->references, -1) > 0)
         return;
     if (group->f_handle >= 0)
         opal_handles_set(&handles, group->f_handle, NULL);
@@ -75,17 +75,17 @@ void ompi_group_release(MPI_Group group)
     free(group);
 }
 
-int ompi_group_search(MPI_Group group, int world_rank)
+int ompi_group_search(MPI_Group group, int process)
 {
     if (!group->members) {
-        int distance = world_rank - group->first, rank = distance / group->step;
+        int distance = process - group->first, rank = distance / group->step;
         return distance % group->step == 0 && rank >= 0 && rank < group->size ? rank : MPI_UNDEFINED;
     }
     const int *candidates = group->by_process;
     for (int length = group->size; length > 1; length -= length / 2)
-        if (group->members[candidates[length / 2]] <= world_rank)
+        if (group->members[candidates[length / 2]] <= process)
             candidates += length / 2;
-    return group->members[*candidates] == world_rank ? *candidates : MPI_UNDEFINED;
+    return group->members[*candidates] == process ? *candidates : MPI_UNDEFINED;
 }
 
 bool ompi_group_contains(MPI_Group whole, MPI_Group part)

@@ -1,30 +1,31 @@
-/* Groups: immutable ordered sets of the job's ranks. An evenly spaced group takes constant memory. */
+/* Groups: immutable ordered sets of processes (opal/pm/process.h). An evenly spaced group takes constant
+ * memory. */
 #pragma once
 
 #include "ompi/base/objects.h"
-#include "opal/base/compiler.h"
+#include "opal/wait/mutex.h"
 
 struct ompi_group_t {
     int size;
     int rank;        /* of this process, or MPI_UNDEFINED */
     int first, step; /* member i is first + i * step, if there is no list */
     int *members;
-    int *by_process;          /* indices into `members`, sorted by their world rank */
+    int *by_process;          /* indices into `members`, sorted by their process */
     struct ompi_nodes *nodes; /* one block of memory, made on first use */
-    int references;
-    int f_handle; /* given on first use; -1 until then */
+    _Atomic int references;
+    _Atomic int f_handle; /* given on first use; -1 until then */
 };
 
 void ompi_group_init(void);
 void ompi_group_finalize(void);
 
-/* The ranks are distinct, and are copied. No ranks give MPI_GROUP_EMPTY. */
-MPI_Group ompi_group_new(const int *world_ranks, int size);
+/* The processes are distinct, and are copied. None give MPI_GROUP_EMPTY. */
+MPI_Group ompi_group_new(const int *processes, int size);
 MPI_Group ompi_group_new_range(int first, int step, int size);
 
 static inline MPI_Group ompi_group_retain(MPI_Group group)
 {
-    group->references++;
+    opal_count_references(&group->references, 1);
     return group;
 }
 
@@ -35,14 +36,14 @@ static inline int ompi_group_process(MPI_Group group, int rank)
     return group->members ? group->members[rank] : group->first + rank * group->step;
 }
 
-int ompi_group_search(MPI_Group group, int world_rank);
+int ompi_group_search(MPI_Group group, int process);
 
 /* MPI_UNDEFINED if absent. */
-static inline int ompi_group_rank_of(MPI_Group group, int world_rank)
+static inline int ompi_group_rank_of(MPI_Group group, int process)
 {
     if (OPAL_UNLIKELY(group->step != 1))
-        return ompi_group_search(group, world_rank);
-    int rank = world_rank - group->first;
+        return ompi_group_search(group, process);
+    int rank = process - group->first;
     return (unsigned)rank < (unsigned)group->size ? rank : MPI_UNDEFINED;
 }
 

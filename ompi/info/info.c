@@ -3,29 +3,39 @@
 #include "ompi/errhandler/errhandler.h"
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
+#include "opal/wait/mutex.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Freed objects stay allocated and wait their turn for reuse, so that a stale handle can be recognized. */
 enum { QUARANTINE = 64 };
 static struct {
+    struct opal_mutex mutex; /* a communicator's hints go with it, under its VCI's lock alone */
     MPI_Info oldest, newest;
     int count;
 } freed;
 
+static struct opal_handles table;
+
+static void name_predefined_infos(void)
+{
+    opal_handles_add(&table, MPI_INFO_NULL);
+    opal_handles_add(&table, MPI_INFO_ENV);
+}
+
+/* Infos serve before MPI_Init too. */
 static struct opal_handles *handles(void)
 {
-    static struct opal_handles table;
-    if (!table.capacity) {
-        opal_handles_add(&table, MPI_INFO_NULL);
-        opal_handles_add(&table, MPI_INFO_ENV);
-    }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, name_predefined_infos);
     return &table;
 }
 
 MPI_Info ompi_info_new(void)
 {
+    OPAL_LOCK_UNTIL_RETURN(&freed.mutex);
     MPI_Info info = freed.oldest;
     if (freed.count > QUARANTINE) {
         freed.oldest = info->next_freed;
@@ -47,6 +57,7 @@ MPI_Info ompi_info_dup(MPI_Info info)
 
 void ompi_info_free(MPI_Info info)
 {
+    OPAL_LOCK_UNTIL_RETURN(&freed.mutex);
     if (!info || info == MPI_INFO_NULL || info == MPI_INFO_ENV)
         return;
     for (int i = 0; i < info->count; i++) {

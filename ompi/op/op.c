@@ -49,7 +49,6 @@ void ompi_op_init(void)
     for (int index = 0; index < OMPI_OPS; index++) {
         MPI_Op op = named_ops[index].op;
         op->f_handle = index;
-        op->references = 1;
         op->commutative = index < OMPI_OP_REPLACE;
         strcpy(op->name, named_ops[index].name);
         opal_handles_set(&handles, index, op);
@@ -89,12 +88,13 @@ MPI_Op ompi_op_new(void (*function)(void), enum ompi_op_language language, bool 
 
 void ompi_op_retain(MPI_Op op)
 {
-    op->references++;
+    if (op->language != OMPI_OP_PREDEFINED)
+        opal_count_references(&op->references, 1);
 }
 
 void ompi_op_release(MPI_Op op)
 {
-    if (--op->references == 0) {
+    if (op->language != OMPI_OP_PREDEFINED && opal_count_references(&op->references, -1) == 0) {
         opal_handles_set(&handles, op->f_handle, NULL);
         free(op);
     }

@@ -46,7 +46,7 @@ struct ompi_op_t {
     ompi_kernel *kernel[OMPI_KINDS];           /* NULL where the operation is not defined */
     ompi_word_kernel *word_kernel[OMPI_KINDS]; /* NULL also where the kind is no word */
     int f_handle;
-    int references;
+    _Atomic int references; /* a predefined one is not counted */
     bool commutative;
     enum ompi_op_language language;
     void (*function)(void);
@@ -72,5 +72,5 @@ void ompi_op_apply(ompi_kernel *kernel, enum ompi_kind kind, struct ompi_cursor 
 /* Whether a reduction (not an accumulate) may use `op` on `type`. */
 int ompi_op_check_reduction(MPI_Op op, MPI_Datatype type);
 /* inout = in OP inout, where `in` has the same count and type. It may run the user's function
- * outside the guard, so the caller keeps other threads from freeing `op` and the type. */
+ * under no lock, so the caller keeps other threads from freeing `op` and the type. */
 void ompi_op_reduce(MPI_Op op, const void *in, struct ompi_buffer inout);

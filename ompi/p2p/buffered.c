@@ -14,6 +14,7 @@ struct flush {
 };
 
 struct ompi_send_buffer {
+    struct opal_mutex mutex;
     void *base;
     size_t capacity, used, messages;
     uint64_t next_serial;
@@ -27,6 +28,7 @@ struct buffered_message {
     char data[];
 };
 
+/* The process's buffer serves every VCI. So its counts have a mutex, and its flushes belong to all VCIs. */
 static struct ompi_send_buffer *process_buffer;
 
 static struct ompi_send_buffer **slot_of(MPI_Comm comm)
@@ -51,13 +53,18 @@ static void explain_flush(FILE *text, const void *unused)
     fputs(" for its buffered messages to be received", text);
 }
 
+static bool is_empty(const void *buffer)
+{
+    return !buffer || ((const struct ompi_send_buffer *)buffer)->used == 0;
+}
+
 void ompi_buffered_detach(MPI_Comm comm, void **base, MPI_Count *bytes)
 {
     struct ompi_send_buffer *buffer = *slot_of(comm);
     *slot_of(comm) = NULL;
     *base = buffer ? buffer->base : NULL;
     *bytes = buffer && buffer->base != MPI_BUFFER_AUTOMATIC ? buffer->capacity : 0;
-    OPAL_WAIT_EXPLAINED(!buffer || buffer->used == 0, explain_flush, NULL);
+    opal_wait_until(is_empty, explain_flush, buffer);
     free(buffer);
 }
 
@@ -65,7 +72,8 @@ MPI_Request ompi_buffered_flush(MPI_Comm comm)
 {
     struct ompi_send_buffer *buffer = *slot_of(comm);
     MPI_Request request = ompi_request_new_plain();
-    if (!buffer || buffer->used == 0) {
+    request->locks = OPAL_VCI_LOCKS;
+    if (is_empty(buffer)) {
         ompi_request_complete(request, MPI_SUCCESS);
         return request;
     }
@@ -79,6 +87,7 @@ static void release_message(MPI_Request request)
 {
     struct buffered_message *message = (struct buffered_message *)request;
     struct ompi_send_buffer *buffer = message->buffer;
+    OPAL_LOCK_UNTIL_RETURN(&buffer->mutex);
     buffer->used -= message->send.buffer.count + MPI_BSEND_OVERHEAD;
     buffer->messages--;
     for (struct flush **link = &buffer->flushes, *flush; (flush = *link);) {
@@ -93,6 +102,19 @@ static void release_message(MPI_Request request)
     free(message);
 }
 
+/* Returns the bytes that are free, or SIZE_MAX once it has taken `cost` of them. */
+static size_t take_room(struct buffered_message *message, size_t cost)
+{
+    struct ompi_send_buffer *buffer = message->buffer;
+    OPAL_LOCK_UNTIL_RETURN(&buffer->mutex);
+    if (cost > buffer->capacity - buffer->used)
+        return buffer->capacity - buffer->used;
+    message->serial = buffer->next_serial++;
+    buffer->messages++;
+    buffer->used += cost;
+    return SIZE_MAX;
+}
+
 int ompi_buffered_send(MPI_Comm comm, struct ompi_transfer *send)
 {
     static const struct ompi_request_class buffered = {.destroy = release_message};
@@ -100,24 +122,24 @@ int ompi_buffered_send(MPI_Comm comm, struct ompi_transfer *send)
     if (!buffer)
         return ompi_fail(MPI_ERR_BUFFER, "no buffer has been attached with MPI_Buffer_attach");
     size_t bytes = ompi_buffer_bytes(send->buffer), cost = bytes + MPI_BSEND_OVERHEAD;
-    while (cost > buffer->capacity - buffer->used)
-        if (!opal_progress())
-            return ompi_fail(MPI_ERR_BUFFER,
-                             "the message needs %zu bytes of the attached buffer, which has %zu free", cost,
-                             buffer->capacity - buffer->used);
-    struct buffered_message *message = malloc(sizeof *message + bytes);
+    struct buffered_message *message = malloc(sizeof *message + (cost > buffer->capacity ? 0 : bytes));
     if (!message)
         return ompi_fail(MPI_ERR_NO_MEM, "no memory for a copy of the %zu bytes to send", bytes);
+    message->buffer = buffer;
+    for (size_t left; (left = take_room(message, cost)) != SIZE_MAX;) {
+        if (!opal_progress_everywhere()) {
+            free(message);
+            return ompi_fail(MPI_ERR_BUFFER,
+                             "the message needs %zu bytes of the attached buffer, which has %zu free", cost,
+                             left);
+        }
+    }
     ompi_pack_range(send->buffer, 0, message->data, bytes);
     message->send = (struct ompi_transfer){.envelope = send->envelope,
                                            .buffer = ompi_buffer_of_bytes(message->data, bytes),
                                            .endpoint = send->endpoint};
     ompi_request_begin(&message->send.request, &buffered, ompi_comm_retain(comm));
     message->send.request.abandoned = true;
-    message->buffer = buffer;
-    message->serial = buffer->next_serial++;
-    buffer->messages++;
-    buffer->used += cost;
     send->number = send->endpoint->envelopes_sent; /* by which MPI_Cancel names the message */
     ompi_send_start(&message->send);
     return MPI_SUCCESS;

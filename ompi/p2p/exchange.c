@@ -94,7 +94,7 @@ static int start(const struct ompi_exchange *exchange, bool attended, MPI_Reques
         finish_part(pair);
     } else {
         pair->receive.envelope = ompi_envelope_from(exchange->from);
-        ompi_receive_start(&pair->receive);
+        ompi_receive_start(exchange->from.comm->vci, &pair->receive);
     }
     return MPI_SUCCESS;
 }
@@ -120,7 +120,7 @@ int ompi_p2p_exchange(const struct ompi_exchange *exchange, MPI_Status *status)
     int rc = start(exchange, true, &request);
     if (rc != MPI_SUCCESS)
         return rc;
-    OPAL_WAIT_EXPLAINED(request->complete, ompi_request_explain, request);
+    ompi_request_await(request);
     ompi_status_report(status, &request->status);
     rc = query(request);
     ompi_request_destroy(request);

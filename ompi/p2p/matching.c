@@ -2,49 +2,101 @@
 #include "ompi/base/message_tags.h"
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/p2p/protocol.h"
+#include "ompi/p2p/queues.h"
 #include "opal/base/fatal.h"
 #include "opal/transport/ucx/ucx.h"
 
 #include <stdlib.h>
 
-#define BUCKET_BITS 7
-
 const struct ompi_p2p_observer *ompi_p2p_observer;
 
-/* Contexts are hashed, so a message can wait here before its communicator exists. */
-static struct bucket {
-    struct ompi_transfer *receives, **receives_end;
-    MPI_Message messages, *messages_end;
-} buckets[1 << BUCKET_BITS];
+/* Queues are found by context, so a message can wait here before its communicator exists. */
+static struct matching {
+    _Alignas(128) struct ompi_queues queues;
+    uint64_t receives_posted;
+    size_t receives_from_any; /* that are waiting */
+    opal_event arrival;       /* of a message that no receive awaits */
+} matchings[OPAL_VCIS];
 
-/* Where there are no wildcards, each source has a queue that a faster one cannot bury. */
-OPAL_INLINE struct bucket *bucket_of(struct ompi_envelope envelope)
+OPAL_INLINE bool has_tag(int pattern, int tag)
 {
-    uint32_t source = envelope.context % OMPI_CHANNELS == OMPI_CHANNEL_USER ? 0 : envelope.source;
-    uint64_t hash = envelope.context * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS);
-    return &buckets[(hash + source) % OPAL_COUNT_OF(buckets)];
+    return pattern == tag || pattern == MPI_ANY_TAG;
 }
 
-OPAL_INLINE bool matches(struct ompi_envelope pattern, struct ompi_envelope message)
+OPAL_INLINE bool has_wildcards(uint64_t context)
 {
-    return pattern.context == message.context &&
-           (pattern.source == message.source || pattern.source == MPI_ANY_SOURCE) &&
-           (pattern.tag == message.tag || pattern.tag == MPI_ANY_TAG);
+    return context % OMPI_CHANNELS == OMPI_CHANNEL_USER;
 }
 
-OPAL_INLINE struct ompi_transfer *unlink_receive(struct bucket *bucket, struct ompi_transfer **link)
+OPAL_INLINE struct ompi_queue *queue_of(struct matching *matching, uint64_t context, int source)
 {
-    struct ompi_transfer *receive = *link;
-    if (!(*link = receive->next))
-        bucket->receives_end = link;
-    return receive;
+    return ompi_queues_place(&matching->queues, context, source);
 }
 
-OPAL_INLINE MPI_Message unlink_message(struct bucket *bucket, MPI_Message *link)
+/* A posted receive, and what comes before it in its queue. */
+struct posted {
+    struct ompi_queue *queue;
+    struct ompi_transfer *previous, *receive;
+};
+
+OPAL_INLINE struct posted first_receive_for(struct ompi_queue *queue, int tag)
 {
-    MPI_Message message = *link;
-    if (!(*link = message->next))
-        bucket->messages_end = link;
+    struct posted posted = {queue, NULL, queue->first_receive};
+    while (posted.receive && !has_tag(posted.receive->envelope.tag, tag)) {
+        posted.previous = posted.receive;
+        posted.receive = posted.receive->next;
+    }
+    return posted;
+}
+
+OPAL_INLINE void unlink_receive(struct matching *matching, struct posted posted)
+{
+    *(posted.previous ? &posted.previous->next : &posted.queue->first_receive) = posted.receive->next;
+    if (!posted.receive->next)
+        posted.queue->last_receive = posted.previous;
+    if (OPAL_UNLIKELY(posted.queue->source == MPI_ANY_SOURCE))
+        matching->receives_from_any--;
+}
+
+OPAL_INLINE void link_message(struct matching *matching, struct ompi_queue *queue, MPI_Message message,
+                              enum ompi_message_list list)
+{
+    struct ompi_envelope envelope = message->offer.envelope;
+    ompi_queues_take(&matching->queues, queue, envelope.context,
+                     list == OMPI_BY_SOURCE ? envelope.source : MPI_ANY_SOURCE);
+    message->links[list] = (struct ompi_message_link){queue->last_message, NULL};
+    *(queue->last_message ? &queue->last_message->links[list].next : &queue->first_message) = message;
+    queue->last_message = message;
+}
+
+/* Only a message at an end of its list needs the queue looked up. */
+OPAL_INLINE void unlink_from(struct matching *matching, MPI_Message message, enum ompi_message_list list,
+                             struct ompi_queue *queue)
+{
+    struct ompi_message_link link = message->links[list];
+    struct ompi_envelope envelope = message->offer.envelope;
+    if (!queue && !(link.previous && link.next))
+        queue =
+            queue_of(matching, envelope.context, list == OMPI_BY_SOURCE ? envelope.source : MPI_ANY_SOURCE);
+    *(link.previous ? &link.previous->links[list].next : &queue->first_message) = link.next;
+    *(link.next ? &link.next->links[list].previous : &queue->last_message) = link.previous;
+}
+
+/* `queue` is either of the two that it is in. */
+OPAL_INLINE void unlink_message(struct matching *matching, struct ompi_queue *queue, MPI_Message message)
+{
+    bool by_source = queue->source != MPI_ANY_SOURCE;
+    unlink_from(matching, message, OMPI_BY_SOURCE, by_source ? queue : NULL);
+    if (has_wildcards(queue->context))
+        unlink_from(matching, message, OMPI_BY_CONTEXT, by_source ? NULL : queue);
+}
+
+OPAL_INLINE MPI_Message first_message_for(const struct ompi_queue *queue, int tag)
+{
+    enum ompi_message_list list = queue->source == MPI_ANY_SOURCE ? OMPI_BY_CONTEXT : OMPI_BY_SOURCE;
+    MPI_Message message = queue->first_message;
+    while (message && !has_tag(tag, message->offer.envelope.tag))
+        message = message->links[list].next;
     return message;
 }
 
@@ -112,29 +164,46 @@ OPAL_INLINE void deliver(struct ompi_transfer *receive, struct opal_endpoint *fr
     }
 }
 
+OPAL_INLINE void keep(struct matching *matching, struct ompi_queue *queue, MPI_Message message)
+{
+    uint64_t context = message->offer.envelope.context;
+    link_message(matching, queue, message, OMPI_BY_SOURCE);
+    if (has_wildcards(context))
+        link_message(matching, queue_of(matching, context, MPI_ANY_SOURCE), message, OMPI_BY_CONTEXT);
+    ompi_queues_keep_room(&matching->queues);
+    opal_event_fire(&matching->arrival);
+    matching->arrival = 0;
+}
+
 OPAL_INLINE void arrive(struct opal_endpoint *from, const struct ompi_offer *offer, const void *data,
                         size_t data_bytes)
 {
     void *note = OPAL_UNLIKELY(ompi_p2p_observer) ? ompi_p2p_observer->on_arrival(from) : NULL;
     uint32_t number = from->envelopes_arrived++;
-    struct bucket *bucket = bucket_of(offer->envelope);
-    for (struct ompi_transfer **link = &bucket->receives; *link; link = &(*link)->next) {
-        if (matches((*link)->envelope, offer->envelope)) {
-            if (OPAL_UNLIKELY(note))
-                hand_over_note(note, (*link)->reader, from);
-            deliver(unlink_receive(bucket, link), from, offer, data);
-            return;
-        }
+    struct matching *matching = &matchings[from->vci];
+    struct ompi_envelope envelope = offer->envelope;
+    struct ompi_queue *queue = queue_of(matching, envelope.context, envelope.source);
+    struct posted posted = first_receive_for(queue, envelope.tag);
+    if (matching->receives_from_any) {
+        struct posted any =
+            first_receive_for(queue_of(matching, envelope.context, MPI_ANY_SOURCE), envelope.tag);
+        if (any.receive && (!posted.receive || any.receive->sequence < posted.receive->sequence))
+            posted = any;
+    }
+    if (posted.receive) {
+        if (OPAL_UNLIKELY(note))
+            hand_over_note(note, posted.receive->reader, from);
+        unlink_receive(matching, posted);
+        deliver(posted.receive, from, offer, data);
+        return;
     }
     MPI_Message message = opal_malloc(sizeof *message + data_bytes);
-    message->next = NULL;
     message->from = from;
     message->number = number;
     message->note = note;
     message->offer = *offer;
     ompi_copy_run(message->data, data, data_bytes);
-    *bucket->messages_end = message;
-    bucket->messages_end = &message->next;
+    keep(matching, queue, message);
 }
 
 static bool on_eager(struct opal_endpoint *from, const void *message, size_t bytes)
@@ -163,24 +232,19 @@ static bool on_offer(struct opal_endpoint *from, const void *message, size_t byt
     return true;
 }
 
-OPAL_INLINE MPI_Message find(struct bucket *bucket, struct ompi_envelope pattern, bool take)
+const struct ompi_message_t *ompi_message_peek(int vci, struct ompi_envelope pattern)
 {
-    for (MPI_Message *link = &bucket->messages; *link; link = &(*link)->next)
-        if (matches(pattern, (*link)->offer.envelope))
-            return take ? unlink_message(bucket, link) : *link;
-    return NULL;
+    struct matching *matching = &matchings[vci];
+    opal_event_listen(&matching->arrival);
+    return first_message_for(queue_of(matching, pattern.context, pattern.source), pattern.tag);
 }
 
-bool ompi_message_follows_barrier(struct ompi_envelope pattern, uint32_t number)
+MPI_Message ompi_message_find(int vci, struct ompi_envelope pattern, bool take)
 {
-    MPI_Message message = find(bucket_of(pattern), pattern, false);
-    return message && message->offer.barriers &&
-           message->offer.barriers == number % (1u << OMPI_BARRIER_COUNT_BITS);
-}
-
-MPI_Message ompi_message_find(struct ompi_envelope pattern, bool take)
-{
-    MPI_Message message = find(bucket_of(pattern), pattern, take);
+    struct ompi_queue *queue = queue_of(&matchings[vci], pattern.context, pattern.source);
+    MPI_Message message = first_message_for(queue, pattern.tag);
+    if (message && take)
+        unlink_message(&matchings[vci], queue, message);
     if (message && message->note && ompi_p2p_observer)
         ompi_p2p_observer->on_match(message->note, NULL, NULL);
     return message;
@@ -200,54 +264,67 @@ void ompi_receive_message(struct ompi_transfer *receive, MPI_Message message)
     take_message(receive, message);
 }
 
-OPAL_INLINE void post(struct ompi_transfer *receive)
+OPAL_INLINE void post(int vci, struct ompi_transfer *receive)
 {
-    struct bucket *bucket = bucket_of(receive->envelope);
-    MPI_Message message = find(bucket, receive->envelope, true);
+    OPAL_ASSERT(opal_holds(opal_vci_lock(vci)));
+    struct matching *matching = &matchings[vci];
+    struct ompi_envelope pattern = receive->envelope;
+    struct ompi_queue *queue = queue_of(matching, pattern.context, pattern.source);
+    MPI_Message message = first_message_for(queue, pattern.tag);
     if (message) {
+        unlink_message(matching, queue, message);
         take_message(receive, message);
         return;
     }
     receive->next = NULL;
+    receive->sequence = matching->receives_posted++;
     receive->reader = OPAL_UNLIKELY(ompi_p2p_observer) ? ompi_p2p_observer->current_reader() : NULL;
-    *bucket->receives_end = receive;
-    bucket->receives_end = &receive->next;
+    ompi_queues_take(&matching->queues, queue, pattern.context, pattern.source);
+    *(queue->last_receive ? &queue->last_receive->next : &queue->first_receive) = receive;
+    queue->last_receive = receive;
+    if (OPAL_UNLIKELY(pattern.source == MPI_ANY_SOURCE))
+        matching->receives_from_any++;
+    ompi_queues_keep_room(&matching->queues);
 }
 
-void ompi_receive_start(struct ompi_transfer *receive)
+void ompi_receive_start(int vci, struct ompi_transfer *receive)
 {
     receive->kernel = NULL;
-    post(receive);
+    post(vci, receive);
 }
 
-void ompi_receive_start_combining(struct ompi_transfer *receive, ompi_kernel *kernel, const void *operand)
+void ompi_receive_start_combining(int vci, struct ompi_transfer *receive, ompi_kernel *kernel,
+                                  const void *operand)
 {
     receive->kernel = kernel;
     receive->operand = operand;
-    post(receive);
+    post(vci, receive);
 }
 
-void ompi_receive_cancel(struct ompi_transfer *receive)
+void ompi_receive_cancel(int vci, struct ompi_transfer *receive)
 {
-    struct bucket *bucket = bucket_of(receive->envelope);
-    for (struct ompi_transfer **link = &bucket->receives; *link; link = &(*link)->next) {
-        if (*link == receive) {
-            unlink_receive(bucket, link);
-            OMPI_STATUS_CANCELLED(&receive->request.status) = true;
-            ompi_request_complete(&receive->request, MPI_SUCCESS);
-            return;
-        }
-    }
+    struct ompi_queue *queue = queue_of(&matchings[vci], receive->envelope.context, receive->envelope.source);
+    struct posted posted = {queue, NULL, queue->first_receive};
+    for (; posted.receive && posted.receive != receive; posted.receive = posted.receive->next)
+        posted.previous = posted.receive;
+    if (!posted.receive)
+        return;
+    unlink_receive(&matchings[vci], posted);
+    OMPI_STATUS_CANCELLED(&receive->request.status) = true;
+    ompi_request_complete(&receive->request, MPI_SUCCESS);
 }
 
 bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope envelope, uint32_t number,
                             int *send_id)
 {
-    struct bucket *bucket = bucket_of(envelope);
-    for (MPI_Message *link = &bucket->messages; *link; link = &(*link)->next) {
-        if ((*link)->from->process == from->process && (*link)->number == number) {
-            *send_id = (*link)->offer.send_id;
-            discard(unlink_message(bucket, link));
+    struct matching *matching = &matchings[from->vci];
+    struct ompi_queue *queue = queue_of(matching, envelope.context, envelope.source);
+    for (MPI_Message message = envelope.source < 0 ? NULL : queue->first_message; message;
+         message = message->links[OMPI_BY_SOURCE].next) {
+        if (message->from->process == from->process && message->number == number) {
+            *send_id = message->offer.send_id;
+            unlink_message(matching, queue, message);
+            discard(message);
             return true;
         }
     }
@@ -256,15 +333,25 @@ bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope env
 
 void ompi_matching_init(void)
 {
-    for (struct bucket *bucket = buckets; bucket < buckets + OPAL_COUNT_OF(buckets); bucket++)
-        *bucket = (struct bucket){.receives_end = &bucket->receives, .messages_end = &bucket->messages};
     opal_am_register(OMPI_AM_P2P_EAGER, on_eager, 0);
     opal_am_register(OMPI_AM_P2P_OFFER, on_offer, 0);
 }
 
-void ompi_matching_finalize(void)
+void ompi_matching_open(int vci)
 {
-    for (struct bucket *bucket = buckets; bucket < buckets + OPAL_COUNT_OF(buckets); bucket++)
-        while (bucket->messages)
-            discard(unlink_message(bucket, &bucket->messages));
+    if (!matchings[vci].queues.table)
+        ompi_queues_make_room(&matchings[vci].queues);
+}
+
+void ompi_matching_close(int vci)
+{
+    struct ompi_queues *queues = &matchings[vci].queues;
+    for (struct ompi_queue *queue = queues->table; queue <= queues->table + queues->mask; queue++) {
+        for (MPI_Message message = queue->source < 0 ? NULL : queue->first_message, next; message;
+             message = next) {
+            next = message->links[OMPI_BY_SOURCE].next;
+            discard(message);
+        }
+    }
+    free(queues->table);
 }

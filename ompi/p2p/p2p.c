@@ -8,32 +8,44 @@
 #include <stdlib.h>
 
 static struct opal_handles messages;
-static struct ompi_transfer *spare_transfers;
+static struct {
+    _Alignas(128) struct ompi_transfer *first;
+} spare_transfers[OPAL_VCIS];
 
 void ompi_p2p_init(void)
 {
     opal_handles_add(&messages, MPI_MESSAGE_NULL);
     opal_handles_add(&messages, MPI_MESSAGE_NO_PROC);
     ompi_matching_init();
+    ompi_matching_open(0);
     ompi_rendezvous_init();
+}
+
+void ompi_p2p_open_vci(int vci, bool for_others)
+{
+    ompi_matching_open(vci);
+    opal_transport_open_vci(vci, for_others);
 }
 
 void ompi_p2p_finalize(void)
 {
-    ompi_send_queues_finalize();
-    ompi_rendezvous_finalize();
-    ompi_matching_finalize();
+    OPAL_FOR_EACH_VCI (vci, opal_held_vcis()) {
+        ompi_send_queues_close(vci);
+        ompi_rendezvous_close(vci);
+        ompi_matching_close(vci);
+        for (struct ompi_transfer *spare; (spare = spare_transfers[vci].first); free(spare))
+            spare_transfers[vci].first = spare->next;
+    }
     opal_handles_clear(&messages);
-    for (struct ompi_transfer *spare; (spare = spare_transfers); free(spare))
-        spare_transfers = spare->next;
 }
 
 static void destroy(MPI_Request request)
 {
     struct ompi_transfer *transfer = (struct ompi_transfer *)request;
+    struct ompi_transfer **spare = &spare_transfers[request->comm->vci].first;
     ompi_datatype_release(transfer->buffer.type);
-    transfer->next = spare_transfers;
-    spare_transfers = transfer;
+    transfer->next = *spare;
+    *spare = transfer;
 }
 
 /* A send to MPI_PROC_NULL has no endpoint. */
@@ -55,7 +67,7 @@ static int start_receive(MPI_Request request)
         request->status = OMPI_STATUS_PROC_NULL;
         ompi_request_complete(request, MPI_SUCCESS);
     } else {
-        ompi_receive_start(receive);
+        ompi_receive_start(request->comm->vci, receive);
     }
     return MPI_SUCCESS;
 }
@@ -68,7 +80,7 @@ static int cancel_send(MPI_Request request)
 
 static int cancel_receive(MPI_Request request)
 {
-    ompi_receive_cancel((struct ompi_transfer *)request);
+    ompi_receive_cancel(request->comm->vci, (struct ompi_transfer *)request);
     return MPI_SUCCESS;
 }
 
@@ -102,11 +114,11 @@ static const struct ompi_request_class receive_classes[] = {
 OPAL_INLINE struct ompi_transfer *new_transfer(const struct ompi_request_class *class, MPI_Comm comm,
                                                struct ompi_buffer buffer)
 {
-    struct ompi_transfer *transfer = spare_transfers;
+    struct ompi_transfer *transfer = spare_transfers[comm->vci].first;
     if (transfer)
-        spare_transfers = transfer->next;
+        spare_transfers[comm->vci].first = transfer->next;
     else
-        transfer = opal_malloc(sizeof *transfer);
+        transfer = opal_calloc_lines(sizeof *transfer);
     ompi_request_begin(&transfer->request, class, ompi_comm_retain(comm));
     transfer->request.active = !class->start;
     transfer->buffer = buffer;
@@ -129,7 +141,7 @@ int ompi_p2p_send_slowly(const struct ompi_buffer *buffer, const struct ompi_par
     struct ompi_transfer *send = new_transfer(&send_classes[false], to->comm, *buffer);
     address(send, *to, mode, true);
     int rc = start_send(&send->request);
-    OPAL_WAIT_EXPLAINED(send->request.complete, ompi_request_explain, send);
+    ompi_request_await(&send->request);
     ompi_request_destroy(&send->request);
     return rc;
 }
@@ -164,7 +176,7 @@ bool ompi_p2p_probe(struct ompi_party from, MPI_Message *matched, MPI_Status *st
         ompi_status_report(status, &OMPI_STATUS_PROC_NULL);
         return true;
     }
-    MPI_Message message = ompi_message_find(ompi_envelope_from(from), matched);
+    MPI_Message message = ompi_message_find(from.comm->vci, ompi_envelope_from(from), matched);
     if (!message)
         return false;
     ompi_status_report(status, &(MPI_Status){.MPI_SOURCE = message->offer.envelope.source,
@@ -172,10 +184,30 @@ bool ompi_p2p_probe(struct ompi_party from, MPI_Message *matched, MPI_Status *st
                                              .bytes = message->offer.bytes});
     if (matched) {
         message->comm = ompi_comm_retain(from.comm);
-        message->f_handle = opal_handles_add(&messages, message);
+        atomic_init(&message->f_handle, -1);
         *matched = message;
     }
     return true;
+}
+
+static bool has_message(const void *party)
+{
+    const struct ompi_party *from = party;
+    return from->rank == MPI_PROC_NULL || ompi_message_peek(from->comm->vci, ompi_envelope_from(*from));
+}
+
+void ompi_p2p_await_message(struct ompi_party from, MPI_Message *matched, MPI_Status *status)
+{
+    opal_wait_for_events(has_message, ompi_explain_arrival, &from);
+    ompi_p2p_probe(from, matched, status);
+}
+
+/* Whether the first message that matches was sent synchronously after nonblocking barrier `number`. */
+static bool follows_barrier(struct ompi_party from, uint32_t number)
+{
+    const struct ompi_message_t *message = ompi_message_peek(from.comm->vci, ompi_envelope_from(from));
+    return message && message->offer.barriers &&
+           message->offer.barriers == number % (1U << OMPI_BARRIER_COUNT_BITS);
 }
 
 /* Sparse exchanges probe until an MPI_Ibarrier completes. Some, such as DOLFINx's, start the next exchange
@@ -184,8 +216,7 @@ bool ompi_p2p_probe(struct ompi_party from, MPI_Message *matched, MPI_Status *st
 static bool is_of_the_next_round(struct ompi_party from)
 {
     MPI_Comm comm = from.comm;
-    if (comm->barriers_seen == comm->barriers_begun ||
-        !ompi_message_follows_barrier(ompi_envelope_from(from), comm->barriers_seen + 1))
+    if (comm->barriers_seen == comm->barriers_begun || !follows_barrier(from, comm->barriers_seen + 1))
         return false;
     comm->barriers_seen = comm->barriers_done;
     return true;
@@ -208,14 +239,17 @@ MPI_Request ompi_p2p_receive_matched(struct ompi_buffer buffer, MPI_Message mess
     struct ompi_transfer *receive = new_transfer(&receive_classes[false], message->comm, buffer);
     receive->envelope = message->offer.envelope;
     ompi_comm_release(message->comm);
-    opal_handles_set(&messages, message->f_handle, NULL);
+    if (message->f_handle >= 0)
+        opal_handles_set(&messages, message->f_handle, NULL);
     ompi_receive_message(receive, message);
     return &receive->request;
 }
 
 MPI_Fint ompi_message_c2f(MPI_Message message)
 {
-    return message == MPI_MESSAGE_NULL ? 0 : message == MPI_MESSAGE_NO_PROC ? 1 : message->f_handle;
+    return message == MPI_MESSAGE_NULL      ? 0
+           : message == MPI_MESSAGE_NO_PROC ? 1
+                                            : opal_handles_name(&messages, message, &message->f_handle);
 }
 
 MPI_Message ompi_message_f2c(MPI_Fint handle)

@@ -46,14 +46,14 @@ OPAL_INLINE int ompi_p2p_send(struct ompi_buffer buffer, struct ompi_party to, e
     struct opal_endpoint *endpoint = ompi_party_endpoint(to);
     ompi_send_eagerly(endpoint, ompi_envelope_to(to), buffer);
     if (OPAL_UNLIKELY(!opal_endpoint_has_room(endpoint)))
-        OPAL_WAIT_UNTIL(opal_endpoint_has_room(endpoint));
+        opal_endpoint_await_room(endpoint);
     return MPI_SUCCESS;
 }
 
 /* Waits for a receive that has no handle. */
 OPAL_INLINE int ompi_p2p_finish_receive(struct ompi_transfer *receive, MPI_Status *status)
 {
-    OPAL_WAIT_EXPLAINED(receive->request.complete, ompi_explain_bare_receive, receive);
+    opal_wait_for_events(ompi_request_is_complete, ompi_explain_bare_receive, receive);
     ompi_status_report(status, &receive->request.status);
     return ompi_transfer_result(receive);
 }
@@ -65,13 +65,13 @@ OPAL_INLINE int ompi_p2p_receive(struct ompi_buffer buffer, struct ompi_party fr
         return MPI_SUCCESS;
     }
     struct ompi_transfer receive;
-    receive.request.complete = receive.request.abandoned = false;
+    ompi_request_begin_bare(&receive.request);
     receive.request.comm = from.comm;
     receive.envelope = ompi_envelope_from(from);
     receive.buffer = buffer;
     /* Another thread may free the datatype while we wait. */
     ompi_datatype_retain(buffer.type);
-    ompi_receive_start(&receive);
+    ompi_receive_start(from.comm->vci, &receive);
     int rc = ompi_p2p_finish_receive(&receive, status);
     ompi_datatype_release(buffer.type);
     return rc;
@@ -93,6 +93,8 @@ MPI_Request ompi_p2p_receive_request(struct ompi_buffer buffer, struct ompi_part
 
 /* Returns whether there is a message. With `matched`, it is taken and stored there. */
 bool ompi_p2p_probe(struct ompi_party from, MPI_Message *matched, MPI_Status *status);
+/* The same, but waits for one. */
+void ompi_p2p_await_message(struct ompi_party from, MPI_Message *matched, MPI_Status *status);
 /* The same, for MPI_Iprobe: drives progress once if it finds nothing. */
 bool ompi_p2p_poll(struct ompi_party from, MPI_Message *matched, MPI_Status *status);
 MPI_Request ompi_p2p_receive_matched(struct ompi_buffer buffer, MPI_Message message);

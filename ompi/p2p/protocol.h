@@ -4,13 +4,14 @@
 #include "ompi/p2p/transfer.h"
 
 void ompi_matching_init(void);
-void ompi_matching_finalize(void);
+void ompi_matching_open(int vci);
+void ompi_matching_close(int vci);
 /* Drops an unmatched message, and gives the id of its send. Returns whether it was still there. */
 bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope envelope, uint32_t number,
                             int *send_id);
 
 void ompi_rendezvous_init(void);
-void ompi_rendezvous_finalize(void);
+void ompi_rendezvous_close(int vci);
 /* Moves the first `bytes` of an offer, unless they came with it, and completes the receive. */
 void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_offer *offer,
                             const void *attached, size_t bytes);
@@ -34,7 +35,7 @@ struct ompi_fragment {
     int64_t receive_id;
 };
 
-void ompi_send_queues_finalize(void);
+void ompi_send_queues_close(int vci);
 /* Sends the start of a buffer as fast as the endpoint takes it, and then settles those bytes. */
 void ompi_send_queue_stream(struct ompi_transfer *send, int receive_id, size_t bytes);
 /* Keeps a transfer from completing until its endpoint has no backlog. */

@@ -12,6 +12,8 @@
 #include "opal/transport/ucx/ucx.h"
 #include "opal/wait/wait.h"
 
+#include <stdlib.h>
+
 #define COMBINED_PIECE_BYTES 131072
 
 enum verb { PULL, TAKEN, CANCEL, CANCELLED };
@@ -26,7 +28,20 @@ struct control {
     };
 };
 
-static struct opal_handles sends, receives;
+static struct rendezvous {
+    _Alignas(128) struct opal_handles sends, receives;
+    char *piece; /* for read_and_combine */
+} of_vci[OPAL_VCIS];
+
+static struct opal_handles *sends_to(const struct opal_endpoint *peer)
+{
+    return &of_vci[peer->vci].sends;
+}
+
+static struct opal_handles *receives_from(const struct opal_endpoint *peer)
+{
+    return &of_vci[peer->vci].receives;
+}
 
 static void send_control(struct opal_endpoint *to, struct control control)
 {
@@ -48,8 +63,8 @@ void ompi_transfer_settle(struct ompi_transfer *transfer, size_t amount)
     if (transfer->outstanding)
         return;
     if (transfer->id >= 0) {
-        bool is_send = opal_handles_get(&sends, transfer->id) == transfer;
-        opal_handles_set(is_send ? &sends : &receives, transfer->id, NULL);
+        bool is_send = opal_handles_get(sends_to(transfer->endpoint), transfer->id) == transfer;
+        opal_handles_set((is_send ? sends_to : receives_from)(transfer->endpoint), transfer->id, NULL);
         if (is_send && transfer->exposed)
             ompi_remote_read_withdraw(transfer->exposed);
     }
@@ -72,7 +87,7 @@ static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
     size_t attached = exposed ? exposed->packed_bytes : is_long ? 0 : bytes;
     if (ompi_p2p_observer)
         ompi_p2p_observer->before_send(send->endpoint, synchronous);
-    send->id = opal_handles_add(&sends, send);
+    send->id = opal_handles_add(sends_to(send->endpoint), send);
     send->outstanding = weight_of(bytes);
     send->endpoint->envelopes_sent++;
     struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer + attached);
@@ -135,7 +150,7 @@ void ompi_send_cancel(struct ompi_transfer *send)
         send->request.complete = false;
         send->outstanding = 1;
         send->exposed = NULL;
-        revived = send->id = opal_handles_add(&sends, send);
+        revived = send->id = opal_handles_add(sends_to(send->endpoint), send);
     }
     send_control(send->endpoint,
                  (struct control){CANCEL, revived, .number = send->number, .envelope = send->envelope});
@@ -173,10 +188,11 @@ static void combine(const struct ompi_transfer *receive, size_t offset, const vo
 /* Only the first read can be refused: after it, starting again would combine some elements twice. */
 static bool read_and_combine(const struct ompi_transfer *receive, uint64_t address, size_t bytes)
 {
-    static _Alignas(OPAL_CACHE_LINE) char piece[COMBINED_PIECE_BYTES];
+    struct rendezvous *own = &of_vci[receive->endpoint->vci];
+    char *piece = own->piece = own->piece ?: opal_calloc_lines(COMBINED_PIECE_BYTES);
     char *result = receive->buffer.base;
-    for (size_t done = 0; done < bytes; done += sizeof piece) {
-        size_t length = OPAL_MIN(bytes - done, sizeof piece);
+    for (size_t done = 0; done < bytes; done += COMBINED_PIECE_BYTES) {
+        size_t length = OPAL_MIN(bytes - done, COMBINED_PIECE_BYTES);
         char *place = receive->operand == result ? piece : result + done;
         if (opal_cross_memory_read(receive->endpoint->process, place, address + done, length))
             combine(receive, done, place, length);
@@ -228,7 +244,7 @@ void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_off
         ompi_remote_read_start(receive, offer, attached, address_of(receive->buffer), bytes))
         return;
     if (wanted && (offer->keyed || !read_directly(receive, offer, bytes))) {
-        receive->id = opal_handles_add(&receives, receive);
+        receive->id = opal_handles_add(receives_from(receive->endpoint), receive);
         receive->outstanding = bytes;
         send_control(receive->endpoint, (struct control){PULL, offer->send_id, receive->id, .bytes = bytes});
     }
@@ -260,7 +276,7 @@ static bool on_control(struct opal_endpoint *from, const void *message, size_t b
         return true;
     }
     size_t amount = control->verb == CANCELLED ? 1 : control->bytes;
-    struct ompi_transfer *send = look_up(&sends, control->send_id, from, amount);
+    struct ompi_transfer *send = look_up(sends_to(from), control->send_id, from, amount);
     if (!send || (control->verb == PULL && !in_range(0, amount, ompi_buffer_bytes(send->buffer))))
         return false;
     if (control->verb == PULL) {
@@ -278,7 +294,7 @@ static bool on_fragment(struct opal_endpoint *from, const void *message, size_t 
     if (bytes < sizeof *fragment)
         return false;
     bytes -= sizeof *fragment;
-    struct ompi_transfer *receive = look_up(&receives, fragment->receive_id, from, bytes);
+    struct ompi_transfer *receive = look_up(receives_from(from), fragment->receive_id, from, bytes);
     if (!receive || !in_range(fragment->offset, bytes, OMPI_STATUS_BYTES(&receive->request.status)))
         return false;
     if (receive->kernel)
@@ -297,8 +313,9 @@ void ompi_rendezvous_init(void)
     opal_am_register(OMPI_AM_P2P_DATA, on_fragment, 0);
 }
 
-void ompi_rendezvous_finalize(void)
+void ompi_rendezvous_close(int vci)
 {
-    opal_handles_clear(&sends);
-    opal_handles_clear(&receives);
+    opal_handles_clear(&of_vci[vci].sends);
+    opal_handles_clear(&of_vci[vci].receives);
+    free(of_vci[vci].piece);
 }

@@ -21,11 +21,15 @@ struct stream {
 };
 
 /* Only endpoints that something waits for have one. */
-static struct send_queue {
+struct send_queue {
     struct send_queue *next;
     struct opal_endpoint *endpoint;
     struct stream *first, **end;
-} * queues;
+};
+
+static struct {
+    _Alignas(128) struct send_queue *first;
+} queues[OPAL_VCIS];
 
 static int poll_queues(int vci);
 static bool may_sleep(int vci);
@@ -34,15 +38,16 @@ static struct opal_poller poller = {.poll = poll_queues, .may_sleep = may_sleep}
 
 static void enqueue(struct stream stream)
 {
-    struct send_queue *queue = queues;
+    int vci = stream.transfer->endpoint->vci;
+    struct send_queue *queue = queues[vci].first;
     while (queue && queue->endpoint != stream.transfer->endpoint)
         queue = queue->next;
-    if (!queues)
-        opal_poller_add(&poller, 0);
+    if (!queues[vci].first)
+        opal_poller_add(&poller, vci);
     if (!queue) {
         queue = opal_malloc(sizeof *queue);
-        *queue = (struct send_queue){queues, stream.transfer->endpoint, NULL, &queue->first};
-        queues = queue;
+        *queue = (struct send_queue){queues[vci].first, stream.transfer->endpoint, NULL, &queue->first};
+        queues[vci].first = queue;
     }
     struct stream *queued = opal_malloc(sizeof stream);
     *queued = stream;
@@ -106,9 +111,8 @@ static int drain(struct send_queue *queue)
 
 static int poll_queues(int vci)
 {
-    (void)vci;
     int work = 0;
-    for (struct send_queue **link = &queues, *queue; (queue = *link);) {
+    for (struct send_queue **link = &queues[vci].first, *queue; (queue = *link);) {
         work += drain(queue);
         if (queue->first) {
             link = &queue->next;
@@ -117,25 +121,24 @@ static int poll_queues(int vci)
             free(queue);
         }
     }
-    if (!queues)
-        opal_poller_remove(&poller, 0);
+    if (!queues[vci].first)
+        opal_poller_remove(&poller, vci);
     return work;
 }
 
 static bool may_sleep(int vci)
 {
-    (void)vci;
-    for (const struct send_queue *queue = queues; queue; queue = queue->next)
+    for (const struct send_queue *queue = queues[vci].first; queue; queue = queue->next)
         if (opal_endpoint_has_room(queue->endpoint))
             return false;
     return true;
 }
 
-void ompi_send_queues_finalize(void)
+void ompi_send_queues_close(int vci)
 {
-    opal_poller_remove(&poller, 0);
-    for (struct send_queue *queue; (queue = queues); free(queue)) {
-        queues = queue->next;
+    opal_poller_remove(&poller, vci);
+    for (struct send_queue *queue; (queue = queues[vci].first); free(queue)) {
+        queues[vci].first = queue->next;
         for (struct stream *stream; (stream = queue->first); free(stream))
             queue->first = stream->next;
     }

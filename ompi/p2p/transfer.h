@@ -36,6 +36,7 @@ struct ompi_transfer {
     uint32_t number; /* of a send, among those to its endpoint */
     int id;          /* names it to the peer; -1 unless it is in a rendezvous */
     struct ompi_transfer *next;
+    uint64_t sequence;      /* of a receive that waits, among those of its VCI */
     size_t outstanding;     /* bytes yet to move, plus holds */
     size_t offered;         /* the whole length of a received message */
     void *reader;           /* the observer's name for whoever posted a receive */
@@ -57,20 +58,23 @@ struct ompi_p2p_observer {
 extern OPAL_HIDDEN const struct ompi_p2p_observer *ompi_p2p_observer;
 
 void ompi_p2p_init(void);
+/* As opal_transport_open_vci. */
+void ompi_p2p_open_vci(int vci, bool for_others);
 void ompi_p2p_finalize(void);
 
 /* The caller has begun the request and set the fields before `id`; a receive needs only the first two. */
 void ompi_send_start(struct ompi_transfer *send);
 /* Sends no data, and the receive that matches it ends with MPI_ERR_NO_MEM. */
 void ompi_send_start_failure(struct ompi_transfer *send);
-void ompi_receive_start(struct ompi_transfer *receive);
+void ompi_receive_start(int vci, struct ompi_transfer *receive);
 /* For a dense buffer of more than OMPI_EAGER_BYTES, and a commutative kernel whose elements no cut divides.
  */
-void ompi_receive_start_combining(struct ompi_transfer *receive, ompi_kernel *kernel, const void *operand);
+void ompi_receive_start_combining(int vci, struct ompi_transfer *receive, ompi_kernel *kernel,
+                                  const void *operand);
 
 /* These complete the transfer as cancelled if it has not been matched; a send, once its receiver agrees. */
 void ompi_send_cancel(struct ompi_transfer *send);
-void ompi_receive_cancel(struct ompi_transfer *receive);
+void ompi_receive_cancel(int vci, struct ompi_transfer *receive);
 
 int ompi_receive_explain(const struct ompi_transfer *receive) OPAL_COLD;
 
@@ -116,22 +120,28 @@ struct ompi_offer {
         : OMPI_BARRIER_COUNT_BITS; /* of a synchronous send: the communicator's `barriers_done` */
 };
 
+enum ompi_message_list { OMPI_BY_SOURCE, OMPI_BY_CONTEXT, OMPI_MESSAGE_LISTS };
+
+struct ompi_message_link {
+    MPI_Message previous, next;
+};
+
 /* A message that arrived before its receive. */
 struct ompi_message_t {
-    MPI_Message next;
+    struct ompi_message_link links[OMPI_MESSAGE_LISTS]; /* see queues.h */
     struct opal_endpoint *from;
     void *note; /* the observer's */
     uint32_t number;
     struct ompi_offer offer; /* with a send_id of -1 if the message came eagerly */
     MPI_Comm comm;           /* these two are set only by a matched probe */
-    int f_handle;
+    _Atomic int f_handle;
     _Alignas(8) char data[]; /* all of it, if it is at most OMPI_EAGER_BYTES; else any key */
 };
 
-/* Whether the first message that `pattern` matches was sent synchronously after nonblocking barrier `number`.
+/* The first waiting message that `pattern` matches, or NULL. This one only looks, and listens for arrivals.
  */
-bool ompi_message_follows_barrier(struct ompi_envelope pattern, uint32_t number);
-/* The first waiting message that `pattern` matches, or NULL. Taking it keeps it from any other receive. */
-MPI_Message ompi_message_find(struct ompi_envelope pattern, bool take);
+const struct ompi_message_t *ompi_message_peek(int vci, struct ompi_envelope pattern);
+/* The same for a probe. Taking the message keeps it from any other receive. */
+MPI_Message ompi_message_find(int vci, struct ompi_envelope pattern, bool take);
 /* Starts a receive of a taken message, which it frees. */
 void ompi_receive_message(struct ompi_transfer *receive, MPI_Message message);

@@ -10,30 +10,41 @@
 
 struct ompi_request_t ompi_request_done;
 
-static struct opal_handles handles;
+/* A Fortran handle is an index into one of these, times their number, plus which. */
+static struct {
+    _Alignas(128) struct opal_handles handles;
+} tables[OPAL_VCIS];
+
+static int table_of(MPI_Request request)
+{
+    return request->locks ? __builtin_ctz(request->locks) : 0;
+}
 
 void ompi_request_init(void)
 {
-    opal_handles_add(&handles, MPI_REQUEST_NULL);
+    opal_handles_add(&tables[0].handles, MPI_REQUEST_NULL);
     static const struct ompi_request_class inert;
     ompi_request_begin(&ompi_request_done, &inert, NULL);
     ompi_request_done.complete = true;
-    ompi_request_done.f_handle = opal_handles_add(&handles, &ompi_request_done);
+    ompi_request_done.locks = 0;
+    ompi_request_done.f_handle = opal_handles_add(&tables[0].handles, &ompi_request_done);
 }
 
 void ompi_request_finalize(void)
 {
-    opal_handles_clear(&handles);
+    for (int i = 0; i < OPAL_VCIS; i++)
+        opal_handles_clear(&tables[i].handles);
 }
 
 MPI_Fint ompi_request_c2f(MPI_Request request)
 {
-    return opal_handles_name(&handles, request, &request->f_handle);
+    int table = table_of(request);
+    return opal_handles_name(&tables[table].handles, request, &request->f_handle) * OPAL_VCIS + table;
 }
 
 MPI_Request ompi_request_f2c(MPI_Fint handle)
 {
-    return opal_handles_get(&handles, handle);
+    return handle < 0 ? NULL : opal_handles_get(&tables[handle % OPAL_VCIS].handles, handle / OPAL_VCIS);
 }
 
 void ompi_request_destroy(MPI_Request request)
@@ -42,7 +53,7 @@ void ompi_request_destroy(MPI_Request request)
         return;
     MPI_Comm comm = request->comm;
     if (request->f_handle >= 0)
-        opal_handles_set(&handles, request->f_handle, NULL);
+        opal_handles_set(&tables[table_of(request)].handles, request->f_handle, NULL);
     request->class->destroy(request);
     if (comm)
         ompi_comm_release(comm);
@@ -94,8 +105,8 @@ void ompi_request_explain(FILE *text, const void *request)
 
 int ompi_request_wait(MPI_Request *handle, MPI_Status *status)
 {
-    MPI_Request request = *handle;
-    OPAL_WAIT_EXPLAINED(request->complete || !request->active, ompi_request_explain, request);
+    if ((*handle)->active)
+        ompi_request_await(*handle);
     return ompi_request_finish(handle, status);
 }
 

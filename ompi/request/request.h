@@ -4,8 +4,8 @@
  * handler may do it; the user's callbacks run when the request is tested, waited for or freed. */
 #pragma once
 
-#include "ompi/base/objects.h"
-#include "opal/base/compiler.h"
+#include "ompi/communicator/communicator.h"
+#include "opal/wait/wait.h"
 
 #include <stdio.h>
 
@@ -23,7 +23,9 @@ struct ompi_request_t {
     bool complete;
     bool active;    /* false for MPI_REQUEST_NULL, and for a persistent request between uses */
     bool abandoned; /* has no handle any more, and is destroyed on completion */
-    int f_handle;   /* given on first use; -1 until then */
+    opal_event completion;
+    opal_locks locks;     /* for whoever reads the rest: its VCI's as a rule, and none if it never changes */
+    _Atomic int f_handle; /* given on first use; -1 until then */
     MPI_Status status;
     const struct ompi_request_class *class;
     MPI_Comm comm; /* retained; takes the request's errors. May be NULL */
@@ -42,12 +44,32 @@ extern OPAL_HIDDEN struct ompi_request_t ompi_request_done;
 void ompi_request_init(void);
 void ompi_request_finalize(void);
 
-/* Makes it active and incomplete. The caller has retained `comm`. */
+/* Makes it active and incomplete. The caller has retained `comm`. Without one, it belongs to VCI 0. */
 OPAL_INLINE void ompi_request_begin(MPI_Request request, const struct ompi_request_class *class,
                                     MPI_Comm comm)
 {
-    *request = (struct ompi_request_t){
-        .active = true, .f_handle = -1, .status = OMPI_STATUS_EMPTY, .class = class, .comm = comm};
+    *request = (struct ompi_request_t){.active = true,
+                                       .locks = opal_vci_lock(comm ? comm->vci : 0),
+                                       .f_handle = -1,
+                                       .status = OMPI_STATUS_EMPTY,
+                                       .class = class,
+                                       .comm = comm};
+}
+
+/* The least that will do for one that never gets a handle. */
+OPAL_INLINE void ompi_request_begin_bare(MPI_Request request)
+{
+    request->complete = request->active = request->abandoned = false;
+    request->completion = 0;
+}
+
+/* An opal_condition that turns on events alone. */
+static inline bool ompi_request_is_complete(const void *subject)
+{
+    const struct ompi_request_t *request = subject;
+    if (!request->complete)
+        opal_event_listen(&request->completion);
+    return request->complete;
 }
 
 /* A request with nothing to it but completion, such as the flush of a send buffer. */
@@ -59,6 +81,7 @@ static inline void ompi_request_complete(MPI_Request request, int error)
 {
     request->status.MPI_ERROR = error;
     request->complete = true;
+    opal_event_fire(&request->completion);
     if (OPAL_UNLIKELY(request->abandoned))
         ompi_request_destroy(request);
 }
@@ -89,6 +112,12 @@ int ompi_request_finish(MPI_Request *request, MPI_Status *status);
 int ompi_request_wait(MPI_Request *request, MPI_Status *status);
 /* An opal_explainer of a request. */
 void ompi_request_explain(FILE *text, const void *request);
+
+OPAL_INLINE void ompi_request_await(const struct ompi_request_t *request)
+{
+    opal_wait_for_events(ompi_request_is_complete, ompi_request_explain, request);
+}
+
 /* Returns `error`, which if it is one goes to the handler of the request's communicator. */
 int ompi_request_blame(MPI_Request request, int error);
 

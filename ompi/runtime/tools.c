@@ -2,6 +2,7 @@
 #include "ompi/checker/checker.h"
 #include "ompi/profiler/profiler.h"
 #include "ompi/runtime/runtime.h"
+#include "ompi/communicator/communicator.h"
 
 static bool checking, profiling;
 
@@ -14,6 +15,8 @@ void ompi_runtime_init_tools(void)
 
 void ompi_runtime_start_tools(void)
 {
+    /* The tools keep all their state under the lock of VCI 0. */
+    ompi_comm_start(ompi_thread_level == MPI_THREAD_MULTIPLE && !checking && !profiling);
     if (checking)
         ompi_checker_start(ompi_thread_level > MPI_THREAD_SINGLE);
     if (profiling)

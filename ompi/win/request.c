@@ -23,7 +23,7 @@ static struct {
 static void destroy(MPI_Request base)
 {
     struct rma_request *request = (struct rma_request *)base;
-    if (opal_holds(opal_vci_lock(request->vci)) && !spares[request->vci].request)
+    if (!spares[request->vci].request)
         spares[request->vci].request = request;
     else
         free(request);
@@ -53,6 +53,7 @@ MPI_Request ompi_win_request_new(MPI_Win win, int rank)
     struct rma_request *request = spares[vci].request ?: opal_malloc(sizeof *request);
     spares[vci].request = NULL;
     ompi_request_begin(&request->base, &class, NULL);
+    request->base.locks = opal_vci_lock(vci);
     request->vci = vci;
     request->rank = rank;
     request->window_handle = win->f_handle;

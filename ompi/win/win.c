@@ -25,8 +25,8 @@ void ompi_win_init(int thread_level)
 void ompi_win_finalize(void)
 {
     /* A call on a window that was never freed must reach the check for MPI_Finalize. */
-    for (int handle = 0; handle < windows.capacity; handle++) {
-        MPI_Win win = windows.objects[handle];
+    for (int handle = 0; handle < opal_handles_end(&windows); handle++) {
+        MPI_Win win = opal_handles_get(&windows, handle);
         if (win)
             win->core.direct_size = 0;
     }

@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void opal_fatal(const char *format, ...)
 {
@@ -47,6 +48,12 @@ void *opal_malloc(size_t bytes)
 void *opal_calloc(size_t count, size_t size)
 {
     return granted(calloc(count ? count : 1, size), count * size);
+}
+
+void *opal_calloc_lines(size_t bytes)
+{
+    bytes = opal_align_up(bytes, OPAL_CACHE_LINE);
+    return memset(granted(aligned_alloc(OPAL_CACHE_LINE, bytes), bytes), 0, bytes);
 }
 
 void *opal_realloc(void *old, size_t bytes)

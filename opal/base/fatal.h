@@ -13,4 +13,6 @@ void opal_fail_at_exit(int status);
  * allocated with malloc and reported as MPI_ERR_NO_MEM instead. */
 void *opal_malloc(size_t bytes) __attribute__((returns_nonnull, malloc));
 void *opal_calloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+/* Zeroes on cache lines of their own, for what one VCI writes often. */
+void *opal_calloc_lines(size_t bytes) __attribute__((returns_nonnull, malloc));
 void *opal_realloc(void *old, size_t bytes) __attribute__((returns_nonnull));

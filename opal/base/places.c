@@ -3,6 +3,7 @@
 #include "opal/base/module.h"
 #include "opal/base/source_line.h"
 #include "opal/base/stack.h"
+#include "opal/wait/mutex.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -60,6 +61,8 @@ static void resolve_one_frame(struct opal_stack *stack)
 /* Each frame is a stack too, so those that stacks share are looked up once. */
 const struct opal_stack *opal_stack_resolve(struct opal_stack *stack)
 {
+    static struct opal_mutex mutex;
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     if (stack->places)
         return stack;
     for (const char *line = stack->frames, *end; (end = strchr(line, '\n')); line = end + 1) {

@@ -5,6 +5,7 @@
 #include "opal/base/fatal.h"
 #include "opal/base/python_frames.h"
 #include "opal/base/unwind.h"
+#include "opal/wait/mutex.h"
 #include "opal/wait/vci.h"
 
 #include <limits.h>
@@ -27,9 +28,11 @@ struct path {
     struct opal_unwound frames[];
 };
 
+/* Paths are made from stacks, so their mutex comes first. */
+static struct opal_mutex paths_mutex, stacks_mutex;
 static struct opal_stack *stacks[1 << BUCKET_BITS];
 static struct path *paths[1 << BUCKET_BITS];
-static uint32_t stack_count;
+static _Atomic uint32_t stack_count;
 
 static size_t bucket_of(uint64_t key)
 {
@@ -38,6 +41,7 @@ static size_t bucket_of(uint64_t key)
 
 struct opal_stack *opal_stack_of(const char *frames)
 {
+    OPAL_LOCK_UNTIL_RETURN(&stacks_mutex);
     uint64_t key = 0;
     for (const char *at = frames; *at; at++)
         key = key * 31 + (unsigned char)*at;
@@ -88,6 +92,7 @@ static void append_frame(char text[TEXT_BYTES], uintptr_t return_address, struct
 
 struct opal_stack *opal_stack_at(const void *return_address)
 {
+    OPAL_LOCK_UNTIL_RETURN(&paths_mutex);
     char text[TEXT_BYTES] = "";
     append_frame(text, (uintptr_t)return_address, opal_object_at((uintptr_t)return_address));
     return opal_stack_of(text);
@@ -167,6 +172,10 @@ static OPAL_NOINLINE struct opal_stack *with_python_frames(const struct opal_sta
 
 struct opal_stack *opal_stack_here(const void *return_address)
 {
+    opal_mutex_lock(&paths_mutex);
     const struct path *path = find_path(return_address, __builtin_frame_address(0));
-    return path->reaches_python ? with_python_frames(path->compiled) : path->compiled;
+    struct opal_stack *compiled = path->compiled;
+    bool reaches_python = path->reaches_python;
+    opal_mutex_unlock(&paths_mutex);
+    return reaches_python ? with_python_frames(compiled) : compiled;
 }

@@ -1,4 +1,4 @@
-/* Call stacks: where the program made an MPI call. Callers hold the guard.
+/* Call stacks: where the program made an MPI call. Any lock will do for callers.
  *
  * A stack is text with a line for each frame, innermost first, so that any rank can look up its source lines:
  * "OFFSET\tOBJECT FILE" for compiled code, and "LINE\tSCRIPT\tFUNCTION" for Python. Frames of the library and
@@ -28,7 +28,7 @@ struct opal_stack {
 };
 
 /* This thread's stack from `return_address` outward. A repeat costs a few loads. When Python is the caller
- * this lets go of the guard, as a wait does. */
+ * this lets go of the locks, as a wait does. */
 struct opal_stack *opal_stack_here(const void *return_address);
 /* Only that one frame. */
 struct opal_stack *opal_stack_at(const void *return_address);

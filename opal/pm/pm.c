@@ -3,6 +3,8 @@
 #include "opal/pm/environment.h"
 #include "opal/pm/manager.h"
 #include "opal/pm/notes.h"
+#include "opal/pm/process.h"
+#include "opal/wait/mutex.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -47,6 +49,7 @@ static void claim_own_proc(void)
     struct opal_proc *proc = &opal_job.proc_table->procs[opal_job.local_rank];
     if (proc->state != OPAL_RANK_UNSTARTED)
         opal_fatal("MPI_Init: process %d has already been this rank; a rank runs one MPI program", proc->pid);
+    opal_job.id = opal_job.id ?: opal_job.proc_table->job_id;
     proc->pid = getpid();
     proc->state = OPAL_RANK_RUNNING;
     opal_job.proc = proc;
@@ -68,6 +71,7 @@ void opal_pm_finalize(void)
     if (manager->leave)
         manager->leave();
     opal_notes_close();
+    opal_processes_finalize();
     manager = NULL;
 }
 
@@ -108,6 +112,8 @@ void opal_pm_exchange(const void *modex, size_t bytes)
 
 size_t opal_pm_modex(int rank, char modex[OPAL_MODEX_BYTES])
 {
+    static struct opal_mutex mutex;
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     return manager->modex(rank, modex);
 }
 

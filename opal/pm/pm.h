@@ -4,6 +4,7 @@
 #include "opal/pm/proc_table.h"
 
 struct opal_job {
+    uint64_t id; /* the same on all of its ranks, and as good as unique */
     int rank, size;
     int appnum;
     int local_rank, local_size;
@@ -26,8 +27,7 @@ _Noreturn void opal_pm_abort(int status);
 
 /* Collective, at most once, and only in jobs that use a network: publishes up to OPAL_MODEX_BYTES. */
 void opal_pm_exchange(const void *modex, size_t bytes);
-/* Copies what `rank` published into `modex` and returns its length. Callable from any one thread at a time.
- */
+/* Copies what `rank` published into `modex` and returns its length. */
 size_t opal_pm_modex(int rank, char modex[OPAL_MODEX_BYTES]);
 
 /* Collective, through the launcher. Drives no progress. */

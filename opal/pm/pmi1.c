@@ -142,7 +142,7 @@ static void find_nodes(struct opal_identity *identity)
 static struct opal_identity open_store(opal_failure fail)
 {
     (void)fail;
-    struct opal_identity identity = {.size = opal_pm_number_from("PMI_SIZE")};
+    struct opal_identity identity = {.size = opal_pm_number_from("PMI_SIZE"), .job_name = space_name};
     identity.rank = opal_job.rank = opal_pm_number_from("PMI_RANK");
     if (identity.rank >= identity.size)
         opal_fatal("MPI_Init: PMI_RANK is %d, but PMI_SIZE is %d", identity.rank, identity.size);

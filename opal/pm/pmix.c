@@ -62,8 +62,8 @@ static struct opal_identity open_store(opal_failure failure)
     int size = number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, 0);
     if (self.rank >= (pmix_rank_t)size)
         fail("the PMIx server calls us rank %u of %d", self.rank, size);
-    return (struct opal_identity){(int)self.rank, size, number(self.rank, PMIX_APPNUM, 0), find_leader(),
-                                  NULL};
+    return (struct opal_identity){(int)self.rank, size,          number(self.rank, PMIX_APPNUM, 0),
+                                  self.nspace,    find_leader(), NULL};
 }
 
 static void put(const char *key, const void *bytes, size_t size)

@@ -44,6 +44,8 @@ int opal_proc_table_create(int ranks, int launcher_pid)
         errno = ranks > MOST_RANKS ? EUSERS : EFBIG;
         return -1;
     }
+    if (getentropy(&header.job_id, sizeof header.job_id))
+        return -1;
     int fd = opal_segment_file_create(header.file_bytes);
     return fd < 0 || pwrite(fd, &header, sizeof header, 0) == sizeof header ? fd : close_and_fail(fd);
 }

@@ -34,6 +34,9 @@ struct opal_hazard_slot {
 
 struct opal_proc_vci {
     _Alignas(128) _Atomic int attending; /* a hint: threads now waiting in MPI */
+    /* For opal/transport/shm. */
+    _Atomic uint32_t wants_room;
+    _Atomic uint64_t inbox_offset;
 };
 
 struct opal_proc {
@@ -71,6 +74,7 @@ struct opal_proc_table {
     uint32_t layout_version;
     int ranks;
     int launcher_pid;
+    uint64_t job_id;         /* random; it serves unless the launcher has a name for the job */
     _Atomic int first_abort; /* 1 + the exit status that the first rank to abort asked for */
     _Atomic uint32_t exchange_arrivals;
     _Atomic uint32_t question;       /* of the latest status query */

@@ -7,6 +7,7 @@
 
 struct opal_identity {
     int rank, size, appnum;
+    const char *job_name;
     int node_leader; /* the lowest rank on our node, as far as the launcher knows */
     int *node_of;    /* as in opal_job, if the launcher gives it */
 };

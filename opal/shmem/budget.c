@@ -1,6 +1,7 @@
 #include "opal/shmem/budget.h"
 
 #include "opal/pm/pm.h"
+#include "opal/wait/mutex.h"
 #include "opal/wait/wait.h"
 
 #include <errno.h>
@@ -26,7 +27,7 @@ static const struct cgroup_files version_2 = {"/sys/fs/cgroup", "memory.max", "m
                                               "inactive_file ", "active_file "};
 
 /* Why the latest measurement could not open a file that exists, or 0. */
-static int unreadable;
+static _Atomic int unreadable;
 
 static FILE *open_to_read(const char *path)
 {
@@ -122,6 +123,7 @@ const char *opal_budget_describe(void)
 
 /* What may be granted without another look. Looking takes a few hundred microseconds, so our share of the
  * reserve goes without, for a while. */
+static struct opal_mutex mutex;
 static uint64_t credit = UNCHECKED_BYTES, checked_at;
 
 /* How much room there is, or NO_VALUE if `bytes` are too few to look. */
@@ -146,11 +148,13 @@ static bool grant(uint64_t bytes, uint64_t room)
 
 bool opal_budget_allows(size_t bytes)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     return grant(bytes, room_for(bytes));
 }
 
 bool opal_budget_promise(size_t bytes)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     uint64_t room = room_for(bytes);
     if (bytes > room)
         return false;

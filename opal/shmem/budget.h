@@ -1,5 +1,5 @@
 /* How much memory there really is. The segment is sparse, so a block larger than the machine or the
- * cgroup allows would fail only when touched, with a signal. Callers hold the guard. */
+ * cgroup allows would fail only when touched, with a signal. Any lock will do for callers. */
 #pragma once
 
 #include "opal/base/compiler.h"

@@ -23,7 +23,7 @@ typedef ssize_t copy_call(pid_t, const struct iovec *, unsigned long, const stru
                           unsigned long);
 
 static uint64_t nonce;
-static uint8_t *reach_of_proc;
+static _Atomic uint8_t *reach_of_proc;
 
 void opal_cross_memory_init(void)
 {
@@ -38,7 +38,7 @@ void opal_cross_memory_init(void)
 
 void opal_cross_memory_finalize(void)
 {
-    free(reach_of_proc);
+    free((void *)reach_of_proc);
     opal_routes_finalize();
 }
 
@@ -95,7 +95,7 @@ bool opal_cross_memory_reaches(int rank)
 {
     if (!opal_shares_memory_with(rank))
         return false;
-    uint8_t *reach = &reach_of_proc[opal_job.local_rank_of[rank]];
+    _Atomic uint8_t *reach = &reach_of_proc[opal_job.local_rank_of[rank]];
     if (*reach == UNPROBED) {
         const struct opal_proc *proc = opal_proc_of(rank);
         uint64_t seen = 0;

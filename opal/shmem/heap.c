@@ -7,6 +7,7 @@
 #include "opal/shmem/budget.h"
 #include "opal/shmem/huge_pages.h"
 #include "opal/shmem/segment.h"
+#include "opal/wait/mutex.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -43,6 +44,7 @@ struct extent {
 };
 LIST_HEAD(extent_list, extent);
 
+static struct opal_mutex mutex;
 static void *live_extents;
 static struct extent_list open_slabs[OPAL_HEAP_OWNERS][SLAB_ORDER], warm[64 + 1];
 static TAILQ_HEAD(, extent) warm_by_age = TAILQ_HEAD_INITIALIZER(warm_by_age);
@@ -233,16 +235,23 @@ static void *allocate(size_t bytes, size_t alignment, enum opal_heap_owner owner
     return extent ? extent->address : NULL;
 }
 
-void *opal_heap_alloc(size_t bytes, size_t alignment, enum opal_heap_owner owner)
+static void *allocate_with_red_zone(size_t bytes, size_t alignment, enum opal_heap_owner owner)
 {
     void *block = allocate(OPAL_MAX(bytes, bytes + opal_red_zone_bytes()), alignment, owner);
     opal_red_zone_add(block, bytes);
     return block;
 }
 
+void *opal_heap_alloc(size_t bytes, size_t alignment, enum opal_heap_owner owner)
+{
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
+    return allocate_with_red_zone(bytes, alignment, owner);
+}
+
 void *opal_heap_alloc_zeroes(size_t bytes, size_t alignment, bool may_reuse_pages)
 {
-    void *block = opal_heap_alloc(bytes, alignment, OPAL_HEAP_LIBRARY);
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
+    void *block = allocate_with_red_zone(bytes, alignment, OPAL_HEAP_LIBRARY);
     if (!block || bytes <= ALWAYS_CLEARED_BYTES)
         return block ? memset(block, 0, bytes) : NULL;
     struct extent *extent = extent_at(block);
@@ -254,6 +263,7 @@ void *opal_heap_alloc_zeroes(size_t bytes, size_t alignment, bool may_reuse_page
 
 bool opal_heap_free(void *address, enum opal_heap_owner owner)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     struct extent *extent = extent_at(address);
     if (!extent || extent->owner != owner)
         return false;
@@ -268,6 +278,7 @@ bool opal_heap_free(void *address, enum opal_heap_owner owner)
 
 uint64_t opal_heap_offset(const void *address, size_t bytes)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     const struct extent *extent = extent_at(address);
     if (!extent)
         return 0;
@@ -277,6 +288,7 @@ uint64_t opal_heap_offset(const void *address, size_t bytes)
 
 bool opal_heap_has_room(size_t bytes)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     const struct extent *extent = LIST_FIRST(&warm[order_of(bytes)]);
     return (extent && bytes <= extent->mapped) || opal_budget_allows(bytes) ||
            (cool_down_to(0) && opal_budget_allows(bytes));
@@ -284,11 +296,13 @@ bool opal_heap_has_room(size_t bytes)
 
 bool opal_heap_promise_room(size_t bytes)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     return opal_budget_promise(bytes) || (cool_down_to(0) && opal_budget_promise(bytes));
 }
 
 void opal_heap_prefer_huge_pages(const void *address)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     struct extent *extent = extent_at(address);
     if (extent && !extent->collapsed)
         extent->collapsed = opal_huge_pages_collapse_used(extent->address, extent->bytes);

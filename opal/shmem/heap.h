@@ -1,5 +1,5 @@
 /* This rank's heap in the node's segment: memory that the node's other ranks can map by offset.
- * Bookkeeping is private, so a stray store cannot corrupt it. Callers hold the guard. */
+ * Bookkeeping is private, so a stray store cannot corrupt it. Any lock will do for callers. */
 #pragma once
 
 #include "opal/base/compiler.h"

@@ -3,6 +3,7 @@
 #include "opal/base/fatal.h"
 #include "opal/shmem/segment_files.h"
 #include "opal/wait/chore.h"
+#include "opal/wait/mutex.h"
 #include "opal/wait/wait.h"
 
 #include <errno.h>
@@ -24,6 +25,7 @@
 #define FIRST_REST_NS 2000000
 #define LONGEST_REST_NS UINT64_C(10000000000)
 
+static struct opal_mutex mutex;
 static LIST_HEAD(, opal_huge_page_watch) watches;
 static struct opal_huge_page_watch *current; /* NULL between two passes */
 static uint64_t rest_between_passes_ns;
@@ -103,6 +105,17 @@ bool opal_huge_pages_collapse_used(char *start, size_t bytes)
     return true;
 }
 
+static void unwatch(struct opal_huge_page_watch *watch)
+{
+    if (!watch->settled)
+        return;
+    if (current == watch)
+        current = LIST_NEXT(watch, link);
+    LIST_REMOVE(watch, link);
+    free(watch->settled);
+    watch->settled = NULL;
+}
+
 /* Looks at one huge page, and moves on. True if that has settled it. */
 static bool look_at_next(void)
 {
@@ -116,13 +129,14 @@ static bool look_at_next(void)
         return false;
     watch->settled[index] = true;
     if (--watch->unsettled == 0)
-        opal_huge_pages_unwatch(watch);
+        unwatch(watch);
     return true;
 }
 
 /* A turn copies at most one huge page, since a call of the program's waits for it. */
 static uint64_t take_turn(void)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     uint64_t began_ns = opal_now_ns();
     bool found = false;
     current = current ?: LIST_FIRST(&watches);
@@ -142,6 +156,7 @@ static uint64_t take_turn(void)
 void opal_huge_pages_watch(struct opal_huge_page_watch *watch, char *start, size_t bytes)
 {
     static struct opal_chore chore = {.run = take_turn};
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     size_t count = whole_huge_pages(&start, bytes) / HUGE;
     if (!count)
         return;
@@ -154,11 +169,6 @@ void opal_huge_pages_watch(struct opal_huge_page_watch *watch, char *start, size
 
 void opal_huge_pages_unwatch(struct opal_huge_page_watch *watch)
 {
-    if (!watch->settled)
-        return;
-    if (current == watch)
-        current = LIST_NEXT(watch, link);
-    LIST_REMOVE(watch, link);
-    free(watch->settled);
-    watch->settled = NULL;
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
+    unwatch(watch);
 }

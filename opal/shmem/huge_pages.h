@@ -1,8 +1,8 @@
 /* Huge pages in the node's segment, which spare each peer a fault on every small page.
  *
  * MADV_COLLAPSE (Linux 6.1) makes them even where `shmem_enabled` is `never`. Where it fails, or finds a page
- * pinned, the small pages serve as before. Only huge pages that lie wholly in the range are made. Callers
- * hold the guard. */
+ * pinned, the small pages serve as before. Only huge pages that lie wholly in the range are made. Any lock
+ * will do for callers. */
 #pragma once
 
 #include "opal/base/compiler.h"

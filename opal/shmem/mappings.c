@@ -1,4 +1,5 @@
 #include "opal/shmem/mappings.h"
+#include "opal/wait/mutex.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -32,6 +33,7 @@ bool opal_mapping_parse(const char *line, struct opal_mapping *mapping)
 }
 
 /* It stays open, so that a fork at the limit of descriptors can still look. */
+static struct opal_mutex mutex;
 static int maps = -1;
 
 /* A line's start holds all that is parsed, and the rest is a path of any length. */
@@ -56,6 +58,7 @@ static bool scan(const char *address, struct opal_mapping *mapping)
 
 bool opal_mapping_find(const void *address, struct opal_mapping *mapping)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     if (maps < 0 && (maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC)) < 0)
         return false;
     struct query query = {.size = sizeof query, .flags = QUERY_OR_NEXT, .address = (uintptr_t)address};

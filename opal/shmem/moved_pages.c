@@ -7,6 +7,7 @@
 #include "opal/shmem/segment.h"
 #include "opal/transport/ucx/ucx.h"
 #include "opal/wait/chore.h"
+#include "opal/wait/mutex.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -40,6 +41,7 @@ struct stretch {
     LIST_ENTRY(stretch) link;
 };
 
+static struct opal_mutex mutex;
 static void *tree;
 static LIST_HEAD(, stretch) stretches;
 static size_t stretch_count;
@@ -241,6 +243,7 @@ static void settle_stranded(bool may_move)
 
 static uint64_t retry_stranded(void)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     settle_stranded(true);
     retry_ns = OPAL_MIN(2 * retry_ns, LONGEST_RETRY_NS);
     return stranded ? retry_ns : 0;
@@ -311,6 +314,7 @@ static const char *move_gaps(struct opal_page_range range, struct stretch model,
 
 const char *opal_pages_share(struct opal_page_range range, bool offered, uint64_t *offset)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     settle_stranded(false);
     struct area *area = NULL;
     bool has_gaps = false;
@@ -335,6 +339,7 @@ const char *opal_pages_share(struct opal_page_range range, bool offered, uint64_
 
 void opal_pages_unshare(struct opal_page_range range)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     for (struct stretch *stretch; (stretch = first_between(range.start, range.end));) {
         range.start = stretch->end;
         if (--stretch->holders)
@@ -367,5 +372,6 @@ void opal_pages_forget(void)
 
 bool opal_pages_have_moved(void)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     return !LIST_EMPTY(&stretches);
 }

@@ -3,6 +3,7 @@
 #include "opal/base/fatal.h"
 #include "opal/base/timed_choice.h"
 #include "opal/pm/pm.h"
+#include "opal/wait/mutex.h"
 
 #include <stdlib.h>
 
@@ -13,6 +14,7 @@
  * cache. */
 #define MESSAGE_ALLOWANCE 1.4f
 
+static struct opal_mutex mutex;
 static struct opal_timed_choice (*histories)[OPAL_ROUTE_USERS][SIZE_CLASSES]; /* by local rank */
 
 static struct opal_timed_choice *history_of(enum opal_route_user user, int peer, size_t bytes)
@@ -25,6 +27,7 @@ static struct opal_timed_choice *history_of(enum opal_route_user user, int peer,
 
 enum opal_route opal_route_choose(enum opal_route_user user, int peer, size_t bytes)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     float allowance = user == OPAL_ROUTING_MESSAGES ? MESSAGE_ALLOWANCE : 1;
     return opal_timed_choice_next(history_of(user, peer, bytes), allowance, TRANSFERS_PER_TRIAL);
 }
@@ -32,6 +35,7 @@ enum opal_route opal_route_choose(enum opal_route_user user, int peer, size_t by
 void opal_route_record(enum opal_route_user user, int peer, size_t bytes, enum opal_route route,
                        uint64_t nanoseconds)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     opal_timed_choice_record(history_of(user, peer, bytes), route, bytes, nanoseconds);
 }
 

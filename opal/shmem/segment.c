@@ -2,6 +2,7 @@
 
 #include "opal/base/fatal.h"
 #include "opal/transport/ucx/ucx.h"
+#include "opal/wait/mutex.h"
 
 #include <errno.h>
 #include <search.h>
@@ -21,6 +22,7 @@ struct mapping {
     TAILQ_ENTRY(mapping) idle_link;
 };
 
+static struct opal_mutex mutex;
 static void *mappings;
 static TAILQ_HEAD(, mapping) idle = TAILQ_HEAD_INITIALIZER(idle); /* the oldest first */
 static uint64_t idle_mappings, idle_bytes;
@@ -87,6 +89,7 @@ static void trim_idle(uint64_t most_mappings)
 
 void *opal_segment_map(uint64_t offset, size_t bytes)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     struct mapping wanted = pieces_around(offset, bytes), *mapping;
     struct mapping **found = tfind(&wanted, &mappings, compare);
     if (found) {
@@ -121,6 +124,7 @@ static void tell_ucx(const struct mapping *mapping, uint64_t offset, size_t byte
 
 static void unmap(uint64_t offset, size_t bytes, uint64_t most_bytes_kept)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     struct mapping wanted = pieces_around(offset, bytes);
     struct mapping *mapping = *(struct mapping **)tfind(&wanted, &mappings, compare);
     tell_ucx(mapping, offset, bytes);

@@ -1,5 +1,5 @@
 /* Views of the node's segment. Shared memory is named by its offset in the segment, so a mapping never goes
- * stale. Callers hold the guard. */
+ * stale. Any lock will do for callers. */
 #pragma once
 
 #include "opal/shmem/segment_files.h"

@@ -1,6 +1,7 @@
 #include "opal/shmem/segment_files.h"
 
 #include "opal/base/fatal.h"
+#include "opal/wait/mutex.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,9 +38,10 @@ struct released {
     struct released *next;
 };
 
+static struct opal_mutex mutex;
 static struct file files[OPAL_SEGMENT_FILES];
 static struct released *released[OPAL_GREATEST_ORDER + 1];
-static int failure;
+static OPAL_THREAD_LOCAL int failure;
 
 static uint64_t file_bytes(void)
 {
@@ -54,6 +56,7 @@ void opal_segment_note_failure(int error)
 const char *opal_segment_failure(void)
 {
     static char text[160];
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     if (failure == ENOMEM)
         return "the address space is exhausted (see ulimit -v)";
     if (failure == EFBIG && file_bytes() == OPAL_UNLIMITED_FILE_BYTES)
@@ -70,6 +73,7 @@ const char *opal_segment_failure(void)
 
 uint64_t opal_segment_reserve(int order)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     failure = EFBIG;
     if (order > OPAL_GREATEST_ORDER)
         return 0;
@@ -95,6 +99,7 @@ uint64_t opal_segment_reserve(int order)
 
 void opal_segment_release(uint64_t offset, int order)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     struct released *entry = opal_malloc(sizeof *entry);
     *entry = (struct released){offset, released[order]};
     released[order] = entry;
@@ -130,6 +135,7 @@ static int make_or_open(_Atomic uint64_t *published)
 /* Its `fd` is -1 on failure. */
 static struct part first_part(uint64_t offset, size_t bytes)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     uint64_t index = offset / file_bytes(), position = offset % file_bytes();
     if (index >= OPAL_SEGMENT_FILES) {
         errno = EFBIG;
@@ -159,6 +165,7 @@ bool opal_segment_map_at(char *address, uint64_t offset, size_t bytes, int shari
 
 bool opal_segment_is(uint64_t offset, uint64_t inode, uint64_t position)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     return files[offset / file_bytes()].inode == inode && offset % file_bytes() == position;
 }
 

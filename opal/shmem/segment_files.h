@@ -1,4 +1,4 @@
-/* The offsets of the node's segment, and the sparse files behind them. Callers hold the guard.
+/* The offsets of the node's segment, and the sparse files behind them. Any lock will do for callers.
  *
  * One file serves, unless `ulimit -f` is finite. Then the offsets are cut into files of the largest size
  * allowed, each made by the first rank that needs it. */

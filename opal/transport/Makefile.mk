@@ -1,4 +1,5 @@
-libmpi_la_SOURCES += opal/transport/backlog.c opal/transport/lifeline.c opal/transport/shm/shm.c opal/transport/tcp/addresses.c \
+libmpi_la_SOURCES += opal/transport/backlog.c opal/transport/lifeline.c opal/transport/shm/inbox.c \
+	opal/transport/shm/receive.c opal/transport/shm/send.c opal/transport/shm/shm.c opal/transport/tcp/addresses.c \
     opal/transport/tcp/connect.c opal/transport/tcp/frames.c opal/transport/tcp/liveness.c opal/transport/tcp/tcp.c \
     opal/transport/transport.c
 

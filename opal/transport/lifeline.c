@@ -35,10 +35,16 @@ void opal_lifelines_open(bool by_tcp)
     is_owed = needs_one_to(opal_job.rank - 1);
     opal_am_register(OPAL_AM_LIFELINE, on_lifeline, 0);
     if (needs_one_to(opal_job.rank + 1))
-        opal_am_send(opal_tcp_open(opal_job.rank + 1), OPAL_AM_LIFELINE, NULL, 0, NULL, 0);
+        opal_am_send(opal_tcp_open(0, opal_job.rank + 1), OPAL_AM_LIFELINE, NULL, 0, NULL, 0);
+}
+
+static bool none_is_owed(const void *unused)
+{
+    (void)unused;
+    return !is_owed;
 }
 
 void opal_lifelines_await(void)
 {
-    OPAL_WAIT_UNTIL(!is_owed);
+    opal_wait_until(none_is_owed, NULL, NULL);
 }

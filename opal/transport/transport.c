@@ -2,6 +2,7 @@
 
 #include "opal/base/bulk_copy.h"
 #include "opal/base/fatal.h"
+#include "opal/base/verbose.h"
 #include "opal/event/loop.h"
 #include "opal/param/param.h"
 #include "opal/pm/pm.h"
@@ -55,6 +56,16 @@ void opal_am_send(struct opal_endpoint *to, opal_am_tag tag, const void *header,
     opal_am_commit(to, tag, header_bytes + data_bytes);
 }
 
+static bool has_room(const void *endpoint)
+{
+    return opal_endpoint_has_room(endpoint);
+}
+
+void opal_endpoint_await_room(const struct opal_endpoint *to)
+{
+    opal_wait_until(has_room, NULL, to);
+}
+
 bool opal_transport_shares_memory(void)
 {
     return shm_allowed;
@@ -70,20 +81,51 @@ bool opal_transport_tries_ucx(void)
     return ucx_tried;
 }
 
-static struct opal_endpoint *route_to(int rank)
+static struct opal_endpoint *choose_transport(int vci, int process, const char **reason)
 {
-    if (ucx_carries_all && rank != opal_job.rank)
-        return opal_ucx_open(0, rank);
-    if (opal_shares_memory_with(rank))
-        return opal_shm_open(rank);
-    return opal_param_allows(opal_param.pml, "ucx") && opal_ucx_has_rdma_to(rank) ? opal_ucx_open(0, rank)
-                                                                                  : opal_tcp_open(rank);
+    if (ucx_carries_all && process != opal_job.rank) {
+        *reason = "the pml parameter names it";
+        return opal_ucx_open(vci, process);
+    }
+    if (opal_shares_memory_with(process)) {
+        *reason = "it is on this node";
+        return opal_shm_open(vci, process);
+    }
+    if (opal_param_allows(opal_param.pml, "ucx") && opal_ucx_has_rdma_to(process)) {
+        *reason = "both have an RDMA card";
+        return opal_ucx_open(vci, process);
+    }
+    *reason = opal_proc_of(process) ? "the btl parameter rules out shared memory"
+              : opal_param_allows(opal_param.pml, "ucx")
+                  ? "it is on another node, and no RDMA card reaches it"
+                  : "it is on another node, and the pml parameter rules out UCX";
+    return opal_tcp_open(vci, process);
 }
 
 struct opal_endpoint *opal_endpoint_open(int vci, int process)
 {
-    opal_endpoints[vci][process] = route_to(process);
-    return opal_endpoints[vci][process];
+    const char *reason;
+    struct opal_endpoint *endpoint = opal_endpoints[vci][process] = choose_transport(vci, process, &reason);
+    OPAL_VERBOSE(btl, "reaches rank %d by %s on VCI %d, because %s", process, endpoint->transport->name, vci,
+                 reason);
+    return endpoint;
+}
+
+int opal_transport_vcis(void)
+{
+    return ucx_tried ? 1 : opal_param.mpi_vcis;
+}
+
+void opal_transport_open_vci(int vci, bool for_others)
+{
+    if (!opal_endpoints[vci]) {
+        if (vci)
+            opal_vci_open(vci);
+        opal_endpoints[vci] = opal_calloc(opal_job.size, sizeof(struct opal_endpoint *));
+        opal_shm_open_vci(vci);
+    }
+    if (for_others && tcp_in_use)
+        opal_tcp_open_vci(vci);
 }
 
 static void start_networks(bool ucx_required)
@@ -106,10 +148,9 @@ static void start_networks(bool ucx_required)
 
 void opal_transport_init(void)
 {
-    opal_endpoints[0] = opal_calloc(opal_job.size, sizeof(struct opal_endpoint *));
     shm_allowed = opal_param_allows(opal_param.btl, "sm");
     opal_cross_memory_init();
-    opal_shm_init();
+    opal_transport_open_vci(0, false);
 
     ucx_carries_all = opal_param_names(opal_param.pml, "ucx") && !opal_param_names(opal_param.pml, "ob1");
     bool ucx_required = ucx_carries_all || opal_param_names(opal_param.osc, "ucx");
@@ -129,12 +170,13 @@ void opal_transport_finalize(void)
     if (tcp_in_use)
         opal_tcp_hang_up();
     opal_helper_stop();
-    opal_loop_stop();
+    opal_loops_stop();
     if (ucx_tried)
         opal_ucx_finalize();
     if (tcp_in_use)
         opal_tcp_finalize();
     opal_shm_finalize();
     opal_cross_memory_finalize();
-    free(opal_endpoints[0]);
+    OPAL_FOR_EACH_VCI (vci, opal_held_vcis())
+        free(opal_endpoints[vci]);
 }

@@ -62,9 +62,11 @@ void opal_transport_init(void);
 /* Sends what is left. The caller has made sure that no rank needs anything more from this one. */
 void opal_transport_finalize(void);
 
-/* How many VCIs this rank may choose among, and opening one, with every lock. That may be repeated. */
+/* How many VCIs this rank may choose among. */
 int opal_transport_vcis(void);
-void opal_transport_open_vci(int vci);
+/* With every lock. It may be repeated, and readies the networks too unless the VCI serves only this process.
+ */
+void opal_transport_open_vci(int vci, bool for_others);
 
 extern OPAL_HIDDEN struct opal_endpoint **opal_endpoints[OPAL_VCIS];
 struct opal_endpoint *opal_endpoint_open(int vci, int process);
@@ -77,16 +79,22 @@ static inline struct opal_endpoint *opal_endpoint_of(int vci, int process)
     return OPAL_LIKELY(endpoint) ? endpoint : opal_endpoint_open(vci, process);
 }
 
-/* A hint that needs no guard: where the next message from this node will show, and as what. */
+/* A hint that needs no lock: where the next message on a VCI's shared ring will show, and as what. */
 struct opal_inbox_hint {
-    const _Atomic uint32_t *_Atomic stamp;
+    _Alignas(128) const _Atomic uint32_t *_Atomic stamp;
     _Atomic uint32_t awaited;
 };
-extern OPAL_HIDDEN struct opal_inbox_hint opal_inbox_hint;
+extern OPAL_HIDDEN struct opal_inbox_hint opal_inbox_hints[OPAL_VCIS];
+
+OPAL_INLINE bool opal_vci_has_mail(int vci)
+{
+    const struct opal_inbox_hint *hint = &opal_inbox_hints[vci];
+    return OPAL_OBSERVE(*OPAL_OBSERVE(hint->stamp)) == OPAL_OBSERVE(hint->awaited);
+}
 
 OPAL_INLINE bool opal_transport_has_mail(void)
 {
-    return OPAL_OBSERVE(*OPAL_OBSERVE(opal_inbox_hint.stamp)) == OPAL_OBSERVE(opal_inbox_hint.awaited);
+    return opal_vci_has_mail(0);
 }
 
 /* Whether the job has tried to start UCX. The same on every rank. */
@@ -101,6 +109,8 @@ static inline bool opal_endpoint_has_room(const struct opal_endpoint *to)
 {
     return to->backlog_bytes == 0;
 }
+
+void opal_endpoint_await_room(const struct opal_endpoint *to);
 
 /* Space to build a message in. The next transport call must commit it, with the same size. */
 static inline void *opal_am_reserve(struct opal_endpoint *to, size_t bytes)

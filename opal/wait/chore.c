@@ -1,48 +1,61 @@
 #include "opal/wait/chore.h"
 
-#include "opal/wait/wait.h"
+#include "opal/wait/bell.h"
+#include "opal/wait/mutex.h"
 
 /* The clock costs more than an idle poll. */
 #define POLLS_PER_LOOK 64
 
-static struct opal_chore *chores;
+_Atomic uint64_t opal_chores_due_ns;
 
-static int run_due_chores(int vci);
-static struct opal_poller poller = {.poll = run_due_chores, .runs_user_code = true};
+static struct opal_mutex mutex;
+static struct opal_chore *chores; /* the soonest first */
 
-/* A chore ends nobody's wait, so it counts as no work. */
-static int run_due_chores(int vci)
+static void unlink_chore(struct opal_chore *chore)
 {
-    (void)vci;
-    static unsigned polls;
-    if (OPAL_LIKELY(++polls % POLLS_PER_LOOK))
-        return 0;
-    uint64_t now = opal_now_ns();
-    for (struct opal_chore **link = &chores, *chore; (chore = *link);) {
-        if (now >= chore->due_ns) {
-            uint64_t rest_ns = chore->run();
-            chore->due_ns = rest_ns ? opal_now_ns() + rest_ns : 0;
-        }
-        if (chore->due_ns)
-            link = &chore->next;
-        else
-            *link = chore->next;
-    }
-    if (!chores)
-        opal_poller_remove(&poller, 0);
-    return 0;
+    struct opal_chore **link = &chores;
+    while (*link != chore)
+        link = &(*link)->next;
+    *link = chore->next;
+    chore->due_ns = 0;
 }
 
 void opal_chore_schedule(struct opal_chore *chore, uint64_t rest_ns)
 {
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
     uint64_t due_ns = opal_now_ns() + rest_ns;
     if (chore->due_ns) {
-        chore->due_ns = OPAL_MIN(chore->due_ns, due_ns);
-        return;
+        due_ns = OPAL_MIN(chore->due_ns, due_ns);
+        unlink_chore(chore);
     }
-    if (!chores)
-        opal_poller_add(&poller, 0);
+    struct opal_chore **link = &chores;
+    while (*link && (*link)->due_ns <= due_ns)
+        link = &(*link)->next;
     chore->due_ns = due_ns;
-    chore->next = chores;
-    chores = chore;
+    chore->next = *link;
+    *link = chore;
+    OPAL_PUBLISH(opal_chores_due_ns, chores->due_ns);
+}
+
+static struct opal_chore *take_due_chore(uint64_t now)
+{
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
+    struct opal_chore *chore = chores;
+    if (!chore || chore->due_ns > now)
+        return NULL;
+    unlink_chore(chore);
+    OPAL_PUBLISH(opal_chores_due_ns, chores ? chores->due_ns : 0);
+    return chore;
+}
+
+void opal_chores_poll(void)
+{
+    static OPAL_THREAD_LOCAL unsigned polls;
+    if (OPAL_LIKELY(++polls % POLLS_PER_LOOK))
+        return;
+    uint64_t now = opal_now_ns();
+    struct opal_chore *chore = now >= OPAL_OBSERVE(opal_chores_due_ns) ? take_due_chore(now) : NULL;
+    uint64_t rest_ns = chore ? chore->run() : 0;
+    if (rest_ns)
+        opal_chore_schedule(chore, rest_ns);
 }

@@ -1,5 +1,6 @@
 /* Chores: housekeeping that the application's threads do now and then while they drive progress.
- * A rank that sleeps or computes does none, so nothing may wait for one. Callers hold the guard. */
+ * A rank that sleeps or computes does none, so nothing may wait for one. A chore runs under the lock of any
+ * one VCI, and takes the mutex of its own module. */
 #pragma once
 
 #include "opal/base/compiler.h"
@@ -12,3 +13,13 @@ struct opal_chore {
 
 /* Makes it due in that time, unless it is due sooner. */
 void opal_chore_schedule(struct opal_chore *chore, uint64_t rest_ns);
+
+/* When the first is due, or 0 if there is none. */
+extern OPAL_HIDDEN _Atomic uint64_t opal_chores_due_ns;
+void opal_chores_poll(void);
+
+OPAL_INLINE void opal_chores_run_if_due(void)
+{
+    if (OPAL_UNLIKELY(OPAL_OBSERVE(opal_chores_due_ns)))
+        opal_chores_poll();
+}

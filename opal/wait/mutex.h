@@ -2,7 +2,8 @@
  *
  * It is a futex of our own, because a pthread mutex costs as much as queueing a small put. A mutex that
  * covers one module's state is a leaf in the lock order of opal/wait/vci.h: its holder never waits for
- * another rank, drives no progress and runs none of the program's code. */
+ * another rank, drives no progress and runs none of the program's code. Such mutexes nest only as their
+ * modules call one another. */
 #pragma once
 
 #include "opal/base/compiler.h"
@@ -51,6 +52,16 @@ OPAL_INLINE void opal_mutex_unlock(struct opal_mutex *mutex)
     if (opal_locks_are_real)
         opal_mutex_release(mutex);
 }
+
+OPAL_INLINE void opal_mutex_unlock_at(struct opal_mutex **mutex)
+{
+    opal_mutex_unlock(*mutex);
+}
+
+/* For the first line of a function that holds a mutex throughout. */
+#define OPAL_LOCK_UNTIL_RETURN(mutex)                                                                        \
+    __attribute__((cleanup(opal_mutex_unlock_at), unused)) struct opal_mutex *locked_ =                      \
+        (opal_mutex_lock(mutex), (mutex))
 
 /* A count of references that holders of different locks change. Returns the new count. */
 OPAL_INLINE int opal_count_references(_Atomic int *references, int change)

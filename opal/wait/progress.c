@@ -1,8 +1,11 @@
 #include "opal/wait/progress.h"
 
 #include "opal/pm/pm.h"
+#include "opal/wait/chore.h"
 #include "opal/wait/standby.h"
 #include "opal/wait/status_query.h"
+
+#include <string.h>
 
 /* A VCI that we do not hold is visited on every poll while that brings work, and less often as it stays idle.
  */
@@ -67,7 +70,7 @@ int opal_progress_on(int vci)
     if (work)
         opal_announce_changes_to(opal_vci_lock(vci));
     else
-        opal_test_waiters(vci, OPAL_ANY_CHANGE);
+        opal_test_waiters(vci, opal_thread.fired | OPAL_ANY_CHANGE);
     return work;
 }
 
@@ -109,8 +112,15 @@ static OPAL_NOINLINE int progress_with_threads(void)
 
 int opal_progress(void)
 {
+    opal_chores_run_if_due();
     bool is_alone = !opal_thread.number && OPAL_OBSERVE(opal_open_vcis) == 1 && opal_holds(opal_vci_lock(0));
     return OPAL_LIKELY(is_alone) ? drive(0, true) : progress_with_threads();
+}
+
+int opal_progress_everywhere(void)
+{
+    memset(visits, 0, sizeof visits);
+    return opal_progress();
 }
 
 bool opal_progress_in_helper(int vci)

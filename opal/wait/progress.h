@@ -18,8 +18,14 @@ void opal_poller_remove(struct opal_poller *poller, int vci);
 /* Drives the VCIs that this thread holds once, and each of the others now and then. Returns how much it did,
  * leaving out what it did in another thread's place. */
 int opal_progress(void);
+/* The same, with no VCI left for later unless another thread is in it. */
+int opal_progress_everywhere(void);
 /* The same on a helper thread, for one VCI. Returns false if there is more to do before it sleeps. */
 bool opal_progress_in_helper(int vci);
+
+/* Wakes the waiters whose wait this thread may have ended. A call does it as it ends, and so does progress.
+ */
+void opal_announce_changes(void);
 
 /* For waits: drives one VCI that this thread holds; and asks its pollers whether a thread may sleep. */
 int opal_progress_on(int vci);

@@ -51,6 +51,5 @@ OPAL_INLINE bool opal_has_sleepers(void)
 
 /* Tests the waiters of a VCI that we hold: those that `changes` interests. */
 void opal_test_waiters(int vci, uint32_t changes);
-/* After this thread has changed some of the VCIs that it holds, or all of them. */
+/* After this thread has changed some of the VCIs that it holds. */
 void opal_announce_changes_to(opal_locks vcis);
-void opal_announce_changes(void);

@@ -131,6 +131,8 @@ static OPAL_COLD void take_a_number(void)
 
 void opal_enter_really(opal_locks locks)
 {
+    if (!locks)
+        return;
     acquire(locks);
     if (!opal_is_multithreaded)
         return;
@@ -145,6 +147,8 @@ void opal_enter_really(opal_locks locks)
 
 void opal_leave_really(void)
 {
+    if (!opal_thread.held)
+        return;
     if (opal_thread.number && OPAL_UNLIKELY(opal_has_sleepers()))
         opal_announce_changes();
     release();

@@ -74,7 +74,8 @@ void opal_vci_open(int vci);
 void opal_enter_really(opal_locks locks);
 void opal_leave_really(void);
 
-/* A call begins and ends with these. They do not nest. `locks` is evaluated only if locks are real. */
+/* A call begins and ends with these. They do not nest. `locks` may be empty, and is evaluated only if locks
+ * are real. */
 #define opal_enter(locks)                                                                                    \
     (OPAL_ASSERT(!opal_thread.held),                                                                         \
      opal_locks_are_real ? opal_enter_really(locks) : (void)(opal_thread.held = OPAL_ALL_LOCKS))

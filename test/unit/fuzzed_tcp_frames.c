@@ -23,7 +23,8 @@ static size_t random_length(void)
 
 static struct stream random_stream(void)
 {
-    struct stream stream = {0};
+    static struct tcp_staging staging;
+    struct stream stream = {.decoder.staging = &staging};
     for (int i = 0; i < FRAMES; i++) {
         struct tcp_frame header = {.bytes = random_length(), .tag = random_bits()};
         size_t bytes = tcp_frame_bytes(header.bytes);

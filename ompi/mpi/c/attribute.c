@@ -145,7 +145,7 @@ DEFINE_BODIES(win, Win, MPI_Win, OMPI_HOLDER_WIN)
 
 static int begin_fortran_call(const char *name, enum ompi_attribute_holder holder, void *handle)
 {
-    ompi_call_begin(name, NULL);
+    ompi_call_begin(name, NULL, OPAL_OBJECTS_LOCK);
     if (holder == OMPI_HOLDER_COMM)
         return ompi_comm_check(handle);
     if (holder == OMPI_HOLDER_WIN)
@@ -166,7 +166,7 @@ static int end_fortran_call(const char *name, enum ompi_attribute_holder holder,
 
 int ompi_fortran_create_keyval(const char *name, const struct ompi_keyval *keyval, int *key)
 {
-    ompi_call_begin(name, NULL);
+    ompi_call_begin(name, NULL, OPAL_OBJECTS_LOCK);
     *key = ompi_keyval_create(keyval);
     opal_leave();
     return MPI_SUCCESS;

@@ -63,8 +63,16 @@ MPI_Comm ompi_call_default_comm(void)
                                                                                  : MPI_COMM_WORLD;
 }
 
+/* Any lock keeps other threads from replacing a handler. */
+static void hold_a_lock(void)
+{
+    if (!opal_thread.held)
+        opal_enter(OPAL_OBJECTS_LOCK);
+}
+
 int ompi_call_fail_on_comm(const char *name, MPI_Comm comm, int code)
 {
+    hold_a_lock();
     if (ompi_state != OMPI_RUNNING)
         return fail(name, MPI_ERRORS_ARE_FATAL, NULL, code);
     if (!comm || comm == MPI_COMM_NULL || !comm->errhandler)
@@ -74,6 +82,7 @@ int ompi_call_fail_on_comm(const char *name, MPI_Comm comm, int code)
 
 int ompi_call_fail_on_win(const char *name, MPI_Win win, int code)
 {
+    hold_a_lock();
     if (!win || win == MPI_WIN_NULL)
         return ompi_call_fail_on_comm(name, NULL, code);
     return fail(name, win->errhandler, win, code);

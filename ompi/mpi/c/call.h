@@ -1,4 +1,4 @@
-/* What every C binding does around its body: the state check, the guard, argument checks and raising.
+/* What every C binding does around its body: the state check, the locks, argument checks and raising.
  * The generated entry points are the callers; ompi/mpi/api/README.md describes them. */
 #pragma once
 
@@ -24,8 +24,8 @@
 /* Ends the process: `name` was called before MPI_Init or after MPI_Finalize. */
 OPAL_COLD _Noreturn void ompi_call_out_of_time(const char *name);
 
-/* These leave the guard and raise `code` on the object's handler, or the default one if the object is null.
- * They return the code as the handler left it. */
+/* These let go of the locks and raise `code` on the object's handler, or the default one if the object is
+ * null. They return the code as the handler left it. */
 OPAL_COLD int ompi_call_fail_on_comm(const char *name, MPI_Comm comm, int code);
 OPAL_COLD int ompi_call_fail_on_win(const char *name, MPI_Win win, int code);
 /* Here MPI_FILE_NULL's handler stands in. */
@@ -37,9 +37,8 @@ MPI_Comm ompi_call_default_comm(void);
 /* Runs a handler on its communicator, window or file. */
 int ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, int code, const char *detail);
 
-OPAL_INLINE void ompi_call_begin_anytime(const char *name, void *return_address)
+OPAL_INLINE void ompi_call_note(const char *name, void *return_address)
 {
-    opal_enter(OPAL_ALL_LOCKS);
     ompi_call.name = name;
     ompi_call.return_address = return_address;
     if (OPAL_UNLIKELY(ompi_profiler_is_running))
@@ -55,12 +54,18 @@ OPAL_INLINE int ompi_call_succeed(const char *table)
     return MPI_SUCCESS;
 }
 
-OPAL_INLINE void ompi_call_begin(const char *name, void *return_address)
+OPAL_INLINE void ompi_call_check_time(const char *name)
 {
     if (OPAL_UNLIKELY(atomic_load(&ompi_state) != OMPI_RUNNING))
         ompi_call_out_of_time(name);
-    ompi_call_begin_anytime(name, return_address);
 }
+
+/* Macros, so that `locks` is worked out only if there are other threads. The tools need every lock. */
+#define ompi_call_begin_anytime(name, return_address, locks)                                                 \
+    (opal_enter(ompi_checker_is_running || ompi_profiler_is_running ? OPAL_ALL_LOCKS : (locks)),             \
+     ompi_call_note(name, return_address))
+#define ompi_call_begin(name, return_address, locks)                                                         \
+    (ompi_call_check_time(name), ompi_call_begin_anytime(name, return_address, locks))
 
 OPAL_INLINE int ompi_check_pointer(const void *pointer, int error_class, const char *name)
 {

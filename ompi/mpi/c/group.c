@@ -62,7 +62,7 @@ static int api_group_difference(MPI_Group a, MPI_Group b, MPI_Group *newgroup)
 struct picks {
     MPI_Group group;
     int count;
-    int *world_ranks, *picked;
+    int *processes, *picked;
 };
 
 static int pick_range(struct picks *picks, long first, long last, int stride)
@@ -76,7 +76,7 @@ static int pick_range(struct picks *picks, long first, long last, int stride)
             return rc;
         if (picks->picked[rank]++)
             return ompi_fail(MPI_ERR_RANK, "rank %ld is named twice", rank);
-        picks->world_ranks[picks->count++] = ompi_group_process(picks->group, rank);
+        picks->processes[picks->count++] = ompi_group_process(picks->group, rank);
     }
     return MPI_SUCCESS;
 }
@@ -94,10 +94,10 @@ static int select_members(MPI_Group group, int n, const int ranks[], int ranges[
         picks.count = 0;
         for (int rank = 0; rank < group->size; rank++)
             if (!picks.picked[rank])
-                picks.world_ranks[picks.count++] = ompi_group_process(group, rank);
+                picks.processes[picks.count++] = ompi_group_process(group, rank);
     }
     if (rc == MPI_SUCCESS)
-        *newgroup = ompi_group_new(picks.world_ranks, picks.count);
+        *newgroup = ompi_group_new(picks.processes, picks.count);
     free(lists);
     return rc;
 }

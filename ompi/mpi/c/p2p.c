@@ -190,7 +190,7 @@ static int api_mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, 
     struct ompi_party from = party(comm, source, tag);
     int rc = check_source(from);
     if (rc == MPI_SUCCESS)
-        OPAL_WAIT_EXPLAINED(ompi_p2p_probe(from, message, status), ompi_explain_arrival, &from);
+        ompi_p2p_await_message(from, message, status);
     return rc;
 }
 

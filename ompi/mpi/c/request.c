@@ -23,7 +23,7 @@ static int check_requests(int count, const MPI_Request requests[])
 
 static bool is_pending(MPI_Request request)
 {
-    return request->active && !request->complete;
+    return request->active && !ompi_request_is_complete(request);
 }
 
 static bool is_ready(MPI_Request request)
@@ -38,7 +38,7 @@ static int first_ready(int count, const MPI_Request requests[])
     for (int i = 0; i < count; i++) {
         if (is_ready(requests[i]))
             return i;
-        if (requests[i]->active)
+        if (is_pending(requests[i]))
             none = count;
     }
     return none;
@@ -47,7 +47,14 @@ static int first_ready(int count, const MPI_Request requests[])
 struct request_list {
     int count;
     const MPI_Request *requests;
+    int *next; /* those before it are done */
 };
+
+static bool any_is_ready(const void *subject)
+{
+    const struct request_list *list = subject;
+    return first_ready(list->count, list->requests) != list->count;
+}
 
 static void explain_list(FILE *text, const void *subject)
 {
@@ -66,21 +73,21 @@ static void explain_list(FILE *text, const void *subject)
 static int await_any(int count, const MPI_Request requests[], enum manner manner)
 {
     int index = first_ready(count, requests);
-    if (index == count && manner == WAIT) {
-        struct request_list list = {count, requests};
-        OPAL_WAIT_EXPLAINED((index = first_ready(count, requests)) != count, explain_list, &list);
-    } else if (index == count) {
+    if (index != count)
+        return index;
+    if (manner == WAIT)
+        opal_wait_for_events(any_is_ready, explain_list, &(struct request_list){count, requests, NULL});
+    else
         opal_progress_politely();
-        index = first_ready(count, requests);
-    }
-    return index;
+    return first_ready(count, requests);
 }
 
-static bool all_done(int count, const MPI_Request requests[], int *next)
+static bool all_done(const void *subject)
 {
-    while (*next < count && !is_pending(requests[*next]))
-        ++*next;
-    return *next == count;
+    const struct request_list *list = subject;
+    while (*list->next < list->count && !is_pending(list->requests[*list->next]))
+        ++*list->next;
+    return *list->next == list->count;
 }
 
 static int collect(MPI_Request *request, enum manner manner, MPI_Status *status)
@@ -123,12 +130,12 @@ static int complete_all(int count, MPI_Request requests[], enum manner manner, i
     int rc = check_requests(count, requests), next = 0;
     if (rc != MPI_SUCCESS)
         return rc;
-    struct request_list list = {count, requests};
+    struct request_list list = {count, requests, &next};
     if (manner == WAIT)
-        OPAL_WAIT_EXPLAINED(all_done(count, requests, &next), explain_list, &list);
-    else if (!all_done(count, requests, &next))
+        opal_wait_for_events(all_done, explain_list, &list);
+    else if (!all_done(&list))
         opal_progress_politely();
-    *flag = all_done(count, requests, &next);
+    *flag = all_done(&list);
     for (int i = 0; *flag && i < count; i++)
         rc = collect_nth(&requests[i], manner, statuses, i, rc);
     return rc;
@@ -334,7 +341,7 @@ static MPI_Request api_request_f2c(MPI_Fint request)
     return ompi_request_f2c(request);
 }
 
-/* Requests that were complete from the start need no guard. */
+/* Requests that were complete from the start need no lock. */
 OPAL_INLINE bool fast_waitall(int count, MPI_Request requests[], MPI_Status statuses[])
 {
     if (count <= 0 || !requests)

@@ -136,7 +136,7 @@ int ompi_fortran_section_type(const struct ompi_section *section, MPI_Count coun
     if (count <= 0 || !element || !element->committed || element->size == 0)
         return MPI_SUCCESS;
     MPI_Datatype made = NULL;
-    opal_enter(OPAL_ALL_LOCKS);
+    opal_enter(OPAL_OBJECTS_LOCK);
     int rc = map(section, count, element, &made);
     if (rc == MPI_SUCCESS && (rc = ompi_datatype_commit(made)))
         ompi_datatype_release(made);
@@ -147,7 +147,7 @@ int ompi_fortran_section_type(const struct ompi_section *section, MPI_Count coun
 
 void ompi_fortran_release_type(MPI_Datatype type)
 {
-    opal_enter(OPAL_ALL_LOCKS);
+    opal_enter(OPAL_OBJECTS_LOCK);
     ompi_datatype_release(type);
     opal_leave();
 }
@@ -265,7 +265,7 @@ void ompi_fortran_finish_copy(struct ompi_section_copy *copy, MPI_Request reques
         free(copy);
         return;
     }
-    opal_enter(OPAL_ALL_LOCKS);
+    opal_enter(request->locks);
     copy->class = *(copy->wrapped = request->class);
     copy->class.start = copy->class.start ? start : NULL;
     copy->class.query = query;
@@ -288,7 +288,7 @@ int ompi_fortran_refuse_buffer(const char *reason)
 
 int ompi_fortran_raise(const char *name, MPI_Comm comm, MPI_Win win, MPI_File file, int code)
 {
-    ompi_call_begin(name, NULL);
+    ompi_call_begin(name, NULL, OPAL_OBJECTS_LOCK);
     return win    ? ompi_call_fail_on_win(name, win, code)
            : file ? ompi_call_fail_on_file(name, file, code)
                   : ompi_call_fail_on_comm(name, comm, code);

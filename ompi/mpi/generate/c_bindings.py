@@ -10,6 +10,7 @@ NOTICE = "/* Generated from the tables in ompi/mpi/api; do not edit. */\n"
 COMPARED = re.compile("root|op|count|datatype|(send|recv)(buf|counts?|types?)")
 IN_REGISTERS = 6
 HEADER_OF_CHECK = {
+    "ompi_locks_of_": "ompi/mpi/c/locks.h",
     "ompi_comm_check": "ompi/communicator/communicator.h",
     "ompi_datatype_check": "ompi/datatype/datatype.h",
     "ompi_info_check": "ompi/info/info.h",
@@ -101,10 +102,26 @@ def announcement(call: Call) -> list[str]:
     return [f"if (OPAL_UNLIKELY(ompi_checker_is_running) && rc_ == MPI_SUCCESS) {tell}"]
 
 
+def locks(call: Call) -> str:
+    """For `vci`, those of the first window, communicator, message or requests. Files are on VCI 0."""
+    if call.flags["lock"] != "vci":
+        return {"none": "0", "objects": "OPAL_OBJECTS_LOCK", "all": "OPAL_ALL_LOCKS"}[call.flags["lock"]]
+    for kind in ("win", "comm", "message", "request"):
+        for p in call.parameters:
+            if p.kind_name != kind or p.direction == "out":
+                continue
+            if kind != "request":
+                return f"ompi_locks_of_{kind}({p.name})"
+            if p.is_array:
+                return f"ompi_locks_of_requests({p.length}, {p.name})"
+            return f"ompi_locks_of_requests(1, {'&' if p.is_input else ''}{p.name})"
+    return "opal_vci_lock(0)"
+
+
 def checked_body(call: Call) -> list[str]:
     name = f'"{call.full_name}"'
     begin = "ompi_call_begin_anytime" if "anytime" in call.flags else "ompi_call_begin"
-    lines = [f"{begin}({name}, __builtin_return_address(0));", "int rc_ = MPI_SUCCESS;"]
+    lines = [f"{begin}({name}, __builtin_return_address(0), {locks(call)});", "int rc_ = MPI_SUCCESS;"]
     owner = c_checks.owner(call)
     if owner and "on_file_null" not in call.flags:
         value = owner.name if owner.is_input else f"{owner.name} ? *{owner.name} : NULL"
@@ -147,11 +164,8 @@ def statements(call: Call) -> list[str]:
     if "unsupported" in call.flags:
         return refusal(call)
     body = invocation(call, "api")
-    if "bare" in call.flags:
+    if "bare" in call.flags or call.returns:
         return [f"return {body};"]
-    if call.returns:
-        result = f"{kinds.lookup(call.returns).c_type} result_ = {body};"
-        return ["opal_enter(OPAL_ALL_LOCKS);", result, "opal_leave();", "return result_;"]
     if "operation" in call.flags:
         return [f"if ({invocation(call, 'rest')}) return MPI_SUCCESS;", *checked_body(call)]
     return checked_body(call)

@@ -18,6 +18,7 @@ CALL_FLAGS = {
     "bare",
     "unchecked",
     "body",
+    "lock",
     "blocking",
     "collective",
     "on_file_null",
@@ -27,6 +28,7 @@ CALL_FLAGS = {
     "open_mpi_only",
     "standard_only",
 }
+LOCKS = ("none", "objects", "vci", "all")
 PARAMETER_FLAGS = {"unchecked", "nullable", "committed", "class", "hidden_part"}
 # A plain `int` of such a name would reach the body in the numbering of whichever interface the caller uses.
 CODED_NAMES = {"target_rank": "rank", "dest": "rank", "source": "rank", "assert": "assertion"}
@@ -138,11 +140,17 @@ def with_twins(calls: list[Call]) -> list[Call]:
 
 def read(path: Path) -> list[Call]:
     text = re.sub(r"#.*", "", path.read_text())
+    default = re.search(r"^default lock=(\w+)$", text, re.MULTILINE)
+    defaults = {"lock": default[1] if default else "all"}
     calls = []
     for entry in re.split(r"\n(?=\S)", text):
         try:
-            if entry.strip():
-                calls += forms_of(replace(parse_call(entry.strip()), table=path.stem))
+            if entry.strip() and not entry.startswith("default "):
+                call = parse_call(entry.strip())
+                call = replace(call, table=path.stem, flags=defaults | call.flags)
+                if call.flags["lock"] not in LOCKS:
+                    raise TableError(f"lock is one of {', '.join(LOCKS)}")
+                calls += forms_of(call)
         except TableError as error:
             raise TableError(f"{path}: {entry.strip().partition('(')[0]}: {error}") from None
     return with_twins(calls)

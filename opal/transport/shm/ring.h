@@ -3,16 +3,15 @@
  * A position is a count of slots and a count of bulk bytes, both wrapping. A writer claims the next
  * slot, and bulk bytes if its message does not fit in the slot, with one compare-and-swap on `tail`.
  * It fills them and then stores the slot's stamp, which is its count plus one, so slots are never
- * cleared. The reader takes slots in order and moves `head` past what it has finished with. */
+ * cleared. The reader takes slots in order and moves `head` past what it has finished with.
+ *
+ * Rings come in two sizes. A rank has one shared ring for each VCI, and its lanes (inbox.h) are small ones.
+ */
 #pragma once
 
 #include "opal/base/compiler.h"
 
-#define RING_SLOTS 256
 #define RING_SLOT_BYTES 512
-/* More than a core's own cache: a line that the reader still holds takes over twice as long to overwrite. */
-#define RING_BULK_BYTES (2 << 20)
-#define RING_MAX_MESSAGE ((32 << 10) + 128)
 
 struct ring_position {
     _Alignas(8) uint32_t slots;
@@ -22,21 +21,32 @@ struct ring_position {
 struct ring_slot {
     _Atomic uint32_t stamp;
     uint32_t bytes;
-    int32_t source;
-    uint32_t tag;
+    int32_t source; /* a process of the job */
+    uint8_t tag;
+    uint8_t opens_lane; /* 1 + the lane that the source uses from now on, or 0 */
+    uint16_t sequence;  /* among the source's messages to this reader, by either ring */
     char data[RING_SLOT_BYTES - 16];
 };
 
-struct ring {
+struct ring_ends {
     _Alignas(128) _Atomic struct ring_position tail;
     _Alignas(128) _Atomic struct ring_position head;
     /* Some writer found the ring full. The reader looks at this each quarter turn, and a full ring
      * has at least two of those ahead of it. */
     _Alignas(128) _Atomic uint32_t crowded;
-    /* Which of this ring's owner's threads want to hear of room in other rings. */
-    _Atomic uint32_t wants_room;
-    _Alignas(RING_SLOT_BYTES) struct ring_slot slots[RING_SLOTS];
-    char bulk[RING_BULK_BYTES];
+};
+
+/* Both counts are powers of two, and a message takes at most a quarter of the bulk bytes, which follow the
+ * slots. */
+struct ring_size {
+    uint32_t slots, bulk_bytes;
+};
+
+/* Where a ring lies in this process. Hot paths make one from constants. */
+struct ring {
+    struct ring_ends *ends;
+    struct ring_slot *slots;
+    struct ring_size size;
 };
 
 OPAL_INLINE bool ring_fits_slot(size_t bytes)
@@ -45,30 +55,45 @@ OPAL_INLINE bool ring_fits_slot(size_t bytes)
 }
 
 /* The position after a message at `at`. Bulk bytes are whole cache lines and never wrap. */
-OPAL_INLINE struct ring_position ring_after(struct ring_position at, size_t bytes)
+OPAL_INLINE struct ring_position ring_after(struct ring_size size, struct ring_position at, size_t bytes)
 {
     at.slots++;
     if (!ring_fits_slot(bytes)) {
         uint32_t taken = opal_align_up(bytes, OPAL_CACHE_LINE);
-        uint32_t before_end = RING_BULK_BYTES - at.bulk % RING_BULK_BYTES;
+        uint32_t before_end = size.bulk_bytes - at.bulk % size.bulk_bytes;
         at.bulk += taken > before_end ? before_end + taken : taken;
     }
     return at;
 }
 
-OPAL_INLINE struct ring_slot *ring_slot_before(struct ring *ring, struct ring_position after)
+OPAL_INLINE struct ring_slot *ring_slot_before(struct ring ring, struct ring_position after)
 {
-    return &ring->slots[(after.slots - 1) % RING_SLOTS];
+    return &ring.slots[(after.slots - 1) % ring.size.slots];
 }
 
-OPAL_INLINE char *ring_message_before(struct ring *ring, struct ring_position after, size_t bytes)
+OPAL_INLINE char *ring_message_before(struct ring ring, struct ring_position after, size_t bytes)
 {
     if (ring_fits_slot(bytes))
         return ring_slot_before(ring, after)->data;
-    return ring->bulk + (after.bulk - opal_align_up(bytes, OPAL_CACHE_LINE)) % RING_BULK_BYTES;
+    return (char *)(ring.slots + ring.size.slots) +
+           (after.bulk - opal_align_up(bytes, OPAL_CACHE_LINE)) % ring.size.bulk_bytes;
 }
 
-OPAL_INLINE bool ring_has_room(struct ring_position head, struct ring_position after)
+OPAL_INLINE bool ring_has_room(struct ring_size size, struct ring_position head, struct ring_position after)
 {
-    return after.slots - head.slots <= RING_SLOTS && after.bulk - head.bulk <= RING_BULK_BYTES;
+    return after.slots - head.slots <= size.slots && after.bulk - head.bulk <= size.bulk_bytes;
+}
+
+/* The slot at `at`, if its message is whole. */
+OPAL_INLINE struct ring_slot *ring_filled_slot(struct ring ring, struct ring_position at)
+{
+    struct ring_slot *slot = &ring.slots[at.slots % ring.size.slots];
+    /* Pairs with the writer's release of the stamp. */
+    return atomic_load_explicit(&slot->stamp, memory_order_acquire) == at.slots + 1 ? slot : NULL;
+}
+
+OPAL_INLINE bool ring_is_quarter_turn(struct ring_size size, struct ring_position before,
+                                      struct ring_position after)
+{
+    return after.slots % (size.slots / 4) == 0 || (before.bulk ^ after.bulk) >= size.bulk_bytes / 4;
 }

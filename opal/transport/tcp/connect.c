@@ -25,7 +25,7 @@
 #define CALL_ROUNDS 2
 /* Beyond this many callers who have proved nothing, the one that has waited longest is dropped. */
 #define MAX_VISITORS 256
-#define PROTOCOL 0x4f720001
+#define PROTOCOL 0x4f720002
 
 enum verdict { WELCOME = 1, CALLS_CROSSED };
 enum link_state { UNCONNECTED, CALLING, AWAITING_THEIR_CALL, CONNECTED };
@@ -33,7 +33,7 @@ enum link_state { UNCONNECTED, CALLING, AWAITING_THEIR_CALL, CONNECTED };
 struct greeting {
     uint32_t protocol;
     int32_t rank; /* the sender's */
-    uint32_t verdict;
+    uint16_t verdict, vci;
     uint8_t proof[16];
 };
 
@@ -59,10 +59,24 @@ struct listener {
 
 static struct opal_tcp_contact own;
 static struct listener listeners[OPAL_TCP_MAX_ADDRESSES];
-static struct handshakes visitors = TAILQ_HEAD_INITIALIZER(visitors), calls = TAILQ_HEAD_INITIALIZER(calls);
+static struct handshakes visitors = TAILQ_HEAD_INITIALIZER(visitors);
 static int visitor_count;
-static uint8_t *state_of_rank;
+
+static struct links {
+    uint8_t *state_of_rank; /* NULL until the VCI takes calls */
+    struct handshakes calls;
+    /* Visitors who have proved themselves, on their way from VCI 0. `arrivals_mutex` covers the list, and the
+     * start of the watch that tells of them. */
+    struct handshakes arrivals;
+    struct opal_watch arrival;
+} links_of_vci[OPAL_VCIS];
+static struct opal_mutex arrivals_mutex;
 static tcp_connected_handler *on_connected;
+
+static struct links *links_of(const struct handshake *handshake)
+{
+    return &links_of_vci[handshake->watch.vci];
+}
 
 static int new_socket(int family)
 {
@@ -82,11 +96,12 @@ static bool proves(const struct greeting *greeting, const uint8_t secret[16])
 }
 
 /* A new socket's buffer always has room for this. */
-static bool greet(int fd, const uint8_t secret[16], enum verdict verdict)
+static bool greet(const struct handshake *handshake, const uint8_t secret[16], enum verdict verdict)
 {
-    struct greeting greeting = {.protocol = PROTOCOL, .rank = opal_job.rank, .verdict = verdict};
+    struct greeting greeting = {
+        .protocol = PROTOCOL, .rank = opal_job.rank, .verdict = verdict, .vci = handshake->watch.vci};
     memcpy(greeting.proof, secret, sizeof greeting.proof);
-    return send(fd, &greeting, sizeof greeting, MSG_NOSIGNAL) == sizeof greeting;
+    return send(handshake->fd, &greeting, sizeof greeting, MSG_NOSIGNAL) == sizeof greeting;
 }
 
 /* 0 once the greeting is whole, EAGAIN until then, or why it never will be. */
@@ -108,8 +123,8 @@ static void conclude(struct handshakes *list, struct handshake *handshake, int c
     opal_watch_stop(&handshake->watch);
     TAILQ_REMOVE(list, handshake, link);
     if (connected_rank >= 0) {
-        state_of_rank[connected_rank] = CONNECTED;
-        on_connected(connected_rank, handshake->fd);
+        links_of(handshake)->state_of_rank[connected_rank] = CONNECTED;
+        on_connected(handshake->watch.vci, connected_rank, handshake->fd);
     } else {
         close(handshake->fd);
     }
@@ -119,11 +134,38 @@ static void conclude(struct handshakes *list, struct handshake *handshake, int c
 static bool admit(const struct handshake *visitor)
 {
     int rank = visitor->heard.rank;
-    if (!proves(&visitor->heard, own.password) || rank < 0 || rank >= opal_job.size || rank == opal_job.rank)
-        return false;
-    bool crossed =
-        state_of_rank[rank] == CONNECTED || (state_of_rank[rank] == CALLING && opal_job.rank < rank);
-    return greet(visitor->fd, own.answer, crossed ? CALLS_CROSSED : WELCOME) && !crossed;
+    enum link_state state = links_of(visitor)->state_of_rank[rank];
+    bool crossed = state == CONNECTED || (state == CALLING && opal_job.rank < rank);
+    return greet(visitor, own.answer, crossed ? CALLS_CROSSED : WELCOME) && !crossed;
+}
+
+static void admit_arrivals(struct opal_watch *watch)
+{
+    struct handshakes arrived = TAILQ_HEAD_INITIALIZER(arrived);
+    opal_mutex_lock(&arrivals_mutex);
+    TAILQ_CONCAT(&arrived, &links_of_vci[watch->vci].arrivals, link);
+    opal_mutex_unlock(&arrivals_mutex);
+    for (struct handshake *visitor = TAILQ_FIRST(&arrived), *next; visitor; visitor = next) {
+        next = TAILQ_NEXT(visitor, link);
+        conclude(&arrived, visitor, admit(visitor) ? visitor->heard.rank : -1);
+    }
+}
+
+static void pass_to_its_vci(struct handshake *visitor)
+{
+    OPAL_LOCK_UNTIL_RETURN(&arrivals_mutex);
+    opal_watch_stop(&visitor->watch);
+    TAILQ_REMOVE(&visitors, visitor, link);
+    visitor->watch.vci = visitor->heard.vci;
+    TAILQ_INSERT_TAIL(&links_of(visitor)->arrivals, visitor, link);
+    if (links_of(visitor)->arrival.event)
+        opal_watch_trigger(&links_of(visitor)->arrival);
+}
+
+static bool is_of_the_job(const struct greeting *greeting)
+{
+    return proves(greeting, own.password) && greeting->rank >= 0 && greeting->rank < opal_job.size &&
+           greeting->rank != opal_job.rank && greeting->vci < OPAL_VCIS;
 }
 
 static void visitor_ready(struct opal_watch *watch)
@@ -133,7 +175,12 @@ static void visitor_ready(struct opal_watch *watch)
     if (error == EAGAIN && !watch->timed_out)
         return;
     visitor_count--;
-    conclude(&visitors, visitor, !error && admit(visitor) ? visitor->heard.rank : -1);
+    if (error || !is_of_the_job(&visitor->heard))
+        conclude(&visitors, visitor, -1);
+    else if (visitor->heard.vci)
+        pass_to_its_vci(visitor);
+    else
+        conclude(&visitors, visitor, admit(visitor) ? visitor->heard.rank : -1);
 }
 
 static void listener_ready(struct opal_watch *watch)
@@ -160,7 +207,8 @@ static void listener_ready(struct opal_watch *watch)
 
 static bool has_other_call(const struct handshake *call)
 {
-    for (const struct handshake *other = TAILQ_FIRST(&calls); other; other = TAILQ_NEXT(other, link))
+    for (const struct handshake *other = TAILQ_FIRST(&links_of(call)->calls); other;
+         other = TAILQ_NEXT(other, link))
         if (other != call && other->rank == call->rank)
             return true;
     return false;
@@ -185,8 +233,8 @@ static void dial_next_address(struct handshake *call, int error)
         }
         error = errno;
     }
-    if (state_of_rank[call->rank] != CALLING || has_other_call(call)) {
-        conclude(&calls, call, -1);
+    if (links_of(call)->state_of_rank[call->rank] != CALLING || has_other_call(call)) {
+        conclude(&links_of(call)->calls, call, -1);
         return;
     }
     char text[INET6_ADDRSTRLEN] = "no usable address";
@@ -203,7 +251,7 @@ static void greet_callee(struct handshake *call)
         dial_next_address(call, ETIMEDOUT);
         return;
     }
-    call->greeted = greet(call->fd, call->contact.password, WELCOME);
+    call->greeted = greet(call, call->contact.password, WELCOME);
     if (!call->greeted) {
         dial_next_address(call, errno == EAGAIN ? ETIMEDOUT : errno);
         return;
@@ -222,20 +270,20 @@ static void keep_waiting(struct handshake *call)
     if (call->attempts >= call->contact.address_count)
         return;
     struct handshake *next = opal_malloc(sizeof *next);
-    *next = (struct handshake){.watch.ready = call->watch.ready,
+    *next = (struct handshake){.watch = {call->watch.ready, .vci = call->watch.vci},
                                .fd = -1,
                                .rank = call->rank,
                                .attempts = call->attempts,
                                .contact = call->contact};
-    TAILQ_INSERT_TAIL(&calls, next, link);
+    TAILQ_INSERT_TAIL(&links_of(call)->calls, next, link);
     dial_next_address(next, ETIMEDOUT);
 }
 
 static void call_ready(struct opal_watch *watch)
 {
     struct handshake *call = (struct handshake *)watch;
-    if (state_of_rank[call->rank] == CONNECTED) {
-        conclude(&calls, call, -1);
+    if (links_of(call)->state_of_rank[call->rank] == CONNECTED) {
+        conclude(&links_of(call)->calls, call, -1);
         return;
     }
     if (!call->greeted) {
@@ -246,9 +294,9 @@ static void call_ready(struct opal_watch *watch)
     if (!error && (!proves(&call->heard, call->contact.answer) || call->heard.rank != call->rank))
         error = EPROTO;
     if (!error) {
-        state_of_rank[call->rank] = AWAITING_THEIR_CALL;
+        links_of(call)->state_of_rank[call->rank] = AWAITING_THEIR_CALL;
         tcp_set_user_timeout(call->fd, false);
-        conclude(&calls, call, call->heard.verdict == WELCOME ? call->rank : -1);
+        conclude(&links_of(call)->calls, call, call->heard.verdict == WELCOME ? call->rank : -1);
     } else if (error != EAGAIN) {
         dial_next_address(call, error);
     } else if (watch->timed_out) {
@@ -256,20 +304,21 @@ static void call_ready(struct opal_watch *watch)
     }
 }
 
-void tcp_call(int rank)
+void tcp_call(int vci, int rank)
 {
+    uint8_t *state_of_rank = links_of_vci[vci].state_of_rank;
     if (state_of_rank[rank] != UNCONNECTED)
         return;
     state_of_rank[rank] = CALLING;
     struct handshake *call = opal_calloc(1, sizeof *call);
-    call->watch.ready = call_ready;
+    call->watch = (struct opal_watch){call_ready, .vci = vci};
     call->fd = -1;
     call->rank = rank;
     char modex[OPAL_MODEX_BYTES];
     if (opal_pm_modex(rank, modex) >= sizeof call->contact)
         memcpy(&call->contact, modex, sizeof call->contact);
     tcp_order_addresses(&call->contact, &own, opal_proc_of(rank) != NULL);
-    TAILQ_INSERT_TAIL(&calls, call, link);
+    TAILQ_INSERT_TAIL(&links_of(call)->calls, call, link);
     dial_next_address(call, EHOSTUNREACH);
 }
 
@@ -291,10 +340,23 @@ static bool listen_at(struct opal_tcp_address *address, struct listener *listene
     return true;
 }
 
+void tcp_take_calls(int vci)
+{
+    OPAL_LOCK_UNTIL_RETURN(&arrivals_mutex);
+    struct links *links = &links_of_vci[vci];
+    links->state_of_rank = opal_calloc(opal_job.size, 1);
+    TAILQ_INIT(&links->calls);
+    links->arrival = (struct opal_watch){admit_arrivals, .vci = vci};
+    opal_watch_start(&links->arrival, -1, OPAL_READABLE, 0);
+    if (!TAILQ_EMPTY(&links->arrivals))
+        opal_watch_trigger(&links->arrival);
+}
+
 void tcp_listen(struct opal_tcp_contact *contact, tcp_connected_handler *connected)
 {
     on_connected = connected;
-    state_of_rank = opal_calloc(opal_job.size, 1);
+    for (int vci = 0; vci < OPAL_VCIS; vci++)
+        TAILQ_INIT(&links_of_vci[vci].arrivals);
     if (getentropy(own.password, sizeof own.password) || getentropy(own.answer, sizeof own.answer))
         opal_fatal("cannot make the job's secret: %s", strerror(errno));
     struct opal_tcp_contact found = {0};
@@ -307,15 +369,23 @@ void tcp_listen(struct opal_tcp_contact *contact, tcp_connected_handler *connect
     memcpy(contact, &own, sizeof own);
 }
 
+static void hang_up_on(struct handshakes *list)
+{
+    while (!TAILQ_EMPTY(list))
+        conclude(list, TAILQ_FIRST(list), -1);
+}
+
 void tcp_stop_listening(void)
 {
     for (uint32_t i = 0; i < own.address_count; i++) {
         opal_watch_stop(&listeners[i].watch);
         close(listeners[i].fd);
     }
-    while (!TAILQ_EMPTY(&visitors))
-        conclude(&visitors, TAILQ_FIRST(&visitors), -1);
-    while (!TAILQ_EMPTY(&calls))
-        conclude(&calls, TAILQ_FIRST(&calls), -1);
-    free(state_of_rank);
+    hang_up_on(&visitors);
+    for (struct links *links = links_of_vci; links < links_of_vci + OPAL_VCIS; links++) {
+        opal_watch_stop(&links->arrival);
+        hang_up_on(&links->arrivals);
+        hang_up_on(&links->calls);
+        free(links->state_of_rank);
+    }
 }

@@ -5,18 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Small frames are handled where they were read; the rest of a large one is read into its own body. */
-static _Alignas(OPAL_CACHE_LINE) char staging[16 << 10];
-
 void *tcp_decoder_space(struct tcp_decoder *decoder, size_t *capacity)
 {
     if (decoder->body) {
         *capacity = tcp_frame_bytes(decoder->header.bytes) - decoder->have;
         return decoder->body + (decoder->have - sizeof decoder->header);
     }
-    memcpy(staging, &decoder->header, decoder->have);
-    *capacity = sizeof staging - decoder->have;
-    return staging + decoder->have;
+    memcpy(decoder->staging->bytes, &decoder->header, decoder->have);
+    *capacity = sizeof decoder->staging->bytes - decoder->have;
+    return decoder->staging->bytes + decoder->have;
 }
 
 bool tcp_decoder_filled(struct tcp_decoder *decoder, size_t bytes, tcp_frame_handler *handle, void *context)
@@ -30,7 +27,7 @@ bool tcp_decoder_filled(struct tcp_decoder *decoder, size_t bytes, tcp_frame_han
         }
         return true;
     }
-    for (const char *next = staging;; next += tcp_frame_bytes(header->bytes)) {
+    for (const char *next = decoder->staging->bytes;; next += tcp_frame_bytes(header->bytes)) {
         memcpy(header, next, OPAL_MIN(decoder->have, sizeof *header));
         if (decoder->have < sizeof *header)
             return true;
@@ -49,5 +46,5 @@ bool tcp_decoder_filled(struct tcp_decoder *decoder, size_t bytes, tcp_frame_han
 void tcp_decoder_clear(struct tcp_decoder *decoder)
 {
     free(decoder->body);
-    *decoder = (struct tcp_decoder){0};
+    *decoder = (struct tcp_decoder){.staging = decoder->staging};
 }

@@ -15,8 +15,15 @@ static inline size_t tcp_frame_bytes(size_t message_bytes)
     return sizeof(struct tcp_frame) + opal_align_up(message_bytes, 8);
 }
 
-/* Zeroed to start. Holds memory only while a frame is incomplete. */
+/* Small frames are handled where they were read; the rest of a large one is read into its own body. */
+struct tcp_staging {
+    _Alignas(OPAL_CACHE_LINE) char bytes[16 << 10];
+};
+
+/* Zeroed to start, but for `staging`, which decoders that take turns may share. Holds memory only while a
+ * frame is incomplete. */
 struct tcp_decoder {
+    struct tcp_staging *staging;
     struct tcp_frame header;
     size_t have; /* bytes of the incomplete frame, header included */
     char *body;
@@ -24,7 +31,7 @@ struct tcp_decoder {
 
 typedef void tcp_frame_handler(void *context, const struct tcp_frame *frame, const void *message);
 
-/* Where the next bytes should be read to, and how many fit. One decoder is filled at a time. */
+/* Where the next bytes should be read to, and how many fit. */
 void *tcp_decoder_space(struct tcp_decoder *decoder, size_t *capacity);
 /* Takes `bytes` that were read there. False if the stream is malformed. */
 bool tcp_decoder_filled(struct tcp_decoder *decoder, size_t bytes, tcp_frame_handler *handle, void *context);

@@ -33,10 +33,14 @@ struct tcp_endpoint {
 };
 
 static const struct opal_transport transport;
-static struct tcp_endpoint **endpoints;
-static struct tcp_endpoint *busiest; /* read directly, which saves a system call on each message */
-static char *scratch;
-static struct tcp_endpoint *remote_peers; /* those on other nodes that are connected */
+static struct tcp_vci {
+    _Alignas(128) struct tcp_endpoint **endpoints; /* by process; NULL until the VCI is opened */
+    struct tcp_endpoint *busiest; /* read directly, which saves a system call on each message */
+    char *scratch;
+    struct tcp_staging *staging;
+    struct tcp_endpoint *remote_peers; /* those on other nodes that are connected */
+    struct opal_watch liveness_timer;
+} tcp_vcis[OPAL_VCIS];
 static int liveness_period_s;
 
 static _Noreturn void lost(const struct tcp_endpoint *peer, int error)
@@ -50,7 +54,7 @@ static void favour(struct tcp_endpoint *peer)
 {
     if (opal_job.oversubscribed)
         return;
-    busiest = peer;
+    tcp_vcis[peer->base.vci].busiest = peer;
     opal_watch_favour(&peer->readable);
 }
 
@@ -92,7 +96,7 @@ static void send_parts(struct tcp_endpoint *to, struct iovec *parts, size_t coun
 {
     if (to->said_goodbye)
         return;
-    opal_count_network_send(0);
+    opal_count_network_send(to->base.vci);
     size_t sent = to->fd >= 0 && STAILQ_EMPTY(&to->backlog) ? write_some(to, parts, count) : 0;
     if (sent < total) {
         char *rest = opal_backlog_push(&to->base, &to->backlog, total - sent)->data;
@@ -103,7 +107,7 @@ static void send_parts(struct tcp_endpoint *to, struct iovec *parts, size_t coun
             sent -= skipped;
         }
         if (to->fd < 0)
-            tcp_call(to->base.process);
+            tcp_call(to->base.vci, to->base.process);
         else if (!to->writable.event)
             opal_watch_start(&to->writable, to->fd, OPAL_WRITABLE, 0);
     }
@@ -113,13 +117,14 @@ static void send_parts(struct tcp_endpoint *to, struct iovec *parts, size_t coun
 
 static void *reserve(struct opal_endpoint *to, size_t bytes)
 {
-    (void)to;
+    char *scratch = tcp_vcis[to->vci].scratch;
     memset(scratch + tcp_frame_bytes(bytes) - 8, 0, 8); /* the padding */
     return scratch + sizeof(struct tcp_frame);
 }
 
 static void commit(struct opal_endpoint *to, opal_am_tag tag, size_t bytes)
 {
+    char *scratch = tcp_vcis[to->vci].scratch;
     *(struct tcp_frame *)scratch = (struct tcp_frame){.bytes = bytes, .tag = tag};
     struct iovec whole = {scratch, tcp_frame_bytes(bytes)};
     send_parts((struct tcp_endpoint *)to, &whole, 1, whole.iov_len);
@@ -146,9 +151,9 @@ static void lend(struct opal_endpoint *endpoint, opal_am_tag tag, const void *he
     char *head = opal_backlog_push(endpoint, &to->backlog, sizeof frame + header_bytes)->data;
     memcpy(mempcpy(head, &frame, sizeof frame), header, header_bytes);
     opal_backlog_borrow(endpoint, &to->backlog, data, data_bytes);
-    opal_count_network_send(0);
+    opal_count_network_send(endpoint->vci);
     if (last && to->fd < 0)
-        tcp_call(endpoint->process);
+        tcp_call(endpoint->vci, endpoint->process);
     else if (last)
         send_backlog(to);
 }
@@ -160,7 +165,7 @@ static void take_frame(void *context, const struct tcp_frame *frame, const void 
         from->heard_goodbye = true;
         opal_watch_stop(&from->readable);
     } else {
-        opal_count_network_receive(0);
+        opal_count_network_receive(from->base.vci);
         opal_am_deliver(&from->base, frame->tag, message, frame->bytes);
     }
 }
@@ -198,46 +203,46 @@ static void on_writable(struct opal_watch *watch)
 
 static int poll_busiest(int vci)
 {
-    (void)vci;
+    struct tcp_endpoint *busiest = tcp_vcis[vci].busiest;
     return busiest && !opal_thread.is_helper ? receive(busiest) : 0;
 }
 
-struct opal_endpoint *opal_tcp_open(int rank)
+struct opal_endpoint *opal_tcp_open(int vci, int process)
 {
-    if (!endpoints[rank]) {
-        struct tcp_endpoint *endpoint = opal_calloc(1, sizeof *endpoint);
-        endpoint->base = (struct opal_endpoint){.transport = &transport, .process = rank};
+    struct tcp_vci *tcp = &tcp_vcis[vci];
+    if (!tcp->endpoints[process]) {
+        struct tcp_endpoint *endpoint = opal_calloc_lines(sizeof *endpoint);
+        endpoint->base = (struct opal_endpoint){.transport = &transport, .process = process, .vci = vci};
         endpoint->fd = -1;
-        endpoint->readable.ready = on_readable;
-        endpoint->writable.ready = on_writable;
+        endpoint->readable = (struct opal_watch){on_readable, .vci = vci};
+        endpoint->writable = (struct opal_watch){on_writable, .vci = vci};
+        endpoint->decoder.staging = tcp->staging;
         STAILQ_INIT(&endpoint->backlog);
-        endpoints[rank] = endpoint;
+        tcp->endpoints[process] = endpoint;
     }
-    return &endpoints[rank]->base;
+    return &tcp->endpoints[process]->base;
 }
 
 static void look_for_lost_nodes(struct opal_watch *watch)
 {
-    (void)watch;
-    for (struct tcp_endpoint *peer = remote_peers; peer; peer = peer->next_remote)
+    for (struct tcp_endpoint *peer = tcp_vcis[watch->vci].remote_peers; peer; peer = peer->next_remote)
         if (tcp_node_is_lost(peer->fd, &peer->liveness))
             lost(peer, ETIMEDOUT);
 }
 
-static struct opal_watch liveness_timer = {.ready = look_for_lost_nodes};
-
 static void watch_node_of(struct tcp_endpoint *peer)
 {
+    struct tcp_vci *tcp = &tcp_vcis[peer->base.vci];
     tcp_keep_alive(peer->fd);
-    if (!remote_peers)
-        opal_watch_start(&liveness_timer, -1, OPAL_READABLE, liveness_period_s);
-    peer->next_remote = remote_peers;
-    remote_peers = peer;
+    if (!tcp->remote_peers)
+        opal_watch_start(&tcp->liveness_timer, -1, OPAL_READABLE, liveness_period_s);
+    peer->next_remote = tcp->remote_peers;
+    tcp->remote_peers = peer;
 }
 
-static void on_connected(int rank, int fd)
+static void on_connected(int vci, int rank, int fd)
 {
-    struct tcp_endpoint *peer = (struct tcp_endpoint *)opal_tcp_open(rank);
+    struct tcp_endpoint *peer = (struct tcp_endpoint *)opal_tcp_open(vci, rank);
     peer->fd = fd;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (liveness_period_s && !opal_proc_of(rank))
@@ -255,44 +260,58 @@ static const struct opal_transport transport = {.name = "tcp",
                                                 .lend = lend};
 static struct opal_poller poller = {.poll = poll_busiest};
 
+void opal_tcp_open_vci(int vci)
+{
+    struct tcp_vci *tcp = &tcp_vcis[vci];
+    if (tcp->endpoints)
+        return;
+    tcp->endpoints = opal_calloc(opal_job.size, sizeof(struct tcp_endpoint *));
+    tcp->scratch = opal_malloc(tcp_frame_bytes(TCP_MAX_MESSAGE));
+    tcp->staging = opal_calloc_lines(sizeof *tcp->staging);
+    tcp->liveness_timer = (struct opal_watch){look_for_lost_nodes, .vci = vci};
+    opal_poller_add(&poller, vci);
+    opal_loop_start(vci);
+    tcp_take_calls(vci);
+}
+
 void opal_tcp_init(struct opal_tcp_contact *contact)
 {
     liveness_period_s = tcp_liveness_init();
-    endpoints = opal_calloc(opal_job.size, sizeof(struct tcp_endpoint *));
-    scratch = opal_malloc(tcp_frame_bytes(TCP_MAX_MESSAGE));
-    opal_poller_add(&poller, 0);
-    opal_loop_start();
+    opal_tcp_open_vci(0);
     tcp_listen(contact, on_connected);
 }
 
 /* Closing with unread bytes would reset the connection and lose what the peer has yet to read. */
-static bool parted_from_all(void)
+static bool parted_from_all(const void *unused)
 {
+    (void)unused;
     bool parted = true;
-    for (int rank = 0; rank < opal_job.size; rank++) {
-        struct tcp_endpoint *peer = endpoints[rank];
-        if (!peer || (peer->fd < 0 && STAILQ_EMPTY(&peer->backlog)))
-            continue;
-        reserve(&peer->base, 0);
-        commit(&peer->base, (opal_am_tag)GOODBYE, 0);
-        peer->said_goodbye = true;
-        parted &= peer->heard_goodbye && STAILQ_EMPTY(&peer->backlog);
+    OPAL_FOR_EACH_VCI (vci, OPAL_OBSERVE(opal_open_vcis)) {
+        for (int rank = 0; tcp_vcis[vci].endpoints && rank < opal_job.size; rank++) {
+            struct tcp_endpoint *peer = tcp_vcis[vci].endpoints[rank];
+            if (!peer || (peer->fd < 0 && STAILQ_EMPTY(&peer->backlog)))
+                continue;
+            reserve(&peer->base, 0);
+            commit(&peer->base, GOODBYE, 0);
+            peer->said_goodbye = true;
+            parted &= peer->heard_goodbye && STAILQ_EMPTY(&peer->backlog);
+        }
     }
     return parted;
 }
 
 void opal_tcp_hang_up(void)
 {
-    OPAL_WAIT_UNTIL(parted_from_all());
+    opal_wait_until(parted_from_all, NULL, NULL);
 }
 
-void opal_tcp_finalize(void)
+static void close_vci(int vci)
 {
-    opal_poller_remove(&poller, 0);
-    tcp_stop_listening();
-    opal_watch_stop(&liveness_timer);
+    struct tcp_vci *tcp = &tcp_vcis[vci];
+    opal_poller_remove(&poller, vci);
+    opal_watch_stop(&tcp->liveness_timer);
     for (int rank = 0; rank < opal_job.size; rank++) {
-        struct tcp_endpoint *peer = endpoints[rank];
+        struct tcp_endpoint *peer = tcp->endpoints[rank];
         if (peer && peer->fd >= 0) {
             opal_watch_stop(&peer->readable);
             opal_watch_stop(&peer->writable);
@@ -301,6 +320,15 @@ void opal_tcp_finalize(void)
         }
         free(peer);
     }
-    free(endpoints);
-    free(scratch);
+    free(tcp->endpoints);
+    free(tcp->scratch);
+    free(tcp->staging);
+}
+
+void opal_tcp_finalize(void)
+{
+    tcp_stop_listening();
+    OPAL_FOR_EACH_VCI (vci, opal_held_vcis())
+        if (tcp_vcis[vci].endpoints)
+            close_vci(vci);
 }

@@ -1,4 +1,4 @@
-/* The TCP transport: one connection for each pair of ranks that talk, made on first use. */
+/* The TCP transport: one connection for each pair of ranks that talk on a VCI, made on first use. */
 #pragma once
 
 #include "opal/transport/transport.h"
@@ -23,8 +23,10 @@ struct opal_tcp_contact {
 
 /* Starts listening. The caller publishes the contact at the front of its modex data. */
 void opal_tcp_init(struct opal_tcp_contact *contact);
-struct opal_endpoint *opal_tcp_open(int rank);
+/* May be repeated. */
+void opal_tcp_open_vci(int vci);
+struct opal_endpoint *opal_tcp_open(int vci, int process);
 /* Sends what is left, and waits until each connected peer has done the same. */
 void opal_tcp_hang_up(void);
-/* After the event loop has stopped. */
+/* After the event loops have stopped. */
 void opal_tcp_finalize(void);

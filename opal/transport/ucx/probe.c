@@ -45,7 +45,7 @@ void ucx_probe_start(struct opal_endpoint *peer, const struct ucx_contact *conta
     if (!key)
         opal_fatal("UCX cannot use the key that rank %d has published", peer->process);
     probes[probe_count++].place = (struct opal_ucx_place){peer, key, contact->probe_address};
-    opal_loop_start();
+    opal_loop_start(0);
     opal_watch_start(&timer, -1, OPAL_READABLE, PERIOD_S);
 }
 

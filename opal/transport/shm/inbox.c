@@ -1,0 +1,36 @@
+#include "opal/transport/shm/inbox.h"
+
+#include "opal/base/fatal.h"
+#include "opal/shmem/segment.h"
+
+_Static_assert(sizeof(struct shm_inbox) <= OPAL_RING_SPACE_BYTES, "the inboxes of VCI 0 lie end to end");
+
+static void *map_published(_Atomic uint64_t *published, size_t bytes)
+{
+    uint64_t offset = atomic_load(published);
+    if (!offset) {
+        uint64_t reserved = opal_segment_reserve(opal_order_of(bytes));
+        if (!reserved)
+            return NULL;
+        if (atomic_compare_exchange_strong(published, &offset, reserved))
+            offset = reserved;
+        else
+            opal_segment_release(reserved, opal_order_of(bytes));
+    }
+    return opal_segment_map(offset, bytes);
+}
+
+struct shm_inbox *shm_map_inbox(int local_rank, int vci)
+{
+    struct shm_inbox *inbox =
+        vci ? map_published(&opal_job.proc_table->procs[local_rank].vcis[vci].inbox_offset, sizeof *inbox)
+            : opal_segment_map(opal_segment_ring(local_rank), sizeof *inbox);
+    if (!inbox)
+        opal_fatal("cannot map a message ring: %s", opal_segment_failure());
+    return inbox;
+}
+
+struct shm_lane_data *shm_map_lane_data(struct shm_inbox *inbox)
+{
+    return map_published(&inbox->lane_data_offset, SHM_LANES * sizeof(struct shm_lane_data));
+}

@@ -1,0 +1,288 @@
+/* Writing to a peer's inbox, by its shared ring or by a lane. */
+#include "opal/base/bulk_copy.h"
+#include "opal/base/verbose.h"
+#include "opal/pm/pm.h"
+#include "opal/transport/shm/endpoint.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+/* The writer's time leaves out the reader's, who finds streamed data in no cache. */
+#define CACHED_ALLOWANCE 2.0f
+#define FILLS_PER_TRIAL 512
+#define BYTES_BEFORE_POPULATING (64 << 10)
+/* A sender is busy if it writes this many messages in this time, after finding another on the shared ring. */
+#define BUSY_MESSAGES 64
+#define BUSY_WITHIN_NS 50000000
+
+static void tend(struct shm_endpoint *endpoint)
+{
+    if (endpoint->tended)
+        return;
+    struct shm_vci *shm = &shm_vcis[endpoint->base.vci];
+    if (!shm->tended)
+        shm->polls_since_urgent = 0;
+    endpoint->tended = true;
+    endpoint->next_tended = shm->tended;
+    shm->tended = endpoint;
+}
+
+static void take_lane(struct shm_endpoint *to)
+{
+    uint32_t taken = atomic_load(&to->inbox->taken_lanes);
+    if (!~taken || !(to->all_lane_data = to->all_lane_data ?: shm_map_lane_data(to->inbox)))
+        return;
+    while (!atomic_compare_exchange_weak(&to->inbox->taken_lanes, &taken, taken | (taken + 1)))
+        if (!~taken)
+            return;
+    int index = __builtin_ctz(~taken);
+    to->lane = &to->inbox->lanes[index];
+    to->lane_data = &to->all_lane_data[index];
+    to->in_lane.claimed = to->in_lane.head_seen = atomic_load(&to->lane->ends.tail);
+    atomic_store(&to->lane->owner, 1 + opal_job.rank);
+    to->opens_lane = 1 + index;
+    OPAL_VERBOSE(btl, "takes lane %d to rank %d, as it sends often while others do too", index,
+                 to->base.process);
+}
+
+/* After a claim on the shared ring, whose message can tell of a lane. */
+static OPAL_NOINLINE void count_contention(struct shm_endpoint *to)
+{
+    if (to->lane)
+        return;
+    if (!to->contended++) {
+        to->contended_since_ns = opal_now_ns();
+    } else if (to->contended == BUSY_MESSAGES) {
+        to->contended = 0;
+        if (opal_now_ns() - to->contended_since_ns < BUSY_WITHIN_NS)
+            take_lane(to);
+    }
+}
+
+OPAL_INLINE void *note_claim(struct shm_endpoint *to, struct ring ring, struct ring_position after,
+                             size_t bytes)
+{
+    to->slot = ring_slot_before(ring, after);
+    to->stamp = after.slots;
+    return ring_message_before(ring, after, bytes);
+}
+
+/* NULL if the ring is full. The compare-and-swap is also the fence before we look at the doorbell:
+ * a reader that arms it later sees the moved tail, and stays awake. */
+OPAL_INLINE void *claim_shared(struct shm_endpoint *to, size_t bytes)
+{
+    struct ring ring = shm_shared_ring(to->inbox);
+    struct shm_writer *writer = &to->shared;
+    struct ring_position tail = atomic_load(&ring.ends->tail), after;
+    do {
+        after = ring_after(ring.size, tail, bytes);
+        /* If others have written since we did, what we saw of the head may be a whole wrap old. */
+        if (OPAL_UNLIKELY(tail.slots - writer->claimed.slots > ring.size.slots ||
+                          !ring_has_room(ring.size, writer->head_seen, after))) {
+            writer->head_seen = atomic_load(&ring.ends->head);
+            if (!ring_has_room(ring.size, writer->head_seen, after) &&
+                (int32_t)(tail.slots - writer->head_seen.slots) >= 0)
+                return NULL;
+        }
+    } while (!atomic_compare_exchange_weak(&ring.ends->tail, &tail, after));
+    if (OPAL_UNLIKELY(to->contended || tail.slots != writer->claimed.slots))
+        count_contention(to);
+    writer->claimed = after;
+    return note_claim(to, ring, after, bytes);
+}
+
+/* The same. Nobody else writes the tail until the reader closes the lane. */
+static OPAL_NOINLINE void *claim_with_lane(struct shm_endpoint *to, size_t bytes)
+{
+    to->used_lane = false;
+    if (bytes > SHM_LANE_MAX_MESSAGE)
+        return claim_shared(to, bytes);
+    struct ring ring = shm_lane_ring(to->lane, to->lane_data);
+    struct shm_writer *writer = &to->in_lane;
+    struct ring_position after = ring_after(ring.size, writer->claimed, bytes);
+    /* The tail alone could have come round again under another owner. */
+    if (atomic_load(&to->lane->owner) == 1 + opal_job.rank) {
+        if (!ring_has_room(ring.size, writer->head_seen, after))
+            writer->head_seen = atomic_load(&ring.ends->head);
+        bool is_closed = (int32_t)(writer->head_seen.slots - writer->claimed.slots) > 0;
+        to->used_lane = true;
+        if (!is_closed && !ring_has_room(ring.size, writer->head_seen, after))
+            return NULL;
+        if (!is_closed && atomic_compare_exchange_strong(&ring.ends->tail, &writer->claimed, after)) {
+            writer->claimed = after;
+            return note_claim(to, ring, after, bytes);
+        }
+    }
+    to->lane = NULL;
+    to->used_lane = false;
+    return claim_shared(to, bytes);
+}
+
+OPAL_INLINE void *claim(struct shm_endpoint *to, size_t bytes)
+{
+    return to->lane ? claim_with_lane(to, bytes) : claim_shared(to, bytes);
+}
+
+/* The ring of the latest claim, whether or not that succeeded. */
+static struct ring_ends *latest_ring(const struct shm_endpoint *to)
+{
+    return to->used_lane ? &to->lane->ends : &to->inbox->shared;
+}
+
+OPAL_INLINE void publish(struct shm_endpoint *to, opal_am_tag tag, size_t bytes)
+{
+    struct ring_slot *slot = to->slot;
+    slot->bytes = bytes;
+    slot->source = opal_job.rank;
+    slot->tag = tag;
+    slot->opens_lane = to->opens_lane;
+    slot->sequence = to->sent++;
+    to->opens_lane = 0;
+    /* Pairs with the acquire in ring_filled_slot. */
+    atomic_store_explicit(&slot->stamp, to->stamp, memory_order_release);
+    opal_bell_ring_for(&to->proc->doorbell, opal_vci_lock(to->base.vci));
+    if (opal_am_flags[tag] & OPAL_AM_IS_REQUEST) {
+        to->urgent = true;
+        tend(to);
+    }
+}
+
+/* Taking lines back from a reader in another cache complex is up to ten times slower than sending them by way
+ * of memory. */
+static void fill(struct opal_endpoint *endpoint, char *room, const void *data, size_t bytes)
+{
+    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
+    if (to->reserved) {
+        opal_bulk_copy(room, data, bytes);
+        return;
+    }
+    bool streaming = opal_timed_choice_next(&to->stores, CACHED_ALLOWANCE, FILLS_PER_TRIAL);
+    uint64_t began = opal_now_ns();
+    if (streaming)
+        opal_stream_copy(room, data, bytes);
+    else
+        opal_bulk_copy(room, data, bytes);
+    opal_timed_choice_record(&to->stores, streaming, bytes, opal_now_ns() - began);
+}
+
+static void ask_for_room(struct shm_endpoint *to)
+{
+    uint32_t wanted = SHM_APPLICATION_WANTS_ROOM | (to->replies_in_backlog ? SHM_HELPER_WANTS_ROOM : 0);
+    _Atomic uint32_t *wants_room = &opal_job.proc->vcis[to->base.vci].wants_room;
+    if ((atomic_load(wants_room) & wanted) != wanted)
+        atomic_fetch_or(wants_room, wanted);
+    if (!atomic_load(&latest_ring(to)->crowded))
+        atomic_store(&latest_ring(to)->crowded, 1);
+}
+
+static int send_backlog(struct shm_endpoint *to)
+{
+    int sent = 0;
+    for (struct opal_parcel *parcel; (parcel = STAILQ_FIRST(&to->backlog)); sent++) {
+        void *room = claim(to, parcel->bytes);
+        /* A lane may close between two tries, and then it is the shared ring that we wait for. */
+        for (const struct ring_ends *asked = NULL; !room && asked != latest_ring(to);) {
+            asked = latest_ring(to);
+            ask_for_room(to);
+            to->urgent |= to->requests_in_backlog;
+            room = claim(to, parcel->bytes);
+        }
+        if (!room)
+            return sent;
+        opal_am_fill(&to->base, room, parcel->data, parcel->bytes);
+        publish(to, parcel->tag, parcel->bytes);
+        opal_backlog_pop(&to->base, &to->backlog);
+    }
+    to->requests_in_backlog = to->replies_in_backlog = false;
+    return sent;
+}
+
+#define FIRST_LINE_BYTES sizeof shm_vcis->first_line
+
+OPAL_INLINE void *find_room(struct opal_endpoint *endpoint, size_t bytes)
+{
+    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
+    void *room = OPAL_LIKELY(opal_endpoint_has_room(endpoint)) ? claim(to, bytes) : NULL;
+    if (OPAL_LIKELY(room))
+        return room;
+    to->reserved = opal_backlog_push(endpoint, &to->backlog, bytes);
+    return to->reserved->data;
+}
+
+/* A ring in real use gets its pages at once. One by one they would cost more, and make the ring seem so slow
+ * that attach would be preferred for good. */
+static OPAL_COLD void count_early_bytes(struct shm_endpoint *to, size_t bytes)
+{
+    to->early_bytes += bytes;
+    if (to->early_bytes >= BYTES_BEFORE_POPULATING)
+        madvise(to->inbox, offsetof(struct shm_inbox, lanes), MADV_POPULATE_WRITE);
+}
+
+static void *reserve(struct opal_endpoint *endpoint, size_t bytes)
+{
+    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
+    if (bytes <= FIRST_LINE_BYTES)
+        return shm_vcis[endpoint->vci].first_line;
+    if (OPAL_UNLIKELY(to->early_bytes < BYTES_BEFORE_POPULATING) && !ring_fits_slot(bytes))
+        count_early_bytes(to, bytes);
+    return find_room(endpoint, bytes);
+}
+
+static void commit(struct opal_endpoint *endpoint, opal_am_tag tag, size_t bytes)
+{
+    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
+    if (bytes <= FIRST_LINE_BYTES) {
+        void *room = find_room(endpoint, bytes);
+        if (OPAL_LIKELY(!to->reserved))
+            memcpy(room, shm_vcis[endpoint->vci].first_line, FIRST_LINE_BYTES);
+        else
+            memcpy(room, shm_vcis[endpoint->vci].first_line, bytes);
+    }
+    if (OPAL_LIKELY(!to->reserved)) {
+        publish(to, tag, bytes);
+        return;
+    }
+    to->reserved->tag = tag;
+    to->reserved = NULL;
+    to->replies_in_backlog |= opal_am_flags[tag] & OPAL_AM_IS_REPLY;
+    to->requests_in_backlog |= opal_am_flags[tag] & OPAL_AM_IS_REQUEST;
+    tend(to);
+    send_backlog(to);
+}
+
+/* Wakes the receiver's helper for a request that it has not read. A receiver that is waiting in MPI
+ * will get to it, so unless we are about to sleep we look again later. */
+static void wake_receiver(struct shm_endpoint *to, bool last_chance)
+{
+    struct ring_position head = atomic_load(&latest_ring(to)->head);
+    bool read = (int32_t)(head.slots - (to->used_lane ? to->in_lane : to->shared).claimed.slots) >= 0;
+    if (read && opal_endpoint_has_room(&to->base)) {
+        to->urgent = false;
+    } else if (last_chance || !opal_proc_attending(to->proc)) {
+        opal_bell_ring(&to->proc->helper_bell);
+        to->urgent = false;
+    }
+}
+
+int shm_tend_endpoints(struct shm_vci *shm, bool waking, bool last_chance)
+{
+    int sent = 0;
+    for (struct shm_endpoint **link = &shm->tended, *to; (to = *link);) {
+        sent += send_backlog(to);
+        if (to->urgent && waking)
+            wake_receiver(to, last_chance);
+        to->tended = to->urgent || !opal_endpoint_has_room(&to->base);
+        if (to->tended)
+            link = &to->next_tended;
+        else
+            *link = to->next_tended;
+    }
+    return sent;
+}
+
+const struct opal_transport shm_transport = {.name = "shm",
+                                             .max_message = SHM_MAX_MESSAGE,
+                                             .batch_bytes = 2 << 10,
+                                             .reserve = reserve,
+                                             .commit = commit,
+                                             .fill = fill};
