@@ -19,7 +19,7 @@ int ompi_coll_bcast_bytes(MPI_Comm comm, void *data, size_t bytes, int root);
 int ompi_coll_allgather_bytes(MPI_Comm comm, const void *mine, void *all, size_t bytes_each);
 /* Gathers from the local group, even on an intercommunicator. */
 int ompi_coll_allgather_local_bytes(MPI_Comm comm, const void *mine, void *all, size_t bytes_each);
-/* Gives everyone the bytes of rank 0; on an intercommunicator, of the rank 0 with the lower world rank. */
+/* Gives everyone the bytes of rank 0; on an intercommunicator, of the rank 0 whose process comes first. */
 int ompi_coll_share_bytes(MPI_Comm comm, void *data, size_t bytes, MPI_Request *request);
 
 /* A buffer with one block for each rank. */
@@ -42,6 +42,21 @@ static inline struct ompi_buffer ompi_blocks_at(const struct ompi_blocks *blocks
     /* Programs leave the type of an empty block null. */
     return ompi_buffer_of((void *)((uintptr_t)blocks->first.base + displacement), count,
                           count ? blocks->types[rank] : MPI_BYTE);
+}
+
+/* Where the memory of a buffer lies, from its base. A user's function may assign whole structures, padding
+ * included, and expects them aligned. */
+struct ompi_span {
+    MPI_Aint low;
+    size_t bytes;
+};
+
+static inline struct ompi_span ompi_scratch_span(size_t count, MPI_Datatype type)
+{
+    MPI_Aint reach = count ? (count - 1) * type->extent : 0;
+    MPI_Aint low = (OPAL_MIN(type->true_lb, type->lb) + OPAL_MIN(reach, 0)) & -16;
+    MPI_Aint high = OPAL_MAX(type->true_lb + type->true_extent, type->lb + type->extent) + OPAL_MAX(reach, 0);
+    return (struct ompi_span){low, opal_align_up(high - low, 16)};
 }
 
 int ompi_coll_ibarrier(MPI_Comm comm, MPI_Request *request);
@@ -77,8 +92,17 @@ static inline struct ompi_buffer ompi_reduction_input(const struct ompi_reductio
 
 int ompi_coll_reduce(MPI_Comm comm, const struct ompi_reduction *reduction, int root, MPI_Request *request);
 int ompi_coll_allreduce(MPI_Comm comm, const struct ompi_reduction *reduction, MPI_Request *request);
+/* Blocking and in place. Every rank calls it, but only the nodes' first ranks take part. */
+int ompi_coll_allreduce_of_leaders(MPI_Comm comm, struct ompi_buffer values, MPI_Op op);
 int ompi_coll_scan(MPI_Comm comm, const struct ompi_reduction *reduction, bool exclusive,
                    MPI_Request *request);
 /* Here the input has every rank's share: `counts`, or without them the result's count each. */
 int ompi_coll_reduce_scatter(MPI_Comm comm, const struct ompi_reduction *reduction, struct ompi_counts counts,
                              MPI_Request *request);
+
+/* These meet in the node's tree (node_tree.h) once the communicator has one, so every rank must call the same
+ * one. Unlike the others, they do not make sure that a rank has read the messages that were sent before. */
+int ompi_coll_node_barrier(MPI_Comm comm);
+int ompi_coll_node_allreduce(MPI_Comm comm, const struct ompi_reduction *reduction);
+/* For a window's communicator. Each rank may choose whether to block, but completes one before the next. */
+int ompi_coll_fence_barrier(MPI_Comm comm, MPI_Request *request);

@@ -192,6 +192,16 @@ static void allreduce_by_node(struct ompi_schedule *schedule, const struct ompi_
     ompi_steps_bcast_within(schedule, &near, partial.rooms[0], 0);
 }
 
+int ompi_coll_allreduce_of_leaders(MPI_Comm comm, struct ompi_buffer values, MPI_Op op)
+{
+    struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, op, NULL);
+    const struct ompi_nodes *nodes = ompi_group_nodes(comm->group);
+    struct ompi_team leaders = ompi_team_of_leaders(schedule, nodes);
+    if (nodes->near_place == 0)
+        allreduce(schedule, &(struct partial){&leaders, values, .rooms[0] = values});
+    return ompi_schedule_end(schedule);
+}
+
 /* Leaves the remote group's reduction in rank 0's `theirs`. */
 static void reduce_across(struct ompi_schedule *schedule, struct partial *partial, struct ompi_buffer theirs)
 {

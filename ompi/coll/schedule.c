@@ -240,11 +240,8 @@ void ompi_step_call(struct ompi_schedule *schedule, void (*action)(void *subject
 
 struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MPI_Datatype type)
 {
-    /* A user's function may assign whole structures, padding included, and expects them aligned. */
-    MPI_Aint reach = count ? (count - 1) * type->extent : 0;
-    MPI_Aint low = (OPAL_MIN(type->true_lb, type->lb) + OPAL_MIN(reach, 0)) & -16;
-    MPI_Aint high = OPAL_MAX(type->true_lb + type->true_extent, type->lb + type->extent) + OPAL_MAX(reach, 0);
-    size_t bytes = opal_align_up(high - low, 16);
+    struct ompi_span span = ompi_scratch_span(count, type);
+    size_t bytes = span.bytes;
     char *memory = schedule->scratch + schedule->scratch_used;
     struct ompi_scratch *block;
     if (bytes <= sizeof schedule->scratch - schedule->scratch_used) {
@@ -257,7 +254,7 @@ struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MP
         schedule->starved = true;
         schedule->error = MPI_ERR_NO_MEM;
     }
-    return ompi_buffer_of((void *)((uintptr_t)memory - low), count, type);
+    return ompi_buffer_of((void *)((uintptr_t)memory - span.low), count, type);
 }
 
 void ompi_schedule_widen(struct ompi_schedule *schedule, int width)

@@ -100,6 +100,8 @@ static inline struct ompi_team ompi_team_of_leaders(const struct ompi_schedule *
 void ompi_steps_bcast(struct ompi_schedule *schedule, struct ompi_buffer data, int root);
 void ompi_steps_bcast_within(struct ompi_schedule *schedule, const struct ompi_team *team,
                              struct ompi_buffer data, int root);
+/* Among the nodes' first ranks, which alone call it. */
+void ompi_steps_barrier_of_leaders(struct ompi_schedule *schedule, const struct ompi_nodes *nodes);
 /* Between us and each of the peers. */
 void ompi_steps_pairwise(struct ompi_schedule *schedule, const struct ompi_blocks *outgoing,
                          const struct ompi_blocks *incoming);

@@ -1,6 +1,7 @@
 /* Barrier and broadcast, on trees in which the children of a node differ from it in one digit.
  * Across nodes, only each node's first rank uses the network. */
 #include "ompi/coll/schedule.h"
+#include "opal/pm/process.h"
 #include "opal/transport/transport.h"
 
 /* Bits in a digit. A wide tree has few levels, and when ranks share cores each level costs a turn of
@@ -85,6 +86,13 @@ static void barrier_by_doubling(struct ompi_schedule *schedule, const struct omp
                            NOTHING);
     if (core.paired)
         ompi_step_send(schedule, team, team->rank + 1, NOTHING);
+}
+
+void ompi_steps_barrier_of_leaders(struct ompi_schedule *schedule, const struct ompi_nodes *nodes)
+{
+    struct ompi_team leaders = ompi_team_of_leaders(schedule, nodes);
+    barrier_by_doubling(schedule, &leaders);
+    ompi_step_wait(schedule);
 }
 
 static void barrier_by_node(struct ompi_schedule *schedule, const struct ompi_nodes *nodes, bool inter)
@@ -193,7 +201,7 @@ int ompi_coll_share_bytes(MPI_Comm comm, void *data, size_t bytes, MPI_Request *
 {
     struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, comm, NULL, request);
     struct ompi_buffer buffer = ompi_buffer_of_bytes(data, bytes);
-    if (ompi_group_process(comm->peers, 0) < ompi_group_process(comm->group, 0)) {
+    if (opal_process_compare(ompi_group_process(comm->peers, 0), ompi_group_process(comm->group, 0)) < 0) {
         bcast_from_remote(schedule, buffer, 0);
     } else {
         if (comm->remote_group && comm->rank == 0)

@@ -1,4 +1,5 @@
 #include "ompi/coll/coll.h"
+#include "ompi/coll/node_tree.h"
 #include "ompi/communicator/construct.h"
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/info/info.h"
@@ -32,6 +33,7 @@ static void set_up(MPI_Comm comm, uint64_t context, MPI_Group group, MPI_Group r
 
 static void tear_down(MPI_Comm comm)
 {
+    ompi_node_tree_free(comm->node_tree);
     ompi_group_release(comm->group);
     if (comm->remote_group)
         ompi_group_release(comm->remote_group);
@@ -98,6 +100,7 @@ void ompi_comm_finalize(void)
 {
     tear_down(MPI_COMM_WORLD);
     tear_down(MPI_COMM_SELF);
+    ompi_node_trees_finalize();
     opal_handles_clear(&handles);
 }
 

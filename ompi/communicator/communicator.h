@@ -31,6 +31,8 @@ struct ompi_communicator_t {
     uint32_t collectives;         /* begun so far; tags their messages */
     uint32_t collectives_checked; /* the program's own calls, under --check */
     uint32_t barriers_begun, barriers_done, barriers_seen; /* by MPI_Ibarrier; see ompi_p2p_poll */
+    struct ompi_node_tree *node_tree; /* see ompi/coll/node_tree.h, for this and the next */
+    uint8_t node_tree_uses;
     int references;
     MPI_Errhandler errhandler;
     int f_handle;                         /* -1 if it is private, or the user has freed it */

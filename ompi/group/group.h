@@ -11,7 +11,7 @@ struct ompi_group_t {
     int first, step; /* member i is first + i * step, if there is no list */
     int *members;
     int *by_process;          /* indices into `members`, sorted by their process */
-    struct ompi_nodes *nodes; /* one block of memory, made on first use */
+    struct ompi_nodes *_Atomic nodes; /* one block of memory, made on first use */
     _Atomic int references;
     _Atomic int f_handle; /* given on first use; -1 until then */
 };

@@ -40,10 +40,16 @@ static int keep_lowest_of_each_node(MPI_Group group, int *ranks, int count)
     return kept;
 }
 
-const struct ompi_nodes *ompi_group_nodes(MPI_Group group)
+static int index_of_node(MPI_Group group, const struct ompi_nodes *nodes, int rank)
 {
-    if (group->nodes)
-        return group->nodes;
+    int node = 0;
+    while (node_name(group, nodes->leaders[node]) != node_name(group, rank))
+        node++;
+    return node;
+}
+
+static struct ompi_nodes *find_nodes(MPI_Group group)
+{
     struct ompi_nodes *nodes = opal_calloc(1, sizeof *nodes + (2 * (size_t)group->size) * sizeof(int));
     int *lists = (int *)(nodes + 1), runs = find_runs(group, lists);
     nodes->count = keep_lowest_of_each_node(group, lists, runs);
@@ -57,15 +63,24 @@ const struct ompi_nodes *ompi_group_nodes(MPI_Group group)
     nodes = opal_realloc(nodes, sizeof *nodes + ((size_t)nodes->count + nodes->near_count) * sizeof(int));
     nodes->leaders = (int *)(nodes + 1);
     nodes->near = nodes->leaders + nodes->count;
-    group->nodes = nodes;
-    nodes->ours = ompi_group_node_of(group, group->rank);
+    nodes->ours = index_of_node(group, nodes, group->rank);
     return nodes;
+}
+
+/* Communicators of different VCIs may share the group, so two threads may get here at once. */
+const struct ompi_nodes *ompi_group_nodes(MPI_Group group)
+{
+    struct ompi_nodes *known = atomic_load(&group->nodes);
+    if (known)
+        return known;
+    struct ompi_nodes *nodes = find_nodes(group);
+    if (atomic_compare_exchange_strong(&group->nodes, &known, nodes))
+        return nodes;
+    free(nodes);
+    return known;
 }
 
 int ompi_group_node_of(MPI_Group group, int rank)
 {
-    int node = 0;
-    while (node_name(group, group->nodes->leaders[node]) != node_name(group, rank))
-        node++;
-    return node;
+    return index_of_node(group, ompi_group_nodes(group), rank);
 }

@@ -79,7 +79,7 @@ static int check_rooted(MPI_Comm comm, struct ompi_buffer mine, const struct omp
 
 static int api_barrier(MPI_Comm comm, MPI_Request *request)
 {
-    return ompi_coll_ibarrier(comm, request);
+    return request ? ompi_coll_ibarrier(comm, request) : ompi_coll_node_barrier(comm);
 }
 
 static int api_bcast(void *buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm,
@@ -236,7 +236,10 @@ static int api_allreduce(const void *sendbuf, void *recvbuf, MPI_Count count, MP
 {
     struct ompi_reduction reduction = reduction_of(comm, sendbuf, recvbuf, count, datatype, op);
     int rc = check_reduction(comm, &reduction, true, true);
-    return rc != MPI_SUCCESS ? rc : ompi_coll_allreduce(comm, &reduction, request);
+    if (rc != MPI_SUCCESS)
+        return rc;
+    return request ? ompi_coll_allreduce(comm, &reduction, request)
+                   : ompi_coll_node_allreduce(comm, &reduction);
 }
 
 static int scan(MPI_Comm comm, struct ompi_reduction reduction, bool exclusive, MPI_Request *request)

@@ -1,8 +1,8 @@
 /* Checks the result of reduce-scatters, and the bytes that each rank moves. Linked with the internals, and
  * with the linker's --wrap on the calls that start transfers. */
-#include "ompi/p2p/transfer.h"
-
 #include "../../mpi/collective_forms.h"
+
+#include "ompi/p2p/transfer.h"
 
 enum layout { EVEN, RAGGED, ONE_OWNER, LAYOUTS };
 
@@ -21,17 +21,17 @@ void __wrap_ompi_send_start(struct ompi_transfer *send)
     __real_ompi_send_start(send);
 }
 
-void __wrap_ompi_receive_start(struct ompi_transfer *receive)
+void __wrap_ompi_receive_start(int vci, struct ompi_transfer *receive)
 {
     received += ompi_buffer_bytes(receive->buffer);
-    __real_ompi_receive_start(receive);
+    __real_ompi_receive_start(vci, receive);
 }
 
-void __wrap_ompi_receive_start_combining(struct ompi_transfer *receive, ompi_kernel *kernel,
+void __wrap_ompi_receive_start_combining(int vci, struct ompi_transfer *receive, ompi_kernel *kernel,
                                          const void *operand)
 {
     received += ompi_buffer_bytes(receive->buffer);
-    __real_ompi_receive_start_combining(receive, kernel, operand);
+    __real_ompi_receive_start_combining(vci, receive, kernel, operand);
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
