@@ -24,10 +24,11 @@ static int barrier(MPI_Comm comm, enum ompi_tree_use use, MPI_Request *request)
     struct ompi_node_tree *tree = ompi_node_tree_of(comm, use);
     if (!tree)
         return ompi_coll_ibarrier(comm, request);
-    ompi_node_tree_arrive(tree, NULL);
+    bool is_last = ompi_node_tree_arrive(tree, NULL);
     if (tree->spans_nodes || use == OMPI_TREE_FOR_FENCES)
         return barrier_in_steps(tree, request);
-    opal_wait_until(ompi_node_tree_is_gathered, ompi_node_tree_explain, tree);
+    if (!is_last)
+        opal_wait_until(ompi_node_tree_is_gathered, ompi_node_tree_explain, tree);
     return MPI_SUCCESS;
 }
 

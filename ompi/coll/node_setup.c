@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Building costs about as much as this many barriers by messages, and many communicators never make them. */
-#define USES_BEFORE_BUILDING 8
+#define USES_BEFORE_BUILDING 7
 #define NEVER UINT8_MAX
 
 /* What the node's first rank tells the others. */

@@ -93,18 +93,20 @@ static struct ompi_tree_slot *climb(const struct ompi_node_tree *tree,
     return slot;
 }
 
-void ompi_node_tree_arrive(struct ompi_node_tree *tree, const struct ompi_tree_reducer *reducer)
+bool ompi_node_tree_arrive(struct ompi_node_tree *tree, const struct ompi_tree_reducer *reducer)
 {
     OPAL_ASSERT(opal_holds(opal_vci_lock(tree->comm->vci)));
     OPAL_ASSERT(!reducer || tree->slot_bytes == sizeof(struct ompi_tree_slot));
     struct ompi_tree_slot *slot = ompi_tree_slot(tree, tree->place, ++tree->round);
     slot->bytes = reducer ? reducer->bytes : 0;
     if (tree->vertices && !(slot = climb(tree, reducer)))
-        return;
+        return false;
     /* Of the ranks that store and then look, at least one sees all the others. */
     atomic_store(&slot->round, tree->round);
-    if (ompi_node_tree_is_gathered(tree))
-        ring_doorbells(tree, tree->spans_nodes ? 1 : tree->ranks);
+    if (!ompi_node_tree_is_gathered(tree))
+        return false;
+    ring_doorbells(tree, tree->spans_nodes ? 1 : tree->ranks);
+    return true;
 }
 
 void ompi_node_tree_release(void *subject)

@@ -91,8 +91,8 @@ struct ompi_tree_reducer {
 };
 
 /* Enters the next round. With a reducer, the caller has first put its value where ompi_node_tree_value says.
- */
-void ompi_node_tree_arrive(struct ompi_node_tree *tree, const struct ompi_tree_reducer *reducer);
+ * It ends with a sequentially consistent operation, and returns true if it has seen the whole node arrive. */
+bool ompi_node_tree_arrive(struct ompi_node_tree *tree, const struct ompi_tree_reducer *reducer);
 
 OPAL_INLINE void *ompi_node_tree_value(const struct ompi_node_tree *tree)
 {

@@ -11,7 +11,7 @@ HUNG = 35
 def build_with_internals(name: str, *wrapped: str) -> Path:
     flags = [f"-I{ROOT}", f"-I{ROOT}/test/harness", "-D_GNU_SOURCE", "-O1"]
     # The prefix lies in the build folder, which has the generated headers.
-    (generated,) = [folder for folder in PREFIX.resolve().parents if (folder / "mpi-calls.h").exists()]
+    generated = next(folder for folder in PREFIX.resolve().parents if (folder / "config.status").exists())
     flags += [f"-I{generated}", "-DOMPI_PARAM_CHECK=1", "-DTEST_INTERNALS"]
     flags += [f"-Wl,--wrap={function}" for function in wrapped]
     libraries = [PREFIX / "lib/libmpi.a", "-levent_pthreads", "-levent_core", "-lm", "-Wl,--as-needed"]

@@ -8,8 +8,8 @@ static long far_messages(void)
 {
     long count = 0;
     for (int peer = 0; peer < size; peer++)
-        if (opal_endpoints[peer] && !opal_shares_memory_with(peer))
-            count += opal_endpoints[peer]->envelopes_sent;
+        if (opal_endpoints[0][peer] && !opal_shares_memory_with(peer))
+            count += opal_endpoints[0][peer]->envelopes_sent;
     return count;
 }
 
@@ -39,6 +39,15 @@ int main(void)
     MPI_Win win;
     MPI_Win_create(values, sizeof values, 1, MPI_INFO_NULL, world, &win);
     MPI_Win_fence(0, win);
+    COUNT("fence", MPI_Win_fence(0, win));
+    /* By now the ranks of each node meet in their trees. */
+    for (int round = 0; round < 10; round++) {
+        MPI_Barrier(world);
+        MPI_Win_fence(0, win);
+    }
+    COUNT("barrier", MPI_Barrier(world));
+    COUNT("allreduce", MPI_Allreduce(MPI_IN_PLACE, values, 1, MPI_INT, MPI_SUM, world));
+    CHECK_EQ(values[0], size * size * size);
     COUNT("fence", MPI_Win_fence(0, win));
     MPI_Win_free(&win);
     return test_finish();

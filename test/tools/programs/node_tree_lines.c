@@ -6,6 +6,7 @@
 #include "check.h"
 
 #include "ompi/coll/node_tree.h"
+#include "ompi/win/win.h"
 
 static const char *placement;
 static int cpus_in[3];
@@ -144,5 +145,17 @@ int main(int argc, char **argv)
     CHECK_EQ(has_loaded_hwloc(), rank == 0 && size > 8 && strcmp(placement, "unbound") != 0);
     check_tree(world->node_tree, true);
     order_is_kept();
+
+    MPI_Win win;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, world, &win);
+    for (int i = 0; i < 10; i++)
+        MPI_Win_fence(0, win);
+    struct ompi_node_tree *tree = win->core.comm->node_tree;
+    uint64_t round = tree->round;
+    MPI_Win_fence(0, win);
+    CHECK_EQ(tree->round, round + 1);
+    MPI_Barrier(world);
+    check_tree(tree, false);
+    MPI_Win_free(&win);
     return test_finish();
 }

@@ -242,7 +242,7 @@ int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan,
 
 void osc_base_finish(struct ompi_osc_window *window)
 {
-    osc_base_fence(window, 0);
+    osc_fence_before_freeing(window->module);
     osc_flag_tree_await_idle(window->module);
 }
 

@@ -1,7 +1,11 @@
 /* Fences. One that closes an epoch is a barrier. One that only opens one (MPI_MODE_NOPRECEDE) joins that
  * barrier without waiting for it, and the first operation on each target waits for that target alone. So
- * each rank may decide for itself whether to wait. */
+ * each rank may decide for itself whether to wait.
+ *
+ * The ranks of a node meet in the tree of the window's communicator. The first few fences do without it, and
+ * the one that builds it waits for every rank, whatever it asserts. */
 #include "ompi/coll/coll.h"
+#include "ompi/coll/node_tree.h"
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/base/providers.h"
 #include "ompi/request/request.h"
@@ -47,10 +51,34 @@ static void explain_barrier(FILE *text, const void *subject)
         ompi_request_explain(text, ((const struct barrier_wait *)subject)->barrier);
 }
 
+static bool all_are_near(const struct osc_module *module)
+{
+    return module->near_count == module->window->size;
+}
+
+static bool all_have_entered(const void *subject)
+{
+    const struct osc_module *module = subject;
+    for (int slot = 0; slot < module->near_count; slot++)
+        if (!has_entered(&(struct entry_wait){module, &module->near[slot]}))
+            return false;
+    return true;
+}
+
+/* Without a tree, each rank reads the others' counts. */
+OPAL_INLINE void await_all_near(const struct osc_module *module)
+{
+    const struct ompi_node_tree *tree = module->window->comm->node_tree;
+    if (OPAL_LIKELY(tree))
+        opal_wait_until(ompi_node_tree_is_gathered, ompi_node_tree_explain, tree);
+    else
+        opal_wait_until(all_have_entered, osc_explain_fence, module);
+}
+
 int osc_fence_finish(struct osc_module *module)
 {
-    for (int slot = 0; module->is_opening && !module->opening_barrier && slot < module->near_count; slot++)
-        osc_fence_await_near(module, slot);
+    if (module->is_opening && all_are_near(module))
+        await_all_near(module);
     MPI_Request barrier = module->opening_barrier;
     if (barrier)
         opal_wait_until(barrier_is_over, explain_barrier, &(struct barrier_wait){module, barrier});
@@ -61,7 +89,8 @@ int osc_fence_finish(struct osc_module *module)
     return barrier ? ompi_request_finish(&barrier, MPI_STATUS_IGNORE) : MPI_SUCCESS;
 }
 
-int osc_fence_enter(struct osc_module *module, int assertions)
+/* Completes our operations, decides `is_opening` and counts the fence. */
+OPAL_INLINE int enter(struct osc_module *module, int assertions)
 {
     const struct ompi_osc_window *window = module->window;
     int rc = OPAL_OBSERVE(window->busy_peers) ? osc_flush_all(module, OSC_FLUSH_TOGETHER) : MPI_SUCCESS;
@@ -74,18 +103,57 @@ int osc_fence_enter(struct osc_module *module, int assertions)
     return rc ?: finished;
 }
 
-int osc_base_fence(struct ompi_osc_window *window, int assertions)
+static void announce_entry(struct osc_module *module)
 {
-    struct osc_module *module = window->module;
-    int late_error = osc_fence_enter(module, assertions);
     opal_full_fence();
     osc_wake_sleepers(module, module->control);
     osc_messages->fence_entered(module);
+}
+
+static void meet_on_the_node(struct osc_module *module)
+{
+    MPI_Comm comm = module->window->comm;
+    struct ompi_node_tree *tree = comm->node_tree;
+    if (OPAL_UNLIKELY(!tree)) {
+        announce_entry(module);
+        tree = ompi_node_tree_of(comm, OMPI_TREE_FOR_FENCES);
+    }
+    bool is_last = tree && ompi_node_tree_arrive(tree, NULL);
+    opal_fence_after_atomic();
+    osc_wake_sleepers(module, module->control);
+    if (is_last)
+        module->is_opening = false;
+    else if (!module->is_opening)
+        await_all_near(module);
+}
+
+static int meet_with_far_ranks(struct osc_module *module)
+{
+    announce_entry(module);
     MPI_Request barrier = NULL;
-    int rc = ompi_coll_ibarrier(window->comm, module->is_opening ? &barrier : NULL);
+    int rc = ompi_coll_fence_barrier(module->window->comm, module->is_opening ? &barrier : NULL);
     if (barrier)
         ompi_coll_make_nonblocking(barrier);
     module->opening_barrier = barrier;
     module->is_opening = barrier != NULL;
+    return rc;
+}
+
+int osc_base_fence(struct ompi_osc_window *window, int assertions)
+{
+    struct osc_module *module = window->module;
+    int late_error = enter(module, assertions), rc = MPI_SUCCESS;
+    if (all_are_near(module))
+        meet_on_the_node(module);
+    else
+        rc = meet_with_far_ranks(module);
     return late_error ?: rc;
+}
+
+/* By messages, since a rank that has left this fence no longer has a count to read. */
+void osc_fence_before_freeing(struct osc_module *module)
+{
+    enter(module, 0);
+    announce_entry(module);
+    ompi_coll_barrier(module->window->comm);
 }

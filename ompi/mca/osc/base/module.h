@@ -80,8 +80,7 @@ struct osc_control {
     _Alignas(OPAL_CACHE_LINE) struct osc_region_table regions;
     uint64_t counters_offset;
     struct osc_page_move move;
-    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fence_arrivals[2]; /* at even and odd ones; only rank 0's */
-    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fences;            /* that the owner has entered */
+    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fences; /* that the owner has entered */
     /* For explain.c. */
     _Alignas(OPAL_CACHE_LINE) uint64_t id, next_offset;
     _Atomic int far_holders[OSC_FAR_HOLDERS_NOTED]; /* ranks, plus one */
@@ -138,7 +137,7 @@ struct osc_module {
     bool has_reserved; /* our MPI_Win_lock_all has a reservation on every rank's lock */
     struct osc_flag_tree flag_tree;
     bool is_opening;             /* we did not wait in the latest fence, so others may not have entered it */
-    MPI_Request opening_barrier; /* its messages, if the component's fence has any */
+    MPI_Request opening_barrier; /* its barrier, if the window has far ranks */
     int range_errors;            /* how many peers have one */
     LIST_ENTRY(osc_module) link, bucket_link;
 };
@@ -221,13 +220,11 @@ int osc_base_agree(const struct ompi_osc_window *window, int error, const char *
 
 OPAL_COLD int osc_cannot_allocate(uint64_t bytes);
 
-/* fence.c: completes our operations, decides `is_opening` and counts the fence. The caller then passes a
- * memory fence, and calls osc_wake_sleepers. */
-int osc_fence_enter(struct osc_module *module, int assertions);
-/* Waits until a near rank has entered the fence that we have. */
+/* fence.c: waits until a near rank has entered the fence that we have. */
 void osc_fence_await_near(const struct osc_module *module, int slot);
 /* Waits until every rank has, which ends `is_opening`. */
 int osc_fence_finish(struct osc_module *module);
+void osc_fence_before_freeing(struct osc_module *module);
 
 OPAL_INLINE int osc_fence_finish_if_opening(struct osc_module *module)
 {
@@ -268,7 +265,8 @@ void osc_base_free(struct ompi_osc_window *window);
     .transfer = osc_base_transfer, .post = osc_base_post, .start = osc_base_start,                           \
     .complete = osc_base_complete, .wait = osc_base_wait, .lock = osc_base_lock, .unlock = osc_base_unlock,  \
     .flush = osc_base_flush, .sync = osc_base_sync, .set_counters = osc_base_set_counters,                   \
-    .notify = osc_base_notify, .read_counter = osc_base_read_counter, .attach = osc_base_attach
+    .notify = osc_base_notify, .read_counter = osc_base_read_counter, .attach = osc_base_attach,             \
+    .fence = osc_base_fence
 
 /* explain.c: the subject of the first two is a peer, and of the others a module. */
 opal_explainer osc_explain_lock, osc_explain_post, osc_explain_completes, osc_explain_fence;

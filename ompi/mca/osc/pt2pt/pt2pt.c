@@ -2,7 +2,7 @@
 #include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
 
-static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .fence = osc_base_fence, .detach = osc_base_detach,
+static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .detach = osc_base_detach,
                                        .describe = osc_base_describe, .free = osc_base_free};
 
 static void init(void)

@@ -1,46 +1,9 @@
-/* The component for windows on one node: every peer is near, and a fence is a shared counter. */
+/* The component for windows on one node, where every peer is near. */
 #include "ompi/base/message_tags.h"
-#include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/sm/route.h"
 #include "opal/param/param.h"
 
-struct fence_wait {
-    const struct osc_module *module;
-    const _Atomic uint64_t *arrivals;
-    uint64_t everyone;
-};
-
-static bool all_have_arrived(const void *subject)
-{
-    const struct fence_wait *wait = subject;
-    return atomic_load(wait->arrivals) >= wait->everyone;
-}
-
-static void explain_fence(FILE *text, const void *subject)
-{
-    osc_explain_fence(text, ((const struct fence_wait *)subject)->module);
-}
-
-static int fence(struct ompi_osc_window *window, int assertions)
-{
-    struct osc_module *module = window->module;
-    int rc = osc_fence_enter(module, assertions);
-    /* A rank that does not wait in one fence may arrive at the next, but no further. */
-    uint64_t fences = OPAL_OBSERVE(module->control->fences), everyone = (fences + 1) / 2 * window->size;
-    _Atomic uint64_t *arrivals = &module->near[0].control->fence_arrivals[fences % 2];
-    bool is_last = atomic_fetch_add(arrivals, 1) + 1 == everyone;
-    opal_fence_after_atomic();
-    osc_wake_sleepers(module, module->control);
-    for (int rank = 0; is_last && rank < window->size; rank++)
-        osc_ring_doorbell(module, module->near[rank].proc);
-    if (is_last)
-        module->is_opening = false;
-    else if (!module->is_opening)
-        opal_wait_until(all_have_arrived, explain_fence, &(struct fence_wait){module, arrivals, everyone});
-    return rc;
-}
-
-static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .fence = fence, .detach = osc_base_detach,
+static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .detach = osc_base_detach,
                                        .describe = osc_base_describe, .free = osc_base_free};
 
 static void init(void)

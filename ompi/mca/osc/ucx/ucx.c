@@ -55,8 +55,8 @@ static void free_window(struct ompi_osc_window *window)
     destroy_state(state);
 }
 
-static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .fence = osc_base_fence, .detach = detach,
-                                       .describe = describe, .free = free_window};
+static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .detach = detach, .describe = describe,
+                                       .free = free_window};
 
 static int priority(const struct ompi_osc_window *window, const char **reason)
 {
