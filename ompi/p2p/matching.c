@@ -4,7 +4,7 @@
 #include "ompi/p2p/protocol.h"
 #include "ompi/p2p/queues.h"
 #include "opal/base/fatal.h"
-#include "opal/transport/ucx/ucx.h"
+#include "opal/transport/rdma.h"
 
 #include <stdlib.h>
 
@@ -225,7 +225,7 @@ static bool on_offer(struct opal_endpoint *from, const void *message, size_t byt
         return false;
     size_t attached = bytes - sizeof *offer;
     bool is_long = offer->bytes > OMPI_EAGER_BYTES;
-    if (offer->keyed ? !is_long || !attached || !opal_ucx_reads_remotely(from)
+    if (offer->keyed ? !is_long || !attached || !opal_rdma_prefers_gets(from)
                      : attached != (is_long ? 0 : offer->bytes))
         return false;
     arrive(from, offer, offer + 1, attached);

@@ -21,8 +21,8 @@ void ompi_rendezvous_taken(struct ompi_transfer *receive, const struct ompi_offe
 void ompi_transfer_settle(struct ompi_transfer *transfer, size_t amount);
 
 /* NULL unless a message suits RDMA. `address` is 0 for a buffer with gaps. */
-struct opal_ucx_memory *ompi_remote_read_expose(struct opal_endpoint *to, uint64_t address, size_t bytes);
-void ompi_remote_read_withdraw(struct opal_ucx_memory *memory);
+struct opal_rdma_memory *ompi_remote_read_expose(struct opal_endpoint *to, uint64_t address, size_t bytes);
+void ompi_remote_read_withdraw(struct opal_rdma_memory *memory);
 /* False if the message has to come in fragments after all. */
 bool ompi_remote_read_start(struct ompi_transfer *receive, const struct ompi_offer *offer,
                             const void *packed_key, uint64_t address, size_t bytes);

@@ -1,7 +1,7 @@
 /* Long messages over RDMA: the offer carries a key to the send buffer, and the receiver's card reads it. */
 #include "ompi/p2p/protocol.h"
 #include "opal/base/fatal.h"
-#include "opal/transport/ucx/ucx.h"
+#include "opal/transport/rdma.h"
 
 #include <linux/futex.h>
 #include <stdlib.h>
@@ -12,14 +12,14 @@
 #define SHORTEST_BYTES 262144
 
 struct reading {
-    struct opal_ucx_batch batch;
+    struct opal_rdma_batch batch;
     struct ompi_transfer *receive;
     struct ompi_offer offer;
     void *key;
 };
 
-/* UCX registers for writing too, and prints an error where it cannot. The kernel finds out by an atomic OR
- * with 0, which changes nothing. */
+/* Memory is registered for writing too, and UCX prints an error where it cannot be. The kernel finds out by
+ * an atomic OR with 0, which changes nothing. */
 static bool is_writable(uint64_t address)
 {
     uint32_t unused = 0;
@@ -27,27 +27,28 @@ static bool is_writable(uint64_t address)
                    FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
 }
 
-struct opal_ucx_memory *ompi_remote_read_expose(struct opal_endpoint *to, uint64_t address, size_t bytes)
+struct opal_rdma_memory *ompi_remote_read_expose(struct opal_endpoint *to, uint64_t address, size_t bytes)
 {
-    if (!address || bytes < SHORTEST_BYTES || !opal_ucx_reads_remotely(to) || !is_writable(address))
+    if (!address || bytes < SHORTEST_BYTES || !opal_rdma_prefers_gets(to) || !is_writable(address))
         return NULL;
-    struct opal_ucx_memory *memory = opal_malloc(sizeof *memory);
-    if (opal_ucx_register(memory, (void *)address, bytes))
+    struct opal_rdma_memory *memory = opal_malloc(sizeof *memory);
+    if (opal_rdma_register(to->transport->rdma, to->vci, memory, (void *)address, bytes))
         return memory;
     free(memory);
     return NULL;
 }
 
-void ompi_remote_read_withdraw(struct opal_ucx_memory *memory)
+void ompi_remote_read_withdraw(struct opal_rdma_memory *memory)
 {
-    opal_ucx_deregister(memory);
+    opal_rdma_deregister(memory);
     free(memory);
 }
 
-static void finish(struct opal_ucx_batch *batch)
+static void finish(struct opal_rdma_batch *batch)
 {
     struct reading *reading = (struct reading *)batch;
-    opal_ucx_destroy_key(reading->key);
+    struct opal_endpoint *sender = reading->receive->endpoint;
+    sender->transport->rdma->destroy_key(sender, reading->key);
     ompi_rendezvous_taken(reading->receive, &reading->offer);
     free(reading);
 }
@@ -55,14 +56,15 @@ static void finish(struct opal_ucx_batch *batch)
 bool ompi_remote_read_start(struct ompi_transfer *receive, const struct ompi_offer *offer,
                             const void *packed_key, uint64_t address, size_t bytes)
 {
-    void *key = address && !receive->kernel ? opal_ucx_unpack_key(receive->endpoint, packed_key) : NULL;
+    const struct opal_rdma *rdma = receive->endpoint->transport->rdma;
+    void *key = address && !receive->kernel ? rdma->unpack_key(receive->endpoint, packed_key) : NULL;
     if (!key)
         return false;
     struct reading *reading = opal_malloc(sizeof *reading);
     /* The count starts at 1, since the get may complete before it returns. */
     *reading = (struct reading){{.pending = 1, .emptied = finish}, receive, *offer, key};
-    opal_ucx_get(&(struct opal_ucx_place){receive->endpoint, key, offer->address}, 0, (void *)address, bytes,
-                 &reading->batch);
+    rdma->get(&(struct opal_rdma_place){receive->endpoint, key, offer->address}, 0, (void *)address, bytes,
+              &reading->batch);
     if (--reading->batch.pending == 0)
         finish(&reading->batch);
     return true;

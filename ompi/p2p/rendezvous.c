@@ -9,7 +9,7 @@
 #include "opal/pm/pm.h"
 #include "opal/shmem/cross_memory.h"
 #include "opal/shmem/route.h"
-#include "opal/transport/ucx/ucx.h"
+#include "opal/transport/rdma.h"
 #include "opal/wait/wait.h"
 
 #include <stdlib.h>
@@ -82,7 +82,7 @@ static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
 {
     bool is_long = bytes > OMPI_EAGER_BYTES, synchronous = send->mode == OMPI_SEND_SYNCHRONOUS;
     uint64_t address = is_long ? address_of(send->buffer) : 0;
-    const struct opal_ucx_memory *exposed = send->exposed =
+    const struct opal_rdma_memory *exposed = send->exposed =
         ompi_remote_read_expose(send->endpoint, address, bytes);
     size_t attached = exposed ? exposed->packed_bytes : is_long ? 0 : bytes;
     if (ompi_p2p_observer)

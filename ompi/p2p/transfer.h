@@ -43,7 +43,7 @@ struct ompi_transfer {
     uint64_t timed_from_ns; /* 0 unless a receive had a choice of routes */
     ompi_kernel *kernel;    /* if set, a receive combines what arrives with `operand` */
     const char *operand;
-    struct opal_ucx_memory *exposed; /* of a send in a rendezvous: its buffer, if the receiver has a key */
+    struct opal_rdma_memory *exposed; /* of a send in a rendezvous: its buffer, if the receiver has a key */
 };
 
 /* Lets the checker send something along with each message. */

@@ -2,7 +2,7 @@
 
 #include "opal/base/proc_status.h"
 #include "opal/shmem/mappings.h"
-#include "opal/transport/ucx/ucx.h"
+#include "opal/transport/rdma.h"
 #include "opal/wait/threads.h"
 
 #include <dirent.h>
@@ -229,7 +229,7 @@ static const char *hazard_of_rings(void)
 
 const char *opal_hazard_of_pins(struct opal_page_range range)
 {
-    if (opal_ucx_has_registered(range.start, range.end))
+    if (opal_rdma_has_registered(range.start, range.end))
         return "UCX has registered it";
     if (opal_proc_status_sum("VmPin:", "VmLck:"))
         return "the process has pinned or locked pages";

@@ -5,7 +5,7 @@
 #include "opal/shmem/mappings.h"
 #include "opal/shmem/page_swap.h"
 #include "opal/shmem/segment.h"
-#include "opal/transport/ucx/ucx.h"
+#include "opal/transport/rdma.h"
 #include "opal/wait/chore.h"
 #include "opal/wait/mutex.h"
 
@@ -272,7 +272,7 @@ static const char *examine(struct opal_page_range range, struct area **area, boo
         *has_gaps = true;
         if (!is_private_anonymous(start, end))
             return "it is not private anonymous memory";
-        if (opal_ucx_has_registered(start, end))
+        if (opal_rdma_has_registered(start, end))
             return "UCX has registered it";
     }
     for (const struct stretch *stretch = first_between(range.start, range.end); stretch;

@@ -1,7 +1,7 @@
 #include "opal/shmem/segment.h"
 
 #include "opal/base/fatal.h"
-#include "opal/transport/ucx/ucx.h"
+#include "opal/transport/network.h"
 #include "opal/wait/mutex.h"
 
 #include <errno.h>
@@ -118,7 +118,7 @@ void *opal_segment_map(uint64_t offset, size_t bytes)
 static void tell_ucx(const struct mapping *mapping, uint64_t offset, size_t bytes)
 {
     size_t skew = offset % getpagesize();
-    if (opal_ucx_has_rdma())
+    if (opal_has_card())
         madvise(mapping->address + (offset - skew - mapping->start), bytes + skew, MADV_DONTNEED);
 }
 

@@ -1,8 +1,8 @@
 #include "opal/transport/lifeline.h"
 
 #include "opal/pm/pm.h"
+#include "opal/transport/network.h"
 #include "opal/transport/tcp/tcp.h"
-#include "opal/transport/ucx/ucx.h"
 #include "opal/wait/wait.h"
 
 static bool is_owed;
@@ -14,7 +14,7 @@ static bool is_far(int rank)
 
 static bool needs_one_to(int rank)
 {
-    return is_far(rank) && !opal_ucx_has_rdma_to(rank);
+    return is_far(rank) && !opal_has_card_to(rank);
 }
 
 static bool on_lifeline(struct opal_endpoint *from, const void *message, size_t bytes)
@@ -28,8 +28,8 @@ void opal_lifelines_open(bool by_tcp)
 {
     /* Nodes with cards need not reach each other by TCP. */
     for (int rank = opal_job.rank - 1; rank <= opal_job.rank + 1; rank += 2)
-        if (is_far(rank) && opal_ucx_has_rdma_to(rank))
-            opal_ucx_watch(rank);
+        if (is_far(rank) && opal_has_card_to(rank))
+            opal_network->watch(rank);
     if (!by_tcp)
         return;
     is_owed = needs_one_to(opal_job.rank - 1);

@@ -19,8 +19,19 @@
 struct opal_endpoint **opal_endpoints[OPAL_VCIS];
 uint8_t opal_am_flags[OPAL_AM_TAGS];
 
+const struct opal_network *opal_network;
+
+/* In order of preference. */
+static const struct opal_network *const networks[] = {&opal_ucx_network};
+
 static opal_am_handler *handlers[OPAL_AM_TAGS];
-static bool shm_allowed, tcp_in_use, ucx_tried, ucx_carries_all;
+static bool shm_allowed, tcp_in_use, network_carries_all;
+
+/* What each rank publishes. */
+struct modex {
+    struct opal_tcp_contact tcp;
+    char network[OPAL_MODEX_BYTES - sizeof(struct opal_tcp_contact)];
+};
 
 void opal_am_register(opal_am_tag tag, opal_am_handler *handler, unsigned flags)
 {
@@ -76,29 +87,35 @@ bool opal_shares_memory_with(int rank)
     return rank == opal_job.rank || (shm_allowed && opal_job.local_rank_of[rank] >= 0);
 }
 
-bool opal_transport_tries_ucx(void)
+bool opal_has_card(void)
 {
-    return ucx_tried;
+    return opal_has_card_to(opal_job.rank);
+}
+
+const void *opal_network_contact(int process, char room[OPAL_MODEX_BYTES])
+{
+    size_t before = offsetof(struct modex, network);
+    return opal_pm_modex(process, room) > before ? room + before : NULL;
 }
 
 static struct opal_endpoint *choose_transport(int vci, int process, const char **reason)
 {
-    if (ucx_carries_all && process != opal_job.rank) {
+    if (network_carries_all && process != opal_job.rank) {
         *reason = "the pml parameter names it";
-        return opal_ucx_open(vci, process);
+        return opal_network->endpoint(vci, process);
     }
     if (opal_shares_memory_with(process)) {
         *reason = "it is on this node";
         return opal_shm_open(vci, process);
     }
-    if (opal_param_allows(opal_param.pml, "ucx") && opal_ucx_has_rdma_to(process)) {
+    bool has_card = opal_has_card_to(process);
+    if (has_card && opal_param_allows(opal_param.pml, opal_network->name)) {
         *reason = "both have an RDMA card";
-        return opal_ucx_open(vci, process);
+        return opal_network->endpoint(vci, process);
     }
     *reason = opal_proc_of(process) ? "the btl parameter rules out shared memory"
-              : opal_param_allows(opal_param.pml, "ucx")
-                  ? "it is on another node, and no RDMA card reaches it"
-                  : "it is on another node, and the pml parameter rules out UCX";
+              : has_card            ? "it is on another node, and the pml parameter rules out the RDMA card"
+                                    : "it is on another node, and no RDMA card reaches it";
     return opal_tcp_open(vci, process);
 }
 
@@ -113,7 +130,7 @@ struct opal_endpoint *opal_endpoint_open(int vci, int process)
 
 int opal_transport_vcis(void)
 {
-    return ucx_tried ? 1 : opal_param.mpi_vcis;
+    return opal_network ? OPAL_MIN(opal_network->vcis(), opal_param.mpi_vcis) : opal_param.mpi_vcis;
 }
 
 void opal_transport_open_vci(int vci, bool for_others)
@@ -126,24 +143,42 @@ void opal_transport_open_vci(int vci, bool for_others)
     }
     if (for_others && tcp_in_use)
         opal_tcp_open_vci(vci);
+    if (for_others && opal_network)
+        opal_network->open_vci(vci);
 }
 
-static void start_networks(bool ucx_required)
+/* Returns whether the parameters ask for it. */
+static bool choose_network(void)
 {
-    struct {
-        struct opal_tcp_contact tcp;
-        char ucx[OPAL_MODEX_BYTES - sizeof(struct opal_tcp_contact)];
-    } modex = {0};
+    for (size_t i = 0; i < OPAL_COUNT_OF(networks); i++) {
+        const char *name = networks[i]->name;
+        network_carries_all =
+            opal_param_names(opal_param.pml, name) && !opal_param_names(opal_param.pml, "ob1");
+        if (network_carries_all || opal_param_names(opal_param.osc, name)) {
+            if (!networks[i]->init)
+                opal_fatal("this build of Oriel was configured --without-%s", name);
+            opal_network = networks[i];
+            return true;
+        }
+        bool is_allowed = opal_param_allows(opal_param.osc, name) || opal_param_allows(opal_param.pml, name);
+        if (!opal_network && networks[i]->init && is_allowed && opal_job.size > opal_job.local_size)
+            opal_network = networks[i];
+    }
+    return false;
+}
+
+static void exchange_contacts(bool network_required)
+{
+    struct modex modex = {0};
     if (tcp_in_use && !opal_param_allows(opal_param.btl, "tcp"))
         opal_fatal("--mca btl %s leaves no transport to some ranks; allow tcp", opal_param.btl);
     if (tcp_in_use)
         opal_tcp_init(&modex.tcp);
-    size_t ucx_bytes = ucx_tried && (ucx_required || opal_ucx_sees_a_card())
-                           ? opal_ucx_init(ucx_required, modex.ucx, sizeof modex.ucx)
-                           : 0;
-    opal_pm_exchange(&modex, sizeof modex.tcp + ucx_bytes);
-    if (ucx_bytes)
-        opal_ucx_start_serving();
+    size_t bytes =
+        opal_network ? opal_network->init(network_required, modex.network, sizeof modex.network) : 0;
+    opal_pm_exchange(&modex, offsetof(struct modex, network) + bytes);
+    if (bytes)
+        opal_network->start();
 }
 
 void opal_transport_init(void)
@@ -152,15 +187,13 @@ void opal_transport_init(void)
     opal_cross_memory_init();
     opal_transport_open_vci(0, false);
 
-    ucx_carries_all = opal_param_names(opal_param.pml, "ucx") && !opal_param_names(opal_param.pml, "ob1");
-    bool ucx_required = ucx_carries_all || opal_param_names(opal_param.osc, "ucx");
-    bool ucx_allowed = opal_param_allows(opal_param.osc, "ucx") || opal_param_allows(opal_param.pml, "ucx");
-    ucx_tried = ucx_required || (ucx_allowed && opal_job.size > opal_job.local_size);
-    bool lifelines =
-        ucx_carries_all && opal_job.size > opal_job.local_size && opal_param_allows(opal_param.btl, "tcp");
-    tcp_in_use = lifelines || (!ucx_carries_all && opal_job.size > (shm_allowed ? opal_job.local_size : 1));
-    if (tcp_in_use || ucx_tried)
-        start_networks(ucx_required);
+    bool network_required = choose_network();
+    bool lifelines = network_carries_all && opal_job.size > opal_job.local_size &&
+                     opal_param_allows(opal_param.btl, "tcp");
+    tcp_in_use =
+        lifelines || (!network_carries_all && opal_job.size > (shm_allowed ? opal_job.local_size : 1));
+    if (tcp_in_use || opal_network)
+        exchange_contacts(network_required);
     opal_lifelines_open(lifelines);
 }
 
@@ -171,8 +204,8 @@ void opal_transport_finalize(void)
         opal_tcp_hang_up();
     opal_helper_stop();
     opal_loops_stop();
-    if (ucx_tried)
-        opal_ucx_finalize();
+    if (opal_network)
+        opal_network->finalize();
     if (tcp_in_use)
         opal_tcp_finalize();
     opal_shm_finalize();

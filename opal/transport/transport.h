@@ -1,4 +1,4 @@
-/* Active messages: reliable, ordered per endpoint, over shared memory, TCP or UCX.
+/* Active messages: reliable, ordered per endpoint, over shared memory, TCP or a network (network.h).
  *
  * Sending never blocks and never runs a handler: what the transport cannot take now is copied to a
  * backlog. Senders of bulk data bound it by waiting for opal_endpoint_has_room. Handlers run inside
@@ -96,9 +96,6 @@ OPAL_INLINE bool opal_transport_has_mail(void)
 {
     return opal_vci_has_mail(0);
 }
-
-/* Whether the job has tried to start UCX. The same on every rank. */
-bool opal_transport_tries_ucx(void);
 
 /* Whether the job lets shared memory carry messages at all. */
 bool opal_transport_shares_memory(void);

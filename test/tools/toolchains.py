@@ -1,7 +1,6 @@
 """Other compilers, processors, configurations and analysers. Most build Oriel again, into a new prefix."""
 
 import os
-import re
 import shlex
 import shutil
 import sys
@@ -48,15 +47,6 @@ def run_suite(prefix: Path, *arguments: object, env: Optional[Variables] = None)
     print(*(line for line in lines if not line.startswith(("PASSED", "SKIPPED"))), sep="\n")
     print(*(line for line in lines if line.startswith("FAILED")), sep="\n")  # only the end is shown
     assert result.returncode == 0
-
-
-def test_a_build_without_ucx_defines_what_it_calls() -> None:
-    def called_in(*sources: Path) -> set[str]:
-        return {name for source in sources for name in re.findall(r"\b(opal_ucx_\w+)\(", source.read_text())}
-
-    sources = [*ROOT.glob("opal/**/*.[ch]"), *ROOT.glob("ompi/**/*.[ch]")]
-    called = called_in(*(source for source in sources if source.parent.name != "ucx"))
-    assert called and not called - called_in(ROOT / "opal/transport/ucx/absent.c")
 
 
 def soak_clang_without_ucx() -> None:

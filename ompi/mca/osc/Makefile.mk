@@ -11,8 +11,6 @@ libmpi_la_SOURCES += ompi/mca/osc/pt2pt/channel.c ompi/mca/osc/pt2pt/encode.c om
     ompi/mca/osc/pt2pt/hand_over.c
 libmpi_la_SOURCES += ompi/mca/osc/sm/attach.c ompi/mca/osc/sm/bulk.c ompi/mca/osc/sm/memory.c \
     ompi/mca/osc/sm/moving.c ompi/mca/osc/sm/route.c ompi/mca/osc/sm/sm.c ompi/mca/osc/sm/synchronize.c
-
-if WITH_UCX
-libmpi_la_SOURCES += ompi/mca/osc/ucx/atomics.c ompi/mca/osc/ucx/keys.c ompi/mca/osc/ucx/rma.c \
-    ompi/mca/osc/ucx/ucx.c
-endif
+libmpi_la_SOURCES += ompi/mca/osc/base/rdma/atomics.c ompi/mca/osc/base/rdma/keys.c \
+    ompi/mca/osc/base/rdma/route.c ompi/mca/osc/base/rdma/window.c
+libmpi_la_SOURCES += ompi/mca/osc/ucx/ucx.c

@@ -4,6 +4,7 @@
 #include "ompi/coll/coll.h"
 #include "ompi/mca/osc/base/providers.h"
 #include "opal/base/verbose.h"
+#include "opal/transport/network.h"
 
 extern const struct ompi_osc_component osc_sm_component, osc_pt2pt_component, osc_ucx_component;
 extern const struct osc_shared_provider osc_sm_provider;
@@ -12,9 +13,7 @@ extern const struct osc_message_provider osc_pt2pt_provider;
 static const struct ompi_osc_component *const components[] = {
     &osc_sm_component,
     &osc_pt2pt_component,
-#ifdef UCX_LIBRARY
     &osc_ucx_component,
-#endif
 };
 
 void ompi_osc_init(void)
@@ -50,7 +49,7 @@ static int find_priorities(const struct ompi_osc_window *window, int priorities[
     int own[OPAL_COUNT_OF(components)];
     for (size_t i = 0; i < OPAL_COUNT_OF(components); i++)
         priorities[i] = own[i] = own_priority(components[i], window);
-    if (!opal_transport_tries_ucx() || osc_base_on_one_node(window))
+    if (!opal_network || osc_base_on_one_node(window))
         return MPI_SUCCESS;
     struct ompi_reduction least = {own, ompi_buffer_of(priorities, OPAL_COUNT_OF(components), MPI_INT),
                                    MPI_MIN};

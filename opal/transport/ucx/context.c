@@ -14,10 +14,11 @@
 #define MOST_RANKS_OVER_RC 256
 #define A_YEAR "525600m"
 
-bool opal_ucx_sees_a_card(void)
-{
-    return ucx_least_pin_limit() > 0;
-}
+/* What the first context was opened with. */
+static struct settings {
+    const char *unwanted_transport; /* optional */
+    bool may_pin_freely;
+} chosen;
 
 /* Like the others here, returns NULL or what went wrong. */
 static const char *load(void)
@@ -30,7 +31,7 @@ static const char *load(void)
     if (opal_tsan_is_watching)
         setenv("UCX_MEM_EVENTS", "no", false);
     /* Only the lifelines use it there, so it can be ten times more frequent than usual. */
-    if (opal_ucx_sees_a_card())
+    if (ucx_sees_a_card())
         setenv("UCX_KEEPALIVE_INTERVAL", "2s", false);
     stack_t signal_stack;
     sigaltstack(NULL, &signal_stack);
@@ -42,44 +43,45 @@ static const char *load(void)
     return library UCX_FUNCTIONS(UCX_LOAD) ? NULL : dlerror();
 }
 
-static FILE *open_text(char **text)
+static FILE *open_text(char **text, size_t *bytes)
 {
-    static size_t bytes;
-    FILE *stream = open_memstream(text, &bytes);
+    FILE *stream = open_memstream(text, bytes);
     if (!stream)
         opal_fatal("out of memory");
     return stream;
 }
 
 /* UCP names its transports only in its printed description. */
-static bool has_transport(const char *const *prefixes)
+static bool has_transport(ucp_context_h context, const char *const *prefixes)
 {
     char *description = NULL;
-    FILE *stream = open_text(&description);
-    ucx.ucp_context_print_info(ucx.context, stream);
+    size_t bytes;
+    FILE *stream = open_text(&description, &bytes);
+    ucx.ucp_context_print_info(context, stream);
     fclose(stream);
     while (*prefixes && !strstr(description, *prefixes))
         prefixes++;
     free(description);
     return *prefixes;
 }
-#define HAS_ANY_OF(...) has_transport((const char *const[]){__VA_ARGS__, NULL})
+#define HAS_ANY_OF(context, ...) has_transport(context, (const char *const[]){__VA_ARGS__, NULL})
 
 /* The worker reads these variables, and warns of any that no transport has used. */
-static void tune_transports(void)
+static void tune_transports(ucp_context_h context)
 {
-    ucx.raises_no_events = HAS_ANY_OF(" srd/");
-    ucx.has_shared_memory = HAS_ANY_OF(" posix/", " sysv/");
-    ucx.card_acknowledges = HAS_ANY_OF(" dc_mlx5/") ||
-                            (HAS_ANY_OF(" rc_verbs/", " rc_mlx5/") && opal_job.size <= MOST_RANKS_OVER_RC);
+    ucx.raises_no_events = HAS_ANY_OF(context, " srd/");
+    ucx.has_shared_memory = HAS_ANY_OF(context, " posix/", " sysv/");
+    ucx.card_acknowledges =
+        HAS_ANY_OF(context, " dc_mlx5/") ||
+        (HAS_ANY_OF(context, " rc_verbs/", " rc_mlx5/") && opal_job.size <= MOST_RANKS_OVER_RC);
     /* Datagrams still carry wire-up and keep-alives, and would take a stopped process for a dead one. */
-    if (ucx.card_acknowledges && HAS_ANY_OF(" ud_verbs/", " ud_mlx5/"))
+    if (ucx.card_acknowledges && HAS_ANY_OF(context, " ud_verbs/", " ud_mlx5/"))
         setenv("UCX_UD_TIMEOUT", A_YEAR, false);
     /* Soft-RoCE takes the usual 7 retries to mean no limit, and would never report a cut link. */
-    if (HAS_ANY_OF(" rc_verbs/") && !HAS_ANY_OF(" rc_mlx5/"))
+    if (HAS_ANY_OF(context, " rc_verbs/") && !HAS_ANY_OF(context, " rc_mlx5/"))
         setenv("UCX_RC_RETRY_COUNT", "6", false);
     /* Over TCP a put is one system call for each segment, and the usual 8 KiB make it four times slower. */
-    if (HAS_ANY_OF(" tcp/") && !getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
+    if (HAS_ANY_OF(context, " tcp/") && !getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
         setenv("UCX_TCP_TX_SEG_SIZE", "256k", false);
         setenv("UCX_TCP_RX_SEG_SIZE", "256k", false);
     }
@@ -90,7 +92,8 @@ static void leave_out(ucp_config_t *config, const char *transport)
 {
     static const char key[] = "UCX_TLS=";
     char *settings = NULL, list[1024] = "";
-    FILE *stream = open_text(&settings);
+    size_t bytes;
+    FILE *stream = open_text(&settings, &bytes);
     ucx.ucp_config_print(config, stream, NULL, UCS_CONFIG_PRINT_CONFIG);
     fclose(stream);
     const char *found = strstr(settings, key), *value = found ? found + strlen(key) : "all\n";
@@ -105,35 +108,34 @@ static void leave_out(ucp_config_t *config, const char *transport)
 }
 
 /* This opens no listener and pins nothing; the worker does. */
-static const char *open_context(const char *unwanted_transport, bool may_pin_freely)
+static const char *open_context(struct settings settings, ucp_context_h *context)
 {
     ucp_config_t *config;
     ucs_status_t status = ucx.ucp_config_read(NULL, NULL, &config);
     if (status != UCS_OK)
         return ucx.ucs_status_string(status);
-    if (unwanted_transport)
-        leave_out(config, unwanted_transport);
+    if (settings.unwanted_transport)
+        leave_out(config, settings.unwanted_transport);
     /* UCX would otherwise pin the origin's buffers too, and fail a transfer that the limit has no room for.
      */
-    if (!may_pin_freely)
+    if (!settings.may_pin_freely)
         ucx_insist(ucx.ucp_config_modify(config, "ZCOPY_THRESH", "inf"), "turn off zero-copy transfers");
-    ucp_params_t wishes = {.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
-                           .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 |
-                                       UCP_FEATURE_AMO64 | UCP_FEATURE_WAKEUP,
-                           .estimated_num_eps = opal_job.size};
-    status = ucx.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &wishes, config, &ucx.context);
+    ucp_params_t parameters = {.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
+                               .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_AMO32 |
+                                           UCP_FEATURE_AMO64 | UCP_FEATURE_WAKEUP,
+                               .estimated_num_eps = opal_job.size};
+    status = ucx.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, config, context);
     ucx.ucp_config_release(config);
-    if (status != UCS_OK)
-        return ucx.ucs_status_string(status);
-    ucx.has_rdma = HAS_ANY_OF(" rc_verbs/", " rc_mlx5/", " dc_mlx5/", " ud_verbs/", " ud_mlx5/", " srd/");
-    return NULL;
+    return status == UCS_OK ? NULL : ucx.ucs_status_string(status);
 }
 
-void ucx_close_context(void)
+static const char *try_settings(const char *unwanted_transport, bool may_pin_freely, ucp_context_h *context)
 {
-    ucx.ucp_cleanup(ucx.context);
-    ucx.context = NULL;
-    ucx.has_rdma = false;
+    chosen = (struct settings){unwanted_transport, may_pin_freely};
+    const char *failure = open_context(chosen, context);
+    ucx.has_card = !failure && HAS_ANY_OF(*context, " rc_verbs/", " rc_mlx5/", " dc_mlx5/", " ud_verbs/",
+                                          " ud_mlx5/", " srd/");
+    return failure;
 }
 
 static const char *describe_low_limit(size_t limit)
@@ -145,36 +147,47 @@ static const char *describe_low_limit(size_t limit)
 }
 
 /* Anybody may connect to UCX's TCP listeners, so they stay closed. */
-static const char *start_for_the_card(size_t limit)
+static const char *start_for_the_card(size_t limit, ucp_context_h *context)
 {
     if (limit < ucx_least_pin_limit())
         return describe_low_limit(limit);
-    const char *failure = load() ?: open_context("tcp", limit == SIZE_MAX);
-    if (failure || ucx.has_rdma)
+    const char *failure = load() ?: try_settings("tcp", limit == SIZE_MAX, context);
+    if (failure || ucx.has_card)
         return failure;
-    ucx_close_context();
+    ucx.ucp_cleanup(*context);
+    *context = NULL;
     return "UCX finds no usable port (see `ucx_info -d`, UCX_TLS and UCX_NET_DEVICES)";
 }
 
-static const char *start_as_asked(size_t limit)
+static const char *start_as_asked(size_t limit, ucp_context_h *context)
 {
     bool too_low = limit < ucx_least_pin_limit();
-    const char *failure = load() ?: open_context(NULL, too_low || limit == SIZE_MAX), *complaint = NULL;
-    if (!failure && too_low && ucx.has_rdma) {
+    const char *failure = load() ?: try_settings(NULL, too_low || limit == SIZE_MAX, context),
+               *complaint = NULL;
+    if (!failure && too_low && ucx.has_card) {
         complaint = describe_low_limit(limit);
-        ucx_close_context();
-        failure = open_context("ib", true) ?: ucx.has_rdma ? complaint : NULL;
+        ucx.ucp_cleanup(*context);
+        failure = try_settings("ib", true, context) ?: ucx.has_card ? complaint : NULL;
     }
     if (failure)
         opal_fatal("cannot start UCX: %s", failure);
     return complaint;
 }
 
-const char *ucx_start_context(bool required)
+const char *ucx_open_first_context(bool required, ucp_context_h *context)
 {
-    size_t limit = opal_ucx_sees_a_card() ? ucx_raise_pin_limit() : SIZE_MAX;
-    const char *complaint = required ? start_as_asked(limit) : start_for_the_card(limit);
-    if (ucx.context)
-        tune_transports();
+    size_t limit = ucx_sees_a_card() ? ucx_raise_pin_limit() : SIZE_MAX;
+    const char *complaint = required ? start_as_asked(limit, context) : start_for_the_card(limit, context);
+    if (*context)
+        tune_transports(*context);
     return complaint;
+}
+
+ucp_context_h ucx_open_another_context(void)
+{
+    ucp_context_h context = NULL;
+    const char *failure = open_context(chosen, &context);
+    if (failure)
+        opal_fatal("UCX cannot open another context: %s", failure);
+    return context;
 }

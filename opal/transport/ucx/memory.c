@@ -1,96 +1,66 @@
-/* Registered memory and remote keys. Both are remembered, so that UCX can be stopped cleanly even if
- * the program has left windows open. */
-#include "opal/base/fatal.h"
-#include "opal/transport/ucx/library.h"
+/* Registered memory and remote keys, and the table of remote memory access. Keys are remembered, so that UCX
+ * can be stopped cleanly even if the program has left windows open. */
+#include "opal/pm/pm.h"
+#include "opal/transport/ucx/operation.h"
 #include "opal/transport/ucx/pinning.h"
 
 #include <search.h>
-#include <unistd.h>
 
-static void *registered, *keys;
+static bool may_register(size_t bytes)
+{
+    return !ucx.has_card || ucx_may_pin(bytes);
+}
 
-static int compare(const void *a, const void *b)
+static ucp_context_h context_of(const struct opal_rdma_memory *memory)
+{
+    return ucx.workers[memory->vci]->context;
+}
+
+static bool register_memory(struct opal_rdma_memory *memory)
+{
+    ucp_mem_map_params_t parameters = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                                                     UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                                                     UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+                                       .address = memory->address,
+                                       .length = memory->bytes,
+                                       .flags = memory->address ? 0 : UCP_MEM_MAP_ALLOCATE};
+    ucp_mem_h handle;
+    if (ucx.ucp_mem_map(context_of(memory), &parameters, &handle) != UCS_OK)
+        return false;
+    ucp_mem_attr_t attributes = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
+    ucx_insist(ucx.ucp_mem_query(handle, &attributes), "describe registered memory");
+    memory->address = memory->address ?: attributes.address;
+    memory->handle = handle;
+    return true;
+}
+
+static void pack_key(struct opal_rdma_memory *memory)
+{
+    ucx_insist(
+        ucx.ucp_rkey_pack(context_of(memory), memory->handle, &memory->packed_key, &memory->packed_bytes),
+        "pack a remote key");
+}
+
+static void deregister_memory(struct opal_rdma_memory *memory)
+{
+    ucx.ucp_rkey_buffer_release(memory->packed_key);
+    ucx.ucp_mem_unmap(context_of(memory), memory->handle);
+}
+
+static int by_identity(const void *a, const void *b)
 {
     return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-static void remember(void *item, void **set)
+static void *unpack_key(struct opal_endpoint *owner, const void *packed_key)
 {
-    if (!tsearch(item, set, compare))
-        opal_fatal("out of memory");
-}
-
-static void unmap(void *item)
-{
-    struct opal_ucx_memory *memory = item;
-    ucx.ucp_rkey_buffer_release(memory->packed_key);
-    ucx.ucp_mem_unmap(ucx.context, memory->handle);
-    memory->handle = NULL;
-}
-
-/* A card pins every page, so the kernel would kill the process for a sparse range larger than the machine. */
-bool opal_ucx_may_register(size_t bytes)
-{
-    return bytes / getpagesize() < (size_t)sysconf(_SC_PHYS_PAGES) && (!ucx.has_rdma || ucx_may_pin(bytes));
-}
-
-bool opal_ucx_register(struct opal_ucx_memory *memory, void *address, size_t bytes)
-{
-    if (!opal_ucx_may_register(bytes))
-        return false;
-    ucp_mem_map_params_t wishes = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
-                                                 UCP_MEM_MAP_PARAM_FIELD_LENGTH |
-                                                 UCP_MEM_MAP_PARAM_FIELD_FLAGS,
-                                   .address = address,
-                                   .length = bytes,
-                                   .flags = address ? 0 : UCP_MEM_MAP_ALLOCATE};
-    ucp_mem_h handle;
-    if (ucx.ucp_mem_map(ucx.context, &wishes, &handle) != UCS_OK)
-        return false;
-    ucp_mem_attr_t facts = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
-    ucx_insist(ucx.ucp_mem_query(handle, &facts), "describe registered memory");
-    ucx_insist(ucx.ucp_rkey_pack(ucx.context, handle, &memory->packed_key, &memory->packed_bytes),
-               "pack a remote key");
-    memory->address = address ? address : facts.address;
-    memory->bytes = bytes;
-    memory->handle = handle;
-    remember(memory, &registered);
-    return true;
-}
-
-void opal_ucx_deregister(struct opal_ucx_memory *memory)
-{
-    if (tdelete(memory, &registered, compare))
-        unmap(memory);
-}
-
-struct search {
-    const char *start, *end;
-    bool found;
-};
-
-static void look_for_overlap(const void *node, VISIT visit, void *closure)
-{
-    (void)visit;
-    const struct opal_ucx_memory *memory = *(struct opal_ucx_memory *const *)node;
-    struct search *search = closure;
-    search->found |=
-        (char *)memory->address < search->end && search->start < (char *)memory->address + memory->bytes;
-}
-
-bool opal_ucx_has_registered(const char *start, const char *end)
-{
-    struct search search = {start, end, false};
-    twalk_r(registered, look_for_overlap, &search);
-    return search.found;
-}
-
-void *opal_ucx_unpack_key(struct opal_endpoint *owner, const void *packed_key)
-{
+    struct ucx_endpoint *endpoint = (struct ucx_endpoint *)owner;
+    OPAL_ASSERT(endpoint->ep && opal_holds(opal_vci_lock(owner->vci)));
     ucp_rkey_h key;
-    if (ucx.ucp_ep_rkey_unpack(((struct ucx_endpoint *)owner)->ep, packed_key, &key) != UCS_OK)
+    if (ucx.ucp_ep_rkey_unpack(endpoint->ep, packed_key, &key) != UCS_OK)
         return NULL;
-    remember(key, &keys);
+    if (!tsearch(key, &endpoint->worker->keys, by_identity))
+        opal_fatal("out of memory");
     return key;
 }
 
@@ -99,20 +69,38 @@ static void destroy(void *key)
     ucx.ucp_rkey_destroy(key);
 }
 
-void opal_ucx_destroy_key(void *key)
+static void destroy_key(struct opal_endpoint *owner, void *key)
 {
-    if (tdelete(key, &keys, compare))
+    if (tdelete(key, &((struct ucx_endpoint *)owner)->worker->keys, by_identity))
         destroy(key);
 }
 
-void ucx_destroy_all_keys(void)
+void ucx_destroy_all_keys(struct ucx_worker *worker)
 {
-    tdestroy(keys, destroy);
-    keys = NULL;
+    tdestroy(worker->keys, destroy);
+    worker->keys = NULL;
 }
 
-void ucx_deregister_all(void)
+static bool uses_card(const struct opal_endpoint *peer)
 {
-    tdestroy(registered, unmap);
-    registered = NULL;
+    return ((const struct ucx_endpoint *)peer)->uses_card;
 }
+
+/* The test mode stands in for a card. */
+static bool prefers_gets(const struct opal_endpoint *peer)
+{
+    return ucx.is_disordered || (uses_card(peer) && !opal_proc_of(peer->process));
+}
+
+const struct opal_rdma ucx_rdma = {.may_register = may_register,
+                                   .register_memory = register_memory,
+                                   .pack_key = pack_key,
+                                   .deregister_memory = deregister_memory,
+                                   .unpack_key = unpack_key,
+                                   .destroy_key = destroy_key,
+                                   .put = ucx_put,
+                                   .get = ucx_get,
+                                   .atomic = ucx_atomic,
+                                   .flush = ucx_flush,
+                                   .uses_card = uses_card,
+                                   .prefers_gets = prefers_gets};

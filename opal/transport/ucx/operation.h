@@ -3,11 +3,14 @@
 
 #include "opal/transport/ucx/library.h"
 
-/* Set by the parameter ucx_disorder. */
-extern OPAL_HIDDEN bool ucx_disordered;
-
-void ucx_operations_init(void);
-/* Adds one to the batch's count unless the operation completes at once. */
-void ucx_send(struct opal_endpoint *to, void *message, size_t bytes, struct opal_ucx_batch *batch);
+/* NULL outside the test mode. It is one block from malloc. */
+struct ucx_disorder *ucx_disorder_new(int vci);
 /* Issues some of what the test mode holds back. */
-int ucx_release_some(void);
+int ucx_release_some(struct ucx_worker *worker);
+
+/* Each adds one to the batch's count unless it completes at once. The last four are entries of ucx_rdma. */
+void ucx_send(struct opal_endpoint *to, void *message, size_t bytes, struct opal_rdma_batch *batch);
+__typeof__(*ucx_rdma.put) ucx_put;
+__typeof__(*ucx_rdma.get) ucx_get;
+__typeof__(*ucx_rdma.atomic) ucx_atomic;
+__typeof__(*ucx_rdma.flush) ucx_flush;

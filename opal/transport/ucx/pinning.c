@@ -46,6 +46,11 @@ size_t ucx_raise_pin_limit(void)
     return limit;
 }
 
+bool ucx_pinning_is_limited(void)
+{
+    return limit != SIZE_MAX;
+}
+
 /* The kernel's count includes UCX's buffers and its cache of registrations, as ours would not. */
 static size_t pinned_bytes(void)
 {

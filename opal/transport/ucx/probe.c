@@ -9,16 +9,16 @@
 #define PERIOD_S 2
 
 static struct probe {
-    struct opal_ucx_place place;
-    struct opal_ucx_batch batch;
+    struct opal_rdma_place place;
+    struct opal_rdma_batch batch;
 } probes[UCX_MOST_WATCHED];
 static int probe_count;
 
 size_t ucx_probe_publish(struct ucx_contact *contact, size_t room)
 {
     static uint64_t word;
-    static struct opal_ucx_memory memory;
-    if (!opal_ucx_register(&memory, &word, sizeof word) || memory.packed_bytes > room)
+    static struct opal_rdma_memory memory;
+    if (!opal_rdma_register(&ucx_rdma, 0, &memory, &word, sizeof word) || memory.packed_bytes > room)
         opal_fatal("UCX cannot publish a key to this rank's memory; choose devices with UCX_NET_DEVICES");
     contact->probe_address = (uintptr_t)&word;
     memcpy(contact->address + contact->address_bytes, memory.packed_key, memory.packed_bytes);
@@ -32,7 +32,7 @@ static void probe_all(struct opal_watch *watch)
     static const uint64_t zero;
     for (struct probe *probe = probes; probe < probes + probe_count; probe++)
         if (!probe->batch.pending)
-            opal_ucx_put(&probe->place, 0, &zero, sizeof zero, &probe->batch);
+            ucx_rdma.put(&probe->place, 0, &zero, sizeof zero, &probe->batch);
 }
 
 static struct opal_watch timer = {.ready = probe_all};
@@ -41,10 +41,10 @@ void ucx_probe_start(struct opal_endpoint *peer, const struct ucx_contact *conta
 {
     if (!ucx.card_acknowledges || !contact->probe_address)
         return;
-    void *key = opal_ucx_unpack_key(peer, contact->address + contact->address_bytes);
+    void *key = ucx_rdma.unpack_key(peer, contact->address + contact->address_bytes);
     if (!key)
         opal_fatal("UCX cannot use the key that rank %d has published", peer->process);
-    probes[probe_count++].place = (struct opal_ucx_place){peer, key, contact->probe_address};
+    probes[probe_count++].place = (struct opal_rdma_place){peer, key, contact->probe_address};
     opal_loop_start(0);
     opal_watch_start(&timer, -1, OPAL_READABLE, PERIOD_S);
 }

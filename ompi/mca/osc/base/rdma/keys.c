@@ -3,7 +3,7 @@
  * dropped the key, so none is ever stale. Messages keep their order, so a revocation cannot pass the grant
  * before it. */
 #include "ompi/base/message_tags.h"
-#include "ompi/mca/osc/ucx/state.h"
+#include "ompi/mca/osc/base/rdma/route.h"
 #include "opal/base/fatal.h"
 
 #include <search.h>
@@ -21,8 +21,8 @@ struct key_message {
 };
 
 struct exposed {
-    struct osc_ucx_key range;
-    struct opal_ucx_memory memory;
+    struct osc_rdma_key range;
+    struct opal_rdma_memory memory;
     int *holders;
     size_t holder_count;
 };
@@ -30,34 +30,37 @@ struct exposed {
 /* Overlapping ranges are equal. */
 static int compare(const void *left, const void *right)
 {
-    const struct osc_ucx_key *a = left, *b = right;
+    const struct osc_rdma_key *a = left, *b = right;
     return a->high <= b->low ? -1 : b->high <= a->low;
 }
 
 static void *find(void *const *tree, uint64_t address)
 {
-    void **found = tfind(&(struct osc_ucx_key){.low = address, .high = address + 1}, tree, compare);
+    void **found = tfind(&(struct osc_rdma_key){.low = address, .high = address + 1}, tree, compare);
     return found ? *found : NULL;
 }
 
-static void insert(void **tree, struct osc_ucx_key *range)
+static void insert(void **tree, struct osc_rdma_key *range)
 {
     if (!tsearch(range, tree, compare))
         opal_fatal("out of memory");
 }
 
-static struct opal_endpoint *endpoint_to(struct osc_ucx_route *route)
+static struct opal_endpoint *endpoint_to(struct osc_rdma_route *route)
 {
     if (!route->place.owner) {
-        route->place.owner =
-            opal_ucx_open(route->route.peer->module->window->comm->vci, osc_process_of(route->route.peer));
-        route->by_card = opal_ucx_has_rdma_to(route->place.owner->process);
+        const struct osc_peer *peer = route->route.peer;
+        route->place.owner = opal_network->endpoint(peer->module->vci, osc_process_of(peer));
+        route->rdma = route->place.owner->transport->rdma;
+        route->by_card = route->rdma->uses_card(route->place.owner);
+        OSC_VERBOSE(peer->module->window, "rank %d's %s serves RDMA over %s", peer->core.rank,
+                    route->by_card ? "card" : "CPU", opal_network->name);
     }
     return route->place.owner;
 }
 
-static void tell(struct osc_ucx_route *route, enum key_step step, struct osc_ucx_key range,
-                 const struct opal_ucx_memory *memory)
+static void tell(struct osc_rdma_route *route, enum key_step step, struct osc_rdma_key range,
+                 const struct opal_rdma_memory *memory)
 {
     const struct ompi_osc_window *window = route->route.peer->module->window;
     struct key_message message = {window->id, step, range.low, range.high, (uintptr_t)window->base};
@@ -65,15 +68,25 @@ static void tell(struct osc_ucx_route *route, enum key_step step, struct osc_ucx
                  memory ? memory->packed_key : NULL, memory ? memory->packed_bytes : 0);
 }
 
-void osc_ucx_find_key(struct osc_ucx_route *route, uint64_t offset)
+struct grant_wait {
+    const struct osc_rdma_route *route;
+    uint64_t question;
+};
+
+static bool is_answered(const void *subject)
+{
+    const struct grant_wait *wait = subject;
+    return wait->route->keys_answered >= wait->question;
+}
+
+void osc_rdma_find_key(struct osc_rdma_route *route, uint64_t offset)
 {
     if (!find(&route->keys, offset)) {
-        tell(route, ASK, (struct osc_ucx_key){.low = offset}, NULL);
-        uint64_t question = ++route->keys_asked;
-        OPAL_WAIT_UNTIL(route->keys_answered >= question);
+        tell(route, ASK, (struct osc_rdma_key){.low = offset}, NULL);
+        opal_wait_until(is_answered, NULL, &(struct grant_wait){route, ++route->keys_asked});
     }
-    const struct osc_ucx_key *found = find(&route->keys, offset);
-    route->latest = found ? *found : (struct osc_ucx_key){0};
+    const struct osc_rdma_key *found = find(&route->keys, offset);
+    route->latest = found ? *found : (struct osc_rdma_key){0};
     route->place.key = route->latest.key;
 }
 
@@ -86,10 +99,10 @@ static bool is_mapped(uintptr_t start, size_t bytes)
 
 static struct exposed *expose(struct osc_module *module, uint64_t offset)
 {
-    struct osc_ucx_state *state = module->plan.component_state;
+    struct osc_rdma_state *state = module->plan.component_state;
     const struct ompi_osc_window *window = module->window;
     struct exposed *region = find(&state->exposed, offset);
-    struct osc_ucx_key range = {.high = window->bytes};
+    struct osc_rdma_key range = {.high = window->bytes};
     if (region || !(module->regions ? osc_regions_bounds(module, offset, &range.low, &range.high)
                                     : offset < range.high))
         return region;
@@ -97,23 +110,24 @@ static struct exposed *expose(struct osc_module *module, uint64_t offset)
     region->range = range;
     uintptr_t start = (uintptr_t)window->base + range.low;
     if (!state->allocation && is_mapped(start, range.high - range.low))
-        opal_ucx_register(&region->memory, (void *)start, range.high - range.low);
+        opal_rdma_register(opal_network->rdma, module->vci, &region->memory, (void *)start,
+                           range.high - range.low);
     insert(&state->exposed, &region->range);
     return region;
 }
 
-void osc_ucx_register(struct osc_module *module, uint64_t offset)
+void osc_rdma_register(struct osc_module *module, uint64_t offset)
 {
     expose(module, offset);
 }
 
-static void answer(struct osc_ucx_route *route, uint64_t offset)
+static void answer(struct osc_rdma_route *route, uint64_t offset)
 {
     const struct osc_peer *origin = route->route.peer;
-    const struct osc_ucx_state *state = origin->module->plan.component_state;
+    const struct osc_rdma_state *state = origin->module->plan.component_state;
     struct exposed *region = expose(origin->module, offset);
     if (!region) {
-        tell(route, GRANT, (struct osc_ucx_key){0}, NULL);
+        tell(route, GRANT, (struct osc_rdma_key){0}, NULL);
         return;
     }
     region->holders = opal_realloc(region->holders, (region->holder_count + 1) * sizeof *region->holders);
@@ -123,39 +137,44 @@ static void answer(struct osc_ucx_route *route, uint64_t offset)
 
 static void drop_key(void *item)
 {
-    opal_ucx_destroy_key(((struct osc_ucx_key *)item)->key);
-    free(item);
+    struct osc_rdma_key *key = item;
+    if (key->key)
+        key->owner->transport->rdma->destroy_key(key->owner, key->key);
+    free(key);
 }
 
-static void take_grant(struct osc_ucx_route *route, const struct key_message *grant, size_t bytes)
+static void take_grant(struct osc_rdma_route *route, const struct key_message *grant, size_t bytes)
 {
     route->keys_answered++;
     route->place.address = grant->base;
     if (grant->low >= grant->high || find(&route->keys, grant->low))
         return;
-    struct osc_ucx_key *key = opal_malloc(sizeof *key);
-    *key = (struct osc_ucx_key){.low = grant->low, .high = grant->high, .registered = bytes > sizeof *grant};
+    struct osc_rdma_key *key = opal_malloc(sizeof *key);
+    *key = (struct osc_rdma_key){.low = grant->low,
+                                 .high = grant->high,
+                                 .owner = endpoint_to(route),
+                                 .registered = bytes > sizeof *grant};
     if (key->registered)
-        key->key = opal_ucx_unpack_key(endpoint_to(route), grant + 1);
+        key->key = route->rdma->unpack_key(key->owner, grant + 1);
     insert(&route->keys, key);
 }
 
-static void give_up(struct osc_ucx_route *route, uint64_t address)
+static void give_up(struct osc_rdma_route *route, uint64_t address)
 {
-    struct osc_ucx_key *key = find(&route->keys, address);
+    struct osc_rdma_key *key = find(&route->keys, address);
     if (key) {
         tdelete(key, &route->keys, compare);
         drop_key(key);
     }
-    route->latest = (struct osc_ucx_key){0};
+    route->latest = (struct osc_rdma_key){0};
     tell(route, REVOKED, route->latest, NULL);
 }
 
-bool osc_ucx_take_key_message(struct opal_endpoint *from, const void *data, size_t bytes)
+bool osc_rdma_take_key_message(struct opal_endpoint *from, const void *data, size_t bytes)
 {
     const struct key_message *message = data;
     const struct osc_peer *peer = bytes >= sizeof *message ? osc_peer_from(from, message->window) : NULL;
-    struct osc_ucx_route *route = peer ? (struct osc_ucx_route *)peer->routes[OSC_RDMA] : NULL;
+    struct osc_rdma_route *route = peer ? (struct osc_rdma_route *)peer->routes[OSC_RDMA] : NULL;
     if (!route || message->step > REVOKED || message->low == UINT64_MAX)
         return false;
     if (message->step == ASK)
@@ -165,21 +184,26 @@ bool osc_ucx_take_key_message(struct opal_endpoint *from, const void *data, size
     else if (message->step == REVOKE)
         give_up(route, message->low);
     else
-        ((struct osc_ucx_state *)peer->module->plan.component_state)->revocations_due--;
+        ((struct osc_rdma_state *)peer->module->plan.component_state)->revocations_due--;
     return true;
 }
 
 static void withdraw(void *item)
 {
     struct exposed *region = item;
-    opal_ucx_deregister(&region->memory);
+    opal_rdma_deregister(&region->memory);
     free(region->holders);
     free(region);
 }
 
-void osc_ucx_revoke(struct osc_module *module, const void *base)
+static bool all_are_revoked(const void *state)
 {
-    struct osc_ucx_state *state = module->plan.component_state;
+    return ((const struct osc_rdma_state *)state)->revocations_due == 0;
+}
+
+void osc_rdma_revoke(struct osc_module *module, const void *base)
+{
+    struct osc_rdma_state *state = module->plan.component_state;
     struct exposed *region = find(&state->exposed, (uintptr_t)base);
     uint64_t low, high;
     /* An empty region may have been detached from the start of one that stays. */
@@ -187,18 +211,18 @@ void osc_ucx_revoke(struct osc_module *module, const void *base)
         return;
     tdelete(region, &state->exposed, compare);
     for (size_t i = 0; i < region->holder_count; i++, state->revocations_due++)
-        tell((struct osc_ucx_route *)osc_peer_of(module->window, region->holders[i])->routes[OSC_RDMA],
+        tell((struct osc_rdma_route *)osc_peer_of(module->window, region->holders[i])->routes[OSC_RDMA],
              REVOKE, region->range, NULL);
-    OPAL_WAIT_UNTIL(state->revocations_due == 0);
+    opal_wait_until(all_are_revoked, NULL, state);
     withdraw(region);
 }
 
-void osc_ucx_drop_keys(struct osc_ucx_route *route)
+void osc_rdma_drop_keys(struct osc_rdma_route *route)
 {
     tdestroy(route->keys, drop_key);
 }
 
-void osc_ucx_withdraw_all(struct osc_ucx_state *state)
+void osc_rdma_withdraw_all(struct osc_rdma_state *state)
 {
     tdestroy(state->exposed, withdraw);
     state->exposed = NULL;

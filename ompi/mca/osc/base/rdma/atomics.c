@@ -1,10 +1,10 @@
-/* Accumulates as UCP atomics, for every origin, the target itself included.
+/* Accumulates as the network's atomics, for every origin, the target itself included.
  *
  * MPI promises atomicity only between elements of one type at one place, so the domain may depend on
- * just those two: an aligned element of 4 or 8 bytes belongs to UCP, and any other to the target's CPU.
- * Each element completes before the next starts, which keeps accumulates in order. */
+ * just those two: an aligned element of 4 or 8 bytes belongs to the network, and any other to the target's
+ * CPU. Each element completes before the next starts, which keeps accumulates in order. */
 #include "ompi/errhandler/errhandler.h"
-#include "ompi/mca/osc/ucx/state.h"
+#include "ompi/mca/osc/base/rdma/route.h"
 #include "ompi/request/request.h"
 
 #include <string.h>
@@ -14,12 +14,17 @@ union word {
     char bytes[8];
 };
 
-static union word exchange(const struct opal_ucx_place *place, enum opal_ucx_atomic operation,
+static bool is_complete(const void *batch)
+{
+    return !((const struct opal_rdma_batch *)batch)->pending;
+}
+
+static union word exchange(const struct opal_rdma_place *place, enum opal_rdma_atomic operation,
                            union word operand, union word replacement, size_t bytes)
 {
-    struct opal_ucx_batch batch = {0};
-    opal_ucx_atomic(place, operation, &operand, &replacement, bytes, &batch);
-    OPAL_WAIT_UNTIL(!batch.pending);
+    struct opal_rdma_batch batch = {0};
+    place->owner->transport->rdma->atomic(place, operation, &operand, &replacement, bytes, &batch);
+    opal_wait_until(is_complete, NULL, &batch);
     return replacement;
 }
 
@@ -29,23 +34,23 @@ static bool is_integer(enum ompi_kind kind)
 }
 
 /* Returns what the element held. */
-static union word update(const struct opal_ucx_place *place, const struct ompi_rma *rma, union word operand,
+static union word update(const struct opal_rdma_place *place, const struct ompi_rma *rma, union word operand,
                          size_t bytes)
 {
     union word zero = {0}, guess = zero;
     enum ompi_kind kind = rma->target.type->kind;
     if (rma->action == OMPI_RMA_COMPARE_AND_SWAP) {
         memcpy(&guess, rma->compare, bytes);
-        return exchange(place, OPAL_UCX_COMPARE_AND_SWAP, guess, operand, bytes);
+        return exchange(place, OPAL_RDMA_COMPARE_AND_SWAP, guess, operand, bytes);
     }
     if (rma->op == MPI_REPLACE)
-        return exchange(place, OPAL_UCX_SWAP, operand, zero, bytes);
+        return exchange(place, OPAL_RDMA_SWAP, operand, zero, bytes);
     if (!rma->origin.type || (rma->op == MPI_SUM && is_integer(kind)))
-        return exchange(place, OPAL_UCX_ADD, operand, zero, bytes);
+        return exchange(place, OPAL_RDMA_ADD, operand, zero, bytes);
     for (;;) {
         union word wanted = guess;
         rma->op->kernel[kind](&wanted, &operand, bytes, 1, 0, 0);
-        union word found = exchange(place, OPAL_UCX_COMPARE_AND_SWAP, guess, wanted, bytes);
+        union word found = exchange(place, OPAL_RDMA_COMPARE_AND_SWAP, guess, wanted, bytes);
         if (found.wide == guess.wide)
             return found;
         guess = found;
@@ -83,27 +88,27 @@ static uint64_t next_offset(struct ompi_cursor *target, size_t bytes)
 }
 
 /* An operation that is partly outside the attached memory must change nothing. */
-static bool all_attached(struct osc_ucx_route *route, struct ompi_cursor target, size_t count, size_t bytes)
+static bool all_attached(struct osc_rdma_route *route, struct ompi_cursor target, size_t count, size_t bytes)
 {
     while (count--) {
         uint64_t offset = next_offset(&target, bytes);
-        if (!osc_ucx_locate(route, offset, offset + 1) && !route->latest.high)
+        if (!osc_rdma_locate(route, offset, offset + 1) && !route->latest.high)
             return false;
     }
     return true;
 }
 
-static int update_element(struct osc_ucx_route *route, const struct ompi_rma *rma, uint64_t offset,
+static int update_element(struct osc_rdma_route *route, const struct ompi_rma *rma, uint64_t offset,
                           size_t bytes, union word *value)
 {
     struct osc_peer *peer = route->route.peer;
-    bool reached = osc_ucx_locate(route, offset, offset + bytes);
+    bool reached = osc_rdma_locate(route, offset, offset + bytes);
     /* The other origins use the card for this element, so the CPU would not be atomic against them. */
     if (route->latest.registered && !route->latest.key)
         return ompi_fail(MPI_ERR_INTERN,
-                         "UCX cannot use the key to rank %d's %s, which acc_single_intrinsic needs",
-                         peer->core.rank, ompi_osc_label(peer->module->window));
-    struct opal_ucx_place place = route->place;
+                         "%s cannot use the key to rank %d's %s, which acc_single_intrinsic needs",
+                         opal_network->name, peer->core.rank, ompi_osc_label(peer->module->window));
+    struct opal_rdma_place place = route->place;
     place.address += offset;
     if (!reached || place.address % bytes)
         return update_on_cpu(peer, rma, offset, value);
@@ -112,7 +117,7 @@ static int update_element(struct osc_ucx_route *route, const struct ompi_rma *rm
     return MPI_SUCCESS;
 }
 
-int osc_ucx_accumulate(struct osc_ucx_route *route, const struct ompi_rma *rma)
+int osc_rdma_accumulate(struct osc_rdma_route *route, const struct ompi_rma *rma)
 {
     struct osc_peer *peer = route->route.peer;
     size_t bytes = ompi_kind_size[rma->target.type->kind];

@@ -1,6 +1,6 @@
-/* Dense puts and gets on far peers, as UCP operations on registered memory, and their completion. */
+/* Dense puts and gets on far peers, as RDMA on registered memory, and their completion. */
+#include "ompi/mca/osc/base/rdma/route.h"
 #include "ompi/mca/osc/framework.h"
-#include "ompi/mca/osc/ucx/state.h"
 #include "ompi/request/request.h"
 #include "opal/base/fatal.h"
 
@@ -13,16 +13,16 @@
 #define LARGEST_WITH_NOTIFICATION (32 << 10)
 #define LARGEST_COPIED_PUT 256
 
-OPAL_INLINE void idle_if_done(struct osc_ucx_route *route)
+OPAL_INLINE void idle_if_done(struct osc_rdma_route *route)
 {
     if (STAILQ_EMPTY(&route->closed) && !route->open->batch.pending && !route->has_unflushed_puts)
         osc_route_set_busy(&route->route, OSC_RDMA, false);
 }
 
-static void retire_generations(struct opal_ucx_batch *emptied)
+static void retire_generations(struct opal_rdma_batch *emptied)
 {
-    struct osc_ucx_route *route = ((struct osc_ucx_generation *)emptied)->route;
-    for (struct osc_ucx_generation *oldest;
+    struct osc_rdma_route *route = ((struct osc_rdma_generation *)emptied)->route;
+    for (struct osc_rdma_generation *oldest;
          (oldest = STAILQ_FIRST(&route->closed)) && !oldest->batch.pending;) {
         STAILQ_REMOVE_HEAD(&route->closed, link);
         route->route.completed++;
@@ -32,14 +32,14 @@ static void retire_generations(struct opal_ucx_batch *emptied)
     idle_if_done(route);
 }
 
-static void open_generation(struct osc_ucx_route *route)
+static void open_generation(struct osc_rdma_route *route)
 {
     route->open = route->spare ?: opal_malloc(sizeof *route->open);
     route->spare = NULL;
-    *route->open = (struct osc_ucx_generation){.batch.emptied = retire_generations, .route = route};
+    *route->open = (struct osc_rdma_generation){.batch.emptied = retire_generations, .route = route};
 }
 
-static OPAL_NOINLINE void close_generation(struct osc_ucx_route *route)
+static OPAL_NOINLINE void close_generation(struct osc_rdma_route *route)
 {
     STAILQ_INSERT_TAIL(&route->closed, route->open, link);
     route->generations_closed++;
@@ -47,20 +47,19 @@ static OPAL_NOINLINE void close_generation(struct osc_ucx_route *route)
 }
 
 /* A card acknowledges a put before PCIe has delivered it, and may let a later write pass it. No read does. */
-static void read_back(struct osc_ucx_route *route)
+static void read_back(struct osc_rdma_route *route)
 {
-    static char unused;
-    opal_ucx_get(&route->place, route->latest.low, &unused, 1, &route->open->batch);
+    route->rdma->get(&route->place, route->latest.low, &route->read_back, 1, &route->open->batch);
 }
 
 static uint64_t begin_flush(struct osc_route *base, enum osc_flush_mode mode)
 {
-    struct osc_ucx_route *route = (struct osc_ucx_route *)base;
+    struct osc_rdma_route *route = (struct osc_rdma_route *)base;
     if (route->has_unflushed_puts && mode != OSC_FLUSH_LOCALLY) {
         route->has_unflushed_puts = false;
         if (route->by_card && route->latest.key)
             read_back(route);
-        opal_ucx_flush(route->place.owner, &route->open->batch);
+        route->rdma->flush(route->place.owner, &route->open->batch);
     }
     if (route->open->batch.pending)
         close_generation(route);
@@ -71,12 +70,12 @@ static uint64_t begin_flush(struct osc_route *base, enum osc_flush_mode mode)
 
 /* A request, or a put of a copy, counts as one operation of its generation. */
 struct requested {
-    struct opal_ucx_batch own, *of_generation;
+    struct opal_rdma_batch own, *of_generation;
     MPI_Request request;
     char copy[];
 };
 
-static void complete_request(struct opal_ucx_batch *batch)
+static void complete_request(struct opal_rdma_batch *batch)
 {
     struct requested *requested = (struct requested *)batch;
     if (--requested->of_generation->pending == 0)
@@ -86,14 +85,15 @@ static void complete_request(struct opal_ucx_batch *batch)
     free(requested);
 }
 
-OPAL_INLINE void issue(struct osc_ucx_route *route, const struct ompi_rma *rma, struct opal_ucx_batch *batch)
+OPAL_INLINE void issue(struct osc_rdma_route *route, const struct ompi_rma *rma,
+                       struct opal_rdma_batch *batch)
 {
     route->bytes_by_rma += rma->bytes;
     if (rma->action == OMPI_RMA_GET) {
-        opal_ucx_get(&route->place, rma->low, rma->result.base, rma->bytes, batch);
+        route->rdma->get(&route->place, rma->low, rma->result.base, rma->bytes, batch);
     } else {
         route->has_unflushed_puts = true;
-        opal_ucx_put(&route->place, rma->low, rma->origin.base, rma->bytes, batch);
+        route->rdma->put(&route->place, rma->low, rma->origin.base, rma->bytes, batch);
     }
 }
 
@@ -103,7 +103,7 @@ OPAL_INLINE bool needs_copy(const struct ompi_rma *rma)
            rma->bytes <= LARGEST_COPIED_PUT;
 }
 
-static OPAL_NOINLINE void issue_with_request(struct osc_ucx_route *route, const struct ompi_rma *rma)
+static OPAL_NOINLINE void issue_with_request(struct osc_rdma_route *route, const struct ompi_rma *rma)
 {
     struct ompi_rma issued = *rma;
     size_t copied = needs_copy(rma) ? rma->bytes : 0;
@@ -118,19 +118,30 @@ static OPAL_NOINLINE void issue_with_request(struct osc_ucx_route *route, const 
         complete_request(&requested->own);
 }
 
-static OPAL_NOINLINE void hold_back(struct osc_ucx_route *route)
+struct ticket_wait {
+    const struct osc_route *route;
+    uint64_t ticket;
+};
+
+static bool ticket_is_done(const void *subject)
 {
-    uint64_t before = route->generations_closed;
+    const struct ticket_wait *wait = subject;
+    return wait->route->completed >= wait->ticket;
+}
+
+static OPAL_NOINLINE void hold_back(struct osc_rdma_route *route)
+{
+    struct ticket_wait before = {&route->route, route->generations_closed};
     close_generation(route);
-    OPAL_WAIT_UNTIL(route->route.completed >= before);
+    opal_wait_until(ticket_is_done, NULL, &before);
 }
 
 static int transfer(struct osc_route *base, const struct ompi_rma *rma)
 {
-    struct osc_ucx_route *route = (struct osc_ucx_route *)base;
+    struct osc_rdma_route *route = (struct osc_rdma_route *)base;
     struct osc_peer *peer = base->peer;
     if (rma->action > OMPI_RMA_GET)
-        return peer->module->window->hints.single_intrinsic ? osc_ucx_accumulate(route, rma) : OSC_DECLINED;
+        return peer->module->window->hints.single_intrinsic ? osc_rdma_accumulate(route, rma) : OSC_DECLINED;
     if (!rma->dense || peer->control || (rma->notifies && rma->bytes <= LARGEST_WITH_NOTIFICATION))
         return OSC_DECLINED;
     if (OPAL_UNLIKELY(peer->lock_pending)) {
@@ -138,7 +149,7 @@ static int transfer(struct osc_route *base, const struct ompi_rma *rma)
             return OSC_DECLINED;
         peer->sync->await_lock(peer);
     }
-    if (!osc_ucx_locate(route, rma->low, rma->high))
+    if (!osc_rdma_locate(route, rma->low, rma->high))
         return OSC_DECLINED;
     if (rma->request || needs_copy(rma))
         issue_with_request(route, rma);
@@ -152,23 +163,31 @@ static int transfer(struct osc_route *base, const struct ompi_rma *rma)
     return MPI_SUCCESS;
 }
 
+void osc_rdma_describe_bytes(MPI_Info info, uint64_t by_rma, uint64_t by_atomics)
+{
+    char name[64];
+    snprintf(name, sizeof name, "%s_rma", opal_network->name);
+    osc_describe_route(info, name, by_rma);
+    snprintf(name, sizeof name, "%s_atomics", opal_network->name);
+    osc_describe_route(info, name, by_atomics);
+}
+
 static void describe(const struct osc_route *base, MPI_Info info)
 {
-    const struct osc_ucx_route *route = (const struct osc_ucx_route *)base;
-    osc_describe_route(info, "ucx_rma", route->bytes_by_rma);
-    osc_describe_route(info, "ucx_atomics", route->bytes_by_atomics);
+    const struct osc_rdma_route *route = (const struct osc_rdma_route *)base;
+    osc_rdma_describe_bytes(info, route->bytes_by_rma, route->bytes_by_atomics);
 }
 
 static void close_route(struct osc_route *base)
 {
-    struct osc_ucx_route *route = (struct osc_ucx_route *)base;
-    osc_ucx_drop_keys(route);
+    struct osc_rdma_route *route = (struct osc_rdma_route *)base;
+    osc_rdma_drop_keys(route);
     free(route->open);
     free(route->spare);
     free(route);
 }
 
-struct osc_route *osc_ucx_open_route(struct osc_peer *peer)
+struct osc_route *osc_rdma_open_route(struct osc_peer *peer)
 {
     static const struct osc_route_class class = {.kind = OSC_RDMA,
                                                  .transfer = transfer,
@@ -177,7 +196,7 @@ struct osc_route *osc_ucx_open_route(struct osc_peer *peer)
                                                  .close = close_route};
     if (peer->control && !peer->module->window->hints.single_intrinsic)
         return NULL;
-    struct osc_ucx_route *route = opal_calloc(1, sizeof *route);
+    struct osc_rdma_route *route = opal_calloc(1, sizeof *route);
     route->route = (struct osc_route){.class = &class, .peer = peer};
     STAILQ_INIT(&route->closed);
     open_generation(route);
