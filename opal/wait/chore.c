@@ -3,11 +3,7 @@
 #include "opal/wait/bell.h"
 #include "opal/wait/mutex.h"
 
-/* The clock costs more than an idle poll. */
-#define POLLS_PER_LOOK 64
-
-_Atomic uint64_t opal_chores_due_ns;
-
+static _Atomic uint64_t first_due_ns; /* 0 if there is none */
 static struct opal_mutex mutex;
 static struct opal_chore *chores; /* the soonest first */
 
@@ -34,7 +30,7 @@ void opal_chore_schedule(struct opal_chore *chore, uint64_t rest_ns)
     chore->due_ns = due_ns;
     chore->next = *link;
     *link = chore;
-    OPAL_PUBLISH(opal_chores_due_ns, chores->due_ns);
+    OPAL_PUBLISH(first_due_ns, chores->due_ns);
 }
 
 static struct opal_chore *take_due_chore(uint64_t now)
@@ -44,17 +40,16 @@ static struct opal_chore *take_due_chore(uint64_t now)
     if (!chore || chore->due_ns > now)
         return NULL;
     unlink_chore(chore);
-    OPAL_PUBLISH(opal_chores_due_ns, chores ? chores->due_ns : 0);
+    OPAL_PUBLISH(first_due_ns, chores ? chores->due_ns : 0);
     return chore;
 }
 
-void opal_chores_poll(void)
+void opal_chores_run_if_due(void)
 {
-    static OPAL_THREAD_LOCAL unsigned polls;
-    if (OPAL_LIKELY(++polls % POLLS_PER_LOOK))
+    if (!OPAL_OBSERVE(first_due_ns))
         return;
     uint64_t now = opal_now_ns();
-    struct opal_chore *chore = now >= OPAL_OBSERVE(opal_chores_due_ns) ? take_due_chore(now) : NULL;
+    struct opal_chore *chore = now >= OPAL_OBSERVE(first_due_ns) ? take_due_chore(now) : NULL;
     uint64_t rest_ns = chore ? chore->run() : 0;
     if (rest_ns)
         opal_chore_schedule(chore, rest_ns);

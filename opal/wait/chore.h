@@ -14,12 +14,4 @@ struct opal_chore {
 /* Makes it due in that time, unless it is due sooner. */
 void opal_chore_schedule(struct opal_chore *chore, uint64_t rest_ns);
 
-/* When the first is due, or 0 if there is none. */
-extern OPAL_HIDDEN _Atomic uint64_t opal_chores_due_ns;
-void opal_chores_poll(void);
-
-OPAL_INLINE void opal_chores_run_if_due(void)
-{
-    if (OPAL_UNLIKELY(OPAL_OBSERVE(opal_chores_due_ns)))
-        opal_chores_poll();
-}
+void opal_chores_run_if_due(void);

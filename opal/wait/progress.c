@@ -5,18 +5,18 @@
 #include "opal/wait/standby.h"
 #include "opal/wait/status_query.h"
 
-#include <string.h>
-
-/* A VCI that we do not hold is visited on every poll while that brings work, and less often as it stays idle.
- */
-#define IDLE_VISITS_PER_EXTRA_POLL 8
-#define MOST_POLLS_PER_VISIT 64
+/* VCIs that we do not hold are visited on every so many polls; and on each, for a time, after one has brought
+ * work. */
+#define POLLS_PER_ROUND 64
+#define IDLE_POLLS_UNTIL_COLD 512
 /* A visit costs a thread that uses the VCI a cache miss, and perhaps a wait for the lock. */
-#define POLLS_PER_VISIT_IF_USED 1024
+#define ROUNDS_PER_VISIT_IF_USED 16
 
-static OPAL_THREAD_LOCAL struct visit {
-    uint16_t polls_until_due, idle_visits;
-} visits[OPAL_VCIS];
+static OPAL_THREAD_LOCAL struct {
+    int polls_until_round; /* 0 while some are warm */
+    opal_locks warm;
+    uint16_t idle_polls, rounds;
+} visits;
 
 void opal_poller_add(struct opal_poller *poller, int vci)
 {
@@ -61,66 +61,81 @@ bool opal_may_sleep_on(int vci)
     return may_sleep(vci, true);
 }
 
-int opal_progress_on(int vci)
+OPAL_INLINE int progress_on(int vci)
 {
     int work = drive(vci, true);
-    if (!opal_thread.number || OPAL_LIKELY(!opal_has_sleepers()))
-        return work;
-    /* Another process may have ended a wait by a store alone. */
-    if (work)
-        opal_announce_changes_to(opal_vci_lock(vci));
-    else
-        opal_test_waiters(vci, opal_thread.fired | OPAL_ANY_CHANGE);
+    /* With no work done, another process may still have ended a wait, by a store alone. */
+    if (!work)
+        opal_test_waiters_if_any(vci);
+    else if (opal_thread.number && OPAL_UNLIKELY(opal_has_news_for_others(vci)))
+        opal_announce_changes();
     return work;
 }
 
-static int pay_visit(int vci)
+int opal_progress_on(int vci)
 {
-    struct visit *visit = &visits[vci];
+    return progress_on(vci);
+}
+
+/* Returns the work done, unless that was in another thread's place. */
+static int visit(int vci)
+{
     bool is_used = opal_is_used_by_another(vci);
-    int work = 0;
-    if (opal_vci_try(vci)) {
-        OPAL_PUBLISH(opal_vcis[vci].last_user, 0);
-        work = opal_progress_on(vci);
-        opal_vci_release(vci);
-    } else {
-        is_used = true;
-    }
-    if (work)
-        visit->idle_visits = 0;
-    else if (visit->idle_visits < MOST_POLLS_PER_VISIT * IDLE_VISITS_PER_EXTRA_POLL)
-        visit->idle_visits++;
-    /* With more ranks than cores, polls are far apart in time. */
-    visit->polls_until_due = opal_job.oversubscribed ? 0
-                             : is_used               ? POLLS_PER_VISIT_IF_USED
-                                                     : visit->idle_visits / IDLE_VISITS_PER_EXTRA_POLL;
+    if (!opal_vci_try(vci))
+        return 0;
+    OPAL_PUBLISH(opal_vcis[vci].last_user, 0);
+    int work = opal_progress_on(vci);
+    opal_vci_release(vci);
     return is_used ? 0 : work;
 }
 
-static OPAL_NOINLINE int progress_with_threads(void)
+static OPAL_NOINLINE opal_locks due_for_a_visit(void)
+{
+    if (visits.warm && ++visits.idle_polls == IDLE_POLLS_UNTIL_COLD)
+        visits.warm = 0;
+    /* With more ranks than cores, polls are far apart in time. */
+    bool is_hurried = visits.warm || opal_job.oversubscribed;
+    visits.polls_until_round = is_hurried ? 0 : POLLS_PER_ROUND;
+    if (visits.warm && visits.idle_polls % POLLS_PER_ROUND)
+        return visits.warm;
+    opal_chores_run_if_due();
+    opal_locks due = OPAL_OBSERVE(opal_open_vcis) & ~opal_thread.held;
+    if (++visits.rounds % ROUNDS_PER_VISIT_IF_USED)
+        OPAL_FOR_EACH_VCI (vci, due)
+            if (opal_is_used_by_another(vci) || atomic_load(&opal_vcis[vci].mutex.state))
+                due &= ~opal_vci_lock(vci);
+    return due;
+}
+
+static OPAL_NOINLINE int progress_on_several(opal_locks visited)
 {
     int work = 0;
-    OPAL_FOR_EACH_VCI (vci, OPAL_OBSERVE(opal_open_vcis)) {
-        if (opal_holds(opal_vci_lock(vci)))
-            work += opal_progress_on(vci);
-        else if (!visits[vci].polls_until_due--)
-            work += pay_visit(vci);
+    OPAL_FOR_EACH_VCI (vci, opal_held_vcis())
+        work += opal_progress_on(vci);
+    OPAL_FOR_EACH_VCI (vci, visited & ~opal_thread.held) {
+        int found = visit(vci);
+        if (found) {
+            visits.warm |= opal_vci_lock(vci);
+            visits.polls_until_round = 0;
+            visits.idle_polls %= POLLS_PER_ROUND;
+        }
+        work += found;
     }
-    opal_thread.fired = 0;
     return work;
 }
 
 int opal_progress(void)
 {
-    opal_chores_run_if_due();
-    bool is_alone = !opal_thread.number && OPAL_OBSERVE(opal_open_vcis) == 1 && opal_holds(opal_vci_lock(0));
-    return OPAL_LIKELY(is_alone) ? drive(0, true) : progress_with_threads();
+    opal_locks held = opal_held_vcis();
+    OPAL_ASSERT(held);
+    if (OPAL_UNLIKELY(--visits.polls_until_round < 0))
+        return progress_on_several(due_for_a_visit());
+    return OPAL_LIKELY(!(held & (held - 1))) ? progress_on(__builtin_ctz(held)) : progress_on_several(0);
 }
 
 int opal_progress_everywhere(void)
 {
-    memset(visits, 0, sizeof visits);
-    return opal_progress();
+    return progress_on_several(OPAL_OBSERVE(opal_open_vcis));
 }
 
 bool opal_progress_in_helper(int vci)

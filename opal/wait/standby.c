@@ -17,8 +17,6 @@ static OPAL_THREAD_LOCAL struct opal_sleeper self;
 static struct opal_mutex sleepers_mutex;
 static TAILQ_HEAD(, opal_sleeper) sleepers = TAILQ_HEAD_INITIALIZER(sleepers);
 
-_Alignas(128) _Atomic int opal_resting_threads;
-
 static void wake(struct opal_sleeper *sleeper)
 {
     uint32_t state = atomic_exchange(&sleeper->state, WOKEN);
@@ -55,10 +53,8 @@ void opal_sleep_on_doorbell(uint32_t rings_seen, uint64_t deadline_ns)
 bool opal_sleepers_join(void)
 {
     opal_mutex_lock(&sleepers_mutex);
-    if (!self.has_joined) {
+    if (!self.has_joined)
         TAILQ_INSERT_TAIL(&sleepers, &self, link);
-        atomic_fetch_add(&opal_resting_threads, 1);
-    }
     self.has_joined = true;
     bool is_watcher = TAILQ_FIRST(&sleepers) == &self;
     opal_mutex_unlock(&sleepers_mutex);
@@ -79,7 +75,6 @@ void opal_sleepers_leave(void)
     if (TAILQ_FIRST(&sleepers) == &self && TAILQ_NEXT(&self, link))
         wake(TAILQ_NEXT(&self, link));
     TAILQ_REMOVE(&sleepers, &self, link);
-    atomic_fetch_sub(&opal_resting_threads, 1);
     opal_mutex_unlock(&sleepers_mutex);
 }
 
@@ -124,14 +119,12 @@ bool opal_standby_begin(struct opal_standby *standby, const struct opal_waiter *
         opal_vcis[vci].waiters = standby;
         opal_vcis[vci].awaited |= standby->interest;
     }
-    atomic_fetch_add(&opal_resting_threads, 1);
     opal_locks_release();
     return true;
 }
 
 void opal_standby_end(struct opal_standby *standby)
 {
-    atomic_fetch_sub(&opal_resting_threads, 1);
     OPAL_FOR_EACH_VCI (vci, standby->listed_with) {
         uint32_t awaited = 0;
         for (struct opal_standby **link = &opal_vcis[vci].waiters, *other; (other = *link);) {
@@ -147,10 +140,9 @@ void opal_standby_end(struct opal_standby *standby)
 }
 
 /* We may lack some locks of a waiter that has several, so that one is woken to look for itself. */
-void opal_test_waiters(int vci, uint32_t changes)
+void opal_test_waiters(int vci)
 {
-    if (!(opal_vcis[vci].awaited & changes))
-        return;
+    uint32_t changes = opal_thread.fired | OPAL_ANY_CHANGE;
     for (struct opal_standby *standby = opal_vcis[vci].waiters; standby; standby = standby->next[vci]) {
         if (!(standby->interest & changes) || atomic_load(&standby->sleeper->state) == WOKEN ||
             (is_one_vci(standby->locks) && !is_over(standby)))
@@ -163,15 +155,10 @@ void opal_test_waiters(int vci, uint32_t changes)
 
 /* The watcher may have to go on with what we began, such as a long send, so it hears of any VCI for which it
  * has armed the doorbell. It arms under the VCI's lock, or looks there afterwards, so no fence is needed. */
-void opal_announce_changes_to(opal_locks vcis)
-{
-    OPAL_FOR_EACH_VCI (vci, vcis)
-        opal_test_waiters(vci, opal_thread.fired | OPAL_ANY_CHANGE);
-    opal_bell_ring_for(&opal_job.proc->doorbell, vcis);
-}
-
 void opal_announce_changes(void)
 {
-    opal_announce_changes_to(opal_held_vcis());
+    OPAL_FOR_EACH_VCI (vci, opal_held_vcis())
+        opal_test_waiters_if_any(vci);
     opal_thread.fired = 0;
+    opal_bell_ring_for(&opal_job.proc->doorbell, opal_held_vcis());
 }

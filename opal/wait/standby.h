@@ -9,6 +9,7 @@
  * wait ends, the next takes over. */
 #pragma once
 
+#include "opal/pm/pm.h"
 #include "opal/wait/wait.h"
 
 struct opal_standby {
@@ -41,15 +42,22 @@ bool opal_is_among_sleepers(void);
 void opal_sleepers_leave(void);
 void opal_sleepers_wake_all(void);
 
-/* Threads that stand by or are among the sleepers. They count themselves under their locks. */
-extern OPAL_HIDDEN _Atomic int opal_resting_threads;
+/* For a VCI that we hold: wakes those of its waiters whose wait is over. */
+void opal_test_waiters(int vci);
 
-OPAL_INLINE bool opal_has_sleepers(void)
+OPAL_INLINE bool opal_may_end_a_wait(int vci)
 {
-    return OPAL_OBSERVE(opal_resting_threads);
+    return opal_vcis[vci].awaited & (opal_thread.fired | OPAL_ANY_CHANGE);
 }
 
-/* Tests the waiters of a VCI that we hold: those that `changes` interests. */
-void opal_test_waiters(int vci, uint32_t changes);
-/* After this thread has changed some of the VCIs that it holds. */
-void opal_announce_changes_to(opal_locks vcis);
+OPAL_INLINE void opal_test_waiters_if_any(int vci)
+{
+    if (OPAL_UNLIKELY(opal_may_end_a_wait(vci)))
+        opal_test_waiters(vci);
+}
+
+/* Whether opal_announce_changes has anything to do for the VCI. */
+OPAL_INLINE bool opal_has_news_for_others(int vci)
+{
+    return opal_may_end_a_wait(vci) || OPAL_OBSERVE(opal_job.proc->doorbell.armed) >> vci & 1;
+}

@@ -145,7 +145,7 @@ static bool all_seem_asleep(const struct opal_proc_table *proc_table)
 {
     for (const struct opal_proc *proc = proc_table->procs; proc < proc_table->procs + proc_table->ranks;
          proc++)
-        if (!opal_proc_attending(proc) || !atomic_load(&proc->doorbell.armed))
+        if (!opal_proc_attending(proc) || atomic_load(&proc->doorbell.armed) != OPAL_BELL_ANY_REASON)
             return false;
     return true;
 }

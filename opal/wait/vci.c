@@ -129,29 +129,56 @@ static OPAL_COLD void take_a_number(void)
         opal_thread.number = atomic_fetch_add(&latest, 1) + 1;
 }
 
-void opal_enter_really(opal_locks locks)
+static OPAL_NOINLINE void enter_in_general(opal_locks locks)
 {
     if (!locks)
         return;
     acquire(locks);
-    if (!opal_is_multithreaded)
-        return;
-    if (OPAL_UNLIKELY(!opal_thread.number))
+    if (!opal_thread.number)
         take_a_number();
-    if (OPAL_LIKELY(is_single(locks)))
-        OPAL_PUBLISH(opal_vcis[__builtin_ctz(locks)].last_user, opal_thread.number);
-    else
-        OPAL_FOR_EACH_VCI (vci, existing(locks))
-            OPAL_PUBLISH(opal_vcis[vci].last_user, opal_thread.number);
+    OPAL_FOR_EACH_VCI (vci, opal_thread.number ? existing(locks) : 0)
+        OPAL_PUBLISH(opal_vcis[vci].last_user, opal_thread.number);
+    opal_thread.is_usual = !opal_tsan_is_watching;
+}
+
+void opal_enter_really(opal_locks locks)
+{
+    if (OPAL_RARELY(!opal_thread.is_usual) || OPAL_RARELY(!locks) || OPAL_UNLIKELY(!is_single(locks))) {
+        enter_in_general(locks);
+        return;
+    }
+    struct opal_vci *vci = &opal_vcis[__builtin_ctz(locks)];
+    if (OPAL_UNLIKELY(!opal_mutex_try(&vci->mutex))) {
+        enter_in_general(locks);
+        return;
+    }
+    opal_thread.held = locks;
+    OPAL_PUBLISH(vci->last_user, opal_thread.number);
+}
+
+static OPAL_NOINLINE void leave_in_general(void)
+{
+    if (!opal_thread.held)
+        return;
+    if (opal_thread.number)
+        opal_announce_changes();
+    release();
 }
 
 void opal_leave_really(void)
 {
-    if (!opal_thread.held)
+    opal_locks locks = opal_thread.held;
+    if (OPAL_RARELY(!opal_thread.is_usual) || OPAL_RARELY(!locks) || OPAL_UNLIKELY(!is_single(locks))) {
+        leave_in_general();
         return;
-    if (opal_thread.number && OPAL_UNLIKELY(opal_has_sleepers()))
-        opal_announce_changes();
-    release();
+    }
+    int vci = __builtin_ctz(locks);
+    if (opal_thread.number && OPAL_UNLIKELY(opal_has_news_for_others(vci))) {
+        leave_in_general();
+        return;
+    }
+    opal_thread.held = 0;
+    opal_mutex_release(&opal_vcis[vci].mutex);
 }
 
 opal_locks opal_enter_all(void)

@@ -52,6 +52,7 @@ struct opal_thread {
     uint32_t fired;  /* see opal_event in wait.h, for this and the next */
     uint32_t listener;
     bool is_helper;
+    bool is_usual; /* has its number, and no ThreadSanitizer to tell of its locks */
 };
 extern OPAL_HIDDEN OPAL_THREAD_LOCAL struct opal_thread opal_thread;
 

@@ -119,7 +119,7 @@ static void arm(struct opal_waiter *waiter)
     if (is_watcher && question != waiter->question)
         opal_sleepers_wake_all();
     waiter->question = question;
-    waiter->armed = waiter->spun_out = true;
+    waiter->armed = waiter->has_armed = waiter->spun_out = true;
 }
 
 /* Polls the VCIs of the other sleepers too, if the waiter watches. Returns whether nothing is on its way. */
@@ -244,7 +244,7 @@ static void start(struct opal_waiter *waiter)
     OPAL_ASSERT(opal_held_vcis() && !opal_thread.is_helper);
     waiter->started = true;
     opal_count_attending(1);
-    if (opal_thread.number && opal_has_sleepers())
+    if (opal_thread.number)
         opal_announce_changes();
     if (OPAL_UNLIKELY(opal_wait_observer))
         opal_wait_observer();
@@ -287,8 +287,18 @@ void opal_wait_end(struct opal_waiter *waiter)
 {
     waiter->started = false;
     opal_count_attending(-1);
-    if (OPAL_UNLIKELY(opal_has_sleepers()))
+    if (OPAL_UNLIKELY(waiter->has_armed))
         opal_sleepers_leave();
+}
+
+void opal_wait_long(opal_condition *is_over, opal_explainer *explain, const void *subject, bool by_event)
+{
+    struct opal_waiter waiter = {is_over, explain, subject, .ends_by_event = by_event};
+    /* A poll that finds no work may still have let go of the locks. */
+    while (!is_over(subject))
+        opal_wait_step(&waiter);
+    if (waiter.started)
+        opal_wait_end(&waiter);
 }
 
 bool opal_wait_before(uint64_t deadline_ns, opal_condition *is_over, opal_explainer *explain,

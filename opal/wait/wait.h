@@ -36,7 +36,7 @@ struct opal_waiter {
     uint64_t deadline_ns; /* if set, no sleep lasts past it */
     bool ends_by_event;
 
-    bool started, armed, slept;
+    bool started, armed, has_armed, slept;
     bool spun_out; /* sleeps again at once after a wake-up that brought no work */
     bool watches;  /* will sleep on the doorbell */
     uint8_t steps_aside;
@@ -50,16 +50,16 @@ struct opal_waiter {
 void opal_wait_step(struct opal_waiter *waiter);
 void opal_wait_end(struct opal_waiter *waiter);
 
+/* If set, is called as each wait begins. */
+extern OPAL_HIDDEN void (*opal_wait_observer)(void);
+void opal_wait_long(opal_condition *is_over, opal_explainer *explain, const void *subject, bool by_event);
+
+/* Many a wait needs only one poll. */
 OPAL_INLINE void opal_wait(opal_condition *is_over, opal_explainer *explain, const void *subject,
                            bool by_event)
 {
-    if (is_over(subject))
-        return;
-    struct opal_waiter waiter = {is_over, explain, subject, .ends_by_event = by_event};
-    do
-        opal_wait_step(&waiter);
-    while (!is_over(subject));
-    opal_wait_end(&waiter);
+    if (!is_over(subject) && (OPAL_UNLIKELY(opal_wait_observer) || !opal_progress() || !is_over(subject)))
+        opal_wait_long(is_over, explain, subject, by_event);
 }
 
 /* `explain` may be NULL. */
@@ -91,8 +91,6 @@ bool opal_wait_before(uint64_t deadline_ns, opal_condition *is_over, opal_explai
  */
 void opal_progress_politely(void);
 
-/* If set, is called as each wait begins. */
-extern OPAL_HIDDEN void (*opal_wait_observer)(void);
 /* Tells the node whether this thread is about to read its messages, as it is throughout a wait. */
 void opal_count_attending(int change);
 

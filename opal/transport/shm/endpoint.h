@@ -19,32 +19,27 @@ struct shm_endpoint {
     struct shm_inbox *inbox; /* the peer's */
     struct opal_proc *proc;
     struct shm_writer shared;
-    struct ring_slot *slot; /* of the latest claim, with the stamp that it is to get */
+    struct shm_lane *lane;        /* NULL unless we have one, as far as we know */
+    struct opal_parcel *reserved; /* if the open reservation is in the backlog */
+    struct ring_slot *slot;       /* of the latest claim, with the stamp that it is to get */
     uint32_t stamp;
     uint16_t sent, delivered; /* sequence numbers */
+    unsigned contended;       /* messages on the shared ring since we first found another writer there */
+    bool used_lane;           /* for the latest claim */
+    bool urgent;              /* a request of ours may be unread */
+    bool tended;              /* on its VCI's list of those with a backlog or an urgent message */
+    /* The receiver polls a slot's first line, and takes it away between any two stores that are far apart.
+     * So a message that fits there is built here, and stored in one burst. */
+    _Alignas(16) char first_line[OPAL_CACHE_LINE - offsetof(struct ring_slot, data)];
 
-    struct shm_lane *lane; /* NULL unless we have one, as far as we know */
     struct shm_lane_data *lane_data, *all_lane_data;
     struct shm_writer in_lane;
-    bool used_lane;     /* for the latest claim */
-    uint8_t opens_lane; /* for the next message to tell */
-    unsigned contended; /* messages on the shared ring since we first found another writer there */
     uint64_t contended_since_ns;
-
-    struct opal_parcel *reserved;    /* if the open reservation is in the backlog */
     struct opal_timed_choice stores; /* through the cache, or past it */
     size_t early_bytes;              /* of long messages, counted until the ring is populated */
     struct opal_backlog backlog;
     bool requests_in_backlog, replies_in_backlog;
-    bool urgent; /* a request of ours may be unread */
-    bool tended; /* on its VCI's list of those with a backlog or an urgent message */
     struct shm_endpoint *next_tended;
-};
-
-/* The reader's view of one of its lanes. */
-struct shm_open_lane {
-    struct shm_endpoint *from;
-    struct ring_position read_up_to;
 };
 
 struct shm_vci {
@@ -52,15 +47,14 @@ struct shm_vci {
     struct ring_position read_up_to;
     struct shm_endpoint **endpoints; /* by local rank */
     struct shm_endpoint *tended;
+    struct opal_inbox_hint *hint;
+    int vci;
     unsigned polls_since_urgent;
 
-    uint32_t open_lanes, lanes_read; /* a bit for each; the second since the last look for idle ones */
+    uint32_t idle_lanes; /* were open at the last look, and have brought nothing since */
     unsigned polls_since_look;
     struct shm_lane_data *lane_data;
-    /* The receiver polls a slot's first line, and takes it away between any two stores that are far apart.
-     * So a message that fits there is built here, and stored in one burst. */
-    _Alignas(OPAL_CACHE_LINE) char first_line[OPAL_CACHE_LINE - offsetof(struct ring_slot, data)];
-    struct shm_open_lane lanes[SHM_LANES];
+    struct ring_position lanes_read_up_to[SHM_LANES];
 };
 extern OPAL_HIDDEN struct shm_vci shm_vcis[OPAL_VCIS];
 
@@ -71,6 +65,7 @@ extern OPAL_HIDDEN const struct opal_transport shm_transport;
 int shm_tend_endpoints(struct shm_vci *shm, bool waking, bool last_chance);
 
 /* receive.c */
-int shm_receive(struct shm_vci *shm);
+int shm_read_shared_ring(struct shm_vci *shm);
+int shm_read_lanes(struct shm_vci *shm);
 bool shm_inbox_is_empty(const struct shm_vci *shm);
 void shm_publish_inbox_hint(const struct shm_vci *shm);

@@ -1,10 +1,9 @@
 /* What a rank receives through on one VCI: a ring that all senders share, and lanes for the busy ones.
  *
  * Senders that write to the shared ring contend for its tail. One that often finds others there takes a lane,
- * which is a small ring with one writer, and says so in a message on the shared ring. The reader polls the
- * lanes that it has been told of, and closes each that falls idle by moving its tail, which makes the owner's
- * next claim fail. Messages too long for a lane keep to the shared ring. Sequence numbers hold a sender's
- * order across the two. */
+ * which is a small ring with one writer, and opens it. The reader polls the open lanes, and closes each that
+ * falls idle by moving its tail, which makes the owner's next claim fail. Messages too long for a lane keep
+ * to the shared ring. Sequence numbers hold a sender's order across the two. */
 #pragma once
 
 #include "opal/pm/proc_table.h"
@@ -34,7 +33,8 @@ struct shm_lane {
 struct shm_inbox {
     struct ring_ends shared;
     _Alignas(128) _Atomic uint64_t lane_data_offset; /* in the segment; 0 until a sender first wants a lane */
-    _Atomic uint32_t taken_lanes;
+    _Atomic uint32_t taken_lanes,
+        open_lanes; /* a bit for each; a lane opens once its owner has read its tail */
     _Alignas(RING_SLOT_BYTES) struct ring_slot slots[SHM_SHARED_SLOTS];
     char bulk[SHM_SHARED_BULK_BYTES];
     struct shm_lane lanes[SHM_LANES];

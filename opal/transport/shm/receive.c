@@ -11,13 +11,10 @@
 /* A lane that has brought nothing in this many polls is closed. That is longer than the spin of a wait. */
 #define POLLS_UNTIL_LANE_IS_IDLE 16384
 
-struct opal_inbox_hint opal_inbox_hints[OPAL_VCIS];
-
 void shm_publish_inbox_hint(const struct shm_vci *shm)
 {
-    struct opal_inbox_hint *hint = &opal_inbox_hints[shm - shm_vcis];
-    OPAL_PUBLISH(hint->stamp, &shm->inbox->slots[shm->read_up_to.slots % SHM_SHARED_SLOTS].stamp);
-    OPAL_PUBLISH(hint->awaited, shm->read_up_to.slots + 1);
+    OPAL_PUBLISH(shm->hint->stamp, &shm->inbox->slots[shm->read_up_to.slots % SHM_SHARED_SLOTS].stamp);
+    OPAL_PUBLISH(shm->hint->awaited, shm->read_up_to.slots + 1);
 }
 
 static OPAL_NOINLINE void announce_room(int vci, struct ring_ends *ends)
@@ -52,97 +49,102 @@ OPAL_INLINE void deliver(struct shm_endpoint *from, struct ring ring, struct rin
         announce_room(from->base.vci, ring.ends);
 }
 
+OPAL_INLINE struct shm_endpoint *sender_of(const struct shm_vci *shm, const struct ring_slot *slot)
+{
+    struct shm_endpoint *from = shm->endpoints[opal_job.local_rank_of[slot->source]];
+    return OPAL_LIKELY(from) ? from : (struct shm_endpoint *)opal_shm_open(shm->vci, slot->source);
+}
+
 OPAL_INLINE struct ring lane_ring(const struct shm_vci *shm, int index)
 {
     return shm_lane_ring(&shm->inbox->lanes[index], &shm->lane_data[index]);
 }
 
-/* Stops before a message that follows one on the shared ring. */
-OPAL_INLINE int read_lane(struct shm_vci *shm, int index, int most)
+static uint32_t open_lanes(struct shm_vci *shm)
 {
-    struct shm_open_lane *lane = &shm->lanes[index];
+    uint32_t open = atomic_load(&shm->inbox->open_lanes);
+    if (OPAL_UNLIKELY(!shm->lane_data) && open && !(shm->lane_data = shm_map_lane_data(shm->inbox)))
+        opal_fatal("cannot map a message ring: %s", opal_segment_failure());
+    return open;
+}
+
+/* Stops before a message that follows one on the shared ring. */
+static OPAL_NOINLINE int read_lane(struct shm_vci *shm, int index, int most)
+{
     struct ring ring = lane_ring(shm, index);
+    struct ring_position *read_up_to = &shm->lanes_read_up_to[index];
     int count = 0;
-    for (const struct ring_slot *slot; count < most && (slot = ring_filled_slot(ring, lane->read_up_to)) &&
-                                       slot->sequence == lane->from->delivered;
-         count++)
-        deliver(lane->from, ring, &lane->read_up_to, slot);
-    if (count)
-        shm->lanes_read |= 1U << index;
+    for (const struct ring_slot *slot; count < most && (slot = ring_filled_slot(ring, *read_up_to));
+         count++) {
+        struct shm_endpoint *from = sender_of(shm, slot);
+        if (slot->sequence != from->delivered)
+            break;
+        deliver(from, ring, read_up_to, slot);
+    }
+    shm->idle_lanes &= ~(1U << index);
     return count;
 }
 
-/* What a sender wrote to its lane before this message on the shared ring is whole by now. */
-static OPAL_NOINLINE void catch_up_with_lane(struct shm_vci *shm, const struct shm_endpoint *from)
+/* What a sender wrote to its lane before a message on the shared ring is whole by the time that one is. */
+static OPAL_NOINLINE void catch_up_with_lane(struct shm_vci *shm, int sender)
 {
-    for (uint32_t left = shm->open_lanes; left; left &= left - 1)
-        if (shm->lanes[__builtin_ctz(left)].from == from)
+    for (uint32_t left = open_lanes(shm); left; left &= left - 1)
+        if (atomic_load(&shm->inbox->lanes[__builtin_ctz(left)].owner) == 1 + sender)
             read_lane(shm, __builtin_ctz(left), SHM_LANE_SLOTS);
-}
-
-static OPAL_COLD void open_lane(struct shm_vci *shm, int index, struct shm_endpoint *from)
-{
-    OPAL_ASSERT(index < SHM_LANES && !(shm->open_lanes >> index & 1));
-    if (!shm->lane_data && !(shm->lane_data = shm_map_lane_data(shm->inbox)))
-        opal_fatal("cannot map a message ring: %s", opal_segment_failure());
-    shm->lanes[index].from = from;
-    shm->open_lanes |= 1U << index;
-    shm->lanes_read |= 1U << index;
 }
 
 /* We claim a slot ourselves and skip it, unless the owner has just claimed it. */
 static void close_lane(struct shm_vci *shm, int index)
 {
     struct ring ring = lane_ring(shm, index);
-    struct ring_position at = shm->lanes[index].read_up_to, after = ring_after(ring.size, at, 0);
+    struct ring_position at = shm->lanes_read_up_to[index], after = ring_after(ring.size, at, 0);
     if (!atomic_compare_exchange_strong(&ring.ends->tail, &at, after))
         return;
-    shm->lanes[index].read_up_to = after;
-    shm->open_lanes &= ~(1U << index);
+    shm->lanes_read_up_to[index] = after;
     atomic_store(&ring_slot_before(ring, after)->stamp, after.slots);
     atomic_store(&ring.ends->head, after);
     atomic_store(&shm->inbox->lanes[index].owner, 0);
+    atomic_fetch_and(&shm->inbox->open_lanes, ~(1U << index));
     atomic_fetch_and(&shm->inbox->taken_lanes, ~(1U << index));
 }
 
-static OPAL_NOINLINE int read_lanes(struct shm_vci *shm)
+int shm_read_lanes(struct shm_vci *shm)
 {
     int count = 0;
-    for (uint32_t left = shm->open_lanes; left; left &= left - 1)
-        count += read_lane(shm, __builtin_ctz(left), MESSAGES_PER_LANE_AND_POLL);
+    for (uint32_t left = open_lanes(shm); left; left &= left - 1) {
+        int index = __builtin_ctz(left);
+        if (ring_filled_slot(lane_ring(shm, index), shm->lanes_read_up_to[index]))
+            count += read_lane(shm, index, MESSAGES_PER_LANE_AND_POLL);
+    }
     if (++shm->polls_since_look == POLLS_UNTIL_LANE_IS_IDLE) {
-        for (uint32_t idle = shm->open_lanes & ~shm->lanes_read; idle; idle &= idle - 1)
+        for (uint32_t idle = shm->idle_lanes; idle; idle &= idle - 1)
             close_lane(shm, __builtin_ctz(idle));
-        shm->polls_since_look = shm->lanes_read = 0;
+        shm->polls_since_look = 0;
+        shm->idle_lanes = open_lanes(shm);
     }
     return count;
 }
 
-int shm_receive(struct shm_vci *shm)
+int shm_read_shared_ring(struct shm_vci *shm)
 {
     struct ring ring = shm_shared_ring(shm->inbox);
     int count = 0;
     for (const struct ring_slot *slot;
          count < MESSAGES_PER_POLL && (slot = ring_filled_slot(ring, shm->read_up_to)); count++) {
-        struct shm_endpoint *from = shm->endpoints[opal_job.local_rank_of[slot->source]];
-        if (OPAL_UNLIKELY(!from))
-            from = (struct shm_endpoint *)opal_shm_open((int)(shm - shm_vcis), slot->source);
+        struct shm_endpoint *from = sender_of(shm, slot);
         if (OPAL_UNLIKELY(slot->sequence != from->delivered))
-            catch_up_with_lane(shm, from);
-        if (OPAL_UNLIKELY(slot->opens_lane))
-            open_lane(shm, slot->opens_lane - 1, from);
+            catch_up_with_lane(shm, slot->source);
         deliver(from, ring, &shm->read_up_to, slot);
     }
-    if (count)
-        shm_publish_inbox_hint(shm);
-    return shm->open_lanes ? count + read_lanes(shm) : count;
+    shm_publish_inbox_hint(shm);
+    return count;
 }
 
 bool shm_inbox_is_empty(const struct shm_vci *shm)
 {
-    for (uint32_t left = shm->open_lanes; left; left &= left - 1) {
+    for (uint32_t left = atomic_load(&shm->inbox->open_lanes); left; left &= left - 1) {
         struct ring_position tail = atomic_load(&shm->inbox->lanes[__builtin_ctz(left)].ends.tail);
-        if (tail.slots != shm->lanes[__builtin_ctz(left)].read_up_to.slots)
+        if (tail.slots != shm->lanes_read_up_to[__builtin_ctz(left)].slots)
             return false;
     }
     struct ring_position tail = atomic_load(&shm->inbox->shared.tail);

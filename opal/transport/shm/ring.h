@@ -22,9 +22,8 @@ struct ring_slot {
     _Atomic uint32_t stamp;
     uint32_t bytes;
     int32_t source; /* a process of the job */
-    uint8_t tag;
-    uint8_t opens_lane; /* 1 + the lane that the source uses from now on, or 0 */
-    uint16_t sequence;  /* among the source's messages to this reader, by either ring */
+    uint16_t tag;
+    uint16_t sequence; /* among the source's messages to this reader, by either ring */
     char data[RING_SLOT_BYTES - 16];
 };
 

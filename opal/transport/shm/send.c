@@ -15,7 +15,7 @@
 #define BUSY_MESSAGES 64
 #define BUSY_WITHIN_NS 50000000
 
-static void tend(struct shm_endpoint *endpoint)
+OPAL_INLINE void tend(struct shm_endpoint *endpoint)
 {
     if (endpoint->tended)
         return;
@@ -40,12 +40,11 @@ static void take_lane(struct shm_endpoint *to)
     to->lane_data = &to->all_lane_data[index];
     to->in_lane.claimed = to->in_lane.head_seen = atomic_load(&to->lane->ends.tail);
     atomic_store(&to->lane->owner, 1 + opal_job.rank);
-    to->opens_lane = 1 + index;
+    atomic_fetch_or(&to->inbox->open_lanes, 1U << index);
     OPAL_VERBOSE(btl, "takes lane %d to rank %d, as it sends often while others do too", index,
                  to->base.process);
 }
 
-/* After a claim on the shared ring, whose message can tell of a lane. */
 static OPAL_NOINLINE void count_contention(struct shm_endpoint *to)
 {
     if (to->lane)
@@ -135,16 +134,14 @@ OPAL_INLINE void publish(struct shm_endpoint *to, opal_am_tag tag, size_t bytes)
     slot->bytes = bytes;
     slot->source = opal_job.rank;
     slot->tag = tag;
-    slot->opens_lane = to->opens_lane;
     slot->sequence = to->sent++;
-    to->opens_lane = 0;
     /* Pairs with the acquire in ring_filled_slot. */
     atomic_store_explicit(&slot->stamp, to->stamp, memory_order_release);
-    opal_bell_ring_for(&to->proc->doorbell, opal_vci_lock(to->base.vci));
     if (opal_am_flags[tag] & OPAL_AM_IS_REQUEST) {
         to->urgent = true;
         tend(to);
     }
+    opal_bell_ring_for(&to->proc->doorbell, opal_vci_lock(to->base.vci));
 }
 
 /* Taking lines back from a reader in another cache complex is up to ten times slower than sending them by way
@@ -197,18 +194,6 @@ static int send_backlog(struct shm_endpoint *to)
     return sent;
 }
 
-#define FIRST_LINE_BYTES sizeof shm_vcis->first_line
-
-OPAL_INLINE void *find_room(struct opal_endpoint *endpoint, size_t bytes)
-{
-    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
-    void *room = OPAL_LIKELY(opal_endpoint_has_room(endpoint)) ? claim(to, bytes) : NULL;
-    if (OPAL_LIKELY(room))
-        return room;
-    to->reserved = opal_backlog_push(endpoint, &to->backlog, bytes);
-    return to->reserved->data;
-}
-
 /* A ring in real use gets its pages at once. One by one they would cost more, and make the ring seem so slow
  * that attach would be preferred for good. */
 static OPAL_COLD void count_early_bytes(struct shm_endpoint *to, size_t bytes)
@@ -218,25 +203,31 @@ static OPAL_COLD void count_early_bytes(struct shm_endpoint *to, size_t bytes)
         madvise(to->inbox, offsetof(struct shm_inbox, lanes), MADV_POPULATE_WRITE);
 }
 
+static OPAL_NOINLINE void *reserve_in_place(struct shm_endpoint *to, size_t bytes)
+{
+    if (OPAL_UNLIKELY(to->early_bytes < BYTES_BEFORE_POPULATING) && !ring_fits_slot(bytes))
+        count_early_bytes(to, bytes);
+    void *room = OPAL_LIKELY(opal_endpoint_has_room(&to->base)) ? claim(to, bytes) : NULL;
+    if (OPAL_LIKELY(room))
+        return room;
+    to->reserved = opal_backlog_push(&to->base, &to->backlog, bytes);
+    return to->reserved->data;
+}
+
 static void *reserve(struct opal_endpoint *endpoint, size_t bytes)
 {
     struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
-    if (bytes <= FIRST_LINE_BYTES)
-        return shm_vcis[endpoint->vci].first_line;
-    if (OPAL_UNLIKELY(to->early_bytes < BYTES_BEFORE_POPULATING) && !ring_fits_slot(bytes))
-        count_early_bytes(to, bytes);
-    return find_room(endpoint, bytes);
+    return bytes <= sizeof to->first_line ? to->first_line : reserve_in_place(to, bytes);
 }
 
-static void commit(struct opal_endpoint *endpoint, opal_am_tag tag, size_t bytes)
+static OPAL_NOINLINE void commit_in_general(struct shm_endpoint *to, opal_am_tag tag, size_t bytes)
 {
-    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
-    if (bytes <= FIRST_LINE_BYTES) {
-        void *room = find_room(endpoint, bytes);
+    if (bytes <= sizeof to->first_line) {
+        void *room = reserve_in_place(to, bytes);
         if (OPAL_LIKELY(!to->reserved))
-            memcpy(room, shm_vcis[endpoint->vci].first_line, FIRST_LINE_BYTES);
+            memcpy(room, to->first_line, sizeof to->first_line);
         else
-            memcpy(room, shm_vcis[endpoint->vci].first_line, bytes);
+            memcpy(room, to->first_line, bytes);
     }
     if (OPAL_LIKELY(!to->reserved)) {
         publish(to, tag, bytes);
@@ -248,6 +239,24 @@ static void commit(struct opal_endpoint *endpoint, opal_am_tag tag, size_t bytes
     to->requests_in_backlog |= opal_am_flags[tag] & OPAL_AM_IS_REQUEST;
     tend(to);
     send_backlog(to);
+}
+
+/* A short message goes at once if we were the last to write to the shared ring, and know of room there. */
+static void commit(struct opal_endpoint *endpoint, opal_am_tag tag, size_t bytes)
+{
+    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
+    struct ring ring = shm_shared_ring(to->inbox);
+    struct ring_position tail = to->shared.claimed, after = ring_after(ring.size, tail, 0);
+    if (OPAL_RARELY(bytes > sizeof to->first_line) ||
+        OPAL_RARELY(endpoint->backlog_bytes | (uintptr_t)to->lane | to->contended) ||
+        OPAL_RARELY(after.slots - to->shared.head_seen.slots > ring.size.slots) ||
+        OPAL_UNLIKELY(!atomic_compare_exchange_strong(&ring.ends->tail, &tail, after))) {
+        commit_in_general(to, tag, bytes);
+        return;
+    }
+    to->shared.claimed = after;
+    memcpy(note_claim(to, ring, after, 0), to->first_line, sizeof to->first_line);
+    publish(to, tag, bytes);
 }
 
 /* Wakes the receiver's helper for a request that it has not read. A receiver that is waiting in MPI

@@ -11,6 +11,7 @@
 #define POLLS_BEFORE_WAKING_HELPER 192
 
 struct shm_vci shm_vcis[OPAL_VCIS];
+struct opal_inbox_hint opal_inbox_hints[OPAL_VCIS];
 
 struct opal_endpoint *opal_shm_open(int vci, int process)
 {
@@ -27,9 +28,21 @@ struct opal_endpoint *opal_shm_open(int vci, int process)
     return &(*endpoint)->base;
 }
 
+OPAL_INLINE bool has_shared_mail(const struct shm_vci *shm)
+{
+    return ring_filled_slot(shm_shared_ring(shm->inbox), shm->read_up_to);
+}
+
+OPAL_INLINE bool has_lanes(const struct shm_vci *shm)
+{
+    return OPAL_OBSERVE(shm->inbox->open_lanes);
+}
+
 static OPAL_NOINLINE int serve(struct shm_vci *shm)
 {
-    int work = shm_receive(shm);
+    int work = has_shared_mail(shm) ? shm_read_shared_ring(shm) : 0;
+    if (has_lanes(shm))
+        work += shm_read_lanes(shm);
     if (shm->tended) {
         bool due = opal_job.oversubscribed || ++shm->polls_since_urgent >= POLLS_BEFORE_WAKING_HELPER;
         if (due)
@@ -44,9 +57,9 @@ static OPAL_NOINLINE int serve(struct shm_vci *shm)
 static int poll_inbox(int vci)
 {
     struct shm_vci *shm = &shm_vcis[vci];
-    return ring_filled_slot(shm_shared_ring(shm->inbox), shm->read_up_to) || shm->tended || shm->open_lanes
-               ? serve(shm)
-               : 0;
+    if (shm->tended || has_lanes(shm))
+        return serve(shm);
+    return has_shared_mail(shm) ? shm_read_shared_ring(shm) : 0;
 }
 
 static bool may_sleep(int vci)
@@ -61,6 +74,8 @@ void opal_shm_open_vci(int vci)
     struct shm_vci *shm = &shm_vcis[vci];
     shm->endpoints = opal_calloc(opal_job.local_size, sizeof(struct shm_endpoint *));
     shm->inbox = shm_map_inbox(opal_job.local_rank, vci);
+    shm->hint = &opal_inbox_hints[vci];
+    shm->vci = vci;
     shm_publish_inbox_hint(shm);
     opal_poller_add(&poller, vci);
 }
