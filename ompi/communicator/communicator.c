@@ -158,6 +158,7 @@ int ompi_comm_clone(MPI_Comm comm, MPI_Comm *clone)
 
 void ompi_comm_destroy(MPI_Comm comm)
 {
+    ompi_p2p_note_context_ended(comm->vci);
     tear_down(comm);
     free(comm);
 }

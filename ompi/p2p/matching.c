@@ -343,6 +343,11 @@ void ompi_matching_open(int vci)
         ompi_queues_make_room(&matchings[vci].queues);
 }
 
+void ompi_p2p_note_context_ended(int vci)
+{
+    matchings[vci].queues.has_dead_queues = true;
+}
+
 void ompi_matching_close(int vci)
 {
     struct ompi_queues *queues = &matchings[vci].queues;

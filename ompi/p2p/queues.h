@@ -20,6 +20,7 @@ struct ompi_queue {
 struct ompi_queues {
     struct ompi_queue *table;
     uint32_t mask, room;
+    bool has_dead_queues;
 };
 
 /* Makes room for two more, which may move them all. */

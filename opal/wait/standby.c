@@ -105,15 +105,36 @@ static bool is_over(const struct opal_standby *standby)
     return over;
 }
 
+/* Beyond 30 at a time, waiters share the last bit, and are tested when one another's events fire. */
+#define SHARED_LISTENER (1U << 30)
+static _Atomic uint32_t listeners_taken;
+
+static uint32_t take_listener(void)
+{
+    uint32_t taken = atomic_load(&listeners_taken), bit;
+    do
+        bit = ~taken & (taken + 1);
+    while (bit < SHARED_LISTENER && !atomic_compare_exchange_weak(&listeners_taken, &taken, taken | bit));
+    return bit;
+}
+
+static void give_back_listener(const struct opal_standby *standby)
+{
+    if (standby->interest < SHARED_LISTENER)
+        atomic_fetch_and(&listeners_taken, ~standby->interest);
+}
+
 bool opal_standby_begin(struct opal_standby *standby, const struct opal_waiter *waiter)
 {
     standby->waiter = waiter;
     standby->locks = opal_thread.held;
     standby->listed_with = opal_others_can_test(waiter, standby->locks) ? opal_held_vcis() : 0;
-    standby->interest = waiter->ends_by_event ? 1U << opal_thread.number % 31 : OPAL_ANY_CHANGE;
+    standby->interest = waiter->ends_by_event ? take_listener() : OPAL_ANY_CHANGE;
     standby->sleeper = &self;
-    if (waiter->is_over && is_over(standby))
+    if (waiter->is_over && is_over(standby)) {
+        give_back_listener(standby);
         return false;
+    }
     OPAL_FOR_EACH_VCI (vci, standby->listed_with) {
         standby->next[vci] = opal_vcis[vci].waiters;
         opal_vcis[vci].waiters = standby;
@@ -125,6 +146,7 @@ bool opal_standby_begin(struct opal_standby *standby, const struct opal_waiter *
 
 void opal_standby_end(struct opal_standby *standby)
 {
+    give_back_listener(standby);
     OPAL_FOR_EACH_VCI (vci, standby->listed_with) {
         uint32_t awaited = 0;
         for (struct opal_standby **link = &opal_vcis[vci].waiters, *other; (other = *link);) {

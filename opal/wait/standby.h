@@ -15,7 +15,7 @@
 struct opal_standby {
     const struct opal_waiter *waiter;
     opal_locks locks, listed_with;
-    uint32_t interest; /* the thread's listener bit, or OPAL_ANY_CHANGE */
+    uint32_t interest; /* its listener's bit, or OPAL_ANY_CHANGE */
     struct opal_sleeper *sleeper;
     struct opal_standby *next[OPAL_VCIS];
 };

@@ -64,6 +64,17 @@ def build(name: Word, *flags: object, compiler: Word = "mpicc") -> Path:
     return Path(source.stem).resolve()
 
 
+def build_with_internals(name: str, *wrapped: str) -> Path:
+    """Links with the static library, whose `wrapped` functions the program may stand in for."""
+    flags = [f"-I{ROOT}", f"-I{ROOT}/test/harness", "-D_GNU_SOURCE", "-O1"]
+    # The prefix lies in the build folder, which has the generated headers.
+    generated = next(folder for folder in PREFIX.resolve().parents if (folder / "config.status").exists())
+    flags += [f"-I{generated}", "-DOMPI_PARAM_CHECK=1", "-DTEST_INTERNALS"]
+    flags += [f"-Wl,--wrap={function}" for function in wrapped]
+    libraries = [PREFIX / "lib/libmpi.a", "-levent_pthreads", "-levent_core", "-lm", "-Wl,--as-needed"]
+    return build(name, *flags, *libraries)
+
+
 def place(mark: str, source: str) -> str:
     """Where a comment marks one of test/tools/programs."""
     lines = (PROGRAMS / source).read_text().splitlines()

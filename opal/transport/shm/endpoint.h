@@ -34,7 +34,7 @@ struct shm_endpoint {
 
     struct shm_lane_data *lane_data, *all_lane_data;
     struct shm_writer in_lane;
-    uint64_t contended_since_ns;
+    uint32_t contended_since; /* the shared ring's count of slots then */
     struct opal_timed_choice stores; /* through the cache, or past it */
     size_t early_bytes;              /* of long messages, counted until the ring is populated */
     struct opal_backlog backlog;

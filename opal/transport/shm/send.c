@@ -11,9 +11,9 @@
 #define CACHED_ALLOWANCE 2.0f
 #define FILLS_PER_TRIAL 512
 #define BYTES_BEFORE_POPULATING (64 << 10)
-/* A sender is busy if it writes this many messages in this time, after finding another on the shared ring. */
+/* A sender is busy if, after finding another on the shared ring, it writes this many of the next so many messages. */
 #define BUSY_MESSAGES 64
-#define BUSY_WITHIN_NS 50000000
+#define BUSY_AMONG_MESSAGES 16384
 
 OPAL_INLINE void tend(struct shm_endpoint *endpoint)
 {
@@ -45,15 +45,15 @@ static void take_lane(struct shm_endpoint *to)
                  to->base.process);
 }
 
-static OPAL_NOINLINE void count_contention(struct shm_endpoint *to)
+static OPAL_NOINLINE void count_contention(struct shm_endpoint *to, uint32_t slots)
 {
     if (to->lane)
         return;
     if (!to->contended++) {
-        to->contended_since_ns = opal_now_ns();
+        to->contended_since = slots;
     } else if (to->contended == BUSY_MESSAGES) {
         to->contended = 0;
-        if (opal_now_ns() - to->contended_since_ns < BUSY_WITHIN_NS)
+        if (slots - to->contended_since < BUSY_AMONG_MESSAGES)
             take_lane(to);
     }
 }
@@ -85,7 +85,7 @@ OPAL_INLINE void *claim_shared(struct shm_endpoint *to, size_t bytes)
         }
     } while (!atomic_compare_exchange_weak(&ring.ends->tail, &tail, after));
     if (OPAL_UNLIKELY(to->contended || tail.slots != writer->claimed.slots))
-        count_contention(to);
+        count_contention(to, tail.slots);
     writer->claimed = after;
     return note_claim(to, ring, after, bytes);
 }
