@@ -1,7 +1,7 @@
 /* Keeping a network client's cache from showing stale bytes, sizes and names, and from writing back bytes
  * that are another client's. Each rank chooses for itself, since the methods can share a file.
  *
- * These run without the guard, and return an errno or 0. */
+ * These run under no lock, and return an errno or 0. */
 #pragma once
 
 #include "ompi/file/posix.h"

@@ -1,5 +1,5 @@
 /* The system calls on a file. Each failure has its error class, the file's name and the system's reason.
- * Calls that may take long let go of the guard. */
+ * Calls that may take long let go of the locks. */
 #pragma once
 
 #include "ompi/base/objects.h"

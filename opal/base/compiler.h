@@ -64,6 +64,6 @@ OPAL_INLINE void opal_fence_after_atomic(void)
 #endif
 }
 
-/* For state that guard holders write and lock-free paths read: each load pairs with each store. */
+/* For state that the holders of a lock write and lock-free paths read: each load pairs with each store. */
 #define OPAL_OBSERVE(variable) atomic_load_explicit(&(variable), memory_order_acquire)
 #define OPAL_PUBLISH(variable, value) atomic_store_explicit(&(variable), (value), memory_order_release)

@@ -1,6 +1,6 @@
 /* The signal handlers that the library installs, none of which may outlive it.
  *
- * A program may unload the library after MPI_Finalize. Callers hold the guard, or are starting the runtime.
+ * A program may unload the library after MPI_Finalize. Callers hold every lock, or are starting the runtime.
  */
 #pragma once
 

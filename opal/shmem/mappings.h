@@ -11,7 +11,7 @@ struct opal_mapping {
 };
 
 /* The first mapping that ends above `address`. False if /proc cannot be read. Only the first call needs a
- * descriptor. The caller holds the guard. */
+ * descriptor. */
 bool opal_mapping_find(const void *address, struct opal_mapping *mapping);
 /* False unless the line, of /proc/self/maps or smaps, starts a mapping. */
 bool opal_mapping_parse(const char *line, struct opal_mapping *mapping);

@@ -7,7 +7,7 @@
 #include "opal/shmem/segment.h"
 #include "opal/transport/rdma.h"
 #include "opal/wait/chore.h"
-#include "opal/wait/mutex.h"
+#include "opal/wait/vci.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -241,10 +241,15 @@ static void settle_stranded(bool may_move)
     stranded = left;
 }
 
+static void move_stranded_back(void)
+{
+    settle_stranded(true);
+}
+
 static uint64_t retry_stranded(void)
 {
     OPAL_LOCK_UNTIL_RETURN(&mutex);
-    settle_stranded(true);
+    opal_try_with_every_vci(move_stranded_back);
     retry_ns = OPAL_MIN(2 * retry_ns, LONGEST_RETRY_NS);
     return stranded ? retry_ns : 0;
 }

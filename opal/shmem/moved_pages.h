@@ -1,7 +1,7 @@
 /* Moving a process's own pages into the node's segment, at the same address, and back again.
  *
- * Ranges may overlap, and then agree on the pages' offsets. A forked child gets a private copy. Any lock
- * will do for callers. */
+ * Ranges may overlap, and then agree on the pages' offsets. A forked child gets a private copy. Callers hold
+ * the lock of every VCI. */
 #pragma once
 
 #include "opal/shmem/move_hazards.h"

@@ -4,6 +4,7 @@
 #include "opal/shmem/cross_memory.h"
 #include "opal/shmem/huge_pages.h"
 #include "opal/shmem/segment_files.h"
+#include "opal/wait/vci.h"
 
 #include <errno.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 
 bool opal_page_swap_begin(sigset_t *earlier, bool patient)
 {
+    OPAL_ASSERT(opal_holds(OPAL_OBSERVE(opal_open_vcis)));
     if (!opal_cross_memory_bar(patient))
         return false;
     sigset_t all;

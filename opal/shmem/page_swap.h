@@ -1,6 +1,6 @@
 /* Replacing the pages behind an address, and keeping their bytes. Ranges are whole pages.
  *
- * The caller holds the guard, which keeps the helper threads out, and calls these between
+ * The caller holds the lock of every VCI, which keeps the helper threads out, and calls these between
  * opal_page_swap_begin and opal_page_swap_end, which keep out signal handlers and other ranks. A failure
  * half-way ends the job. */
 #pragma once

@@ -2,7 +2,7 @@
  * look for a silent peer.
  *
  * Ranks with consecutive numbers on different nodes keep a connection of their own, and probe it. Together
- * those join all nodes. Callers hold the guard. */
+ * those join all nodes. Callers hold every lock. */
 #pragma once
 
 #include "opal/base/compiler.h"

@@ -94,7 +94,7 @@ static bool is_one_vci(opal_locks locks)
 
 bool opal_others_can_test(const struct opal_waiter *waiter, opal_locks locks)
 {
-    return waiter->is_over && (waiter->ends_by_event || is_one_vci(locks));
+    return waiter->ends_by_event || is_one_vci(locks);
 }
 
 static bool is_over(const struct opal_standby *standby)
@@ -131,7 +131,7 @@ bool opal_standby_begin(struct opal_standby *standby, const struct opal_waiter *
     standby->listed_with = opal_others_can_test(waiter, standby->locks) ? opal_held_vcis() : 0;
     standby->interest = waiter->ends_by_event ? take_listener() : OPAL_ANY_CHANGE;
     standby->sleeper = &self;
-    if (waiter->is_over && is_over(standby)) {
+    if (is_over(standby)) {
         give_back_listener(standby);
         return false;
     }

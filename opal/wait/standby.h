@@ -12,6 +12,25 @@
 #include "opal/pm/pm.h"
 #include "opal/wait/wait.h"
 
+struct opal_waiter {
+    opal_condition *is_over;
+    opal_explainer *explain; /* optional */
+    const void *subject;
+    uint64_t deadline_ns; /* if set, no sleep lasts past it */
+    bool ends_by_event;
+
+    bool armed, has_armed, slept;
+    bool spun_out; /* sleeps again at once after a wake-up that brought no work */
+    bool watches;  /* will sleep on the doorbell */
+    uint8_t steps_aside;
+    uint32_t idle_polls;
+    uint32_t rings_seen;
+    uint32_t question;   /* the status query as of when the bell was armed */
+    opal_locks unarmed;  /* VCIs that other threads are using */
+    uint32_t recheck_ns; /* how long it leaves those to them */
+    uint64_t idle_since_ns;
+};
+
 struct opal_standby {
     const struct opal_waiter *waiter;
     opal_locks locks, listed_with;

@@ -2,6 +2,7 @@
 #include "opal/wait/status_query.h"
 
 #include "opal/pm/pm.h"
+#include "opal/wait/standby.h"
 #include "opal/wait/threads.h"
 
 #include <string.h>

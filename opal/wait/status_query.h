@@ -13,6 +13,8 @@
 /* Set in a question whose answers are for a person: they come at once, and decide nothing. */
 #define OPAL_QUESTION_LIVE 1u
 
+struct opal_waiter;
+
 /* For the transports that keep some messages out of sight. */
 OPAL_INLINE void opal_count_network_send(int vci)
 {
@@ -32,7 +34,7 @@ struct opal_traffic opal_network_traffic(void);
 /* What the layer above knows. */
 struct opal_witness {
     const char *(*current_call)(void);
-    const char *(*current_location)(void); /* may take long, and let go of the guard */
+    const char *(*current_location)(void); /* may take long, and let go of the locks */
     void (*explain_otherwise)(FILE *text); /* for a wait that does not explain itself */
     void (*on_hang)(void);                 /* ends the job; NULL if hangs are to be left alone */
     bool threaded;                         /* other threads may make calls while one waits */

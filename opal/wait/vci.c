@@ -122,6 +122,18 @@ void opal_vci_release(int vci)
     opal_mutex_release(&opal_vcis[vci].mutex);
 }
 
+bool opal_try_with_every_vci(void (*action)(void))
+{
+    opal_locks lacking = OPAL_OBSERVE(opal_open_vcis) & ~opal_thread.held, taken = 0;
+    OPAL_FOR_EACH_VCI (vci, lacking)
+        taken |= opal_vci_try(vci) ? opal_vci_lock(vci) : 0;
+    if (taken == lacking)
+        action();
+    OPAL_FOR_EACH_VCI (vci, taken)
+        opal_vci_release(vci);
+    return taken == lacking;
+}
+
 static OPAL_COLD void take_a_number(void)
 {
     static _Atomic uint32_t latest;

@@ -104,3 +104,5 @@ bool opal_locks_are_wanted(void);
 /* Adds one VCI to those held, in any order, if that needs no waiting; and takes it away again. */
 bool opal_vci_try(int vci);
 void opal_vci_release(int vci);
+/* Runs the action with the lock of every VCI, and so with no handler running, if that needs no waiting. */
+bool opal_try_with_every_vci(void (*action)(void));

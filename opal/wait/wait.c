@@ -239,10 +239,9 @@ static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
     arm(waiter);
 }
 
-static void start(struct opal_waiter *waiter)
+static void begin(void)
 {
     OPAL_ASSERT(opal_held_vcis() && !opal_thread.is_helper);
-    waiter->started = true;
     opal_count_attending(1);
     if (opal_thread.number)
         opal_announce_changes();
@@ -257,10 +256,8 @@ static bool shares_its_vci(void)
     return opal_thread.number && opal_is_used_by_another(__builtin_ctz(opal_thread.held));
 }
 
-void opal_wait_step(struct opal_waiter *waiter)
+static void step(struct opal_waiter *waiter)
 {
-    if (!waiter->started)
-        start(waiter);
     bool has_worked = opal_progress();
     if (has_worked) {
         waiter->armed = waiter->slept = false;
@@ -283,9 +280,8 @@ void opal_wait_step(struct opal_waiter *waiter)
         opal_cpu_relax();
 }
 
-void opal_wait_end(struct opal_waiter *waiter)
+static void end(const struct opal_waiter *waiter)
 {
-    waiter->started = false;
     opal_count_attending(-1);
     if (OPAL_UNLIKELY(waiter->has_armed))
         opal_sleepers_leave();
@@ -294,21 +290,24 @@ void opal_wait_end(struct opal_waiter *waiter)
 void opal_wait_long(opal_condition *is_over, opal_explainer *explain, const void *subject, bool by_event)
 {
     struct opal_waiter waiter = {is_over, explain, subject, .ends_by_event = by_event};
-    /* A poll that finds no work may still have let go of the locks. */
+    begin();
+    /* A poll that found no work may still have let go of the locks. */
     while (!is_over(subject))
-        opal_wait_step(&waiter);
-    if (waiter.started)
-        opal_wait_end(&waiter);
+        step(&waiter);
+    end(&waiter);
 }
 
 bool opal_wait_before(uint64_t deadline_ns, opal_condition *is_over, opal_explainer *explain,
                       const void *subject)
 {
+    if (is_over(subject))
+        return true;
     struct opal_waiter waiter = {is_over, explain, subject, .deadline_ns = deadline_ns};
     bool over;
-    while (!(over = is_over(subject)) && (!waiter.started || opal_now_ns() < deadline_ns))
-        opal_wait_step(&waiter);
-    if (waiter.started)
-        opal_wait_end(&waiter);
+    begin();
+    do
+        step(&waiter);
+    while (!(over = is_over(subject)) && opal_now_ns() < deadline_ns);
+    end(&waiter);
     return over;
 }

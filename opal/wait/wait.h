@@ -29,27 +29,6 @@ OPAL_INLINE void opal_event_fire(const opal_event *event)
     opal_thread.fired |= *event;
 }
 
-struct opal_waiter {
-    opal_condition *is_over;
-    opal_explainer *explain; /* optional */
-    const void *subject;
-    uint64_t deadline_ns; /* if set, no sleep lasts past it */
-    bool ends_by_event;
-
-    bool started, armed, has_armed, slept;
-    bool spun_out; /* sleeps again at once after a wake-up that brought no work */
-    bool watches;  /* will sleep on the doorbell */
-    uint8_t steps_aside;
-    uint32_t idle_polls;
-    uint32_t rings_seen;
-    uint32_t question;   /* the status query as of when the bell was armed */
-    opal_locks unarmed;  /* VCIs that other threads are using */
-    uint32_t recheck_ns; /* how long it leaves those to them */
-    uint64_t idle_since_ns;
-};
-void opal_wait_step(struct opal_waiter *waiter);
-void opal_wait_end(struct opal_waiter *waiter);
-
 /* If set, is called as each wait begins. */
 extern OPAL_HIDDEN void (*opal_wait_observer)(void);
 void opal_wait_long(opal_condition *is_over, opal_explainer *explain, const void *subject, bool by_event);
@@ -76,16 +55,6 @@ OPAL_INLINE void opal_wait_for_events(opal_condition *is_over, opal_explainer *e
 /* Returns whether the wait was over by then. */
 bool opal_wait_before(uint64_t deadline_ns, opal_condition *is_over, opal_explainer *explain,
                       const void *subject);
-
-#define OPAL_WAIT_UNTIL(condition) OPAL_WAIT_EXPLAINED(condition, NULL, NULL)
-#define OPAL_WAIT_EXPLAINED(condition, explainer, about)                                                     \
-    do {                                                                                                     \
-        struct opal_waiter waiter_ = {.explain = (explainer), .subject = (about)};                           \
-        while (!(condition))                                                                                 \
-            opal_wait_step(&waiter_);                                                                        \
-        if (waiter_.started)                                                                                 \
-            opal_wait_end(&waiter_);                                                                         \
-    } while (0)
 
 /* One round of progress for test and probe calls, which gives the core away now and then if nothing happens.
  */

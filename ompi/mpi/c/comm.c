@@ -15,7 +15,7 @@ static int api_comm_size(MPI_Comm comm, int *size)
     return MPI_SUCCESS;
 }
 
-/* Rank and size never change, so reading them needs no guard. */
+/* Rank and size never change, so reading them needs no lock. */
 static inline bool is_readable(MPI_Comm comm, const int *answer)
 {
     return atomic_load(&ompi_state) == OMPI_RUNNING && comm && comm->group && answer;

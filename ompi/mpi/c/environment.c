@@ -80,7 +80,7 @@ static int api_get_library_version(char *version, int *resultlen)
 }
 
 /* Any thread may make these six calls at any thread level, even while another is in MPI_Init or starts a
- * helper. So they keep off the guard, which may be turned on between their entering and leaving it. */
+ * helper. So they keep off the locks, which may become real between their entering and leaving. */
 static inline bool fast_initialized(int *flag)
 {
     return flag && api_initialized(flag) == MPI_SUCCESS;

@@ -14,7 +14,7 @@ static int api_type_size(MPI_Datatype datatype, int *size)
     return MPI_SUCCESS;
 }
 
-/* Programs ask in their inner loops, and a size never changes, so reading it needs no guard. */
+/* Programs ask in their inner loops, and a size never changes, so reading it needs no lock. */
 static inline bool fast_type_size(MPI_Datatype datatype, int *size)
 {
     return atomic_load(&ompi_state) == OMPI_RUNNING && datatype && datatype->size && size &&

@@ -109,7 +109,7 @@ def fast_path(call: Call, if_types_differ: str = "") -> list[str]:
 
     With a statement `if_types_differ`, the path converts one datatype, and so saves no register for another.
     """
-    lines, arguments, after, guard = [], {}, [], ""
+    lines, arguments, after, precondition = [], {}, [], ""
     # Arguments on the stack are volatile, and a conversion reads its handle more than once.
     handles = {p.name for p in call.parameters if p.kind.is_handle and p.is_input and not p.is_array}
     lines += [f"abi_{p.kind_name} given_{p.name} = {p.name};" for p in call.parameters if p.name in handles]
@@ -120,7 +120,7 @@ def fast_path(call: Call, if_types_differ: str = "") -> list[str]:
     for p in parameters:
         step = Conversion(p.name) if p.kind_name == "rank" else convert(call, p)
         if p.kind_name == "win":
-            guard = f"!OPAL_RARELY((uintptr_t){p.name} < {FIRST}) && "
+            precondition = f"!OPAL_RARELY((uintptr_t){p.name} < {FIRST}) && "
             step.argument = f"((MPI_Win){p.name})"
         elif p.name in types:
             same = f"!OPAL_RARELY({p.name} != {types[-1]}) ? own_type : {step.argument}"
@@ -131,7 +131,7 @@ def fast_path(call: Call, if_types_differ: str = "") -> list[str]:
     if types:
         lines.append(f"MPI_Datatype own_type = abi_type_in({types[-1]});")
     attempt = re.sub(r"\b\w+\b", lambda word: arguments.get(word[0], word[0]), invocation(call, "fast"))
-    return [*lines, f"if ({guard}OPAL_LIKELY({attempt})) {{", *after, "return MPI_SUCCESS;", "}"]
+    return [*lines, f"if ({precondition}OPAL_LIKELY({attempt})) {{", *after, "return MPI_SUCCESS;", "}"]
 
 
 def entry_point(call: Call) -> str:

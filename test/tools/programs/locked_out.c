@@ -3,6 +3,7 @@
 #include "check.h"
 
 #include "ompi/win/win.h"
+#include "opal/wait/vci.h"
 
 #include <pthread.h>
 
@@ -57,17 +58,16 @@ static void *use_the_window(void *unused)
     return unused;
 }
 
-/* The first run makes the connections, for which VCI 0 is needed. */
+/* The first run makes the connections, for which VCI 0 is needed, and shows that the peer has all that we
+ * sent on other VCIs. */
 static void run_locked_out(void *(*work)(void *), int vci)
 {
     pthread_t thread;
     work(NULL);
-    MPI_Barrier(MPI_COMM_WORLD);
     opal_enter(OPAL_ALL_LOCKS & ~opal_vci_lock(vci));
     CHECK_EQ(pthread_create(&thread, NULL, work, NULL), 0);
     pthread_join(thread, NULL);
     opal_leave();
-    MPI_Barrier(MPI_COMM_WORLD);
 }
 
 int main(void)
