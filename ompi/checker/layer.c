@@ -338,6 +338,10 @@ static void wrap(struct ompi_osc_window *window)
         *peer = (struct check_peer){.base = all[rank][0], .id = all[rank][1]};
         TAILQ_INIT(&peer->incomplete);
         TAILQ_INIT(&peer->in_flight);
+        /* The program can compute a pointer to any part of a shared window, and accesses.c looks for it among
+         * the views. */
+        if (window->flavor == MPI_WIN_FLAVOR_SHARED)
+            ompi_osc_peer_of(window, rank);
     }
     free(all);
     check_watch_region(window->base, window->bytes);

@@ -1,9 +1,9 @@
 /* The profiler's vtable: it counts each call, has its time charged to the window, and passes it on. */
 #include "ompi/info/info.h"
+#include "ompi/mca/osc/framework.h"
 #include "ompi/profiler/profile.h"
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
-#include "opal/shmem/heap.h"
 #include "opal/wait/wait.h"
 
 #include <stdlib.h>
@@ -168,7 +168,7 @@ static int attach(struct ompi_osc_window *window, void *base, size_t bytes)
 {
     struct monitor *monitor = monitor_of(window);
     int rc = monitor->inner->attach(window, base, bytes);
-    if (rc == MPI_SUCCESS && !opal_heap_offset(base, bytes)) {
+    if (rc == MPI_SUCCESS && !ompi_osc_segment_offset(base, bytes)) {
         monitor->private_bytes += bytes;
         monitor->has_large_regions |= bytes >= LARGE_BYTES;
     }

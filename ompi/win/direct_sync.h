@@ -59,7 +59,7 @@ OPAL_INLINE bool ompi_direct_lock(MPI_Win win, int type, int rank, bool nocheck)
     if (!nocheck) {
         if (OPAL_UNLIKELY(!osc_lock_try_quietly(peer->lock_word, type == MPI_LOCK_EXCLUSIVE)))
             return false;
-        peer->lock_held = type;
+        ompi_osc_set_lock_held(peer, type);
     }
     ompi_epoch_set_lock(win, peer, type);
     ompi_osc_open_view(peer, true);
@@ -78,7 +78,7 @@ OPAL_INLINE bool ompi_direct_unlock(MPI_Win win, int rank)
     else if (OPAL_UNLIKELY(!osc_lock_release_quietly(peer->lock_word, peer->lock_held == MPI_LOCK_EXCLUSIVE)))
         return false;
     ompi_win_thread.did = OMPI_DID_NOTHING;
-    peer->lock_held = 0;
+    ompi_osc_set_lock_held(peer, 0);
     ompi_osc_close_view(peer);
     ompi_epoch_set_lock(win, peer, 0);
     return true;

@@ -22,5 +22,9 @@ void ompi_osc_explain(FILE *text);
  * itself, and so lets go of the caller's as a wait does. */
 void ompi_osc_unmap_detached(void);
 
+/* The offset in the node's segment of `bytes` from `address`, if they all lie in one block of our heap or in
+ * one allocated window; else 0. Any one VCI's lock will do. */
+uint64_t ompi_osc_segment_offset(const void *address, size_t bytes);
+
 /* Set once a Fortran program has put a scalar, which may be a temporary that is gone after the call. */
 extern OPAL_HIDDEN _Atomic bool ompi_osc_copies_short_puts;

@@ -47,6 +47,8 @@ struct ompi_osc_peer {
     struct ompi_osc_view view;
     osc_lock_word *lock_word; /* if we may take its lock ourselves */
     ompi_osc_counter *counters;
+    _Atomic uint16_t *lock_note; /* holds `note` while we hold its lock, for whoever explains a hang */
+    uint16_t note;
     uint64_t size;
     int rank;
     _Atomic int mapped_counters; /* how many lie at `counters`: all or none */
@@ -100,6 +102,14 @@ OPAL_INLINE void ompi_osc_notify_mapped(const struct ompi_osc_peer *owner, int i
  * lock on any window must reach the component, which acquires this one first. Locks are never deferred under
  * MPI_THREAD_MULTIPLE, so only one thread at a time uses the variable. */
 extern OPAL_HIDDEN struct ompi_osc_peer *ompi_osc_deferred_lock;
+
+/* `type` is 0 once the lock is given up. */
+OPAL_INLINE void ompi_osc_set_lock_held(struct ompi_osc_peer *peer, int type)
+{
+    peer->lock_held = type;
+    /* The note is a hint, and orders nothing. */
+    atomic_store_explicit(peer->lock_note, type ? peer->note : 0, memory_order_relaxed);
+}
 
 OPAL_INLINE void ompi_osc_open_view(struct ompi_osc_peer *peer, bool passive)
 {

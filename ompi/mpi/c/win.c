@@ -104,8 +104,8 @@ static int api_win_free(MPI_Win *win)
 /* A peer's memory counts only if it was mapped whole from the start. */
 static bool is_reachable(MPI_Win win, int rank)
 {
-    const struct ompi_osc_peer *peer = ompi_osc_peek(&win->core, rank);
-    return !peer->mapped_late && peer->view.mapped_bytes == ompi_osc_part_of(&win->core, rank).size;
+    const struct ompi_osc_peer *peer = ompi_osc_peer_of(&win->core, rank);
+    return !peer->mapped_late && peer->view.mapped_bytes == peer->size;
 }
 
 static int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *disp_unit, void *baseptr)
@@ -114,7 +114,7 @@ static int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint 
     if (rc != MPI_SUCCESS)
         return rc;
     for (int lowest = 0; rank == MPI_PROC_NULL && lowest < win->core.size; lowest++)
-        if (ompi_osc_peek(&win->core, lowest)->size && is_reachable(win, lowest))
+        if (ompi_osc_part_of(&win->core, lowest).size && is_reachable(win, lowest))
             rank = lowest;
     if (rank == MPI_PROC_NULL)
         rank = 0;

@@ -1,5 +1,9 @@
-/* Post, start, complete and wait. Posts and completes are counted for each peer. Assertions are hints, and
- * are not needed: MPI_Win_start always waits for its posts, so no operation has to. */
+/* Post, start, complete and wait. Assertions are hints, and are not needed: MPI_Win_start always waits for
+ * its posts, so no operation has to.
+ *
+ * Invariant: a peer has at most one post and one complete that we have not seen. It cannot post again before
+ * our complete, nor complete again before our next post. So the parity of each count says enough, and a pair
+ * of ranks shares no more than two bits. */
 #include "ompi/mca/osc/base/providers.h"
 
 int osc_base_post(struct ompi_osc_window *window, struct ompi_osc_ranks origins, int assertions)
@@ -7,16 +11,22 @@ int osc_base_post(struct ompi_osc_window *window, struct ompi_osc_ranks origins,
     (void)assertions;
     for (int i = 0; i < origins.count; i++) {
         struct osc_peer *peer = osc_peer_of(window, origins.ranks[i]);
+        OPAL_ASSERT(osc_has_completed(peer));
         peer->posts_made++;
         peer->sync->post(peer);
     }
     return MPI_SUCCESS;
 }
 
+static unsigned parity_of(const struct osc_peer *peer, enum osc_arrival arrival)
+{
+    return atomic_load(peer->arrivals) >> (peer->slot % OSC_SLOTS_PER_ARRIVAL_WORD * 2 + arrival) & 1;
+}
+
 static bool has_posted(const void *subject)
 {
     const struct osc_peer *peer = subject;
-    return atomic_load(&peer->posts_arrived) != peer->posts_taken;
+    return parity_of(peer, OSC_POSTED) != peer->posts_taken % 2;
 }
 
 int osc_base_start(struct ompi_osc_window *window, struct ompi_osc_ranks targets, int assertions)
@@ -56,10 +66,14 @@ int osc_base_complete(struct ompi_osc_window *window, struct ompi_osc_ranks targ
     return rc;
 }
 
-static bool has_completed(const void *subject)
+bool osc_has_completed(const struct osc_peer *peer)
 {
-    const struct osc_peer *peer = subject;
-    return atomic_load(&peer->completes_arrived) == peer->posts_made;
+    return parity_of(peer, OSC_COMPLETED) == peer->posts_made % 2;
+}
+
+static bool has_completed(const void *peer)
+{
+    return osc_has_completed(peer);
 }
 
 /* It names every origin that is late, and not only the one that the wait has reached. */

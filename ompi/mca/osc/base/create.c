@@ -6,7 +6,6 @@
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/base/providers.h"
 #include "opal/base/fatal.h"
-#include "opal/shmem/heap.h"
 #include "opal/shmem/segment.h"
 #include "opal/wait/helper.h"
 
@@ -21,11 +20,6 @@ enum fact { FAILURE, SIZE, LEAST_SIZE, UNIT, LEAST_UNIT, NEAR_CONTEXT, FACTS };
 int osc_cannot_allocate(uint64_t bytes)
 {
     return ompi_fail(MPI_ERR_NO_MEM, "cannot map %" PRIu64 " bytes: %s", bytes, opal_segment_failure());
-}
-
-static size_t control_bytes(const struct osc_module *module)
-{
-    return sizeof(struct osc_control) + module->near_count * sizeof(struct osc_peer);
 }
 
 static int find_maxima(const struct ompi_osc_window *window, uint64_t *facts, size_t count)
@@ -60,46 +54,56 @@ int osc_base_agree(const struct ompi_osc_window *window, int error, const char *
     return first_failure(window, error, rc, failure, deed);
 }
 
-/* Returns their processes. */
-static int *find_near_ranks(struct osc_module *module)
+static void find_near_ranks(struct osc_module *module)
 {
     const struct ompi_osc_window *window = module->window;
-    int *near = opal_malloc(OPAL_MIN(window->size, opal_job.local_size) * sizeof *near);
+    module->near = opal_malloc(OPAL_MIN(window->size, opal_job.local_size) * sizeof *module->near);
     for (int rank = 0; rank < window->size; rank++) {
+        int process = osc_process(window, rank);
         if (rank == window->rank)
             module->own_slot = module->near_count;
-        if (rank == window->rank || module->plan.is_near(osc_process(window, rank)))
-            near[module->near_count++] = osc_process(window, rank);
+        if (rank == window->rank || module->plan.is_near(process))
+            module->near[module->near_count++] =
+                (struct osc_near){.proc = opal_proc_of(process), .rank = rank};
     }
-    return near;
+    module->near = opal_realloc(module->near, module->near_count * sizeof *module->near);
 }
 
-static int make_control(struct osc_module *module, struct osc_part_info *info)
+/* Each of these two exchanges the infos of the near ranks and maps the node block. It returns a failure that
+ * all ranks know of. One that this rank alone may know of goes into `*own_error`. */
+static int exchange_on_one_node(struct osc_module *module, const struct osc_part_info *mine,
+                                struct osc_part_info *infos, int *own_error)
 {
-    size_t bytes = control_bytes(module);
-    module->control = opal_heap_alloc(bytes, OPAL_CACHE_LINE, OPAL_HEAP_LIBRARY);
-    if (!module->control)
-        return osc_cannot_allocate(bytes);
-    memset(module->control, 0, bytes);
-    info->control_offset = opal_heap_offset(module->control, bytes);
-    module->self = &module->control->peers[module->own_slot];
-    osc_explain_list(module);
+    const struct ompi_osc_window *window = module->window;
+    int rc = ompi_coll_allgather_bytes(window->comm, mine, infos, sizeof *mine);
+    rc = (int)mine->error ?: rc;
+    bool parts_differ = false;
+    for (int rank = 0; rank < window->size && !rc; rank++) {
+        if (infos[rank].error)
+            rc = failed_elsewhere(rank, (int)infos[rank].error, CREATING);
+        parts_differ |= memcmp(&infos[rank].part, &mine->part, sizeof mine->part) != 0;
+    }
+    if (rc != MPI_SUCCESS)
+        return rc;
+    if (parts_differ)
+        module->parts = opal_malloc(window->size * sizeof *module->parts);
+    for (int rank = 0; parts_differ && rank < window->size; rank++)
+        module->parts[rank] = infos[rank].part;
+    *own_error = osc_node_block_map(module, window->comm, infos);
     return MPI_SUCCESS;
 }
 
-static int exchange_on_one_node(const struct ompi_osc_window *window, const struct osc_part_info *mine,
-                                struct osc_part_info *infos)
+static MPI_Comm new_near_comm(const struct osc_module *module, uint64_t context)
 {
-    int rc = ompi_coll_allgather_bytes(window->comm, mine, infos, sizeof *mine);
-    rc = (int)mine->error ?: rc;
-    for (int rank = 0; rank < window->size && !rc; rank++)
-        if (infos[rank].error)
-            rc = failed_elsewhere(rank, (int)infos[rank].error, CREATING);
-    return rc;
+    int *processes = opal_malloc(module->near_count * sizeof *processes);
+    for (int slot = 0; slot < module->near_count; slot++)
+        processes[slot] = osc_process(module->window, module->near[slot].rank);
+    MPI_Group group = ompi_group_new(processes, module->near_count);
+    free(processes);
+    return ompi_comm_new(module->window->comm, context, group, NULL);
 }
 
-/* Returns what all ranks know. `*own_error` is what this one alone may know. */
-static int exchange_across_nodes(struct osc_module *module, const int *near, const struct osc_part_info *mine,
+static int exchange_across_nodes(struct osc_module *module, const struct osc_part_info *mine,
                                  struct osc_part_info *infos, int *own_error)
 {
     const struct ompi_osc_window *window = module->window;
@@ -117,40 +121,18 @@ static int exchange_across_nodes(struct osc_module *module, const int *near, con
         module->parts = opal_malloc(window->size * sizeof *module->parts);
         *own_error = ompi_coll_allgather_bytes(window->comm, &mine->part, module->parts, sizeof mine->part);
     }
-    MPI_Comm among_near =
-        ompi_comm_new(window->comm, facts[NEAR_CONTEXT], ompi_group_new(near, module->near_count), NULL);
-    rc = ompi_coll_allgather_bytes(among_near, mine, infos, sizeof *mine);
-    ompi_comm_free(among_near);
+    MPI_Comm near_comm = new_near_comm(module, facts[NEAR_CONTEXT]);
+    rc = ompi_coll_allgather_bytes(near_comm, mine, infos, sizeof *mine)
+             ?: osc_node_block_map(module, near_comm, infos);
+    ompi_comm_free(near_comm);
     *own_error = *own_error ?: rc;
     return MPI_SUCCESS;
-}
-
-static int connect_near_peers(struct osc_module *module, const int *near, const struct osc_part_info *infos)
-{
-    struct ompi_osc_window *window = module->window;
-    for (int slot = 0; slot < module->near_count; slot++) {
-        struct osc_peer *peer = &module->control->peers[slot];
-        peer->control = slot == module->own_slot
-                            ? module->control
-                            : opal_segment_map(infos[slot].control_offset, control_bytes(module));
-        if (!peer->control)
-            return osc_cannot_allocate(control_bytes(module));
-        peer->slot = slot;
-        module->near[slot] = (struct osc_near){peer->control, opal_proc_of(near[slot]),
-                                               ompi_group_rank_of(window->comm->group, near[slot]),
-                                               slot == module->own_slot ? 0 : infos[slot].control_offset};
-        osc_peer_init(peer, module, module->near[slot].rank, infos[slot].part);
-        peer->core.lock_word = &peer->control->lock;
-        peer->core.view.stripes = peer->control->stripes;
-        if (module->regions)
-            peer->core.view.region.detaches = &peer->control->regions.detaches;
-    }
-    return osc_shared->connect(module, infos);
 }
 
 static void get_ready(struct osc_module *module)
 {
     struct ompi_osc_window *window = module->window;
+    module->self = osc_peer_of(window, window->rank);
     window->lock_all.own = &module->control->holds_all;
     window->lock_all.spans_nodes = module->near_count < window->size;
     window->lock_all.allowed =
@@ -167,7 +149,7 @@ static void get_ready(struct osc_module *module)
 
 static void close_routes(struct osc_module *module)
 {
-    for (struct osc_peer *peer = NULL; (peer = osc_next_peer(module, peer));)
+    OSC_FOR_EACH_PEER (peer, module)
         for (int kind = 0; kind < OSC_ROUTES; kind++)
             if (peer->routes[kind])
                 peer->routes[kind]->class->close(peer->routes[kind]);
@@ -175,23 +157,22 @@ static void close_routes(struct osc_module *module)
 
 void osc_base_destroy(struct osc_module *module)
 {
-    if (module->control) {
-        close_routes(module);
-        osc_drop_counters(module);
+    close_routes(module);
+    osc_drop_counters(module);
+    if (module->is_listed)
         osc_explain_unlist(module);
-    }
     osc_module_unregister(module);
-    for (struct osc_peer *peer = SLIST_FIRST(&module->far_peers), *next; peer; peer = next) {
-        next = SLIST_NEXT(peer, far_link);
+    for (struct osc_peer *peer = SLIST_FIRST(&module->peers), *next; peer; peer = next) {
+        next = SLIST_NEXT(peer, link);
         free(peer);
     }
-    for (int slot = 0; slot < module->near_count; slot++)
-        if (module->near[slot].control_offset)
-            opal_segment_unmap(module->near[slot].control_offset, control_bytes(module));
     if (module->regions)
         osc_regions_destroy(module);
     osc_shared->withdraw(module);
-    opal_heap_free(module->control, OPAL_HEAP_LIBRARY);
+    /* If the window could not be made, nobody has touched the block since the ranks agreed on that. */
+    if (module->is_listed)
+        osc_node_block_depart(module);
+    osc_node_block_unmap(module);
     free(module->near);
     free(module->parts);
     free(module);
@@ -216,27 +197,30 @@ static struct osc_module *new_module(struct ompi_osc_window *window, const struc
 int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan, int error)
 {
     struct osc_module *module = new_module(window, plan);
-    int *near = find_near_ranks(module);
-    module->near = opal_calloc(module->near_count, sizeof *module->near);
-    struct osc_part_info mine = {.part = {window->bytes, window->disp_unit}};
-    mine.error = osc_shared->expose(module, &mine, error ?: make_control(module, &mine));
+    find_near_ranks(module);
+    struct osc_part_info mine;
+    /* Its padding travels too. */
+    memset(&mine, 0, sizeof mine);
+    mine.part = (struct ompi_osc_part){window->bytes, window->disp_unit};
+    mine.error = error ?: osc_shared->expose(module, &mine);
+    osc_node_block_prepare(module, &mine);
 
     struct osc_part_info *infos = opal_malloc(module->near_count * sizeof mine);
     int own_error = MPI_SUCCESS;
-    error = module->near_count == window->size
-                ? exchange_on_one_node(window, &mine, infos)
-                : exchange_across_nodes(module, near, &mine, infos, &own_error);
+    error = (module->near_count == window->size ? exchange_on_one_node
+                                                : exchange_across_nodes)(module, &mine, infos, &own_error);
     if (!error) {
-        /* Once this exchange ends anywhere, operations may arrive. */
-        own_error = own_error ?: connect_near_peers(module, near, infos);
-        if (!own_error)
+        /* With no control block and no error of our own, it is slot 0 that has failed. */
+        if (!own_error && module->control && !(own_error = osc_shared->map(module, infos)))
             get_ready(module);
+        /* Once this exchange ends anywhere, operations may arrive. */
         error = osc_base_agree(window, own_error, CREATING);
     }
     free(infos);
-    free(near);
     if (error)
         osc_base_destroy(module);
+    else
+        osc_explain_list(module);
     return error;
 }
 

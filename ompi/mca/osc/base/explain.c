@@ -1,26 +1,22 @@
 /* What a window's waits are for, in a status query's words. Ranks are those of MPI_COMM_WORLD.
  *
- * What a rank knows of its near peers lies in the node's segment, so a waiter learns who holds its lock even
- * from a rank that computes or is stopped, and taking a lock records nothing more than it needs itself. Each
- * rank's control blocks form a list, for waiters on the node that have not mapped them. */
+ * Each rank notes the near locks that it holds in its control block, so a waiter learns who holds its lock
+ * even from a rank that computes or is stopped. Each rank's control blocks form a list, for waiters on the
+ * node that have not mapped them. */
 #include "ompi/mca/osc/base/route.h"
 #include "ompi/mca/osc/framework.h"
 #include "opal/base/fatal.h"
-#include "opal/shmem/heap.h"
 #include "opal/shmem/segment.h"
 #include "opal/wait/status_query.h"
 
 #include <stdlib.h>
 
-/* As much of a control block as every rank has. */
-#define LEAST_CONTROL_BYTES (sizeof(struct osc_control) + sizeof(struct osc_peer))
-
-/* The list is in the order of `osc_modules`, less those that have no control block. */
+/* The list is in the order of `osc_modules`, less those that are not listed yet. */
 static uint64_t *link_to(const struct osc_module *module)
 {
     while (module != LIST_FIRST(&osc_modules)) {
         module = OPAL_CONTAINER_OF(module->link.le_prev, struct osc_module, link.le_next);
-        if (module->control)
+        if (module->is_listed)
             return &module->control->next_offset;
     }
     return &opal_job.proc->lock_list;
@@ -31,7 +27,8 @@ void osc_explain_list(struct osc_module *module)
     opal_spin_lock(&opal_job.proc->lock_list_busy);
     module->control->id = module->window->id;
     module->control->next_offset = *link_to(module);
-    *link_to(module) = opal_heap_offset(module->control, 0);
+    *link_to(module) = osc_node_block_offset(&module->block, module->control);
+    module->is_listed = true;
     opal_spin_unlock(&opal_job.proc->lock_list_busy);
 }
 
@@ -90,7 +87,8 @@ static void add_holders_of_near(struct rank_list *list, const struct osc_peer *o
     const struct osc_module *module = owner->module;
     for (int slot = 0; slot < module->near_count; slot++) {
         const struct osc_control *theirs = module->near[slot].control;
-        if (theirs->peers[owner->slot].core.lock_held || OPAL_OBSERVE(theirs->holds_all))
+        if (OPAL_OBSERVE(theirs->lock_notes[owner->slot % OSC_LOCK_NOTES]) == owner->core.note ||
+            OPAL_OBSERVE(theirs->holds_all) || OPAL_OBSERVE(theirs->holds_all_counted))
             add(list, module->near[slot].rank);
     }
     add_far_holders(list, owner->control);
@@ -103,16 +101,16 @@ static void add_holders_of_far(struct rank_list *list, const struct osc_peer *ow
     if (!proc || !opal_spin_trylock(&proc->lock_list_busy))
         return;
     for (uint64_t offset = proc->lock_list, next; offset; offset = next) {
-        const struct osc_control *control = opal_segment_map(offset, LEAST_CONTROL_BYTES);
+        const struct osc_control *control = opal_segment_map(offset, sizeof *control);
         if (!control)
             break;
         bool found = control->id == list->window->id;
-        if (found && control->peers[0].core.lock_held)
+        if (found && OPAL_OBSERVE(control->lock_notes[0]))
             add(list, owner->core.rank);
         if (found)
             add_far_holders(list, control);
         next = found ? 0 : control->next_offset;
-        opal_segment_unmap(offset, LEAST_CONTROL_BYTES);
+        opal_segment_unmap(offset, sizeof *control);
     }
     opal_spin_unlock(&proc->lock_list_busy);
 }
@@ -148,8 +146,8 @@ void osc_explain_completes(FILE *text, const void *subject)
 {
     const struct osc_module *module = subject;
     struct rank_list late = new_list(module);
-    for (const struct osc_peer *peer = NULL; (peer = osc_next_peer(module, peer));)
-        if (atomic_load(&peer->completes_arrived) != peer->posts_made)
+    OSC_FOR_EACH_PEER (peer, module)
+        if (!osc_has_completed(peer))
             add(&late, peer->core.rank);
     write_list(text, " for ", late, " to call MPI_Win_complete");
     ompi_comm_explain(text, module->window->comm);
@@ -171,9 +169,11 @@ void osc_explain_fence(FILE *text, const void *subject)
 void ompi_osc_explain(FILE *text)
 {
     const struct osc_peer *unanswered = NULL;
-    for (const struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
-        for (const struct osc_peer *peer = NULL;
-             osc_is_locked(module) && module->control && (peer = osc_next_peer(module, peer));) {
+    for (const struct osc_module *module = LIST_FIRST(&osc_modules); module;
+         module = LIST_NEXT(module, link)) {
+        if (!osc_is_locked(module))
+            continue;
+        OSC_FOR_EACH_PEER (peer, module) {
             const struct osc_route *route = peer->routes[OSC_MESSAGES];
             enum osc_awaited awaited = route ? route->class->awaited(route) : OSC_AWAITS_NOTHING;
             if (awaited == OSC_AWAITS_LOCK) {
@@ -183,6 +183,7 @@ void ompi_osc_explain(FILE *text)
             if (awaited == OSC_AWAITS_REPLY)
                 unanswered = peer;
         }
+    }
     if (unanswered) {
         fprintf(text, " for rank %d to answer", osc_process_of(unanswered));
         ompi_comm_explain(text, unanswered->module->window->comm);

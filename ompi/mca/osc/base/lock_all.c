@@ -22,11 +22,9 @@
 
 static void release_from(struct osc_module *module, int first)
 {
-    for (int rank = first; rank < module->window->size; rank++) {
-        struct osc_peer *peer = osc_connected_peer(module->window, rank);
-        if (peer)
+    OSC_FOR_EACH_PEER (peer, module)
+        if (peer->core.rank >= first)
             osc_release(peer);
-    }
 }
 
 /* Asks for every shared lock not yet held, all at once. Returns the lowest rank that refused, or the size. */
@@ -44,7 +42,7 @@ static int try_all(struct ompi_osc_window *window)
         if (peer->core.lock_held)
             continue;
         if (peer->sync->await_lock(peer))
-            peer->core.lock_held = MPI_LOCK_SHARED;
+            ompi_osc_set_lock_held(&peer->core, MPI_LOCK_SHARED);
         else
             refused = OPAL_MIN(refused, rank);
     }
@@ -88,7 +86,7 @@ static void count_into_all(struct osc_module *module)
         uint64_t began_ns = opal_now_ns();
         struct osc_peer *peer = osc_peer_of(window, refused);
         peer->sync->acquire(peer, MPI_LOCK_SHARED, hold_ns);
-        peer->core.lock_held = MPI_LOCK_SHARED;
+        ompi_osc_set_lock_held(&peer->core, MPI_LOCK_SHARED);
         uint64_t waited_ns = opal_now_ns() - began_ns;
         hold_ns = OPAL_MAX(hold_ns, waited_ns);
     }
@@ -111,6 +109,7 @@ void osc_lock_all(struct osc_module *module)
         return;
     window->lock_all.counted = true;
     count_into_all(module);
+    OPAL_PUBLISH(module->control->holds_all_counted, true);
     if (!window->lock_all.spans_nodes && window->direct_size)
         allow_flags_if_due(module);
 }
@@ -125,22 +124,30 @@ void ompi_osc_wake_flag_waiters(const struct ompi_osc_lock_all *lock_all)
         opal_bell_ring(&opal_job.proc->helper_bell);
 }
 
+/* A far target unlocks after the messages before it, so one flush can wait for both. But an unlock could pass
+ * RDMA, so that is flushed first, on all targets at once. */
+static void release_far_locks(struct osc_module *module)
+{
+    OSC_FOR_EACH_PEER (peer, module)
+        osc_route_begin_flush(peer, OSC_RDMA, OSC_FLUSH_REMOTELY);
+    OSC_FOR_EACH_PEER (peer, module) {
+        if (peer->control)
+            continue;
+        osc_route_flush(peer, OSC_RDMA, OSC_FLUSH_REMOTELY);
+        osc_release(peer);
+    }
+}
+
 int osc_unlock_all(struct osc_module *module)
 {
     struct ompi_osc_window *window = module->window;
-    if (window->lock_all.counted && module->near_count < window->size) {
-        /* An unlock could pass RDMA, so that is flushed first, on all targets at once. */
-        for (struct osc_peer *peer = SLIST_FIRST(&module->far_peers); peer; peer = SLIST_NEXT(peer, far_link))
-            osc_route_begin_flush(peer, OSC_RDMA, OSC_FLUSH_REMOTELY);
-        for (struct osc_peer *peer = SLIST_FIRST(&module->far_peers); peer;
-             peer = SLIST_NEXT(peer, far_link)) {
-            osc_route_flush(peer, OSC_RDMA, OSC_FLUSH_REMOTELY);
-            osc_release(peer);
-        }
-    }
+    if (window->lock_all.counted && window->lock_all.spans_nodes)
+        release_far_locks(module);
     int rc = osc_base_flush(window, OMPI_OSC_ALL_RANKS, false);
-    for (int slot = 0; window->lock_all.counted && slot < module->near_count; slot++)
-        osc_release(&module->control->peers[slot]);
+    if (window->lock_all.counted) {
+        OPAL_PUBLISH(module->control->holds_all_counted, false);
+        release_from(module, 0);
+    }
     window->lock_all.counted = false;
     ompi_osc_lower_flag(&window->lock_all);
     return rc;

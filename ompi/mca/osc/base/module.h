@@ -3,9 +3,10 @@
  * Every rank keeps its lock and counters in a control block in the node's segment. A peer is near if we have
  * mapped its block, so synchronizing with it takes a few atomic instructions. With a far peer, the same steps
  * travel as messages, which the target applies to its own block. The lock of the window's VCI covers a module
- * and its peers. */
+ * and its peers. A peer is connected on first use, so a rank pays little for those that it never talks to. */
 #pragma once
 
+#include "ompi/mca/osc/base/node_block.h"
 #include "ompi/mca/osc/base/regions.h"
 #include "ompi/mca/osc/base/sync.h"
 #include "ompi/mca/osc/label.h"
@@ -29,11 +30,11 @@ struct osc_peer {
     struct ompi_osc_peer core;
     struct osc_module *module;
     struct osc_control *control; /* NULL for a far peer */
-    int slot;                    /* of a near peer */
+    int slot;                    /* of a near peer; 0 for a far one */
     const struct osc_sync *sync;
     struct osc_route *routes[OSC_ROUTES];
     LIST_ENTRY(osc_peer) busy_link;
-    SLIST_ENTRY(osc_peer) far_link;
+    SLIST_ENTRY(osc_peer) link;
     bool is_listed;       /* in `busy_peers` */
     uint8_t busy_routes;  /* a bit for each kind */
     uint8_t lock_granted; /* the type of our lock that this far peer holds */
@@ -43,11 +44,14 @@ struct osc_peer {
     uint64_t counters_offset; /* of its notification counters, if we have mapped them */
     uint64_t fence_awaited;   /* the latest fence that our operations are known to follow there */
     uint32_t posts_made, posts_taken;
-    /* A near peer adds to these itself. */
-    _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t posts_arrived, completes_arrived;
+    /* Where its posts and completes show (active.c): in our control block if it is near, else in
+     * `far_arrivals`. */
+    _Atomic uint64_t *arrivals, far_arrivals;
+    _Atomic uint16_t far_lock_note; /* what `core.lock_note` points to, since nobody could read a real one */
 };
 
 #define OSC_FAR_HOLDERS_NOTED 8
+#define OSC_LOCK_NOTES 64
 /* Slots that differ by a multiple of this share a bit. */
 #define OSC_SLEEPER_BITS 448
 
@@ -66,16 +70,17 @@ struct osc_reservations {
     _Atomic uint32_t periods_ended;
 };
 
+/* All zeroes at first. The owner's stripes follow it (node_block.h). */
 struct osc_control {
-    struct ompi_osc_stripe stripes[OMPI_OSC_STRIPES];
     _Alignas(OPAL_CACHE_LINE) osc_lock_word lock;
     struct osc_reservations reservations;
     /* A bit for each near rank that sleeps until this block changes, and how many far ones await its lock. */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t sleepers[OSC_SLEEPER_BITS / 64];
     _Atomic uint32_t far_lock_waits;
     _Alignas(OPAL_CACHE_LINE) _Atomic bool holds_all;
-    _Alignas(
-        OPAL_CACHE_LINE) _Atomic bool flags_allowed; /* on one node only rank 0's is used, as is the next */
+    _Atomic bool holds_all_counted; /* only for explain.c */
+    /* On one node, only rank 0's copies of these two are used. */
+    _Alignas(OPAL_CACHE_LINE) _Atomic bool flags_allowed;
     _Atomic uint32_t flags_withdrawn;
     _Alignas(OPAL_CACHE_LINE) struct osc_region_table regions;
     uint64_t counters_offset;
@@ -84,7 +89,11 @@ struct osc_control {
     /* For explain.c. */
     _Alignas(OPAL_CACHE_LINE) uint64_t id, next_offset;
     _Atomic int far_holders[OSC_FAR_HOLDERS_NOTED]; /* ranks, plus one */
-    struct osc_peer peers[];                        /* by slot */
+    _Atomic uint32_t departures;                    /* only in slot 0; see node_block.c */
+    /* The near locks that the owner holds, as slots plus one. A later lock may overwrite an earlier one's
+     * note. */
+    _Alignas(OPAL_CACHE_LINE) _Atomic uint16_t lock_notes[OSC_LOCK_NOTES];
+    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t arrivals[]; /* two bits for each slot; see active.c */
 };
 
 /* What a component decides about a window. */
@@ -116,8 +125,8 @@ struct osc_flag_tree {
 struct osc_near {
     struct osc_control *control;
     struct opal_proc *proc;
+    char *memory; /* its part of the window, if that lies in the node block */
     int rank;
-    uint64_t control_offset; /* if we have mapped it */
 };
 
 struct osc_module {
@@ -128,13 +137,15 @@ struct osc_module {
     int vci;
     int near_count, own_slot;
     struct osc_near *near; /* in rank order, ourselves included; an index here is a slot */
-    SLIST_HEAD(, osc_peer) far_peers;
+    struct osc_node_block block;
+    SLIST_HEAD(, osc_peer) peers; /* those that are connected */
     LIST_HEAD(, osc_peer) busy_peers;
-    struct ompi_osc_part *parts; /* NULL if every far rank's is the same as ours */
+    struct ompi_osc_part *parts; /* NULL if every rank's is the same as ours */
     struct osc_shared_memory *memory;
     struct osc_regions *regions;
     uint32_t counted_lock_alls;
     bool has_reserved; /* our MPI_Win_lock_all has a reservation on every rank's lock */
+    bool is_listed;    /* the node's other ranks can find our control block (explain.c) */
     struct osc_flag_tree flag_tree;
     bool is_opening;             /* we did not wait in the latest fence, so others may not have entered it */
     MPI_Request opening_barrier; /* its barrier, if the window has far ranks */
@@ -204,11 +215,23 @@ OPAL_INLINE bool osc_doorbell_is_armed(const struct osc_module *module)
 /* peers.c */
 void osc_module_register(struct osc_module *module);
 void osc_module_unregister(struct osc_module *module);
-void osc_peer_init(struct osc_peer *peer, struct osc_module *module, int rank, struct ompi_osc_part part);
 /* The peer that speaks about window `id` from an endpoint, or NULL if it has no business there. */
 struct osc_peer *osc_peer_from(const struct opal_endpoint *from, uint64_t id);
-/* Visits the near peers and then the far ones that are connected, starting from NULL. */
-struct osc_peer *osc_next_peer(const struct osc_module *module, const struct osc_peer *peer);
+
+#define OSC_FOR_EACH_PEER(peer, module)                                                                      \
+    for (struct osc_peer *peer = SLIST_FIRST(&(module)->peers); peer; peer = SLIST_NEXT(peer, link))
+
+/* Each post and each complete from a peer flips one bit (active.c). */
+enum osc_arrival { OSC_POSTED, OSC_COMPLETED };
+#define OSC_SLOTS_PER_ARRIVAL_WORD 32
+
+OPAL_INLINE void osc_flip_arrival(_Atomic uint64_t *word, int slot, enum osc_arrival arrival)
+{
+    atomic_fetch_xor(word, UINT64_C(1) << (slot % OSC_SLOTS_PER_ARRIVAL_WORD * 2 + arrival));
+}
+
+/* Whether the peer has answered our latest post with its complete. */
+bool osc_has_completed(const struct osc_peer *peer);
 
 /* create.c: allocates the window's memory unless the component has set `base`. */
 int osc_base_create(struct ompi_osc_window *window, const struct osc_plan *plan, int error);

@@ -18,8 +18,7 @@ static size_t bytes_of(int count)
 void osc_drop_counters(struct osc_module *module)
 {
     struct ompi_osc_counters *counters = &module->window->counters;
-    for (int slot = 0; slot < module->near_count; slot++) {
-        struct osc_peer *peer = &module->control->peers[slot];
+    OSC_FOR_EACH_PEER (peer, module) {
         if (peer->counters_offset)
             opal_segment_unmap(peer->counters_offset, bytes_of(peer->core.mapped_counters));
         peer->counters_offset = 0;

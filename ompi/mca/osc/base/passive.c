@@ -51,9 +51,10 @@ void osc_release_granted_lock(struct osc_peer *origin)
 void osc_release(struct osc_peer *peer)
 {
     int type = peer->core.lock_held;
-    peer->core.lock_held = 0;
-    if (type)
-        peer->sync->unlock(peer, type);
+    if (!type)
+        return;
+    ompi_osc_set_lock_held(&peer->core, 0);
+    peer->sync->unlock(peer, type);
 }
 
 void osc_explain_lock_wait(FILE *text, const void *subject)
@@ -98,7 +99,7 @@ int osc_base_lock(struct ompi_osc_window *window, int rank, int type, int assert
         struct osc_peer *peer = osc_peer_of(window, rank);
         OPAL_ASSERT(!peer->core.lock_held);
         peer->sync->lock(peer, type);
-        peer->core.lock_held = type;
+        ompi_osc_set_lock_held(&peer->core, type);
     }
     return rc;
 }

@@ -3,7 +3,6 @@
 #include "opal/base/fatal.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define BUCKET_BITS 10
 
@@ -35,7 +34,7 @@ struct osc_peer *osc_peer_from(const struct opal_endpoint *from, uint64_t id)
     struct osc_module *module = LIST_FIRST(bucket_of(id));
     while (module && module->window->id != id)
         module = LIST_NEXT(module, bucket_link);
-    int rank = module && module->vci == from->vci
+    int rank = module && module->self && module->vci == from->vci
                    ? ompi_group_rank_of(module->window->comm->group, from->process)
                    : MPI_UNDEFINED;
     return rank == MPI_UNDEFINED ? NULL : osc_peer_of(module->window, rank);
@@ -44,49 +43,86 @@ struct osc_peer *osc_peer_from(const struct opal_endpoint *from, uint64_t id)
 struct ompi_osc_part ompi_osc_part_of(const struct ompi_osc_window *window, int rank)
 {
     const struct osc_module *module = window->module;
-    const struct osc_peer *peer = osc_connected_peer(window, rank);
-    if (peer)
-        return (struct ompi_osc_part){peer->core.size, peer->core.view.disp_unit};
     return module->parts ? module->parts[rank] : (struct ompi_osc_part){window->bytes, window->disp_unit};
 }
 
-void osc_peer_init(struct osc_peer *peer, struct osc_module *module, int rank, struct ompi_osc_part part)
+static int compare_ranks(const void *rank, const void *near)
 {
-    peer->module = module;
-    peer->sync = peer->control ? osc_shared->sync : osc_messages->sync;
-    peer->core.rank = rank;
-    peer->core.size = part.size;
-    peer->core.view.disp_unit = part.disp_unit;
-    peer->core.flush_gate = OMPI_OSC_FLUSH_OPEN;
-    if (module->plan.open_rdma)
-        peer->routes[OSC_RDMA] = module->plan.open_rdma(peer);
-    OPAL_PUBLISH(module->window->peers[rank], &peer->core);
+    return *(const int *)rank - ((const struct osc_near *)near)->rank;
+}
+
+static void connect_near(struct osc_peer *peer, int slot)
+{
+    const struct osc_module *module = peer->module;
+    peer->slot = slot;
+    peer->control = module->near[slot].control;
+    peer->sync = osc_shared->sync;
+    peer->arrivals = &module->control->arrivals[slot / OSC_SLOTS_PER_ARRIVAL_WORD];
+    peer->core.lock_word = &peer->control->lock;
+    peer->core.lock_note = &module->control->lock_notes[slot % OSC_LOCK_NOTES];
+    peer->core.note = slot + 1;
+    peer->core.view.stripes = osc_stripes_of(module, slot);
+    if (module->regions)
+        peer->core.view.region.detaches = &peer->control->regions.detaches;
+    peer->routes[OSC_SHARED] = osc_shared->open_route(peer);
+}
+
+static void connect_far(struct osc_peer *peer)
+{
+    peer->sync = osc_messages->sync;
+    peer->arrivals = &peer->far_arrivals;
+    peer->core.lock_note = &peer->far_lock_note;
+}
+
+static const char *how_near_is_reached(const struct osc_peer *peer)
+{
+    if (peer->module->regions)
+        return "loads and stores where it attaches shared memory, and else by messages or cross-memory "
+               "attach";
+    if (peer->core.view.mapped_bytes == peer->core.size)
+        return "loads and stores, because all its memory is mapped";
+    return "messages or cross-memory attach, where its memory is private";
+}
+
+static void tell_routes(const struct osc_peer *peer)
+{
+    const struct ompi_osc_window *window = peer->module->window;
+    const char *rdma = peer->routes[OSC_RDMA] ? "RDMA and by " : "";
+    if (peer->control)
+        OSC_VERBOSE(window, "rank %d is near; it is reached by %s%s", peer->core.rank, rdma,
+                    how_near_is_reached(peer));
+    else
+        OSC_VERBOSE(
+            window, "rank %d is far, because %s; it is reached by %smessages over %s", peer->core.rank,
+            osc_proc_of(peer) ? "the parameters or hints rule out shared memory" : "it is on another node",
+            rdma, osc_endpoint_of(peer)->transport->name);
 }
 
 struct ompi_osc_peer *ompi_osc_connect_peer(struct ompi_osc_window *window, int rank)
 {
     struct osc_module *module = window->module;
-    OPAL_ASSERT(osc_is_locked(module) && !osc_connected_peer(window, rank));
-    struct osc_peer *peer = aligned_alloc(_Alignof(struct osc_peer), sizeof *peer);
+    OPAL_ASSERT(osc_is_locked(module) && module->control && !osc_connected_peer(window, rank));
+    /* Threads that use different peers write to no cache line in common. */
+    size_t bytes = opal_align_up(sizeof(struct osc_peer), OPAL_CACHE_LINE);
+    struct osc_peer *peer = aligned_alloc(OPAL_CACHE_LINE, bytes);
     if (!peer)
         opal_fatal("out of memory");
-    memset(peer, 0, sizeof *peer);
-    SLIST_INSERT_HEAD(&module->far_peers, peer, far_link);
-    osc_peer_init(peer, module, rank, ompi_osc_part_of(window, rank));
-    OSC_VERBOSE(window, "rank %d is far, because %s; it is reached by %smessages over %s", rank,
-                osc_proc_of(peer) ? "the parameters or hints rule out shared memory"
-                                  : "it is on another node",
-                peer->routes[OSC_RDMA] ? "RDMA and by " : "", osc_endpoint_of(peer)->transport->name);
+    struct ompi_osc_part part = ompi_osc_part_of(window, rank);
+    *peer = (struct osc_peer){.core = {.view.disp_unit = part.disp_unit,
+                                       .size = part.size,
+                                       .rank = rank,
+                                       .flush_gate = OMPI_OSC_FLUSH_OPEN},
+                              .module = module};
+    const struct osc_near *near =
+        bsearch(&rank, module->near, module->near_count, sizeof *near, compare_ranks);
+    if (near)
+        connect_near(peer, (int)(near - module->near));
+    else
+        connect_far(peer);
+    if (module->plan.open_rdma)
+        peer->routes[OSC_RDMA] = module->plan.open_rdma(peer);
+    SLIST_INSERT_HEAD(&module->peers, peer, link);
+    OPAL_PUBLISH(window->peers[rank], &peer->core);
+    tell_routes(peer);
     return &peer->core;
-}
-
-struct osc_peer *osc_next_peer(const struct osc_module *module, const struct osc_peer *peer)
-{
-    struct osc_peer *near = module->control->peers;
-    if (!peer)
-        return near;
-    if ((uintptr_t)peer - (uintptr_t)near >= module->near_count * sizeof *near)
-        return SLIST_NEXT(peer, far_link);
-    ptrdiff_t next = peer - near + 1;
-    return next < module->near_count ? &near[next] : SLIST_FIRST(&module->far_peers);
 }

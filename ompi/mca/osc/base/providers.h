@@ -4,26 +4,18 @@
 
 #include "ompi/mca/osc/base/route.h"
 
-/* What a rank tells its near peers about its part of a new window. The `mapped_bytes` of it from `first` on
- * lie at `memory_offset` of the node's segment. */
-struct osc_part_info {
-    int64_t error;
-    struct ompi_osc_part part;
-    uint64_t control_offset;
-    uint64_t address, memory_offset, first, mapped_bytes;
-};
-
 /* Provides a window's memory, and makes as much of it as it can reachable from the near peers. */
 struct osc_shared_provider {
-    /* Fills in the last four fields of `info`, unless there is an `error` already. Collective only for the
-     * flavour MPI_WIN_FLAVOR_SHARED. */
-    int (*expose)(struct osc_module *module, struct osc_part_info *info, int error);
-    /* Opens the route to each near peer, and sets `window->gets_messages` if they cannot map all our memory.
-     */
-    int (*connect)(struct osc_module *module, const struct osc_part_info *infos);
+    /* Says in `info` where our part lies, or that it is to lie in the node block. */
+    int (*expose)(struct osc_module *module, struct osc_part_info *info);
+    /* Once the node block is mapped: clears our part if it lies there, maps the near ranks' parts that lie
+     * elsewhere, and sets `window->gets_messages` if they cannot map all of ours. */
+    int (*map)(struct osc_module *module, const struct osc_part_info *infos);
+    /* Also fills in the near peer's view. */
+    struct osc_route *(*open_route)(struct osc_peer *peer);
     /* Says how much of our memory has moved, and why the rest has not. */
     void (*describe)(const struct osc_module *module, MPI_Info info);
-    /* Undoes `expose`, once the routes are closed and no other rank uses our memory any more. */
+    /* Undoes `expose` and `map`, once the routes are closed and no other rank uses our memory any more. */
     void (*withdraw)(struct osc_module *module);
     const struct osc_sync *sync;
 };

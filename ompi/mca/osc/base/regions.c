@@ -120,9 +120,10 @@ static void mark_subtree(struct osc_region_mappings *mappings, const struct osc_
 static void unmap_detached(struct osc_module *module)
 {
     struct osc_region_mappings *mappings = &module->regions->mappings;
-    for (int slot = 0; mappings->bytes && slot < module->near_count; slot++) {
-        const struct osc_peer *owner = &module->control->peers[slot];
-        if (slot == module->own_slot || !OPAL_OBSERVE(owner->core.view.region.version))
+    if (!mappings->bytes)
+        return;
+    OSC_FOR_EACH_PEER (owner, module) {
+        if (!owner->control || owner == osc_self(module) || !OPAL_OBSERVE(owner->core.view.region.version))
             continue;
         struct osc_region_table *table = &owner->control->regions;
         opal_spin_lock(&table->lock);
@@ -364,7 +365,7 @@ int osc_base_attach(struct ompi_osc_window *window, void *base, size_t bytes)
     struct osc_region_table *table = &module->control->regions;
     struct osc_tree_node region = {.start = (uintptr_t)base,
                                    .end = (uintptr_t)base + bytes,
-                                   .segment_offset = opal_heap_offset(base, bytes)};
+                                   .segment_offset = ompi_osc_segment_offset(base, bytes)};
     region.shared_start = region.start;
     region.shared_end = region.end;
     if (region.segment_offset && module->near_count > 1)

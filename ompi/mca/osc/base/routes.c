@@ -167,7 +167,8 @@ void osc_describe_route(MPI_Info info, const char *name, uint64_t bytes)
 void osc_base_describe(struct ompi_osc_window *window, MPI_Info info)
 {
     osc_shared->describe(window->module, info);
-    for (const struct osc_peer *peer = NULL; (peer = osc_next_peer(window->module, peer));)
+    const struct osc_module *module = window->module;
+    OSC_FOR_EACH_PEER (peer, module)
         for (int kind = 0; kind < OSC_ROUTES; kind++)
             if (peer->routes[kind])
                 peer->routes[kind]->class->describe(peer->routes[kind], info);

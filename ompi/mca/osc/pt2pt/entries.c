@@ -146,7 +146,7 @@ static OPAL_NOINLINE bool serve_by_cursor(struct osc_channel *channel, const str
                             .origin = run.origin ? &origin : NULL,
                             .result = run.result ? &result : NULL,
                             .bytes = entry->bytes,
-                            .stripes = module->control->stripes,
+                            .stripes = osc_self(module)->core.view.stripes,
                             .shift = (uintptr_t)module->window->base};
     enum verdict verdict = locate(channel, entry, fragment, &work);
     if (verdict == MALFORMED)
@@ -184,8 +184,8 @@ OPAL_INLINE bool serve_entry(struct osc_channel *channel, const struct osc_entry
     channel->latest_was_out_of_range = false;
     if (run.result)
         frame_result(channel, entry, run.result, true);
-    ompi_osc_apply_run((char *)((uintptr_t)module->window->base + entry->offset), module->control->stripes,
-                       &run);
+    ompi_osc_apply_run((char *)((uintptr_t)module->window->base + entry->offset),
+                       osc_self(module)->core.view.stripes, &run);
     return true;
 }
 

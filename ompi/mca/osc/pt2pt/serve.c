@@ -16,7 +16,7 @@ static bool end_epochs(struct osc_channel *channel, unsigned flags)
 {
     struct osc_peer *origin = channel->route.peer;
     if (flags & OSC_COMPLETE)
-        atomic_fetch_add(&origin->completes_arrived, 1);
+        osc_flip_arrival(origin->arrivals, origin->slot, OSC_COMPLETED);
     if (flags & OSC_UNLOCK) {
         if (!origin->lock_granted)
             return false;
@@ -208,7 +208,7 @@ bool osc_serve_request(struct opal_endpoint *from, const void *message, size_t b
     if (!channel)
         return false;
     if (request->flags == OSC_POST) {
-        atomic_fetch_add(&channel->route.peer->posts_arrived, 1);
+        osc_flip_arrival(channel->route.peer->arrivals, channel->route.peer->slot, OSC_POSTED);
         return bytes == sizeof *request;
     }
     if (OPAL_UNLIKELY(request->flags == OSC_RESERVE || request->flags == OSC_END_RESERVATION))

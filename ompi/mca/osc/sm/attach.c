@@ -36,9 +36,9 @@ static bool carry_out(struct osc_peer *peer, const struct ompi_osc_run *run)
         done = opal_cross_memory_read(route->process, run->result, remote, run->bytes);
     } else {
         uint64_t locked =
-            ompi_osc_lock_stripes(peer->control->stripes, run->offset, run->offset + run->bytes);
+            ompi_osc_lock_stripes(peer->core.view.stripes, run->offset, run->offset + run->bytes);
         done = update(route->process, remote, run);
-        ompi_osc_unlock_stripes(peer->control->stripes, locked);
+        ompi_osc_unlock_stripes(peer->core.view.stripes, locked);
     }
     route->bytes_by_cross_memory += done ? run->bytes : 0;
     return done;

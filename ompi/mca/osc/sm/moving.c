@@ -112,8 +112,10 @@ static int move_if_due(int vci)
  * whether the application's thread is using the pages. */
 static struct opal_poller poller = {.poll = move_if_due, .runs_user_code = true};
 
-static void become_candidate(struct osc_sm_moving *moving)
+void osc_sm_moving_watch(struct osc_sm_moving *moving)
 {
+    if (!moving->is_candidate)
+        return;
     if (moves_at_random() && !seed) {
         seed = strtoul(opal_param.osc_sm_move_seed, NULL, 10) + opal_job.rank + 1;
         osc_sm_report_interval_ns = 1;
@@ -122,7 +124,6 @@ static void become_candidate(struct osc_sm_moving *moving)
         opal_poller_add(&poller, 0);
     LIST_INSERT_HEAD(&candidates, moving, link);
     moving->listed = true;
-    moving->reason = NOT_BUSY;
     atomic_store(&moving->module->control->move.cost_ns, cost_of(moving, moving->module->window->bytes));
 }
 
@@ -153,7 +154,9 @@ void osc_sm_moving_begin(struct osc_sm_moving *moving, struct osc_module *module
     else if (!module->regions && window->hints.share_pages == OMPI_OSC_SHARE_AT_ONCE)
         move_at_once(moving, range, info);
     else
-        become_candidate(moving);
+        moving->is_candidate = true;
+    if (moving->is_candidate)
+        moving->reason = NOT_BUSY;
     if (!module->regions && window->hints.share_pages == OMPI_OSC_SHARE_AT_ONCE && !moving->moved.end)
         window->hints.share_pages = OMPI_OSC_SHARE_NEVER;
 }

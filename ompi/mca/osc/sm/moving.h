@@ -20,6 +20,7 @@ struct osc_sm_moving {
     struct opal_page_range moved; /* of a window that is not dynamic */
     const char *reason;           /* why the latest pages that were considered stay */
     unsigned failed_attempts;
+    bool is_candidate; /* its pages may move once they are busy */
     bool listed;
     struct osc_module *module;
     LIST_ENTRY(osc_sm_moving) link;
@@ -27,6 +28,8 @@ struct osc_sm_moving {
 
 /* If the program has asked for an immediate move, this makes it and describes the pages in `info`. */
 void osc_sm_moving_begin(struct osc_sm_moving *moving, struct osc_module *module, struct osc_part_info *info);
+/* Once there is a control block: starts to count the time that origins lose, if the pages may move later. */
+void osc_sm_moving_watch(struct osc_sm_moving *moving);
 void osc_sm_moving_end(struct osc_sm_moving *moving);
 void osc_sm_moving_describe(const struct osc_sm_moving *moving, MPI_Info info);
 

@@ -7,7 +7,7 @@
 #include "ompi/request/request.h"
 #include "opal/shmem/segment.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
 
 static OPAL_NOINLINE void apply_by_cursor(struct ompi_osc_stripe *stripes, const struct ompi_rma *rma,
                                           struct ompi_buffer memory, uintptr_t shift)
@@ -141,6 +141,7 @@ static void close_route(struct osc_route *route)
     uint64_t offset = ((const struct osc_sm_route *)route)->memory_offset;
     if (offset)
         opal_segment_unmap(offset, route->peer->core.view.mapped_bytes);
+    free(route);
 }
 
 const struct osc_route_class osc_sm_route_class = {.kind = OSC_SHARED,

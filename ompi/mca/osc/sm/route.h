@@ -10,7 +10,7 @@ struct osc_sm_route {
     struct osc_route route;
     int process;
     uint64_t address;       /* of the window, in the peer's address space */
-    uint64_t memory_offset; /* of the view, if this route has mapped it */
+    uint64_t memory_offset; /* of the view, if this route has mapped pages that moved late */
     uint64_t bytes_by_cross_memory;
     uint64_t time_lost_ns, latest_offset; /* see moving.h */
     bool round_trip_is_counted;           /* the time lost includes the wait for the messages on their way */

@@ -61,7 +61,7 @@ static bool try_lock(struct osc_peer *peer)
 {
     if (!osc_try_near_lock(peer, MPI_LOCK_SHARED, 0))
         return false;
-    peer->core.lock_held = MPI_LOCK_SHARED;
+    ompi_osc_set_lock_held(&peer->core, MPI_LOCK_SHARED);
     return true;
 }
 
@@ -75,26 +75,22 @@ static void reserve(struct osc_peer *peer, bool reserves)
     osc_reserve_near_lock(peer, reserves);
 }
 
-/* What the peer keeps about us. */
-static struct osc_peer *ourselves_at(const struct osc_peer *peer)
+static void arrive(const struct osc_peer *peer, enum osc_arrival arrival)
 {
-    return &peer->control->peers[peer->module->own_slot];
-}
-
-static void count_and_ring(const struct osc_peer *peer, _Atomic uint32_t *counter)
-{
-    atomic_fetch_add(counter, 1);
-    osc_ring_doorbell(peer->module, peer->module->near[peer->slot].proc);
+    const struct osc_module *module = peer->module;
+    int slot = module->own_slot;
+    osc_flip_arrival(&peer->control->arrivals[slot / OSC_SLOTS_PER_ARRIVAL_WORD], slot, arrival);
+    osc_ring_doorbell(module, module->near[peer->slot].proc);
 }
 
 static void post(struct osc_peer *peer)
 {
-    count_and_ring(peer, &ourselves_at(peer)->posts_arrived);
+    arrive(peer, OSC_POSTED);
 }
 
 static void complete(struct osc_peer *peer)
 {
-    count_and_ring(peer, &ourselves_at(peer)->completes_arrived);
+    arrive(peer, OSC_COMPLETED);
 }
 
 static void follow_fence(struct osc_peer *peer)
