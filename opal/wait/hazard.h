@@ -1,8 +1,8 @@
 /* Hazard slots: a thread says which object of the node's segment it is using, with no locked instruction.
  *
- * A user sets its slot and then looks whether it may go on. Whoever forbids that calls
- * opal_hazards_wait_out, which makes every running thread of the node pass a fence. So either the user sees
- * the ban, or its slot is seen. Nothing here needs the guard. */
+ * A user sets its slot and then looks whether it may go on. Whoever forbids that calls opal_node_fence, which
+ * makes every running thread of the node pass a fence, and then opal_hazards_wait_out. So either the user
+ * sees the ban, or its slot is seen. Nothing here needs a lock. */
 #pragma once
 
 #include "opal/base/compiler.h"
@@ -35,5 +35,5 @@ OPAL_INLINE void opal_hazard_clear(opal_hazard *hazard)
     OPAL_PUBLISH(*hazard, 0);
 }
 
-/* Returns once each use of `object` that began before the call has ended. */
+/* Returns once each use of `object` that began before the latest opal_node_fence has ended. */
 void opal_hazards_wait_out(const void *object);

@@ -7,6 +7,9 @@
  *
  * Invariant: whoever updates without atomic instructions holds the lock, and since the mode last left
  * word mode, somebody has seen every hazard slot clear of the stripe. test/models/stripes.pml checks it.
+ *
+ * Seeing that takes a membarrier, which interrupts every core that the job is using on the node. So an update
+ * takes all its stripes out of word mode at once, and they stay out until it is over.
  * Nothing here needs a VCI's lock. */
 #pragma once
 
@@ -23,11 +26,13 @@
 
 enum ompi_osc_mode { OMPI_OSC_UNUSED, OMPI_OSC_WORD_MODE, OMPI_OSC_LOCK_MODE };
 
-/* All zeroes at first. */
+/* All zeroes at first. A target has only as many as its memory spans. */
 struct ompi_osc_stripe {
     _Alignas(OPAL_CACHE_LINE) _Atomic uint32_t mode;
     opal_spinlock lock;
-    uint32_t words_in_a_row, mode_changes; /* under the lock */
+    uint64_t words_in_a_row; /* under the lock, as is the next */
+    uint32_t mode_changes;
+    _Atomic uint32_t long_updates; /* how many keep it from going back to word mode; rises under the lock */
 };
 
 /* An operation on `bytes` consecutive bytes at window offset `offset`. */
@@ -46,14 +51,15 @@ OPAL_INLINE struct ompi_osc_stripe *ompi_osc_stripe_of(struct ompi_osc_stripe *s
     return &stripes[offset / OMPI_OSC_BLOCK_BYTES % OMPI_OSC_STRIPES];
 }
 
-/* With the lock held. */
-void ompi_osc_enter_lock_mode(struct ompi_osc_stripe *stripe);
+/* For the stripes in `mask`, whose locks are held. */
+void ompi_osc_enter_lock_mode(struct ompi_osc_stripe *stripes, uint64_t mask);
 
+/* For an update that needs no other stripe. */
 OPAL_INLINE void ompi_osc_lock_stripe(struct ompi_osc_stripe *stripe)
 {
     opal_spin_lock(&stripe->lock);
     if (OPAL_UNLIKELY(OPAL_OBSERVE(stripe->mode) != OMPI_OSC_LOCK_MODE))
-        ompi_osc_enter_lock_mode(stripe);
+        ompi_osc_enter_lock_mode(stripe, 1);
     stripe->words_in_a_row = 0;
 }
 
@@ -62,10 +68,35 @@ OPAL_INLINE void ompi_osc_unlock_stripe(struct ompi_osc_stripe *stripe)
     opal_spin_unlock(&stripe->lock);
 }
 
-/* The stripes of the offsets from `low` up to `high`, always in one order, so that it cannot deadlock.
- * Returns a mask with which to unlock them. */
+/* For an update that holds the stripes of the offsets from `low` up to `high` throughout. They are taken in
+ * index order, so this cannot deadlock. Returns a mask with which to unlock them. */
 uint64_t ompi_osc_lock_stripes(struct ompi_osc_stripe *stripes, uint64_t low, uint64_t high);
 void ompi_osc_unlock_stripes(struct ompi_osc_stripe *stripes, uint64_t mask);
+
+/* An update that locks its stripes a few at a time, so that others can work beside it. If it finds one in
+ * word mode, it takes all from `low` up to `high` out of that mode, and keeps them out until it ends. */
+struct ompi_osc_long_update {
+    struct ompi_osc_stripe *stripes;
+    uint64_t low, high;
+    uint64_t kept; /* a mask of the stripes that count it in `long_updates`; 0 at first */
+};
+
+/* As ompi_osc_lock_stripes, for some of the update's offsets. */
+uint64_t ompi_osc_lock_some(struct ompi_osc_long_update *update, uint64_t low, uint64_t high);
+void ompi_osc_end_long_update(struct ompi_osc_long_update *update);
+
+/* The same for one offset. Returns its stripe. */
+OPAL_INLINE struct ompi_osc_stripe *ompi_osc_lock_one(struct ompi_osc_long_update *update, uint64_t offset)
+{
+    struct ompi_osc_stripe *stripe = ompi_osc_stripe_of(update->stripes, offset);
+    opal_spin_lock(&stripe->lock);
+    if (OPAL_UNLIKELY(OPAL_OBSERVE(stripe->mode) != OMPI_OSC_LOCK_MODE)) {
+        opal_spin_unlock(&stripe->lock);
+        ompi_osc_lock_some(update, offset, offset + 1);
+    }
+    stripe->words_in_a_row = 0;
+    return stripe;
+}
 
 /* NULL unless the update is of one aligned word. */
 OPAL_INLINE ompi_word_kernel *ompi_osc_word_kernel(const char *target, const struct ompi_osc_run *run)
@@ -101,17 +132,15 @@ OPAL_INLINE bool ompi_osc_try_word(ompi_word_kernel *kernel, char *target, struc
     return true;
 }
 
-/* The `bytes` of an accumulate from `done` on, whose elements all start in one block. */
-OPAL_INLINE void ompi_osc_accumulate_part(char *target, struct ompi_osc_stripe *stripes,
-                                          const struct ompi_osc_run *run, size_t done, size_t bytes)
+/* The `bytes` of an accumulate from `done` on, whose elements all start in one block, with its stripe locked.
+ */
+OPAL_INLINE void ompi_osc_accumulate_part(char *target, const struct ompi_osc_run *run, size_t done,
+                                          size_t bytes)
 {
-    struct ompi_osc_stripe *stripe = ompi_osc_stripe_of(stripes, run->offset + done);
-    ompi_osc_lock_stripe(stripe);
     if (run->result)
         ompi_copy_run((char *)run->result + done, target + done, bytes);
     if (run->origin)
         run->op->kernel[run->kind](target + done, (const char *)run->origin + done, bytes, 1, 0, 0);
-    ompi_osc_unlock_stripe(stripe);
 }
 
 /* Any accumulate or compare-and-swap. */
@@ -139,7 +168,10 @@ OPAL_INLINE bool ompi_osc_apply_run(char *target, struct ompi_osc_stripe *stripe
         return false;
     if (!kernel && run->action == OMPI_RMA_ACCUMULATE && run->bytes <= OMPI_OSC_TWICE_READ_BYTES &&
         run->offset % OMPI_OSC_BLOCK_BYTES + run->bytes <= OMPI_OSC_BLOCK_BYTES) {
-        ompi_osc_accumulate_part(target, stripes, run, 0, run->bytes);
+        struct ompi_osc_stripe *stripe = ompi_osc_stripe_of(stripes, run->offset);
+        ompi_osc_lock_stripe(stripe);
+        ompi_osc_accumulate_part(target, run, 0, run->bytes);
+        ompi_osc_unlock_stripe(stripe);
     } else {
         struct ompi_osc_run in_memory = *run;
         ompi_osc_update(target, stripes, &in_memory);

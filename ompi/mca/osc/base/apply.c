@@ -9,8 +9,7 @@
 OPAL_INLINE void accumulate_rows(const struct osc_work *work, const struct ompi_stretch *stretch,
                                  char *target, char *other, size_t length, size_t rows)
 {
-    struct ompi_osc_stripe *stripe = ompi_osc_stripe_of(work->stripes, (uintptr_t)target - work->shift);
-    ompi_osc_lock_stripe(stripe);
+    struct ompi_osc_stripe *stripe = ompi_osc_lock_one(work->update, (uintptr_t)target - work->shift);
     if (!work->origin) {
         ompi_copy_rows(other, target, length, rows, stretch->b_stride, stretch->a_stride);
     } else if (!work->result) {
@@ -72,14 +71,14 @@ static void accumulate_by_span(const struct osc_work *work)
     size_t element = ompi_kind_size[work->kind], most = OMPI_OSC_BLOCK_BYTES / element * element;
     for (size_t left = work->bytes, part; left; left -= part) {
         part = OPAL_MIN(left, most);
-        uint64_t locked = ompi_osc_lock_stripes(work->stripes, work->low, work->high);
+        uint64_t locked = ompi_osc_lock_some(work->update, work->low, work->high);
         struct ompi_cursor fetching;
         if (work->result)
             ompi_cursor_copy(work->result,
                              work->origin ? (fetching = *work->target, &fetching) : work->target, part);
         if (work->origin)
             ompi_cursor_combine(work->kernel, work->kind, work->target, work->origin, part);
-        ompi_osc_unlock_stripes(work->stripes, locked);
+        ompi_osc_unlock_stripes(work->update->stripes, locked);
     }
 }
 

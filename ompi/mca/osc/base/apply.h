@@ -12,7 +12,8 @@ struct osc_work {
     struct ompi_cursor *origin, *result; /* either may be NULL */
     size_t bytes;
     uint64_t low, high; /* window offsets that enclose the target */
-    struct ompi_osc_stripe *stripes;
+    struct ompi_osc_long_update
+        *update;     /* of an accumulate, of which this may be one fragment; the caller ends it */
     uintptr_t shift; /* an address of `target`, less this, is a window offset */
 };
 

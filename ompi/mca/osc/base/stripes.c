@@ -1,27 +1,94 @@
 #include "ompi/mca/osc/stripes.h"
 
-/* Leaving word mode interrupts the node's cores. So a stripe goes back only after enough words in a row to
- * pay for that, and asks twice as many each time. */
-#define WORDS_TO_GO_BACK 512u
-#define MOST_DOUBLINGS 10u
+#include "opal/base/assert.h"
 
-void ompi_osc_enter_lock_mode(struct ompi_osc_stripe *stripe)
+/* Leaving word mode interrupts the node's cores. So a stripe goes back only after enough words in a row to
+ * pay for that, and asks for twice as many each time. Any steady mix of words and longer updates therefore
+ * comes to rest in lock mode. The limit only keeps the shift defined. */
+#define WORDS_TO_GO_BACK UINT64_C(512)
+#define MOST_DOUBLINGS 48u
+
+/* Whoever takes one of the locks next and sees lock mode does not wait for words in flight, so we do before
+ * we let go. */
+void ompi_osc_enter_lock_mode(struct ompi_osc_stripe *stripes, uint64_t mask)
 {
-    if (atomic_exchange(&stripe->mode, OMPI_OSC_LOCK_MODE) != OMPI_OSC_WORD_MODE)
-        return;
-    stripe->mode_changes++;
-    opal_hazards_wait_out(stripe);
+    uint64_t changed = 0;
+    for (; mask; mask &= mask - 1) {
+        struct ompi_osc_stripe *stripe = &stripes[__builtin_ctzll(mask)];
+        OPAL_ASSERT(atomic_load(&stripe->lock));
+        if (atomic_exchange(&stripe->mode, OMPI_OSC_LOCK_MODE) != OMPI_OSC_WORD_MODE)
+            continue;
+        stripe->mode_changes++;
+        changed |= mask & -mask;
+    }
+    if (changed)
+        opal_node_fence();
+    for (; changed; changed &= changed - 1)
+        opal_hazards_wait_out(&stripes[__builtin_ctzll(changed)]);
+}
+
+static uint64_t mask_of(uint64_t low, uint64_t high)
+{
+    uint64_t first = low / OMPI_OSC_BLOCK_BYTES, blocks = (high - 1) / OMPI_OSC_BLOCK_BYTES - first + 1;
+    if (blocks >= OMPI_OSC_STRIPES)
+        return UINT64_MAX;
+    uint64_t run = (UINT64_C(1) << blocks) - 1;
+    return run << first % OMPI_OSC_STRIPES | run >> -first % OMPI_OSC_STRIPES;
+}
+
+/* Returns those of them that are not in lock mode. */
+OPAL_INLINE uint64_t take_locks(struct ompi_osc_stripe *stripes, uint64_t mask)
+{
+    uint64_t others = 0;
+    for (; mask; mask &= mask - 1) {
+        struct ompi_osc_stripe *stripe = &stripes[__builtin_ctzll(mask)];
+        opal_spin_lock(&stripe->lock);
+        stripe->words_in_a_row = 0;
+        if (OPAL_UNLIKELY(OPAL_OBSERVE(stripe->mode) != OMPI_OSC_LOCK_MODE))
+            others |= mask & -mask;
+    }
+    return others;
 }
 
 uint64_t ompi_osc_lock_stripes(struct ompi_osc_stripe *stripes, uint64_t low, uint64_t high)
 {
-    uint64_t mask = 0;
-    for (uint64_t block = low / OMPI_OSC_BLOCK_BYTES; block <= (high - 1) / OMPI_OSC_BLOCK_BYTES && ~mask;
-         block++)
-        mask |= UINT64_C(1) << block % OMPI_OSC_STRIPES;
-    for (uint64_t left = mask; left; left &= left - 1)
-        ompi_osc_lock_stripe(&stripes[__builtin_ctzll(left)]);
+    uint64_t mask = mask_of(low, high), others = take_locks(stripes, mask);
+    if (OPAL_UNLIKELY(others))
+        ompi_osc_enter_lock_mode(stripes, others);
     return mask;
+}
+
+/* An unused stripe enters lock mode with no membarrier. False if one of them is in word mode. */
+static bool claim_unused(struct ompi_osc_stripe *stripes, uint64_t mask)
+{
+    for (; mask; mask &= mask - 1)
+        if (!atomic_compare_exchange_strong(&stripes[__builtin_ctzll(mask)].mode,
+                                            &(uint32_t){OMPI_OSC_UNUSED}, OMPI_OSC_LOCK_MODE))
+            return false;
+    return true;
+}
+
+uint64_t ompi_osc_lock_some(struct ompi_osc_long_update *update, uint64_t low, uint64_t high)
+{
+    struct ompi_osc_stripe *stripes = update->stripes;
+    uint64_t mask = mask_of(low, high);
+    OPAL_ASSERT(update->low <= low && high <= update->high);
+    if (OPAL_LIKELY(claim_unused(stripes, take_locks(stripes, mask))))
+        return mask;
+    /* The others may come first in the lock order, so we start again. */
+    OPAL_ASSERT(!update->kept);
+    ompi_osc_unlock_stripes(stripes, mask);
+    update->kept = ompi_osc_lock_stripes(stripes, update->low, update->high);
+    for (uint64_t left = update->kept; left; left &= left - 1)
+        atomic_fetch_add(&stripes[__builtin_ctzll(left)].long_updates, 1);
+    ompi_osc_unlock_stripes(stripes, update->kept & ~mask);
+    return mask;
+}
+
+void ompi_osc_end_long_update(struct ompi_osc_long_update *update)
+{
+    for (; update->kept; update->kept &= update->kept - 1)
+        atomic_fetch_sub(&update->stripes[__builtin_ctzll(update->kept)].long_updates, 1);
 }
 
 void ompi_osc_unlock_stripes(struct ompi_osc_stripe *stripes, uint64_t mask)
@@ -30,7 +97,7 @@ void ompi_osc_unlock_stripes(struct ompi_osc_stripe *stripes, uint64_t mask)
         ompi_osc_unlock_stripe(&stripes[__builtin_ctzll(mask)]);
 }
 
-/* Under the lock a word still takes atomic instructions, so that is right in either mode. */
+/* Even under the lock a word is updated by atomic instructions, so it need not change the mode. */
 static OPAL_NOINLINE void update_word(ompi_word_kernel *kernel, char *target, struct ompi_osc_stripe *stripes,
                                       const struct ompi_osc_run *run)
 {
@@ -44,8 +111,9 @@ static OPAL_NOINLINE void update_word(ompi_word_kernel *kernel, char *target, st
     opal_hazard unused;
     opal_spin_lock(&stripe->lock);
     ompi_osc_run_word_kernel(kernel, target, run, &unused);
-    if (has_slot && ++stripe->words_in_a_row >= WORDS_TO_GO_BACK
-                                                    << OPAL_MIN(stripe->mode_changes, MOST_DOUBLINGS))
+    if (has_slot &&
+        ++stripe->words_in_a_row >= WORDS_TO_GO_BACK << OPAL_MIN(stripe->mode_changes, MOST_DOUBLINGS) &&
+        !atomic_load(&stripe->long_updates))
         OPAL_PUBLISH(stripe->mode, OMPI_OSC_WORD_MODE);
     opal_spin_unlock(&stripe->lock);
 }
@@ -68,12 +136,16 @@ static OPAL_NOINLINE void accumulate_in_parts(char *target, struct ompi_osc_stri
 {
     size_t element = ompi_kind_size[run->kind];
     size_t most = run->origin && run->result ? OMPI_OSC_TWICE_READ_BYTES : OMPI_OSC_BLOCK_BYTES;
+    struct ompi_osc_long_update update = {stripes, run->offset, run->offset + run->bytes, 0};
     for (size_t done = 0, part; done < run->bytes; done += part) {
         size_t left_in_block = OMPI_OSC_BLOCK_BYTES - (run->offset + done) % OMPI_OSC_BLOCK_BYTES;
         part = (OPAL_MIN(left_in_block, most) + element - 1) / element * element;
         part = OPAL_MIN(part, run->bytes - done);
-        ompi_osc_accumulate_part(target, stripes, run, done, part);
+        struct ompi_osc_stripe *stripe = ompi_osc_lock_one(&update, run->offset + done);
+        ompi_osc_accumulate_part(target, run, done, part);
+        ompi_osc_unlock_stripe(stripe);
     }
+    ompi_osc_end_long_update(&update);
 }
 
 void ompi_osc_update(char *target, struct ompi_osc_stripe *stripes, const struct ompi_osc_run *run)

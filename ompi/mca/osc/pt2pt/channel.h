@@ -67,7 +67,8 @@ struct osc_channel {
     struct osc_cached_layout *layouts;
     bool out_of_range; /* to be told in the next reply */
     bool latest_was_out_of_range;
-    bool rest_is_out_of_range; /* of an operation whose first fragment was out of range */
+    bool rest_is_out_of_range;          /* of an operation whose first fragment was out of range */
+    struct ompi_osc_long_update update; /* of the accumulate whose fragments are arriving */
     struct osc_request *held_back;
     size_t held_back_bytes;
     uint64_t waiting_since;

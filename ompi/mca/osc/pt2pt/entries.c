@@ -59,10 +59,20 @@ static enum verdict check_attached(struct osc_channel *channel, const struct omp
                : OUT_OF_RANGE;
 }
 
-/* Sets the work's cursor on the bytes that an entry names. Origins check the range of all but dynamic
- * windows. */
+/* All fragments of an accumulate belong to one long update, so together they cause at most one membarrier. */
+static void continue_update(struct osc_channel *channel, uint64_t low, uint64_t high)
+{
+    if (channel->update.low == low && channel->update.high == high)
+        return;
+    ompi_osc_end_long_update(&channel->update);
+    channel->update =
+        (struct ompi_osc_long_update){osc_self(channel->route.peer->module)->core.view.stripes, low, high, 0};
+}
+
+/* Sets the work's cursor on the bytes that an entry names, and says whether they end its target buffer.
+ * Origins check the range of all but dynamic windows. */
 static enum verdict locate(struct osc_channel *channel, const struct osc_entry *entry,
-                           struct osc_fragment fragment, struct osc_work *work)
+                           struct osc_fragment fragment, struct osc_work *work, bool *is_last)
 {
     const struct osc_module *module = channel->route.peer->module;
     const struct ompi_layout *layout = entry->layout ? cached_layout(channel, entry->layout - 1) : NULL;
@@ -79,6 +89,7 @@ static enum verdict locate(struct osc_channel *channel, const struct osc_entry *
         (!module->regions && high > (uint64_t)module->window->bytes))
         return MALFORMED;
 
+    *is_last = fragment.position + entry->bytes == total;
     const void *base = (const void *)((uintptr_t)module->window->base + entry->offset);
     if (layout)
         ompi_cursor_init(work->target, layout, base, fragment.count);
@@ -89,6 +100,8 @@ static enum verdict locate(struct osc_channel *channel, const struct osc_entry *
         return OUT_OF_RANGE;
     if (fragment.position)
         ompi_cursor_seek(work->target, fragment.position);
+    if (entry->action == OMPI_RMA_ACCUMULATE)
+        continue_update(channel, low, high);
     work->low = layout ? low : low + fragment.position;
     work->high = layout ? high : work->low + entry->bytes;
     return SOUND;
@@ -146,9 +159,10 @@ static OPAL_NOINLINE bool serve_by_cursor(struct osc_channel *channel, const str
                             .origin = run.origin ? &origin : NULL,
                             .result = run.result ? &result : NULL,
                             .bytes = entry->bytes,
-                            .stripes = osc_self(module)->core.view.stripes,
+                            .update = &channel->update,
                             .shift = (uintptr_t)module->window->base};
-    enum verdict verdict = locate(channel, entry, fragment, &work);
+    bool is_last;
+    enum verdict verdict = locate(channel, entry, fragment, &work, &is_last);
     if (verdict == MALFORMED)
         return false;
     channel->latest_was_out_of_range = verdict != SOUND;
@@ -159,9 +173,11 @@ static OPAL_NOINLINE bool serve_by_cursor(struct osc_channel *channel, const str
     if (verdict != SOUND)
         channel->out_of_range |= !entry->fetches;
     else if (entry->action == OMPI_RMA_COMPARE_AND_SWAP) /* across two regions that touch */
-        ompi_osc_update((char *)target.at, work.stripes, &run);
+        ompi_osc_update((char *)target.at, osc_self(module)->core.view.stripes, &run);
     else
         osc_apply(&work);
+    if (entry->action == OMPI_RMA_ACCUMULATE && is_last)
+        ompi_osc_end_long_update(&channel->update);
     return true;
 }
 
@@ -246,7 +262,7 @@ bool osc_reply_from_window(struct osc_channel *channel, const struct osc_request
     if (entry->is_fragment)
         fragment = *(const struct osc_fragment *)(entry + 1);
     struct ompi_cursor target;
-    if (locate(channel, entry, fragment, &(struct osc_work){.target = &target}) != SOUND)
+    if (locate(channel, entry, fragment, &(struct osc_work){.target = &target}, &(bool){false}) != SOUND)
         return false;
     touch_pages((const char *)target.at, entry->bytes);
     opal_am_send(channel->endpoint, OMPI_AM_REPLY, reply, sizeof *reply, (const void *)target.at,

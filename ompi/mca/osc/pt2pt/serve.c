@@ -55,6 +55,9 @@ static bool serve(struct osc_channel *channel, const struct osc_request *request
     osc_served_peer = channel->route.peer;
     bool sound = apply_and_reply(channel, request, bytes);
     osc_served_peer = NULL;
+    /* An accumulate may stop short of the end of its target buffer, but none is half sent at a flush. */
+    if (OPAL_UNLIKELY(channel->update.kept) && (request->flags & OSC_REPLY) && !request->fetched_bytes)
+        ompi_osc_end_long_update(&channel->update);
     return sound;
 }
 

@@ -13,6 +13,7 @@ static OPAL_NOINLINE void apply_by_cursor(struct ompi_osc_stripe *stripes, const
                                           struct ompi_buffer memory, uintptr_t shift)
 {
     struct ompi_cursor cursors[3];
+    struct ompi_osc_long_update update = {stripes, rma->low, rma->high, 0};
     osc_apply(&(struct osc_work){.action = rma->action,
                                  .kind = memory.type->kind,
                                  .kernel = rma->op->kernel[memory.type->kind],
@@ -22,8 +23,9 @@ static OPAL_NOINLINE void apply_by_cursor(struct ompi_osc_stripe *stripes, const
                                  .bytes = rma->bytes,
                                  .low = rma->low,
                                  .high = rma->high,
-                                 .stripes = stripes,
+                                 .update = &update,
                                  .shift = shift});
+    ompi_osc_end_long_update(&update);
 }
 
 OPAL_INLINE void apply_typed(struct ompi_osc_stripe *stripes, const struct ompi_rma *rma, uintptr_t shift)
