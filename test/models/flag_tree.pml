@@ -1,26 +1,30 @@
 /* ompi/mca/osc/base/flag_tree.c, and the queue of far origins in ompi/mca/osc/pt2pt/serve.c. A helper's handling of
- * a message is one step, since it holds the guard. Claims are left out, so a newcomer may take any free word. */
+ * a message is one step, since it holds the VCI's lock. Claims are left out, so a newcomer may take any free word. */
 #include "words.pml"
 
-#define UNASKED 0
+#define COUNTED 0
 #define MARKED 1
 #define ALLOWED 2
 #define FORBIDDEN 3
-#define COUNTED 4
-#define ALLOWED_HERE (state[me] == ALLOWED)
+#define PHASE(of) (of % 4)
+#define ALLOWED_HERE (PHASE(stage[me]) == ALLOWED)
 #define CHILDREN ((2 * me + 1 < RANKS) + (2 * me + 2 < RANKS))
 
-mtype = { WAVE, WISH, ANSWER };
+mtype = { WAVE, REQUEST, ANSWER };
 chan inbox[RANKS] = [8] of { mtype, byte, bit };
-byte state[RANKS];
+byte stage[RANKS];
 
+/* Any epoch after the first round may be the one that finds flags due again. */
 inline before_lock_all()
 {
-    if
-    :: state[me] == UNASKED -> inbox[me] ! WISH, MARKED, 0
-    :: else
-    fi;
-    state[me] > MARKED
+    atomic {
+        if
+        :: PHASE(stage[me]) == COUNTED -> other = stage[me] + 1; inbox[me] ! REQUEST, other, 0
+        :: PHASE(stage[me]) == MARKED -> other = stage[me]
+        :: stage[me] && PHASE(stage[me]) != MARKED
+        fi
+    };
+    atomic { stage[me] > other -> other = 0 }
 }
 
 inline after_counting()
@@ -28,9 +32,21 @@ inline after_counting()
     skip
 }
 
+inline forbid(asker, owner)
+{
+    if
+    :: PHASE(stage[owner]) != COUNTED -> inbox[asker] ! REQUEST, (stage[owner] | FORBIDDEN), 0
+    :: else
+    fi
+}
+
 inline wait_out_flags()
 {
-    inbox[me] ! WISH, FORBIDDEN, 0;
+#ifdef BROKEN_TRUSTS_OWN_STAGE
+    atomic { forbid(me, me) };
+#else
+    atomic { forbid(me, target) };
+#endif
     !flagged[target]
 }
 
@@ -47,7 +63,7 @@ inline try_to_grant(origin, owner)
         writer[owner] = 1;
         won[origin] = 1;
         if
-        :: flagged[owner] -> inbox[owner] ! WISH, FORBIDDEN, 0
+        :: flagged[owner] -> forbid(owner, owner)
         :: else
         fi
     :: else
@@ -97,8 +113,8 @@ inline acquire_exclusively()
 proctype helper(byte me)
 {
     mtype step;
-    byte which, wished, due, child;
-    bit objects, objection, awaits_flag;
+    byte which, requested, due, child;
+    bit has_writer, told_of_writer, awaits_flag;
 end:
     do
     :: atomic {
@@ -115,32 +131,33 @@ end:
         :: else
         fi
     }
-    :: atomic { awaits_flag && !holds_all[me] -> awaits_flag = 0; inbox[me] ! ANSWER, FORBIDDEN, 0 }
+    :: atomic { awaits_flag && !holds_all[me] -> awaits_flag = 0; inbox[me] ! ANSWER, stage[me], 0 }
     :: atomic {
-        inbox[me] ? step, which, objection ->
+        inbox[me] ? step, which, told_of_writer ->
         if
-        :: step == WISH && which > wished && which > state[me] ->
-            wished = which;
+        :: step == REQUEST && which > requested && which > stage[me] ->
+            requested = which;
             if
-            :: me -> inbox[(me - 1) / 2] ! WISH, which, 0
-            :: !me && state[me] + 1 == which -> step = WAVE
+            :: me -> inbox[(me - 1) / 2] ! REQUEST, which, 0
+            :: !me && stage[me] + 1 == which -> step = WAVE
             :: else
             fi
         :: step == ANSWER ->
-            assert(which == state[me] && due);
-            objects = objects || objection;
+            assert(which == stage[me] && due);
+            has_writer = has_writer || told_of_writer;
             due--;
             if
-            :: !due && me -> inbox[(me - 1) / 2] ! ANSWER, which, objects
-            :: !due && !me -> step = WAVE; which = (which == MARKED && !objects -> ALLOWED : COUNTED)
+            :: !due && me -> inbox[(me - 1) / 2] ! ANSWER, which, has_writer
+            :: !due && !me -> step = WAVE; which = (PHASE(which) == MARKED && has_writer -> which + 3 : which + 1)
             :: else
             fi
         :: else
         fi;
         do
         :: step == WAVE ->
-            assert(which > state[me]);
-            state[me] = which;
+            assert(which > stage[me]);
+            stage[me] = which;
+            has_writer = 0;
             due = CHILDREN + 1;
             for (child : 1 .. CHILDREN) {
                 inbox[2 * me + child] ! WAVE, which, 0
@@ -148,20 +165,20 @@ end:
             step = 0;
             if
 #ifdef BROKEN_IGNORES_HOLDERS
-            :: which == MARKED -> flagged[me] = 1; inbox[me] ! ANSWER, MARKED, 0
+            :: PHASE(which) == MARKED -> flagged[me] = 1; inbox[me] ! ANSWER, which, 0
 #else
-            :: which == MARKED -> flagged[me] = 1; inbox[me] ! ANSWER, MARKED, writer[me]
+            :: PHASE(which) == MARKED -> flagged[me] = 1; inbox[me] ! ANSWER, which, writer[me]
 #endif
-#ifndef BROKEN_FORGETS_EARLY_WISH
-            :: which == ALLOWED && !me && wished == FORBIDDEN -> step = WAVE; which = FORBIDDEN
+#ifndef BROKEN_FORGETS_EARLY_REQUEST
+            :: PHASE(which) == ALLOWED && !me && requested == which + 1 -> step = WAVE; which++
 #endif
-            :: which == FORBIDDEN -> awaits_flag = 1
-            :: which == COUNTED -> flagged[me] = 0
+            :: PHASE(which) == FORBIDDEN -> awaits_flag = 1
+            :: PHASE(which) == COUNTED -> flagged[me] = 0
             :: else
             fi
         :: else -> break
         od;
-        step = 0; which = 0; objection = 0; child = 0
+        step = 0; which = 0; told_of_writer = 0; child = 0
     }
     od
 }

@@ -26,7 +26,7 @@ def test_the_lock_and_the_ring_are_sound() -> None:
 
 
 def test_stripes_and_both_kinds_of_lock_are_sound() -> None:
-    for model, rounds in (("stripes", 3), ("lock_all", 3), ("flag_tree", 2), ("reservations", 3)):
+    for model, rounds in (("stripes", 2), ("lock_all", 3), ("flag_tree", 2), ("reservations", 3)):
         expect_sound(search(model, "RANKS=2", f"ROUNDS={rounds}"))
 
 
@@ -34,7 +34,9 @@ def soak_larger_models_are_sound() -> None:
     expect_sound(search("lock", "RANKS=3", "ROUNDS=1", optimization="-O2"))
     expect_sound(search("lock", "RANKS=2", "ROUNDS=3", optimization="-O2"))
     expect_sound(search("ring", "WRITERS=3", "MESSAGES=1", optimization="-O2"))
-    for model, rounds in (("stripes", 2), ("lock_all", 2), ("flag_tree", 1), ("reservations", 2)):
+    expect_sound(search("stripes", "RANKS=2", "ROUNDS=3", optimization="-O2"))
+    expect_sound(search("flag_tree", "RANKS=2", "ROUNDS=3", optimization="-O2"))
+    for model, rounds in (("stripes", 1), ("lock_all", 2), ("flag_tree", 1), ("reservations", 2)):
         expect_sound(search(model, "RANKS=3", f"ROUNDS={rounds}", optimization="-O2"))
 
 
@@ -49,10 +51,13 @@ def soak_broken_variants_fail() -> None:
     small = ["RANKS=2", "ROUNDS=2"]
     assert ASSERTION in search("stripes", *small, "BROKEN_LOOKS_BEFORE_HAZARD")
     assert ASSERTION in search("stripes", *small, "BROKEN_DOES_NOT_WAIT")
+    assert ASSERTION in search("stripes", *small, "BROKEN_GOES_BACK_DURING_UPDATE")
+    assert ASSERTION in search("stripes", "RANKS=3", "ROUNDS=1", "BROKEN_LETS_GO_BEFORE_WAITING")
     assert ASSERTION in search("lock_all", *small, "BROKEN_NO_SECOND_LOOK")
     assert ASSERTION in search("flag_tree", *small, "BROKEN_NO_SECOND_LOOK")
     assert ASSERTION in search("flag_tree", *small, "BROKEN_IGNORES_HOLDERS")
-    assert DEADLOCK in search("flag_tree", *small, "BROKEN_FORGETS_EARLY_WISH")
+    assert DEADLOCK in search("flag_tree", *small, "BROKEN_FORGETS_EARLY_REQUEST")
+    assert DEADLOCK in search("flag_tree", *small, "BROKEN_TRUSTS_OWN_STAGE")
     assert DEADLOCK in search("reservations", *small, "BROKEN_KEEPS_BACK_EVERY_LOCK")
     assert DEADLOCK in search("reservations", *small, "BROKEN_HOLDS_LOWER_RANKS")
     assert DEADLOCK in search("flag_tree", *small, "BROKEN_WINNER_QUEUES_LAST")

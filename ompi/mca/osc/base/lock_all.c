@@ -10,13 +10,14 @@
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/base/route.h"
 
-/* How long a lock_all at first keeps others back while it waits for one lock. */
+/* How long a lock_all at first keeps others back while it waits for one lock. It is about a time slice, so
+ * that a holder that has merely lost its core does not make it give way. */
 #define FIRST_HOLD_NS 4000000
 /* Reservations do not hold back a rank that is never without a lock. After this many refusals, the locks of
  * the ranks below the one that refused are kept as well. */
 #define REFUSALS_BEFORE_HOLDING 16
-/* Forbidding flags interrupts the node's cores. So they are allowed only after this many counted epochs,
- * and twice as many each time. */
+/* Forbidding flags interrupts the node's cores, or sends waves through all ranks. So they are allowed only
+ * after this many counted epochs, and after twice as many each time that they have been forbidden. */
 #define EPOCHS_BEFORE_FLAGS 16u
 #define MOST_DOUBLINGS 10u
 
@@ -54,14 +55,18 @@ static struct osc_control *first_control(const struct osc_module *module)
     return module->near[0].control;
 }
 
+bool osc_flags_are_due(struct osc_module *module, uint32_t failures)
+{
+    if (++module->counted_lock_alls < EPOCHS_BEFORE_FLAGS << OPAL_MIN(failures, MOST_DOUBLINGS))
+        return false;
+    module->counted_lock_alls = 0;
+    return true;
+}
+
 static void allow_flags_if_due(struct osc_module *module)
 {
     struct osc_control *first = first_control(module);
-    uint32_t doublings = OPAL_MIN(atomic_load(&first->flags_withdrawn), MOST_DOUBLINGS);
-    if (++module->counted_lock_alls < EPOCHS_BEFORE_FLAGS << doublings)
-        return;
-    module->counted_lock_alls = 0;
-    if (!opal_node_fence_works())
+    if (!osc_flags_are_due(module, atomic_load(&first->flags_withdrawn)) || !opal_node_fence_works())
         return;
     for (int slot = 0; slot < module->near_count; slot++)
         atomic_fetch_or(&module->near[slot].control->lock, OSC_LOCK_FLAGGED);
@@ -93,18 +98,11 @@ static void count_into_all(struct osc_module *module)
     osc_reserve_all(module, false);
 }
 
-static bool flags_are_decided(const void *subject)
-{
-    return ((const struct osc_module *)subject)->flag_tree.state > OSC_FLAGS_MARKED;
-}
-
 void osc_lock_all(struct osc_module *module)
 {
     struct ompi_osc_window *window = module->window;
-    if (window->lock_all.spans_nodes) {
-        osc_flag_tree_request(module, OSC_FLAGS_MARKED);
-        opal_wait_until(flags_are_decided, NULL, module);
-    }
+    if (window->lock_all.spans_nodes)
+        osc_flag_tree_try_flags(module);
     if (ompi_osc_raise_flag(&window->lock_all))
         return;
     window->lock_all.counted = true;
@@ -177,7 +175,7 @@ void osc_wait_out_flags(struct osc_peer *peer)
     struct osc_module *module = peer->module;
     OPAL_ASSERT(atomic_load(&peer->control->lock) & OSC_LOCK_WRITER);
     if (module->window->lock_all.spans_nodes) {
-        osc_flag_tree_request(module, OSC_FLAGS_FORBIDDEN);
+        osc_flag_tree_forbid(peer);
         opal_wait_until(word_is_unflagged, osc_explain_lock, peer);
         return;
     }

@@ -90,8 +90,13 @@ OPAL_INLINE bool osc_is_reserved(const struct osc_control *control, uint32_t per
     return (atomic_load(&control->lock) & OSC_LOCK_RESERVED) && osc_reservation_period(control) == period;
 }
 
-/* flag_tree.c: asks for OSC_FLAGS_MARKED or OSC_FLAGS_FORBIDDEN, unless that is under way or over. */
-void osc_flag_tree_request(struct osc_module *module, enum osc_flag_state state);
+/* Whether this epoch should try flags again, after they have failed that many times. It counts the epoch. */
+bool osc_flags_are_due(struct osc_module *module, uint32_t failures);
+
+/* flag_tree.c: asks for flags if that is due, and waits for the outcome of any attempt that is under way. */
+void osc_flag_tree_try_flags(struct osc_module *module);
+/* For the winner of a near word that is FLAGGED: starts the waves that will clear it. Never waits. */
+void osc_flag_tree_forbid(const struct osc_peer *owner);
 /* Waits until no wave has still to pass this rank. */
 void osc_flag_tree_await_idle(struct osc_module *module);
 opal_am_handler osc_flag_tree_take_message;

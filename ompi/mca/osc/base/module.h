@@ -82,6 +82,7 @@ struct osc_control {
     /* On one node, only rank 0's copies of these two are used. */
     _Alignas(OPAL_CACHE_LINE) _Atomic bool flags_allowed;
     _Atomic uint32_t flags_withdrawn;
+    _Atomic uint32_t flag_stage; /* between nodes: a copy of the owner's (flag_tree.c) */
     _Alignas(OPAL_CACHE_LINE) struct osc_region_table regions;
     uint64_t counters_offset;
     struct osc_page_move move;
@@ -106,16 +107,8 @@ struct osc_plan {
 };
 
 /* See flag_tree.c. */
-enum osc_flag_state {
-    OSC_FLAGS_UNASKED,
-    OSC_FLAGS_MARKED,
-    OSC_FLAGS_ALLOWED,
-    OSC_FLAGS_FORBIDDEN,
-    OSC_FLAGS_COUNTED
-};
-
 struct osc_flag_tree {
-    enum osc_flag_state state, requested;
+    uint32_t stage, requested;
     int answers_due;
     bool has_writer;
     LIST_ENTRY(osc_module) link;
@@ -143,9 +136,9 @@ struct osc_module {
     struct ompi_osc_part *parts; /* NULL if every rank's is the same as ours */
     struct osc_shared_memory *memory;
     struct osc_regions *regions;
-    uint32_t counted_lock_alls;
-    bool has_reserved; /* our MPI_Win_lock_all has a reservation on every rank's lock */
-    bool is_listed;    /* the node's other ranks can find our control block (explain.c) */
+    uint32_t counted_lock_alls; /* since flags were last tried */
+    bool has_reserved;          /* our MPI_Win_lock_all has a reservation on every rank's lock */
+    bool is_listed;             /* the node's other ranks can find our control block (explain.c) */
     struct osc_flag_tree flag_tree;
     bool is_opening;             /* we did not wait in the latest fence, so others may not have entered it */
     MPI_Request opening_barrier; /* its barrier, if the window has far ranks */

@@ -36,7 +36,7 @@ bool osc_grant_lock(struct osc_peer *origin, int type, uint64_t since)
     }
     if (OPAL_LIKELY(!osc_flags_may_hold(osc_self(module), type)))
         return true;
-    osc_flag_tree_request(module, OSC_FLAGS_FORBIDDEN);
+    osc_flag_tree_forbid(osc_self(module));
     return !osc_flags_may_hold(osc_self(module), type);
 }
 
