@@ -202,7 +202,7 @@ OPAL_INLINE bool ompi_direct_operate(MPI_Win win, struct ompi_operation operatio
 OPAL_INLINE bool ompi_direct_operate_with_request(MPI_Win win, struct ompi_operation operation,
                                                   enum ompi_direct_reach reach, MPI_Request *request)
 {
-    if (OPAL_UNLIKELY(!request || !win) || ompi_progress_is_due(ompi_win_polls(win, operation.rank)) ||
+    if (OPAL_UNLIKELY(!request || !win) || ompi_progress_is_due(win, ompi_win_polls(win, operation.rank)) ||
         !ompi_direct_operate(win, operation, reach))
         return false;
     atomic_thread_fence(memory_order_acquire); /* what was fetched comes before what follows the wait */

@@ -28,8 +28,8 @@ OPAL_INLINE bool ompi_direct_flush(MPI_Win win, int rank, bool only_locally)
         return false;
     uint8_t gate = OPAL_OBSERVE(peer->view.flush_gate);
     if (OPAL_LIKELY(gate == OMPI_OSC_FLUSH_OPEN)
-            ? ompi_progress_is_due(false)
-            : gate == OMPI_OSC_FLUSH_CLOSED || ompi_progress_is_due(true))
+            ? ompi_progress_is_due(win, false)
+            : gate == OMPI_OSC_FLUSH_CLOSED || ompi_progress_is_due(win, true))
         return false;
     return ompi_direct_complete(only_locally);
 }
@@ -37,13 +37,13 @@ OPAL_INLINE bool ompi_direct_flush(MPI_Win win, int rank, bool only_locally)
 OPAL_INLINE bool ompi_direct_flush_all(MPI_Win win, bool only_locally)
 {
     return win && win->core.direct_size && ompi_epoch_is_passive(win) &&
-           !OPAL_OBSERVE(win->core.busy_peers) && !ompi_progress_is_due(win->core.gets_messages) &&
+           !OPAL_OBSERVE(win->core.busy_peers) && !ompi_progress_is_due(win, win->core.gets_messages) &&
            ompi_direct_complete(only_locally);
 }
 
 OPAL_INLINE bool ompi_direct_sync(MPI_Win win)
 {
-    if (!win || !win->core.direct_size || ompi_progress_is_due(true))
+    if (!win || !win->core.direct_size || ompi_progress_is_due(win, true))
         return false;
     opal_full_fence();
     return true;
@@ -71,7 +71,7 @@ OPAL_INLINE bool ompi_direct_unlock(MPI_Win win, int rank)
     struct ompi_osc_peer *peer = ompi_direct_peer(win, rank);
     if (OPAL_UNLIKELY(!peer) || OPAL_UNLIKELY(!OPAL_OBSERVE(peer->access.lock)) ||
         OPAL_UNLIKELY(!peer->lock_word) || OPAL_UNLIKELY(OPAL_OBSERVE(peer->busy)) ||
-        ompi_progress_is_due(peer->flush_gate == OMPI_OSC_FLUSH_POLLS))
+        ompi_progress_is_due(win, peer->flush_gate == OMPI_OSC_FLUSH_POLLS))
         return false;
     if (!peer->lock_held)
         ompi_thread_complete();
@@ -100,7 +100,7 @@ OPAL_INLINE bool ompi_direct_unlock_all(MPI_Win win)
 {
     if (OPAL_UNLIKELY(!win || !win->core.direct_size || !OPAL_OBSERVE(win->epoch.locked_all) ||
                       win->core.lock_all.counted || OPAL_OBSERVE(win->core.busy_peers)) ||
-        ompi_progress_is_due(win->core.gets_messages))
+        ompi_progress_is_due(win, win->core.gets_messages))
         return false;
     ompi_thread_complete();
     ompi_epoch_close_views(win);

@@ -219,7 +219,7 @@ int ompi_epoch_unlock(MPI_Win win, int rank)
     int rc = win->core.osc->unlock(&win->core, rank);
     ompi_osc_close_view(peer);
     ompi_epoch_set_lock(win, peer, 0);
-    ompi_progress_if_due(ompi_win_polls(win, rank));
+    ompi_progress_if_due(win, ompi_win_polls(win, rank));
     return rc;
 }
 
@@ -241,7 +241,7 @@ int ompi_epoch_unlock_all(MPI_Win win)
     int rc = win->core.osc->unlock(&win->core, OMPI_OSC_ALL_RANKS);
     ompi_epoch_close_views(win);
     OPAL_PUBLISH(win->epoch.locked_all, false);
-    ompi_progress_if_due(win->core.gets_messages);
+    ompi_progress_if_due(win, win->core.gets_messages);
     return rc;
 }
 
@@ -256,6 +256,6 @@ int ompi_epoch_refuse_flush(MPI_Win win, int rank)
 
 void ompi_epoch_sync(MPI_Win win)
 {
-    ompi_progress_if_due(true);
+    ompi_progress_if_due(win, true);
     win->core.osc->sync(&win->core);
 }

@@ -124,6 +124,6 @@ OPAL_INLINE int ompi_epoch_flush(MPI_Win win, int rank, bool only_locally)
         ompi_win_thread.did = OMPI_DID_NOTHING;
     if (locked && peer && peer->lock_word)
         ompi_epoch_open_view(win, peer);
-    ompi_progress_if_due(ompi_win_polls(win, rank));
+    ompi_progress_if_due(win, ompi_win_polls(win, rank));
     return rc;
 }

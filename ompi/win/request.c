@@ -75,6 +75,6 @@ int ompi_win_request_hand_over(MPI_Win win, MPI_Request made, int rc, MPI_Reques
     if (is_over)
         destroy(made);
     *request = is_over ? &ompi_request_done : made;
-    ompi_progress_if_due(ompi_win_polls(win, rank));
+    ompi_progress_if_due(win, ompi_win_polls(win, rank));
     return MPI_SUCCESS;
 }

@@ -3,6 +3,7 @@
 #include "opal/pm/pm.h"
 #include "opal/wait/wait.h"
 
+/* In calls. A round of progress costs some tens of direct calls, so this keeps it to a few percent. */
 #define PROGRESS_INTERVAL 1024
 
 OPAL_THREAD_LOCAL struct ompi_win_thread ompi_win_thread;

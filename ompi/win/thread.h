@@ -1,6 +1,7 @@
 /* What a thread remembers between one-sided calls that hold no lock. */
 #pragma once
 
+#include "ompi/win/win.h"
 #include "opal/transport/transport.h"
 
 /* What the thread's operations have done to window memory since its last flush. */
@@ -12,8 +13,8 @@ struct ompi_win_thread {
 };
 extern OPAL_HIDDEN OPAL_THREAD_LOCAL struct ompi_win_thread ompi_win_thread;
 
-/* Orders those operations before later loads. On x86 only plain stores need a fence for that; but programs
- * use a flush with nothing outstanding as one. */
+/* Orders those operations before later loads. On x86, loads and atomic instructions need no fence for that. A
+ * flush that follows no operation still gets one, because programs use it to order their own stores. */
 OPAL_INLINE void ompi_thread_complete(void)
 {
 #if defined(__x86_64__)
@@ -25,20 +26,22 @@ OPAL_INLINE void ompi_thread_complete(void)
 }
 
 /* A program that polls a window must serve others too, so every so often a call that would not wait runs all
- * progress. One that `polls` memory which others write by message does so more often, and on seeing mail. */
-OPAL_INLINE bool ompi_progress_is_due(bool polls)
+ * progress. A call that `polls` memory which others write by message does so more often, and as soon as a
+ * message shows on the window's VCI. */
+OPAL_INLINE bool ompi_progress_is_due(MPI_Win win, bool polls)
 {
+    /* Such a call counts as this many, since each of its origins waits for us. */
     enum { POLL_WEIGHT = 16 };
     if (OPAL_LIKELY(!polls))
         return OPAL_UNLIKELY(--ompi_win_thread.progress_countdown < 0);
-    return (ompi_win_thread.progress_countdown -= POLL_WEIGHT) < 0 || opal_transport_has_mail();
+    return (ompi_win_thread.progress_countdown -= POLL_WEIGHT) < 0 || opal_vci_has_mail(win->core.comm->vci);
 }
 
 /* With the window's lock. */
 void ompi_progress_now(bool polls);
 
-OPAL_INLINE void ompi_progress_if_due(bool polls)
+OPAL_INLINE void ompi_progress_if_due(MPI_Win win, bool polls)
 {
-    if (ompi_progress_is_due(polls))
+    if (ompi_progress_is_due(win, polls))
         ompi_progress_now(polls);
 }

@@ -92,11 +92,6 @@ OPAL_INLINE bool opal_vci_has_mail(int vci)
     return OPAL_OBSERVE(*OPAL_OBSERVE(hint->stamp)) == OPAL_OBSERVE(hint->awaited);
 }
 
-OPAL_INLINE bool opal_transport_has_mail(void)
-{
-    return opal_vci_has_mail(0);
-}
-
 /* Whether the job lets shared memory carry messages at all. */
 bool opal_transport_shares_memory(void);
 /* Whether shared memory and cross-memory attach may carry data to `rank`. */

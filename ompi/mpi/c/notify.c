@@ -46,7 +46,7 @@ static int read_counter(MPI_Win win, int index, MPI_Count at_least, bool reset, 
     if (rc != MPI_SUCCESS)
         return rc;
     if (at_least <= 0 || !polls(win))
-        ompi_progress_if_due(polls(win));
+        ompi_progress_if_due(win, polls(win));
     *value = win->core.osc->read_counter(&win->core, index, at_least, reset);
     return MPI_SUCCESS;
 }
@@ -54,7 +54,7 @@ static int read_counter(MPI_Win win, int index, MPI_Count at_least, bool reset, 
 OPAL_INLINE bool fast_win_get_notify_value(MPI_Win win, int index, MPI_Count *value)
 {
     const ompi_osc_counter *counter = direct_counter(win, index, value);
-    if (!counter || ompi_progress_is_due(polls(win)))
+    if (!counter || ompi_progress_is_due(win, polls(win)))
         return false;
     *value = ompi_osc_counter_read(counter);
     return true;
@@ -68,7 +68,7 @@ static int api_win_get_notify_value(MPI_Win win, int index, MPI_Count *value)
 OPAL_INLINE bool fast_win_reset_notify_value(MPI_Win win, int index, MPI_Count *value)
 {
     ompi_osc_counter *counter = direct_counter(win, index, value);
-    if (!counter || ompi_progress_is_due(polls(win)))
+    if (!counter || ompi_progress_is_due(win, polls(win)))
         return false;
     /* A poll that finds nothing leaves the line to the origins. */
     *value = ompi_osc_counter_read(counter) ? ompi_osc_counter_reset(counter) : 0;
@@ -87,7 +87,7 @@ OPAL_INLINE bool fast_win_wait_notify_value(MPI_Win win, int index, MPI_Count at
         return false;
     MPI_Count seen;
     while ((seen = ompi_osc_counter_read(counter)) < at_least)
-        if (polls(win) || ompi_progress_is_due(false))
+        if (polls(win) || ompi_progress_is_due(win, false))
             return false;
     *value = seen;
     return true;
