@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-static uint64_t random_state;
+static _Thread_local uint64_t random_state;
 
 /* SplitMix64. */
 static inline uint64_t random_bits(void)

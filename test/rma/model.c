@@ -1,6 +1,8 @@
 // RUN: ranks=2,3 args="seed=1000 programs=150"
 // RUN: ranks=8 args="seed=2000 programs=25"
 // RUN: ranks=2 args="seed=3000 programs=2 race"
+// RUN: ranks=3 args="seed=5000 programs=8 teams=2 threads=2"
+// RUN: ranks=3 args="seed=300000 seconds=120 teams=3 threads=3" timeout=400 soak
 // RUN: ranks=3 configs=sm args="seed=4000 programs=150" env="OMPI_MCA_osc_sm_share_pages=auto OMPI_MCA_osc_sm_move_seed=1"
 // RUN: ranks=3 configs=sm args="seed=200000 seconds=600" env="OMPI_MCA_osc_sm_share_pages=auto OMPI_MCA_osc_sm_move_seed=2" timeout=900 soak
 // RUN: ranks=5 args="seed=100000 seconds=600" timeout=900 soak
@@ -8,16 +10,19 @@
  *
  * Every rank generates the whole program and applies it to its model of every window, and issues the
  * operations of which it is the origin. Arguments: seed=N, programs=N or seconds=N, and `race`, which
- * plants one pair of conflicting puts (of equal values) for a race checker to find. */
+ * plants one pair of conflicting puts (of equal values) for a race checker to find. With teams=N and
+ * threads=N, each rank has that many teams of that many threads (model_threads.h). */
 #include "model_accesses.h"
 
 #include <sched.h>
 
-static bool race_wanted;
+static bool race_wanted, spans_nodes;
+static unsigned long long first_seed = 1, programs = 1, seconds;
 
 static void fence_phase(void)
 {
-    MPI_Win_fence(one_in(2) ? MPI_MODE_NOPRECEDE : 0, win);
+    int assertion = one_in(2) ? MPI_MODE_NOPRECEDE : 0;
+    FOR_TEAM(MPI_Win_fence(assertion, win));
     if (race_wanted && targets[0].slots) {
         /* Nothing else is in this epoch, and the model stays as it is. */
         if (rank < 2)
@@ -28,10 +33,17 @@ static void fence_phase(void)
         MPI_Win_fence(0, win);
     }
     for (int n = random_in(0, 60); n > 0; n--) {
-        int origin = random_in(0, size - 1);
+        int origin = random_in(0, origin_count() - 1);
         random_access(origin, random_in(0, size - 1));
     }
-    MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
+    talk_among_ranks();
+    FOR_TEAM(MPI_Win_fence(MPI_MODE_NOSUCCEED, win));
+}
+
+static void test_until_done(void)
+{
+    for (int done = 0; !done;)
+        MPI_Win_test(win, &done);
 }
 
 static void post_start_phase(void)
@@ -51,23 +63,23 @@ static void post_start_phase(void)
     MPI_Group_incl(everyone, our_count, ours, &accessed);
     MPI_Group_incl(everyone, their_count, theirs, &exposed);
     int assertion = one_in(4) ? MPI_MODE_NOCHECK : 0;
-    MPI_Win_post(exposed, assertion, win);
+    FOR_TEAM(MPI_Win_post(exposed, assertion, win));
     if (assertion)
-        MPI_Barrier(MPI_COMM_WORLD);
-    MPI_Win_start(accessed, assertion, win);
+        FOR_TEAM(MPI_Barrier(team->comm));
+    FOR_TEAM(MPI_Win_start(accessed, assertion, win));
     MPI_Group_free(&everyone), MPI_Group_free(&accessed), MPI_Group_free(&exposed);
     for (int n = random_in(0, 60); n > 0; n--) {
-        int origin = random_in(0, size - 1), target = random_in(0, size - 1);
-        if (reaches[origin][target])
+        int origin = random_in(0, origin_count() - 1), target = random_in(0, size - 1);
+        if (reaches[rank_of(origin)][target])
             random_access(origin, target);
     }
-    MPI_Win_complete(win);
+    talk_among_ranks();
+    FOR_TEAM(MPI_Win_complete(win));
     complete_locally(-1);
     if (one_in(2))
-        MPI_Win_wait(win);
+        FOR_TEAM(MPI_Win_wait(win));
     else
-        for (int done = 0; !done;)
-            MPI_Win_test(win, &done);
+        FOR_TEAM(test_until_done());
 }
 
 static void random_flush(int origin, int target)
@@ -75,7 +87,7 @@ static void random_flush(int origin, int target)
     bool all = one_in(2), local = one_in(2);
     for (int peer = 0; peer < size; peer++)
         targets[peer].completions[origin] += !local && (all || peer == target);
-    if (origin != rank)
+    if (!is_ours(origin))
         return;
     if (all)
         (local ? MPI_Win_flush_local_all : MPI_Win_flush_all)(win);
@@ -85,16 +97,16 @@ static void random_flush(int origin, int target)
 }
 
 /* Adds to a slot in a way that loses updates unless the lock excludes everyone else. */
-static void guarded_add(int origin, int target)
+static void add_under_lock(int origin, int target)
 {
     struct shape one = rows_shape(element, 1, 1);
     long slot = targets[target].slots / 2;
     if (element->family != LOGICAL && targets[target].slots &&
-        stake(target, slot, &one, (struct claim){GUARDED_ADD, .origin = origin})) {
+        stake(target, slot, &one, (struct claim){ADD_UNDER_LOCK, .origin = origin})) {
         _Alignas(16) char two[32], value[32];
         store_value(element, two, (struct value){2});
         combine_at(element, MPI_SUM, two, targets[target].model + slot * extent);
-        if (origin == rank) {
+        if (is_ours(origin)) {
             MPI_Get(value, 1, element->type, target, displacement_of(target, slot), 1, element->type, win);
             MPI_Win_flush(target, win);
             combine_at(element, MPI_SUM, two, value);
@@ -109,43 +121,49 @@ static void guarded_add(int origin, int target)
 static void lock_phase(void)
 {
     for (int epochs = random_in(0, 30); epochs > 0; epochs--) {
-        int origin = random_in(0, size - 1), target = one_in(2) ? 0 : random_in(0, size - 1);
+        int origin = random_in(0, origin_count() - 1), target = one_in(2) ? 0 : random_in(0, size - 1);
         bool exclusive = one_in(2);
-        if (origin == rank)
+        if (is_ours(origin)) {
+            pthread_mutex_lock(&team->turns[target]);
             MPI_Win_lock(exclusive ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, target, 0, win);
+        }
         if (exclusive && one_in(2))
-            guarded_add(origin, target);
+            add_under_lock(origin, target);
         for (int n = random_in(0, 4); n > 0; n--) {
             random_access(origin, target);
             if (one_in(4))
                 random_flush(origin, target);
         }
         targets[target].completions[origin]++;
-        if (origin == rank) {
+        if (is_ours(origin)) {
             MPI_Win_unlock(target, win);
+            pthread_mutex_unlock(&team->turns[target]);
             complete_locally(target);
         }
     }
+    talk_among_ranks();
 }
 
 static void lock_all_phase(void)
 {
-    MPI_Win_lock_all(one_in(2) ? MPI_MODE_NOCHECK : 0, win);
+    int assertion = one_in(2) ? MPI_MODE_NOCHECK : 0;
+    FOR_TEAM(MPI_Win_lock_all(assertion, win));
     for (int n = random_in(0, 100); n > 0; n--) {
-        int origin = random_in(0, size - 1), target = random_in(0, size - 1);
+        int origin = random_in(0, origin_count() - 1), target = random_in(0, size - 1);
         random_access(origin, target);
         if (one_in(3))
             random_flush(origin, target);
     }
-    MPI_Win_unlock_all(win);
+    talk_among_ranks();
+    FOR_TEAM(MPI_Win_unlock_all(win));
 }
 
 /* Nothing but its counters tells a target that the operations on it are over. */
 static void notified_phase(void)
 {
-    MPI_Win_lock_all(0, win);
+    FOR_TEAM(MPI_Win_lock_all(0, win));
     for (int n = random_in(0, 40); n > 0; n--) {
-        int origin = random_in(0, size - 1);
+        int origin = random_in(0, origin_count() - 1);
         random_access(origin, random_in(0, size - 1));
     }
     bool polls = one_in(2);
@@ -159,7 +177,8 @@ static void notified_phase(void)
         CHECK_EQ(value, expected);
     }
     compare("the notified window", memory, targets[rank].model, targets[rank].slots * extent);
-    MPI_Win_unlock_all(win);
+    talk_among_ranks();
+    FOR_TEAM(MPI_Win_unlock_all(win));
 }
 
 /* Runs of single accumulates that are long enough to bring a stripe back to word mode, among bulk ones that
@@ -175,21 +194,22 @@ static void storm_phase(void)
     _Alignas(16) char ones[WIDTH * 8];
     for (int i = 0; i < WIDTH; i++)
         store_value(element, ones + (long)i * extent, (struct value){1});
-    MPI_Win_lock_all(0, win);
+    FOR_TEAM(MPI_Win_lock_all(0, win));
     for (int n = 0; n < ADDS * size; n++) {
         int count = one_in(1500) ? WIDTH : 1;
         for (int i = 0; i < count; i++)
             combine_at(element, MPI_SUM, ones, targets[target].model + (long)i * extent);
-        if (n % size == rank)
+        if (is_ours(n % origin_count()))
             MPI_Accumulate(ones, count, element->type, target, displacement_of(target, 0), count,
                            element->type, MPI_SUM, win);
     }
-    MPI_Win_unlock_all(win);
+    talk_among_ranks();
+    FOR_TEAM(MPI_Win_unlock_all(win));
 }
 
 static void check_and_reset_counters(void)
 {
-    for (int index = 0; index < targets[rank].counters; index++) {
+    for (int index = 0; member == leader && index < targets[rank].counters; index++) {
         MPI_Count value;
         MPIX_Win_reset_notify_value(win, index, &value);
         CHECK_EQ(value, targets[rank].notifications[index]);
@@ -206,7 +226,7 @@ static void store_locally(long count)
         for (long i = 0, first = random_in(0, target->slots); i < count && i < target->slots; i++) {
             size_t offset = (first + i) % target->slots * extent;
             store_value(element, target->model + offset, random_value(element, MPI_REPLACE));
-            if (owner == rank)
+            if (owner == rank && member == leader)
                 memcpy(memory + offset, target->model + offset, extent);
         }
     }
@@ -218,27 +238,27 @@ static void run_phase(void)
                                            lock_all_phase, notified_phase,   storm_phase};
     mode = race_wanted ? FENCE : random_in(0, MODES - 1);
     usual_op = random_reduction();
+    choose_leader();
     for (struct target *target = targets; target < targets + size; target++)
         memset(target->claims, 0, target->slots * sizeof(struct claim));
     /* The active modes must keep early origins out by themselves. */
     if (mode >= LOCK)
-        MPI_Barrier(MPI_COMM_WORLD);
+        FOR_TEAM(MPI_Barrier(team->comm));
     phases[mode]();
     complete_locally(-1);
-    if (mode >= LOCK) {
-        MPI_Barrier(MPI_COMM_WORLD);
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, win);
-    }
+    if (mode >= LOCK)
+        FOR_TEAM(MPI_Barrier(team->comm); MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, win));
     compare("the window", memory, targets[rank].model, targets[rank].slots * extent);
+    meet_team();
     store_locally(random_in(0, 8));
     check_and_reset_counters();
     if (mode >= LOCK)
-        MPI_Win_unlock(rank, win);
+        FOR_TEAM(MPI_Win_unlock(rank, win));
 }
 
 static void open_window(void)
 {
-    MPI_Aint bytes = targets[rank].slots * extent, address = 0, addresses[MOST_RANKS];
+    MPI_Aint bytes = targets[rank].slots * extent, address = 0;
     int unit = targets[rank].disp_unit;
     if (flavor == ON_ALLOC_MEM)
         MPI_Alloc_mem(bytes, MPI_INFO_NULL, &memory);
@@ -246,18 +266,29 @@ static void open_window(void)
         memory = malloc(bytes + 1);
     if (flavor == ALLOCATED || flavor == SHARED) {
         (flavor == SHARED ? MPI_Win_allocate_shared : MPI_Win_allocate)(bytes, unit, MPI_INFO_NULL,
-                                                                        MPI_COMM_WORLD, &memory, &win);
+                                                                        team->comm, &memory, &win);
     } else if (flavor == DYNAMIC) {
-        MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+        MPI_Win_create_dynamic(MPI_INFO_NULL, team->comm, &win);
         MPI_Win_attach(win, memory, bytes);
         MPI_Get_address(memory, &address);
     } else {
-        MPI_Win_create(memory, bytes, unit, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+        MPI_Win_create(memory, bytes, unit, MPI_INFO_NULL, team->comm, &win);
     }
     MPIX_Win_set_num_notify(win, MPI_INFO_NULL, targets[rank].counters);
-    MPI_Allgather(&address, 1, MPI_AINT, addresses, 1, MPI_AINT, MPI_COMM_WORLD);
-    for (int peer = 0; peer < size; peer++)
-        targets[peer].address = addresses[peer];
+    MPI_Allgather(&address, 1, MPI_AINT, team->addresses, 1, MPI_AINT, team->comm);
+    team->win = win;
+    team->memory = memory;
+}
+
+static void close_window(void)
+{
+    if (flavor == DYNAMIC)
+        MPI_Win_detach(win, memory);
+    MPI_Win_free(&win);
+    if (flavor == ON_ALLOC_MEM)
+        MPI_Free_mem(memory);
+    else if (flavor == ON_HEAP || flavor == DYNAMIC)
+        free(memory);
 }
 
 static void run_program(void)
@@ -266,7 +297,7 @@ static void run_program(void)
     element = &RANDOM_ITEM(elements);
     extent = extent_of(element);
     flavor = random_in(0, FLAVORS - 1);
-    if (flavor == SHARED && !on_one_node())
+    if (flavor == SHARED && spans_nodes)
         flavor = ALLOCATED;
     long most_slots = one_in(8) ? 30000 : one_in(2) ? 600 : 40;
     for (struct target *target = targets; target < targets + size; target++) {
@@ -276,44 +307,92 @@ static void run_program(void)
         target->model = memset(malloc(target->slots * extent + 1), GAP_BYTE, target->slots * extent);
         target->claims = malloc((target->slots + 1) * sizeof(struct claim));
     }
-    open_window();
+    FOR_TEAM(open_window());
+    win = team->win;
+    memory = team->memory;
+    for (int peer = 0; peer < size; peer++)
+        targets[peer].address = team->addresses[peer];
     store_locally(most_slots);
     for (int phases = random_in(1, 8); phases > 0; phases--)
         run_phase();
-    if (flavor == DYNAMIC)
-        MPI_Win_detach(win, memory);
-    MPI_Win_free(&win);
-    if (flavor == ON_ALLOC_MEM)
-        MPI_Free_mem(memory);
-    else if (flavor == ON_HEAP || flavor == DYNAMIC)
-        free(memory);
+    FOR_TEAM(close_window());
     for (struct target *target = targets; target < targets + size; target++)
         free(target->model), free(target->claims);
 }
 
+static void decide_to_go_on(unsigned long long done, double start)
+{
+    team->goes_on = seconds ? MPI_Wtime() - start < seconds : done < programs;
+    MPI_Bcast(&team->goes_on, 1, MPI_INT, 0, team->comm);
+}
+
+struct thread {
+    pthread_t id;
+    struct team *team;
+    int team_index, member;
+    unsigned long long programs_done;
+};
+
+/* The teams take the seeds in turn. */
+static void *run_programs(void *argument)
+{
+    struct thread *self = argument;
+    team = self->team;
+    member = self->member;
+    double start = MPI_Wtime();
+    do {
+        seed = first_seed + self->programs_done++ * team_count + self->team_index;
+        run_program();
+        FOR_TEAM(decide_to_go_on(self->programs_done, start));
+    } while (team->goes_on);
+    return NULL;
+}
+
+/* Returns how many programs they ran. */
+static unsigned long long run_teams(void)
+{
+    struct team *teams = calloc(team_count, sizeof *teams);
+    struct thread *threads = calloc(team_count, members * sizeof *threads);
+    for (unsigned i = 0; i < team_count; i++)
+        open_team(&teams[i]);
+    for (unsigned i = 0; i < team_count * members; i++) {
+        threads[i] =
+            (struct thread){.team = &teams[i / members], .team_index = i / members, .member = i % members};
+        if (i > 0)
+            CHECK_EQ(pthread_create(&threads[i].id, NULL, run_programs, &threads[i]), 0);
+    }
+    run_programs(&threads[0]);
+    for (unsigned i = 1; i < team_count * members; i++)
+        pthread_join(threads[i].id, NULL);
+    unsigned long long done = 0;
+    for (unsigned i = 0; i < team_count; i++) {
+        done += threads[i * members].programs_done;
+        close_team(&teams[i]);
+    }
+    free(threads);
+    free(teams);
+    return done;
+}
+
 int main(int argc, char **argv)
 {
-    test_init();
-    CHECK(size >= 2 && size <= MOST_RANKS);
-    unsigned long long first_seed = 1, programs = 1, seconds = 0;
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "race") == 0)
             race_wanted = true;
         else if (sscanf(argv[i], "seed=%llu", &first_seed) != 1 &&
                  sscanf(argv[i], "programs=%llu", &programs) != 1 &&
-                 sscanf(argv[i], "seconds=%llu", &seconds) != 1)
-            FAIL("%s is not seed=N, programs=N, seconds=N or race", argv[i]);
+                 sscanf(argv[i], "seconds=%llu", &seconds) != 1 &&
+                 sscanf(argv[i], "teams=%u", &team_count) != 1 &&
+                 sscanf(argv[i], "threads=%u", &members) != 1)
+            FAIL("%s is not seed=N, programs=N, seconds=N, teams=N, threads=N or race", argv[i]);
     }
-
-    double start = MPI_Wtime();
-    int going = 1;
-    for (seed = first_seed; going; seed++) {
-        run_program();
-        going = seconds ? MPI_Wtime() - start < seconds : seed + 1 < first_seed + programs;
-        MPI_Bcast(&going, 1, MPI_INT, 0, MPI_COMM_WORLD);
-    }
+    test_init_thread(is_threaded() ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
+    CHECK(size >= 2 && size <= MOST_RANKS && team_count >= 1 && members >= 1 && members <= MOST_MEMBERS);
+    CHECK(!(race_wanted && is_threaded()));
+    spans_nodes = !on_one_node();
+    unsigned long long done = run_teams();
     CHECK(!race_wanted);
     if (rank == 0)
-        printf("%llu programs agree with the model\n", (unsigned long long)seed - first_seed);
+        printf("%llu programs agree with the model\n", done);
     return test_finish();
 }

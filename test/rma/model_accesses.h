@@ -3,11 +3,11 @@
 
 #include "model_claims.h"
 #include "model_shapes.h"
+#include "model_threads.h"
 
 #include <mpi-ext.h>
 
 #define MOST_COUNTERS 5
-#define MOST_RANKS 16
 #define MOST_PENDING 512
 #define GAP_BYTE 0xa5
 
@@ -15,33 +15,33 @@ enum flavor { ON_HEAP, ON_ALLOC_MEM, ALLOCATED, SHARED, DYNAMIC, FLAVORS };
 enum mode { FENCE, POST_START, LOCK, LOCK_ALL, NOTIFIED, STORM, MODES };
 enum call { PUT, GET, ACCUMULATE, GET_ACCUMULATE, FETCH_AND_OP, COMPARE_AND_SWAP, CALLS };
 
-static struct target {
+static _Thread_local struct target {
     long slots;
     int disp_unit;
     MPI_Aint address; /* of a dynamic window's memory */
     char *model;
     struct claim *claims;
-    int completions[MOST_RANKS];
+    int completions[MOST_ORIGINS];
     int counters;
     MPI_Count notifications[MOST_COUNTERS];
 } targets[MOST_RANKS];
 
 /* A local buffer that an operation is using, and what it must hold afterwards. */
-static struct pending {
+static _Thread_local struct pending {
     int target;
     size_t bytes;
     char *actual, *expected;
 } pending[MOST_PENDING];
 
-static int pending_count;
-static uint64_t seed;
-static const struct element *element;
-static int extent;
-static enum flavor flavor;
-static enum mode mode;
-static MPI_Op usual_op; /* of this phase, since only equal operations may meet */
-static MPI_Win win;
-static char *memory;
+static _Thread_local int pending_count;
+static _Thread_local uint64_t seed;
+static _Thread_local const struct element *element;
+static _Thread_local int extent;
+static _Thread_local enum flavor flavor;
+static _Thread_local enum mode mode;
+static _Thread_local MPI_Op usual_op; /* of this phase, since only equal operations may meet */
+static _Thread_local MPI_Win win;
+static _Thread_local char *memory;
 
 static void compare(const char *what, const char *actual, const char *expected, size_t bytes)
 {
@@ -50,8 +50,10 @@ static void compare(const char *what, const char *actual, const char *expected, 
     size_t at = 0;
     while (actual[at] == expected[at])
         at++;
-    FAIL("seed=%llu programs=1: byte %zu of %s is %#hhx, not %#hhx (flavor %d, mode %d, element %td)",
-         (unsigned long long)seed, at, what, actual[at], expected[at], flavor, mode, element - elements);
+    FAIL("seed=%llu programs=1 threads=%u: byte %zu of %s is %#hhx, not %#hhx (flavor %d, mode %d, element "
+         "%td)",
+         (unsigned long long)seed, members, at, what, actual[at], expected[at], flavor, mode,
+         element - elements);
 }
 
 /* Checks the buffers of our operations on `target` (on all if it is negative), and spoils them. */
@@ -246,14 +248,14 @@ static void random_access(int origin, int target)
     if (notifies)
         targets[target].notifications[access.counter]++;
     MPI_Request request = MPI_REQUEST_NULL;
-    if (origin == rank)
+    if (is_ours(origin))
         issue(&access, with_request ? &request : NULL);
     /* Datatypes are freed while the operation may still be under way. */
     free_shape(&access.shape);
     struct operand *operands[] = {&access.input, &access.result, &access.comparand};
     for (int i = 0; i < LENGTH_OF(operands); i++) {
         free_shape(&operands[i]->shape);
-        if (origin != rank) {
+        if (!is_ours(origin)) {
             free(operands[i]->buffer.actual);
             free(operands[i]->buffer.expected);
             continue;

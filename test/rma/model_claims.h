@@ -11,7 +11,7 @@ enum use {
     READ,
     WRITE,
     ATOMIC,
-    GUARDED_ADD /* a get and a put under one exclusive lock */
+    ADD_UNDER_LOCK /* a get and a put under one exclusive lock */
 };
 
 #define SEVERAL_ORIGINS (-1)
