@@ -78,7 +78,9 @@ static void stop_watching(void)
     if (present.sa_handler == on_fault)
         sigaction(SIGSEGV, &earlier, NULL);
     forking = false;
-    opal_leave_all(held_before_fork);
+    /* Not by opal_leave_all: a child must not test the waits of threads that only its parent has. */
+    opal_locks_release();
+    opal_locks_acquire(held_before_fork);
 }
 
 static void before_fork(void)
