@@ -1,4 +1,4 @@
-/* The rounds of a node's tree. test/models/node_tree.pml checks their memory orders. */
+/* The rounds of a node's tree. test/models/weak/node_tree.pml checks their memory orders. */
 #include "ompi/coll/node_tree.h"
 
 #include "ompi/datatype/copy.h"

@@ -1,5 +1,5 @@
 /* opal/wait/bell.c, with one atomic operation to a statement. Memory is sequentially consistent here,
- * so the models check the protocols and not their fences. */
+ * so these models check the protocols and not their fences; those in weak/ do. */
 typedef Bell {
     bit armed;
     byte rings;

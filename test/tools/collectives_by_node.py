@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 
 from tool import (
-    PREFIX,
     ROOT,
     build,
+    build_with_internals,
     move_to_private_machine,
     move_to_two_hosts,
     require,
@@ -19,9 +19,7 @@ HARNESS = f"-I{ROOT}/test/harness"
 
 
 def build_counter() -> Path:
-    flags = [f"-I{ROOT}", HARNESS, "-D_GNU_SOURCE"]
-    libraries = [PREFIX / "lib/libmpi.a", "-levent_pthreads", "-levent_core", "-lm", "-Wl,--as-needed"]
-    return build("collective_messages.c", *flags, *libraries)
+    return build_with_internals("collective_messages.c")
 
 
 def check_counts(output: str, nodes: int) -> None:

@@ -3,19 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tool import PREFIX, ROOT, build, run
+from tool import build, build_with_internals, run
 
 HUNG = 35
-
-
-def build_with_internals(name: str, *wrapped: str) -> Path:
-    flags = [f"-I{ROOT}", f"-I{ROOT}/test/harness", "-D_GNU_SOURCE", "-O1"]
-    # The prefix lies in the build folder, which has the generated headers.
-    generated = next(folder for folder in PREFIX.resolve().parents if (folder / "config.status").exists())
-    flags += [f"-I{generated}", "-DOMPI_PARAM_CHECK=1", "-DTEST_INTERNALS"]
-    flags += [f"-Wl,--wrap={function}" for function in wrapped]
-    libraries = [PREFIX / "lib/libmpi.a", "-levent_pthreads", "-levent_core", "-lm", "-Wl,--as-needed"]
-    return build(name, *flags, *libraries)
 
 
 def build_byte_counter() -> Path:

@@ -1,8 +1,8 @@
 /* Prints, for each collective, how many messages each rank sent off its node. Linked with the internals. */
+#include "check.h"
+
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
-
-#include "check.h"
 
 static long far_messages(void)
 {
