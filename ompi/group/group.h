@@ -10,7 +10,7 @@ struct ompi_group_t {
     int rank;        /* of this process, or MPI_UNDEFINED */
     int first, step; /* member i is first + i * step, if there is no list */
     int *members;
-    int *by_process;          /* indices into `members`, sorted by their process */
+    int *by_process;                  /* indices into `members`, sorted by their process */
     struct ompi_nodes *_Atomic nodes; /* one block of memory, made on first use */
     _Atomic int references;
     _Atomic int f_handle; /* given on first use; -1 until then */

@@ -53,7 +53,12 @@ def test_messages_grow_with_the_logarithm_of_the_nodes() -> None:
 
 def test_results_hold_on_uneven_and_interleaved_nodes() -> None:
     set_up()
-    for name in ("collectives_move_blocks", "reductions_keep_rank_order", "long_allreduces_repeat", "short_collectives_repeat"):
+    for name in (
+        "collectives_move_blocks",
+        "reductions_keep_rank_order",
+        "long_allreduces_repeat",
+        "short_collectives_repeat",
+    ):
         program = build(ROOT / f"test/mpi/{name}.c", HARNESS, "-lm")
         run(*pretend_hosts([1, 4, 2], 7), program)
         run(*pretend_hosts([1, 1, 1], 5), program)

@@ -72,7 +72,13 @@ def soak_address_and_undefined_behaviour_sanitizers() -> None:
 def soak_thread_sanitizer() -> None:
     prefix = install("CFLAGS=-O1 -g -fsanitize=thread -Wno-tsan")
     env = {"UCX_MEM_EVENTS": "no"}  # with UCX's memory hooks, a rank crashes at once
-    run_suite(prefix, "--flags=-fsanitize=thread", "--patience=10", "^(mpi|rma)/.*(thread|callbacks|every_wait)", env=env)
+    run_suite(
+        prefix,
+        "--flags=-fsanitize=thread",
+        "--patience=10",
+        "^(mpi|rma)/.*(thread|callbacks|every_wait)",
+        env=env,
+    )
 
 
 def under_valgrind(configurations: str) -> None:
