@@ -141,9 +141,9 @@ static struct blueprint allocate(struct ompi_node_tree *tree, const cpu_set_t *b
                                         : "since they are few");
     measure(tree, shape.count);
     reclaim();
-    char *block = opal_heap_alloc_zeroes(tree->bytes, _Alignof(struct ompi_tree_branch), false);
+    char *block = opal_heap_alloc(tree->bytes, _Alignof(struct ompi_tree_branch), OPAL_HEAP_LIBRARY);
     if (block) {
-        place_in(tree, block);
+        place_in(tree, memset(block, 0, tree->bytes));
         tree->offset = opal_heap_offset(block, tree->bytes);
     }
     if (tree->vertices && shape.vertices)

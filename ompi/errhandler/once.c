@@ -2,14 +2,13 @@
 #include "ompi/errhandler/once.h"
 
 #include "ompi/base/message_tags.h"
+#include "opal/base/timing.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
 #include "opal/wait/wait.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define PATIENCE_NS 1000000000
 
 enum verb { ASK, GRANT, DENY };
 
@@ -71,7 +70,7 @@ bool ompi_first_in_job(unsigned topic)
         return true;
     opal_locks before = opal_enter_all();
     tell(opal_endpoint_of(0, 0), ASK, topic);
-    opal_wait_before(opal_now_ns() + PATIENCE_NS, is_answered, NULL, &answers[topic]);
+    opal_wait_before(opal_now_ns() + OPAL_WARNING_PATIENCE_NS, is_answered, NULL, &answers[topic]);
     bool is_first = answers[topic] != DENY;
     opal_leave_all(before);
     return is_first;

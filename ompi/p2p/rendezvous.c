@@ -7,8 +7,8 @@
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
 #include "opal/pm/pm.h"
+#include "opal/shmem/copy_method.h"
 #include "opal/shmem/cross_memory.h"
-#include "opal/shmem/route.h"
 #include "opal/transport/rdma.h"
 #include "opal/wait/wait.h"
 
@@ -166,12 +166,12 @@ static void withdraw(struct opal_endpoint *from, const struct control *cancel)
         send_control(from, (struct control){withdrawn ? CANCELLED : TAKEN, cancel->send_id, .bytes = 1});
 }
 
-static void record_time(const struct ompi_transfer *receive, enum opal_route route)
+static void record_time(const struct ompi_transfer *receive, enum opal_copy_method method)
 {
     if (receive->timed_from_ns)
-        opal_route_record(OPAL_ROUTING_MESSAGES, receive->endpoint->process,
-                          OMPI_STATUS_BYTES(&receive->request.status), route,
-                          opal_now_ns() - receive->timed_from_ns);
+        opal_copy_method_record(OPAL_COPY_FOR_MESSAGE, receive->endpoint->process,
+                                OMPI_STATUS_BYTES(&receive->request.status), method,
+                                opal_now_ns() - receive->timed_from_ns);
 }
 
 static void combine(const struct ompi_transfer *receive, size_t offset, const void *arrived, size_t bytes)
@@ -213,13 +213,13 @@ static bool read_directly(struct ompi_transfer *receive, const struct ompi_offer
     /* Streaming needs the sender to be running, and in MPI. */
     if (offer->attended && !opal_job.oversubscribed) {
         receive->timed_from_ns = opal_now_ns();
-        if (opal_route_choose(OPAL_ROUTING_MESSAGES, sender, bytes) == OPAL_ROUTE_RING)
+        if (opal_copy_method_choose(OPAL_COPY_FOR_MESSAGE, sender, bytes) == OPAL_COPY_BY_RING)
             return false;
     }
     if (receive->kernel ? !read_and_combine(receive, offer->address, bytes)
                         : !opal_cross_memory_read(sender, (void *)address, offer->address, bytes))
         return false;
-    record_time(receive, OPAL_ROUTE_ATTACH);
+    record_time(receive, OPAL_COPY_BY_ATTACH);
     return true;
 }
 
@@ -302,7 +302,7 @@ static bool on_fragment(struct opal_endpoint *from, const void *message, size_t 
     else
         ompi_unpack_range(receive->buffer, fragment->offset, fragment + 1, bytes);
     if (fragment->offset + bytes == OMPI_STATUS_BYTES(&receive->request.status))
-        record_time(receive, OPAL_ROUTE_RING);
+        record_time(receive, OPAL_COPY_BY_RING);
     ompi_transfer_settle(receive, bytes);
     return true;
 }

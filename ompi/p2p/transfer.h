@@ -40,7 +40,7 @@ struct ompi_transfer {
     size_t outstanding;     /* bytes yet to move, plus holds */
     size_t offered;         /* the whole length of a received message */
     void *reader;           /* the observer's name for whoever posted a receive */
-    uint64_t timed_from_ns; /* 0 unless a receive had a choice of routes */
+    uint64_t timed_from_ns; /* 0 unless a receive had a choice of copy methods */
     ompi_kernel *kernel;    /* if set, a receive combines what arrives with `operand` */
     const char *operand;
     struct opal_rdma_memory *exposed; /* of a send in a rendezvous: its buffer, if the receiver has a key */

@@ -9,12 +9,12 @@
 #include "ompi/profiler/profile.h"
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
+#include "opal/base/timing.h"
 #include "opal/wait/vci.h"
 #include "opal/wait/wait.h"
 
 #include <string.h>
 
-#define SHORT_NS 1000
 #define SHORT_RUN 64
 #define MOST_UNTIMED 64
 #define PLACE_BITS 9
@@ -124,7 +124,7 @@ static void learn(struct profile_stack *stack, uint64_t ns)
 {
     static uint32_t random = 1;
     struct place *place = place_of(current.key);
-    if (place->key != current.key || ns > SHORT_NS) {
+    if (place->key != current.key || ns > OPAL_PROFILE_SHORT_CALL_NS) {
         *place = (struct place){.key = current.key};
         return;
     }
@@ -144,7 +144,7 @@ static OPAL_NOINLINE void end_timed_call(const char *table)
     struct profile_stack *stack = profile_stack_for(current.call, table);
     stack->ns += ns;
     stack->calls += !current.estimate_ns;
-    if (!current.estimate_ns || ns > SHORT_NS)
+    if (!current.estimate_ns || ns > OPAL_PROFILE_SHORT_CALL_NS)
         learn(stack, ns);
 }
 

@@ -3,6 +3,7 @@
 #include "ompi/mca/osc/framework.h"
 #include "ompi/profiler/profile.h"
 #include "opal/base/fatal.h"
+#include "opal/base/timing.h"
 #include "opal/pm/pm.h"
 #include "opal/wait/wait.h"
 
@@ -10,7 +11,6 @@
 #include <sys/queue.h>
 
 #define LARGE_BYTES 4096
-#define POLLS_PER_YIELD 16
 
 struct monitor {
     const struct ompi_osc *inner;
@@ -121,7 +121,7 @@ static int unlock(struct ompi_osc_window *window, int rank)
 /* A counted poll is slower, and the rank that it waits for may need this core. */
 static void poll_politely(struct monitor *monitor)
 {
-    if (!opal_job.oversubscribed || ++monitor->polls % POLLS_PER_YIELD)
+    if (!opal_job.oversubscribed || ++monitor->polls % OPAL_PROFILE_POLLS_PER_YIELD)
         return;
     profile_time_this_call();
     opal_progress_politely();

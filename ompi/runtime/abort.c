@@ -3,6 +3,7 @@
 #include "ompi/errhandler/errhandler.h"
 #include "ompi/runtime/runtime.h"
 #include "opal/base/stack.h"
+#include "opal/base/timing.h"
 #include "opal/pm/pm.h"
 #include "opal/wait/vci.h"
 
@@ -11,8 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define PATIENCE_S 10
 
 static char report[4096];
 static int exit_status;
@@ -39,7 +38,7 @@ void ompi_runtime_abort(int code, const char *format, ...)
     fflush(stdout);
 
     signal(SIGALRM, give_up_on_the_stack);
-    alarm(PATIENCE_S);
+    alarm(OPAL_ABORT_STACK_PATIENCE_S);
     opal_enter_all();
     FILE *text = fmemopen(places, sizeof places - 1, "w");
     if (text) {

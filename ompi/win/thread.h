@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ompi/win/win.h"
+#include "opal/base/timing.h"
 #include "opal/transport/transport.h"
 
 /* What the thread's operations have done to window memory since its last flush. */
@@ -31,10 +32,10 @@ OPAL_INLINE void ompi_thread_complete(void)
 OPAL_INLINE bool ompi_progress_is_due(MPI_Win win, bool polls)
 {
     /* Such a call counts as this many, since each of its origins waits for us. */
-    enum { POLL_WEIGHT = 16 };
     if (OPAL_LIKELY(!polls))
         return OPAL_UNLIKELY(--ompi_win_thread.progress_countdown < 0);
-    return (ompi_win_thread.progress_countdown -= POLL_WEIGHT) < 0 || opal_vci_has_mail(win->core.comm->vci);
+    return (ompi_win_thread.progress_countdown -= OPAL_POLLING_CALL_WEIGHT) < 0 ||
+           opal_vci_has_mail(win->core.comm->vci);
 }
 
 /* With the window's lock. */

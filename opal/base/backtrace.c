@@ -5,6 +5,7 @@
 #include "opal/base/module.h"
 #include "opal/base/python_frames.h"
 #include "opal/base/signals.h"
+#include "opal/base/timing.h"
 #include "opal/base/unwind.h"
 
 #include <errno.h>
@@ -19,7 +20,6 @@
 #include <unistd.h>
 
 #define MOST_FRAMES 48
-#define PYTHON_PATIENCE_S 2
 
 static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 static char printer[PATH_MAX], heading[128], frames[32768];
@@ -42,7 +42,7 @@ static void append_python_frames(void)
         sigset_t none;
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, NULL);
-        alarm(PYTHON_PATIENCE_S);
+        alarm(OPAL_PYTHON_STACK_PATIENCE_S);
         opal_python_frames(frames + used, OPAL_MIN(sizeof frames - used, PIPE_BUF), MOST_FRAMES);
         _exit(write(ends[1], frames + used, strlen(frames + used)) < 0);
     }

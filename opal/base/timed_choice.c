@@ -1,17 +1,12 @@
 #include "opal/base/timed_choice.h"
-
-/* The first use of a way pays for page faults and cold caches, so a trial is two. */
-#define TRIAL_USES 2
-/* Early figures are the least sure, so trials come oftener at first. */
-#define EARLY_USES 128
-#define EARLY_PERIOD 16
+#include "opal/base/timing.h"
 
 int opal_timed_choice_next(struct opal_timed_choice *choice, float allowance, unsigned period)
 {
     unsigned use = choice->uses++;
-    if (use < 2 * TRIAL_USES)
-        return use < TRIAL_USES;
-    bool trial = use % (use < EARLY_USES ? EARLY_PERIOD : period) < TRIAL_USES;
+    if (use < 2 * OPAL_TRIAL_USES)
+        return use < OPAL_TRIAL_USES;
+    bool trial = use % (use < OPAL_EARLY_TRIAL_USES ? OPAL_EARLY_TRIAL_PERIOD : period) < OPAL_TRIAL_USES;
     return (choice->cost[0] < allowance * choice->cost[1]) == trial;
 }
 

@@ -2,15 +2,11 @@
 
 #include "opal/base/fatal.h"
 #include "opal/base/module.h"
+#include "opal/base/timing.h"
 #include "opal/wait/helper.h"
 
 #include <event2/event.h>
 #include <event2/thread.h>
-
-/* A favourite that has lasted this many turns leaves the loop, which then runs less often. */
-#define TURNS_UNTIL_SUSPENDED 64
-#define POLLS_PER_TURN 2
-#define POLLS_PER_TURN_IF_SUSPENDED 16
 
 static struct loop {
     _Alignas(128) struct event_base *base;
@@ -83,10 +79,12 @@ static int poll_loop(int vci)
         return 0;
     opal_parking_note_poll(&loop->parking);
     bool suspended = atomic_load(&loop->suspended);
-    unsigned period = suspended ? POLLS_PER_TURN_IF_SUSPENDED : loop->favourite ? POLLS_PER_TURN : 1;
+    unsigned period = suspended         ? OPAL_LOOP_POLLS_PER_TURN_IF_SUSPENDED
+                      : loop->favourite ? OPAL_LOOP_POLLS_PER_TURN
+                                        : 1;
     if (++loop->polls % period || pthread_mutex_trylock(&loop->turning))
         return 0;
-    if (loop->favourite && !suspended && ++loop->turns_as_favourite == TURNS_UNTIL_SUSPENDED)
+    if (loop->favourite && !suspended && ++loop->turns_as_favourite == OPAL_LOOP_TURNS_UNTIL_SUSPENDED)
         atomic_store(&loop->suspended, event_del(loop->favourite->event) == 0);
     event_base_loop(loop->base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
     int work = run_ready(loop);

@@ -1,6 +1,7 @@
 /* Jobs that a cluster's launcher starts, through PMI-1 or PMIx. */
 #include "opal/base/fatal.h"
 #include "opal/base/module.h"
+#include "opal/base/timing.h"
 #include "opal/pm/environment.h"
 #include "opal/pm/manager.h"
 #include "opal/pm/native.h"
@@ -79,16 +80,16 @@ static bool has_unread_output(int fd)
 /* Once told, Hydra forwards no more output, and our last words say why the job ends. */
 static void abort_job(int status)
 {
-    enum { PATIENCE_MS = 300, FORWARDING_MS = 500 };
-    for (int ms = 0;
-         ms < PATIENCE_MS && (has_unread_output(STDOUT_FILENO) || has_unread_output(STDERR_FILENO)); ms++)
+    for (int ms = 0; ms < OPAL_ABORT_CLUSTER_READING_MS &&
+                     (has_unread_output(STDOUT_FILENO) || has_unread_output(STDERR_FILENO));
+         ms++)
         usleep(1000);
     opal_note(OPAL_NOTE_ABORT "%d", status);
     /* Slurm answers with SIGKILL, after which srun drops the output that it has not read yet; and other
      * launchers would kill a proxy with our last words in it. Under Slurm, mpirun ends the job more gently.
      */
     if (opal_notes_are_read() || getenv("SLURM_STEP_ID"))
-        usleep(FORWARDING_MS * 1000);
+        usleep(OPAL_ABORT_FORWARDING_MS * 1000);
     if (!is_under_mpiruns_srun)
         store->abort(status);
     /* Until the launcher ends us: peers that saw us go would abort too, and their status might win. */

@@ -1,5 +1,6 @@
 #include "opal/base/fatal.h"
 #include "opal/base/sanitizer.h"
+#include "opal/base/timing.h"
 #include "opal/pm/environment.h"
 #include "opal/pm/manager.h"
 #include "opal/pm/notes.h"
@@ -13,8 +14,6 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define ABORT_PATIENCE_MS 100
 
 struct opal_job opal_job;
 
@@ -82,7 +81,8 @@ static void await_reading_of_errors(void)
     if (fstat(STDERR_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode))
         return;
     int unread;
-    for (int ms = 0; ms < ABORT_PATIENCE_MS && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread; ms++)
+    for (int ms = 0; ms < OPAL_ABORT_READING_MS && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread;
+         ms++)
         usleep(1000);
 }
 

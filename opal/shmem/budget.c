@@ -1,5 +1,6 @@
 #include "opal/shmem/budget.h"
 
+#include "opal/base/timing.h"
 #include "opal/pm/pm.h"
 #include "opal/wait/mutex.h"
 #include "opal/wait/wait.h"
@@ -14,7 +15,6 @@
 
 #define UNCHECKED_BYTES (8 << 20)
 #define RESERVE_FRACTION 64
-#define CREDIT_NS 1000000000
 #define NO_VALUE UINT64_MAX
 
 struct cgroup_files {
@@ -129,7 +129,7 @@ static uint64_t credit = UNCHECKED_BYTES, checked_at;
 /* How much room there is, or NO_VALUE if `bytes` are too few to look. */
 static uint64_t room_for(size_t bytes)
 {
-    if (credit > UNCHECKED_BYTES && opal_now_ns() - checked_at > CREDIT_NS)
+    if (credit > UNCHECKED_BYTES && opal_now_ns() - checked_at > OPAL_MEMORY_CREDIT_NS)
         credit = UNCHECKED_BYTES;
     if (bytes >= credit)
         return available();

@@ -1,8 +1,9 @@
 #include "opal/shmem/cross_memory.h"
 
 #include "opal/base/fatal.h"
+#include "opal/base/timing.h"
 #include "opal/pm/pm.h"
-#include "opal/shmem/route.h"
+#include "opal/shmem/copy_method.h"
 #include "opal/transport/transport.h"
 #include "opal/wait/wait.h"
 
@@ -15,7 +16,6 @@
 
 /* A gate counts the system calls in flight, each of which may hold the process's present pages. */
 #define GATE_BARRED (UINT32_C(1) << 31)
-#define PATIENCE_NS 2000000
 
 enum reach { UNPROBED, REACHABLE, REFUSED };
 
@@ -39,7 +39,7 @@ void opal_cross_memory_init(void)
 void opal_cross_memory_finalize(void)
 {
     free((void *)reach_of_proc);
-    opal_routes_finalize();
+    opal_copy_methods_finalize();
 }
 
 bool opal_cross_memory_bar(bool patient)
@@ -48,7 +48,7 @@ bool opal_cross_memory_bar(bool patient)
     uint64_t began = opal_now_ns();
     atomic_fetch_or(gate, GATE_BARRED);
     while (atomic_load(gate) != GATE_BARRED) {
-        if (!patient && opal_now_ns() - began > PATIENCE_NS) {
+        if (!patient && opal_now_ns() - began > OPAL_MOVE_PATIENCE_NS) {
             opal_cross_memory_admit();
             return false;
         }

@@ -22,10 +22,6 @@
 #define MOST_WARM_BYTES (UINT64_C(256) << 20)
 #define WARM_FRACTION 16
 #define ALWAYS_WARM_BYTES (UINT64_C(1) << 20)
-/* Clearing resident pages is some forty times quicker than faulting them in again. The second limit is the
- * one up to which glibc's calloc does the same. */
-#define ALWAYS_CLEARED_BYTES (UINT64_C(64) << 10)
-#define MOST_CLEARED_BYTES (UINT64_C(32) << 20)
 
 struct extent {
     char *address;
@@ -235,30 +231,12 @@ static void *allocate(size_t bytes, size_t alignment, enum opal_heap_owner owner
     return extent ? extent->address : NULL;
 }
 
-static void *allocate_with_red_zone(size_t bytes, size_t alignment, enum opal_heap_owner owner)
-{
-    void *block = allocate(OPAL_MAX(bytes, bytes + opal_red_zone_bytes()), alignment, owner);
-    opal_red_zone_add(block, bytes);
-    return block;
-}
-
 void *opal_heap_alloc(size_t bytes, size_t alignment, enum opal_heap_owner owner)
 {
     OPAL_LOCK_UNTIL_RETURN(&mutex);
-    return allocate_with_red_zone(bytes, alignment, owner);
-}
-
-void *opal_heap_alloc_zeroes(size_t bytes, size_t alignment, bool may_reuse_pages)
-{
-    OPAL_LOCK_UNTIL_RETURN(&mutex);
-    void *block = allocate_with_red_zone(bytes, alignment, OPAL_HEAP_LIBRARY);
-    if (!block || bytes <= ALWAYS_CLEARED_BYTES)
-        return block ? memset(block, 0, bytes) : NULL;
-    struct extent *extent = extent_at(block);
-    if (extent->is_dirty &&
-        !(may_reuse_pages && bytes <= MOST_CLEARED_BYTES && opal_pages_are_mostly_touched(block, bytes)))
-        discard_pages(extent);
-    return extent->is_dirty ? memset(block, 0, bytes) : block;
+    void *block = allocate(OPAL_MAX(bytes, bytes + opal_red_zone_bytes()), alignment, owner);
+    opal_red_zone_add(block, bytes);
+    return block;
 }
 
 bool opal_heap_free(void *address, enum opal_heap_owner owner)

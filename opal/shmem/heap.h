@@ -14,9 +14,6 @@ bool opal_heap_promise_room(size_t bytes);
 /* NULL on failure (opal_segment_failure). `alignment` is a power of two up to OPAL_GREATEST_ALIGNMENT, and
  * holds in every rank's mapping. The memory is neither zeroed nor touched. */
 void *opal_heap_alloc(size_t bytes, size_t alignment, enum opal_heap_owner owner);
-/* The same for zeroes, which the library owns. All but a small block are left untouched, unless a freed one
- * is at hand whose pages are there already and `may_reuse_pages`. */
-void *opal_heap_alloc_zeroes(size_t bytes, size_t alignment, bool may_reuse_pages);
 /* False, and nothing happens, unless `address` is a live block of that owner. */
 bool opal_heap_free(void *address, enum opal_heap_owner owner);
 

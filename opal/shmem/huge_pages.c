@@ -1,6 +1,7 @@
 #include "opal/shmem/huge_pages.h"
 
 #include "opal/base/fatal.h"
+#include "opal/base/timing.h"
 #include "opal/shmem/segment_files.h"
 #include "opal/wait/chore.h"
 #include "opal/wait/mutex.h"
@@ -18,12 +19,7 @@
 #define SMALLEST_PAGE 4096
 #define NUMA_SAMPLE_BYTES (64 << 10)
 
-/* The watch rests this many times as long as it has worked, and ever longer after passes that found nothing.
- */
-#define REST_FACTOR 16
 #define LOOKS_PER_TURN 32
-#define FIRST_REST_NS 2000000
-#define LONGEST_REST_NS UINT64_C(10000000000)
 
 static struct opal_mutex mutex;
 static LIST_HEAD(, opal_huge_page_watch) watches;
@@ -145,11 +141,11 @@ static uint64_t take_turn(void)
     if (LIST_EMPTY(&watches))
         return 0;
     if (found)
-        rest_between_passes_ns = FIRST_REST_NS;
-    uint64_t rest_ns = 1 + REST_FACTOR * (opal_now_ns() - began_ns);
+        rest_between_passes_ns = OPAL_HUGE_PAGE_FIRST_REST_NS;
+    uint64_t rest_ns = 1 + OPAL_HUGE_PAGE_REST_FACTOR * (opal_now_ns() - began_ns);
     if (current)
         return rest_ns;
-    rest_between_passes_ns = OPAL_MIN(2 * rest_between_passes_ns, LONGEST_REST_NS);
+    rest_between_passes_ns = OPAL_MIN(2 * rest_between_passes_ns, OPAL_HUGE_PAGE_LONGEST_REST_NS);
     return rest_ns + rest_between_passes_ns;
 }
 
@@ -163,8 +159,8 @@ void opal_huge_pages_watch(struct opal_huge_page_watch *watch, char *start, size
     *watch = (struct opal_huge_page_watch){
         .start = start, .count = count, .unsettled = count, .settled = opal_calloc(count, sizeof(bool))};
     LIST_INSERT_HEAD(&watches, watch, link);
-    rest_between_passes_ns = FIRST_REST_NS;
-    opal_chore_schedule(&chore, FIRST_REST_NS);
+    rest_between_passes_ns = OPAL_HUGE_PAGE_FIRST_REST_NS;
+    opal_chore_schedule(&chore, OPAL_HUGE_PAGE_FIRST_REST_NS);
 }
 
 void opal_huge_pages_unwatch(struct opal_huge_page_watch *watch)

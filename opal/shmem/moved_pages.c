@@ -1,6 +1,7 @@
 #include "opal/shmem/moved_pages.h"
 
 #include "opal/base/fatal.h"
+#include "opal/base/timing.h"
 #include "opal/shmem/heap.h"
 #include "opal/shmem/mappings.h"
 #include "opal/shmem/page_swap.h"
@@ -19,8 +20,6 @@
 #define WIDE_ORDER 37
 #define MOST_WIDE_AREAS 256
 #define MOST_HELD_TWICE (16 << 20)
-#define FIRST_RETRY_NS 10000000
-#define LONGEST_RETRY_NS 1000000000
 
 /* Offsets that shadow some addresses. Where offsets are plenty an area is wide, so that pages that move later
  * adjoin their neighbours. */
@@ -214,7 +213,7 @@ static bool move_back(const struct stretch *stretch, bool patient)
     sigset_t signals;
     if (opal_pages_on_this_stack(range) || !opal_page_swap_begin(&signals, patient))
         return false;
-    bool moved = !opal_hazard_of_threads() && !opal_hazard_of_pins(range) && move_pieces_out(stretch);
+    bool moved = !opal_blocker_of_threads() && !opal_blocker_of_pins(range) && move_pieces_out(stretch);
     opal_page_swap_end(&signals);
     return moved;
 }
@@ -231,7 +230,7 @@ static void settle_stranded(bool may_move)
         next = LIST_NEXT(stretch, link);
         if (stretch->holders)
             continue;
-        /* One refusal stands for the rest, since looking for hazards is slow. */
+        /* One refusal stands for the rest, since looking for blockers is slow. */
         if (!bytes_still_moved(stretch) ||
             (may_move && stretch->is_block && (may_move = move_back(stretch, false))))
             discard(stretch);
@@ -250,7 +249,7 @@ static uint64_t retry_stranded(void)
 {
     OPAL_LOCK_UNTIL_RETURN(&mutex);
     opal_try_with_every_vci(move_stranded_back);
-    retry_ns = OPAL_MIN(2 * retry_ns, LONGEST_RETRY_NS);
+    retry_ns = OPAL_MIN(2 * retry_ns, OPAL_MOVE_LONGEST_RETRY_NS);
     return stranded ? retry_ns : 0;
 }
 
@@ -258,7 +257,7 @@ static void strand(void)
 {
     static struct opal_chore chore = {.run = retry_stranded};
     stranded++;
-    opal_chore_schedule(&chore, retry_ns = FIRST_RETRY_NS);
+    opal_chore_schedule(&chore, retry_ns = OPAL_MOVE_FIRST_RETRY_NS);
 }
 
 static bool is_private_anonymous(char *start, const char *end)
@@ -300,12 +299,12 @@ static const char *move_gaps(struct opal_page_range range, struct stretch model,
         opal_heap_has_room(OPAL_MIN(bytes, MOST_HELD_TWICE)) ? opal_segment_map(offset, bytes) : NULL;
     if (!view)
         return "there is no room for a copy";
-    const char *hazard = "another rank has stopped while copying from this one";
+    const char *blocker = "another rank has stopped while copying from this one";
     sigset_t signals;
     if (opal_page_swap_begin(&signals, offered)) {
-        hazard = offered ? NULL
-                               : opal_hazard_of_threads() ?: opal_hazard_of_pins(range) ?: opal_hazard_of_memory(range, &model.wants_huge_pages);
-        for (model.start = range.start; !hazard && next_gap(&model.start, &model.end, range.end);
+        blocker = offered ? NULL
+                               : opal_blocker_of_threads() ?: opal_blocker_of_pins(range) ?: opal_blocker_of_memory(range, &model.wants_huge_pages);
+        for (model.start = range.start; !blocker && next_gap(&model.start, &model.end, range.end);
              model.start = model.end) {
             size_t skip = model.start - range.start;
             opal_page_swap_in(model.start, model.end - model.start, view + skip, offset + skip);
@@ -314,7 +313,7 @@ static const char *move_gaps(struct opal_page_range range, struct stretch model,
         opal_page_swap_end(&signals);
     }
     opal_segment_unmap(offset, bytes);
-    return hazard;
+    return blocker;
 }
 
 const char *opal_pages_share(struct opal_page_range range, bool offered, uint64_t *offset)

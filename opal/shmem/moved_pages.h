@@ -4,7 +4,7 @@
  * the lock of every VCI. */
 #pragma once
 
-#include "opal/shmem/move_hazards.h"
+#include "opal/shmem/move_blockers.h"
 
 /* Sets `*offset` and returns NULL; or says why the pages stay, with nothing changed. The range is not empty.
  * If they are `offered`, the program has promised that nothing pins them, and that its threads keep off now.

@@ -1,6 +1,7 @@
 #include "opal/wait/helper.h"
 
 #include "opal/base/fatal.h"
+#include "opal/base/timing.h"
 #include "opal/pm/pm.h"
 #include "opal/wait/threads.h"
 #include "opal/wait/vci.h"
@@ -10,8 +11,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define PARK_NS 1000000
 
 static pthread_t helper;
 static _Atomic bool running;
@@ -107,7 +106,7 @@ bool opal_parking_wait(struct opal_parking *parking)
     uint32_t rings = opal_bell_arm(&parking->bell);
     bool parked = atomic_exchange(&parking->application_polled, false);
     if (parked)
-        opal_bell_sleep(&parking->bell, rings, opal_now_ns() + PARK_NS);
+        opal_bell_sleep(&parking->bell, rings, opal_now_ns() + OPAL_HELPER_PARK_NS);
     atomic_store(&parking->bell.armed, 0);
     return parked;
 }

@@ -1,15 +1,13 @@
 #include "opal/wait/mutex.h"
 
+#include "opal/base/timing.h"
 #include "opal/wait/bell.h"
-
-/* About what it costs to sleep and be woken. Most holders let go sooner. */
-#define SPINS_BEFORE_SLEEP 128
 
 bool opal_locks_are_real;
 
 static bool spin_for(struct opal_mutex *mutex)
 {
-    for (int spins = 0; spins < SPINS_BEFORE_SLEEP; spins++) {
+    for (int spins = 0; spins < OPAL_MUTEX_SPINS; spins++) {
         if (atomic_load(&mutex->state) == OPAL_MUTEX_FREE && opal_mutex_try(mutex))
             return true;
         opal_cpu_relax();

@@ -1,16 +1,10 @@
 #include "opal/wait/progress.h"
 
+#include "opal/base/timing.h"
 #include "opal/pm/pm.h"
 #include "opal/wait/chore.h"
 #include "opal/wait/standby.h"
 #include "opal/wait/status_query.h"
-
-/* VCIs that we do not hold are visited on every so many polls; and on each, for a time, after one has brought
- * work. */
-#define POLLS_PER_ROUND 64
-#define IDLE_POLLS_UNTIL_COLD 512
-/* A visit costs a thread that uses the VCI a cache miss, and perhaps a wait for the lock. */
-#define ROUNDS_PER_VISIT_IF_USED 16
 
 static OPAL_THREAD_LOCAL struct {
     int polls_until_round; /* 0 while some are warm */
@@ -91,16 +85,16 @@ static int visit(int vci)
 
 static OPAL_NOINLINE opal_locks due_for_a_visit(void)
 {
-    if (visits.warm && ++visits.idle_polls == IDLE_POLLS_UNTIL_COLD)
+    if (visits.warm && ++visits.idle_polls == OPAL_POLLS_UNTIL_VCI_IS_COLD)
         visits.warm = 0;
     /* With more ranks than cores, polls are far apart in time. */
     bool is_hurried = visits.warm || opal_job.oversubscribed;
-    visits.polls_until_round = is_hurried ? 0 : POLLS_PER_ROUND;
-    if (visits.warm && visits.idle_polls % POLLS_PER_ROUND)
+    visits.polls_until_round = is_hurried ? 0 : OPAL_POLLS_PER_ROUND;
+    if (visits.warm && visits.idle_polls % OPAL_POLLS_PER_ROUND)
         return visits.warm;
     opal_chores_run_if_due();
     opal_locks due = OPAL_OBSERVE(opal_open_vcis) & ~opal_thread.held;
-    if (++visits.rounds % ROUNDS_PER_VISIT_IF_USED)
+    if (++visits.rounds % OPAL_ROUNDS_PER_VISIT_IF_USED)
         OPAL_FOR_EACH_VCI (vci, due)
             if (opal_is_used_by_another(vci) || atomic_load(&opal_vcis[vci].mutex.state))
                 due &= ~opal_vci_lock(vci);
@@ -117,7 +111,7 @@ static OPAL_NOINLINE int progress_on_several(opal_locks visited)
         if (found) {
             visits.warm |= opal_vci_lock(vci);
             visits.polls_until_round = 0;
-            visits.idle_polls %= POLLS_PER_ROUND;
+            visits.idle_polls %= OPAL_POLLS_PER_ROUND;
         }
         work += found;
     }

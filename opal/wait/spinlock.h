@@ -2,6 +2,7 @@
 #pragma once
 
 #include "opal/base/compiler.h"
+#include "opal/base/timing.h"
 
 #include <sched.h>
 
@@ -18,7 +19,7 @@ static inline void opal_spin_lock(opal_spinlock *lock)
     unsigned spins = 0;
     while (!opal_spin_trylock(lock))
         while (atomic_load_explicit(lock, memory_order_relaxed)) {
-            if (++spins % 128 == 0) /* the holder may have lost its core */
+            if (++spins % OPAL_SPINLOCK_SPINS_PER_YIELD == 0)
                 sched_yield();
             opal_cpu_relax();
         }

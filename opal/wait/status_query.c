@@ -1,6 +1,7 @@
 /* A rank's side of a status query: its answer, and rank 0's verdict. */
 #include "opal/wait/status_query.h"
 
+#include "opal/base/timing.h"
 #include "opal/pm/pm.h"
 #include "opal/wait/standby.h"
 #include "opal/wait/threads.h"
@@ -8,7 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define WATCH_PERIOD_NS 200000000
 #define MAX_WAITING_THREADS 1024
 #define LINE_BYTES sizeof(((struct opal_answer *)0)->text)
 
@@ -181,7 +181,7 @@ static uint64_t look_for_hang(void)
     last_digest = digest;
     asked = due_ns && all_seem_asleep(opal_job.proc_table) ? opal_status_query_ask(opal_job.proc_table, false)
                                                            : 0;
-    return due_ns = now + WATCH_PERIOD_NS;
+    return due_ns = now + OPAL_HANG_WATCH_PERIOD_NS;
 }
 
 uint64_t opal_status_query_watch(void)

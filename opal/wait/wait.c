@@ -1,30 +1,10 @@
 #include "opal/wait/wait.h"
 
+#include "opal/base/timing.h"
 #include "opal/pm/pm.h"
 #include "opal/wait/standby.h"
 #include "opal/wait/status_query.h"
 #include "opal/wait/yield.h"
-
-/* A wait spins, then offers its core between polls, and sleeps once it has been idle this long. */
-#define SPIN_POLLS 256
-#define POLLS_PER_YIELD 32
-#define AWAKE_NS 1000000
-/* It sleeps sooner while yields are slow. */
-#define AWAKE_WITHOUT_YIELDS_NS 100000
-
-/* If a wait ends as soon as it sleeps, it has kept its peer off the core; this many then sleep without
- * spinning. */
-#define WAITS_WITHOUT_SPINNING 200
-#define PROMPT_WAKE_NS 200000
-
-/* A waiter that has stepped aside for another thread tries the lock again after this many pauses, and after
- * twice as many each further time. */
-#define FIRST_PAUSES 16
-#define MOST_DOUBLINGS 6
-
-/* Messages for a VCI that another thread is using do not wake the watcher, which looks again after a time. */
-#define FIRST_RECHECK_NS 50000
-#define LONGEST_RECHECK_NS 1000000
 
 void (*opal_wait_observer)(void);
 
@@ -85,7 +65,7 @@ void opal_progress_politely(void)
 {
     if (opal_progress()) {
         own.idle_tests = 0;
-    } else if (opal_job.oversubscribed || ++own.idle_tests % SPIN_POLLS == 0) {
+    } else if (opal_job.oversubscribed || ++own.idle_tests % OPAL_WAIT_SPIN_POLLS == 0) {
         answer_if_live(NULL);
         offer_core();
     }
@@ -157,9 +137,10 @@ static void fall_asleep(struct opal_waiter *waiter)
         opal_status_query_answer(waiter->question, waiter, true);
     uint64_t began_ns = opal_now_ns();
     uint64_t deadline_ns = sooner(waiter->deadline_ns, waiter->watches ? opal_status_query_watch() : 0);
-    waiter->recheck_ns =
-        waiter->unarmed ? OPAL_MIN(OPAL_MAX(2 * waiter->recheck_ns, FIRST_RECHECK_NS), LONGEST_RECHECK_NS)
-                        : 0;
+    waiter->recheck_ns = waiter->unarmed
+                             ? OPAL_MIN(OPAL_MAX(2 * waiter->recheck_ns, OPAL_WATCHER_FIRST_RECHECK_NS),
+                                        OPAL_WATCHER_LONGEST_RECHECK_NS)
+                             : 0;
     if (waiter->unarmed)
         deadline_ns = sooner(deadline_ns, began_ns + waiter->recheck_ns);
 
@@ -174,16 +155,17 @@ static void fall_asleep(struct opal_waiter *waiter)
     opal_standby_end(&standby);
 
     if (!opal_yields_are_quick(began_ns) && !waiter->unarmed &&
-        began_ns - waiter->idle_since_ns >= AWAKE_WITHOUT_YIELDS_NS &&
-        opal_now_ns() - began_ns < PROMPT_WAKE_NS)
-        own.waits_without_spinning = WAITS_WITHOUT_SPINNING;
+        began_ns - waiter->idle_since_ns >= OPAL_WAIT_AWAKE_WITHOUT_YIELDS_NS &&
+        opal_now_ns() - began_ns < OPAL_WAIT_PROMPT_WAKE_NS)
+        own.waits_without_spinning = OPAL_WAITS_WITHOUT_SPINNING;
 }
 
 static bool may_stay_awake(struct opal_waiter *waiter, uint64_t now)
 {
     if (!waiter->idle_since_ns)
         waiter->idle_since_ns = now;
-    return opal_yields_are_quick(now) && now - waiter->idle_since_ns < AWAKE_NS && !waiter->spun_out;
+    return opal_yields_are_quick(now) && now - waiter->idle_since_ns < OPAL_WAIT_AWAKE_NS &&
+           !waiter->spun_out;
 }
 
 /* Another thread wants one of our locks, and polls for us while it has it. */
@@ -194,8 +176,8 @@ static OPAL_NOINLINE void step_aside(struct opal_waiter *waiter)
     opal_forget_wake_up();
     if (!opal_standby_begin(&standby, waiter))
         return;
-    int pauses = FIRST_PAUSES << waiter->steps_aside;
-    waiter->steps_aside += waiter->steps_aside < MOST_DOUBLINGS;
+    int pauses = OPAL_STEP_ASIDE_PAUSES << waiter->steps_aside;
+    waiter->steps_aside += waiter->steps_aside < OPAL_STEP_ASIDE_DOUBLINGS;
     for (;;) {
         for (int paused = 0; paused < pauses && !opal_is_woken(); paused++)
             opal_cpu_relax();
@@ -233,7 +215,7 @@ static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
     }
     if (own.waits_without_spinning)
         own.waits_without_spinning--;
-    else if (now - waiter->idle_since_ns < AWAKE_WITHOUT_YIELDS_NS && !waiter->spun_out &&
+    else if (now - waiter->idle_since_ns < OPAL_WAIT_AWAKE_WITHOUT_YIELDS_NS && !waiter->spun_out &&
              !opal_job.oversubscribed)
         return;
     arm(waiter);
@@ -274,9 +256,10 @@ static void step(struct opal_waiter *waiter)
     if (has_worked)
         return;
     uint32_t polls = ++waiter->idle_polls;
-    if (opal_job.oversubscribed || waiter->spun_out || (polls >= SPIN_POLLS && polls % POLLS_PER_YIELD == 0))
+    if (opal_job.oversubscribed || waiter->spun_out ||
+        (polls >= OPAL_WAIT_SPIN_POLLS && polls % OPAL_WAIT_POLLS_PER_YIELD == 0))
         rest(waiter);
-    else if (polls >= SPIN_POLLS / 4)
+    else if (polls >= OPAL_WAIT_SPIN_POLLS / 4)
         opal_cpu_relax();
 }
 

@@ -2,19 +2,15 @@
 #pragma once
 
 #include "opal/base/compiler.h"
+#include "opal/base/timing.h"
 
 /* The info key oriel_unmoved_because, of pages that might have moved otherwise. */
 #define OMPI_OSC_NOT_ASKED_TO_SHARE "oriel_share_pages is false"
-
-/* Measured for a move there and back, with the page faults that follow it. */
-#define OMPI_OSC_MOVE_FIXED_NS 700000
-#define OMPI_OSC_MOVE_NS_PER_KIB 1200
 
 /* The time that it takes to move that much of a window's own memory into shared pages, and back. The first
  * few MiB cost double, because they are faulted in as small pages. */
 static inline uint64_t ompi_osc_move_cost_ns(uint64_t bytes)
 {
     const uint64_t bytes_in_small_pages = UINT64_C(3) << 20;
-    return OMPI_OSC_MOVE_FIXED_NS +
-           (bytes + OPAL_MIN(bytes, bytes_in_small_pages)) / 1024 * OMPI_OSC_MOVE_NS_PER_KIB;
+    return OPAL_MOVE_FIXED_NS + (bytes + OPAL_MIN(bytes, bytes_in_small_pages)) / 1024 * OPAL_MOVE_NS_PER_KIB;
 }

@@ -3,6 +3,7 @@
  * the job. */
 #include "ompi/tools/mpirun/proxy.h"
 #include "ompi/tools/mpirun/sinks.h"
+#include "opal/base/timing.h"
 #include "opal/pm/notes.h"
 
 #include <errno.h>
@@ -14,9 +15,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LONGEST_BACKLOG = 16 << 20, LONGEST_NOTE = 1024, BACKTRACE_SECONDS = 5 };
-static const struct timeval grace_for_ranks = {.tv_sec = 2}, grace_for_engine = {.tv_sec = 10};
-static const struct timeval grace_for_reader = {.tv_sec = 2};
+enum { LONGEST_BACKLOG = 16 << 20, LONGEST_NOTE = 1024 };
+static const struct timeval grace_for_ranks = OPAL_TIMEVAL_OF_MS(OPAL_GRACE_FOR_FAR_RANKS_MS),
+                            grace_for_engine = OPAL_TIMEVAL_OF_MS(OPAL_GRACE_FOR_ENGINE_MS);
+static const struct timeval grace_for_reader = OPAL_TIMEVAL_OF_MS(OPAL_GRACE_FOR_READER_MS);
 
 static struct job job;
 static pid_t engine;
@@ -208,8 +210,9 @@ static void on_timeout(evutil_socket_t fd, short what, void *unused)
     output_say("the job ran past its time limit of %d s", job.options->timeout_seconds);
     ending = true;
     exit_status = exit_status ?: ETIMEDOUT;
-    event_base_once(job.events, -1, EV_TIMEOUT, on_backtraces_due, NULL,
-                    &(struct timeval){.tv_sec = job.options->stack_traces ? BACKTRACE_SECONDS : 0});
+    event_base_once(
+        job.events, -1, EV_TIMEOUT, on_backtraces_due, NULL,
+        &(struct timeval)OPAL_TIMEVAL_OF_MS(job.options->stack_traces ? OPAL_TIME_FOR_STACKS_MS : 0));
 }
 
 static void watch_signals(sigset_t *earlier_mask)

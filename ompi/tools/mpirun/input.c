@@ -1,5 +1,6 @@
 /* Standard input, which one rank gets. */
 #include "ompi/tools/mpirun/mpirun.h"
+#include "opal/base/timing.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -23,7 +24,7 @@ static void on_typed(evutil_socket_t fd, short what, void *unused)
     pid_t foreground = tcgetpgrp(fd);
     if (foreground > 0 && foreground != getpgrp()) {
         event_base_once(event_get_base(relay.typed), -1, EV_TIMEOUT, on_room, NULL,
-                        &(struct timeval){.tv_usec = 200000});
+                        &(struct timeval)OPAL_TIMEVAL_OF_MS(OPAL_RECHECK_PERIOD_MS));
         return;
     }
     ssize_t bytes = read(fd, line, sizeof line);

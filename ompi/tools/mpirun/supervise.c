@@ -1,6 +1,7 @@
 /* Watching the job: the first failure decides the exit status and ends the other ranks. */
 #include "ompi/tools/mpirun/mpirun.h"
 #include "opal/base/backtrace.h"
+#include "opal/base/timing.h"
 #include "opal/wait/status_query.h"
 #include "opal/wait/threads.h"
 
@@ -11,10 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const struct timeval grace_after_failure = {.tv_usec = 300000}, grace_after_signal = {.tv_sec = 1};
-/* After a signal, output that is still unread by then is dropped. */
-static const struct timeval grace_for_reader = {.tv_sec = 2};
-static const struct timeval recheck_period = {.tv_usec = 100000}, time_to_answer = {.tv_usec = 250000};
+static const struct timeval grace_after_failure = OPAL_TIMEVAL_OF_MS(OPAL_GRACE_AFTER_FAILURE_MS),
+                            grace_after_signal = OPAL_TIMEVAL_OF_MS(OPAL_GRACE_AFTER_SIGNAL_MS);
+static const struct timeval grace_for_reader = OPAL_TIMEVAL_OF_MS(OPAL_GRACE_FOR_READER_MS);
+static const struct timeval recheck_period = OPAL_TIMEVAL_OF_MS(OPAL_RECHECK_PERIOD_MS),
+                            time_to_answer = OPAL_TIMEVAL_OF_MS(OPAL_TIME_TO_ANSWER_MS);
 
 static int exit_status, last_signal;
 static bool sent_sigkill, waiting_for_reader = true;
@@ -179,7 +181,7 @@ static void collect_backtraces(evutil_socket_t fd, short what, void *context)
     if (!rechecks++)
         kill(job->proc_table->procs[rank].pid, OPAL_BACKTRACE_SIGNAL);
     event_base_once(job->events, -1, EV_TIMEOUT, collect_backtraces, job,
-                    &(struct timeval){.tv_usec = 20000});
+                    &(struct timeval)OPAL_TIMEVAL_OF_MS(OPAL_STACK_RECHECK_MS));
 }
 
 static void on_answers_due(evutil_socket_t fd, short what, void *context)

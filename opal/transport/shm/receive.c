@@ -1,5 +1,6 @@
 /* Reading our own inbox: the shared ring, and the lanes that are open. */
 #include "opal/base/fatal.h"
+#include "opal/base/timing.h"
 #include "opal/pm/pm.h"
 #include "opal/shmem/segment.h"
 #include "opal/transport/shm/endpoint.h"
@@ -8,8 +9,6 @@
 #define MESSAGES_PER_POLL 64
 /* Fewer, so that one flood does not keep the other lanes waiting. */
 #define MESSAGES_PER_LANE_AND_POLL 16
-/* A lane that has brought nothing in this many polls is closed. That is longer than the spin of a wait. */
-#define POLLS_UNTIL_LANE_IS_IDLE 16384
 
 void shm_publish_inbox_hint(const struct shm_vci *shm)
 {
@@ -116,7 +115,7 @@ int shm_read_lanes(struct shm_vci *shm)
         if (ring_filled_slot(lane_ring(shm, index), shm->lanes_read_up_to[index]))
             count += read_lane(shm, index, MESSAGES_PER_LANE_AND_POLL);
     }
-    if (++shm->polls_since_look == POLLS_UNTIL_LANE_IS_IDLE) {
+    if (++shm->polls_since_look == OPAL_POLLS_UNTIL_LANE_IS_IDLE) {
         for (uint32_t idle = shm->idle_lanes; idle; idle &= idle - 1)
             close_lane(shm, __builtin_ctz(idle));
         shm->polls_since_look = 0;

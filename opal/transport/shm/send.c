@@ -1,5 +1,6 @@
 /* Writing to a peer's inbox, by its shared ring or by a lane. */
 #include "opal/base/bulk_copy.h"
+#include "opal/base/timing.h"
 #include "opal/base/verbose.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/shm/endpoint.h"
@@ -7,11 +8,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* The writer's time leaves out the reader's, who finds streamed data in no cache. */
-#define CACHED_ALLOWANCE 2.0f
-#define FILLS_PER_TRIAL 512
 #define BYTES_BEFORE_POPULATING (64 << 10)
-/* A sender is busy if, after finding another on the shared ring, it writes this many of the next so many messages. */
+/* A sender is busy if, after finding another on the shared ring, it writes this many of the next so many
+ * messages. */
 #define BUSY_MESSAGES 64
 #define BUSY_AMONG_MESSAGES 16384
 
@@ -153,7 +152,7 @@ static void fill(struct opal_endpoint *endpoint, char *room, const void *data, s
         opal_bulk_copy(room, data, bytes);
         return;
     }
-    bool streaming = opal_timed_choice_next(&to->stores, CACHED_ALLOWANCE, FILLS_PER_TRIAL);
+    bool streaming = opal_timed_choice_next(&to->stores, OPAL_CACHED_FILL_ALLOWANCE, OPAL_FILLS_PER_TRIAL);
     uint64_t began = opal_now_ns();
     if (streaming)
         opal_stream_copy(room, data, bytes);

@@ -1,14 +1,12 @@
 #include "opal/transport/shm/shm.h"
 
 #include "opal/base/fatal.h"
+#include "opal/base/timing.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/shm/endpoint.h"
 #include "opal/wait/wait.h"
 
 #include <stdlib.h>
-
-/* How long an unread request waits before we wake the receiver's helper: a few microseconds. */
-#define POLLS_BEFORE_WAKING_HELPER 192
 
 struct shm_vci shm_vcis[OPAL_VCIS];
 struct opal_inbox_hint opal_inbox_hints[OPAL_VCIS];
@@ -44,7 +42,7 @@ static OPAL_NOINLINE int serve(struct shm_vci *shm)
     if (has_lanes(shm))
         work += shm_read_lanes(shm);
     if (shm->tended) {
-        bool due = opal_job.oversubscribed || ++shm->polls_since_urgent >= POLLS_BEFORE_WAKING_HELPER;
+        bool due = opal_job.oversubscribed || ++shm->polls_since_urgent >= OPAL_POLLS_BEFORE_WAKING_HELPER;
         if (due)
             shm->polls_since_urgent = 0;
         if (due || shm->tended->next_tended || !opal_endpoint_has_room(&shm->tended->base))

@@ -7,6 +7,7 @@
 #include "opal/transport/tcp/connect.h"
 
 #include "opal/base/fatal.h"
+#include "opal/base/timing.h"
 #include "opal/event/loop.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/tcp/addresses.h"
@@ -20,8 +21,6 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#define CONNECT_TIMEOUT_S 4
-#define GREETING_TIMEOUT_S 30
 #define CALL_ROUNDS 2
 /* Beyond this many callers who have proved nothing, the one that has waited longest is dropped. */
 #define MAX_VISITORS 256
@@ -202,7 +201,7 @@ static void listener_ready(struct opal_watch *watch)
     visitor->watch.ready = visitor_ready;
     TAILQ_INSERT_TAIL(&visitors, visitor, link);
     visitor_count++;
-    opal_watch_start(&visitor->watch, fd, OPAL_READABLE, GREETING_TIMEOUT_S);
+    opal_watch_start(&visitor->watch, fd, OPAL_READABLE, OPAL_TCP_GREETING_TIMEOUT_S);
 }
 
 static bool has_other_call(const struct handshake *call)
@@ -228,7 +227,7 @@ static void dial_next_address(struct handshake *call, int error)
         call->heard_bytes = 0;
         call->dialled_ns = opal_now_ns();
         if (call->fd >= 0 && (connect(call->fd, &address.any, length) == 0 || errno == EINPROGRESS)) {
-            opal_watch_start(&call->watch, call->fd, OPAL_WRITABLE, CONNECT_TIMEOUT_S);
+            opal_watch_start(&call->watch, call->fd, OPAL_WRITABLE, OPAL_TCP_CONNECT_TIMEOUT_S);
             return;
         }
         error = errno;
@@ -246,7 +245,7 @@ static void dial_next_address(struct handshake *call, int error)
 static void greet_callee(struct handshake *call)
 {
     /* If we were stopped meanwhile, the callee may have given up on us. That is no fault of the address. */
-    if (opal_now_ns() - call->dialled_ns > GREETING_TIMEOUT_S * UINT64_C(1000000000) / 2) {
+    if (opal_now_ns() - call->dialled_ns > OPAL_TCP_GREETING_TIMEOUT_S * UINT64_C(1000000000) / 2) {
         call->attempts--;
         dial_next_address(call, ETIMEDOUT);
         return;
@@ -260,7 +259,7 @@ static void greet_callee(struct handshake *call)
         tcp_keep_alive(call->fd);
         tcp_set_user_timeout(call->fd, true);
     }
-    opal_watch_start(&call->watch, call->fd, OPAL_READABLE, GREETING_TIMEOUT_S);
+    opal_watch_start(&call->watch, call->fd, OPAL_READABLE, OPAL_TCP_GREETING_TIMEOUT_S);
 }
 
 /* The address may also be some other machine's, so a second call takes over those that are untried. */

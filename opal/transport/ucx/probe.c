@@ -1,12 +1,11 @@
 /* The lifelines over RDMA: a write to a word of the neighbour's, which its card acknowledges whatever its
  * process is doing. UCX's own keep-alives prefer datagrams, which only a running process answers. */
 #include "opal/base/fatal.h"
+#include "opal/base/timing.h"
 #include "opal/event/loop.h"
 #include "opal/transport/ucx/library.h"
 
 #include <string.h>
-
-#define PERIOD_S 2
 
 static struct probe {
     struct opal_rdma_place place;
@@ -46,7 +45,7 @@ void ucx_probe_start(struct opal_endpoint *peer, const struct ucx_contact *conta
         opal_fatal("UCX cannot use the key that rank %d has published", peer->process);
     probes[probe_count++].place = (struct opal_rdma_place){peer, key, contact->probe_address};
     opal_loop_start(0);
-    opal_watch_start(&timer, -1, OPAL_READABLE, PERIOD_S);
+    opal_watch_start(&timer, -1, OPAL_READABLE, OPAL_UCX_PROBE_PERIOD_S);
 }
 
 void ucx_probe_stop(void)

@@ -1,4 +1,5 @@
 /* A VCI's UCP worker, and the helper thread that drives it while the application computes. */
+#include "opal/base/timing.h"
 #include "opal/pm/pm.h"
 #include "opal/transport/ucx/operation.h"
 
@@ -7,11 +8,6 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
-
-/* Not every transport signals that it has room to send again, and one signals nothing. So while anything is
- * pending there, an idle helper first keeps polling, and then sleeps only in naps. */
-#define GRACE_NS 50000
-#define NAP_NS 200000
 
 static void wake_blocked_helper(struct ucx_worker *worker)
 {
@@ -56,7 +52,7 @@ static bool helper_may_sleep(struct ucx_worker *worker)
     if (worker->pending || ucx.raises_no_events) {
         uint64_t now = opal_now_ns();
         worker->idle_since_ns = worker->idle_since_ns ?: now;
-        if (now - worker->idle_since_ns < GRACE_NS)
+        if (now - worker->idle_since_ns < OPAL_UCX_GRACE_NS)
             return false;
     }
     /* Verbs raise no event for a completion that came just before the arming, so one more poll follows it. */
@@ -99,7 +95,7 @@ static void *serve(void *argument)
         eventfd_t count;
         if (!quiet)
             sched_yield();
-        else if (ppoll(wakers, 2, naps ? &(struct timespec){.tv_nsec = NAP_NS} : NULL, NULL) > 0 &&
+        else if (ppoll(wakers, 2, naps ? &(struct timespec){.tv_nsec = OPAL_UCX_NAP_NS} : NULL, NULL) > 0 &&
                  wakers[1].revents)
             eventfd_read(worker->wake_fd, &count);
     }

@@ -9,17 +9,11 @@
  * test/models/lock_all.pml checks it. Between nodes, flag_tree.c does both. */
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/base/route.h"
+#include "opal/base/timing.h"
 
-/* How long a lock_all at first keeps others back while it waits for one lock. It is about a time slice, so
- * that a holder that has merely lost its core does not make it give way. */
-#define FIRST_HOLD_NS 4000000
 /* Reservations do not hold back a rank that is never without a lock. After this many refusals, the locks of
  * the ranks below the one that refused are kept as well. */
 #define REFUSALS_BEFORE_HOLDING 16
-/* Forbidding flags interrupts the node's cores, or sends waves through all ranks. So they are allowed only
- * after this many counted epochs, and after twice as many each time that they have been forbidden. */
-#define EPOCHS_BEFORE_FLAGS 16u
-#define MOST_DOUBLINGS 10u
 
 static void release_from(struct osc_module *module, int first)
 {
@@ -57,7 +51,7 @@ static struct osc_control *first_control(const struct osc_module *module)
 
 bool osc_flags_are_due(struct osc_module *module, uint32_t failures)
 {
-    if (++module->counted_lock_alls < EPOCHS_BEFORE_FLAGS << OPAL_MIN(failures, MOST_DOUBLINGS))
+    if (++module->counted_lock_alls < OPAL_EPOCHS_BEFORE_FLAGS << OPAL_MIN(failures, OPAL_LOCK_ALL_DOUBLINGS))
         return false;
     module->counted_lock_alls = 0;
     return true;
@@ -84,7 +78,7 @@ void osc_lock_all_give_way(struct osc_module *module)
 static void count_into_all(struct osc_module *module)
 {
     struct ompi_osc_window *window = module->window;
-    uint64_t hold_ns = FIRST_HOLD_NS;
+    uint64_t hold_ns = OPAL_LOCK_ALL_FIRST_HOLD_NS;
     for (int refused, refusals = 0; (refused = try_all(window)) < window->size; refusals++) {
         osc_reserve_all(module, true);
         release_from(module, refusals < REFUSALS_BEFORE_HOLDING ? 0 : refused + 1);

@@ -1,12 +1,7 @@
 #include "ompi/mca/osc/stripes.h"
 
 #include "opal/base/assert.h"
-
-/* Leaving word mode interrupts the node's cores. So a stripe goes back only after enough words in a row to
- * pay for that, and asks for twice as many each time. Any steady mix of words and longer updates therefore
- * comes to rest in lock mode. The limit only keeps the shift defined. */
-#define WORDS_TO_GO_BACK UINT64_C(512)
-#define MOST_DOUBLINGS 48u
+#include "opal/base/timing.h"
 
 /* Whoever takes one of the locks next and sees lock mode does not wait for words in flight, so we do before
  * we let go. */
@@ -112,7 +107,8 @@ static OPAL_NOINLINE void update_word(ompi_word_kernel *kernel, char *target, st
     opal_spin_lock(&stripe->lock);
     ompi_osc_run_word_kernel(kernel, target, run, &unused);
     if (has_slot &&
-        ++stripe->words_in_a_row >= WORDS_TO_GO_BACK << OPAL_MIN(stripe->mode_changes, MOST_DOUBLINGS) &&
+        ++stripe->words_in_a_row >= OPAL_WORDS_BEFORE_WORD_MODE
+                                        << OPAL_MIN(stripe->mode_changes, OPAL_WORD_MODE_DOUBLINGS) &&
         !atomic_load(&stripe->long_updates))
         OPAL_PUBLISH(stripe->mode, OMPI_OSC_WORD_MODE);
     opal_spin_unlock(&stripe->lock);

@@ -2,12 +2,10 @@
  * microseconds, so it serves only when the other executor would be a sleeping helper thread. */
 #include "ompi/mca/osc/base/providers.h"
 #include "ompi/mca/osc/sm/moving.h"
+#include "opal/base/timing.h"
 #include "opal/shmem/cross_memory.h"
 
 #include <string.h>
-
-/* A target that is between two waits comes back sooner than a system call would. */
-#define POLLS_OF_TARGET 16
 
 static bool update(int process, uint64_t remote, const struct ompi_osc_run *run)
 {
@@ -46,7 +44,7 @@ static bool carry_out(struct osc_peer *peer, const struct ompi_osc_run *run)
 
 static bool is_outside_mpi(const struct opal_proc *proc)
 {
-    for (int poll = 0; poll < POLLS_OF_TARGET; poll++) {
+    for (int poll = 0; poll < OPAL_POLLS_OF_TARGET; poll++) {
         if (opal_proc_attending(proc) || atomic_load(&proc->polling))
             return false;
         opal_cpu_relax();
@@ -62,8 +60,8 @@ uint64_t osc_sm_begin_flush(struct osc_route *route, enum osc_flush_mode mode)
     if (!osc_route_is_busy(peer, OSC_MESSAGES))
         return 0;
     osc_sm_count_time_lost(own, mode == OSC_FLUSH_LOCALLY || own->round_trip_is_counted
-                                    ? OSC_SM_OPERATION_NS
-                                    : OSC_SM_ROUND_TRIP_NS);
+                                    ? OPAL_UNMAPPED_OPERATION_NS
+                                    : OPAL_UNMAPPED_ROUND_TRIP_NS);
     own->round_trip_is_counted = false;
     struct osc_route *messages = peer->routes[OSC_MESSAGES];
     if (mode == OSC_FLUSH_TOGETHER || !messages->class->can_hand_over(messages, mode))

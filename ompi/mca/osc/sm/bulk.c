@@ -3,8 +3,8 @@
 #include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/base/providers.h"
 #include "ompi/mca/osc/sm/route.h"
+#include "opal/shmem/copy_method.h"
 #include "opal/shmem/cross_memory.h"
-#include "opal/shmem/route.h"
 
 /* Bounds how long the target is kept from its own work. */
 #define LARGEST_PART (8 << 20)
@@ -83,10 +83,10 @@ bool osc_sm_transfer_bulk(struct osc_sm_route *route, const struct ompi_rma *rma
         return false;
     if (rma->bytes > LARGEST_PART || !is_idle_in_mpi(route->process))
         return by_attach(route, rma);
-    enum opal_route way = opal_route_choose(OPAL_ROUTING_COPIES, route->process, rma->bytes);
+    enum opal_copy_method way = opal_copy_method_choose(OPAL_COPY_FOR_WINDOW, route->process, rma->bytes);
     uint64_t began = opal_now_ns();
-    bool done = way == OPAL_ROUTE_RING ? by_messages(route->route.peer, *rma) : by_attach(route, rma);
-    opal_route_record(OPAL_ROUTING_COPIES, route->process, rma->bytes, way, opal_now_ns() - began);
+    bool done = way == OPAL_COPY_BY_RING ? by_messages(route->route.peer, *rma) : by_attach(route, rma);
+    opal_copy_method_record(OPAL_COPY_FOR_WINDOW, route->process, rma->bytes, way, opal_now_ns() - began);
     return done;
 }
 

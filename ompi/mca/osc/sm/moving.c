@@ -2,6 +2,7 @@
 
 #include "ompi/info/info.h"
 #include "ompi/mca/osc/move_cost.h"
+#include "opal/base/timing.h"
 #include "opal/param/param.h"
 #include "opal/shmem/segment.h"
 
@@ -12,8 +13,7 @@
 #define MOST_DOUBLINGS 20u
 #define NOT_BUSY "its traffic has not paid for a move"
 
-/* Long enough that the atomic addition costs nothing beside it, and far below the cost of any move. */
-uint64_t osc_sm_report_interval_ns = 20000;
+uint64_t osc_sm_report_interval_ns = OPAL_MOVE_REPORT_NS;
 
 /* Whoever uses these two holds the locks of all open VCIs. */
 static LIST_HEAD(, osc_sm_moving) candidates;
@@ -27,11 +27,11 @@ static bool moves_at_random(void)
 static uint64_t cost_of(const struct osc_sm_moving *moving, uint64_t bytes)
 {
     if (moves_at_random())
-        return 1 + rand_r(&seed) % (100 * OSC_SM_ROUND_TRIP_NS);
+        return 1 + rand_r(&seed) % (100 * OPAL_UNMAPPED_ROUND_TRIP_NS);
     /* Finding out whether a move is safe takes time too, so each failed attempt doubles the wait for the
      * next. */
-    return ((uint64_t)OMPI_OSC_MOVE_FIXED_NS << OPAL_MIN(moving->failed_attempts, MOST_DOUBLINGS)) -
-           OMPI_OSC_MOVE_FIXED_NS + ompi_osc_move_cost_ns(bytes);
+    return ((uint64_t)OPAL_MOVE_FIXED_NS << OPAL_MIN(moving->failed_attempts, MOST_DOUBLINGS)) -
+           OPAL_MOVE_FIXED_NS + ompi_osc_move_cost_ns(bytes);
 }
 
 static void publish_move(struct osc_sm_moving *moving, char *base, struct opal_page_range range,
@@ -80,7 +80,7 @@ static void move_if_worthwhile(struct osc_sm_moving *moving)
     }
     cost = moves_at_random() ? 0 : cost_of(moving, high - low);
     if (lost >= cost && !moves_at_random())
-        cost += opal_hazards_cost_ns();
+        cost += opal_blockers_cost_ns();
     if (lost >= cost) {
         cost = try_to_move(moving, (char *)(uintptr_t)low, high - low);
         atomic_store(&move->time_lost_ns, 0);

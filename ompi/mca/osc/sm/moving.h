@@ -9,12 +9,6 @@
 #include "ompi/mca/osc/sm/route.h"
 #include "opal/shmem/moved_pages.h"
 
-/* What private memory costs an origin beyond loads and stores. The estimates err low, so that a move is late
- * sooner than wasted. */
-#define OSC_SM_OPERATION_NS 15
-#define OSC_SM_ROUND_TRIP_NS 300
-#define OSC_SM_BYTES_PER_NS 20
-
 /* What the owner keeps. */
 struct osc_sm_moving {
     struct opal_page_range moved; /* of a window that is not dynamic */

@@ -5,6 +5,7 @@
 #include "ompi/mca/osc/base/apply.h"
 #include "ompi/mca/osc/sm/moving.h"
 #include "ompi/request/request.h"
+#include "opal/base/timing.h"
 #include "opal/shmem/segment.h"
 
 #include <stdlib.h>
@@ -85,8 +86,8 @@ OPAL_INLINE int transfer_private(struct osc_route *route, const struct ompi_rma 
     if (!osc_route_is_busy(route->peer, OSC_MESSAGES))
         starts_trip |= own->round_trip_is_counted = rma->result.type;
     own->latest_offset = rma->low;
-    osc_sm_count_time_lost(own, (starts_trip ? OSC_SM_ROUND_TRIP_NS : OSC_SM_OPERATION_NS) +
-                                    rma->bytes / OSC_SM_BYTES_PER_NS);
+    osc_sm_count_time_lost(own, (starts_trip ? OPAL_UNMAPPED_ROUND_TRIP_NS : OPAL_UNMAPPED_OPERATION_NS) +
+                                    rma->bytes / OPAL_UNMAPPED_BYTES_PER_NS);
     return rma->bytes >= OSC_SM_SMALLEST_BULK && osc_sm_transfer_bulk(own, rma) ? done(rma) : OSC_DECLINED;
 }
 

@@ -1,10 +1,7 @@
 /* Synchronization with a near peer, by loads and stores on its control block. */
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/sm/route.h"
-
-/* A waiter claims its turn after this long, or before it sleeps. Until then, whoever is running may take the
- * lock ahead of a waiter that has lost its core. */
-#define PATIENCE_NS 800000
+#include "opal/base/timing.h"
 
 struct lock_wait {
     struct osc_peer *peer;
@@ -23,7 +20,7 @@ static bool try_for_waiter(const void *subject)
     bool may_sleep = osc_doorbell_is_armed(peer->module);
     if (may_sleep)
         osc_join_sleepers(peer->module, peer->control);
-    if (!wait->claim && (may_sleep || opal_now_ns() - wait->began_ns >= PATIENCE_NS))
+    if (!wait->claim && (may_sleep || opal_now_ns() - wait->began_ns >= OPAL_LOCK_PATIENCE_NS))
         wait->claim = osc_lock_claim_at(wait->began_ns);
     return wait->is_granted = osc_try_near_lock(peer, wait->type, wait->claim);
 }

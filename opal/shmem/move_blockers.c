@@ -1,6 +1,7 @@
-#include "opal/shmem/move_hazards.h"
+#include "opal/shmem/move_blockers.h"
 
 #include "opal/base/proc_status.h"
+#include "opal/base/timing.h"
 #include "opal/shmem/mappings.h"
 #include "opal/transport/rdma.h"
 #include "opal/wait/threads.h"
@@ -22,7 +23,6 @@
 #include <unistd.h>
 
 #define UNREADABLE "/proc cannot be read"
-#define WALK_NS_PER_KIB 6
 #define LARGEST_STACK_GUARD (64 << 10)
 
 struct opal_page_range opal_whole_pages(const void *base, size_t bytes)
@@ -143,27 +143,27 @@ static const char *hazard_of_mappings(FILE *smaps, struct opal_page_range range,
 {
     char *line = NULL;
     size_t capacity = 0;
-    const char *hazard = NULL;
+    const char *blocker = NULL;
     struct opal_mapping mapping = {0}, below = {0}, next;
-    while (!hazard && mapping.start < range.end && getline(&line, &capacity, smaps) > 0) {
+    while (!blocker && mapping.start < range.end && getline(&line, &capacity, smaps) > 0) {
         if (opal_mapping_parse(line, &next)) {
             below = mapping;
             mapping = next;
         } else if (mapping.end <= range.start || mapping.inode || strncmp(line, "VmFlags:", 8) != 0) {
             continue;
         } else if (strstr(line, " gd") || (!range.is_block && is_a_threads_stack(&below, &mapping))) {
-            hazard = "it is a stack";
+            blocker = "it is a stack";
         } else if (!has_plain_flags(line + 8, wants_huge_pages)) {
-            hazard = "it is locked, or the program has given advice about it";
+            blocker = "it is locked, or the program has given advice about it";
         } else if (!has_default_policy(OPAL_MAX(mapping.start, range.start))) {
-            hazard = "it has a NUMA policy";
+            blocker = "it has a NUMA policy";
         }
     }
     free(line);
-    return hazard;
+    return blocker;
 }
 
-const char *opal_hazard_of_memory(struct opal_page_range range, bool *wants_huge_pages)
+const char *opal_blocker_of_memory(struct opal_page_range range, bool *wants_huge_pages)
 {
     if (!malloc_is_from_glibc())
         return "malloc is not glibc's";
@@ -172,15 +172,15 @@ const char *opal_hazard_of_memory(struct opal_page_range range, bool *wants_huge
     FILE *smaps = fopen("/proc/self/smaps", "re");
     if (!smaps)
         return UNREADABLE;
-    const char *hazard = hazard_of_mappings(smaps, range, wants_huge_pages);
+    const char *blocker = hazard_of_mappings(smaps, range, wants_huge_pages);
     fclose(smaps);
-    return hazard;
+    return blocker;
 }
 
-uint64_t opal_hazards_cost_ns(void)
+uint64_t opal_blockers_cost_ns(void)
 {
     uint64_t kibibytes = opal_proc_status_sum("RssAnon:", "RssShmem:");
-    return OPAL_MIN(kibibytes, UINT32_MAX) * WALK_NS_PER_KIB;
+    return OPAL_MIN(kibibytes, UINT32_MAX) * OPAL_WALK_NS_PER_KIB;
 }
 
 /* Drivers may pin pages without counting them, so only what is known not to is let pass. */
@@ -227,7 +227,7 @@ static const char *hazard_of_rings(void)
     return found ? "an AIO context or an io_uring could pin it" : NULL;
 }
 
-const char *opal_hazard_of_pins(struct opal_page_range range)
+const char *opal_blocker_of_pins(struct opal_page_range range)
 {
     if (opal_rdma_has_registered(range.start, range.end))
         return "UCX has registered it";
@@ -237,7 +237,7 @@ const char *opal_hazard_of_pins(struct opal_page_range range)
 }
 
 /* One thread may have woken another that the first look had passed, and gone to sleep itself. */
-const char *opal_hazard_of_threads(void)
+const char *opal_blocker_of_threads(void)
 {
     pid_t self = gettid();
     uint64_t before = 0, after = 0;

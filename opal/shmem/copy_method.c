@@ -1,0 +1,42 @@
+#include "opal/shmem/copy_method.h"
+
+#include "opal/base/fatal.h"
+#include "opal/base/timed_choice.h"
+#include "opal/base/timing.h"
+#include "opal/pm/pm.h"
+#include "opal/wait/mutex.h"
+
+#include <stdlib.h>
+
+#define SIZE_CLASSES 9
+#define SMALLEST_CLASS_BITS 15
+
+static struct opal_mutex mutex;
+static struct opal_timed_choice (*histories)[OPAL_COPY_PURPOSES][SIZE_CLASSES]; /* by local rank */
+
+static struct opal_timed_choice *history_of(enum opal_copy_purpose purpose, int peer, size_t bytes)
+{
+    if (!histories)
+        histories = opal_calloc(opal_job.local_size, sizeof *histories);
+    int size_class = 63 - __builtin_clzll(bytes >> SMALLEST_CLASS_BITS | 1);
+    return &histories[opal_job.local_rank_of[peer]][purpose][OPAL_MIN(size_class, SIZE_CLASSES - 1)];
+}
+
+enum opal_copy_method opal_copy_method_choose(enum opal_copy_purpose purpose, int peer, size_t bytes)
+{
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
+    float allowance = purpose == OPAL_COPY_FOR_MESSAGE ? OPAL_RING_MESSAGE_ALLOWANCE : 1;
+    return opal_timed_choice_next(history_of(purpose, peer, bytes), allowance, OPAL_TRANSFERS_PER_TRIAL);
+}
+
+void opal_copy_method_record(enum opal_copy_purpose purpose, int peer, size_t bytes,
+                             enum opal_copy_method method, uint64_t nanoseconds)
+{
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
+    opal_timed_choice_record(history_of(purpose, peer, bytes), method, bytes, nanoseconds);
+}
+
+void opal_copy_methods_finalize(void)
+{
+    free(histories);
+}
