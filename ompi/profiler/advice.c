@@ -14,8 +14,10 @@
 #define MANY_OPERATIONS 1000
 #define MANY_WINDOWS 100
 #define SMALL_BYTES 512
+/* A wait earns advice only if it is both this long and this share of the run; less is noise. */
 #define LONG_WAIT_NS 10000000
 #define LONG_WAIT_PERCENT 5
+/* Calls that average less than this cost mostly for their number, so the advice is to make fewer. */
 #define BRIEF_CALL_NS 20000
 #define LEAST_SAVING_PERCENT 1
 

@@ -175,7 +175,9 @@ void profile_gather_times(struct profile *profile);
 void profile_free_times(struct profile *profile);
 uint64_t profile_computing_ns(const struct profile_rank *rank);
 
-/* layer.c. Collective: files every window that was never freed. */
+/* layer.c */
+extern OPAL_HIDDEN struct ompi_win_tool profile_tool;
+/* Collective: files every window that was never freed. */
 void profile_file_open_windows(void);
 
 /* records.c. Collective: gives the record the key that the window's first rank does. */
@@ -193,6 +195,3 @@ void profile_advise(struct profile *profile);
 
 /* report.c: false, with errno set, on failure. */
 bool profile_write(const struct profile *profile, const char *path, bool as_page);
-
-/* layer.c */
-extern OPAL_HIDDEN struct ompi_win_tool profile_tool;

@@ -116,7 +116,8 @@ OPAL_INLINE bool ompi_direct_word(MPI_Win win, const struct ompi_operation *oper
     struct ompi_osc_run run = ompi_direct_run(operation, type->single_kind, offset, 0);
     if (OPAL_UNLIKELY(!kernel))
         return false;
-    /* If it fails now, another path carries it out and says what that did. */
+    /* This is set early, so that the kernel is the last call. If the word fails, the path that takes over
+     * sets it again. */
     ompi_win_thread.did |= OMPI_DID_LOADS_OR_ATOMICS;
     return ompi_osc_try_word(kernel, target, peer->view.stripes, &run) && ompi_direct_finish(peer, operation);
 }
@@ -198,7 +199,7 @@ OPAL_INLINE bool ompi_direct_operate(MPI_Win win, struct ompi_operation operatio
            (ompi_direct_dense(win, &operation, reach) || ompi_direct_typed(win, &operation));
 }
 
-/* A loop of these may be all that a polling program does. */
+/* A loop of these may be all that a polling program does, so they count towards progress as flushes do. */
 OPAL_INLINE bool ompi_direct_operate_with_request(MPI_Win win, struct ompi_operation operation,
                                                   enum ompi_direct_reach reach, MPI_Request *request)
 {

@@ -55,7 +55,8 @@ int ompi_epoch_refuse_operation(MPI_Win win, int rank)
                   rank, ompi_osc_label(&win->core)));
 }
 
-/* Refuses a call that needs every epoch closed, unless only locks are held and `habit` is to pass. */
+/* Refuses a call that needs every epoch closed, unless only locks are held and osc_lenient excuses `habit`.
+ */
 static int check_closed(MPI_Win win, int error_class, enum ompi_loose_habit habit)
 {
     const char *open = open_access_or_exposure(win);

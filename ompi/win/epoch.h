@@ -71,7 +71,7 @@ OPAL_INLINE bool ompi_epoch_allows_access(MPI_Win win, const struct ompi_osc_pee
     return OPAL_LIKELY(ompi_epoch_holds_lock(win, peer)) || win->epoch.fenced || peer->access.started;
 }
 
-/* For one that may not. MPI_SUCCESS if it is to pass anyway. */
+/* The error for an operation that may not, or MPI_SUCCESS if the osc_lenient parameter lets it pass. */
 OPAL_COLD int ompi_epoch_refuse_operation(MPI_Win win, int rank);
 
 void ompi_epoch_list_view(MPI_Win win, struct ompi_osc_peer *peer);
@@ -96,6 +96,7 @@ OPAL_INLINE void ompi_epoch_reopen_views(MPI_Win win)
 
 OPAL_INLINE void ompi_epoch_close_views(MPI_Win win)
 {
+    /* Reopening more views than this would cost MPI_Win_lock_all more than it saves the first operations. */
     enum { MOST_KEPT = 16 };
     bool kept = win->epoch.listed_count <= MOST_KEPT;
     for (struct ompi_osc_peer *peer = win->epoch.listed; peer; peer = peer->access.next_listed) {
@@ -108,7 +109,7 @@ OPAL_INLINE void ompi_epoch_close_views(MPI_Win win)
     }
 }
 
-/* MPI_SUCCESS if it is to pass anyway. */
+/* The error for a flush without a lock, or MPI_SUCCESS if the osc_lenient parameter lets it pass. */
 OPAL_COLD int ompi_epoch_refuse_flush(MPI_Win win, int rank);
 
 /* `rank` may be OMPI_OSC_ALL_RANKS. */

@@ -256,7 +256,8 @@ int ompi_win_check_and_operate(MPI_Win win, const struct ompi_operation *operati
     ompi_buffer_show_to_asan(rma.result, rma.bytes, true);
     rc = OPAL_UNLIKELY(win->core.threaded) ? transfer_among_threads(win, &rma) : transfer(win, &rma);
     rc = ompi_operation_finish(win, peer, operation, rc);
-    /* No later call would complete it. Its request, if any, is then past failing. */
+    /* An operation that osc_lenient lets pass outside an epoch is flushed now, since no later call would do
+     * it. */
     return rc == MPI_SUCCESS && OPAL_UNLIKELY(!in_epoch)
                ? win->core.osc->flush(&win->core, operation->rank, false)
                : rc;

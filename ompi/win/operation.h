@@ -80,7 +80,7 @@ OPAL_INLINE bool ompi_operation_is_dense(const struct ompi_operation *operation,
            OPAL_LIKELY(ompi_operation_suits_type(operation));
 }
 
-/* No other thread can free those while the component waits. */
+/* Predefined types need no reference, since no other thread can free them while the component waits. */
 OPAL_INLINE bool ompi_operation_has_only_named_types(const struct ompi_operation *operation)
 {
     return operation->target.type->predefined &&
@@ -94,7 +94,7 @@ OPAL_INLINE struct ompi_buffer ompi_operand_buffer(const struct ompi_operand *op
                    : (struct ompi_buffer){0};
 }
 
-/* What a component is given, but for where it lies and how much it moves. */
+/* Fills in what a component is given, except where the target lies and how many bytes move. */
 OPAL_INLINE void ompi_operation_describe(const struct ompi_operation *operation, MPI_Request request,
                                          struct ompi_rma *rma)
 {
@@ -109,7 +109,7 @@ OPAL_INLINE void ompi_operation_describe(const struct ompi_operation *operation,
     rma->request = request;
 }
 
-/* After the component has returned `rc` for it. */
+/* Follows the component's transfer, which returned `rc`: sends any notification, and opens the view. */
 OPAL_INLINE int ompi_operation_finish(MPI_Win win, struct ompi_osc_peer *peer,
                                       const struct ompi_operation *operation, int rc)
 {

@@ -72,9 +72,9 @@ OPAL_INLINE bool ompi_win_polls(MPI_Win win, int rank)
     return win->core.gets_messages && (rank == win->core.rank || rank == OMPI_OSC_ALL_RANKS);
 }
 
-/* MPI_ERR_RANK unless `rank` is in the window's group or is MPI_PROC_NULL. */
 OPAL_COLD int ompi_win_reject_rank(MPI_Win win, int rank);
 
+/* MPI_ERR_RANK unless `rank` is in the window's group or is MPI_PROC_NULL. */
 OPAL_INLINE int ompi_win_check_rank(MPI_Win win, int rank)
 {
     bool valid = (unsigned)rank < (unsigned)win->core.size || rank == MPI_PROC_NULL;

@@ -47,11 +47,28 @@ static void check_routes(enum memory memory)
     window_free(&w);
 }
 
+/* Whichever rank allocated the node's memory, every rank's part of it is shared memory. */
+static void an_allocated_window_can_be_exposed_again(void)
+{
+    struct window first = window_on(ALLOCATED, 1000);
+    MPI_Win second;
+    MPI_Win_create(first.base + 100, 900, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &second);
+    epoch_begin(second, FENCE);
+    MPI_Put(&(char){7}, 1, MPI_CHAR, next_rank(), 1, 1, MPI_CHAR, second);
+    epoch_end(second, FENCE);
+    CHECK_EQ(first.base[101], 7);
+    CHECK_EQ(carried(second, "shm") + carried(second, "cross_memory"), 0);
+    MPI_Win_free(&second);
+    window_free(&first);
+}
+
 int main(void)
 {
     test_init();
     for (enum memory memory = 0; memory < MIXED; memory++)
         if (memory != SHARED_PAGES)
             check_routes(memory);
+    if (strcmp(test_config(), "sm") == 0)
+        an_allocated_window_can_be_exposed_again();
     return test_finish();
 }

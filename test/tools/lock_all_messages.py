@@ -1,12 +1,11 @@
 """Between nodes, MPI_Win_lock_all goes back to its flags, but not so eagerly that it thrashes."""
 
 from jobs import environment_of
-from tool import PREFIX, ROOT, build, run
+from tool import build_with_internals, run
 
 
 def check(*counts: int) -> None:
-    flags = [f"-I{ROOT}", f"-I{ROOT}/test/harness", "-D_GNU_SOURCE", PREFIX / "lib/libmpi.a"]
-    program = build("lock_all_messages.c", *flags, "-levent_pthreads", "-levent_core", "-lm", "-Wl,--as-needed")
+    program = build_with_internals("lock_all_messages.c")
     for ranks in counts:
         output = run("mpirun", "-n", ranks, program, env=environment_of("pt2pt-tcp"), timeout=300).stdout
         sent = {name: int(count) for name, count in map(str.split, output.splitlines())}

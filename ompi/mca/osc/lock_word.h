@@ -5,7 +5,7 @@
  * stands, and nobody younger gets the lock until its owner has had it, so nobody starves.
  * An impatient waiter also sets SLEEPERS; whoever clears that bit wakes them all.
  * FLAGGED says that there may be readers who are not counted in the word (base/lock_all.c).
- * RESERVED only keeps newcomers off the quiet path, so that they see a reservation (base/reservations.c). */
+ * RESERVED only sends a rank to the general path, where it sees the reservation (base/reservations.c). */
 #pragma once
 
 #include "opal/base/compiler.h"
@@ -60,7 +60,8 @@ OPAL_INLINE bool osc_lock_release(osc_lock_word *lock, bool exclusive)
     return true;
 }
 
-/* These two fail, changing nothing, unless nobody needs waking. */
+/* These two are for the direct path. They fail, and change nothing, if the word has a claim, a sleeper or a
+ * reservation. */
 OPAL_INLINE bool osc_lock_try_quietly(osc_lock_word *lock, bool exclusive)
 {
     uint64_t readers = exclusive ? 0 : atomic_load(lock) & ((OSC_LOCK_WRITER - 1) | OSC_LOCK_FLAGGED);

@@ -1,6 +1,6 @@
 #include "ompi/mca/osc/base/apply.h"
 
-/* Stretches this long repay a lock each. */
+/* A stretch of this length takes long enough to be worth a lock of its own. */
 #define LONG_STRETCH_BYTES 512
 /* Taking a lock costs about as much as this many elements. */
 #define ELEMENTS_PER_LOCK 4

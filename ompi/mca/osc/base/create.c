@@ -28,7 +28,7 @@ static int find_maxima(const struct ompi_osc_window *window, uint64_t *facts, si
     return ompi_coll_allreduce(window->comm, &reduction, NULL);
 }
 
-/* The lowest rank's is the greatest. */
+/* Encodes an error so that a maximum over the ranks picks the lowest one that failed. */
 static uint64_t as_failure(const struct ompi_osc_window *window, int error)
 {
     return error ? (uint64_t)(window->size - window->rank) << 32 | (uint32_t)error : 0;

@@ -55,7 +55,8 @@ static void on_fault(int number, siginfo_t *facts, void *context)
     } else if (earlier.sa_handler != SIG_DFL && earlier.sa_handler != SIG_IGN) {
         earlier.sa_handler(number);
     } else {
-        /* A real fault happens again on return. */
+        /* A real fault happens again on return, and then meets the default action. One that was sent does
+         * not. */
         sigaction(number, &earlier, NULL);
         if (facts->si_code <= 0)
             raise(number);

@@ -11,8 +11,8 @@
 #include "ompi/mca/osc/base/route.h"
 #include "opal/base/timing.h"
 
-/* Reservations do not hold back a rank that is never without a lock. After this many refusals, the locks of
- * the ranks below the one that refused are kept as well. */
+/* Reservations do not keep back a rank that always holds some lock, so it could refuse us for ever. After
+ * this many refusals, we keep the locks of the ranks below the one that refused while we wait for it. */
 #define REFUSALS_BEFORE_HOLDING 16
 
 static void release_from(struct osc_module *module, int first)
@@ -73,8 +73,9 @@ void osc_lock_all_give_way(struct osc_module *module)
     osc_reserve_all(module, false);
 }
 
-/* A holder may be waiting for a message from a rank that we keep back, so a long wait gives way. If the wait
- * goes on after that, the holders are only slow, and the next one may last as long. */
+/* Our reservations may keep back a rank from which the lock's holder needs a message, so a long wait gives
+ * way. If the wait goes on after that, the holders were only slow, and we keep the next reservations for that
+ * long. */
 static void count_into_all(struct osc_module *module)
 {
     struct ompi_osc_window *window = module->window;

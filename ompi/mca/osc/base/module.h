@@ -19,9 +19,9 @@
 #include <inttypes.h>
 #include <sys/queue.h>
 
-/* A line for the parameter osc_base_verbose, about one window. */
+/* A line for the parameter osc_base_verbose. The end of the window's id names it alike on every rank. */
 #define OSC_VERBOSE(window, format, ...)                                                                     \
-    OPAL_VERBOSE(osc, "window %" PRIu64 ": " format, (window)->id, __VA_ARGS__)
+    OPAL_VERBOSE(osc, "window %04x: " format, (unsigned)((window)->id & 0xffff), __VA_ARGS__)
 
 /* In the order in which they are offered an operation (route.h). */
 enum osc_route_kind { OSC_RDMA, OSC_SHARED, OSC_MESSAGES, OSC_ROUTES };
@@ -51,7 +51,7 @@ struct osc_peer {
 };
 
 #define OSC_FAR_HOLDERS_NOTED 8
-#define OSC_LOCK_NOTES 64
+#define OSC_LOCK_NOTES 32
 /* Slots that differ by a multiple of this share a bit. */
 #define OSC_SLEEPER_BITS 448
 
@@ -59,7 +59,7 @@ struct osc_peer {
 struct osc_page_move {
     _Atomic uint64_t memory_offset;
     uint64_t first, mapped_bytes;
-    _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t cost_ns; /* 0 if nothing will move */
+    _Atomic uint64_t cost_ns; /* 0 if nothing will move */
     _Atomic uint64_t time_lost_ns, busy_address;
 };
 
@@ -74,6 +74,7 @@ struct osc_reservations {
 struct osc_control {
     _Alignas(OPAL_CACHE_LINE) osc_lock_word lock;
     struct osc_reservations reservations;
+    _Atomic int far_holders[OSC_FAR_HOLDERS_NOTED]; /* for explain.c: ranks, plus one */
     /* A bit for each near rank that sleeps until this block changes, and how many far ones await its lock. */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t sleepers[OSC_SLEEPER_BITS / 64];
     _Atomic uint32_t far_lock_waits;
@@ -83,24 +84,25 @@ struct osc_control {
     _Alignas(OPAL_CACHE_LINE) _Atomic bool flags_allowed;
     _Atomic uint32_t flags_withdrawn;
     _Atomic uint32_t flag_stage; /* between nodes: a copy of the owner's (flag_tree.c) */
+    _Atomic uint32_t departures; /* only in slot 0; see node_block.c */
+    uint64_t id, next_offset;    /* the list of explain.c */
     _Alignas(OPAL_CACHE_LINE) struct osc_region_table regions;
     uint64_t counters_offset;
     struct osc_page_move move;
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fences; /* that the owner has entered */
-    /* For explain.c. */
-    _Alignas(OPAL_CACHE_LINE) uint64_t id, next_offset;
-    _Atomic int far_holders[OSC_FAR_HOLDERS_NOTED]; /* ranks, plus one */
-    _Atomic uint32_t departures;                    /* only in slot 0; see node_block.c */
     /* The near locks that the owner holds, as slots plus one. A later lock may overwrite an earlier one's
      * note. */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint16_t lock_notes[OSC_LOCK_NOTES];
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t arrivals[]; /* two bits for each slot; see active.c */
 };
 
+_Static_assert(offsetof(struct osc_control, move.cost_ns) % OPAL_CACHE_LINE == 0,
+               "origins add up their lost time away from what their operations read");
+
 /* What a component decides about a window. */
 struct osc_plan {
     const struct ompi_osc *vtable;
-    bool (*is_near)(int process); /* an equivalence; never asked about oneself */
+    bool (*is_near)(int process); /* symmetric and transitive; never asked about oneself */
     struct opal_endpoint *(*far_endpoint)(int vci, int process);
     struct osc_route *(*open_rdma)(struct osc_peer *peer); /* optional, and may return NULL */
     void *component_state;

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* An owner keeps freed blocks of up to this much in all, and may well attach them again. */
+/* An owner keeps freed blocks of up to this much in all, and may well attach them again, so mappings may grow
+ * by as much between two sweeps. */
 #define SLACK_BYTES (UINT64_C(256) << 20)
 
 struct osc_region_mapping {

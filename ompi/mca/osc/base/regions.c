@@ -76,7 +76,7 @@ void osc_regions_destroy(struct osc_module *module)
     free(regions);
 }
 
-/* Its table is locked, and not empty. */
+/* The nodes of the owner's tree. Its table is locked, and is not empty. */
 static const struct osc_tree_node *nodes_of(const struct osc_peer *owner)
 {
     struct osc_regions *regions = owner->module->regions;
@@ -116,7 +116,7 @@ static void mark_subtree(struct osc_region_mappings *mappings, const struct osc_
     }
 }
 
-/* Every region that we have mapped has been some peer's view. */
+/* A region is mapped only when it becomes its owner's view, so peers that never had one can be skipped. */
 static void unmap_detached(struct osc_module *module)
 {
     struct osc_region_mappings *mappings = &module->regions->mappings;
@@ -257,7 +257,8 @@ static bool look_up_mapping(uint64_t address, int protection, struct osc_tree_no
     return true;
 }
 
-/* With a `protection`, this process's mappings that have it count in place of the regions. */
+/* Whether the bytes all lie in attached regions; or, if `protection` is not 0, in this process's mappings
+ * that allow that access. */
 static bool cover(const struct osc_peer *owner, struct ompi_cursor cursor, size_t bytes, int protection)
 {
     struct osc_tree_node region = {0};

@@ -11,7 +11,7 @@ struct osc_region_table {
     opal_spinlock lock;
     uint32_t root;
     uint64_t nodes_offset, nodes_bytes;
-    _Atomic uint64_t detaches; /* moves count too: origins must look again */
+    _Atomic uint64_t detaches; /* a move of pages counts too, since origins must then look again */
 };
 
 struct osc_module;
@@ -29,14 +29,14 @@ enum osc_placement osc_regions_place(struct osc_peer *owner, uint64_t low, uint6
 /* The bounds of our own region that holds `address`, if there is one. */
 bool osc_regions_bounds(struct osc_module *module, uint64_t address, uint64_t *low, uint64_t *high);
 
-/* The same, unless peers can map it. */
+/* The same, but false if peers can map that region. */
 bool osc_regions_find_private(struct osc_module *module, uint64_t address, uint64_t *low, uint64_t *high);
 /* The region from `start` now holds these pages, until it is detached. */
 void osc_regions_note_move(struct osc_module *module, uint64_t start, struct opal_page_range pages,
                            uint64_t offset);
 uint64_t osc_regions_moved_bytes(const struct osc_module *module);
 
-/* For a signal handler. */
+/* Whether one of our regions holds `address`. It takes no lock, for the sake of a signal handler. */
 bool osc_regions_hold_unlocked(const struct osc_module *module, uint64_t address);
 
 /* Whether the next `bytes` of a cursor over a near peer's addresses all lie in attached regions. */

@@ -12,7 +12,7 @@
 enum osc_flush_mode {
     OSC_FLUSH_LOCALLY,
     OSC_FLUSH_REMOTELY,
-    OSC_FLUSH_TOGETHER, /* remotely, while the targets too are on their way into MPI */
+    OSC_FLUSH_TOGETHER, /* remotely, in a call that the targets make too, so they will serve us soon */
 };
 
 enum osc_awaited { OSC_AWAITS_NOTHING, OSC_AWAITS_REPLY, OSC_AWAITS_LOCK };

@@ -51,7 +51,7 @@ struct osc_channel {
     unsigned batch_flags, batch_fetched_bytes;
     unsigned batch_dense_entries; /* how many, while none is a fragment; else UINT_MAX */
     uint64_t replies_asked;
-    uint64_t work_reply; /* the latest that covers more than a request for the lock */
+    uint64_t work_reply; /* the latest reply that covers more than a request for the lock */
     uint64_t lock_reply; /* the one that answers our request for the lock */
     bool lock_refused;
     bool unconfirmed;                  /* requests have left since the last that asked for a reply */

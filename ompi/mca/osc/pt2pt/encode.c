@@ -9,8 +9,11 @@
 #include <limits.h>
 #include <string.h>
 
+/* An origin waits once this many fetches, or this many full messages of them, are on their way. That keeps a
+ * connection busy and bounds what the target has to buffer. */
 #define MAX_FETCHES_DUE 1024
 #define MAX_MESSAGES_DUE 6
+/* Fragments that leave in one system call. */
 #define MAX_BURST 16
 /* What a message keeps free for its headers. */
 #define HEADROOM 128
@@ -66,7 +69,7 @@ static OPAL_NOINLINE void await_turn(struct osc_channel *channel, bool fetches)
     channel->turns_ended++;
 }
 
-/* Returns with room for an entry, and lets no other thread in from then on. */
+/* Returns with room for an entry. No other thread can take it until the caller waits again. */
 static void make_room(struct osc_channel *channel, const struct osc_entry *entry)
 {
     size_t sent = osc_head_bytes(entry) + osc_payload_bytes(entry);
@@ -129,7 +132,7 @@ static bool peer_has(const struct osc_channel *channel, const struct ompi_layout
     return channel->layout_serials && channel->layout_serials[slot_of(layout)] == layout->serial + 1;
 }
 
-/* Once begun it does not wait, or another thread could define the same slot in between. */
+/* It waits only before the first fragment. A later wait would let another thread define the same slot. */
 static void define_layout(struct osc_channel *channel, const struct ompi_layout *layout)
 {
     if (!channel->layout_serials)
@@ -161,7 +164,7 @@ static void expect_result(struct osc_channel *channel, const struct ompi_rma *rm
     osc_cursor_at(&fetch->result, rma->result, rma->skip + done);
 }
 
-/* Many fragments in one system call, straight from the user's memory. Returns the bytes sent. */
+/* Sends many fragments in one system call, straight from the user's memory. Returns the bytes sent. */
 static size_t send_burst(struct osc_channel *channel, struct osc_entry entry, struct osc_fragment fragment,
                          struct ompi_cursor *data, size_t bytes)
 {
@@ -285,7 +288,7 @@ int osc_channel_notify(struct osc_peer *peer, int index, bool follows_operation)
     make_room(channel, &entry);
     *(struct osc_entry *)osc_channel_extend(channel, sizeof entry) = entry;
     osc_channel_send_with(channel, NULL, 0);
-    /* Nobody would send a backlog while the program computes. */
+    /* The notification must leave with no further call of ours, and a backlog would stay while we compute. */
     opal_wait_until(has_room, NULL, channel->endpoint);
     return MPI_SUCCESS;
 }

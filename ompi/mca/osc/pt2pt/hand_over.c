@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+/* Each costs the other route a system call or two. Beyond this many, waking the helper thread is quicker. */
 #define MOST_ENTRIES 4
 
 bool osc_channel_can_hand_over(const struct osc_route *route, enum osc_flush_mode mode)

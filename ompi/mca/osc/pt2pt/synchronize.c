@@ -73,6 +73,7 @@ static bool await_lock(struct osc_peer *peer)
 
 static bool can_join_lock(struct osc_peer *peer, size_t bytes)
 {
+    /* Copying this much into the message costs less than the two round trips that it saves. */
     enum { MOST_BYTES = 1024 };
     const struct osc_channel *channel = osc_channel_to(peer);
     return (channel->batch_flags & OSC_LOCK_ANY) &&

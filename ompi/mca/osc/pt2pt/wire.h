@@ -12,7 +12,7 @@
 enum osc_request_flag {
     OSC_LOCK_SHARED = 1,
     OSC_LOCK_EXCLUSIVE = 2,
-    OSC_LOCK_AT_ONCE = 4, /* reply OSC_LOCK_REFUSED sooner than wait */
+    OSC_LOCK_AT_ONCE = 4, /* if the lock is busy, the reply is OSC_LOCK_REFUSED */
     OSC_UNLOCK = 8,
     OSC_COMPLETE = 16,
     OSC_POST = 32, /* travels alone, and may overtake a request that waits for the lock */
@@ -54,7 +54,7 @@ struct osc_fragment {
     uint64_t count, position;
 };
 
-/* The second is about the entries that fetch nothing. */
+/* OSC_OUT_OF_RANGE says that an entry which fetches nothing has been out of range since the last reply. */
 enum osc_reply_flag { OSC_LOCK_REFUSED = 1, OSC_OUT_OF_RANGE = 2 };
 
 /* In a dynamic window, a word before each fetch says whether it was in range. */

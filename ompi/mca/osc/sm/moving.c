@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* After that many failed attempts, the next follows some twelve minutes of lost time. */
 #define MOST_DOUBLINGS 20u
 #define NOT_BUSY "its traffic has not paid for a move"
 
@@ -50,7 +51,7 @@ static void publish_move(struct osc_sm_moving *moving, char *base, struct opal_p
     OPAL_PUBLISH(move->memory_offset, offset + (first - range.start));
 }
 
-/* Returns the next cost, or 0 if nothing is left to move. */
+/* Returns the cost of the next move, or 0 if nothing is left to move. */
 static uint64_t try_to_move(struct osc_sm_moving *moving, char *base, size_t bytes)
 {
     struct opal_page_range range = opal_own_pages(base, bytes);
@@ -88,24 +89,20 @@ static void move_if_worthwhile(struct osc_sm_moving *moving)
     atomic_store(&move->cost_ns, cost);
 }
 
+static void move_worthwhile_pages(void)
+{
+    atomic_store(&opal_job.proc->pages_are_due, false);
+    for (struct osc_sm_moving *moving = LIST_FIRST(&candidates); moving; moving = LIST_NEXT(moving, link))
+        move_if_worthwhile(moving);
+}
+
 /* The pages may also lie in another window, or be the buffer of a receive, so no handler of any VCI may run
  * during a move. A poller cannot wait for locks; if one is taken, the move is left to a later poll. */
 static int move_if_due(int vci)
 {
     (void)vci;
-    if (OPAL_LIKELY(!OPAL_OBSERVE(opal_job.proc->pages_are_due)))
-        return 0;
-    opal_locks lacking = OPAL_OBSERVE(opal_open_vcis) & ~opal_thread.held, taken = 0;
-    OPAL_FOR_EACH_VCI (other, lacking)
-        taken |= opal_vci_try(other) ? opal_vci_lock(other) : 0;
-    if (taken == lacking) {
-        atomic_store(&opal_job.proc->pages_are_due, false);
-        for (struct osc_sm_moving *moving = LIST_FIRST(&candidates); moving; moving = LIST_NEXT(moving, link))
-            move_if_worthwhile(moving);
-    }
-    OPAL_FOR_EACH_VCI (other, taken)
-        opal_vci_release(other);
-    return taken == lacking;
+    return OPAL_UNLIKELY(OPAL_OBSERVE(opal_job.proc->pages_are_due)) &&
+           opal_try_with_every_vci(move_worthwhile_pages);
 }
 
 /* It serves the windows of all VCIs from VCI 0. A helper thread must not run it, because it cannot tell

@@ -61,7 +61,8 @@ OPAL_INLINE int done(const struct ompi_rma *rma)
     return MPI_SUCCESS;
 }
 
-/* A window offset plus `shift` is an address of ours. */
+/* A window offset plus `shift` is an address of ours. An accumulate first waits for our earlier messages,
+ * which it must not overtake. */
 static OPAL_NOINLINE int transfer_mapped(struct osc_route *route, const struct ompi_rma *rma, uintptr_t shift)
 {
     struct osc_peer *peer = route->peer;
@@ -81,7 +82,8 @@ static OPAL_NOINLINE int transfer_mapped(struct osc_route *route, const struct o
 OPAL_INLINE int transfer_private(struct osc_route *route, const struct ompi_rma *rma)
 {
     struct osc_sm_route *own = (struct osc_sm_route *)route;
-    /* The first fetch of a batch costs a round trip, whether a flush or its request waits for that. */
+    /* A batch with a fetch costs a round trip even if only its request is waited for, so that is counted
+     * here. Any other batch is counted by its flush (attach.c). */
     bool starts_trip = rma->notifies;
     if (!osc_route_is_busy(route->peer, OSC_MESSAGES))
         starts_trip |= own->round_trip_is_counted = rma->result.type;
