@@ -5,6 +5,11 @@
 
 #include <stdlib.h>
 
+static bool is_alone(MPI_Comm comm)
+{
+    return comm->size == 1 && !comm->remote_group;
+}
+
 static int barrier_in_steps(struct ompi_node_tree *tree, MPI_Request *request)
 {
     struct ompi_schedule storage, *schedule = ompi_schedule_begin(&storage, tree->comm, NULL, request);
@@ -34,6 +39,8 @@ static int barrier(MPI_Comm comm, enum ompi_tree_use use, MPI_Request *request)
 
 int ompi_coll_node_barrier(MPI_Comm comm)
 {
+    if (is_alone(comm))
+        return MPI_SUCCESS;
     /* Another thread may free the handle while we wait. */
     bool retains = opal_is_multithreaded;
     if (retains)
@@ -95,13 +102,23 @@ static uint32_t reduce_across_nodes(struct ompi_node_tree *tree, const struct om
     return slot->bytes;
 }
 
+/* The two hold the same number of bytes. */
+OPAL_INLINE void copy(struct ompi_buffer to, struct ompi_buffer from)
+{
+    if (OPAL_LIKELY(to.type->dense_size && from.type->dense_size))
+        ompi_copy_run(to.base, from.base, ompi_buffer_bytes(to));
+    else
+        ompi_buffer_copy(to, from);
+}
+
 static int allreduce_in_tree(struct ompi_node_tree *tree, const struct ompi_reduction *reduction)
 {
     struct ompi_buffer result = reduction->result;
     const uint32_t bytes = ompi_buffer_bytes(result);
+    ompi_buffer_show_to_asan(ompi_reduction_input(reduction), bytes, false);
+    ompi_buffer_show_to_asan(result, bytes, true);
     struct reducer reducer = {{bytes, result.type->dense_size ? combine_dense : combine_unpacked}, reduction};
-    ompi_buffer_copy(ompi_buffer_of_bytes(ompi_node_tree_value(tree), bytes),
-                     ompi_reduction_input(reduction));
+    copy(ompi_buffer_of_bytes(ompi_node_tree_value(tree), bytes), ompi_reduction_input(reduction));
     ompi_node_tree_arrive(tree, &reducer.base);
     uint32_t combined = bytes;
     if (!tree->spans_nodes || tree->place == 0) {
@@ -109,7 +126,7 @@ static int allreduce_in_tree(struct ompi_node_tree *tree, const struct ompi_redu
         opal_wait_until(ompi_node_tree_is_gathered, ompi_node_tree_explain, tree);
         combined = ompi_node_tree_result(tree, &reducer.base, value);
         if (combined == bytes)
-            ompi_buffer_copy(result, ompi_buffer_of_bytes(value, bytes));
+            copy(result, ompi_buffer_of_bytes(value, bytes));
     }
     if (tree->spans_nodes)
         combined = reduce_across_nodes(tree, reduction, combined);
@@ -140,6 +157,11 @@ static int allreduce(MPI_Comm comm, const struct ompi_reduction *reduction)
 
 int ompi_coll_node_allreduce(MPI_Comm comm, const struct ompi_reduction *reduction)
 {
+    if (is_alone(comm)) {
+        if (reduction->input != MPI_IN_PLACE)
+            ompi_buffer_copy(reduction->result, ompi_reduction_input(reduction));
+        return MPI_SUCCESS;
+    }
     size_t bytes = ompi_buffer_bytes(reduction->result);
     if (bytes == 0 || bytes > OMPI_TREE_VALUE_BYTES)
         return ompi_coll_allreduce(comm, reduction, NULL);

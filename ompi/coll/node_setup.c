@@ -83,7 +83,7 @@ void ompi_node_trees_finalize(void)
 
 static size_t branch_bytes(const struct ompi_node_tree *tree)
 {
-    return (tree->vertex_count - tree->ranks) * sizeof(struct ompi_tree_branch);
+    return OPAL_MAX(tree->vertex_count - tree->ranks, 1) * sizeof(union ompi_tree_branch);
 }
 
 static size_t slots_bytes(const struct ompi_node_tree *tree)
@@ -95,16 +95,17 @@ static void measure(struct ompi_node_tree *tree, int vertex_count)
 {
     bool has_branches = vertex_count > tree->ranks;
     tree->vertex_count = vertex_count;
-    tree->first_top = has_branches ? vertex_count - 1 : 0;
+    tree->top_count = has_branches ? 1 : vertex_count;
     tree->bytes = branch_bytes(tree) + slots_bytes(tree) +
                   (has_branches ? vertex_count * sizeof(struct ompi_vertex) : 0);
 }
 
 static void place_in(struct ompi_node_tree *tree, char *block)
 {
-    tree->branches = (struct ompi_tree_branch *)block;
+    tree->branches = (union ompi_tree_branch *)block;
     tree->slots = block + branch_bytes(tree);
-    if (tree->first_top)
+    tree->top = block;
+    if (tree->vertex_count > tree->ranks)
         tree->vertices = (const struct ompi_vertex *)(tree->slots + slots_bytes(tree));
 }
 
@@ -141,7 +142,7 @@ static struct blueprint allocate(struct ompi_node_tree *tree, const cpu_set_t *b
                                         : "since they are few");
     measure(tree, shape.count);
     reclaim();
-    char *block = opal_heap_alloc(tree->bytes, _Alignof(struct ompi_tree_branch), OPAL_HEAP_LIBRARY);
+    char *block = opal_heap_alloc(tree->bytes, _Alignof(union ompi_tree_branch), OPAL_HEAP_LIBRARY);
     if (block) {
         place_in(tree, memset(block, 0, tree->bytes));
         tree->offset = opal_heap_offset(block, tree->bytes);

@@ -13,16 +13,6 @@ static bool shows_round(const struct ompi_node_tree *tree, int vertex)
     return atomic_load(&ompi_tree_slot(tree, vertex, tree->round)->round) >= tree->round;
 }
 
-bool ompi_node_tree_is_gathered(const void *subject)
-{
-    const struct ompi_node_tree *tree = subject;
-    /* Not stopping at the first that is missing lets the cache misses overlap. */
-    bool all = true;
-    for (int vertex = tree->first_top; vertex < tree->vertex_count; vertex++)
-        all &= shows_round(tree, vertex);
-    return all;
-}
-
 bool ompi_node_tree_is_released(const void *subject)
 {
     const struct ompi_node_tree *tree = subject;
@@ -58,21 +48,24 @@ uint32_t ompi_node_tree_result(const struct ompi_node_tree *tree, const struct o
 {
     static const int ranks[OMPI_TREE_WIDTH] = {0, 1, 2, 3, 4, 5, 6, 7};
     OPAL_ASSERT(ompi_node_tree_is_gathered(tree));
-    return tree->vertices ? combine(tree, reducer, &tree->first_top, 1, result)
+    return tree->vertices ? combine(tree, reducer, &(int){tree->vertex_count - 1}, 1, result)
                           : combine(tree, reducer, ranks, tree->ranks, result);
 }
 
-static void ring_doorbells(const struct ompi_node_tree *tree, int count)
+OPAL_INLINE void ring_doorbells(const struct ompi_node_tree *tree, int count)
 {
+    opal_locks reason = opal_vci_lock(tree->comm->vci);
     for (int place = 0; place < count; place++)
-        opal_bell_ring_for(tree->doorbells[place], opal_vci_lock(tree->comm->vci));
+        opal_bell_ring_for(tree->doorbells[place], reason);
 }
 
-/* Goes up for as long as we are the last to arrive. Returns the root's slot if we get there. */
-static struct ompi_tree_slot *climb(const struct ompi_node_tree *tree,
-                                    const struct ompi_tree_reducer *reducer)
+/* Goes up for as long as we are the last to arrive. Returns the root's round if we get there. */
+static OPAL_NOINLINE _Atomic uint64_t *climb(struct ompi_node_tree *tree,
+                                             const struct ompi_tree_reducer *reducer)
 {
+    tree->top = (const char *)&ompi_tree_slot(tree, tree->vertex_count - 1, tree->round)->round;
     struct ompi_tree_slot *slot = ompi_tree_slot(tree, tree->place, tree->round);
+    slot->bytes = reducer ? reducer->bytes : 0;
     /* Only reports of hangs read this. The counts order the values. */
     atomic_store_explicit(&slot->round, tree->round, memory_order_relaxed);
     for (int vertex = tree->place; (vertex = tree->vertices[vertex].parent) >= 0;) {
@@ -90,19 +83,32 @@ static struct ompi_tree_slot *climb(const struct ompi_node_tree *tree,
         else if (slot->bytes)
             slot->bytes = 0;
     }
-    return slot;
+    return &slot->round;
 }
 
 bool ompi_node_tree_arrive(struct ompi_node_tree *tree, const struct ompi_tree_reducer *reducer)
 {
     OPAL_ASSERT(opal_holds(opal_vci_lock(tree->comm->vci)));
     OPAL_ASSERT(!reducer || tree->slot_bytes == sizeof(struct ompi_tree_slot));
-    struct ompi_tree_slot *slot = ompi_tree_slot(tree, tree->place, ++tree->round);
-    slot->bytes = reducer ? reducer->bytes : 0;
-    if (tree->vertices && !(slot = climb(tree, reducer)))
-        return false;
+    _Atomic uint64_t *shown;
+    tree->round++;
+    if (tree->vertices) {
+        if (!(shown = climb(tree, reducer)))
+            return false;
+    } else if (reducer) {
+        struct ompi_tree_slot *slot = ompi_tree_slot(tree, tree->place, tree->round);
+        slot->bytes = reducer->bytes;
+        shown = &slot->round;
+        tree->top = (const char *)&ompi_tree_slot(tree, 0, tree->round)->round;
+        tree->top_stride = 2 * tree->slot_bytes;
+    } else {
+        /* The store brings the others' rounds into our cache with it. */
+        shown = &tree->branches->rounds[tree->place];
+        tree->top = (const char *)tree->branches->rounds;
+        tree->top_stride = sizeof *shown;
+    }
     /* Of the ranks that store and then look, at least one sees all the others. */
-    atomic_store(&slot->round, tree->round);
+    atomic_store(shown, tree->round);
     if (!ompi_node_tree_is_gathered(tree))
         return false;
     ring_doorbells(tree, tree->spans_nodes ? 1 : tree->ranks);
@@ -125,7 +131,7 @@ void ompi_node_tree_explain(FILE *text, const void *subject)
     const int *near = ompi_group_nodes(group)->near;
     int *missing = opal_calloc(tree->ranks, sizeof *missing), count = 0;
     for (int place = 0; place < tree->ranks; place++)
-        if (!shows_round(tree, place))
+        if (tree->vertices ? !shows_round(tree, place) : !ompi_node_tree_top_shows_round(tree, place))
             missing[count++] = ompi_group_process(group, near[place]);
     if (!count && tree->spans_nodes && tree->place)
         missing[count++] = ompi_group_process(group, near[0]);

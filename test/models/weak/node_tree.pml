@@ -13,7 +13,11 @@
 #define BELL(rank) (2 * (rank))
 #define HAS_READ(rank) (2 * THREADS + 2 * (rank) + round % 2)
 #define VALUE_OF(vertex) (4 * THREADS + 2 * (vertex) + round % 2)
+#if defined FENCES && !HAS_BRANCHES
+#define ROUND_OF(vertex) (4 * THREADS + 2 * VERTICES + (vertex))
+#else
 #define ROUND_OF(vertex) (4 * THREADS + 2 * VERTICES + 2 * ((vertex) - FIRST_TOP) + round % 2)
+#endif
 #define ARRIVALS(vertex) (4 * THREADS + 4 * VERTICES - 2 * FIRST_TOP + 2 * ((vertex) - THREADS) + round % 2)
 #define LOCATIONS (2 * THREADS + 6 * VERTICES - 2 * FIRST_TOP)
 #include "memory.pml"

@@ -110,6 +110,12 @@ static void announce_entry(struct osc_module *module)
     osc_messages->fence_entered(module);
 }
 
+static void meet_nobody(struct osc_module *module)
+{
+    opal_full_fence();
+    module->is_opening = false;
+}
+
 static void meet_on_the_node(struct osc_module *module)
 {
     MPI_Comm comm = module->window->comm;
@@ -118,12 +124,15 @@ static void meet_on_the_node(struct osc_module *module)
         announce_entry(module);
         tree = ompi_node_tree_of(comm, OMPI_TREE_FOR_FENCES);
     }
-    bool is_last = tree && ompi_node_tree_arrive(tree, NULL);
+    /* The last to arrive rings every doorbell, and with that wakes whoever waits for its count too. */
+    if (tree && ompi_node_tree_arrive(tree, NULL)) {
+        module->is_opening = false;
+        opal_fence_after_atomic();
+        return;
+    }
     opal_fence_after_atomic();
     osc_wake_sleepers(module, module->control);
-    if (is_last)
-        module->is_opening = false;
-    else if (!module->is_opening)
+    if (!module->is_opening)
         await_all_near(module);
 }
 
@@ -143,7 +152,9 @@ int osc_base_fence(struct ompi_osc_window *window, int assertions)
 {
     struct osc_module *module = window->module;
     int late_error = enter(module, assertions), rc = MPI_SUCCESS;
-    if (all_are_near(module))
+    if (OPAL_UNLIKELY(window->size == 1))
+        meet_nobody(module);
+    else if (all_are_near(module))
         meet_on_the_node(module);
     else
         rc = meet_with_far_ranks(module);
