@@ -1,5 +1,7 @@
 libmpi_la_SOURCES += \
 	ompi/coll/alltoall.c \
+	ompi/coll/barrier.c \
+	ompi/coll/bcast.c \
 	ompi/coll/gather.c \
 	ompi/coll/neighbor.c \
 	ompi/coll/node_collectives.c \
@@ -8,5 +10,4 @@ libmpi_la_SOURCES += \
 	ompi/coll/node_tree.c \
 	ompi/coll/reduce.c \
 	ompi/coll/reduce_scatter.c \
-	ompi/coll/schedule.c \
-	ompi/coll/tree.c
+	ompi/coll/schedule.c

@@ -10,9 +10,9 @@ static bool use_tree(int size, size_t block_bytes)
     return size > DIRECT_RANKS && block_bytes <= SHORT_BLOCK_BYTES;
 }
 
-/* A node of a binomial tree, with the packed blocks of itself and those below it. */
+/* A vertex of a binomial tree, with the packed blocks of itself and those below it. */
 struct subtree {
-    int node, span; /* the next `span` nodes, as far as they exist, are ours */
+    int vertex, span; /* the next `span` vertices, as far as they exist, are ours */
     int size, root;
     size_t block_bytes;
     struct ompi_buffer packed;
@@ -20,54 +20,54 @@ struct subtree {
 
 static struct subtree subtree_of(struct ompi_schedule *schedule, int root, size_t block_bytes)
 {
-    int size = schedule->local.size, node = ompi_ring_step(schedule->local.rank, -root, size), span = 1;
-    while (span < size && !(node & span))
+    int size = schedule->local.size, vertex = ompi_ring_step(schedule->local.rank, -root, size), span = 1;
+    while (span < size && !(vertex & span))
         span *= 2;
-    size_t bytes = OPAL_MIN(span, size - node) * block_bytes;
-    return (struct subtree){node, span, size, root, block_bytes, ompi_scratch(schedule, bytes, MPI_BYTE)};
+    size_t bytes = OPAL_MIN(span, size - vertex) * block_bytes;
+    return (struct subtree){vertex, span, size, root, block_bytes, ompi_scratch(schedule, bytes, MPI_BYTE)};
 }
 
 static struct ompi_buffer blocks_of(const struct subtree *tree, int first, int count)
 {
-    count = OPAL_MIN(count, tree->size - tree->node - first);
+    count = OPAL_MIN(count, tree->size - tree->vertex - first);
     return ompi_buffer_slice(tree->packed, first * tree->block_bytes, count * tree->block_bytes);
 }
 
 static int rank_at(const struct subtree *tree, int distance)
 {
-    return ompi_ring_step(tree->node + distance, tree->root, tree->size);
+    return ompi_ring_step(tree->vertex + distance, tree->root, tree->size);
 }
 
 static void gather_by_tree(struct ompi_schedule *schedule, struct ompi_buffer mine,
                            const struct ompi_blocks *all, int root, size_t block_bytes)
 {
     struct subtree tree = subtree_of(schedule, root, block_bytes);
-    for (int child = 1; child < tree.span && tree.node + child < tree.size; child *= 2)
+    for (int child = 1; child < tree.span && tree.vertex + child < tree.size; child *= 2)
         ompi_step_receive(schedule, &schedule->local, rank_at(&tree, child), blocks_of(&tree, child, child));
     ompi_step_wait(schedule);
-    if (tree.node) {
+    if (tree.vertex) {
         ompi_step_copy(schedule, blocks_of(&tree, 0, 1), mine);
         ompi_step_send(schedule, &schedule->local, rank_at(&tree, -tree.span), tree.packed);
         return;
     }
-    for (int node = 1; node < tree.size; node++)
-        ompi_step_copy(schedule, ompi_blocks_at(all, rank_at(&tree, node)), blocks_of(&tree, node, 1));
+    for (int vertex = 1; vertex < tree.size; vertex++)
+        ompi_step_copy(schedule, ompi_blocks_at(all, rank_at(&tree, vertex)), blocks_of(&tree, vertex, 1));
 }
 
 static void scatter_by_tree(struct ompi_schedule *schedule, const struct ompi_blocks *all,
                             struct ompi_buffer mine, int root, size_t block_bytes)
 {
     struct subtree tree = subtree_of(schedule, root, block_bytes);
-    if (tree.node) {
+    if (tree.vertex) {
         ompi_step_receive(schedule, &schedule->local, rank_at(&tree, -tree.span), tree.packed);
         ompi_step_wait(schedule);
         ompi_step_copy(schedule, mine, blocks_of(&tree, 0, 1));
     } else {
-        for (int node = 1; node < tree.size; node++)
-            ompi_step_copy(schedule, blocks_of(&tree, node, 1), ompi_blocks_at(all, rank_at(&tree, node)));
+        for (int vertex = 1; vertex < tree.size; vertex++)
+            ompi_step_copy(schedule, blocks_of(&tree, vertex, 1), ompi_blocks_at(all, rank_at(&tree, vertex)));
     }
     for (int child = tree.span / 2; child; child /= 2)
-        if (tree.node + child < tree.size)
+        if (tree.vertex + child < tree.size)
             ompi_step_send(schedule, &schedule->local, rank_at(&tree, child), blocks_of(&tree, child, child));
 }
 

@@ -83,12 +83,12 @@ static void absorb(struct ompi_schedule *schedule, struct partial *partial, int 
 /* Up a binomial tree, leaving the whole in the root's partial. Only root 0 keeps the ranks' order. */
 static void reduce_to(struct ompi_schedule *schedule, struct partial *partial, int root)
 {
-    int size = partial->team->size, node = ompi_ring_step(partial->team->rank, -root, size), bit = 1;
-    for (; bit < size && !(node & bit); bit *= 2)
-        if (node + bit < size)
-            absorb(schedule, partial, ompi_ring_step(node + bit, root, size));
-    if (node) {
-        ompi_step_send(schedule, partial->team, ompi_ring_step(node - bit, root, size), partial->value);
+    int size = partial->team->size, vertex = ompi_ring_step(partial->team->rank, -root, size), bit = 1;
+    for (; bit < size && !(vertex & bit); bit *= 2)
+        if (vertex + bit < size)
+            absorb(schedule, partial, ompi_ring_step(vertex + bit, root, size));
+    if (vertex) {
+        ompi_step_send(schedule, partial->team, ompi_ring_step(vertex - bit, root, size), partial->value);
         ompi_step_wait(schedule);
     }
 }
@@ -111,13 +111,13 @@ int ompi_coll_reduce(MPI_Comm comm, const struct ompi_reduction *reduction, int 
     return ompi_schedule_end(schedule);
 }
 
-static void allreduce_by_doubling(struct ompi_schedule *schedule, const struct ompi_core *core,
+static void allreduce_by_doubling(struct ompi_schedule *schedule, const struct ompi_hypercube *cube,
                                   struct partial *partial)
 {
-    for (int bit = 1; bit < core->size; bit *= 2) {
-        int peer = ompi_core_peer(core, bit);
+    for (int bit = 1; bit < cube->size; bit *= 2) {
+        int peer = ompi_hypercube_peer(cube, bit);
         ompi_step_send(schedule, partial->team, peer, partial->value);
-        if (core->member & bit)
+        if (cube->member & bit)
             prepend(schedule, partial, peer);
         else
             append(schedule, partial, peer);
@@ -127,13 +127,13 @@ static void allreduce_by_doubling(struct ompi_schedule *schedule, const struct o
 
 /* Rabenseifner's algorithm: each takes half of what the pair holds, finishes it, and swaps it back. */
 static void allreduce_by_halving(struct ompi_schedule *schedule, const struct ompi_team *team,
-                                 const struct ompi_core *core, int bit, struct ompi_buffer value,
+                                 const struct ompi_hypercube *cube, int bit, struct ompi_buffer value,
                                  struct ompi_buffer result, struct ompi_buffer spare)
 {
-    if (bit == core->size)
+    if (bit == cube->size)
         return;
-    int peer = ompi_core_peer(core, bit);
-    bool upper = core->member & bit, in_result = value.base == result.base;
+    int peer = ompi_hypercube_peer(cube, bit);
+    bool upper = cube->member & bit, in_result = value.base == result.base;
     size_t lower_count = result.count / 2, kept_count = upper ? result.count - lower_count : lower_count;
     size_t kept_first = upper ? lower_count : 0, given_first = upper ? 0 : lower_count;
     struct ompi_buffer kept = ompi_buffer_slice(result, kept_first, kept_count);
@@ -151,7 +151,7 @@ static void allreduce_by_halving(struct ompi_schedule *schedule, const struct om
         ompi_step_wait(schedule);
         ompi_step_reduce(schedule, operand, kept);
     }
-    allreduce_by_halving(schedule, team, core, 2 * bit, kept, kept, spare);
+    allreduce_by_halving(schedule, team, cube, 2 * bit, kept, kept, spare);
     ompi_step_exchange(schedule, team, peer, kept, peer, given);
 }
 
@@ -159,21 +159,21 @@ static void allreduce_by_halving(struct ompi_schedule *schedule, const struct om
 static void allreduce(struct ompi_schedule *schedule, struct partial *partial)
 {
     const struct ompi_team *team = partial->team;
-    struct ompi_core core = ompi_core_of(team);
+    struct ompi_hypercube cube = ompi_hypercube_of(team);
     struct ompi_buffer result = partial->rooms[0];
-    if (core.paired && team->rank % 2) {
+    if (cube.paired && team->rank % 2) {
         ompi_step_send(schedule, team, team->rank - 1, partial->value);
         ompi_step_wait(schedule);
         ompi_step_receive(schedule, team, team->rank - 1, result);
         return;
     }
-    if (core.paired)
+    if (cube.paired)
         absorb(schedule, partial, team->rank + 1);
-    if (ompi_buffer_bytes(result) >= HALVING_BYTES && schedule->op->commutative && core.size > 1)
-        allreduce_by_halving(schedule, team, &core, 1, partial->value, result, (struct ompi_buffer){0});
+    if (ompi_buffer_bytes(result) >= HALVING_BYTES && schedule->op->commutative && cube.size > 1)
+        allreduce_by_halving(schedule, team, &cube, 1, partial->value, result, (struct ompi_buffer){0});
     else
-        allreduce_by_doubling(schedule, &core, partial);
-    if (core.paired)
+        allreduce_by_doubling(schedule, &cube, partial);
+    if (cube.paired)
         ompi_step_send(schedule, team, team->rank + 1, result);
 }
 

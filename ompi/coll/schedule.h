@@ -114,21 +114,21 @@ static inline int ompi_ring_step(int rank, int distance, int size)
 }
 
 /* Recursive doubling runs among a power of two of a team's ranks. The first `extra` each stand for a pair. */
-struct ompi_core {
+struct ompi_hypercube {
     int size, extra;
     int member; /* our place among them, or our pair's */
     bool paired;
 };
 
-static inline struct ompi_core ompi_core_of(const struct ompi_team *team)
+static inline struct ompi_hypercube ompi_hypercube_of(const struct ompi_team *team)
 {
     int size = 1 << (31 - __builtin_clz(team->size)), extra = team->size - size;
     bool paired = team->rank < 2 * extra;
-    return (struct ompi_core){size, extra, paired ? team->rank / 2 : team->rank - extra, paired};
+    return (struct ompi_hypercube){size, extra, paired ? team->rank / 2 : team->rank - extra, paired};
 }
 
 /* The team's rank of the member that differs from us in `bit`. */
-static inline int ompi_core_peer(const struct ompi_core *core, int bit)
+static inline int ompi_hypercube_peer(const struct ompi_hypercube *cube, int bit)
 {
-    return (core->member ^ bit) + OPAL_MIN(core->member ^ bit, core->extra);
+    return (cube->member ^ bit) + OPAL_MIN(cube->member ^ bit, cube->extra);
 }

@@ -1,4 +1,5 @@
 // RUN: ranks=2,3 configs=ucx*,mixed*
+// RUN: ranks=3 configs=sm
 /* With MPI_THREAD_MULTIPLE, communicators and windows spread over VCIs, and a network connects each of those
  * when it is first used. */
 #include "windows.h"
@@ -89,6 +90,13 @@ static void *work(void *argument)
         CHECK_EQ(sum, round * size);
     }
     MPI_Win_unlock_all(w->win);
+    MPI_Barrier(task->comm);
+    for (long round = 0; round < ROUNDS; round++) {
+        MPI_Win_fence(round % 3 ? MPI_MODE_NOPRECEDE : 0, w->win);
+        MPI_Put(&round, 1, MPI_LONG, next_rank(), at(w, next_rank(), 32), 1, MPI_LONG, w->win);
+        MPI_Win_fence(0, w->win);
+        CHECK_EQ(((long *)w->base)[4], round);
+    }
     free(outgoing);
     return NULL;
 }
@@ -126,7 +134,7 @@ int main(void)
             MPI_Comm_dup(MPI_COMM_WORLD, &tasks[i].comm);
     }
     /* Each worker has a helper. */
-    CHECK(thread_count() > threads_before);
+    CHECK(thread_count() > threads_before || strcmp(getenv("TEST_CONFIG") ?: "sm", "sm") == 0);
     for (int i = 0; i < THREADS; i++)
         CHECK_EQ(pthread_create(&tasks[i].thread, NULL, work, &tasks[i]), 0);
     for (int i = 0; i < THREADS; i++)
