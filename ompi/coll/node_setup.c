@@ -213,10 +213,12 @@ static struct ompi_node_tree *build(MPI_Comm comm, size_t slot_bytes)
     return NULL;
 }
 
+/* The checker learns the order of events from messages. */
 static bool could_have_one(MPI_Comm comm)
 {
     const struct ompi_nodes *nodes = ompi_group_several_nodes(comm->group);
-    return !comm->remote_group && opal_transport_shares_memory() && comm->size > (nodes ? nodes->count : 1);
+    return !comm->remote_group && !ompi_p2p_observer && opal_transport_shares_memory() &&
+           comm->size > (nodes ? nodes->count : 1);
 }
 
 struct ompi_node_tree *ompi_node_tree_consider(MPI_Comm comm, enum ompi_tree_use use)
