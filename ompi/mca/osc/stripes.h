@@ -65,6 +65,11 @@ OPAL_INLINE void ompi_osc_lock_stripe(struct ompi_osc_stripe *stripe)
 
 OPAL_INLINE void ompi_osc_unlock_stripe(struct ompi_osc_stripe *stripe)
 {
+#ifdef __SANITIZE_THREAD__
+    /* Another rank may be the one that goes back to word mode, and ThreadSanitizer would not see that it
+     * orders this update before our other threads' words. */
+    atomic_fetch_or(&stripe->mode, 0);
+#endif
     opal_spin_unlock(&stripe->lock);
 }
 
