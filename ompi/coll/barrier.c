@@ -40,8 +40,8 @@ static void barrier_by_doubling(struct ompi_schedule *schedule, const struct omp
         ompi_step_wait(schedule);
     }
     for (int bit = 1; bit < cube.size; bit *= 2)
-        ompi_step_exchange(schedule, team, ompi_hypercube_peer(&cube, bit), NOTHING, ompi_hypercube_peer(&cube, bit),
-                           NOTHING);
+        ompi_step_exchange(schedule, team, ompi_hypercube_peer(&cube, bit), NOTHING,
+                           ompi_hypercube_peer(&cube, bit), NOTHING);
     if (cube.paired)
         ompi_step_send(schedule, team, team->rank + 1, NOTHING);
 }

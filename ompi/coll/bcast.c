@@ -6,11 +6,13 @@
 #define LONG_BCAST_BITS 1
 
 void ompi_steps_fan_out(struct ompi_schedule *schedule, const struct ompi_team *team, struct ompi_buffer data,
-                    int root, int bits)
+                        int root, int bits)
 {
-    int size = team->size, vertex = ompi_ring_step(team->rank, -root, size), level = ompi_radix_level(vertex, size, bits);
+    int size = team->size, vertex = ompi_ring_step(team->rank, -root, size),
+        level = ompi_radix_level(vertex, size, bits);
     if (vertex) {
-        ompi_step_receive(schedule, team, ompi_ring_step(ompi_radix_parent(vertex, level, bits), root, size), data);
+        ompi_step_receive(schedule, team, ompi_ring_step(ompi_radix_parent(vertex, level, bits), root, size),
+                          data);
         ompi_step_wait(schedule);
     }
     while ((level -= bits) >= 0)
@@ -23,7 +25,8 @@ void ompi_steps_bcast_within(struct ompi_schedule *schedule, const struct ompi_t
                              struct ompi_buffer data, int root)
 {
     ompi_steps_fan_out(schedule, team, data, root,
-            ompi_buffer_bytes(data) <= 1024 ? ompi_radix_on_node(SHORT_BCAST_BITS) : LONG_BCAST_BITS);
+                       ompi_buffer_bytes(data) <= 1024 ? ompi_radix_on_node(SHORT_BCAST_BITS)
+                                                       : LONG_BCAST_BITS);
 }
 
 static void bcast_by_node(struct ompi_schedule *schedule, const struct ompi_nodes *nodes,

@@ -64,7 +64,8 @@ static void scatter_by_tree(struct ompi_schedule *schedule, const struct ompi_bl
         ompi_step_copy(schedule, mine, blocks_of(&tree, 0, 1));
     } else {
         for (int vertex = 1; vertex < tree.size; vertex++)
-            ompi_step_copy(schedule, blocks_of(&tree, vertex, 1), ompi_blocks_at(all, rank_at(&tree, vertex)));
+            ompi_step_copy(schedule, blocks_of(&tree, vertex, 1),
+                           ompi_blocks_at(all, rank_at(&tree, vertex)));
     }
     for (int child = tree.span / 2; child; child /= 2)
         if (tree.vertex + child < tree.size)

@@ -19,8 +19,8 @@ bool ompi_node_tree_is_released(const void *subject)
     return shows_round(tree, tree->vertex_count);
 }
 
-/* The values pair up as the ranks of recursive doubling do (ompi_hypercube_of), so a tree with no branches gives
- * the same bits as messages. */
+/* The values pair up as the ranks of recursive doubling do (ompi_hypercube_of), so a tree with no branches
+ * gives the same bits as messages. */
 static uint32_t combine(const struct ompi_node_tree *tree, const struct ompi_tree_reducer *reducer,
                         const int *vertices, int count, void *result)
 {
