@@ -3,7 +3,7 @@
 
 #include "opal/param/param.h"
 
-/* Any level above 0 prints everything. The arguments are evaluated only then. */
+/* The arguments are evaluated only if the parameter is set. */
 #define OPAL_VERBOSE(framework, ...)                                                                         \
     (OPAL_UNLIKELY(opal_param.framework##_base_verbose) ? opal_verbose(#framework, __VA_ARGS__) : (void)0)
 

@@ -17,12 +17,14 @@ struct opal_param opal_param = {
 #define STRING(name, fallback, meaning) .name = (fallback),
 #define BOOL(name, fallback, meaning) .name = (fallback),
 #define NUMBER(name, fallback, least, most, meaning) .name = (fallback),
+#define VERBOSITY(name, meaning)
 #define BOOL_OR_AUTO(name, meaning) .name = "false",
 #include "opal/param/table.h"
 #undef SELECTION
 #undef STRING
 #undef BOOL
 #undef NUMBER
+#undef VERBOSITY
 #undef BOOL_OR_AUTO
 };
 
@@ -40,6 +42,8 @@ struct opal_param_row opal_param_rows[] = {
      .number = &opal_param.field,                                                                            \
      .least = (low),                                                                                         \
      .most = (high)},
+#define VERBOSITY(field, help)                                                                               \
+    {.name = #field, .meaning = (help), .fallback = "0", .boolean = &opal_param.field, .is_verbosity = true},
 #define BOOL_OR_AUTO(field, help)                                                                            \
     {.name = #field,                                                                                         \
      .meaning = (help),                                                                                      \
@@ -194,8 +198,21 @@ static bool convert_number(struct reader *reader, const struct opal_param_row *r
     return false;
 }
 
+/* Open MPI also takes lists such as "level:30,stdout", so any text that does not ask for silence is a level.
+ */
+static bool is_verbose(const char *level)
+{
+    char *end;
+    long number = strtol(level, &end, 10);
+    return *end ? strcasecmp(level, "none") != 0 && strcasecmp(level, "error") != 0 : number > 0;
+}
+
 static bool convert(struct reader *reader, const struct opal_param_row *row)
 {
+    if (row->is_verbosity) {
+        *row->boolean = is_verbose(row->text);
+        return true;
+    }
     if (row->number)
         return convert_number(reader, row);
     if (row->is_bool_or_auto && strcasecmp(row->text, "auto") == 0) {

@@ -9,12 +9,14 @@ struct opal_param {
 #define STRING(name, fallback, meaning) const char *name;
 #define BOOL(name, fallback, meaning) bool name;
 #define NUMBER(name, fallback, least, most, meaning) int name;
+#define VERBOSITY(name, meaning) bool name;
 #define BOOL_OR_AUTO(name, meaning) const char *name;
 #include "opal/param/table.h"
 #undef SELECTION
 #undef STRING
 #undef BOOL
 #undef NUMBER
+#undef VERBOSITY
 #undef BOOL_OR_AUTO
 };
 extern OPAL_HIDDEN struct opal_param opal_param;
@@ -36,7 +38,7 @@ struct opal_param_row {
     const char **string; /* its field of opal_param: this one or one of the next two */
     bool *boolean;
     int *number, least, most;
-    bool is_bool_or_auto;
+    bool is_bool_or_auto, is_verbosity;
     char *text, *source; /* NULL unless it was set */
 };
 /* Ends with a null name. */

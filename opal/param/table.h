@@ -3,14 +3,14 @@
  *   STRING(name, default, meaning)
  *   BOOL(name, default, meaning)
  *   NUMBER(name, default, least, most, meaning)
+ *   VERBOSITY(name, meaning): false by default; takes Open MPI's levels, by number or by name
  *   BOOL_OR_AUTO(name, meaning): the string "false", which is the default, "true" or "auto" */
 SELECTION(osc, "sm,pt2pt,ucx", "Components that may serve windows")
 SELECTION(btl, "self,sm,tcp", "Transports that may carry messages")
 SELECTION(pml, "ob1,ucx", "Messaging layer: ob1 uses the btl transports, and ucx uses UCX")
-NUMBER(osc_base_verbose, 0, 0, 100, "Above 0, say which component and routes each window gets, and why")
-NUMBER(btl_base_verbose, 0, 0, 100, "Above 0, say which transport reaches each peer, and why")
-NUMBER(coll_base_verbose, 0, 0, 100,
-       "Above 0, say how each communicator's collectives run on the node, and why")
+VERBOSITY(osc_base_verbose, "Say which component and routes each window gets, and why")
+VERBOSITY(btl_base_verbose, "Say which transport reaches each peer, and why")
+VERBOSITY(coll_base_verbose, "Say how each communicator's collectives run on the node, and why")
 NUMBER(mpi_vcis, 8, 1, 16,
        "Under MPI_THREAD_MULTIPLE, how many communicators and windows get locks and connections of their own")
 STRING(btl_tcp_if_include, "", "Interfaces or subnets (eth0,10.0.0.0/8) that TCP may use")

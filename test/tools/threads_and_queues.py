@@ -39,7 +39,9 @@ def test_a_match_does_not_pay_for_another_peers_backlog() -> None:
 def test_verbose_says_which_transport_reaches_a_peer_and_why() -> None:
     program = build("traffic.c")
     verbose = {"OMPI_MCA_btl_base_verbose": 100}
-    assert "btl:" not in run("mpirun", "-n", 2, program, "ring").stderr
+    for level, speaks in (("0", False), ("-1", False), ("none", False), ("max", True), ("1000", True)):
+        result = run("mpirun", "-n", 2, "--mca", "btl_base_verbose", level, program, "ring")
+        assert ("btl:" in result.stderr) == speaks
     said = run("mpirun", "-n", 2, program, "ring", env=verbose).stderr
     assert "rank 0: btl: reaches rank 1 by shm on VCI 0, because it is on this node" in said
     said = run("mpirun", "-n", 2, program, "ring", env=verbose | environment_of("pt2pt-tcp")).stderr
