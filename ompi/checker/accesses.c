@@ -123,7 +123,7 @@ static bool enter(opal_locks *before)
 {
     if (!OPAL_OBSERVE(watching))
         return false;
-    *before = opal_enter_all();
+    *before = opal_enter_more(OPAL_ALL_LOCKS);
     return true;
 }
 
@@ -132,7 +132,7 @@ static void end_thread(void *runs)
     opal_locks before;
     if (enter(&before)) {
         check_submit_accesses();
-        opal_leave_all(before);
+        opal_leave_more(before);
     }
     free(runs);
     own = NULL;
@@ -199,7 +199,7 @@ void oriel_check_access(const void *address, size_t bytes, bool writes, const vo
                                     OPAL_OBSERVE(own->strand->version),
                                     writes};
     own->in_use |= UINT64_C(1) << index;
-    opal_leave_all(before);
+    opal_leave_more(before);
 }
 
 /* Each of these runs its statement with this thread's accesses submitted. */
@@ -208,7 +208,7 @@ void oriel_check_access(const void *address, size_t bytes, bool writes, const vo
     if (enter(&before)) {                                                                                    \
         check_submit_accesses();                                                                             \
         statement;                                                                                           \
-        opal_leave_all(before);                                                                              \
+        opal_leave_more(before);                                                                             \
     }
 
 void oriel_check_forget(uintptr_t low, uintptr_t high)

@@ -7,5 +7,5 @@ libmpi_la_SOURCES += \
 	ompi/datatype/f90.c \
 	ompi/datatype/layout.c \
 	ompi/datatype/predefined.c \
-	ompi/datatype/rows.c \
+	ompi/datatype/references.c ompi/datatype/rows.c \
 	ompi/datatype/transfer.c ompi/datatype/whole.c

@@ -1,6 +1,7 @@
 /* Commit: turning a type's blocks into the fewest, longest loops that walk the same bytes in order. */
 #include "ompi/datatype/datatype.h"
 #include "ompi/errhandler/errhandler.h"
+#include "opal/base/fatal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,17 @@
 #define FEWEST_INDEXED_LOOPS 4
 #define ROWS_PER_LOOP 10
 
+/* A type that has been compiled for this layout. Other threads may be compiling it too, so it cannot say so
+ * itself. */
+struct compiled {
+    MPI_Datatype type;
+    struct ompi_loop loop;
+};
+#define FEW_COMPILED 8
+
 struct compiler {
+    struct compiled *compiled; /* a hash table, at most half full */
+    size_t compiled_count, compiled_places;
     struct ompi_layout *layout;
     size_t used, capacity; /* in loops */
     int32_t *offsets;
@@ -192,9 +203,41 @@ static bool is_empty(const struct ompi_type_block *block)
     return block->count == 0 || block->length == 0 || block->type->size == 0;
 }
 
+static struct compiled *place_of(const struct compiler *compiler, MPI_Datatype type)
+{
+    for (size_t index = (uintptr_t)type * UINT64_C(0x9e3779b97f4a7c15) >> 32;; index++) {
+        struct compiled *place = &compiler->compiled[index & (compiler->compiled_places - 1)];
+        if (!place->type || place->type == type)
+            return place;
+    }
+}
+
+static OPAL_NOINLINE void remember(struct compiler *compiler, MPI_Datatype type, struct ompi_loop loop)
+{
+    *place_of(compiler, type) = (struct compiled){type, loop};
+    if (++compiler->compiled_count <= compiler->compiled_places / 2)
+        return;
+    struct compiled *old = compiler->compiled;
+    size_t old_places = compiler->compiled_places;
+    compiler->compiled_places *= 2;
+    compiler->compiled = opal_calloc(compiler->compiled_places, sizeof *old);
+    for (size_t i = 0; i < old_places; i++)
+        if (old[i].type)
+            *place_of(compiler, old[i].type) = old[i];
+    if (old_places > FEW_COMPILED)
+        free(old);
+}
+
+static struct ompi_loop loop_of(const struct compiler *compiler, MPI_Datatype type)
+{
+    return type->block_count ? place_of(compiler, type)->loop
+                             : (struct ompi_loop){.count = 1, .size = type->size};
+}
+
 static struct ompi_loop compile_block(struct compiler *compiler, const struct ompi_type_block *block)
 {
-    struct ompi_loop loop = repeat(compiler, block->type->compiled, block->length, block->type->extent);
+    struct ompi_loop loop =
+        repeat(compiler, loop_of(compiler, block->type), block->length, block->type->extent);
     loop = repeat(compiler, loop, block->count, block->stride);
     loop.offset = (uint64_t)loop.offset + block->offset;
     return loop;
@@ -203,8 +246,6 @@ static struct ompi_loop compile_block(struct compiler *compiler, const struct om
 /* Out of line, to keep the recursion's frames small. */
 static OPAL_NOINLINE struct ompi_loop compile_blocks(struct compiler *compiler, MPI_Datatype type)
 {
-    if (type->block_count == 0)
-        return (struct ompi_loop){.count = 1, .size = type->size};
     if (type->block_count == 1)
         return compile_block(compiler, type->blocks);
     struct siblings list = {0};
@@ -230,53 +271,68 @@ static OPAL_NOINLINE struct ompi_loop compile_blocks(struct compiler *compiler, 
 /* Each type is compiled once for a layout, however often it occurs. */
 static void compile(struct compiler *compiler, MPI_Datatype type)
 {
-    if (type->compiled_for == compiler->layout->serial)
+    if (type->block_count == 0 || place_of(compiler, type)->type)
         return;
     for (size_t i = 0; i < type->block_count; i++)
         if (!is_empty(&type->blocks[i]))
             compile(compiler, type->blocks[i].type);
-    type->compiled = compile_blocks(compiler, type);
-    type->compiled_for = compiler->layout->serial;
+    remember(compiler, type, compile_blocks(compiler, type));
 }
 
-static bool is_one_run(MPI_Datatype type)
+static bool is_one_run(MPI_Datatype type, const struct ompi_loop *root)
 {
-    const struct ompi_loop *root = &type->compiled;
     return type->size > 0 && type->size <= INT32_MAX && root->length == 0 && root->count == 1 &&
            root->offset == 0;
 }
 
+/* Threads take them in batches, so as not to share a count. */
+static uint64_t next_serial(void)
+{
+    enum { BATCH = 1024 };
+    static _Atomic uint64_t taken;
+    static OPAL_THREAD_LOCAL uint64_t latest;
+    if (latest % BATCH == 0)
+        latest = atomic_fetch_add(&taken, BATCH);
+    return ++latest;
+}
+
 int ompi_datatype_commit(MPI_Datatype type)
 {
-    /* It covers the serial, and what compiling notes in the types that this one is built on. */
-    static struct opal_mutex mutex;
-    static uint64_t last_serial;
-    OPAL_LOCK_UNTIL_RETURN(&mutex);
+    OPAL_LOCK_UNTIL_RETURN(&type->commit_mutex);
     if (type->committed)
         return MPI_SUCCESS;
-    struct compiler compiler = {.layout = malloc(sizeof(struct ompi_layout) + 2 * sizeof(struct ompi_loop)),
+    struct compiled few[FEW_COMPILED];
+    for (int i = 0; i < FEW_COMPILED; i++)
+        few[i].type = NULL;
+    struct ompi_loop root = {0};
+    struct compiler compiler = {.compiled = few,
+                                .compiled_places = FEW_COMPILED,
+                                .layout = malloc(sizeof(struct ompi_layout) + 2 * sizeof(struct ompi_loop)),
                                 .capacity = 2};
     if (compiler.layout) {
         *compiler.layout = (struct ompi_layout){.size = type->size,
                                                 .extent = type->extent,
                                                 .true_lb = type->true_lb,
                                                 .true_ub = type->true_lb + type->true_extent,
-                                                .serial = ++last_serial};
+                                                .serial = next_serial()};
         if (type->size) {
             compile(&compiler, type);
-            store(&compiler, &type->compiled, 1);
+            root = loop_of(&compiler, type);
+            store(&compiler, &root, 1);
         }
         compiler.layout->loop_count = compiler.used;
         compiler.layout->bytes = sizeof(struct ompi_layout) + compiler.used * sizeof(struct ompi_loop);
         if (compiler.offsets)
             attach_offsets(&compiler);
     }
+    if (compiler.compiled != few)
+        free(compiler.compiled);
     if (!compiler.layout || compiler.exhausted) {
         free(compiler.layout);
         return ompi_fail(MPI_ERR_NO_MEM, "no memory for the datatype's %zu loops", compiler.used);
     }
     type->layout = compiler.layout;
-    type->single_size = is_one_run(type) ? type->size : 0;
+    type->single_size = is_one_run(type, &root) ? type->size : 0;
     type->dense_size = (size_t)type->extent == type->size ? type->single_size : 0;
     type->single_kind = type->single_size == ompi_kind_size[type->kind] ? type->kind : OMPI_KIND_NONE;
     type->committed = true;

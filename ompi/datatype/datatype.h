@@ -8,7 +8,7 @@
 #include "ompi/datatype/cursor.h"
 #include "ompi/datatype/kind.h"
 #include "opal/base/sanitizer.h"
-#include "opal/wait/mutex.h"
+#include "opal/wait/vci.h"
 
 #define OMPI_DATATYPE_MAX_DEPTH 4096
 
@@ -34,17 +34,17 @@ struct ompi_datatype_t {
     struct ompi_layout *layout;
 
     _Atomic int references;
-    int user_references;  /* handles that the user has yet to free */
-    _Atomic int f_handle; /* given on first use; -1 until then */
-    int depth;            /* of constructor calls */
+    _Atomic opal_locks spared_in; /* the VCIs that may keep spare references, and OMPI_DATATYPE_MAY_SPARE */
+    _Atomic int user_references;  /* handles that the user has yet to free */
+    _Atomic int f_handle;         /* given on first use; -1 until then */
+    int depth;                    /* of constructor calls */
     int alignment;
     bool lb_marked, ub_marked; /* a bound set by hand outranks data in any type built on this one */
     size_t elements;           /* as MPI_Get_elements counts them */
     size_t block_count;
     struct ompi_type_block *blocks;
     struct ompi_type_contents *contents; /* how the user built it; NULL for named types */
-    uint64_t compiled_for;               /* the serial of the layout in which `compiled` holds */
-    struct ompi_loop compiled;
+    struct opal_mutex commit_mutex;
     struct ompi_attributes attributes;
     char name[MPI_MAX_OBJECT_NAME];
 };
@@ -62,16 +62,30 @@ static inline int ompi_datatype_check(MPI_Datatype type)
 
 void ompi_datatype_destroy(MPI_Datatype type);
 
+/* references.c. The flag is set for as long as the user has a handle, and the last function clears it. */
+#define OMPI_DATATYPE_MAY_SPARE (1U << 31)
+void ompi_datatype_retain_among_threads(MPI_Datatype type);
+void ompi_datatype_release_among_threads(MPI_Datatype type);
+void ompi_datatype_recall_spares(MPI_Datatype type);
+
 static inline void ompi_datatype_retain(MPI_Datatype type)
 {
-    if (!type->predefined)
+    if (type->predefined)
+        return;
+    if (opal_locks_are_real)
+        ompi_datatype_retain_among_threads(type);
+    else
         opal_count_references(&type->references, 1);
 }
 
 /* Runs no user code. */
 static inline void ompi_datatype_release(MPI_Datatype type)
 {
-    if (!type->predefined && opal_count_references(&type->references, -1) == 0)
+    if (type->predefined)
+        return;
+    if (opal_locks_are_real)
+        ompi_datatype_release_among_threads(type);
+    else if (opal_count_references(&type->references, -1) == 0)
         ompi_datatype_destroy(type);
 }
 

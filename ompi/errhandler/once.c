@@ -68,11 +68,11 @@ bool ompi_first_in_job(unsigned topic)
         return false;
     if (opal_proc_of(0))
         return true;
-    opal_locks before = opal_enter_all();
+    opal_locks before = opal_enter_more(OPAL_ALL_LOCKS);
     tell(opal_endpoint_of(0, 0), ASK, topic);
     opal_wait_before(opal_now_ns() + OPAL_WARNING_PATIENCE_NS, is_answered, NULL, &answers[topic]);
     bool is_first = answers[topic] != DENY;
-    opal_leave_all(before);
+    opal_leave_more(before);
     return is_first;
 }
 

@@ -39,7 +39,7 @@ void ompi_runtime_abort(int code, const char *format, ...)
 
     signal(SIGALRM, give_up_on_the_stack);
     alarm(OPAL_ABORT_STACK_PATIENCE_S);
-    opal_enter_all();
+    opal_enter_more(OPAL_ALL_LOCKS);
     FILE *text = fmemopen(places, sizeof places - 1, "w");
     if (text) {
         opal_stack_print(text, opal_stack_here(ompi_call.return_address), "  ");

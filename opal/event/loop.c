@@ -106,7 +106,7 @@ static struct opal_poller poller = {.poll = poll_loop, .may_sleep = hand_to_help
 static bool serve_ready(struct loop *loop)
 {
     int vci = (int)(loop - loops);
-    opal_enter(opal_vci_lock(vci));
+    opal_enter_vci(vci);
     resume_favourite(loop);
     if (run_ready(loop))
         opal_announce_changes();

@@ -78,7 +78,7 @@ static void stop_watching(void)
     if (present.sa_handler == on_fault)
         sigaction(SIGSEGV, &earlier, NULL);
     forking = false;
-    /* Not by opal_leave_all: a child must not test the waits of threads that only its parent has. */
+    /* Not by opal_leave_more: a child must not test the waits of threads that only its parent has. */
     opal_locks_release();
     opal_locks_acquire(held_before_fork);
 }
@@ -87,7 +87,7 @@ static void before_fork(void)
 {
     if (!opal_pages_have_moved())
         return;
-    held_before_fork = opal_enter_all();
+    held_before_fork = opal_enter_more(OPAL_ALL_LOCKS);
     forking = true;
     parent = getpid();
     if (!opal_pages_visit(make_copy))

@@ -65,7 +65,7 @@ static void *serve(void *unused)
     for (uint32_t rings; rings = opal_bell_arm(bell), atomic_load(&running);) {
         bool quiet = true, is_in_the_way = opal_job.oversubscribed;
         OPAL_FOR_EACH_VCI (vci, OPAL_OBSERVE(opal_open_vcis)) {
-            opal_enter(opal_vci_lock(vci));
+            opal_enter_vci(vci);
             quiet &= opal_progress_in_helper(vci);
             is_in_the_way |= opal_locks_are_wanted();
             opal_leave();

@@ -61,7 +61,7 @@ OPAL_INLINE int progress_on(int vci)
     /* With no work done, another process may still have ended a wait, by a store alone. */
     if (!work)
         opal_test_waiters_if_any(vci);
-    else if (opal_thread.number && OPAL_UNLIKELY(opal_has_news_for_others(vci)))
+    else if (OPAL_UNLIKELY(opal_has_news_for_others(&opal_vcis[vci], opal_vci_lock(vci))))
         opal_announce_changes();
     return work;
 }

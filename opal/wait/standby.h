@@ -9,7 +9,6 @@
  * wait ends, the next takes over. */
 #pragma once
 
-#include "opal/pm/pm.h"
 #include "opal/wait/wait.h"
 
 struct opal_waiter {
@@ -38,7 +37,6 @@ struct opal_standby {
     struct opal_sleeper *sleeper;
     struct opal_standby *next[OPAL_VCIS];
 };
-#define OPAL_ANY_CHANGE (1U << 31)
 
 /* Lets go of the locks, unless the wait is over, for which it returns false. */
 bool opal_standby_begin(struct opal_standby *standby, const struct opal_waiter *waiter);
@@ -64,19 +62,8 @@ void opal_sleepers_wake_all(void);
 /* For a VCI that we hold: wakes those of its waiters whose wait is over. */
 void opal_test_waiters(int vci);
 
-OPAL_INLINE bool opal_may_end_a_wait(int vci)
-{
-    return opal_vcis[vci].awaited & (opal_thread.fired | OPAL_ANY_CHANGE);
-}
-
 OPAL_INLINE void opal_test_waiters_if_any(int vci)
 {
-    if (OPAL_UNLIKELY(opal_may_end_a_wait(vci)))
+    if (OPAL_UNLIKELY(opal_may_end_a_wait(&opal_vcis[vci])))
         opal_test_waiters(vci);
-}
-
-/* Whether opal_announce_changes has anything to do for the VCI. */
-OPAL_INLINE bool opal_has_news_for_others(int vci)
-{
-    return opal_may_end_a_wait(vci) || OPAL_OBSERVE(opal_job.proc->doorbell.armed) >> vci & 1;
 }

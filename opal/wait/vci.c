@@ -6,7 +6,7 @@
 
 struct opal_vci opal_vcis[OPAL_VCIS + 1];
 _Atomic opal_locks opal_open_vcis = 1;
-bool opal_is_multithreaded;
+bool opal_is_multithreaded, opal_calls_hold_all_locks;
 OPAL_THREAD_LOCAL struct opal_thread opal_thread;
 
 /* A VCI opens only under every lock, so the answer stands for as long as one of these is held. */
@@ -141,74 +141,41 @@ static OPAL_COLD void take_a_number(void)
         opal_thread.number = atomic_fetch_add(&latest, 1) + 1;
 }
 
-static OPAL_NOINLINE void enter_in_general(opal_locks locks)
+void opal_enter_in_general(opal_locks locks)
 {
-    if (!locks)
-        return;
+    if (opal_calls_hold_all_locks && !opal_thread.is_helper)
+        locks = OPAL_ALL_LOCKS;
     acquire(locks);
     if (!opal_thread.number)
         take_a_number();
     OPAL_FOR_EACH_VCI (vci, opal_thread.number ? existing(locks) : 0)
         OPAL_PUBLISH(opal_vcis[vci].last_user, opal_thread.number);
-    opal_thread.is_usual = !opal_tsan_is_watching;
+    opal_thread.may_enter_quickly = !opal_tsan_is_watching && !opal_calls_hold_all_locks;
 }
 
-void opal_enter_really(opal_locks locks)
+void opal_leave_in_general(void)
 {
-    if (OPAL_RARELY(!opal_thread.is_usual) || OPAL_RARELY(!locks) || OPAL_UNLIKELY(!is_single(locks))) {
-        enter_in_general(locks);
-        return;
-    }
-    struct opal_vci *vci = &opal_vcis[__builtin_ctz(locks)];
-    if (OPAL_UNLIKELY(!opal_mutex_try(&vci->mutex))) {
-        enter_in_general(locks);
-        return;
-    }
-    opal_thread.held = locks;
-    OPAL_PUBLISH(vci->last_user, opal_thread.number);
-}
-
-static OPAL_NOINLINE void leave_in_general(void)
-{
-    if (!opal_thread.held)
-        return;
-    if (opal_thread.number)
+    opal_thread.entered_quickly = NULL;
+    if (opal_thread.number && opal_held_vcis())
         opal_announce_changes();
-    release();
+    opal_locks_release();
 }
 
-void opal_leave_really(void)
-{
-    opal_locks locks = opal_thread.held;
-    if (OPAL_RARELY(!opal_thread.is_usual) || OPAL_RARELY(!locks) || OPAL_UNLIKELY(!is_single(locks))) {
-        leave_in_general();
-        return;
-    }
-    int vci = __builtin_ctz(locks);
-    if (opal_thread.number && OPAL_UNLIKELY(opal_has_news_for_others(vci))) {
-        leave_in_general();
-        return;
-    }
-    opal_thread.held = 0;
-    opal_mutex_release(&opal_vcis[vci].mutex);
-}
-
-opal_locks opal_enter_all(void)
+opal_locks opal_enter_more(opal_locks more)
 {
     opal_locks before = opal_thread.held;
-    if (before == OPAL_ALL_LOCKS)
-        return before;
-    if (before)
-        opal_leave();
-    opal_enter(OPAL_ALL_LOCKS);
+    if (!opal_holds(more)) {
+        opal_leave_in_general();
+        opal_enter(before | more);
+    }
     return before;
 }
 
-void opal_leave_all(opal_locks before)
+void opal_leave_more(opal_locks before)
 {
-    if (before == OPAL_ALL_LOCKS)
+    if (opal_thread.held == before)
         return;
-    opal_leave();
+    opal_leave_in_general();
     opal_locks_acquire(before);
 }
 

@@ -12,7 +12,7 @@
 #pragma once
 
 #include "opal/base/assert.h"
-#include "opal/pm/proc_table.h"
+#include "opal/pm/pm.h"
 #include "opal/wait/mutex.h"
 
 /* A set of locks. */
@@ -29,6 +29,9 @@ OPAL_INLINE opal_locks opal_vci_lock(int vci)
 #define OPAL_FOR_EACH_VCI(vci, locks)                                                                        \
     for (int left_ = (int)((locks)&OPAL_VCI_LOCKS), vci; left_ && ((vci) = __builtin_ctz(left_), true);      \
          left_ &= left_ - 1)
+
+/* In place of a listener's bit: the waiter is tested after every change. */
+#define OPAL_ANY_CHANGE (1U << 31)
 
 struct opal_vci {
     _Alignas(128) struct opal_mutex mutex;
@@ -52,7 +55,8 @@ struct opal_thread {
     uint32_t fired;  /* see opal_event in wait.h, for this and the next */
     uint32_t listener;
     bool is_helper;
-    bool is_usual; /* has its number, and no ThreadSanitizer to tell of its locks */
+    bool may_enter_quickly; /* it has its number, and nothing needs to hear of its locks */
+    struct opal_vci *entered_quickly;
 };
 extern OPAL_HIDDEN OPAL_THREAD_LOCAL struct opal_thread opal_thread;
 
@@ -72,27 +76,73 @@ void opal_make_locks_real(bool multithreaded);
 /* With every lock. */
 void opal_vci_open(int vci);
 
-void opal_enter_really(opal_locks locks);
-void opal_leave_really(void);
+/* If set before there are threads, every call holds every lock. */
+extern OPAL_HIDDEN bool opal_calls_hold_all_locks;
 
-/* A call begins and ends with these. They do not nest. `locks` may be empty, and is evaluated only if locks
- * are real. */
-#define opal_enter(locks)                                                                                    \
-    (OPAL_ASSERT(!opal_thread.held),                                                                         \
-     opal_locks_are_real ? opal_enter_really(locks) : (void)(opal_thread.held = OPAL_ALL_LOCKS))
+void opal_enter_in_general(opal_locks locks);
+/* This one also serves for a call that has let go of or gained locks meanwhile. */
+void opal_leave_in_general(void);
+
+OPAL_INLINE void opal_enter_one_vci(int index)
+{
+    struct opal_vci *vci = &opal_vcis[index];
+    if (OPAL_UNLIKELY(!opal_thread.may_enter_quickly) || OPAL_UNLIKELY(!opal_mutex_try(&vci->mutex))) {
+        opal_enter_in_general(opal_vci_lock(index));
+        return;
+    }
+    opal_thread.held = opal_vci_lock(index);
+    opal_thread.entered_quickly = vci;
+    OPAL_PUBLISH(vci->last_user, opal_thread.number);
+}
+
+OPAL_INLINE void opal_enter_some(opal_locks locks)
+{
+    if (locks & OPAL_VCI_LOCKS && !(locks & (locks - 1)))
+        opal_enter_one_vci(__builtin_ctz(locks));
+    else if (locks || opal_calls_hold_all_locks)
+        opal_enter_in_general(locks);
+}
+
+/* A call begins with one of these, which do not nest. `locks` may be empty. They are macros so that the
+ * argument is worked out only if locks are real. */
+#define opal_enter(locks) OPAL_ENTER_BY(opal_enter_some(locks))
+#define opal_enter_vci(vci) OPAL_ENTER_BY(opal_enter_one_vci(vci))
+#define OPAL_ENTER_BY(call)                                                                                  \
+    (OPAL_ASSERT(!opal_thread.held), opal_locks_are_real ? (call) : (void)(opal_thread.held = OPAL_ALL_LOCKS))
+
+/* Whether a waiter of this VCI may have to be woken. */
+OPAL_INLINE bool opal_may_end_a_wait(const struct opal_vci *vci)
+{
+    return vci->awaited & (opal_thread.fired | OPAL_ANY_CHANGE);
+}
+
+/* The same, or else the watcher, which sleeps with the doorbell armed for one of these VCIs. */
+OPAL_INLINE bool opal_has_news_for_others(const struct opal_vci *vci, opal_locks lock)
+{
+    return opal_thread.number &&
+           (opal_may_end_a_wait(vci) || OPAL_OBSERVE(opal_job.proc->doorbell.armed) & lock);
+}
 
 OPAL_INLINE void opal_leave(void)
 {
-    if (opal_locks_are_real)
-        opal_leave_really();
-    else
+    if (!opal_locks_are_real) {
         opal_thread.held = 0;
+        return;
+    }
+    struct opal_vci *vci = opal_thread.entered_quickly;
+    if (OPAL_UNLIKELY(!vci) || OPAL_UNLIKELY(opal_has_news_for_others(vci, opal_thread.held))) {
+        opal_leave_in_general();
+        return;
+    }
+    opal_thread.held = 0;
+    opal_thread.entered_quickly = NULL;
+    opal_mutex_release(&vci->mutex);
 }
 
-/* For a rare path that holds some locks or none, and needs all. It lets go first, as a wait does, so a
- * handler or a poller cannot use it. Pass what the first returns to the second. */
-opal_locks opal_enter_all(void);
-void opal_leave_all(opal_locks before);
+/* For a rare path that needs more locks than its call holds. It lets go first, as a wait does, so a handler
+ * or a poller cannot use it. Pass what the first returns to the second. */
+opal_locks opal_enter_more(opal_locks more);
+void opal_leave_more(opal_locks before);
 
 /* For waits: these neither count as a use of the VCIs nor wake anybody. The try fails if others are queueing.
  */

@@ -31,8 +31,7 @@ struct opal_absence opal_step_out(void)
         opal_count_attending(-absence.waits);
         opal_sleepers_leave();
     }
-    if (absence.held)
-        opal_leave();
+    opal_leave_in_general();
     return absence;
 }
 

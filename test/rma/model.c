@@ -232,23 +232,6 @@ static void store_locally(long count)
     }
 }
 
-/* A barrier orders our own accesses and those that a helper thread makes for other ranks, but only by way of
- * those ranks, which ThreadSanitizer cannot see. So it is shown that order by a call that takes the window's
- * lock. */
-static void barrier_between_phases(void)
-{
-#ifdef __SANITIZE_THREAD__
-    MPI_Info info;
-    MPI_Win_get_info(win, &info);
-    MPI_Info_free(&info);
-    MPI_Barrier(team->comm);
-    MPI_Win_get_info(win, &info);
-    MPI_Info_free(&info);
-#else
-    MPI_Barrier(team->comm);
-#endif
-}
-
 static void run_phase(void)
 {
     static void (*const phases[])(void) = {fence_phase,    post_start_phase, lock_phase,
@@ -260,11 +243,11 @@ static void run_phase(void)
         memset(target->claims, 0, target->slots * sizeof(struct claim));
     /* The active modes must keep early origins out by themselves. */
     if (mode >= LOCK)
-        FOR_TEAM(barrier_between_phases());
+        FOR_TEAM(barrier_around(win, team->comm));
     phases[mode]();
     complete_locally(-1);
     if (mode >= LOCK)
-        FOR_TEAM(barrier_between_phases(); MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, win));
+        FOR_TEAM(barrier_around(win, team->comm); MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, win));
     compare("the window", memory, targets[rank].model, targets[rank].slots * extent);
     meet_team();
     store_locally(random_in(0, 8));

@@ -145,7 +145,9 @@ DEFINE_BODIES(win, Win, MPI_Win, OMPI_HOLDER_WIN)
 
 static int begin_fortran_call(const char *name, enum ompi_attribute_holder holder, void *handle)
 {
-    ompi_call_begin(name, NULL, OPAL_OBJECTS_LOCK);
+    ompi_call_check_time(name);
+    opal_enter(OPAL_OBJECTS_LOCK);
+    ompi_call_begin(name, NULL);
     if (holder == OMPI_HOLDER_COMM)
         return ompi_comm_check(handle);
     if (holder == OMPI_HOLDER_WIN)
@@ -166,7 +168,9 @@ static int end_fortran_call(const char *name, enum ompi_attribute_holder holder,
 
 int ompi_fortran_create_keyval(const char *name, const struct ompi_keyval *keyval, int *key)
 {
-    ompi_call_begin(name, NULL, OPAL_OBJECTS_LOCK);
+    ompi_call_check_time(name);
+    opal_enter(OPAL_OBJECTS_LOCK);
+    ompi_call_begin(name, NULL);
     *key = ompi_keyval_create(keyval);
     opal_leave();
     return MPI_SUCCESS;

@@ -37,7 +37,8 @@ MPI_Comm ompi_call_default_comm(void);
 /* Runs a handler on its communicator, window or file. */
 int ompi_call_handler(const char *name, MPI_Errhandler handler, void *object, int code, const char *detail);
 
-OPAL_INLINE void ompi_call_note(const char *name, void *return_address)
+/* Once the call has taken its locks. */
+OPAL_INLINE void ompi_call_begin(const char *name, void *return_address)
 {
     ompi_call.name = name;
     ompi_call.return_address = return_address;
@@ -59,13 +60,6 @@ OPAL_INLINE void ompi_call_check_time(const char *name)
     if (OPAL_UNLIKELY(atomic_load(&ompi_state) != OMPI_RUNNING))
         ompi_call_out_of_time(name);
 }
-
-/* Macros, so that `locks` is worked out only if there are other threads. The tools need every lock. */
-#define ompi_call_begin_anytime(name, return_address, locks)                                                 \
-    (opal_enter(ompi_checker_is_running || ompi_profiler_is_running ? OPAL_ALL_LOCKS : (locks)),             \
-     ompi_call_note(name, return_address))
-#define ompi_call_begin(name, return_address, locks)                                                         \
-    (ompi_call_check_time(name), ompi_call_begin_anytime(name, return_address, locks))
 
 OPAL_INLINE int ompi_check_pointer(const void *pointer, int error_class, const char *name)
 {

@@ -5,20 +5,20 @@
 #include "ompi/p2p/transfer.h"
 #include "ompi/win/win.h"
 
-OPAL_INLINE opal_locks ompi_locks_of_comm(MPI_Comm comm)
+OPAL_INLINE int ompi_vci_of_comm(MPI_Comm comm)
 {
-    return opal_vci_lock(comm ? comm->vci : 0);
+    return comm ? comm->vci : 0;
 }
 
-OPAL_INLINE opal_locks ompi_locks_of_win(MPI_Win win)
+OPAL_INLINE int ompi_vci_of_win(MPI_Win win)
 {
-    return ompi_locks_of_comm(win ? win->core.comm : NULL);
+    return ompi_vci_of_comm(win ? win->core.comm : NULL);
 }
 
-OPAL_INLINE opal_locks ompi_locks_of_message(const MPI_Message *message)
+OPAL_INLINE int ompi_vci_of_message(const MPI_Message *message)
 {
     bool is_real = message && *message && *message != MPI_MESSAGE_NULL && *message != MPI_MESSAGE_NO_PROC;
-    return ompi_locks_of_comm(is_real ? (*message)->comm : MPI_COMM_SELF);
+    return ompi_vci_of_comm(is_real ? (*message)->comm : MPI_COMM_SELF);
 }
 
 OPAL_INLINE opal_locks ompi_locks_of_requests(int count, const MPI_Request requests[])

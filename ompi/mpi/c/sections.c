@@ -136,20 +136,16 @@ int ompi_fortran_section_type(const struct ompi_section *section, MPI_Count coun
     if (count <= 0 || !element || !element->committed || element->size == 0)
         return MPI_SUCCESS;
     MPI_Datatype made = NULL;
-    opal_enter(OPAL_OBJECTS_LOCK);
     int rc = map(section, count, element, &made);
     if (rc == MPI_SUCCESS && (rc = ompi_datatype_commit(made)))
         ompi_datatype_release(made);
-    opal_leave();
     *type = rc == MPI_SUCCESS ? made : NULL;
     return rc;
 }
 
 void ompi_fortran_release_type(MPI_Datatype type)
 {
-    opal_enter(OPAL_OBJECTS_LOCK);
     ompi_datatype_release(type);
-    opal_leave();
 }
 
 int ompi_fortran_check_no_gaps(const struct ompi_section *section, MPI_Count count, MPI_Datatype element)
@@ -288,7 +284,9 @@ int ompi_fortran_refuse_buffer(const char *reason)
 
 int ompi_fortran_raise(const char *name, MPI_Comm comm, MPI_Win win, MPI_File file, int code)
 {
-    ompi_call_begin(name, NULL, OPAL_OBJECTS_LOCK);
+    ompi_call_check_time(name);
+    opal_enter(OPAL_OBJECTS_LOCK);
+    ompi_call_begin(name, NULL);
     return win    ? ompi_call_fail_on_win(name, win, code)
            : file ? ompi_call_fail_on_file(name, file, code)
                   : ompi_call_fail_on_comm(name, comm, code);

@@ -25,7 +25,8 @@ OPAL_INLINE int publish(int rc, MPI_Datatype type, const struct ompi_type_recipe
         ompi_datatype_release(type);
         return rc;
     }
-    type->user_references = 1;
+    atomic_init(&type->user_references, 1);
+    atomic_init(&type->spared_in, OMPI_DATATYPE_MAY_SPARE);
     *newtype = type;
     return MPI_SUCCESS;
 }
@@ -226,15 +227,24 @@ static int api_type_commit(MPI_Datatype *datatype)
     return ompi_datatype_commit(*datatype);
 }
 
+static int delete_attributes(MPI_Datatype type)
+{
+    opal_locks before = opal_enter_more(OPAL_OBJECTS_LOCK);
+    int rc = ompi_attributes_delete_all(&type->attributes, type);
+    opal_leave_more(before);
+    return rc;
+}
+
 static int api_type_free(MPI_Datatype *datatype)
 {
     MPI_Datatype type = *datatype;
     if (type->predefined)
         return ompi_fail(MPI_ERR_TYPE, "a predefined datatype cannot be freed");
-    int rc = type->user_references == 1 ? ompi_attributes_delete_all(&type->attributes, type) : MPI_SUCCESS;
+    int rc = type->user_references == 1 && type->attributes.newest ? delete_attributes(type) : MPI_SUCCESS;
     if (rc != MPI_SUCCESS)
         return rc;
-    type->user_references--;
+    if (opal_count_references(&type->user_references, -1) == 0)
+        ompi_datatype_recall_spares(type);
     ompi_datatype_release(type);
     *datatype = MPI_DATATYPE_NULL;
     return MPI_SUCCESS;

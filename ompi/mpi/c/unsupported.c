@@ -23,7 +23,8 @@ static void mention(const char *name, unsigned topic)
 /* `handler` is the one that the call itself was given, if any. */
 OPAL_COLD static int refuse(const char *name, unsigned topic, MPI_Comm comm, MPI_Errhandler handler)
 {
-    ompi_call_begin_anytime(name, NULL, OPAL_ALL_LOCKS);
+    opal_enter(OPAL_ALL_LOCKS);
+    ompi_call_begin(name, NULL);
     if (!comm || comm == MPI_COMM_NULL || !comm->errhandler)
         comm = ompi_call_default_comm();
     int rc = ompi_fail(MPI_ERR_UNSUPPORTED_OPERATION, "Oriel does not support this call");
@@ -40,7 +41,8 @@ OPAL_COLD static int refuse(const char *name, unsigned topic, MPI_Comm comm, MPI
 /* The tool interface has no error handlers. */
 OPAL_COLD static int refuse_tool(const char *name)
 {
-    ompi_call_begin_anytime(name, NULL, OPAL_ALL_LOCKS);
+    opal_enter(OPAL_ALL_LOCKS);
+    ompi_call_begin(name, NULL);
     mention(name, TOOL_TOPIC);
     opal_leave();
     return MPI_T_ERR_NOT_SUPPORTED;

@@ -11,6 +11,7 @@ COMPARED = re.compile("root|op|count|datatype|(send|recv)(buf|counts?|types?)")
 IN_REGISTERS = 6
 HEADER_OF_CHECK = {
     "ompi_locks_of_": "ompi/mpi/c/locks.h",
+    "ompi_vci_of_": "ompi/mpi/c/locks.h",
     "ompi_comm_check": "ompi/communicator/communicator.h",
     "ompi_datatype_check": "ompi/datatype/datatype.h",
     "ompi_info_check": "ompi/info/info.h",
@@ -102,26 +103,28 @@ def announcement(call: Call) -> list[str]:
     return [f"if (OPAL_UNLIKELY(ompi_checker_is_running) && rc_ == MPI_SUCCESS) {tell}"]
 
 
-def locks(call: Call) -> str:
-    """For `vci`, those of the first window, communicator, message or requests. Files are on VCI 0."""
+def entering(call: Call) -> str:
+    """`vci` is that of the first window, communicator, message or requests. Files are on VCI 0."""
     if call.flags["lock"] != "vci":
-        return {"none": "0", "objects": "OPAL_OBJECTS_LOCK", "all": "OPAL_ALL_LOCKS"}[call.flags["lock"]]
+        locks = {"none": "0", "objects": "OPAL_OBJECTS_LOCK", "all": "OPAL_ALL_LOCKS"}[call.flags["lock"]]
+        return f"opal_enter({locks});"
     for kind in ("win", "comm", "message", "request"):
         for p in call.parameters:
             if p.kind_name != kind or p.direction == "out":
                 continue
             if kind != "request":
-                return f"ompi_locks_of_{kind}({p.name})"
+                return f"opal_enter_vci(ompi_vci_of_{kind}({p.name}));"
             if p.is_array:
-                return f"ompi_locks_of_requests({p.length}, {p.name})"
-            return f"ompi_locks_of_requests(1, {'&' if p.is_input else ''}{p.name})"
-    return "opal_vci_lock(0)"
+                return f"opal_enter(ompi_locks_of_requests({p.length}, {p.name}));"
+            return f"opal_enter(ompi_locks_of_requests(1, {'&' if p.is_input else ''}{p.name}));"
+    return "opal_enter_vci(0);"
 
 
 def checked_body(call: Call) -> list[str]:
     name = f'"{call.full_name}"'
-    begin = "ompi_call_begin_anytime" if "anytime" in call.flags else "ompi_call_begin"
-    lines = [f"{begin}({name}, __builtin_return_address(0), {locks(call)});", "int rc_ = MPI_SUCCESS;"]
+    lines = [] if "anytime" in call.flags else [f"ompi_call_check_time({name});"]
+    lines += [entering(call), f"ompi_call_begin({name}, __builtin_return_address(0));"]
+    lines.append("int rc_ = MPI_SUCCESS;")
     owner = c_checks.owner(call)
     if owner and "on_file_null" not in call.flags:
         value = owner.name if owner.is_input else f"{owner.name} ? *{owner.name} : NULL"
@@ -191,6 +194,6 @@ def entry_point(call: Call) -> str:
 
 def topic_file(for_open_mpi: str, for_standard: str) -> str:
     used = for_open_mpi + for_standard
-    headers = ["ompi/mpi/c/call.h"] + [header for use, header in HEADER_OF_CHECK.items() if use in used]
+    headers = ["ompi/mpi/c/call.h"] + sorted({path for use, path in HEADER_OF_CHECK.items() if use in used})
     includes = "".join(f'#include "{header}"\n' for header in headers)
     return f"{NOTICE}{includes}\n#ifdef OMPI_STANDARD_ABI\n{for_standard}#else\n{for_open_mpi}#endif\n"

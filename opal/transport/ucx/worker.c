@@ -88,7 +88,7 @@ static void *serve(void *argument)
     while (atomic_load(&worker->running)) {
         if (opal_parking_wait(&worker->parking))
             continue;
-        opal_enter(opal_vci_lock(worker->vci));
+        opal_enter_vci(worker->vci);
         bool quiet = worker->helper_blocks = opal_progress_in_helper(worker->vci);
         bool naps = worker->pending || ucx.raises_no_events;
         opal_leave();

@@ -80,9 +80,9 @@ static OPAL_NOINLINE void acquire_deferred_lock(void)
         peer->sync->await_lock(peer);
         return;
     }
-    opal_locks held = opal_enter_all();
+    opal_locks held = opal_enter_more(OPAL_ALL_LOCKS);
     peer->sync->await_lock(peer);
-    opal_leave_all(held);
+    opal_leave_more(held);
 }
 
 int osc_base_lock(struct ompi_osc_window *window, int rank, int type, int assertions)

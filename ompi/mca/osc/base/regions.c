@@ -137,11 +137,11 @@ static void unmap_detached(struct osc_module *module)
 
 void ompi_osc_unmap_detached(void)
 {
-    opal_locks held = opal_enter_all();
+    opal_locks held = opal_enter_more(OPAL_ALL_LOCKS);
     for (struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
         if (module->regions)
             unmap_detached(module);
-    opal_leave_all(held);
+    opal_leave_more(held);
 }
 
 static void publish_view(struct ompi_osc_region *view, const struct osc_tree_node *region, char *base,
