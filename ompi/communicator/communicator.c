@@ -119,7 +119,7 @@ int ompi_comm_reject(MPI_Comm comm)
 
 static MPI_Comm new_private(MPI_Comm parent, uint64_t context, MPI_Group group, MPI_Group remote_group)
 {
-    MPI_Comm comm = opal_calloc_lines(sizeof *comm);
+    MPI_Comm comm = opal_malloc(sizeof *comm);
     *comm =
         (struct ompi_communicator_t){.vci = parent->vci, .errhandler = parent->errhandler, .f_handle = -1};
     ompi_errhandler_retain(comm->errhandler);

@@ -10,6 +10,9 @@
 
 /* ---- Waiting ---- */
 
+/* A wait polls this often with no pause, since a pause delays the end of a short one. */
+#define OPAL_WAIT_TIGHT_POLLS 64
+
 /* A wait spins this long, which covers a round trip on the node, and then offers its core every so many
  * polls. */
 #define OPAL_WAIT_SPIN_POLLS 256

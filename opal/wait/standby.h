@@ -18,7 +18,7 @@ struct opal_waiter {
     uint64_t deadline_ns; /* if set, no sleep lasts past it */
     bool ends_by_event;
 
-    bool armed, has_armed, slept;
+    bool armed, slept;
     bool spun_out; /* sleeps again at once after a wake-up that brought no work */
     bool watches;  /* will sleep on the doorbell */
     uint8_t steps_aside;

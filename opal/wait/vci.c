@@ -100,14 +100,6 @@ bool opal_locks_try(opal_locks locks)
     return true;
 }
 
-bool opal_locks_are_wanted(void)
-{
-    for (opal_locks left = existing(opal_thread.held); left; left &= left - 1)
-        if (atomic_load(&first_mutex(left)->contenders))
-            return true;
-    return false;
-}
-
 bool opal_vci_try(int vci)
 {
     if (!try_politely(&opal_vcis[vci].mutex))

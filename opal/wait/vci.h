@@ -150,7 +150,16 @@ void opal_locks_acquire(opal_locks locks);
 bool opal_locks_try(opal_locks locks);
 void opal_locks_release(void);
 /* Whether a thread is blocked on a lock that we hold. */
-bool opal_locks_are_wanted(void);
+static inline bool opal_locks_are_wanted(void)
+{
+    if (OPAL_LIKELY(opal_thread.entered_quickly))
+        return atomic_load(&opal_thread.entered_quickly->mutex.contenders);
+    for (opal_locks left = opal_held_vcis() | (opal_thread.held & OPAL_OBJECTS_LOCK); left; left &= left - 1)
+        if (atomic_load(&opal_vcis[__builtin_ctz(left)].mutex.contenders))
+            return true;
+    return false;
+}
+
 /* Adds one VCI to those held, in any order, if that needs no waiting; and takes it away again. */
 bool opal_vci_try(int vci);
 void opal_vci_release(int vci);

@@ -14,7 +14,7 @@ static OPAL_THREAD_LOCAL struct {
 } own;
 
 /* Only holders of the VCI's lock write the hint, and nothing is ordered by it. */
-void opal_count_attending(int change)
+OPAL_INLINE void count_attending(int change)
 {
     if (!own.waits)
         own.waits_vci = __builtin_ctz(opal_thread.held);
@@ -22,6 +22,11 @@ void opal_count_attending(int change)
     atomic_store_explicit(attending, atomic_load_explicit(attending, memory_order_relaxed) + change,
                           memory_order_relaxed);
     own.waits += change;
+}
+
+void opal_count_attending(int change)
+{
+    count_attending(change);
 }
 
 struct opal_absence opal_step_out(void)
@@ -98,7 +103,7 @@ static void arm(struct opal_waiter *waiter)
     if (is_watcher && question != waiter->question)
         opal_sleepers_wake_all();
     waiter->question = question;
-    waiter->armed = waiter->has_armed = waiter->spun_out = true;
+    waiter->armed = waiter->spun_out = true;
 }
 
 /* Polls the VCIs of the other sleepers too, if the waiter watches. Returns whether nothing is on its way. */
@@ -220,10 +225,10 @@ static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
     arm(waiter);
 }
 
-static void begin(void)
+void opal_wait_begin(void)
 {
     OPAL_ASSERT(opal_held_vcis() && !opal_thread.is_helper);
-    opal_count_attending(1);
+    count_attending(1);
     if (opal_thread.number)
         opal_announce_changes();
     if (OPAL_UNLIKELY(opal_wait_observer))
@@ -258,25 +263,32 @@ static void step(struct opal_waiter *waiter)
     if (opal_job.oversubscribed || waiter->spun_out ||
         (polls >= OPAL_WAIT_SPIN_POLLS && polls % OPAL_WAIT_POLLS_PER_YIELD == 0))
         rest(waiter);
-    else if (polls >= OPAL_WAIT_SPIN_POLLS / 4)
+    else if (polls >= OPAL_WAIT_TIGHT_POLLS)
         opal_cpu_relax();
 }
 
-static void end(const struct opal_waiter *waiter)
+void opal_wait_end(void)
 {
-    opal_count_attending(-1);
-    if (OPAL_UNLIKELY(waiter->has_armed))
-        opal_sleepers_leave();
+    count_attending(-1);
 }
 
-void opal_wait_long(opal_condition *is_over, opal_explainer *explain, const void *subject, bool by_event)
+bool opal_wait_spin(unsigned *idle_polls)
 {
-    struct opal_waiter waiter = {is_over, explain, subject, .ends_by_event = by_event};
-    begin();
-    /* A poll that found no work may still have let go of the locks. */
-    while (!is_over(subject))
+    if (OPAL_UNLIKELY(*idle_polls == OPAL_WAIT_TIGHT_POLLS || opal_job.oversubscribed ||
+                      (opal_locks_are_real && opal_locks_are_wanted())))
+        return false;
+    *idle_polls = opal_progress() ? 0 : *idle_polls + 1;
+    return true;
+}
+
+void opal_wait_resting(opal_condition *is_over, opal_explainer *explain, const void *subject, bool by_event)
+{
+    struct opal_waiter waiter = {is_over, explain, subject, .ends_by_event = by_event,
+                                 .idle_polls = OPAL_WAIT_TIGHT_POLLS};
+    do
         step(&waiter);
-    end(&waiter);
+    while (!is_over(subject));
+    opal_sleepers_leave();
 }
 
 bool opal_wait_before(uint64_t deadline_ns, opal_condition *is_over, opal_explainer *explain,
@@ -286,10 +298,11 @@ bool opal_wait_before(uint64_t deadline_ns, opal_condition *is_over, opal_explai
         return true;
     struct opal_waiter waiter = {is_over, explain, subject, .deadline_ns = deadline_ns};
     bool over;
-    begin();
+    opal_wait_begin();
     do
         step(&waiter);
     while (!(over = is_over(subject)) && opal_now_ns() < deadline_ns);
-    end(&waiter);
+    opal_sleepers_leave();
+    opal_wait_end();
     return over;
 }

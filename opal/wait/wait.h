@@ -31,14 +31,28 @@ OPAL_INLINE void opal_event_fire(const opal_event *event)
 
 /* If set, is called as each wait begins. */
 extern OPAL_HIDDEN void (*opal_wait_observer)(void);
-void opal_wait_long(opal_condition *is_over, opal_explainer *explain, const void *subject, bool by_event);
+void opal_wait_begin(void);
+void opal_wait_end(void);
+/* One poll, and a count of those in a row that found nothing. False, with no poll, once the wait should rest.
+ */
+bool opal_wait_spin(unsigned *idle_polls);
+void opal_wait_resting(opal_condition *is_over, opal_explainer *explain, const void *subject, bool by_event);
 
-/* Many a wait needs only one poll. */
+/* Many a wait needs only one poll, and most of the rest only spin. Both are inline, along with the condition.
+ */
 OPAL_INLINE void opal_wait(opal_condition *is_over, opal_explainer *explain, const void *subject,
                            bool by_event)
 {
-    if (!is_over(subject) && (OPAL_UNLIKELY(opal_wait_observer) || !opal_progress() || !is_over(subject)))
-        opal_wait_long(is_over, explain, subject, by_event);
+    if (is_over(subject) || (OPAL_LIKELY(!opal_wait_observer) && opal_progress() && is_over(subject)))
+        return;
+    opal_wait_begin();
+    for (unsigned idle_polls = 0; !is_over(subject);) {
+        if (OPAL_UNLIKELY(!opal_wait_spin(&idle_polls))) {
+            opal_wait_resting(is_over, explain, subject, by_event);
+            break;
+        }
+    }
+    opal_wait_end();
 }
 
 /* `explain` may be NULL. */

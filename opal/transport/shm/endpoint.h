@@ -34,11 +34,12 @@ struct shm_endpoint {
 
     struct shm_lane_data *lane_data, *all_lane_data;
     struct shm_writer in_lane;
-    uint32_t contended_since; /* the shared ring's count of slots then */
+    uint32_t contended_since;        /* the shared ring's count of slots then */
     struct opal_timed_choice stores; /* through the cache, or past it */
     size_t early_bytes;              /* of long messages, counted until the ring is populated */
     struct opal_backlog backlog;
     bool requests_in_backlog, replies_in_backlog;
+    uint32_t stamp_at_look; /* of a message that was unread at the last look, or that began the urgency */
     struct shm_endpoint *next_tended;
 };
 

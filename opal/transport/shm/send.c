@@ -136,8 +136,9 @@ OPAL_INLINE void publish(struct shm_endpoint *to, opal_am_tag tag, size_t bytes)
     slot->sequence = to->sent++;
     /* Pairs with the acquire in ring_filled_slot. */
     atomic_store_explicit(&slot->stamp, to->stamp, memory_order_release);
-    if (opal_am_flags[tag] & OPAL_AM_IS_REQUEST) {
+    if (opal_am_flags[tag] & OPAL_AM_IS_REQUEST && !to->urgent) {
         to->urgent = true;
+        to->stamp_at_look = to->stamp;
         tend(to);
     }
     opal_bell_ring_for(&to->proc->doorbell, opal_vci_lock(to->base.vci));
@@ -258,15 +259,19 @@ static void commit(struct opal_endpoint *endpoint, opal_am_tag tag, size_t bytes
     publish(to, tag, bytes);
 }
 
-/* Wakes the receiver's helper for a request that it has not read. A receiver that is waiting in MPI
- * will get to it, so unless we are about to sleep we look again later. */
+/* Wakes the receiver's helper for a request that it has not read. A receiver that is waiting in MPI, or has
+ * read what we last looked for, is likely to get to it. So unless we are about to sleep, we look again later.
+ */
 static void wake_receiver(struct shm_endpoint *to, bool last_chance)
 {
     struct ring_position head = atomic_load(&latest_ring(to)->head);
-    bool read = (int32_t)(head.slots - (to->used_lane ? to->in_lane : to->shared).claimed.slots) >= 0;
-    if (read && opal_endpoint_has_room(&to->base)) {
+    uint32_t latest = (to->used_lane ? to->in_lane : to->shared).claimed.slots;
+    bool has_read_all = (int32_t)(head.slots - latest) >= 0 && opal_endpoint_has_room(&to->base);
+    bool is_reading = (int32_t)(head.slots - to->stamp_at_look) >= 0 && to->stamp_at_look != latest;
+    to->stamp_at_look = latest;
+    if (has_read_all) {
         to->urgent = false;
-    } else if (last_chance || !opal_proc_attending(to->proc)) {
+    } else if (last_chance || !(is_reading || opal_proc_attending(to->proc))) {
         opal_bell_ring(&to->proc->helper_bell);
         to->urgent = false;
     }

@@ -57,7 +57,8 @@ int osc_base_agree(const struct ompi_osc_window *window, int error, const char *
 static void find_near_ranks(struct osc_module *module)
 {
     const struct ompi_osc_window *window = module->window;
-    module->near = opal_malloc(OPAL_MIN(window->size, opal_job.local_size) * sizeof *module->near);
+    int most = OPAL_MIN(window->size, opal_job.local_size);
+    module->near = opal_malloc(most * sizeof *module->near);
     for (int rank = 0; rank < window->size; rank++) {
         int process = osc_process(window, rank);
         if (rank == window->rank)
@@ -66,7 +67,8 @@ static void find_near_ranks(struct osc_module *module)
             module->near[module->near_count++] =
                 (struct osc_near){.proc = opal_proc_of(process), .rank = rank};
     }
-    module->near = opal_realloc(module->near, module->near_count * sizeof *module->near);
+    if (module->near_count < most)
+        module->near = opal_realloc(module->near, module->near_count * sizeof *module->near);
 }
 
 /* Each of these two exchanges the infos of the near ranks and maps the node block. It returns a failure that
@@ -164,7 +166,7 @@ void osc_base_destroy(struct osc_module *module)
     osc_module_unregister(module);
     for (struct osc_peer *peer = SLIST_FIRST(&module->peers), *next; peer; peer = next) {
         next = SLIST_NEXT(peer, link);
-        free(peer);
+        free(peer->allocation);
     }
     if (module->regions)
         osc_regions_destroy(module);

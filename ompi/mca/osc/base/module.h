@@ -35,6 +35,7 @@ struct osc_peer {
     struct osc_route *routes[OSC_ROUTES];
     LIST_ENTRY(osc_peer) busy_link;
     SLIST_ENTRY(osc_peer) link;
+    void *allocation;
     bool is_listed;       /* in `busy_peers` */
     uint8_t busy_routes;  /* a bit for each kind */
     uint8_t lock_granted; /* the type of our lock that this far peer holds */

@@ -102,17 +102,18 @@ struct ompi_osc_peer *ompi_osc_connect_peer(struct ompi_osc_window *window, int 
 {
     struct osc_module *module = window->module;
     OPAL_ASSERT(osc_is_locked(module) && module->control && !osc_connected_peer(window, rank));
-    /* Threads that use different peers write to no cache line in common. */
-    size_t bytes = opal_align_up(sizeof(struct osc_peer), OPAL_CACHE_LINE);
-    struct osc_peer *peer = aligned_alloc(OPAL_CACHE_LINE, bytes);
-    if (!peer)
-        opal_fatal("out of memory");
+    /* Threads that use different peers write to no cache line in common. aligned_alloc is several times
+     * slower. */
+    void *allocation = opal_malloc(opal_align_up(sizeof(struct osc_peer), OPAL_CACHE_LINE) + OPAL_CACHE_LINE);
+    struct osc_peer *peer =
+        (struct osc_peer *)((char *)allocation + -(uintptr_t)allocation % OPAL_CACHE_LINE);
     struct ompi_osc_part part = ompi_osc_part_of(window, rank);
     *peer = (struct osc_peer){.core = {.view.disp_unit = part.disp_unit,
                                        .size = part.size,
                                        .rank = rank,
                                        .flush_gate = OMPI_OSC_FLUSH_OPEN},
-                              .module = module};
+                              .module = module,
+                              .allocation = allocation};
     const struct osc_near *near =
         bsearch(&rank, module->near, module->near_count, sizeof *near, compare_ranks);
     if (near)
