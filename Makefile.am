@@ -2,7 +2,9 @@
 ACLOCAL_AMFLAGS = -I config
 DEFS = -D_GNU_SOURCE
 AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/include -Iinclude -DOMPI_PARAM_CHECK=$(PARAM_CHECK) -DOPAL_DEBUG=$(DEBUG)
-AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -pthread -fvisibility=hidden -fno-plt -fno-semantic-interposition -falign-functions=64
+# Straight-line vectorizing loads two fields that were just stored one by one, which stalls the short paths.
+AM_CFLAGS = -std=gnu11 -Wall -Wextra $(WERROR) -pthread -fvisibility=hidden -fno-plt -fno-semantic-interposition -falign-functions=64 \
+	-fno-tree-slp-vectorize
 AM_LIBTOOLFLAGS = --quiet
 
 BUILT_SOURCES =

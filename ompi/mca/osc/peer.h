@@ -116,13 +116,15 @@ OPAL_INLINE void ompi_osc_open_view(struct ompi_osc_peer *peer, bool passive)
     if (OPAL_UNLIKELY(OPAL_OBSERVE(peer->busy)))
         return;
     OPAL_PUBLISH(peer->view.open_bytes, OPAL_OBSERVE(peer->view.mapped_bytes));
-    OPAL_PUBLISH(peer->view.region_open, peer->view.region.detaches != NULL);
+    if (peer->view.region.detaches)
+        OPAL_PUBLISH(peer->view.region_open, true);
     OPAL_PUBLISH(peer->view.flush_gate, passive ? peer->flush_gate : OMPI_OSC_FLUSH_CLOSED);
 }
 
 OPAL_INLINE void ompi_osc_close_view(struct ompi_osc_peer *peer)
 {
     OPAL_PUBLISH(peer->view.open_bytes, 0);
-    OPAL_PUBLISH(peer->view.region_open, false);
+    if (peer->view.region.detaches)
+        OPAL_PUBLISH(peer->view.region_open, false);
     OPAL_PUBLISH(peer->view.flush_gate, OMPI_OSC_FLUSH_CLOSED);
 }
