@@ -86,30 +86,44 @@ static OPAL_NOINLINE _Atomic uint64_t *climb(struct ompi_node_tree *tree,
     return &slot->round;
 }
 
-bool ompi_node_tree_arrive(struct ompi_node_tree *tree, const struct ompi_tree_reducer *reducer)
+/* The last to add to the count knows that it is, which is quicker than reading every rank's slot. */
+OPAL_INLINE bool count_in(struct ompi_node_tree *tree)
 {
-    OPAL_ASSERT(opal_holds(opal_vci_lock(tree->comm->vci)));
-    OPAL_ASSERT(!reducer || tree->slot_bytes == sizeof(struct ompi_tree_slot));
+    /* Only reports of hangs read this. */
+    atomic_store_explicit(&ompi_tree_slot(tree, tree->place, tree->round)->round, tree->round,
+                          memory_order_relaxed);
+    _Atomic uint64_t *total = &tree->branches->totals[++tree->counted_rounds % 2];
+    tree->top = (const char *)total;
+    tree->top_count = 1;
+    tree->goal = (tree->counted_rounds + 1) / 2 * tree->ranks;
+    return atomic_fetch_add(total, 1) + 1 == tree->goal;
+}
+
+OPAL_INLINE bool show_round(struct ompi_node_tree *tree, const struct ompi_tree_reducer *reducer)
+{
     _Atomic uint64_t *shown;
-    tree->round++;
+    tree->goal = tree->round;
     if (tree->vertices) {
         if (!(shown = climb(tree, reducer)))
             return false;
-    } else if (reducer) {
+    } else {
         struct ompi_tree_slot *slot = ompi_tree_slot(tree, tree->place, tree->round);
         slot->bytes = reducer->bytes;
         shown = &slot->round;
         tree->top = (const char *)&ompi_tree_slot(tree, 0, tree->round)->round;
-        tree->top_stride = 2 * tree->slot_bytes;
-    } else {
-        /* The store brings the others' rounds into our cache with it. */
-        shown = &tree->branches->rounds[tree->place];
-        tree->top = (const char *)tree->branches->rounds;
-        tree->top_stride = sizeof *shown;
+        tree->top_count = tree->ranks;
     }
     /* Of the ranks that store and then look, at least one sees all the others. */
     atomic_store(shown, tree->round);
-    if (!ompi_node_tree_is_gathered(tree))
+    return ompi_node_tree_is_gathered(tree);
+}
+
+bool ompi_node_tree_arrive(struct ompi_node_tree *tree, const struct ompi_tree_reducer *reducer)
+{
+    OPAL_ASSERT(opal_holds(opal_vci_lock(tree->comm->vci)));
+    OPAL_ASSERT(!reducer || tree->slot_bytes == sizeof(struct ompi_tree_slot));
+    tree->round++;
+    if (!(tree->vertices || reducer ? show_round(tree, reducer) : count_in(tree)))
         return false;
     ring_doorbells(tree, tree->spans_nodes ? 1 : tree->ranks);
     return true;
@@ -131,7 +145,7 @@ void ompi_node_tree_explain(FILE *text, const void *subject)
     const int *near = ompi_group_nodes(group)->near;
     int *missing = opal_calloc(tree->ranks, sizeof *missing), count = 0;
     for (int place = 0; place < tree->ranks; place++)
-        if (tree->vertices ? !shows_round(tree, place) : !ompi_node_tree_top_shows_round(tree, place))
+        if (!shows_round(tree, place))
             missing[count++] = ompi_group_process(group, near[place]);
     if (!count && tree->spans_nodes && tree->place)
         missing[count++] = ompi_group_process(group, near[0]);

@@ -3,10 +3,10 @@
  *
  * Each meeting is a round, and every vertex has a slot in which its round and its value show. Up to
  * OMPI_TREE_WIDTH ranks have no branches: each fills its own slot and reads all the others, and in a round
- * with no values they use one line instead. With more ranks, each counts itself in at its parent, and whoever
- * comes last there goes on upward for the whole branch, until one fills the root's slot. So arriving never
- * waits, and no line has more than OMPI_TREE_WIDTH writers in a round. If the communicator spans nodes, the
- * node's first rank then meets the other nodes' first ranks, and fills one more slot to release the rest.
+ * with no values they add to one total instead. With more ranks, each counts itself in at its parent, and
+ * whoever comes last there goes on upward for the whole branch, until one fills the root's slot. So arriving
+ * never waits, and no line has more than OMPI_TREE_WIDTH writers in a round. If the communicator spans nodes,
+ * the node's first rank then meets the other nodes' first ranks, and fills one more slot to release the rest.
  *
  * Slots and counts exist twice, for even and odd rounds. A rank enters a round only once it has seen the one
  * before the last complete; and with a value, only once it has seen the last complete. */
@@ -30,19 +30,20 @@ struct ompi_tree_slot {
     _Alignas(16) char value[OMPI_TREE_VALUE_BYTES];
 };
 
-/* A tree with no branches has one of these too, for its `rounds`. */
+/* A tree with no branches has one of these too, for its `totals`. */
 union ompi_tree_branch {
     _Alignas(128) _Atomic int arrivals[2];
-    _Atomic uint64_t rounds[OMPI_TREE_WIDTH];
+    _Atomic uint64_t totals[2]; /* of the arrivals in even and odd rounds with no values */
 };
 
 /* One rank's view of a tree. The shared block holds the branches, the slots and the vertices. */
 struct ompi_node_tree {
-    uint64_t round; /* the latest that we have entered */
-    /* It is gathered once `top_count` words show it, the first here and the others `top_stride` bytes apart.
-     */
+    uint64_t round;          /* the latest that we have entered */
+    uint64_t counted_rounds; /* those of them that added to the totals */
+    /* It is gathered once `top_count` words have reached `goal`: the first here, the others in the next
+     * slots. */
+    uint64_t goal;
     const char *top;
-    size_t top_stride;
     int top_count;
     union ompi_tree_branch *branches;
     char *slots;
@@ -105,11 +106,6 @@ OPAL_INLINE void *ompi_node_tree_value(const struct ompi_node_tree *tree)
     return ompi_tree_slot(tree, tree->place, tree->round + 1)->value;
 }
 
-OPAL_INLINE bool ompi_node_tree_top_shows_round(const struct ompi_node_tree *tree, int index)
-{
-    return atomic_load((const _Atomic uint64_t *)(tree->top + index * tree->top_stride)) >= tree->round;
-}
-
 /* These three take the tree. If it spans nodes, only its first rank may wait for the first. */
 static inline bool ompi_node_tree_is_gathered(const void *subject)
 {
@@ -117,7 +113,8 @@ static inline bool ompi_node_tree_is_gathered(const void *subject)
     /* Not stopping at the first that is missing lets the cache misses overlap. */
     bool all = true;
     for (int index = 0; index < tree->top_count; index++)
-        all &= ompi_node_tree_top_shows_round(tree, index);
+        all &=
+            atomic_load((const _Atomic uint64_t *)(tree->top + 2 * tree->slot_bytes * index)) >= tree->goal;
     return all;
 }
 

@@ -22,6 +22,7 @@ WEAKENINGS = {
     "counter ROUNDS=1": "adding reading",
     "node_tree THREADS=2 ROUNDS=3": "showing_the_round seeing_the_round",
     "node_tree THREADS=3 ROUNDS=1": "counting",
+    "node_tree THREADS=2 ROUNDS=2 FENCES": "counting",
 }
 
 
@@ -98,6 +99,7 @@ def test_memory_orders_are_sound() -> None:
         "region_view ROUNDS=2 DEPTH=2",
         "counter ROUNDS=1",
         "node_tree THREADS=2 ROUNDS=2",
+        "node_tree THREADS=2 ROUNDS=2 FENCES",
         "node_tree THREADS=3 ROUNDS=3 AWAKE",
     ):
         expect_sound(search_weak(line))

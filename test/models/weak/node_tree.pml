@@ -14,8 +14,11 @@
 #define HAS_READ(rank) (2 * THREADS + 2 * (rank) + round % 2)
 #define VALUE_OF(vertex) (4 * THREADS + 2 * (vertex) + round % 2)
 #if defined FENCES && !HAS_BRANCHES
-#define ROUND_OF(vertex) (4 * THREADS + 2 * VERTICES + (vertex))
+/* Every rank adds to one total. */
+#define ROUND_OF(vertex) (4 * THREADS + 2 * VERTICES + round % 2)
+#define GOAL ((round + 1) / 2 * THREADS)
 #else
+#define GOAL round
 #define ROUND_OF(vertex) (4 * THREADS + 2 * VERTICES + 2 * ((vertex) - FIRST_TOP) + round % 2)
 #endif
 #define ARRIVALS(vertex) (4 * THREADS + 4 * VERTICES - 2 * FIRST_TOP + 2 * ((vertex) - THREADS) + round % 2)
@@ -87,7 +90,7 @@ inline look()
     :: other < VERTICES ->
         atomic {
             load(ROUND_OF(other), ORDER(seeing_the_round, SEQ_CST, RELAXED), seen);
-            is_gathered = is_gathered && seen >= round;
+            is_gathered = is_gathered && seen >= GOAL;
             seen = 0;
             other++
         }
@@ -102,8 +105,13 @@ inline arrive()
 #endif
     if
     :: vertex >= FIRST_TOP ->
+#if defined FENCES && !HAS_BRANCHES
+        update(ROUND_OF(vertex), ORDER(counting, SEQ_CST, RELAXED), NEWEST(ROUND_OF(vertex)) + 1, seen);
+        atomic { is_gathered = seen + 1 == GOAL; seen = 0 };
+#else
         store(ROUND_OF(vertex), ORDER(showing_the_round, SEQ_CST, RELEASE), round);
         look();
+#endif
 #ifndef AWAKE
         do
         :: is_gathered && other < THREADS -> ring(BELL(other)); other++
@@ -130,7 +138,7 @@ active [THREADS] proctype rank()
         :: true ->
             do
             :: is_gathered -> break
-            :: !is_gathered && NEWEST(ROUND_OF(VERTICES - 1)) >= round -> look()
+            :: !is_gathered && NEWEST(ROUND_OF(VERTICES - 1)) >= GOAL -> look()
 #ifndef AWAKE
             :: !is_gathered ->
                 arm(BELL(_pid));
