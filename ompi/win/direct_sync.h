@@ -73,12 +73,14 @@ OPAL_INLINE bool ompi_direct_unlock(MPI_Win win, int rank)
         OPAL_UNLIKELY(!peer->lock_word) || OPAL_UNLIKELY(OPAL_OBSERVE(peer->busy)) ||
         ompi_progress_is_due(win, peer->flush_gate == OMPI_OSC_FLUSH_POLLS))
         return false;
+    /* Here the store drains along with the epoch's, which is quicker. The general path would release too. */
+    ompi_osc_note_lock(peer, false);
     if (!peer->lock_held)
         ompi_thread_complete();
     else if (OPAL_UNLIKELY(!osc_lock_release_quietly(peer->lock_word, peer->lock_held == MPI_LOCK_EXCLUSIVE)))
         return false;
     ompi_win_thread.did = OMPI_DID_NOTHING;
-    ompi_osc_set_lock_held(peer, 0);
+    peer->lock_held = 0;
     ompi_osc_close_view(peer);
     ompi_epoch_set_lock(win, peer, 0);
     return true;

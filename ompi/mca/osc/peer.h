@@ -104,11 +104,16 @@ OPAL_INLINE void ompi_osc_notify_mapped(const struct ompi_osc_peer *owner, int i
 extern OPAL_HIDDEN struct ompi_osc_peer *ompi_osc_deferred_lock;
 
 /* `type` is 0 once the lock is given up. */
+/* The note is a hint, and orders nothing. */
+OPAL_INLINE void ompi_osc_note_lock(const struct ompi_osc_peer *peer, bool is_held)
+{
+    atomic_store_explicit(peer->lock_note, is_held ? peer->note : 0, memory_order_relaxed);
+}
+
 OPAL_INLINE void ompi_osc_set_lock_held(struct ompi_osc_peer *peer, int type)
 {
     peer->lock_held = type;
-    /* The note is a hint, and orders nothing. */
-    atomic_store_explicit(peer->lock_note, type ? peer->note : 0, memory_order_relaxed);
+    ompi_osc_note_lock(peer, type);
 }
 
 OPAL_INLINE void ompi_osc_open_view(struct ompi_osc_peer *peer, bool passive)
