@@ -92,7 +92,7 @@ static inline void test_init_thread(int level)
 
 static inline void test_init(void)
 {
-    test_init_thread(MPI_THREAD_SINGLE);
+    test_init_thread(getenv("TEST_THREAD_MULTIPLE") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
 }
 
 /* Returns main's exit status. */
@@ -119,6 +119,17 @@ static inline bool shares_a_node(MPI_Comm comm)
     MPI_Comm_size(node, &neighbours);
     MPI_Comm_free(&node);
     return neighbours == members;
+}
+
+/* A barrier orders our own accesses and those that a helper thread makes for other ranks, but only by way of
+ * those ranks, which ThreadSanitizer cannot see. So it is shown that order by a call that takes the window's
+ * lock. */
+static inline void barrier_around(MPI_Win win, MPI_Comm comm)
+{
+    char name[MPI_MAX_OBJECT_NAME];
+    MPI_Win_get_name(win, name, &(int){0});
+    MPI_Barrier(comm);
+    MPI_Win_get_name(win, name, &(int){0});
 }
 
 static inline bool on_one_node(void)

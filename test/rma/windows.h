@@ -58,17 +58,6 @@ static inline const char *heap_sharing(void)
     return getenv("OMPI_MCA_osc_sm_move_seed") ? "auto" : "false";
 }
 
-/* A barrier orders our own accesses and those that a helper thread makes for other ranks, but only by way of
- * those ranks, which ThreadSanitizer cannot see. So it is shown that order by a call that takes the window's
- * lock. */
-static inline void barrier_around(MPI_Win win, MPI_Comm comm)
-{
-    char name[MPI_MAX_OBJECT_NAME];
-    MPI_Win_get_name(win, name, &(int){0});
-    MPI_Barrier(comm);
-    MPI_Win_get_name(win, name, &(int){0});
-}
-
 static inline struct window window_on(enum memory memory, MPI_Aint bytes)
 {
     static const enum memory mixture[] = {HEAP, ALLOC_MEM, SHARED_PAGES};

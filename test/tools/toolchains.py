@@ -69,6 +69,11 @@ def soak_address_and_undefined_behaviour_sanitizers() -> None:
     run_suite(prefix, f"--flags={sanitizers}", "^rma/.* (sm|pt2pt-tcp|ucx-disorder) ", "^mpi/callbacks")
 
 
+def soak_on_several_vcis() -> None:
+    """Under MPI_THREAD_MULTIPLE the programs' communicators and windows spread over them."""
+    run_suite(PREFIX, "^(mpi|rma)/(?!.*standard-abi)", env={"TEST_THREAD_MULTIPLE": 1})
+
+
 def soak_thread_sanitizer() -> None:
     prefix = install("CFLAGS=-O1 -g -fsanitize=thread -Wno-tsan")
     env = {"UCX_MEM_EVENTS": "no"}  # with UCX's memory hooks, a rank crashes at once

@@ -194,6 +194,6 @@ def entry_point(call: Call) -> str:
 
 def topic_file(for_open_mpi: str, for_standard: str) -> str:
     used = for_open_mpi + for_standard
-    headers = ["ompi/mpi/c/call.h"] + sorted({path for use, path in HEADER_OF_CHECK.items() if use in used})
+    headers = ["ompi/mpi/c/call.h", *sorted({path for use, path in HEADER_OF_CHECK.items() if use in used})]
     includes = "".join(f'#include "{header}"\n' for header in headers)
     return f"{NOTICE}{includes}\n#ifdef OMPI_STANDARD_ABI\n{for_standard}#else\n{for_open_mpi}#endif\n"

@@ -102,6 +102,7 @@ void ucx_worker_wake(struct ucx_worker *worker);
 void ucx_note_pending(struct ucx_worker *worker);
 /* Registered memory is released between these two. */
 void ucx_worker_stop(struct ucx_worker *worker);
+void ucx_worker_close(struct ucx_worker *worker);
 void ucx_worker_destroy(struct ucx_worker *worker);
 
 /* endpoint.c */

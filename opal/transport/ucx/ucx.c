@@ -153,6 +153,8 @@ static void finalize(void)
     meet_outside_ucx();
     OPAL_FOR_EACH_VCI (vci, vcis_with_workers())
         ucx_worker_stop(ucx.workers[vci]);
+    OPAL_FOR_EACH_VCI (vci, vcis_with_workers())
+        ucx_worker_close(ucx.workers[vci]);
     opal_rdma_deregister_all();
     OPAL_FOR_EACH_VCI (vci, vcis_with_workers())
         ucx_worker_destroy(ucx.workers[vci]);

@@ -137,13 +137,18 @@ void ucx_worker_stop(struct ucx_worker *worker)
     atomic_store(&worker->running, false);
     ucx_worker_wake(worker);
     opal_helper_join(worker->helper);
+}
+
+/* UCX opens a socket in the course of this, and aborts if it cannot. So our descriptor goes first. */
+void ucx_worker_close(struct ucx_worker *worker)
+{
+    close(worker->wake_fd);
     ucx.ucp_worker_destroy(worker->handle);
 }
 
 void ucx_worker_destroy(struct ucx_worker *worker)
 {
     ucx.ucp_cleanup(worker->context);
-    close(worker->wake_fd);
     ucx_messages_finalize(worker);
     for (int process = 0; process < opal_job.size; process++)
         free(worker->endpoints[process]);

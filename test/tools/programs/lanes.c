@@ -4,6 +4,7 @@
 #include "random.h"
 
 #include "opal/transport/shm/endpoint.h"
+#include "opal/wait/progress.h"
 
 enum { BURSTS = 40, BURST = 50, LONGEST = 4000 };
 
