@@ -7,6 +7,7 @@
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
 #include "opal/base/stack.h"
+#include "opal/base/verbose.h"
 #include "opal/pm/pm.h"
 
 #include <stdlib.h>
@@ -71,13 +72,44 @@ struct ompi_comm_identity ompi_comm_propose(void)
     return (struct ompi_comm_identity){ompi_comm_new_context(), choose_vci()};
 }
 
-MPI_Comm ompi_comm_identify(MPI_Comm comm, struct ompi_comm_identity identity)
+static void move_to(MPI_Comm comm, int vci)
 {
     comms_of_vci[comm->vci]--;
+    comm->vci = vci;
+    comms_of_vci[vci]++;
+    ompi_p2p_open_vci(vci, comm->size > 1 || comm->remote_group);
+}
+
+/* Collective, on VCI 0. Each group of an intercommunicator first hears of the other, and then of itself. */
+static opal_locks usable_by_all(MPI_Comm comm, int wanted)
+{
+    opal_locks usable = opal_calls_hold_all_locks ? opal_vci_lock(0) : opal_transport_usable_vcis(wanted);
+    for (int pass = 0; pass < (comm->remote_group ? 2 : 1); pass++) {
+        opal_locks theirs = 0;
+        ompi_coll_allreduce(comm, &(struct ompi_reduction){&usable, {&theirs, 1, MPI_UINT32_T}, MPI_BAND},
+                            NULL);
+        usable &= theirs;
+    }
+    return usable;
+}
+
+MPI_Comm ompi_comm_identify(MPI_Comm comm, struct ompi_comm_identity identity)
+{
     comm->context = identity.context;
-    comm->vci = (int)identity.vci;
-    comms_of_vci[comm->vci]++;
-    ompi_p2p_open_vci(comm->vci, comm->size > 1 || comm->remote_group);
+    move_to(comm, 0);
+    if (!identity.vci)
+        return comm;
+    int vci = (int)identity.vci;
+    opal_locks usable = usable_by_all(comm, vci);
+    if (!(usable & opal_vci_lock(vci))) {
+        for (uint64_t skips = identity.context / OMPI_CHANNELS % __builtin_popcount(usable); skips; skips--)
+            usable &= usable - 1;
+        vci = __builtin_ctz(usable);
+        OPAL_VERBOSE(btl, "a communicator shares VCI %d, because some rank has no room for VCI %d", vci,
+                     (int)identity.vci);
+    }
+    ompi_p2p_note_context_ended(0);
+    move_to(comm, vci);
     return comm;
 }
 

@@ -2,7 +2,7 @@
  *
  * A context is made from one member's name and a serial number of its own, so that agreeing on a new one
  * takes a broadcast among the members, and none is ever reused. Disjoint communicators may share one. The
- * same member chooses the VCI. */
+ * same member proposes the VCI. */
 #pragma once
 
 #include "ompi/attribute/attribute.h"

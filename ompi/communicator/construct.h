@@ -13,7 +13,8 @@ struct ompi_comm_identity {
     int64_t vci;
 };
 struct ompi_comm_identity ompi_comm_propose(void);
-/* For one that nothing has used yet. Returns `comm`. */
+/* Collective over one that nothing has used yet, which it returns. It gets another VCI if a member cannot
+ * have that. */
 MPI_Comm ompi_comm_identify(MPI_Comm comm, struct ompi_comm_identity identity);
 
 /* Local, and on its parent's VCI. Takes over the references to the groups; `remote_group` may be NULL. */

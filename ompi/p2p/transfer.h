@@ -60,7 +60,7 @@ extern OPAL_HIDDEN const struct ompi_p2p_observer *ompi_p2p_observer;
 void ompi_p2p_init(void);
 /* As opal_transport_open_vci. */
 void ompi_p2p_open_vci(int vci, bool for_others);
-/* A communicator is gone, and its queues need not be kept. */
+/* A communicator has left the VCI, and its queues need not be kept. */
 void ompi_p2p_note_context_ended(int vci);
 void ompi_p2p_finalize(void);
 

@@ -2,19 +2,24 @@
 
 #include "opal/base/bulk_copy.h"
 #include "opal/base/fatal.h"
+#include "opal/base/proc_status.h"
 #include "opal/base/verbose.h"
 #include "opal/event/loop.h"
 #include "opal/param/param.h"
 #include "opal/pm/pm.h"
 #include "opal/shmem/cross_memory.h"
+#include "opal/shmem/segment_files.h"
 #include "opal/transport/lifeline.h"
 #include "opal/transport/shm/shm.h"
 #include "opal/transport/tcp/tcp.h"
 #include "opal/transport/ucx/ucx.h"
 #include "opal/wait/helper.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 struct opal_endpoint **opal_endpoints[OPAL_VCIS];
 uint8_t opal_am_flags[OPAL_AM_TAGS];
@@ -24,6 +29,14 @@ const struct opal_network *opal_network;
 /* In order of preference. */
 static const struct opal_network *const networks[] = {&opal_ucx_network};
 
+/* A job that runs out of something for a connection ends. So further VCIs may take only this part of a limit.
+ */
+#define SHARE_OF_A_LIMIT 4
+#define INBOX_AND_LANES_BYTES (UINT64_C(8) << 20)
+/* Its stack, and its arena of malloc's. */
+#define HELPER_BYTES (UINT64_C(72) << 20)
+
+static opal_locks open_for_others = 1;
 static opal_am_handler *handlers[OPAL_AM_TAGS];
 static bool shm_allowed, tcp_in_use, network_carries_all;
 
@@ -128,13 +141,65 @@ struct opal_endpoint *opal_endpoint_open(int vci, int process)
     return endpoint;
 }
 
+/* A connection for each peer, and some for an event loop or a worker. */
+static int vcis_by_descriptors(void)
+{
+    enum { BESIDE_CONNECTIONS = 16 };
+    struct rlimit limit;
+    if (!(tcp_in_use || opal_network) || getrlimit(RLIMIT_NOFILE, &limit))
+        return OPAL_VCIS;
+    rlim_t each = BESIDE_CONNECTIONS + (rlim_t)opal_job.size;
+    return (int)OPAL_MIN(limit.rlim_cur / SHARE_OF_A_LIMIT / each, OPAL_VCIS);
+}
+
+/* Under a finite ulimit -f the segment's offsets are few. */
+static int vcis_by_offsets(void)
+{
+    uint64_t each = INBOX_AND_LANES_BYTES * opal_job.local_size;
+    return (int)OPAL_MIN(opal_job.proc_table->file_bytes / (each / OPAL_SEGMENT_FILES) / SHARE_OF_A_LIMIT,
+                         OPAL_VCIS);
+}
+
 int opal_transport_vcis(void)
 {
-    return opal_network ? OPAL_MIN(opal_network->vcis(), opal_param.mpi_vcis) : opal_param.mpi_vcis;
+    int count = OPAL_MIN(opal_param.mpi_vcis, opal_network ? opal_network->vcis() : OPAL_VCIS);
+    count = OPAL_MIN(count, vcis_by_descriptors());
+    count = OPAL_MIN(count, vcis_by_offsets());
+    return OPAL_MAX(count, 1);
+}
+
+static bool has_address_space_for_a_vci(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) || limit.rlim_cur == RLIM_INFINITY)
+        return true;
+    uint64_t used_kib = opal_proc_status_sum("VmSize:", NULL);
+    uint64_t wanted = SHARE_OF_A_LIMIT * (HELPER_BYTES + INBOX_AND_LANES_BYTES * opal_job.local_size);
+    return used_kib != OPAL_PROC_STATUS_UNREADABLE && (used_kib << 10) + wanted <= limit.rlim_cur;
+}
+
+/* The lowest free descriptor shows whether the program has used up most of them. */
+static bool has_descriptors_for_a_vci(void)
+{
+    struct rlimit limit;
+    if (!(tcp_in_use || opal_network) || getrlimit(RLIMIT_NOFILE, &limit))
+        return true;
+    int lowest = fcntl(opal_job.segment_fd, F_DUPFD_CLOEXEC, 0);
+    if (lowest >= 0)
+        close(lowest);
+    return lowest >= 0 && (rlim_t)lowest < limit.rlim_cur / 2;
+}
+
+opal_locks opal_transport_usable_vcis(int wanted)
+{
+    bool may_open = !(open_for_others & opal_vci_lock(wanted)) && wanted < opal_transport_vcis() &&
+                    has_address_space_for_a_vci() && has_descriptors_for_a_vci();
+    return open_for_others | (may_open ? opal_vci_lock(wanted) : 0);
 }
 
 void opal_transport_open_vci(int vci, bool for_others)
 {
+    open_for_others |= for_others ? opal_vci_lock(vci) : 0;
     if (!opal_endpoints[vci]) {
         if (vci)
             opal_vci_open(vci);

@@ -62,8 +62,11 @@ void opal_transport_init(void);
 /* Sends what is left. The caller has made sure that no rank needs anything more from this one. */
 void opal_transport_finalize(void);
 
-/* How many VCIs this rank may choose among. */
+/* How many VCIs the parameters, the network and the fixed limits allow this rank. */
 int opal_transport_vcis(void);
+/* Those that it can use with other processes now: the ones that it does already, and `wanted` if there is
+ * room. */
+opal_locks opal_transport_usable_vcis(int wanted);
 /* With every lock. It may be repeated, and readies the networks too unless the VCI serves only this process.
  */
 void opal_transport_open_vci(int vci, bool for_others);

@@ -1,4 +1,5 @@
 // RUN: ranks=2 env="UCX_LOG_LEVEL=fatal MALLOC_ARENA_MAX=1"
+// RUN: ranks=2 env="UCX_LOG_LEVEL=fatal MALLOC_ARENA_MAX=1 TEST_THREAD_MULTIPLE=1"
 /* Only rank 1 is short of something, but both get the error, and both can go on. An arena of the
  * helper thread's own would take most of the address space that is left, at a moment of its choosing. */
 #include "usage.h"

@@ -1,5 +1,7 @@
 """What threads and senders share, and what a match costs, all counted."""
 
+import re
+
 from configurations import ON_ONE_HOST
 from jobs import environment_of
 from tool import ROOT, build, build_with_internals, refused, run
@@ -15,6 +17,22 @@ def test_the_number_of_vcis_is_checked() -> None:
     program = build("census.c")
     for value in ("0", "17", "many", "2x", ""):
         refused(program, env={"OMPI_MCA_mpi_vcis": value}, saying="it is a number from 1 to 16")
+
+
+def test_communicators_share_the_vcis_that_a_rank_has_room_for() -> None:
+    program = build(ROOT / "test/mpi/threads_communicate.c", "-D_GNU_SOURCE", f"-I{ROOT}/test/harness")
+    env = environment_of("pt2pt-tcp") | {"OMPI_MCA_btl_base_verbose": 1}
+
+    def vcis_used(*limits: str) -> set[int]:
+        first, second = (["-n", 1, "sh", "-c", f'{limit}; exec "$0"', program] for limit in limits)
+        said = run("mpirun", *first, ":", *second, env=env, quiet=True).stderr
+        assert ("has no room" in said) == (limits[0] != limits[1])
+        return {int(vci) for vci in re.findall(r"by tcp on VCI (\d+)", said)}
+
+    assert vcis_used("ulimit -n 1024", "ulimit -n 1024") == set(range(8))
+    assert vcis_used("ulimit -n 150", "ulimit -n 150") == {0, 1}
+    assert vcis_used("ulimit -n 1024", "ulimit -n 150") <= {0, 1}
+    assert max(vcis_used("ulimit -n 1024", "export OMPI_MCA_mpi_vcis=3")) == 2
 
 
 def test_busy_senders_get_lanes_and_keep_their_order() -> None:

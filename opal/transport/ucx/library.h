@@ -100,7 +100,7 @@ void ucx_worker_start(struct ucx_worker *worker);
 void ucx_worker_wake(struct ucx_worker *worker);
 /* A helper that sleeps on UCP's descriptor must hear of work that will not wake it. */
 void ucx_note_pending(struct ucx_worker *worker);
-/* Registered memory is released between these two. */
+/* Every worker takes each step before any takes the next. Registered memory is released before the last. */
 void ucx_worker_stop(struct ucx_worker *worker);
 void ucx_worker_close(struct ucx_worker *worker);
 void ucx_worker_destroy(struct ucx_worker *worker);
