@@ -82,6 +82,11 @@ bool ompi_failure_has_handler(void)
     return failure.handler;
 }
 
+const char *ompi_failure_detail(void)
+{
+    return failure.detail;
+}
+
 struct ompi_failure ompi_failure_take(void)
 {
     struct ompi_failure taken = failure;

@@ -65,5 +65,6 @@ void ompi_failure_remember(const char *call, int code, const char *detail);
 /* Appends that message to the text of its code. */
 void ompi_failure_recall(int code, char text[MPI_MAX_ERROR_STRING]);
 bool ompi_failure_has_handler(void);
+const char *ompi_failure_detail(void);
 /* Hands the failure over and forgets it. */
 struct ompi_failure ompi_failure_take(void);

@@ -12,7 +12,7 @@ VERBOSITY(osc_base_verbose, "Say which component and routes each window gets, an
 VERBOSITY(btl_base_verbose, "Say which transport reaches each peer, and why")
 VERBOSITY(coll_base_verbose, "Say how each communicator's collectives run on the node, and why")
 NUMBER(mpi_vcis, 8, 1, 16,
-       "Under MPI_THREAD_MULTIPLE, how many sets of locks and connections communicators and windows spread over")
+       "Under MPI_THREAD_MULTIPLE, the sets of locks and connections that communicators spread over")
 STRING(btl_tcp_if_include, "", "Interfaces or subnets (eth0,10.0.0.0/8) that TCP may use")
 STRING(btl_tcp_if_exclude, "", "Interfaces or subnets that TCP must not use")
 STRING(btl_tcp_timeout, "10", "Seconds until a silent node counts as lost; 0 waits for ever")

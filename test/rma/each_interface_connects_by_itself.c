@@ -20,22 +20,18 @@ static int thread_count(void)
     return count;
 }
 
-/* Rank 0 sends as soon as it has the communicator, which may be before the others have asked for it. */
+/* Rank 0 sends as soon as it has the communicator, which may be before the receiver has opened its VCI. */
 static void messages_wait_for_the_receivers_interface(MPI_Comm *comm)
 {
     MPI_Request requests[ROUNDS];
     int values[ROUNDS];
-    if (rank == size - 1)
-        MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Comm_dup(MPI_COMM_WORLD, comm);
     for (int i = 0; rank == 0 && i < ROUNDS; i++) {
         values[i] = i;
         MPI_Isend(&values[i], 1, MPI_INT, size - 1, 0, *comm, &requests[i]);
     }
-    if (rank == 0) {
-        MPI_Send(NULL, 0, MPI_INT, size - 1, 0, MPI_COMM_WORLD);
+    if (rank == 0)
         MPI_Waitall(ROUNDS, requests, MPI_STATUSES_IGNORE);
-    }
     for (int i = 0; rank == size - 1 && i < ROUNDS; i++) {
         MPI_Recv(values, 1, MPI_INT, 0, 0, *comm, MPI_STATUS_IGNORE);
         CHECK_EQ(values[0], i);

@@ -81,7 +81,9 @@ def test_a_limit_on_file_sizes_refuses_only_what_it_must() -> None:
         return run(*job, env=environment_of(route) | more, status=None, timeout=30)
 
     for route in ("sm", "pt2pt-tcp"):
-        expect(under_limit(route, 4, 3000, 100_000), {4: "usable", 3000: "usable", 100_000: "no-memory"})
+        result = under_limit(route, 4, 3000, 100_000)
+        expect(result, {4: "usable", 3000: "usable", 100_000: "no-memory"})
+        assert result.stderr.count("ulimit -f") == 4, "every rank names the cause, for both kinds of window"
     assert "ulimit -f" in under_limit("sm", 100_000, ERRORS_ARE_FATAL=1).stderr
 
 

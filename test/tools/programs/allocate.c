@@ -15,8 +15,12 @@ static const char *try_window(int shared, MPI_Aint bytes)
     int class, rc = (shared ? MPI_Win_allocate_shared : MPI_Win_allocate)(bytes, 1, MPI_INFO_NULL,
                                                                           MPI_COMM_WORLD, &base, &win);
     MPI_Error_class(rc, &class);
-    if (class != MPI_SUCCESS)
+    if (class != MPI_SUCCESS) {
+        char text[MPI_MAX_ERROR_STRING];
+        MPI_Error_string(rc, text, &(int){0});
+        fprintf(stderr, "%s\n", text);
         return class == MPI_ERR_NO_MEM ? "no-memory" : "other-error";
+    }
     memset(base, 1, bytes);
     MPI_Win_fence(0, win);
     MPI_Put(&mark, 1, MPI_CHAR, (rank + 1) % size, bytes - 1, 1, MPI_CHAR, win);

@@ -34,17 +34,30 @@ static uint64_t as_failure(const struct ompi_osc_window *window, int error)
     return error ? (uint64_t)(window->size - window->rank) << 32 | (uint32_t)error : 0;
 }
 
-static int failed_elsewhere(int rank, int error, const char *deed)
+/* Collective. Every rank learns why `rank` failed, because the first to report a fatal error ends the others.
+ * The text goes in pieces: for a longer message UCX maps a buffer, and there may be no room left for one. */
+static int fail_together(const struct ompi_osc_window *window, int own_error, int rank, int error,
+                         const char *deed)
 {
-    return ompi_fail(error, "rank %d could not %s", rank, deed);
+    enum { PIECE_BYTES = 32 };
+    char cause[OMPI_DETAIL_BYTES] = "";
+    _Static_assert(sizeof cause % PIECE_BYTES == 0, "the last piece ends with the text's null");
+    if (rank == window->rank)
+        snprintf(cause, sizeof cause, "%s", ompi_failure_detail());
+    char *piece = cause;
+    while (ompi_coll_bcast_bytes(window->comm, piece, PIECE_BYTES, rank) == MPI_SUCCESS &&
+           piece[PIECE_BYTES - 1])
+        piece += PIECE_BYTES;
+    return own_error ?: ompi_fail(error, "rank %d could not %s%s%s", rank, deed, *cause ? ": " : "", cause);
 }
 
 static int first_failure(const struct ompi_osc_window *window, int own_error, int exchange_error,
                          uint64_t failure, const char *deed)
 {
-    if (own_error || exchange_error || !failure)
+    if (exchange_error || !failure)
         return own_error ?: exchange_error;
-    return failed_elsewhere(window->size - (int)(failure >> 32), (int)(uint32_t)failure, deed);
+    return fail_together(window, own_error, window->size - (int)(failure >> 32), (int)(uint32_t)failure,
+                         deed);
 }
 
 int osc_base_agree(const struct ompi_osc_window *window, int error, const char *deed)
@@ -78,15 +91,14 @@ static int exchange_on_one_node(struct osc_module *module, const struct osc_part
 {
     const struct ompi_osc_window *window = module->window;
     int rc = ompi_coll_allgather_bytes(window->comm, mine, infos, sizeof *mine);
-    rc = (int)mine->error ?: rc;
+    if (rc != MPI_SUCCESS)
+        return (int)mine->error ?: rc;
     bool parts_differ = false;
-    for (int rank = 0; rank < window->size && !rc; rank++) {
+    for (int rank = 0; rank < window->size; rank++) {
         if (infos[rank].error)
-            rc = failed_elsewhere(rank, (int)infos[rank].error, CREATING);
+            return fail_together(window, (int)mine->error, rank, (int)infos[rank].error, CREATING);
         parts_differ |= memcmp(&infos[rank].part, &mine->part, sizeof mine->part) != 0;
     }
-    if (rc != MPI_SUCCESS)
-        return rc;
     if (parts_differ)
         module->parts = opal_malloc(window->size * sizeof *module->parts);
     for (int rank = 0; parts_differ && rank < window->size; rank++)
