@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { ITERATIONS = 100000, ROUNDS = 9, WAITERS = 8, END = 1 };
+enum { ITERATIONS = 100000, ROUNDS = 31, WAITERS = 8, END = 1 };
 enum work { SENDRECV, NONBLOCKING, SHARED_TYPE, FENCE, WORKS };
 
 static struct worker {

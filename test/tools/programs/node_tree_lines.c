@@ -148,7 +148,7 @@ int main(int argc, char **argv)
 
     MPI_Win win;
     MPI_Win_create_dynamic(MPI_INFO_NULL, world, &win);
-    for (int i = 0; i < 10; i++)
+    for (int i = 0; i < (size > 8 ? 64 : 8); i++)
         MPI_Win_fence(0, win);
     struct ompi_node_tree *tree = win->core.comm->node_tree;
     uint64_t round = tree->round;

@@ -2,13 +2,20 @@
  * barrier without waiting for it, and the first operation on each target waits for that target alone. So
  * each rank may decide for itself whether to wait.
  *
- * The ranks of a node meet in the tree of the window's communicator. The first few fences do without it, and
- * the one that builds it waits for every rank, whatever it asserts. */
+ * The ranks of a node meet in the tree of the window's communicator. The fence that builds it waits for every
+ * rank, whatever it asserts. Until then a few ranks read each other's counts of fences, and many count
+ * themselves in through their control blocks. */
 #include "ompi/coll/coll.h"
 #include "ompi/coll/node_tree.h"
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/base/providers.h"
 #include "ompi/request/request.h"
+
+/* Counting in is as quick as the tree unless the bindings are scattered, and building one for many ranks
+ * takes as long as 10 to 20 fences. */
+#define FENCES_OF_MANY_BEFORE_TREE 56
+/* No branch has its count in this slot. */
+#define SLOT_OF_THE_ROOT (OMPI_TREE_WIDTH - 1)
 
 struct entry_wait {
     const struct osc_module *module;
@@ -56,16 +63,44 @@ static bool all_are_near(const struct osc_module *module)
     return module->near_count == module->window->size;
 }
 
+static bool are_many(const struct osc_module *module)
+{
+    return module->near_count > OMPI_TREE_WIDTH;
+}
+
+/* Climbs as in node_tree.c, through branches of consecutive slots. A branch of level L keeps its count L
+ * slots after its first, so that no two share a line. */
+static void count_in(const struct osc_module *module)
+{
+    uint64_t fence = OPAL_OBSERVE(module->control->fences);
+    for (int level = 0, per_child = 1; per_child < module->near_count;
+         level++, per_child *= OMPI_TREE_WIDTH) {
+        int first = module->own_slot - module->own_slot % (per_child * OMPI_TREE_WIDTH);
+        int children = OPAL_MIN((module->near_count - first + per_child - 1) / per_child, OMPI_TREE_WIDTH);
+        if (children == 1)
+            continue;
+        _Atomic int *arrivals = &module->near[first + level].control->branch_arrivals[fence % 2];
+        if (atomic_fetch_add(arrivals, 1) + 1 < children)
+            return;
+        atomic_store_explicit(arrivals, 0, memory_order_relaxed);
+    }
+    atomic_store(&module->near[SLOT_OF_THE_ROOT].control->fences_entered_by_all, fence);
+    for (int slot = 0; slot < module->near_count; slot++)
+        osc_ring_doorbell(module, module->near[slot].proc);
+}
+
 static bool all_have_entered(const void *subject)
 {
     const struct osc_module *module = subject;
+    if (are_many(module))
+        return atomic_load(&module->near[SLOT_OF_THE_ROOT].control->fences_entered_by_all) >=
+               OPAL_OBSERVE(module->control->fences);
     for (int slot = 0; slot < module->near_count; slot++)
         if (!has_entered(&(struct entry_wait){module, &module->near[slot]}))
             return false;
     return true;
 }
 
-/* Without a tree, each rank reads the others' counts. */
 OPAL_INLINE void await_all_near(const struct osc_module *module)
 {
     const struct ompi_node_tree *tree = module->window->comm->node_tree;
@@ -116,14 +151,23 @@ static void meet_nobody(struct osc_module *module)
     module->is_opening = false;
 }
 
+/* Returns the tree instead, if this fence builds it. */
+static OPAL_NOINLINE struct ompi_node_tree *arrive_without_tree(struct osc_module *module)
+{
+    announce_entry(module);
+    bool is_early = are_many(module) && OPAL_OBSERVE(module->control->fences) <= FENCES_OF_MANY_BEFORE_TREE;
+    struct ompi_node_tree *tree =
+        is_early ? NULL : ompi_node_tree_of(module->window->comm, OMPI_TREE_FOR_FENCES);
+    if (!tree && are_many(module))
+        count_in(module);
+    return tree;
+}
+
 static void meet_on_the_node(struct osc_module *module)
 {
-    MPI_Comm comm = module->window->comm;
-    struct ompi_node_tree *tree = comm->node_tree;
-    if (OPAL_UNLIKELY(!tree)) {
-        announce_entry(module);
-        tree = ompi_node_tree_of(comm, OMPI_TREE_FOR_FENCES);
-    }
+    struct ompi_node_tree *tree = module->window->comm->node_tree;
+    if (OPAL_UNLIKELY(!tree))
+        tree = arrive_without_tree(module);
     /* The last to arrive rings every doorbell, and with that wakes whoever waits for its count too. */
     if (tree && ompi_node_tree_arrive(tree, NULL)) {
         module->is_opening = false;

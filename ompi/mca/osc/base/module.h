@@ -91,6 +91,9 @@ struct osc_control {
     uint64_t counters_offset;
     struct osc_page_move move;
     _Alignas(OPAL_CACHE_LINE) _Atomic uint64_t fences; /* that the owner has entered */
+    /* Used in some slots, while the window has no tree (fence.c). */
+    _Alignas(OPAL_CACHE_LINE) _Atomic int branch_arrivals[2];
+    _Atomic uint64_t fences_entered_by_all;
     /* The near locks that the owner holds, as slots plus one. A later lock may overwrite an earlier one's
      * note. */
     _Alignas(OPAL_CACHE_LINE) _Atomic uint16_t lock_notes[OSC_LOCK_NOTES];
