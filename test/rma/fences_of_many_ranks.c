@@ -13,8 +13,7 @@ int main(void)
     struct window w = window_on(ALLOCATED, sizeof(long));
     for (long round = 1; round <= ROUNDS; round++) {
         int target = (int)((rank + round * 7) % size);
-        /* Each rank decides for itself whether to wait. */
-        MPI_Win_fence(round % 4 && (rank + round) % 3 ? MPI_MODE_NOPRECEDE : 0, w.win);
+        MPI_Win_fence(round % 4 ? MPI_MODE_NOPRECEDE : 0, w.win);
         if (rank == round * 5 % size || (round % 8 == 0 && rank == size - 1))
             usleep(2000);
         MPI_Put(&round, 1, MPI_LONG, target, at(&w, target, 0), 1, MPI_LONG, w.win);
