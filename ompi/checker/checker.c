@@ -10,6 +10,7 @@
 
 #define STRANDS_PER_THREADED_RANK 12
 #define EXIT_WITH_FINDINGS 66
+#define START_TAG 0x7ffe0000
 
 bool ompi_checker_is_running;
 struct check_totals check_totals;
@@ -27,6 +28,9 @@ bool ompi_checker_init(void)
 void ompi_checker_start(bool threaded)
 {
     check_greet_next_rank();
+    /* A rank that does not check ends the job when it is greeted. Until then its own collectives must not
+     * pair with these. */
+    MPI_COMM_WORLD->collectives = START_TAG;
     int strands = check_instrumented && threaded ? STRANDS_PER_THREADED_RANK : 1;
     ompi_coll_allreduce(MPI_COMM_WORLD,
                         &(struct ompi_reduction){MPI_IN_PLACE, ompi_buffer_of(&strands, 1, MPI_INT), MPI_MAX},
@@ -35,6 +39,7 @@ void ompi_checker_start(bool threaded)
     check_read_suppressions();
     check_observe_messages();
     ompi_coll_barrier(MPI_COMM_WORLD);
+    MPI_COMM_WORLD->collectives = 0;
     check_watch_accesses(true);
     ompi_checker_is_running = true;
 }
