@@ -3,6 +3,8 @@
 /* Barriers and short allreduces, for long enough that they move from messages to the node's tree. */
 #include "check.h"
 
+#include "../rma/usage.h"
+
 enum { ROUNDS = 40, LONGEST = 16 };
 
 /* The map x -> scale * x + shift. */
@@ -88,18 +90,6 @@ static void barriers_wait_for_everyone(void)
     }
 }
 
-static long shared_kib(void)
-{
-    char line[256];
-    long kib = 0;
-    FILE *status = fopen("/proc/self/status", "r");
-    while (fgets(line, sizeof line, status))
-        if (strncmp(line, "RssShmem:", 9) == 0)
-            kib = strtol(line + 9, NULL, 10);
-    fclose(status);
-    return kib;
-}
-
 /* A tree takes at least 1 KiB. The first half lets the message rings fill. */
 static void trees_are_given_back(void)
 {
@@ -112,9 +102,9 @@ static void trees_are_given_back(void)
             MPI_Barrier(comm);
         MPI_Comm_free(&comm);
         if (i == COMMUNICATORS)
-            before = shared_kib();
+            before = status_value("RssShmem:");
     }
-    CHECK(shared_kib() - before < COMMUNICATORS / 2);
+    CHECK(status_value("RssShmem:") - before < COMMUNICATORS / 2);
 }
 
 static void different_counts_are_an_error(void)
