@@ -100,17 +100,23 @@ class Bench:
             self.record(name, contender, figures_from(command + ["steps"] * ("fence" in cases), environment))
             return
         if "osc sm" in setting:
-            cases = [case for case in cases if case.startswith(("allocated:", "shared:"))]
+            cases = [case for case in cases if case.startswith(("allocated:", "shared:", "messages:"))]
         if "osc pt2pt" in setting:
-            cases = [case for case in cases if not case.startswith("shared:")]
-        figures = {}
-        while left := [case for case in cases if case not in figures.keys() | self.broken[contender]]:
+            cases = [case for case in cases if not case.startswith(("shared:", "messages:"))]
+        for job in shapes.jobs_for(cases):
+            self.record(name, contender, self.run_job(contender, command, environment, job))
+
+    def run_job(self, contender, command, environment, cases):
+        """After a crash or a hang, another job takes the cases that are left."""
+        figures, done = {}, set()
+        while left := [case for case in cases if case not in done | self.broken[contender]]:
             figures |= figures_from(command + left, environment)
             started = figures.pop("started", None) is not None
-            if failed := next((case for case in left if case not in figures), None):
+            done = {case.partition("@")[0] for case in figures}
+            if failed := next((case for case in left if case not in done), None):
                 print(f"{contender} failed in {failed}", file=sys.stderr)
                 self.broken[contender] |= {failed} if started else set(left)
-        self.record(name, contender, figures)
+        return figures
 
     def run_floors(self, name, floors):
         if not floors:
@@ -141,9 +147,15 @@ def contest(case, figures):
     return ours, *(min(peers) if peers and "idle" not in case else (None, ""))
 
 
+def by_placement(row, best):
+    """A row for each placement of the cores at which Oriel has a figure, where the program tells them apart."""
+    placed = [replace(row, label=f"{row.label}, {at}", case=f"{row.case}@{at}") for at in shapes.PLACEMENTS]
+    return [each for each in placed if contest("", best[each.case])[0]] or [row]
+
+
 def table(title, rows, best):
     columns = defaultdict(list)
-    for row in rows:
+    for row in (each for row in rows for each in by_placement(row, best)):
         ours, theirs, who = contest(row.case, best[row.case])
         baseline = next((ns for who, ns in best[row.case].items() if who.startswith(BASELINE)), None)
         cells = {
@@ -169,25 +181,29 @@ def table(title, rows, best):
 def time_shapes(bench, contenders, options):
     best = bench.best["shapes"]
 
-    def rows_of(chosen):
-        return [Row(f"`{shape}`", str(shape), str(shape)) for shape in chosen]
+    def row_of(shape):
+        has_floor = str(shape).count(":") == str(shapes.Shape()).count(":") and "messages" not in str(shape)
+        return Row(f"`{shape}`", str(shape), str(shape) * has_floor)
 
     def ratios_of(chosen):
-        contests = {shape: contest("", best[str(shape)]) for shape in chosen}
-        return {shape: theirs / ours for shape, (ours, theirs, _) in contests.items() if ours and theirs}
+        contests = {(s, at): contest("", best[f"{s}@{at}"]) for s in chosen for at in shapes.PLACEMENTS}
+        return {placed: theirs / ours for placed, (ours, theirs, _) in contests.items() if ours and theirs}
+
+    def worst_rows(ratios, count):
+        return list(dict.fromkeys(row_of(shape) for shape, _ in sorted(ratios, key=ratios.get)))[:count]
 
     drawn = [
         shape for shape in shapes.draw(options.seed, options.count) if re.search(options.cases, str(shape))
     ]
-    bench.measure("shapes", rows_of(options.shape or drawn), contenders, options.rounds)
+    rows = [row_of(shape) for shape in options.shape or drawn]
+    bench.measure("shapes", rows, contenders, options.rounds)
     if options.shape or not (ratios := ratios_of(drawn)):
-        return table("Shapes", rows_of(options.shape or drawn), best)
+        return table("Shapes", rows, best)
     # The worst of many noisy figures are often just unlucky.
-    bench.measure("shapes", rows_of(sorted(ratios, key=ratios.get)[: 2 * WORST]), contenders, options.rounds)
+    bench.measure("shapes", worst_rows(ratios, max(2 * WORST, len(drawn) // 8)), contenders, options.rounds)
     ratios = ratios_of(drawn)
-    worst = sorted(ratios, key=ratios.get)[: None if options.all else WORST]
-    heading = f"### Random shapes, seed {options.seed}\n"
-    return "\n".join([heading, shapes.summary(ratios), table("The worst shapes", rows_of(worst), best)])
+    worst = table("The worst shapes", worst_rows(ratios, None if options.all else WORST), best)
+    return "\n".join([f"### Random shapes, seed {options.seed}\n", shapes.summary(ratios), worst])
 
 
 def main():

@@ -1,5 +1,6 @@
-/* A shape, as shapes.py writes it: MEMORY:CALL:OP:TYPE:COUNT:ORIGIN:TARGET:SYNC:WHO:BATCH.
- * ORIGIN and TARGET are layouts, such as `dense` or `vector4`, whose number is the elements in a block. */
+/* A shape, as shapes.py writes it: MEMORY:CALL:OP:TYPE:COUNT:ORIGIN:TARGET:SYNC:WHO:BATCH, and then any
+ * traits. ORIGIN and TARGET are layouts, such as `dense` or `vector4`, whose number is the elements in a
+ * block. */
 #pragma once
 
 #define BATCH_NS 200e3
@@ -8,19 +9,32 @@
 
 #include <stdio.h>
 
-#define WINDOW_BYTES (8 << 20)
+#define WINDOW_BYTES (32 << 20)
 #define BINS 4096
 #define LENGTH_OF(array) ((int)(sizeof(array) / sizeof *(array)))
 
-enum call { PUT, GET, ACC, GETACC, RPUT, RGET, RACC, RGETACC, FOP, CAS };
+// clang-format off
+enum call { PUT, GET, ACC, GETACC, RPUT, RGET, RACC, RGETACC, FOP, CAS,
+            SEND, ISEND, SENDRECV, BARRIER, BCAST, REDUCE, ALLREDUCE, REDUCE_SCATTER, ALLGATHER, ALLTOALL };
+// clang-format on
 enum layout { DENSE, CONTIGUOUS, VECTOR, SUBARRAY, MADE, INDEXED, RAGGED, STRUCT };
 enum sync { FLUSH, FLUSH_LOCAL, WAIT, SHARED, EXCLUSIVE, LOCK_ALL, FENCE, PSCW };
 /* Rank 0 works on rank 1; each on the other; both on rank 1, apart or in one place; both on random bins. */
 enum who { ONE, BOTH, APART, SAME, HISTOGRAM };
+enum trait {
+    FRESH = 1,    /* the data is written before it moves, and read after */
+    MULTIPLE = 2, /* MPI_THREAD_MULTIPLE */
+    THREADS = 4,  /* the same, and two threads of rank 0 work while rank 1 sleeps */
+    BRIEF = 8,    /* the window is made again for every few operations */
+    FIRST = 16,   /* only the job's first calls are timed */
+};
 
-static const char *const memories[] = {"allocated", "shared", "alloc_mem", "heap", "dynamic"};
-static const char *const calls[] = {"put",  "get",  "acc",     "getacc", "rput",
-                                    "rget", "racc", "rgetacc", "fop",    "cas"};
+static const char *const memories[] = {"allocated", "shared", "alloc_mem", "heap",
+                                       "dynamic",   "small",  "static",    "messages"};
+static const char *const calls[] = {"put",       "get",     "acc",   "getacc", "rput",      "rget",
+                                    "racc",      "rgetacc", "fop",   "cas",    "send",      "isend",
+                                    "sendrecv",  "barrier", "bcast", "reduce", "allreduce", "reduce_scatter",
+                                    "allgather", "alltoall"};
 static const char *const ops[] = {"-",    "no_op", "replace", "sum",  "prod", "min",  "max",
                                   "band", "bor",   "bxor",    "land", "lor",  "lxor", "maxloc"};
 static const char *const types[] = {"int8",   "short",   "int",        "long",  "float",
@@ -31,6 +45,7 @@ static const char *const layouts[] = {"dense", "contiguous", "vector", "subarray
 static const char *const syncs[] = {"flush",     "flush_local", "wait",  "shared",
                                     "exclusive", "lock_all",    "fence", "pscw"};
 static const char *const workers[] = {"one", "both", "apart", "same", "histogram"};
+static const char *const traits[] = {"fresh", "multiple", "threads", "brief", "first"};
 
 struct end {
     enum layout layout;
@@ -38,7 +53,7 @@ struct end {
 };
 
 struct shape {
-    int memory, op, type, count, batch;
+    int memory, op, type, count, batch, traits;
     enum call call;
     struct end origin, target;
     enum sync sync;
@@ -95,6 +110,8 @@ static inline struct shape parse_shape(const char *text)
                           .sync = INDEX_IN(syncs, words[7], text),
                           .who = INDEX_IN(workers, words[8], text),
                           .batch = (int)strtol(words[9], NULL, 10)};
+    for (const char *word; (word = strsep(&rest, ":"));)
+        shape.traits |= 1 << INDEX_IN(traits, word, text);
     shape.origin = parse_end(words[5], shape.count, text);
     shape.target = parse_end(words[6], shape.count, text);
     if (shape.count < 1 || shape.batch < 1 || shape.batch > 64 ||

@@ -1,16 +1,20 @@
-/* Times shapes of one-sided traffic between two ranks, in standard MPI. Output is that of bench.c. */
+/* Times shapes of traffic between two ranks, in standard MPI. Rank 0 prints each with the placement of the
+ * cores and the best nanoseconds per iteration. The first shape decides the thread level. */
 #define _GNU_SOURCE
-#include "shape.h"
+#include "shape_messages.h"
 #include "window.h"
 
+#include "placement.h"
+
+#include <pthread.h>
 #include <unistd.h>
 
 #define STUCK_S 10
-
-struct typed {
-    int count;
-    MPI_Datatype type;
-};
+#define FIRST_CALLS 100
+#define EPOCHS_OF_A_BRIEF_WINDOW 20
+#define TRIES_FOR_ONE_PLACEMENT 3
+/* A large block from malloc starts this far into a page. */
+#define MALLOC_OFFSET 16
 
 static int rank, target_rank;
 static struct window window;
@@ -19,56 +23,9 @@ static struct typed origin, target;
 static MPI_Datatype element;
 static MPI_Op op;
 static MPI_Group partner;
-static MPI_Aint displacement;
-static char *source, *sink;
-
-static MPI_Datatype make_struct(int fields, const int *lengths, const MPI_Aint *offsets,
-                                const MPI_Datatype *members, MPI_Aint extent)
-{
-    MPI_Datatype unpadded, type;
-    MPI_Type_create_struct(fields, lengths, offsets, members, &unpadded);
-    MPI_Type_create_resized(unpadded, 0, extent, &type);
-    MPI_Type_free(&unpadded);
-    MPI_Type_commit(&type);
-    return type;
-}
-
-static MPI_Datatype make_subarray(int block)
-{
-    MPI_Datatype type;
-    int rows = shape.count / block;
-    MPI_Type_create_subarray(2, (int[]){rows, 3 * block}, (int[]){rows, block}, (int[]){0, 0}, MPI_ORDER_C,
-                             element, &type);
-    MPI_Type_commit(&type);
-    return type;
-}
-
-static struct typed make_type(struct end end)
-{
-    MPI_Datatype type;
-    MPI_Aint unit = extents[shape.type];
-    if (end.layout == DENSE)
-        return (struct typed){shape.count, element};
-    if (end.layout == SUBARRAY || end.layout == MADE)
-        return (struct typed){1, make_subarray(end.block)};
-    if (end.layout == STRUCT)
-        return (struct typed){shape.count / 4,
-                              make_struct(3, (int[]){1, 2, 1}, (MPI_Aint[]){0, 2 * unit, 5 * unit},
-                                          (MPI_Datatype[]){element, element, element}, 7 * unit)};
-    int *starts = malloc(2 * sizeof(int) * shape.count), *lengths = starts + shape.count;
-    int blocks = list_blocks(end, shape.count, starts, lengths);
-    if (end.layout == CONTIGUOUS)
-        MPI_Type_contiguous(shape.count, element, &type);
-    else if (end.layout == VECTOR)
-        MPI_Type_vector(blocks, end.block, 3 * end.block, element, &type);
-    else if (end.layout == INDEXED)
-        MPI_Type_create_indexed_block(blocks, end.block, starts, element, &type);
-    else
-        MPI_Type_indexed(blocks, lengths, starts, element, &type);
-    free(starts);
-    MPI_Type_commit(&type);
-    return (struct typed){1, type};
-}
+static _Thread_local MPI_Aint displacement;
+static _Thread_local char *source, *sink;
+static char *buffers[2];
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -108,9 +65,9 @@ INLINE int has_request(enum call call)
 /* Several operations, random targets, or a type made each time. */
 static void issue_varied(void)
 {
-    static MPI_Request requests[64];
-    static MPI_Status statuses[64];
-    static unsigned state;
+    MPI_Request requests[64];
+    MPI_Status statuses[64];
+    static _Thread_local unsigned state;
     for (int i = 0; i < shape.batch; i++) {
         long offset = i * span_of(&shape);
         int to = target_rank;
@@ -120,7 +77,9 @@ static void issue_varied(void)
             to = (int)(bin / BINS);
             at = window.starts[to] + (MPI_Aint)(bin % BINS) * extents[shape.type];
         }
-        MPI_Datatype type = shape.target.layout == MADE ? make_subarray(shape.target.block) : target.type;
+        MPI_Datatype type = shape.target.layout == MADE
+                                ? make_subarray(shape.count, shape.target.block, element)
+                                : target.type;
         issue(shape.call, to, at, offset, type, &requests[i]);
         if (shape.target.layout == MADE)
             MPI_Type_free(&type);
@@ -185,13 +144,44 @@ INLINE void repeat_call(enum call call, long iterations)
             repeat(call, sync, 1, 0, iterations);
 }
 
-static void run(long iterations)
+/* Whoever has the data writes it, and whoever gets it reads it. Passive epochs need barriers to say when. */
+static void repeat_on_fresh_data(int works, int varied, long iterations)
+{
+    enum call call = shape.call >= FOP ? GETACC : shape.call % RPUT;
+    int is_target = rank == 1 || shape.who == BOTH, is_passive = shape.sync < FENCE;
+    for (long i = 0; i < iterations; i++) {
+        if (works && call != GET)
+            write_data(source, &origin);
+        if (is_target && (call == GET || call == GETACC))
+            write_data(window.base, &target);
+        if (shape.sync <= WAIT)
+            MPI_Win_sync(window.win);
+        if (is_passive)
+            MPI_Barrier(MPI_COMM_WORLD);
+        if (shape.sync == FENCE)
+            MPI_Win_fence(0, window.win);
+        if (works || !is_passive)
+            repeat(shape.call, shape.sync, works, varied, 1);
+        if (works && (shape.sync == FLUSH_LOCAL || shape.sync == WAIT))
+            MPI_Win_flush(target_rank, window.win);
+        if (is_passive)
+            MPI_Barrier(MPI_COMM_WORLD);
+        if (works && (call == GET || call == GETACC))
+            read_data(sink, &origin);
+        if (is_target && call != GET)
+            read_data(window.base, &target);
+    }
+}
+
+static void run_epochs(long iterations)
 {
     int works = rank == 0 || shape.who != ONE;
     int varied = shape.batch > 1 || shape.who == HISTOGRAM || shape.target.layout == MADE;
-    if (!works && shape.sync < FENCE)
+    if (!works && shape.sync < FENCE && !(shape.traits & FRESH))
         return;
-    if (varied || shape.sync >= FENCE) {
+    if (shape.traits & FRESH) {
+        repeat_on_fresh_data(works, varied, iterations);
+    } else if (varied || shape.sync >= FENCE) {
         repeat(shape.call, shape.sync, works, varied, iterations);
     } else {
 #pragma GCC unroll 16
@@ -204,11 +194,100 @@ static void run(long iterations)
         MPI_Win_flush_all(window.win);
 }
 
+static void begin_access(void)
+{
+    if (shape.sync <= WAIT)
+        MPI_Win_lock_all(0, window.win);
+    if (shape.sync == FENCE)
+        MPI_Win_fence(MPI_MODE_NOPRECEDE, window.win);
+}
+
+static void end_access(void)
+{
+    if (shape.sync == FENCE)
+        MPI_Win_fence(MPI_MODE_NOSUCCEED, window.win);
+    if (shape.sync <= WAIT)
+        MPI_Win_unlock_all(window.win);
+}
+
+/* Each origin or thread works on a part of the window of its own. */
+static void take_part(int part)
+{
+    long offset = part * (span_of(&shape) * shape.batch + 2L * LINE_BYTES);
+    displacement = window.starts[target_rank] + offset;
+    source = buffers[0] + offset + (shape.traits & FRESH ? MALLOC_OFFSET : 0);
+    sink = buffers[1] + offset + (shape.traits & FRESH ? MALLOC_OFFSET : 0);
+}
+
+static void run(long iterations)
+{
+    if (shape.call >= SEND) {
+        repeat_messages(&(struct traffic){&shape, &origin, &target, source, sink, op, rank}, iterations);
+    } else if (shape.traits & BRIEF) {
+        for (long i = 0; i < iterations; i++) {
+            MPI_Win_free(&window.win);
+            make_window(memories[shape.memory], &window);
+            begin_access();
+            run_epochs(EPOCHS_OF_A_BRIEF_WINDOW);
+            end_access();
+        }
+    } else {
+        run_epochs(iterations);
+    }
+}
+
 static double time_alone(long iterations)
 {
     double began = now_ns();
     run(iterations);
     return now_ns() - began;
+}
+
+static _Atomic long second_thread_iterations; /* 0 while it has no work, and -1 to end it */
+
+static void *second_thread(void *cores)
+{
+    sched_setaffinity(0, sizeof(cpu_set_t), cores);
+    take_part(1);
+    for (long iterations; (iterations = second_thread_iterations) >= 0;) {
+        if (iterations) {
+            run(iterations);
+            second_thread_iterations = 0;
+        }
+    }
+    return NULL;
+}
+
+static double time_two_threads(long iterations)
+{
+    double began = now_ns();
+    second_thread_iterations = iterations;
+    run(iterations);
+    while (second_thread_iterations)
+        continue;
+    return now_ns() - began;
+}
+
+/* Rank 1 lends its cores to the second thread. */
+static double measure_two_threads(void)
+{
+    cpu_set_t cores;
+    sched_getaffinity(0, sizeof cores, &cores);
+    MPI_Bcast(&cores, sizeof cores, MPI_BYTE, 1, MPI_COMM_WORLD);
+    if (rank == 1) {
+        for (int is_over = 0; !is_over; usleep(1000))
+            MPI_Iprobe(0, 0, MPI_COMM_WORLD, &is_over, MPI_STATUS_IGNORE);
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        return 0;
+    }
+    pthread_t thread;
+    second_thread_iterations = 0;
+    pthread_create(&thread, NULL, second_thread, &cores);
+    double best = best_per_iteration(time_two_threads, 1);
+    second_thread_iterations = -1;
+    pthread_join(thread, NULL);
+    MPI_Send(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    return best;
 }
 
 static double time_together(long iterations)
@@ -219,26 +298,56 @@ static double time_together(long iterations)
     return taken;
 }
 
-static double measure(void)
+static double measure_epochs(void)
 {
-    int alone = shape.who == ONE && shape.sync < FENCE;
+    int alone =
+        shape.who == ONE && shape.sync < FENCE && shape.call < SEND && !(shape.traits & (FRESH | BRIEF));
+    if (shape.traits & THREADS)
+        return measure_two_threads();
+    if (shape.traits & FIRST) {
+        double taken = time_alone(FIRST_CALLS);
+        MPI_Allreduce(MPI_IN_PLACE, &taken, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+        return taken / FIRST_CALLS;
+    }
     if (alone && rank == 1)
         return 0;
-    if (shape.sync <= WAIT)
-        MPI_Win_lock_all(0, window.win);
-    if (shape.sync == FENCE)
-        MPI_Win_fence(MPI_MODE_NOPRECEDE, window.win);
-    keep_busy(alone ? time_alone : time_together, warm_up_ns(&window));
-    double best = best_per_iteration(alone ? time_alone : time_together, 1);
-    if (shape.sync == FENCE)
-        MPI_Win_fence(MPI_MODE_NOSUCCEED, window.win);
-    if (shape.sync <= WAIT)
-        MPI_Win_unlock_all(window.win);
+    if (shape.call < SEND)
+        keep_busy(alone ? time_alone : time_together, warm_up_ns(&window));
+    /* Where the ranks take turns to send, a batch has as many turns of each. */
+    return best_per_iteration(alone ? time_alone : time_together, shape.call < SEND ? 1 : 2);
+}
+
+static double measure(void)
+{
+    int keeps_window = shape.call < SEND && !(shape.traits & BRIEF);
+    if (keeps_window)
+        begin_access();
+    double best = measure_epochs();
+    if (keeps_window)
+        end_access();
+    MPI_Barrier(MPI_COMM_WORLD);
     return best;
 }
 
+static void report(const char *text, struct probe *probe)
+{
+    const char *placement = "mixed";
+    double best = 0;
+    for (int tries = shape.traits & FIRST ? 1 : TRIES_FOR_ONE_PLACEMENT; tries > 0; tries--) {
+        int was_far = cores_are_far(probe, rank);
+        best = measure();
+        if (cores_are_far(probe, rank) == was_far) {
+            placement = was_far ? "far" : "near";
+            break;
+        }
+    }
+    if (rank == 0)
+        printf("%s@%s %.2f\n", text, placement, best);
+    fflush(stdout);
+}
+
 /* Each shape has a window of its own, so that none inherits the state that another left. */
-static void time_shape(const char *text, MPI_Datatype record)
+static void time_shape(const char *text, MPI_Datatype record, struct probe *probe)
 {
     const MPI_Datatype named[] = {
         MPI_INT8_T,           MPI_SHORT,      MPI_INT, MPI_LONG, MPI_FLOAT, MPI_DOUBLE,
@@ -250,42 +359,43 @@ static void time_shape(const char *text, MPI_Datatype record)
     shape = parse_shape(text);
     element = named[shape.type];
     op = operations[shape.op];
-    origin = make_type(shape.origin);
-    target = make_type(shape.target);
-    long bytes = span_of(&shape) * shape.batch;
-    window = open_window(memories[shape.memory], 2 * bytes + 16L * BINS);
+    origin = make_typed(&shape, shape.origin, element);
+    target = make_typed(&shape, shape.target, element);
+    long bytes =
+        2 * (span_of(&shape) * shape.batch + 2L * LINE_BYTES) + (shape.who == HISTOGRAM ? 16L * BINS : 0);
+    memset(buffers[0], ORDINARY_BYTE, bytes);
+    memset(buffers[1], 0, bytes);
+    if (shape.call < SEND) {
+        window = open_window(memories[shape.memory], bytes);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
     target_rank = shape.who == BOTH ? !rank : 1;
-    displacement = window.starts[target_rank] + (shape.who == APART ? rank * (bytes + 64) : 0);
-    MPI_Barrier(MPI_COMM_WORLD);
-    double best = measure();
-    MPI_Barrier(MPI_COMM_WORLD);
-    close_window(&window);
-    if (origin.type != element)
-        MPI_Type_free(&origin.type);
-    if (target.type != element)
-        MPI_Type_free(&target.type);
-    if (rank == 0)
-        printf("%s %.2f\n", text, best);
-    fflush(stdout);
+    take_part(shape.who == APART ? rank : 0);
+    report(text, probe);
+    if (shape.call < SEND)
+        close_window(&window);
+    free_typed(&origin, element);
+    free_typed(&target, element);
 }
 
 int main(int argc, char **argv)
 {
-    MPI_Init(&argc, &argv);
+    int threaded = argc > 1 && parse_shape(argv[1]).traits & (MULTIPLE | THREADS);
+    MPI_Init_thread(&argc, &argv, threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &(int){0});
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (rank == 0)
         puts("started");
     fflush(stdout);
-    /* These bytes make ordinary numbers of every floating type. */
-    source = memset(touched(WINDOW_BYTES), 0x3f, WINDOW_BYTES);
-    sink = touched(WINDOW_BYTES);
+    for (int i = 0; i < LENGTH_OF(buffers); i++)
+        buffers[i] = aligned_alloc(4096, STATIC_WINDOW_BYTES);
+    struct probe *probe = open_probe(rank);
     MPI_Group world;
     MPI_Comm_group(MPI_COMM_WORLD, &world);
     MPI_Group_incl(world, 1, &(int){!rank}, &partner);
     MPI_Datatype record = make_struct(3, (int[]){1, 1, 1}, (MPI_Aint[]){0, 8, 16},
                                       (MPI_Datatype[]){MPI_INT, MPI_DOUBLE, MPI_CHAR}, 24);
     for (int i = 1; i < argc; i++)
-        time_shape(argv[i], record);
+        time_shape(argv[i], record, probe);
     MPI_Type_free(&record);
     MPI_Finalize();
     return 0;

@@ -129,6 +129,34 @@ PHASES = [
     Row("heap: data then flag, polled by fetch-and-op", "heap:flag_fetched", goal=1.5),
     Row("heap: data then flag, polled by loads", "heap:flag_loaded", goal=1.5),
 ]
+FRESH = {"type": "double", "who": "both", "traits": ("fresh",)}
+EXCHANGES = [
+    *(
+        Row(
+            f"{call}, {kib:,} KiB{label}",
+            str(Shape(call=call, count=kib * 128, sync="fence", **ends, **FRESH)),
+            goal=1,
+        )
+        for label, ends in (("", {}), (" in rows", {"origin": "vector128", "target": "vector128"}))
+        for call in ("put", "get")
+        for kib in (4, 48, 256, 4096)
+    ),
+    *(
+        Row(f"`MPI_Isend`, {kib:,} KiB", str(Shape("messages", "isend", count=kib * 128, **FRESH)), goal=goal)
+        for kib, goal in ((8, 1.1), (100, 1.5), (1024, 1.3))
+    ),
+    *(
+        Row(
+            f"reduce-scatter, {8 * n:,} bytes",
+            str(Shape("messages", "reduce_scatter", "sum", count=n, **FRESH)),
+            goal=1.2,
+        )
+        for n in (1, 32, 512)
+    ),
+    Row(
+        "the first hundred barriers", str(Shape("messages", "barrier", who="both", traits=("first",))), goal=1
+    ),
+]
 FILES = [
     Row(f"{label}, {mib} MiB, {access}", f"{pattern}:{access}:{mib}", goal=goal)
     for label, pattern, mib, goal in (
@@ -157,6 +185,7 @@ SUITES = {
     ),
     "shapes": Suite("Random shapes", [], program="shapes", by_default=False),
     "kinds": Suite("Kinds of operation, on allocated windows", KINDS, program="shapes"),
+    "exchanges": Suite("Data that is written, moved and read by both ranks", EXCHANGES, program="shapes"),
     "phases": Suite("Phases of programs", PHASES),
     "allocated": Suite("`MPI_Win_allocate` windows", on("allocated", [*ALL, GET_TO_MALLOC, ALLOCATE])),
     "alloc_mem": Suite("Windows on `MPI_Alloc_mem` memory", on("alloc_mem", [*SMALL, *BULK, COMPUTING])),
