@@ -285,6 +285,18 @@ static bool is_one_run(MPI_Datatype type, const struct ompi_loop *root)
            root->offset == 0;
 }
 
+static uint32_t count_fields(const struct ompi_layout *layout, const struct ompi_loop *root)
+{
+    if (!ompi_loop_has_body(root))
+        return root->count <= OMPI_DATATYPE_MOST_FIELDS ? root->count : 0;
+    uint64_t fields = 0;
+    for (const struct ompi_loop *loop = layout->loops + root->first;
+         loop < layout->loops + root->first + root->length; loop++)
+        if (ompi_loop_has_body(loop) || (fields += loop->count) > OMPI_DATATYPE_MOST_FIELDS)
+            return 0;
+    return fields;
+}
+
 /* Threads take them in batches, so as not to share a count. */
 static uint64_t next_serial(void)
 {
@@ -332,6 +344,9 @@ int ompi_datatype_commit(MPI_Datatype type)
         return ompi_fail(MPI_ERR_NO_MEM, "no memory for the datatype's %zu loops", compiler.used);
     }
     type->layout = compiler.layout;
+    type->root = root;
+    type->fields = count_fields(type->layout, &root);
+    type->small_size = type->size <= INT32_MAX ? type->size : 0;
     type->single_size = is_one_run(type, &root) ? type->size : 0;
     type->dense_size = (size_t)type->extent == type->size ? type->single_size : 0;
     type->single_kind = type->single_size == ompi_kind_size[type->kind] ? type->kind : OMPI_KIND_NONE;

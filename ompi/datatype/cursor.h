@@ -59,6 +59,11 @@ void ompi_cursor_copy(struct ompi_cursor *to, struct ompi_cursor *from, size_t b
 typedef void ompi_kernel(void *inout, const void *in, size_t bytes, size_t rows, ptrdiff_t inout_stride,
                          ptrdiff_t in_stride);
 
+/* No datatype has this stride. As `in_stride`, with two rows or more, it says that the rows of `in` are
+ * packed, and that `inout_stride` is the address of an index list: an int32_t offset from `inout` for each
+ * row. */
+#define OMPI_LISTED PTRDIFF_MIN
+
 /* Runs a kernel over the next `bytes`, which are whole elements of `kind`. An element that `inout` lists
  * twice is combined twice. */
 void ompi_cursor_combine(ompi_kernel *kernel, enum ompi_kind kind, struct ompi_cursor *inout,

@@ -11,6 +11,7 @@
 #include "opal/wait/vci.h"
 
 #define OMPI_DATATYPE_MAX_DEPTH 4096
+#define OMPI_DATATYPE_MOST_FIELDS 32
 
 /* Part of a type map: `count` runs, `stride` bytes apart, of `length` consecutive elements. */
 struct ompi_type_block {
@@ -23,6 +24,7 @@ struct ompi_datatype_t {
     /* The size, if committed and any number of elements is one gapless run from offset 0; else 0. */
     uint32_t dense_size;
     uint32_t single_size; /* the same for one element */
+    uint32_t small_size;  /* the size, if committed and that is below 2 GiB; else 0 */
     uint8_t kind;         /* enum ompi_kind of `basic` */
     uint8_t single_kind;  /* the same if committed, and one element is one of that kind and nothing else; or
                              none */
@@ -32,6 +34,9 @@ struct ompi_datatype_t {
     MPI_Aint lb, extent, true_lb, true_extent;
     MPI_Datatype basic; /* its one predefined type, pairs included; NULL if mixed or empty */
     struct ompi_layout *layout;
+    struct ompi_loop root; /* a copy of the layout's, unless that is empty */
+    /* The rows in one pass over the root's body, or in a root that has none; 0 if they are many or nested. */
+    uint32_t fields;
 
     _Atomic int references;
     _Atomic opal_locks spared_in; /* the VCIs that may keep spare references, and OMPI_DATATYPE_MAY_SPARE */
@@ -152,7 +157,23 @@ OPAL_INLINE void ompi_buffer_show_to_asan(struct ompi_buffer buffer, size_t byte
         ompi_buffer_show_runs_to_asan(buffer, bytes, store);
 }
 
+/* whole.c. The first two take all of a typed buffer that is not empty, and as many packed bytes; and only
+ * copy an MPI_SHORT_INT. */
+void ompi_typed_scatter(void *base, const void *packed, MPI_Datatype type, size_t count, ompi_kernel *kernel);
+void ompi_typed_gather(void *packed, const void *base, MPI_Datatype type, size_t count, ompi_kernel *kernel);
 void ompi_typed_apply(ompi_kernel *kernel, const struct ompi_buffer *to, const struct ompi_buffer *from);
+
+/* As the next two, but with the usual cases inline. Neither is empty, and an MPI_SHORT_INT is only copied. */
+OPAL_INLINE void ompi_buffer_apply(ompi_kernel *kernel, struct ompi_buffer to, struct ompi_buffer from)
+{
+    bool same_size = ompi_buffer_bytes(to) == ompi_buffer_bytes(from);
+    if (OPAL_LIKELY(same_size) && from.type->dense_size)
+        ompi_typed_scatter(to.base, from.base, to.type, to.count, kernel);
+    else if (OPAL_LIKELY(same_size) && to.type->dense_size)
+        ompi_typed_gather(to.base, from.base, from.type, from.count, kernel);
+    else
+        ompi_typed_apply(kernel, (struct ompi_buffer[]){to}, (struct ompi_buffer[]){from});
+}
 
 /* Copies as many bytes as the smaller of the two holds. */
 OPAL_INLINE void ompi_buffer_copy(struct ompi_buffer to, struct ompi_buffer from)

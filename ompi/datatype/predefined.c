@@ -191,7 +191,7 @@ static void uncommit(MPI_Datatype type)
     free(type->layout);
     type->layout = NULL;
     type->committed = false;
-    type->dense_size = type->single_size = 0;
+    type->dense_size = type->single_size = type->small_size = 0;
     type->single_kind = OMPI_KIND_NONE;
 }
 

@@ -1,65 +1,103 @@
 #include "ompi/datatype/rows.h"
 
-#include "ompi/datatype/copy.h"
+#define STAGED_BYTES 2048
+/* From this length on, a call of the kernel for each row costs less than staging the rows. */
+#define LONG_ROW 128
+#define LONGEST_SHORT_ROW 32
+/* Beyond this, a call for each row costs little. */
+#define LONGEST_WIDE_ROW 128
 
-/* Indexed rows are combined this many at a time, in a buffer where the kernel's vectors can have them. */
-#define BATCH_ROWS 128
-#define LONGEST_BATCHED_ROW 16
+/* The two sides of a copy, as the spacing of the target and then of the source. */
+enum sides { STRIDED_STRIDED, LIST_PACKED, PACKED_LIST, LIST_LIST, SIDES };
 
-OPAL_INLINE char *row_at(struct ompi_rows rows, size_t i, bool indexed)
-{
-    return (char *)(rows.base + (indexed ? (size_t)rows.index[i] : i * rows.stride));
-}
+typedef void copier(uintptr_t to, uintptr_t from, size_t length, size_t rows, ptrdiff_t to_step,
+                    ptrdiff_t from_step);
 
-/* Which sides have an index: a constant wherever these functions are inlined. */
-enum indexed { NEITHER, TO, FROM, BOTH };
-
-/* Each row takes one move of `unit` bytes if `exact`, and otherwise two that overlap. */
-OPAL_INLINE void copy_in_units(struct ompi_rows to, struct ompi_rows from, enum indexed sides, size_t length,
-                               size_t rows, size_t unit, bool exact)
-{
-    if (exact) {
-#pragma GCC unroll 8
-        for (size_t i = 0; i < rows; i++)
-            memmove(row_at(to, i, sides & TO), row_at(from, i, sides & FROM), unit);
-    } else {
-#pragma GCC unroll 2
-        for (size_t i = 0; i < rows; i++)
-            ompi_copy_ends(row_at(to, i, sides & TO), row_at(from, i, sides & FROM), length, unit);
+#define COPIER(TARGET, name, copy_row, to_spacing, from_spacing, bytes, unrolled)                            \
+    TARGET static void name(uintptr_t to, uintptr_t from, size_t length, size_t rows, ptrdiff_t to_step,     \
+                            ptrdiff_t from_step)                                                             \
+    {                                                                                                        \
+        (void)length;                                                                                        \
+        OMPI_EACH_ROW(copy_row, to_spacing, to, to_step, from_spacing, from, from_step, bytes, rows,         \
+                      unrolled);                                                                             \
     }
+
+#define COPIERS(TARGET, name, copy_row, bytes, unrolled)                                                     \
+    COPIER(TARGET, name##_strided, copy_row, OMPI_STRIDED, OMPI_STRIDED, bytes, unrolled)                    \
+    COPIER(TARGET, name##_scatter, copy_row, OMPI_LIST, OMPI_PACKED, bytes, unrolled)                        \
+    COPIER(TARGET, name##_gather, copy_row, OMPI_PACKED, OMPI_LIST, bytes, unrolled)                         \
+    COPIER(TARGET, name##_listed, copy_row, OMPI_LIST, OMPI_LIST, bytes, unrolled)
+
+/* A row of up to twice `unit` bytes takes two moves that overlap. */
+#define COPIERS_BY_ENDS(unit)                                                                                \
+    OPAL_INLINE void copy_ends_##unit(char *to, const char *from, size_t length)                             \
+    {                                                                                                        \
+        ompi_copy_ends(to, from, length, unit);                                                              \
+    }                                                                                                        \
+    COPIERS(, over_##unit, copy_ends_##unit, length, 1)
+
+COPIERS(, of_1, memmove, 1, 4)
+COPIERS(, of_2, memmove, 2, 4)
+COPIERS(, of_4, memmove, 4, 4)
+COPIERS(, of_8, memmove, 8, 4)
+COPIERS(, of_16, memmove, 16, 4)
+COPIERS_BY_ENDS(2)
+COPIERS_BY_ENDS(4)
+COPIERS_BY_ENDS(8)
+COPIERS_BY_ENDS(16)
+COPIERS_BY_ENDS(32)
+COPIERS(, by_call, opal_copy, length, 1)
+
+#ifdef __x86_64__
+#define AVX2 __attribute__((target("avx2")))
+typedef char __attribute__((vector_size(32), aligned(1), may_alias)) wide;
+
+AVX2 OPAL_INLINE void copy_two_wide(char *to, const char *from, size_t second)
+{
+    wide head = *(const wide *)from, tail = *(const wide *)(from + second);
+    *(wide *)to = head;
+    *(wide *)(to + second) = tail;
 }
 
-OPAL_INLINE void copy_rows(struct ompi_rows to, struct ompi_rows from, enum indexed sides, size_t length,
-                           size_t rows)
+AVX2 OPAL_INLINE void copy_wide_ends(char *to, const char *from, size_t length)
 {
-    /* A constant stride saves an instruction for each row. */
-    if (length == 8 && !(sides & FROM) && from.stride == 8)
-        copy_in_units(to, (struct ompi_rows){from.base, 8, NULL}, sides, 8, rows, 8, true);
-    else if (length == 8 && !(sides & TO) && to.stride == 8)
-        copy_in_units((struct ompi_rows){to.base, 8, NULL}, from, sides, 8, rows, 8, true);
-    else if (length == 8)
-        copy_in_units(to, from, sides, 8, rows, 8, true);
-    else if (length == 4)
-        copy_in_units(to, from, sides, 4, rows, 4, true);
-    else if (length == 16)
-        copy_in_units(to, from, sides, 16, rows, 16, true);
-    else if (length > 64)
-        for (size_t i = 0; i < rows; i++)
-            opal_copy(row_at(to, i, sides & TO), row_at(from, i, sides & FROM), length);
-    else if (length > 32)
-        copy_in_units(to, from, sides, length, rows, 32, false);
-    else if (length > 16)
-        copy_in_units(to, from, sides, length, rows, 16, false);
-    else if (length > 8)
-        copy_in_units(to, from, sides, length, rows, 8, false);
-    else if (length > 4)
-        copy_in_units(to, from, sides, length, rows, 4, false);
-    else if (length == 3)
-        copy_in_units(to, from, sides, 3, rows, 2, false);
-    else if (length == 2)
-        copy_in_units(to, from, sides, 2, rows, 2, true);
-    else if (length == 1)
-        copy_in_units(to, from, sides, 1, rows, 1, true);
+    copy_two_wide(to, from, length - sizeof(wide));
+}
+
+AVX2 OPAL_INLINE void copy_wide(char *to, const char *from, size_t length)
+{
+    size_t last = length - 2 * sizeof(wide);
+    copy_two_wide(to, from, sizeof(wide));
+    copy_two_wide(to + last, from + last, sizeof(wide));
+}
+
+COPIERS(AVX2, wide_over_32, copy_wide_ends, length, 1)
+COPIERS(AVX2, wide_over_64, copy_wide, length, 1)
+#endif
+
+#define BY_LENGTH(sides)                                                                                     \
+    {                                                                                                        \
+        [0] = by_call_##sides, [1] = of_1_##sides, [2] = of_2_##sides, [3] = over_2_##sides,                 \
+        [4] = of_4_##sides, [5 ... 7] = over_4_##sides, [8] = of_8_##sides,                                  \
+        [9 ... 15] = over_8_##sides, [16] = of_16_##sides, [17 ... LONGEST_SHORT_ROW] = over_16_##sides      \
+    }
+#define BY_SIDES(name)                                                                                       \
+    (sides == STRIDED_STRIDED ? name##_strided                                                               \
+     : sides == LIST_PACKED   ? name##_scatter                                                               \
+     : sides == PACKED_LIST   ? name##_gather                                                                \
+                              : name##_listed)
+
+OPAL_INLINE copier *copier_of(enum sides sides, size_t length)
+{
+    static copier *const short_rows[SIDES][LONGEST_SHORT_ROW + 1] = {BY_LENGTH(strided), BY_LENGTH(scatter),
+                                                                     BY_LENGTH(gather), BY_LENGTH(listed)};
+    if (length <= LONGEST_SHORT_ROW)
+        return short_rows[sides][length];
+#ifdef __x86_64__
+    if (length <= LONGEST_WIDE_ROW && __builtin_cpu_supports("avx2"))
+        return length <= 64 ? BY_SIDES(wide_over_32) : BY_SIDES(wide_over_64);
+#endif
+    return length <= 64 ? BY_SIDES(over_32) : BY_SIDES(by_call);
 }
 
 void ompi_copy_rows(void *to, const void *from, size_t length, size_t rows, ptrdiff_t to_stride,
@@ -67,109 +105,73 @@ void ompi_copy_rows(void *to, const void *from, size_t length, size_t rows, ptrd
 {
     if (rows == 1)
         ompi_copy_run(to, from, length);
+    else if (from_stride == OMPI_LISTED)
+        copier_of(LIST_PACKED, length)((uintptr_t)to, (uintptr_t)from, length, rows, to_stride, 0);
     else
-        copy_rows((struct ompi_rows){(uintptr_t)to, to_stride, NULL},
-                  (struct ompi_rows){(uintptr_t)from, from_stride, NULL}, NEITHER, length, rows);
+        copier_of(STRIDED_STRIDED, length)((uintptr_t)to, (uintptr_t)from, length, rows, to_stride,
+                                           from_stride);
 }
 
-static void copy_indexed(const struct ompi_rows *to, const struct ompi_rows *from, size_t length, size_t rows)
+void ompi_gather_listed(void *to, uintptr_t from, size_t length, size_t rows, const int32_t *index)
 {
-    if (!from->index)
-        copy_rows(*to, *from, TO, length, rows);
-    else if (!to->index)
-        copy_rows(*to, *from, FROM, length, rows);
-    else
-        copy_rows(*to, *from, BOTH, length, rows);
+    copier_of(PACKED_LIST, length)((uintptr_t)to, from, length, rows, 0, (ptrdiff_t)index);
 }
 
-/* Gathers, combines and scatters. Unless the rows ascend, one that has changed since it was gathered is
- * listed twice, and is combined again in place. */
-OPAL_INLINE void combine_batch(ompi_kernel *kernel, struct ompi_rows to, const char *operands, size_t length,
-                               size_t rows)
+OPAL_INLINE bool is_packed(const struct ompi_rows *rows, size_t length)
 {
-    _Alignas(64) char before[BATCH_ROWS * LONGEST_BATCHED_ROW], after[sizeof before];
-    ptrdiff_t last_end = to.index[0], gaps = 0;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < rows; i++) {
-        ptrdiff_t offset = to.index[i];
-        memcpy(after + i * length, (char *)(to.base + offset), length);
-        gaps |= offset - last_end;
-        last_end = offset + (ptrdiff_t)length;
-    }
-    if (gaps >= 0) {
-        kernel(after, operands, rows * length, 1, 0, 0);
-        copy_in_units(to, (struct ompi_rows){(uintptr_t)after, length, NULL}, TO, length, rows, length, true);
-        return;
-    }
-    memcpy(before, after, rows * length);
-    kernel(after, operands, rows * length, 1, 0, 0);
-#pragma GCC unroll 4
-    for (size_t i = 0; i < rows; i++) {
-        char *row = row_at(to, i, true);
-        if (OPAL_LIKELY(memcmp(row, before + i * length, length) == 0))
-            memcpy(row, after + i * length, length);
+    return !rows->index && rows->stride == (ptrdiff_t)length;
+}
+
+OPAL_INLINE char *row_at(const struct ompi_rows *rows, size_t row)
+{
+    return (char *)(rows->base + (rows->index ? (size_t)rows->index[row] : row * rows->stride));
+}
+
+static OPAL_NOINLINE void apply_staged(ompi_kernel *kernel, const struct ompi_rows *to,
+                                       const struct ompi_rows *from, size_t length, size_t rows)
+{
+    _Alignas(64) char staged[STAGED_BYTES];
+    for (size_t done = 0, batch; done < rows; done += batch) {
+        batch = (rows - done) * length <= sizeof staged ? rows - done : sizeof staged / length;
+        if (from->index)
+            ompi_gather_listed(staged, from->base, length, batch, from->index + done);
         else
-            kernel(row, operands + i * length, length, 1, 0, 0);
-    }
-}
-
-static void combine_short_rows(ompi_kernel *kernel, struct ompi_rows to, const char *operands, size_t length,
-                               size_t rows)
-{
-    if (!to.index)
-        kernel((void *)to.base, operands, length, rows, to.stride, length);
-    else if (length == 8)
-        combine_batch(kernel, to, operands, 8, rows);
-    else if (length == 4)
-        combine_batch(kernel, to, operands, 4, rows);
-    else if (length == 16)
-        combine_batch(kernel, to, operands, 16, rows);
-    else if (length == 2)
-        combine_batch(kernel, to, operands, 2, rows);
-    else
-        combine_batch(kernel, to, operands, 1, rows);
-}
-
-static struct ompi_rows rows_from(struct ompi_rows rows, size_t first)
-{
-    if (rows.index)
-        rows.index += first;
-    else
-        rows.base += first * rows.stride;
-    return rows;
-}
-
-static void combine_indexed(ompi_kernel *kernel, struct ompi_rows to, struct ompi_rows from, size_t length,
-                            size_t rows)
-{
-    if (length > LONGEST_BATCHED_ROW || (length & (length - 1))) {
-        for (size_t i = 0; i < rows; i++)
-            kernel(row_at(to, i, to.index), row_at(from, i, from.index), length, 1, 0, 0);
-        return;
-    }
-    _Alignas(64) char packed[BATCH_ROWS * LONGEST_BATCHED_ROW];
-    for (size_t done = 0; done < rows; done += BATCH_ROWS) {
-        size_t batch = OPAL_MIN(rows - done, BATCH_ROWS);
-        struct ompi_rows source = rows_from(from, done);
-        const char *operands = packed;
-        if (source.index)
-            copy_indexed(&(struct ompi_rows){(uintptr_t)packed, length, NULL}, &source, length, batch);
-        else if (source.stride != (ptrdiff_t)length)
-            ompi_copy_rows(packed, (void *)source.base, length, batch, length, source.stride);
+            ompi_copy_rows(staged, row_at(from, done), length, batch, (ptrdiff_t)length, from->stride);
+        if (to->index)
+            scatter_listed(kernel, to->base, staged, length, batch, to->index + done);
+        else if (is_packed(to, length))
+            kernel(row_at(to, done), staged, batch * length, 1, 0, 0);
         else
-            operands = (const char *)source.base;
-        if (!to.index && to.stride == (ptrdiff_t)length)
-            kernel(row_at(to, done, false), operands, batch * length, 1, 0, 0);
-        else
-            combine_short_rows(kernel, rows_from(to, done), operands, length, batch);
+            kernel(row_at(to, done), staged, length, batch, to->stride, (ptrdiff_t)length);
     }
 }
 
 void ompi_apply_indexed(ompi_kernel *kernel, const struct ompi_rows *to, const struct ompi_rows *from,
                         size_t length, size_t rows)
 {
-    if (kernel == ompi_copy_rows)
-        copy_indexed(to, from, length, rows);
+    if (is_packed(from, length))
+        scatter_listed(kernel, to->base, (void *)from->base, length, rows, to->index);
+    else if (kernel == ompi_copy_rows && is_packed(to, length))
+        ompi_gather_listed((void *)to->base, from->base, length, rows, from->index);
+    else if (kernel == ompi_copy_rows && to->index && from->index)
+        copier_of(LIST_LIST, length)(to->base, from->base, length, rows, (ptrdiff_t)to->index,
+                                     (ptrdiff_t)from->index);
+    else if (length < LONG_ROW)
+        apply_staged(kernel, to, from, length, rows);
     else
-        combine_indexed(kernel, *to, *from, length, rows);
+        for (size_t row = 0; row < rows; row++)
+            kernel(row_at(to, row), row_at(from, row), length, 1, 0, 0);
+}
+
+void ompi_combine_listed(ompi_kernel *kernel, void *to, uintptr_t from, size_t length, size_t rows,
+                         const int32_t *index)
+{
+    _Alignas(64) char staged[STAGED_BYTES];
+    if (length * rows > sizeof staged) {
+        ompi_apply_indexed(kernel, &(struct ompi_rows){(uintptr_t)to, (ptrdiff_t)length, NULL},
+                           &(struct ompi_rows){from, 0, index}, length, rows);
+        return;
+    }
+    ompi_gather_listed(staged, from, length, rows, index);
+    kernel(to, staged, length * rows, 1, 0, 0);
 }

@@ -58,7 +58,7 @@ static uint16_t narrow(float value)
             ((half *)inout)[i] = narrow(COMBINE(a, b));                                                      \
         }                                                                                                    \
     }                                                                                                        \
-    static OMPI_KERNEL_OF_ROWS(name)
+    static OMPI_KERNEL_OF_ROWS(name, name##_row)
 
 KERNEL(max, OPAL_MAX)
 KERNEL(min, OPAL_MIN)
@@ -74,7 +74,7 @@ static void complex_prod_row(char *inout, const char *in, size_t bytes)
         b[0] = narrow(real);
     }
 }
-static OMPI_KERNEL_OF_ROWS(complex_prod)
+static OMPI_KERNEL_OF_ROWS(complex_prod, complex_prod_row)
 
 #define INSTALL(suffix)                                                                                      \
     ompi_kernel_install(OMPI_OP_MAX, OMPI_KIND_HALF, max##suffix);                                           \
@@ -94,7 +94,7 @@ static OMPI_KERNEL_OF_ROWS(complex_prod)
         }                                                                                                    \
         name##_row(inout, in, bytes);                                                                        \
     }                                                                                                        \
-    static OMPI_KERNEL_OF_ROWS(name##_f16c)
+    static OMPI_KERNEL_OF_ROWS(name##_f16c, name##_f16c_row)
 
     F16C_KERNEL(max, _mm256_max_ps) F16C_KERNEL(min, _mm256_min_ps) F16C_KERNEL(sum, _mm256_add_ps)
         F16C_KERNEL(prod, _mm256_mul_ps)

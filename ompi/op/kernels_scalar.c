@@ -13,11 +13,19 @@ typedef long double quad;
     {                                                                                                        \
         typedef element OMPI_UNALIGNED scalar;                                                               \
         const scalar *a = (const scalar *)in;                                                                \
-        for (scalar *b = (scalar *)inout, *end = b + bytes / sizeof(scalar); b < end; a++, b++) {            \
+        for (scalar *b = (scalar *)inout; bytes >= sizeof(scalar); bytes -= sizeof(scalar), a++, b++) {      \
             update;                                                                                          \
         }                                                                                                    \
     }                                                                                                        \
-    static OMPI_KERNEL_OF_ROWS(name)
+    static OPAL_NOINLINE OMPI_KERNEL_OF_ROWS(name##_rows, name##_row) static OMPI_KERNEL(name)               \
+    {                                                                                                        \
+        if (rows == 1)                                                                                       \
+            name##_row(inout, in, bytes);                                                                    \
+        else if (bytes == sizeof(element))                                                                   \
+            OMPI_EACH_SHORT_ROW(name##_row, sizeof(element), 1);                                             \
+        else                                                                                                 \
+            name##_rows(inout, in, bytes, rows, inout_stride, in_stride);                                    \
+    }
 
 #define PAIR(name, first_type, second_type)                                                                  \
     struct __attribute__((packed, may_alias)) name {                                                         \

@@ -14,6 +14,15 @@
 #define LXOR(a, b) TRUTH(a, ((a) == 0) ^ ((b) == 0))
 /* A comparison of vectors gives all ones where it holds. */
 #define TRUTH(like, comparison) (1 & (__typeof__(like))(comparison))
+/* Few ports turn a scalar comparison into a number. So an element that a vector can load by itself goes in
+ * one lane, and a narrower one is negated, which moves "is not 0" into the top bit. */
+#define SCALAR_LOGIC(COMBINE, operator, a, b)                                                                \
+    __extension__({                                                                                          \
+        __typeof__(a) __attribute__((vector_size(16))) first = {a}, second = {b};                            \
+        sizeof(a) >= 4 ? COMBINE(first, second)[0] : (-(uint32_t)(a) operator-(uint32_t)(b)) >> 31;          \
+    })
+#define SCALAR_LAND(a, b) SCALAR_LOGIC(LAND, &, a, b)
+#define SCALAR_LXOR(a, b) SCALAR_LOGIC(LXOR, ^, a, b)
 #define SCALAR_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define SCALAR_MIN(a, b) ((a) < (b) ? (a) : (b))
 /* C has no conditional on vectors, but compilers make one instruction of this loop. */
@@ -29,67 +38,85 @@
 
 /* A group of vectors is loaded before any is stored, so that no load waits on a store's address. */
 #define GROUP (VECTOR_BYTES == 64 ? 4 : 8)
+#define GROUP_BYTES ((size_t)GROUP * VECTOR_BYTES)
 
-#define STEP(type, COMBINE, at)                                                                              \
+/* An x86-64 machine without AVX2 is too rare to be worth the size of the loops over short rows. */
+#ifdef __x86_64__
+#define HAS_SHORT_ROWS (VECTOR_BYTES > 16)
+#else
+#define HAS_SHORT_ROWS true
+#endif
+
+#define STEP(type, COMBINE)                                                                                  \
     do {                                                                                                     \
-        type a = *(const type *)(in + (at)), b = *(type *)(inout + (at));                                    \
-        *(type *)(inout + (at)) = COMBINE(a, b);                                                             \
+        type a = *(const type *)in, b = *(type *)inout;                                                      \
+        *(type *)inout = COMBINE(a, b);                                                                      \
+        in += sizeof(type), inout += sizeof(type);                                                           \
     } while (0)
 
-/* What is left after wide vectors could be 63 single bytes. */
-#define NARROW_STEPS(element, COMBINE, width)                                                                \
-    for (; VECTOR_BYTES > (width) && (width) > sizeof(element) && bytes - at >= (width); at += (width)) {    \
+/* What is left after the wide vectors takes one step for each bit of its length. */
+#define NARROW_STEP(element, COMBINE, width)                                                                 \
+    if (VECTOR_BYTES > (width) && (width) > sizeof(element) && bytes & (width)) {                            \
         typedef element __attribute__((vector_size(OPAL_MAX(width, sizeof(element)))))                       \
         OMPI_UNALIGNED narrow;                                                                               \
-        STEP(narrow, COMBINE, at);                                                                           \
+        STEP(narrow, COMBINE);                                                                               \
     }
 
 /* Rows of a few elements get loops of their own, since choosing a width would cost more than the work. */
+#define SHORT_ROWS(name, elements, element, unrolled)                                                        \
+    TARGET static OPAL_NOINLINE OMPI_KERNEL(name##_rows_of_##elements)                                       \
+    {                                                                                                        \
+        (void)bytes;                                                                                         \
+        OMPI_EACH_SHORT_ROW(name##_row, (elements) * sizeof(element), unrolled);                             \
+    }
+
 #define KERNEL(name, element, COMBINE, SCALAR_COMBINE)                                                       \
     TARGET OPAL_INLINE void name##_row(char *inout, const char *in, size_t bytes)                            \
     {                                                                                                        \
         typedef element OMPI_UNALIGNED scalar;                                                               \
         typedef element __attribute__((vector_size(VECTOR_BYTES))) OMPI_UNALIGNED vector;                    \
-        size_t at = 0;                                                                                       \
-        for (; bytes - at >= GROUP * VECTOR_BYTES; at += GROUP * VECTOR_BYTES) {                             \
-            vector group[GROUP];                                                                             \
-            _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++)                                          \
-            {                                                                                                \
-                vector a = ((const vector *)(in + at))[i], b = ((vector *)(inout + at))[i];                  \
-                group[i] = COMBINE(a, b);                                                                    \
+        if (bytes >= VECTOR_BYTES) {                                                                         \
+            for (; bytes >= GROUP_BYTES; bytes -= GROUP_BYTES, in += GROUP_BYTES, inout += GROUP_BYTES) {    \
+                vector group[GROUP];                                                                         \
+                _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++)                                      \
+                {                                                                                            \
+                    vector a = ((const vector *)in)[i], b = ((vector *)inout)[i];                            \
+                    group[i] = COMBINE(a, b);                                                                \
+                }                                                                                            \
+                _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++)((vector *)inout)[i] = group[i];      \
             }                                                                                                \
-            _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++)((vector *)(inout + at))[i] = group[i];   \
+            _Pragma("GCC unroll 1") for (; bytes >= VECTOR_BYTES; bytes -= VECTOR_BYTES)                     \
+                STEP(vector, COMBINE);                                                                       \
+            if (!bytes)                                                                                      \
+                return;                                                                                      \
         }                                                                                                    \
-        if (at == bytes)                                                                                     \
-            return;                                                                                          \
-        for (; bytes - at >= VECTOR_BYTES; at += VECTOR_BYTES)                                               \
-            STEP(vector, COMBINE, at);                                                                       \
-        NARROW_STEPS(element, COMBINE, 16);                                                                  \
-        NARROW_STEPS(element, COMBINE, 8);                                                                   \
-        NARROW_STEPS(element, COMBINE, 4);                                                                   \
-        for (; bytes - at >= sizeof(scalar); at += sizeof(scalar))                                           \
-            STEP(scalar, SCALAR_COMBINE, at);                                                                \
-    }                                                                                                        \
-    TARGET static OPAL_NOINLINE void name##_rows(void *inout, const void *in, size_t bytes, size_t rows,     \
-                                                 ptrdiff_t inout_stride, ptrdiff_t in_stride)                \
-    {                                                                                                        \
-        if (bytes == sizeof(element)) {                                                                      \
-            _Pragma("GCC unroll 4") OMPI_EACH_ROW(name, sizeof(element));                                    \
-        } else if (bytes == 2 * sizeof(element)) {                                                           \
-            OMPI_EACH_ROW(name, 2 * sizeof(element));                                                        \
-        } else if (bytes == 4 * sizeof(element)) {                                                           \
-            OMPI_EACH_ROW(name, 4 * sizeof(element));                                                        \
-        } else if (bytes == 8 * sizeof(element)) {                                                           \
-            OMPI_EACH_ROW(name, 8 * sizeof(element));                                                        \
-        } else {                                                                                             \
-            OMPI_EACH_ROW(name, bytes);                                                                      \
+        NARROW_STEP(element, COMBINE, 32)                                                                    \
+        NARROW_STEP(element, COMBINE, 16)                                                                    \
+        NARROW_STEP(element, COMBINE, 8)                                                                     \
+        NARROW_STEP(element, COMBINE, 4)                                                                     \
+        if (sizeof(element) == 1 && bytes & 2) {                                                             \
+            STEP(scalar, SCALAR_COMBINE);                                                                    \
+            STEP(scalar, SCALAR_COMBINE);                                                                    \
         }                                                                                                    \
+        if (bytes & sizeof(element))                                                                         \
+            STEP(scalar, SCALAR_COMBINE);                                                                    \
     }                                                                                                        \
-    TARGET static void name(void *inout, const void *in, size_t bytes, size_t rows, ptrdiff_t inout_stride,  \
-                            ptrdiff_t in_stride)                                                             \
+    SHORT_ROWS(name, 1, element, 4)                                                                          \
+    SHORT_ROWS(name, 2, element, sizeof(element) > 1 ? 2 : 1)                                                \
+    SHORT_ROWS(name, 4, element, 1)                                                                          \
+    SHORT_ROWS(name, 8, element, 1)                                                                          \
+    TARGET static OPAL_NOINLINE OMPI_KERNEL_OF_ROWS(name##_rows, name##_row) TARGET static OMPI_KERNEL(name) \
     {                                                                                                        \
         if (rows == 1)                                                                                       \
             name##_row(inout, in, bytes);                                                                    \
+        else if (HAS_SHORT_ROWS && bytes == sizeof(element))                                                 \
+            name##_rows_of_1(inout, in, bytes, rows, inout_stride, in_stride);                               \
+        else if (HAS_SHORT_ROWS && bytes == 2 * sizeof(element))                                             \
+            name##_rows_of_2(inout, in, bytes, rows, inout_stride, in_stride);                               \
+        else if (HAS_SHORT_ROWS && bytes == 4 * sizeof(element))                                             \
+            name##_rows_of_4(inout, in, bytes, rows, inout_stride, in_stride);                               \
+        else if (HAS_SHORT_ROWS && bytes == 8 * sizeof(element))                                             \
+            name##_rows_of_8(inout, in, bytes, rows, inout_stride, in_stride);                               \
         else                                                                                                 \
             name##_rows(inout, in, bytes, rows, inout_stride, in_stride);                                    \
     }
@@ -110,9 +137,9 @@
     KERNEL(band_uint##bits, uint##bits##_t, BAND, BAND)                                                      \
     KERNEL(bor_uint##bits, uint##bits##_t, BOR, BOR)                                                         \
     KERNEL(bxor_uint##bits, uint##bits##_t, BXOR, BXOR)                                                      \
-    KERNEL(land_uint##bits, uint##bits##_t, LAND, LAND)                                                      \
+    KERNEL(land_uint##bits, uint##bits##_t, LAND, SCALAR_LAND)                                               \
     KERNEL(lor_uint##bits, uint##bits##_t, LOR, LOR)                                                         \
-    KERNEL(lxor_uint##bits, uint##bits##_t, LXOR, LXOR)
+    KERNEL(lxor_uint##bits, uint##bits##_t, LXOR, SCALAR_LXOR)
 
 INTEGER_KERNELS(8)
 INTEGER_KERNELS(16)

@@ -30,27 +30,35 @@ OPAL_INLINE bool ompi_direct_in_region(const struct ompi_osc_region *region, uin
     return OPAL_OBSERVE(region->version) == (version & ~UINT64_C(1));
 }
 
-/* Where the `bytes` (not 0) from a window offset lie, if the view is open on them all. */
-OPAL_INLINE bool ompi_direct_locate(const struct ompi_osc_view *view, uint64_t offset, uint64_t bytes,
+/* Where the `bytes` (not 0) from a window offset lie, if the view is open on them all. The first operation
+ * after a fence may open it, so with OMPI_DIRECT_ANY nothing that follows may fail. */
+OPAL_INLINE bool ompi_direct_locate(MPI_Win win, struct ompi_osc_peer *peer, uint64_t offset, uint64_t bytes,
                                     enum ompi_direct_reach reach, char **address)
 {
+    const struct ompi_osc_view *view = &peer->view;
     uint64_t open_bytes = OPAL_OBSERVE(view->open_bytes), position = offset - view->first;
-    if (OPAL_LIKELY(ompi_direct_fits(position, bytes, open_bytes))) {
-        *address = (char *)((uintptr_t)view->base + position);
-        return true;
+    if (OPAL_UNLIKELY(!ompi_direct_fits(position, bytes, open_bytes))) {
+        if (reach == OMPI_DIRECT_SIMPLE)
+            return false;
+        if (OPAL_OBSERVE(view->region_open))
+            return ompi_direct_in_region(&view->region, offset, bytes, address);
+        if (!ompi_epoch_may_resume(win, peer) || !ompi_direct_fits(position, bytes, peer->size))
+            return false;
+        OPAL_PUBLISH(win->epoch.fence_used, true);
+        OPAL_PUBLISH(peer->view.open_bytes, peer->size);
     }
-    return reach == OMPI_DIRECT_ANY && OPAL_OBSERVE(view->region_open) &&
-           ompi_direct_in_region(&view->region, offset, bytes, address);
+    *address = (char *)((uintptr_t)view->base + position);
+    return true;
 }
 
 /* NULL unless the rank, the displacement and any notification allow the direct path. A negative offset is
  * huge, and so out of range. */
-OPAL_INLINE const struct ompi_osc_peer *
-ompi_direct_target(MPI_Win win, const struct ompi_operation *operation, int64_t *offset)
+OPAL_INLINE struct ompi_osc_peer *ompi_direct_target(MPI_Win win, const struct ompi_operation *operation,
+                                                     int64_t *offset)
 {
     if (OPAL_RARELY(!win) || OPAL_UNLIKELY((unsigned)operation->rank >= (unsigned)win->core.direct_size))
         return NULL;
-    const struct ompi_osc_peer *peer = ompi_win_peek(win, operation->rank);
+    struct ompi_osc_peer *peer = ompi_win_peek(win, operation->rank);
     /* Only a passive epoch opens the gate. */
     if (operation->notifies &&
         OPAL_UNLIKELY((unsigned)operation->counter >= (unsigned)OPAL_OBSERVE(peer->mapped_counters) ||
@@ -107,9 +115,9 @@ OPAL_INLINE bool ompi_direct_word(MPI_Win win, const struct ompi_operation *oper
         return false;
     int64_t offset;
     char *target;
-    const struct ompi_osc_peer *peer = ompi_direct_target(win, operation, &offset);
+    struct ompi_osc_peer *peer = ompi_direct_target(win, operation, &offset);
     uint64_t bytes = type->single_size;
-    if (!peer || !ompi_direct_locate(&peer->view, offset, bytes, OMPI_DIRECT_SIMPLE, &target) ||
+    if (!peer || !ompi_direct_locate(win, peer, offset, bytes, OMPI_DIRECT_SIMPLE, &target) ||
         OPAL_RARELY((uintptr_t)target & (bytes - 1)))
         return false;
     ompi_word_kernel *kernel = (swaps ? ompi_word_swaps : operation->op->word_kernel)[type->single_kind];
@@ -122,16 +130,12 @@ OPAL_INLINE bool ompi_direct_word(MPI_Win win, const struct ompi_operation *oper
     return ompi_osc_try_word(kernel, target, peer->view.stripes, &run) && ompi_direct_finish(peer, operation);
 }
 
-OPAL_INLINE bool ompi_direct_dense(MPI_Win win, const struct ompi_operation *operation,
+OPAL_INLINE bool ompi_direct_dense(MPI_Win win, struct ompi_osc_peer *peer,
+                                   const struct ompi_operation *operation, int64_t offset, uint64_t bytes,
                                    enum ompi_direct_reach reach)
 {
-    uint64_t bytes;
-    if (!ompi_operation_is_dense(operation, reach == OMPI_DIRECT_ANY, &bytes) || OPAL_RARELY(!bytes))
-        return false;
-    int64_t offset;
     char *target;
-    const struct ompi_osc_peer *peer = ompi_direct_target(win, operation, &offset);
-    if (!peer || !ompi_direct_locate(&peer->view, offset, bytes, reach, &target))
+    if (!ompi_direct_locate(win, peer, offset, bytes, reach, &target))
         return false;
     struct ompi_osc_run run = ompi_direct_run(operation, operation->target.type->kind, offset, bytes);
     if (!ompi_operation_has_origin(operation))
@@ -143,47 +147,62 @@ OPAL_INLINE bool ompi_direct_dense(MPI_Win win, const struct ompi_operation *ope
     return ompi_direct_finish(peer, operation);
 }
 
-/* 0 unless the type is committed and the count and size are sound. */
+OPAL_INLINE bool ompi_direct_copy(MPI_Win win, const struct ompi_operation *operation)
+{
+    uint64_t bytes;
+    if (!ompi_operation_is_dense(operation, false, &bytes) || OPAL_RARELY(!bytes))
+        return false;
+    int64_t offset;
+    struct ompi_osc_peer *peer = ompi_direct_target(win, operation, &offset);
+    return peer && ompi_direct_dense(win, peer, operation, offset, bytes, OMPI_DIRECT_SIMPLE);
+}
+
+/* The type is not null. 0 unless it is committed and the count and size are sound. */
 OPAL_INLINE uint64_t ompi_direct_typed_bytes(const struct ompi_operand *operand)
 {
-    MPI_Datatype type = operand->type;
-    return type && type->committed && (type->size | operand->count) <= INT32_MAX ? operand->count * type->size
-                                                                                 : 0;
+    return OPAL_RARELY((uint64_t)operand->count > INT32_MAX)
+               ? 0
+               : (uint64_t)operand->count * operand->type->small_size;
 }
 
 OPAL_INLINE bool ompi_direct_typed_matches(const struct ompi_operation *operation,
                                            const struct ompi_operand *local, uint64_t bytes)
 {
-    return (uintptr_t)local->address > (uintptr_t)MPI_IN_PLACE && ompi_direct_typed_bytes(local) == bytes &&
-           (operation->action != OMPI_RMA_ACCUMULATE || local->type->kind == operation->target.type->kind);
+    return !OPAL_RARELY((uintptr_t)local->address <= (uintptr_t)MPI_IN_PLACE) && !OPAL_RARELY(!local->type) &&
+           !OPAL_RARELY(ompi_direct_typed_bytes(local) != bytes) &&
+           (operation->action != OMPI_RMA_ACCUMULATE ||
+            !OPAL_RARELY(local->type->kind != operation->target.type->kind));
 }
 
-OPAL_INLINE bool ompi_direct_typed(MPI_Win win, const struct ompi_operation *operation)
+OPAL_INLINE bool ompi_direct_typed(MPI_Win win, struct ompi_osc_peer *peer,
+                                   const struct ompi_operation *operation, int64_t offset)
 {
-    int64_t offset;
-    const struct ompi_osc_peer *peer = ompi_direct_target(win, operation, &offset);
-    if (!peer)
-        return false;
-    const struct ompi_osc_view *view = &peer->view;
     MPI_Datatype type = operation->target.type;
+    if (OPAL_RARELY(!type) || operation->action == OMPI_RMA_COMPARE_AND_SWAP)
+        return false;
     bool has_origin = ompi_operation_has_origin(operation);
-    uint64_t bytes = ompi_direct_typed_bytes(&operation->target), low, high;
-    char *lowest;
-    if (!bytes || offset < 0 || operation->action == OMPI_RMA_COMPARE_AND_SWAP ||
-        !ompi_operation_suits_type(operation) ||
-        !ompi_osc_span(offset, operation->target.count, type->extent, type->true_lb,
-                       type->true_lb + type->true_extent, &low, &high) ||
-        !ompi_direct_locate(view, low, high - low, OMPI_DIRECT_ANY, &lowest) ||
+    uint64_t bytes = ompi_direct_typed_bytes(&operation->target);
+    int64_t last;
+    /* Elements that lie backwards are left to the general path. */
+    if (OPAL_RARELY(!bytes) || OPAL_RARELY(offset < 0) ||
+        OPAL_RARELY(!ompi_operation_suits_type(operation)) ||
         (has_origin && !ompi_direct_typed_matches(operation, &operation->origin, bytes)) ||
         (operation->fetches && !ompi_direct_typed_matches(operation, &operation->result, bytes)) ||
-        !ompi_osc_applies_whole(operation->action, type, low, high))
+        OPAL_RARELY(__builtin_mul_overflow(operation->target.count - 1, type->extent, &last)) ||
+        OPAL_RARELY(last < 0))
         return false;
-    ompi_win_thread.did |= operation->action == OMPI_RMA_GET ? OMPI_DID_LOADS_OR_ATOMICS : OMPI_DID_STORES;
+    /* A start below 0 or past 63 bits is huge, and so out of range. */
+    uint64_t low = (uint64_t)offset + type->true_lb, span = (uint64_t)last + type->true_extent;
+    char *lowest;
+    if (OPAL_RARELY(!ompi_osc_applies_whole(operation->action, type, low, low + span)) ||
+        !ompi_direct_locate(win, peer, low, span, OMPI_DIRECT_ANY, &lowest))
+        return false;
+    ompi_win_thread.did |= has_origin ? OMPI_DID_STORES : OMPI_DID_LOADS_OR_ATOMICS;
     ompi_osc_apply_whole(
         operation->action, operation->op,
-        ompi_buffer_of((void *)((uintptr_t)lowest + offset - low), operation->target.count, type),
+        ompi_buffer_of((void *)((uintptr_t)lowest - type->true_lb), operation->target.count, type),
         ompi_operand_buffer(&operation->origin, has_origin),
-        ompi_operand_buffer(&operation->result, operation->fetches), view->stripes, low, high);
+        ompi_operand_buffer(&operation->result, operation->fetches), peer->view.stripes, low, low + span);
     return ompi_direct_finish(peer, operation);
 }
 
@@ -191,12 +210,17 @@ OPAL_INLINE bool ompi_direct_operate(MPI_Win win, struct ompi_operation operatio
                                      enum ompi_direct_reach reach)
 {
     if (reach == OMPI_DIRECT_SIMPLE)
-        return operation.action <= OMPI_RMA_GET ? ompi_direct_dense(win, &operation, reach)
+        return operation.action <= OMPI_RMA_GET ? ompi_direct_copy(win, &operation)
                                                 : ompi_direct_word(win, &operation);
     int64_t offset;
-    const struct ompi_osc_peer *peer = ompi_direct_target(win, &operation, &offset);
-    return peer && (OPAL_OBSERVE(peer->view.open_bytes) || OPAL_OBSERVE(peer->view.region_open)) &&
-           (ompi_direct_dense(win, &operation, reach) || ompi_direct_typed(win, &operation));
+    uint64_t bytes;
+    struct ompi_osc_peer *peer = ompi_direct_target(win, &operation, &offset);
+    if (!peer ||
+        (OPAL_UNLIKELY(!OPAL_OBSERVE(peer->view.mapped_bytes)) && !OPAL_OBSERVE(peer->view.region_open)))
+        return false;
+    if (ompi_operation_is_dense(&operation, true, &bytes) && bytes)
+        return ompi_direct_dense(win, peer, &operation, offset, bytes, reach);
+    return ompi_direct_typed(win, peer, &operation, offset);
 }
 
 /* A loop of these may be all that a polling program does, so they count towards progress as flushes do. */

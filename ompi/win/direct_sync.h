@@ -1,5 +1,5 @@
-/* The direct path (direct.h) of passive-target synchronization: uncontended locks on near targets, and
- * flushes that have nothing to wait for. */
+/* The direct path (direct.h) of synchronization: uncontended locks on near targets, and flushes and fences
+ * that have nothing to wait for. */
 #pragma once
 
 #include "ompi/win/epoch.h"
@@ -46,6 +46,17 @@ OPAL_INLINE bool ompi_direct_sync(MPI_Win win)
     if (!win || !win->core.direct_size || ompi_progress_is_due(win, true))
         return false;
     opal_full_fence();
+    return true;
+}
+
+/* A rank that is alone in its window has nobody to meet. */
+OPAL_INLINE bool ompi_direct_fence(MPI_Win win, int assertions)
+{
+    if (!win || win->core.direct_size != 1 || ompi_epoch_bars_fences(win) ||
+        OPAL_OBSERVE(win->core.busy_peers))
+        return false;
+    ompi_epoch_set_fenced(win, assertions);
+    ompi_thread_complete();
     return true;
 }
 

@@ -22,8 +22,8 @@ static const char *open_access(MPI_Win win)
 
 static const char *open_access_or_fence(MPI_Win win)
 {
-    return win->epoch.fence_used ? "operations have followed a fence; call MPI_Win_fence first"
-                                 : open_access(win);
+    return OPAL_OBSERVE(win->epoch.fence_used) ? "operations have followed a fence; call MPI_Win_fence first"
+                                               : open_access(win);
 }
 
 static const char *open_access_or_exposure(MPI_Win win)
@@ -98,7 +98,7 @@ static int *room_for(int count, struct ompi_osc_ranks *list)
 
 void ompi_epoch_list_view(MPI_Win win, struct ompi_osc_peer *peer)
 {
-    peer->access.listed = true;
+    OPAL_PUBLISH(peer->access.listed, true);
     peer->access.next_listed = win->epoch.listed;
     win->epoch.listed = peer;
     win->epoch.listed_count++;
@@ -106,13 +106,12 @@ void ompi_epoch_list_view(MPI_Win win, struct ompi_osc_peer *peer)
 
 int ompi_epoch_fence(MPI_Win win, int assertions)
 {
-    int rc = check_closed(win, MPI_ERR_RMA_SYNC, OMPI_FENCING_WHILE_LOCKED);
-    if (rc != MPI_SUCCESS)
-        return rc;
-    if (!ompi_epoch_is_passive(win)) {
-        ompi_epoch_close_views(win);
-        win->epoch.fenced = !(assertions & MPI_MODE_NOSUCCEED);
-        win->epoch.fence_used = false;
+    if (OPAL_LIKELY(!ompi_epoch_bars_fences(win))) {
+        ompi_epoch_set_fenced(win, assertions);
+    } else {
+        int rc = check_closed(win, MPI_ERR_RMA_SYNC, OMPI_FENCING_WHILE_LOCKED);
+        if (rc != MPI_SUCCESS)
+            return rc;
     }
     return win->core.osc->fence(&win->core, assertions);
 }

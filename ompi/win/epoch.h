@@ -41,7 +41,7 @@ OPAL_INLINE bool ompi_epoch_is_passive(MPI_Win win)
 
 OPAL_INLINE bool ompi_epoch_bars_locks(MPI_Win win, bool nocheck)
 {
-    return OPAL_OBSERVE(win->epoch.locked_all) | win->epoch.started | win->epoch.fence_used |
+    return OPAL_OBSERVE(win->epoch.locked_all) | win->epoch.started | OPAL_OBSERVE(win->epoch.fence_used) |
            (win->core.hints.no_locks & !nocheck);
 }
 
@@ -80,12 +80,24 @@ void ompi_epoch_list_view(MPI_Win win, struct ompi_osc_peer *peer);
 OPAL_INLINE void ompi_epoch_open_view(MPI_Win win, struct ompi_osc_peer *peer)
 {
     if (!OPAL_OBSERVE(peer->access.lock) && !peer->access.started) {
-        if (!OPAL_OBSERVE(win->epoch.locked_all) && !(win->epoch.fence_used = win->epoch.fenced))
-            return;
-        if (OPAL_UNLIKELY(!peer->access.listed))
+        if (!OPAL_OBSERVE(win->epoch.locked_all)) {
+            if (!win->epoch.fenced)
+                return;
+            OPAL_PUBLISH(win->epoch.fence_used, true);
+        }
+        if (OPAL_UNLIKELY(!OPAL_OBSERVE(peer->access.listed)))
             ompi_epoch_list_view(win, peer);
     }
     ompi_osc_open_view(peer, ompi_epoch_holds_lock(win, peer));
+}
+
+/* Whether the first operation on a peer after a fence may open its view without the lock. A peer whose memory
+ * is all mapped never becomes busy, so no other thread can be closing its view. */
+OPAL_INLINE bool ompi_epoch_may_resume(MPI_Win win, const struct ompi_osc_peer *peer)
+{
+    uint64_t mapped = OPAL_OBSERVE(peer->view.mapped_bytes);
+    return mapped && mapped == peer->size && win->epoch.fenced && win->epoch.fence_met &&
+           OPAL_OBSERVE(peer->access.listed) && !OPAL_OBSERVE(peer->busy);
 }
 
 OPAL_INLINE void ompi_epoch_reopen_views(MPI_Win win)
@@ -101,12 +113,25 @@ OPAL_INLINE void ompi_epoch_close_views(MPI_Win win)
     bool kept = win->epoch.listed_count <= MOST_KEPT;
     for (struct ompi_osc_peer *peer = win->epoch.listed; peer; peer = peer->access.next_listed) {
         ompi_osc_close_view(peer);
-        peer->access.listed = kept;
+        OPAL_PUBLISH(peer->access.listed, kept);
     }
     if (!kept) {
         win->epoch.listed = NULL;
         win->epoch.listed_count = 0;
     }
+}
+
+OPAL_INLINE bool ompi_epoch_bars_fences(MPI_Win win)
+{
+    return ompi_epoch_is_passive(win) | win->epoch.started | win->epoch.posted;
+}
+
+OPAL_INLINE void ompi_epoch_set_fenced(MPI_Win win, int assertions)
+{
+    ompi_epoch_close_views(win);
+    win->epoch.fenced = !(assertions & MPI_MODE_NOSUCCEED);
+    win->epoch.fence_met = !(assertions & MPI_MODE_NOPRECEDE) || win->core.size == 1;
+    OPAL_PUBLISH(win->epoch.fence_used, false);
 }
 
 /* The error for a flush without a lock, or MPI_SUCCESS if the osc_lenient parameter lets it pass. */

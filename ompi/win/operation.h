@@ -74,7 +74,8 @@ OPAL_INLINE bool ompi_operation_is_dense(const struct ompi_operation *operation,
     if (OPAL_RARELY(!operation->target.type))
         return false;
     *bytes = ompi_dense_bytes(&operation->target, singles_too);
-    return (!ompi_operation_has_origin(operation) ||
+    return (!singles_too || *bytes) &&
+           (!ompi_operation_has_origin(operation) ||
             ompi_dense_matches(operation, &operation->origin, *bytes)) &&
            (!operation->fetches || ompi_dense_matches(operation, &operation->result, *bytes)) &&
            OPAL_LIKELY(ompi_operation_suits_type(operation));

@@ -11,8 +11,9 @@
 /* The access epoch is at most one of: a fence that an operation has followed, start, locks, lock_all. */
 struct ompi_epoch {
     _Atomic bool locked_all;
-    bool fenced;     /* a fence has left the window open for operations */
-    bool fence_used; /* and one has come since */
+    bool fenced;             /* a fence has left the window open for operations */
+    _Atomic bool fence_used; /* and one has come since */
+    bool fence_met;          /* every rank is known to have entered that fence */
     bool started, posted;
     struct ompi_osc_ranks targets, origins; /* of start and post */
     struct ompi_osc_peer *listed;

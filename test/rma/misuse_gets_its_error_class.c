@@ -132,6 +132,16 @@ static void synchronization(struct window *w)
     CHECK_CLASS(MPI_Rget(&fetched, 1, MPI_LONG, 0, at(w, 0, 16), 1, MPI_LONG, win, &request), MPI_SUCCESS);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, other, 0, win), MPI_ERR_RMA_CONFLICT);
+    /* The same holds for a target that earlier fences have seen used, and a refused operation does not count.
+     */
+    MPI_Win_fence(0, win);
+    CHECK_CLASS(put_to(w, other), MPI_SUCCESS);
+    CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, other, 0, win), MPI_ERR_RMA_CONFLICT);
+    MPI_Win_fence(0, win);
+    CHECK_CLASS(MPI_Put(&fetched, 1, MPI_LONG, other, at(w, other, 16), 1, MPI_INT, win), MPI_ERR_TYPE);
+    CHECK_CLASS(MPI_Win_lock(MPI_LOCK_SHARED, other, 0, win), MPI_SUCCESS);
+    MPI_Win_unlock(other, win);
+    CHECK_CLASS(put_to(w, other), MPI_ERR_RMA_SYNC);
     MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
     CHECK_CLASS(put_to(w, other), MPI_ERR_RMA_SYNC);
     MPI_Group_free(&self);

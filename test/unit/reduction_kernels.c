@@ -3,9 +3,9 @@
 
 #include "ompi/op/kernel.h"
 
-enum { MOST = 300, ROWS = 5, ROW_BYTES = MOST * 32 + 64 };
+enum { MOST = 200, ROWS = 7, ROW_BYTES = MOST * 32 + 64 };
 
-static void check_kernel(const struct element *element, MPI_Op op, int count, int row_count)
+static void check_kernel(const struct element *element, MPI_Op op, int count, int row_count, bool listed)
 {
     static char packed_in[ROWS][ROW_BYTES], actual[ROWS][ROW_BYTES], expected[ROWS][ROW_BYTES];
     int first = format_bytes[element->first], second = format_bytes[element->second], bytes = first + second;
@@ -23,8 +23,19 @@ static void check_kernel(const struct element *element, MPI_Op op, int count, in
             memcpy(rows[n] + i % count * bytes + first, values[n] + second_offset(element), second);
         }
     }
-    op->kernel[element->type->kind](actual[0] + skew, packed_in[0] + 7 - skew, count * bytes, row_count,
-                                    ROW_BYTES, ROW_BYTES);
+    ompi_kernel *kernel = op->kernel[element->type->kind];
+    if (listed) {
+        static char reversed[ROWS * ROW_BYTES];
+        int32_t index[ROWS];
+        for (int row = 0; row < row_count; row++) {
+            index[row] = -row * ROW_BYTES;
+            memcpy(reversed + row * count * bytes, packed_in[row_count - 1 - row] + 7 - skew, count * bytes);
+        }
+        kernel(actual[row_count - 1] + skew, reversed, count * bytes, row_count, (ptrdiff_t)index,
+               OMPI_LISTED);
+    } else {
+        kernel(actual[0] + skew, packed_in[0] + 7 - skew, count * bytes, row_count, ROW_BYTES, ROW_BYTES);
+    }
     if (memcmp(actual, expected, sizeof actual) != 0)
         FAIL("%s on %d of %s is wrong", op->name, count, element->type->name);
 }
@@ -37,12 +48,14 @@ static void check_all(void)
             bool allowed = operation->families & element->family;
             CHECK_EQ(operation->op->kernel[element->type->kind] != NULL, allowed);
             for (int count = 0; allowed && count < MOST; count += count < 8 ? 1 : count / 2 + 1) {
-                check_kernel(element, operation->op, count, 1);
-                check_kernel(element, operation->op, count, ROWS);
+                check_kernel(element, operation->op, count, 1, false);
+                check_kernel(element, operation->op, count, random_in(2, ROWS), false);
+                check_kernel(element, operation->op, count, random_in(2, ROWS), true);
             }
         }
-        check_kernel(element, MPI_REPLACE, 3, ROWS);
-        check_kernel(element, MPI_NO_OP, 3, ROWS);
+        for (int count = 1; count < MOST; count += count / 8 + 1)
+            check_kernel(element, MPI_REPLACE, count, random_in(2, ROWS), one_in(2));
+        check_kernel(element, MPI_NO_OP, 3, ROWS, false);
     }
 }
 

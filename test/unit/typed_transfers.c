@@ -64,6 +64,16 @@ static void draw(struct side *side, const struct element *element)
     indexed_types += side->bytes && ompi_layout_root(side->map.type->layout)->length == OMPI_INDEXED;
 }
 
+/* As many bytes as the other side has, in one run. */
+static void make_dense(struct side *side, long bytes, const struct element *element)
+{
+    map_element(&side->map, element ? element : &elements[0]);
+    side->count = (int)(bytes / (long)side->map.type->size);
+    side->bytes = list_bytes(&side->map, side->count, side->offsets);
+    side->low = -64;
+    side->high = bytes + 64;
+}
+
 static struct ompi_buffer buffer_in(unsigned char *arena, const struct side *side)
 {
     return ompi_buffer_of(arena + ARENA / 2, side->count, side->map.type);
@@ -138,13 +148,18 @@ int main(void)
     for (long i = 0; i < ARENA; i++)
         source[i] = random_bits();
     int copies = 0;
-    for (int seed = 1; seed <= 4000; seed++) {
+    for (int seed = 1; seed <= 5000; seed++) {
         random_state = seed;
         const struct element *integer = one_in(2) ? &elements[random_in(0, 7)] : NULL;
-        draw(&to, integer);
-        bool alike = one_in(3);
+        enum { ALIKE, DENSE_FROM, DENSE_TO, UNLIKE } pairing = random_in(ALIKE, UNLIKE);
+        bool alike = pairing == ALIKE;
+        draw(pairing == DENSE_TO ? &from : &to, integer);
         if (alike)
             from = to;
+        else if (pairing == DENSE_FROM)
+            make_dense(&from, to.bytes, integer);
+        else if (pairing == DENSE_TO)
+            make_dense(&to, from.bytes, integer);
         else
             draw(&from, integer);
         if (integer)

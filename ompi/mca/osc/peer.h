@@ -38,7 +38,7 @@ struct ompi_osc_view {
 struct ompi_osc_access {
     _Atomic uint8_t lock; /* the type given to MPI_Win_lock, or 0 */
     bool started;         /* is in the group given to MPI_Win_start */
-    bool listed;          /* is among those whose views close when a fence or lock_all epoch ends */
+    _Atomic bool listed;  /* is among those whose views close when a fence or lock_all epoch ends */
     struct ompi_osc_peer *next_listed;
 };
 

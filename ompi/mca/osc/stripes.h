@@ -51,18 +51,6 @@ OPAL_INLINE struct ompi_osc_stripe *ompi_osc_stripe_of(struct ompi_osc_stripe *s
     return &stripes[offset / OMPI_OSC_BLOCK_BYTES % OMPI_OSC_STRIPES];
 }
 
-/* For the stripes in `mask`, whose locks are held. */
-void ompi_osc_enter_lock_mode(struct ompi_osc_stripe *stripes, uint64_t mask);
-
-/* For an update that needs no other stripe. */
-OPAL_INLINE void ompi_osc_lock_stripe(struct ompi_osc_stripe *stripe)
-{
-    opal_spin_lock(&stripe->lock);
-    if (OPAL_UNLIKELY(OPAL_OBSERVE(stripe->mode) != OMPI_OSC_LOCK_MODE))
-        ompi_osc_enter_lock_mode(stripe, 1);
-    stripe->words_in_a_row = 0;
-}
-
 OPAL_INLINE void ompi_osc_unlock_stripe(struct ompi_osc_stripe *stripe)
 {
 #ifdef __SANITIZE_THREAD__
@@ -71,6 +59,19 @@ OPAL_INLINE void ompi_osc_unlock_stripe(struct ompi_osc_stripe *stripe)
     atomic_fetch_or(&stripe->mode, 0);
 #endif
     opal_spin_unlock(&stripe->lock);
+}
+
+/* False, with nothing changed, if the stripe is locked or not in lock mode. */
+OPAL_INLINE bool ompi_osc_try_lock_stripe(struct ompi_osc_stripe *stripe)
+{
+    if (OPAL_UNLIKELY(!opal_spin_trylock(&stripe->lock)))
+        return false;
+    if (OPAL_UNLIKELY(OPAL_OBSERVE(stripe->mode) != OMPI_OSC_LOCK_MODE)) {
+        opal_spin_unlock(&stripe->lock);
+        return false;
+    }
+    stripe->words_in_a_row = 0;
+    return true;
 }
 
 /* For an update that holds the stripes of the offsets from `low` up to `high` throughout. They are taken in
@@ -94,12 +95,8 @@ void ompi_osc_end_long_update(struct ompi_osc_long_update *update);
 OPAL_INLINE struct ompi_osc_stripe *ompi_osc_lock_one(struct ompi_osc_long_update *update, uint64_t offset)
 {
     struct ompi_osc_stripe *stripe = ompi_osc_stripe_of(update->stripes, offset);
-    opal_spin_lock(&stripe->lock);
-    if (OPAL_UNLIKELY(OPAL_OBSERVE(stripe->mode) != OMPI_OSC_LOCK_MODE)) {
-        opal_spin_unlock(&stripe->lock);
+    if (OPAL_UNLIKELY(!ompi_osc_try_lock_stripe(stripe)))
         ompi_osc_lock_some(update, offset, offset + 1);
-    }
-    stripe->words_in_a_row = 0;
     return stripe;
 }
 
@@ -171,16 +168,17 @@ OPAL_INLINE bool ompi_osc_apply_run(char *target, struct ompi_osc_stripe *stripe
     ompi_word_kernel *kernel = ompi_osc_word_kernel(target, run);
     if (kernel && ompi_osc_try_word(kernel, target, stripes, run))
         return false;
-    if (!kernel && run->action == OMPI_RMA_ACCUMULATE && run->bytes <= OMPI_OSC_TWICE_READ_BYTES &&
-        run->offset % OMPI_OSC_BLOCK_BYTES + run->bytes <= OMPI_OSC_BLOCK_BYTES) {
-        struct ompi_osc_stripe *stripe = ompi_osc_stripe_of(stripes, run->offset);
-        ompi_osc_lock_stripe(stripe);
+    struct ompi_osc_stripe *stripe = ompi_osc_stripe_of(stripes, run->offset);
+    if (OPAL_LIKELY(!kernel && run->action == OMPI_RMA_ACCUMULATE &&
+                    run->bytes <= OMPI_OSC_TWICE_READ_BYTES &&
+                    run->offset % OMPI_OSC_BLOCK_BYTES + run->bytes <= OMPI_OSC_BLOCK_BYTES &&
+                    ompi_osc_try_lock_stripe(stripe))) {
         ompi_osc_accumulate_part(target, run, 0, run->bytes);
         ompi_osc_unlock_stripe(stripe);
-    } else {
-        struct ompi_osc_run in_memory = *run;
-        ompi_osc_update(target, stripes, &in_memory);
+        return run->origin;
     }
+    struct ompi_osc_run in_memory = *run;
+    ompi_osc_update(target, stripes, &in_memory);
     return true;
 }
 
@@ -204,15 +202,21 @@ OPAL_INLINE void ompi_osc_apply_whole(enum ompi_rma_action action, MPI_Op op, st
                                       struct ompi_osc_stripe *stripes, uint64_t low, uint64_t high)
 {
     if (action == OMPI_RMA_PUT) {
-        ompi_buffer_copy(memory, origin);
+        ompi_buffer_apply(ompi_copy_rows, memory, origin);
     } else if (action == OMPI_RMA_GET) {
-        ompi_buffer_copy(result, memory);
+        ompi_buffer_apply(ompi_copy_rows, result, memory);
     } else {
-        uint64_t locked = ompi_osc_lock_stripes(stripes, low, high);
+        struct ompi_osc_stripe *only = ompi_osc_stripe_of(stripes, low);
+        uint64_t several = 0;
+        if (OPAL_UNLIKELY((low ^ (high - 1)) >= OMPI_OSC_BLOCK_BYTES || !ompi_osc_try_lock_stripe(only)))
+            several = ompi_osc_lock_stripes(stripes, low, high);
         if (result.type)
-            ompi_buffer_copy(result, memory);
+            ompi_buffer_apply(ompi_copy_rows, result, memory);
         if (origin.type)
-            ompi_buffer_combine(op->kernel[memory.type->kind], memory, origin);
-        ompi_osc_unlock_stripes(stripes, locked);
+            ompi_buffer_apply(op->kernel[memory.type->kind], memory, origin);
+        if (OPAL_LIKELY(!several))
+            ompi_osc_unlock_stripe(only);
+        else
+            ompi_osc_unlock_stripes(stripes, several);
     }
 }

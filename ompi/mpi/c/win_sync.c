@@ -16,6 +16,12 @@ OPAL_INLINE int check_rank(MPI_Win win, int rank)
     return ompi_checking() ? ompi_win_check_rank(win, rank) : MPI_SUCCESS;
 }
 
+OPAL_INLINE bool fast_win_fence(int assertions, MPI_Win win)
+{
+    return !(assertions & ~(MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED)) &&
+           ompi_direct_fence(win, assertions);
+}
+
 static int api_win_fence(int assertions, MPI_Win win)
 {
     int rc = CHECK_ASSERTIONS(assertions,

@@ -3,9 +3,9 @@
 #include "opal/base/assert.h"
 #include "opal/base/timing.h"
 
-/* Whoever takes one of the locks next and sees lock mode does not wait for words in flight, so we do before
- * we let go. */
-void ompi_osc_enter_lock_mode(struct ompi_osc_stripe *stripes, uint64_t mask)
+/* For the stripes in `mask`, whose locks are held. Whoever takes one of the locks next and sees lock mode
+ * does not wait for words in flight, so we do before we let go. */
+static OPAL_NOINLINE void enter_lock_mode(struct ompi_osc_stripe *stripes, uint64_t mask)
 {
     uint64_t changed = 0;
     for (; mask; mask &= mask - 1) {
@@ -49,7 +49,7 @@ uint64_t ompi_osc_lock_stripes(struct ompi_osc_stripe *stripes, uint64_t low, ui
 {
     uint64_t mask = mask_of(low, high), others = take_locks(stripes, mask);
     if (OPAL_UNLIKELY(others))
-        ompi_osc_enter_lock_mode(stripes, others);
+        enter_lock_mode(stripes, others);
     return mask;
 }
 
@@ -114,16 +114,16 @@ static OPAL_NOINLINE void update_word(ompi_word_kernel *kernel, char *target, st
     opal_spin_unlock(&stripe->lock);
 }
 
-static OPAL_NOINLINE void compare_and_swap(char *target, struct ompi_osc_stripe *stripe,
+static OPAL_NOINLINE void compare_and_swap(char *target, struct ompi_osc_stripe *stripes,
                                            const struct ompi_osc_run *run)
 {
-    char before[OMPI_LARGEST_SWAP];
+    char before[OMPI_LARGEST_SWAP] = {0};
     size_t bytes = OPAL_MIN(run->bytes, sizeof before);
-    ompi_osc_lock_stripe(stripe);
+    uint64_t locked = ompi_osc_lock_stripes(stripes, run->offset, run->offset + 1);
     ompi_copy_run(before, target, bytes);
     if (memcmp(before, run->compare, bytes) == 0)
         ompi_copy_run(target, run->origin, bytes);
-    ompi_osc_unlock_stripe(stripe);
+    ompi_osc_unlock_stripes(stripes, locked);
     ompi_copy_run(run->result, before, bytes);
 }
 
@@ -150,7 +150,7 @@ void ompi_osc_update(char *target, struct ompi_osc_stripe *stripes, const struct
     if (word_kernel)
         update_word(word_kernel, target, stripes, run);
     else if (run->action == OMPI_RMA_COMPARE_AND_SWAP)
-        compare_and_swap(target, ompi_osc_stripe_of(stripes, run->offset), run);
+        compare_and_swap(target, stripes, run);
     else
         accumulate_in_parts(target, stripes, run);
 }
