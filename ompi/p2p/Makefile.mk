@@ -7,4 +7,5 @@ libmpi_la_SOURCES += \
 	ompi/p2p/queues.c \
 	ompi/p2p/remote_read.c \
 	ompi/p2p/rendezvous.c \
-	ompi/p2p/send_queue.c
+	ompi/p2p/send_queue.c \
+	ompi/p2p/takeover.c

@@ -8,9 +8,7 @@
 #include <stdlib.h>
 
 static struct opal_handles messages;
-static struct {
-    _Alignas(128) struct ompi_transfer *first;
-} spare_transfers[OPAL_VCIS];
+struct ompi_spare_transfers ompi_spare_transfers[OPAL_VCIS];
 
 void ompi_p2p_init(void)
 {
@@ -33,8 +31,8 @@ void ompi_p2p_finalize(void)
         ompi_send_queues_close(vci);
         ompi_rendezvous_close(vci);
         ompi_matching_close(vci);
-        for (struct ompi_transfer *spare; (spare = spare_transfers[vci].first); free(spare))
-            spare_transfers[vci].first = spare->next;
+        for (struct ompi_transfer *spare; (spare = ompi_spare_transfers[vci].first); free(spare))
+            ompi_spare_transfers[vci].first = spare->next;
     }
     opal_handles_clear(&messages);
 }
@@ -42,7 +40,7 @@ void ompi_p2p_finalize(void)
 static void destroy(MPI_Request request)
 {
     struct ompi_transfer *transfer = (struct ompi_transfer *)request;
-    struct ompi_transfer **spare = &spare_transfers[request->comm->vci].first;
+    struct ompi_transfer **spare = &ompi_spare_transfers[request->comm->vci].first;
     ompi_datatype_release(transfer->buffer.type);
     transfer->next = *spare;
     *spare = transfer;
@@ -60,7 +58,7 @@ static int start_send(MPI_Request request)
     return send->endpoint ? ompi_buffered_send(request->comm, send) : MPI_SUCCESS;
 }
 
-static int start_receive(MPI_Request request)
+int ompi_p2p_start_receive(MPI_Request request)
 {
     struct ompi_transfer *receive = (struct ompi_transfer *)request;
     if (receive->envelope.source == MPI_PROC_NULL) {
@@ -99,73 +97,36 @@ static void explain_receive(FILE *text, const struct ompi_request_t *request)
     ompi_explain_receive(text, (const struct ompi_transfer *)request, request->comm);
 }
 
-/* By whether they are persistent. */
-static const struct ompi_request_class send_classes[] = {
+const struct ompi_request_class ompi_send_classes[] = {
     {.destroy = destroy, .explain = explain_send, .cancel = cancel_send},
     {.destroy = destroy, .explain = explain_send, .cancel = cancel_send, .start = start_send}};
-static const struct ompi_request_class receive_classes[] = {
+const struct ompi_request_class ompi_receive_classes[] = {
     {.destroy = destroy, .explain = explain_receive, .cancel = cancel_receive, .query = query_receive},
     {.destroy = destroy,
      .explain = explain_receive,
      .cancel = cancel_receive,
      .query = query_receive,
-     .start = start_receive}};
-
-OPAL_INLINE struct ompi_transfer *new_transfer(const struct ompi_request_class *class, MPI_Comm comm,
-                                               struct ompi_buffer buffer)
-{
-    struct ompi_transfer *transfer = spare_transfers[comm->vci].first;
-    if (transfer)
-        spare_transfers[comm->vci].first = transfer->next;
-    else
-        transfer = opal_calloc_lines(sizeof *transfer);
-    ompi_request_begin(&transfer->request, class, ompi_comm_retain(comm));
-    transfer->request.active = !class->start;
-    transfer->buffer = buffer;
-    ompi_datatype_retain(buffer.type);
-    return transfer;
-}
-
-OPAL_INLINE void address(struct ompi_transfer *send, struct ompi_party to, enum ompi_send_mode mode,
-                         bool attended)
-{
-    send->envelope = ompi_envelope_to(to);
-    send->endpoint = to.rank == MPI_PROC_NULL ? NULL : ompi_party_endpoint(to);
-    send->mode = mode;
-    send->attended = attended;
-}
+     .start = ompi_p2p_start_receive}};
 
 int ompi_p2p_send_slowly(const struct ompi_buffer *buffer, const struct ompi_party *to,
                          enum ompi_send_mode mode)
 {
-    struct ompi_transfer *send = new_transfer(&send_classes[false], to->comm, *buffer);
-    address(send, *to, mode, true);
+    struct ompi_transfer *send = ompi_p2p_new_send(*buffer, *to, mode, false);
+    send->attended = true;
     int rc = start_send(&send->request);
     ompi_request_await(&send->request);
     ompi_request_destroy(&send->request);
     return rc;
 }
 
-int ompi_p2p_send_request(struct ompi_buffer buffer, struct ompi_party to, enum ompi_send_mode mode,
-                          bool persistent, MPI_Request *request)
+int ompi_p2p_start_new_send(struct ompi_transfer *send, MPI_Request *request)
 {
-    struct ompi_transfer *send = new_transfer(&send_classes[persistent], to.comm, buffer);
-    address(send, to, mode, false);
-    int rc = persistent ? MPI_SUCCESS : start_send(&send->request);
+    int rc = start_send(&send->request);
     if (rc == MPI_SUCCESS)
         *request = &send->request;
     else
         ompi_request_destroy(&send->request);
     return rc;
-}
-
-MPI_Request ompi_p2p_receive_request(struct ompi_buffer buffer, struct ompi_party from, bool persistent)
-{
-    struct ompi_transfer *receive = new_transfer(&receive_classes[persistent], from.comm, buffer);
-    receive->envelope = ompi_envelope_from(from);
-    if (!persistent)
-        start_receive(&receive->request);
-    return &receive->request;
 }
 
 bool ompi_p2p_probe(struct ompi_party from, MPI_Message *matched, MPI_Status *status)
@@ -236,7 +197,8 @@ MPI_Request ompi_p2p_receive_matched(struct ompi_buffer buffer, MPI_Message mess
     if (message == MPI_MESSAGE_NO_PROC)
         return ompi_p2p_receive_request(buffer, (struct ompi_party){MPI_COMM_SELF, .rank = MPI_PROC_NULL},
                                         false);
-    struct ompi_transfer *receive = new_transfer(&receive_classes[false], message->comm, buffer);
+    struct ompi_transfer *receive =
+        ompi_transfer_new(&ompi_receive_classes[false], false, message->comm, buffer);
     receive->envelope = message->offer.envelope;
     ompi_comm_release(message->comm);
     if (message->f_handle >= 0)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ompi/p2p/transfer.h"
+#include "opal/base/fatal.h"
 #include "opal/wait/wait.h"
 
 /* The other end of an operation. */
@@ -37,10 +38,15 @@ void ompi_explain_bare_receive(FILE *text, const void *receive);
 int ompi_p2p_send_slowly(const struct ompi_buffer *buffer, const struct ompi_party *to,
                          enum ompi_send_mode mode);
 
+OPAL_INLINE bool ompi_p2p_is_eager(struct ompi_buffer buffer, struct ompi_party to, enum ompi_send_mode mode)
+{
+    return mode == OMPI_SEND_STANDARD && to.rank != MPI_PROC_NULL &&
+           ompi_buffer_bytes(buffer) <= OMPI_EAGER_BYTES;
+}
+
 OPAL_INLINE int ompi_p2p_send(struct ompi_buffer buffer, struct ompi_party to, enum ompi_send_mode mode)
 {
-    if (mode != OMPI_SEND_STANDARD || to.rank == MPI_PROC_NULL ||
-        ompi_buffer_bytes(buffer) > OMPI_EAGER_BYTES)
+    if (!ompi_p2p_is_eager(buffer, to, mode))
         return ompi_p2p_send_slowly(&(struct ompi_buffer){buffer.base, buffer.count, buffer.type},
                                     &(struct ompi_party){to.comm, to.rank, to.tag, to.channel}, mode);
     struct opal_endpoint *endpoint = ompi_party_endpoint(to);
@@ -86,10 +92,77 @@ struct ompi_exchange {
 int ompi_p2p_exchange(const struct ompi_exchange *exchange, MPI_Status *status);
 int ompi_p2p_start_exchange(const struct ompi_exchange *exchange, MPI_Request *request);
 
+/* Making a request is inline, since a buffer or a party that is passed through memory stalls the processor.
+ */
+
+struct ompi_spare_transfers {
+    _Alignas(128) struct ompi_transfer *first;
+};
+extern OPAL_HIDDEN struct ompi_spare_transfers ompi_spare_transfers[OPAL_VCIS];
+/* By whether they are persistent. */
+extern OPAL_HIDDEN const struct ompi_request_class ompi_send_classes[2], ompi_receive_classes[2];
+
+OPAL_INLINE struct ompi_transfer *ompi_transfer_new(const struct ompi_request_class *class, bool persistent,
+                                                    MPI_Comm comm, struct ompi_buffer buffer)
+{
+    struct ompi_transfer **spare = &ompi_spare_transfers[comm->vci].first, *transfer = *spare;
+    if (OPAL_LIKELY(transfer))
+        *spare = transfer->next;
+    else
+        transfer = opal_calloc_lines(sizeof *transfer);
+    ompi_request_begin(&transfer->request, class, ompi_comm_retain(comm));
+    transfer->request.active = !persistent;
+    transfer->buffer = buffer;
+    ompi_datatype_retain(buffer.type);
+    return transfer;
+}
+
+/* A send to MPI_PROC_NULL has no endpoint. */
+OPAL_INLINE struct ompi_transfer *ompi_p2p_new_send(struct ompi_buffer buffer, struct ompi_party to,
+                                                    enum ompi_send_mode mode, bool persistent)
+{
+    struct ompi_transfer *send =
+        ompi_transfer_new(&ompi_send_classes[persistent], persistent, to.comm, buffer);
+    send->envelope = ompi_envelope_to(to);
+    send->endpoint = to.rank == MPI_PROC_NULL ? NULL : ompi_party_endpoint(to);
+    send->mode = mode;
+    send->attended = false;
+    return send;
+}
+
+/* Gives out the request, or destroys it on failure. */
+int ompi_p2p_start_new_send(struct ompi_transfer *send, MPI_Request *request);
+int ompi_p2p_start_receive(MPI_Request request);
+
 /* A persistent request is returned inactive; any other, started. */
-int ompi_p2p_send_request(struct ompi_buffer buffer, struct ompi_party to, enum ompi_send_mode mode,
-                          bool persistent, MPI_Request *request);
-MPI_Request ompi_p2p_receive_request(struct ompi_buffer buffer, struct ompi_party from, bool persistent);
+OPAL_INLINE int ompi_p2p_send_request(struct ompi_buffer buffer, struct ompi_party to,
+                                      enum ompi_send_mode mode, bool persistent, MPI_Request *request)
+{
+    /* A short message leaves first, and its request is made while it travels. */
+    bool has_left = !persistent && ompi_p2p_is_eager(buffer, to, mode);
+    if (has_left)
+        ompi_send_eagerly(ompi_party_endpoint(to), ompi_envelope_to(to), buffer);
+    struct ompi_transfer *send = ompi_p2p_new_send(buffer, to, mode, persistent);
+    if (!has_left && !persistent)
+        return ompi_p2p_start_new_send(send, request);
+    if (has_left)
+        ompi_send_complete_when_gone(send);
+    *request = &send->request;
+    return MPI_SUCCESS;
+}
+
+OPAL_INLINE MPI_Request ompi_p2p_receive_request(struct ompi_buffer buffer, struct ompi_party from,
+                                                 bool persistent)
+{
+    struct ompi_transfer *receive =
+        ompi_transfer_new(&ompi_receive_classes[persistent], persistent, from.comm, buffer);
+    receive->envelope = ompi_envelope_from(from);
+    if (!persistent && OPAL_LIKELY(from.rank != MPI_PROC_NULL))
+        ompi_receive_start(from.comm->vci, receive);
+    else if (!persistent)
+        ompi_p2p_start_receive(&receive->request);
+    return &receive->request;
+}
 
 /* Returns whether there is a message. With `matched`, it is taken and stored there. */
 bool ompi_p2p_probe(struct ompi_party from, MPI_Message *matched, MPI_Status *status);

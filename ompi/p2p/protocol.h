@@ -17,6 +17,8 @@ void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_off
                             const void *attached, size_t bytes);
 /* Once the receive has, or has asked for, all that it wants. */
 void ompi_rendezvous_taken(struct ompi_transfer *receive, const struct ompi_offer *offer);
+/* For a receive that has won the race for its message, of which the first bytes have arrived. */
+void ompi_rendezvous_take_over(struct ompi_transfer *receive, int send_id, uint64_t address, size_t arrived);
 /* Accounts for `amount` of what is outstanding, and completes the transfer when nothing is left. */
 void ompi_transfer_settle(struct ompi_transfer *transfer, size_t amount);
 
@@ -32,11 +34,11 @@ void ompi_unpack_range(struct ompi_buffer buffer, size_t offset, const void *fro
 /* Precedes a piece of a long message. */
 struct ompi_fragment {
     uint64_t offset;
-    int64_t receive_id;
+    int32_t receive_id;
+    uint32_t race; /* from the receiver's request; 0 unless it may have taken over */
 };
 
 void ompi_send_queues_close(int vci);
-/* Sends the start of a buffer as fast as the endpoint takes it, and then settles those bytes. */
-void ompi_send_queue_stream(struct ompi_transfer *send, int receive_id, size_t bytes);
-/* Keeps a transfer from completing until its endpoint has no backlog. */
-void ompi_send_queue_hold(struct ompi_transfer *transfer);
+/* Sends the start of a buffer as fast as the endpoint takes it, and then settles those bytes. With a `race`
+ * other than 0 it stops, and settles none of them, if the receiver takes over. */
+void ompi_send_queue_stream(struct ompi_transfer *send, int receive_id, uint32_t race, size_t bytes);

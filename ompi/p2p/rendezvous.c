@@ -4,6 +4,7 @@
  * no more need of it (TAKEN). Each side is complete when it has accounted for all of its bytes. */
 #include "ompi/base/message_tags.h"
 #include "ompi/p2p/protocol.h"
+#include "ompi/p2p/takeover.h"
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
 #include "opal/pm/pm.h"
@@ -21,7 +22,7 @@ enum verb { PULL, TAKEN, CANCEL, CANCELLED };
 struct control {
     uint32_t verb;
     int32_t send_id, receive_id;
-    uint32_t number; /* CANCEL */
+    uint32_t number; /* CANCEL: of the send; PULL: for the fragments' `race` */
     union {
         uint64_t bytes;
         struct ompi_envelope envelope; /* CANCEL */
@@ -30,7 +31,8 @@ struct control {
 
 static struct rendezvous {
     _Alignas(128) struct opal_handles sends, receives;
-    char *piece; /* for read_and_combine */
+    char *piece;              /* for read_and_combine */
+    uint64_t last_arrival_ns; /* of the end of a timed message */
 } of_vci[OPAL_VCIS];
 
 static struct opal_handles *sends_to(const struct opal_endpoint *peer)
@@ -89,11 +91,13 @@ static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
         ompi_p2p_observer->before_send(send->endpoint, synchronous);
     send->id = opal_handles_add(sends_to(send->endpoint), send);
     send->outstanding = weight_of(bytes);
-    send->endpoint->envelopes_sent++;
+    send->number = send->endpoint->envelopes_sent++;
+    send->race = address && !send->attended ? ompi_takeover_offer(send) : 0;
     struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer + attached);
     *offer = (struct ompi_offer){send->envelope,
                                  bytes,
                                  exposed || opal_shares_memory_with(send->endpoint->process) ? address : 0,
+                                 send->race,
                                  send->id,
                                  .attended = send->attended,
                                  .keyed = exposed != NULL,
@@ -105,26 +109,15 @@ static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
     opal_am_commit(send->endpoint, OMPI_AM_P2P_OFFER, sizeof *offer + attached);
 }
 
-OPAL_INLINE void complete_when_gone(struct ompi_transfer *send)
-{
-    send->id = -1;
-    send->outstanding = 0;
-    if (OPAL_LIKELY(opal_endpoint_has_room(send->endpoint)))
-        ompi_request_complete(&send->request, MPI_SUCCESS);
-    else
-        ompi_send_queue_hold(send);
-}
-
 void ompi_send_start(struct ompi_transfer *send)
 {
     size_t bytes = ompi_buffer_bytes(send->buffer);
-    send->number = send->endpoint->envelopes_sent;
     if (bytes > OMPI_EAGER_BYTES || send->mode == OMPI_SEND_SYNCHRONOUS) {
         make_offer(send, bytes);
         return;
     }
     ompi_send_eagerly(send->endpoint, send->envelope, send->buffer);
-    complete_when_gone(send);
+    ompi_send_complete_when_gone(send);
 }
 
 void ompi_send_start_failure(struct ompi_transfer *send)
@@ -135,7 +128,7 @@ void ompi_send_start_failure(struct ompi_transfer *send)
     struct ompi_offer *offer = opal_am_reserve(send->endpoint, sizeof *offer);
     *offer = (struct ompi_offer){send->envelope, .send_id = -1, .failed = true};
     opal_am_commit(send->endpoint, OMPI_AM_P2P_OFFER, sizeof *offer);
-    complete_when_gone(send);
+    ompi_send_complete_when_gone(send);
 }
 
 /* A short or buffered send is complete while its message may still wait unmatched. It becomes
@@ -168,10 +161,14 @@ static void withdraw(struct opal_endpoint *from, const struct control *cancel)
 
 static void record_time(const struct ompi_transfer *receive, enum opal_copy_method method)
 {
-    if (receive->timed_from_ns)
-        opal_copy_method_record(OPAL_COPY_FOR_MESSAGE, receive->endpoint->process,
-                                OMPI_STATUS_BYTES(&receive->request.status), method,
-                                opal_now_ns() - receive->timed_from_ns);
+    if (!receive->timed_from_ns)
+        return;
+    /* Time spent behind an earlier message is not this one's. */
+    uint64_t *last_arrival_ns = &of_vci[receive->endpoint->vci].last_arrival_ns;
+    uint64_t began_ns = OPAL_MAX(receive->timed_from_ns, *last_arrival_ns);
+    *last_arrival_ns = opal_now_ns();
+    opal_copy_method_record(OPAL_COPY_FOR_MESSAGE, receive->endpoint->process,
+                            OMPI_STATUS_BYTES(&receive->request.status), method, *last_arrival_ns - began_ns);
 }
 
 static void combine(const struct ompi_transfer *receive, size_t offset, const void *arrived, size_t bytes)
@@ -210,11 +207,14 @@ static bool read_directly(struct ompi_transfer *receive, const struct ompi_offer
     uint64_t address = offer->address && opal_cross_memory_reaches(sender) ? address_of(receive->buffer) : 0;
     if (!address)
         return false;
-    /* Streaming needs the sender to be running, and in MPI. */
-    if (offer->attended && !opal_job.oversubscribed) {
+    /* Streaming needs the sender to be running, and in MPI unless we can take over. */
+    if ((offer->attended || (offer->race && !receive->kernel)) && !opal_job.oversubscribed) {
         receive->timed_from_ns = opal_now_ns();
-        if (opal_copy_method_choose(OPAL_COPY_FOR_MESSAGE, sender, bytes) == OPAL_COPY_BY_RING)
+        if (opal_copy_method_choose(OPAL_COPY_FOR_MESSAGE, sender, bytes) == OPAL_COPY_BY_RING) {
+            if (!offer->attended)
+                ompi_takeover_prepare(receive, offer);
             return false;
+        }
     }
     if (receive->kernel ? !read_and_combine(receive, offer->address, bytes)
                         : !opal_cross_memory_read(sender, (void *)address, offer->address, bytes))
@@ -233,20 +233,41 @@ void ompi_rendezvous_taken(struct ompi_transfer *receive, const struct ompi_offe
     ompi_transfer_settle(receive, 0);
 }
 
+static void pull(struct ompi_transfer *receive, int send_id, size_t bytes)
+{
+    receive->outstanding += bytes;
+    send_control(receive->endpoint,
+                 (struct control){PULL, send_id, receive->id, ompi_takeover_name(receive), .bytes = bytes});
+}
+
+void ompi_rendezvous_take_over(struct ompi_transfer *receive, int send_id, uint64_t address, size_t arrived)
+{
+    size_t bytes = OMPI_STATUS_BYTES(&receive->request.status), missing = bytes - arrived;
+    receive->timed_from_ns = 0;
+    receive->outstanding -= missing;
+    if (opal_cross_memory_read(receive->endpoint->process, (char *)address_of(receive->buffer) + arrived,
+                               address + arrived, missing))
+        send_control(receive->endpoint, (struct control){TAKEN, send_id, .bytes = bytes});
+    else
+        pull(receive, send_id, bytes);
+    ompi_send_queue_hold(receive);
+    ompi_transfer_settle(receive, 0);
+}
+
 void ompi_rendezvous_accept(struct ompi_transfer *receive, const struct ompi_offer *offer,
                             const void *attached, size_t bytes)
 {
     receive->id = -1;
     receive->outstanding = 0;
     receive->timed_from_ns = 0;
+    receive->takeover = NULL;
     bool wanted = offer->bytes > OMPI_EAGER_BYTES && bytes > 0;
     if (wanted && offer->keyed &&
         ompi_remote_read_start(receive, offer, attached, address_of(receive->buffer), bytes))
         return;
     if (wanted && (offer->keyed || !read_directly(receive, offer, bytes))) {
         receive->id = opal_handles_add(receives_from(receive->endpoint), receive);
-        receive->outstanding = bytes;
-        send_control(receive->endpoint, (struct control){PULL, offer->send_id, receive->id, .bytes = bytes});
+        pull(receive, offer->send_id, bytes);
     }
     ompi_rendezvous_taken(receive, offer);
 }
@@ -257,10 +278,10 @@ static bool in_range(uint64_t offset, uint64_t bytes, size_t limit)
 }
 
 /* The transfer that `from` may be speaking of, if it still awaits `bytes`; else NULL. */
-static struct ompi_transfer *look_up(const struct opal_handles *table, int64_t id, struct opal_endpoint *from,
+static struct ompi_transfer *look_up(const struct opal_handles *table, int id, struct opal_endpoint *from,
                                      uint64_t bytes)
 {
-    struct ompi_transfer *transfer = id == (int)id ? opal_handles_get(table, id) : NULL;
+    struct ompi_transfer *transfer = opal_handles_get(table, id);
     return transfer && transfer->endpoint->process == from->process && bytes <= transfer->outstanding
                ? transfer
                : NULL;
@@ -280,7 +301,9 @@ static bool on_control(struct opal_endpoint *from, const void *message, size_t b
     if (!send || (control->verb == PULL && !in_range(0, amount, ompi_buffer_bytes(send->buffer))))
         return false;
     if (control->verb == PULL) {
-        ompi_send_queue_stream(send, control->receive_id, amount);
+        if (control->number && !send->race)
+            return false;
+        ompi_send_queue_stream(send, control->receive_id, control->number, amount);
         return true;
     }
     OMPI_STATUS_CANCELLED(&send->request.status) = control->verb == CANCELLED;
@@ -295,6 +318,9 @@ static bool on_fragment(struct opal_endpoint *from, const void *message, size_t 
         return false;
     bytes -= sizeof *fragment;
     struct ompi_transfer *receive = look_up(receives_from(from), fragment->receive_id, from, bytes);
+    if (fragment->race && from->transport->shared_word &&
+        (!receive || fragment->race != ompi_takeover_name(receive)))
+        return true; /* we have taken over */
     if (!receive || !in_range(fragment->offset, bytes, OMPI_STATUS_BYTES(&receive->request.status)))
         return false;
     if (receive->kernel)
@@ -303,6 +329,7 @@ static bool on_fragment(struct opal_endpoint *from, const void *message, size_t 
         ompi_unpack_range(receive->buffer, fragment->offset, fragment + 1, bytes);
     if (fragment->offset + bytes == OMPI_STATUS_BYTES(&receive->request.status))
         record_time(receive, OPAL_COPY_BY_RING);
+    ompi_takeover_note_arrival(receive, bytes);
     ompi_transfer_settle(receive, bytes);
     return true;
 }
@@ -318,4 +345,5 @@ void ompi_rendezvous_close(int vci)
     opal_handles_clear(&of_vci[vci].sends);
     opal_handles_clear(&of_vci[vci].receives);
     free(of_vci[vci].piece);
+    ompi_takeovers_close(vci);
 }

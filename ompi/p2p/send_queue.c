@@ -1,6 +1,7 @@
 /* Send queues: for each endpoint, the transfers that wait for it to have room. */
 #include "ompi/base/message_tags.h"
 #include "ompi/p2p/protocol.h"
+#include "ompi/p2p/takeover.h"
 #include "opal/base/fatal.h"
 #include "opal/wait/wait.h"
 
@@ -16,8 +17,8 @@ struct stream {
     struct stream *next;
     struct ompi_transfer *transfer;
     int receive_id;
+    uint32_t race;
     size_t offset, end;
-    size_t amount; /* settled once all is sent */
 };
 
 /* Only endpoints that something waits for have one. */
@@ -55,9 +56,11 @@ static void enqueue(struct stream stream)
     queue->end = &queued->next;
 }
 
-void ompi_send_queue_stream(struct ompi_transfer *send, int receive_id, size_t bytes)
+void ompi_send_queue_stream(struct ompi_transfer *send, int receive_id, uint32_t race, size_t bytes)
 {
-    enqueue((struct stream){NULL, send, receive_id, 0, bytes, bytes});
+    /* The stream holds the send, whose bytes a receiver that takes over may settle first. */
+    send->outstanding++;
+    enqueue((struct stream){NULL, send, receive_id, race, 0, bytes});
 }
 
 void ompi_send_queue_hold(struct ompi_transfer *transfer)
@@ -65,12 +68,12 @@ void ompi_send_queue_hold(struct ompi_transfer *transfer)
     if (opal_endpoint_has_room(transfer->endpoint))
         return;
     transfer->outstanding++;
-    enqueue((struct stream){.transfer = transfer, .amount = 1});
+    enqueue((struct stream){.transfer = transfer});
 }
 
 static void send_fragment(struct opal_endpoint *to, struct stream *stream)
 {
-    struct ompi_fragment header = {stream->offset, stream->receive_id};
+    struct ompi_fragment header = {stream->offset, stream->receive_id, stream->race};
     struct ompi_buffer buffer = stream->transfer->buffer;
     size_t most = to->transport->max_message;
     if (to->transport->fragment_bytes)
@@ -96,13 +99,14 @@ static int drain(struct send_queue *queue)
     int sent = 0, finished = 0;
     while (queue->first && sent < FRAGMENTS_PER_POLL && opal_endpoint_has_room(queue->endpoint)) {
         struct stream *stream = queue->first;
-        if (stream->offset < stream->end) {
+        if (stream->offset < stream->end && !(stream->race && ompi_takeover_has_happened(stream->transfer))) {
             send_fragment(queue->endpoint, stream);
             sent++;
             continue;
         }
         queue->first = stream->next;
-        ompi_transfer_settle(stream->transfer, stream->amount);
+        bool has_sent_all = !stream->race || ompi_takeover_forestall(stream->transfer);
+        ompi_transfer_settle(stream->transfer, 1 + (has_sent_all ? stream->end : 0));
         free(stream);
         finished++;
     }

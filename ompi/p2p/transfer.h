@@ -43,6 +43,8 @@ struct ompi_transfer {
     uint64_t timed_from_ns; /* 0 unless a receive had a choice of copy methods */
     ompi_kernel *kernel;    /* if set, a receive combines what arrives with `operand` */
     const char *operand;
+    struct ompi_takeover *takeover;   /* of a receive that may yet read its message by attach */
+    uint64_t race;                    /* of a send that its receiver may take over: see takeover.h */
     struct opal_rdma_memory *exposed; /* of a send in a rendezvous: its buffer, if the receiver has a key */
 };
 
@@ -99,14 +101,27 @@ OPAL_INLINE void ompi_send_eagerly(struct opal_endpoint *to, struct ompi_envelop
     ompi_buffer_show_to_asan(buffer, bytes, false);
     struct ompi_envelope *message = opal_am_reserve(to, sizeof envelope + bytes);
     if (OPAL_UNLIKELY(!buffer.type->dense_size))
-        ompi_pack_range(buffer, 0, message + 1, bytes);
-    else if (OPAL_LIKELY(bytes < OPAL_SMALLEST_FILL))
-        ompi_copy_run(message + 1, buffer.base, bytes);
+        ompi_pack_range(ompi_buffer_of(buffer.base, buffer.count, buffer.type), 0, message + 1, bytes);
     else
-        opal_am_fill(to, message + 1, buffer.base, bytes);
+        ompi_copy_run(message + 1, buffer.base, bytes);
     *message = envelope;
     to->envelopes_sent++;
     opal_am_commit(to, OMPI_AM_P2P_EAGER, sizeof envelope + bytes);
+}
+
+/* Keeps a transfer from completing until its endpoint has no backlog. */
+void ompi_send_queue_hold(struct ompi_transfer *transfer);
+
+/* For the endpoint's latest message, which needs no answer. */
+OPAL_INLINE void ompi_send_complete_when_gone(struct ompi_transfer *send)
+{
+    send->number = send->endpoint->envelopes_sent - 1;
+    send->id = -1;
+    send->outstanding = 0;
+    if (OPAL_LIKELY(opal_endpoint_has_room(send->endpoint)))
+        ompi_request_complete(&send->request, MPI_SUCCESS);
+    else
+        ompi_send_queue_hold(send);
 }
 
 /* What a rendezvous starts with. */
@@ -114,6 +129,7 @@ struct ompi_offer {
     struct ompi_envelope envelope;
     uint64_t bytes;
     uint64_t address; /* of the data, if the receiver may read it from there; else 0 */
+    uint64_t race;    /* 0 unless the receiver may ask for the data, and still take over the copying */
     int32_t send_id;
     uint32_t attended : 1;
     uint32_t keyed : 1;  /* a packed key to `address` follows */

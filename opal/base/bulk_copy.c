@@ -3,17 +3,16 @@
 #include "opal/base/sanitizer.h"
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
 
-/* With their source, these fill a core's own cache, and one rank's share of any last-level cache. */
-#define PREFETCHED_BYTES (256 << 10)
+/* With its source, this fills one rank's share of any last-level cache. */
 #define UNCACHED_BYTES (12 << 20)
 /* Shorter copies would not repay the fence that ends a stream. */
 #define SMALLEST_SWEEP_STEP (16 << 10)
 #define PREFETCH_DISTANCE 1024
-#define TWO_LINES ((size_t)2 * OPAL_CACHE_LINE)
-
-#define AVX2 __attribute__((target("avx2")))
+#define PAGE_OFFSETS 4096
+#define LONGEST_VECTOR_COPY 2048
 
 /* A sweep is a series of copies, each to where the last ended. The C library sees only one at a time. */
 static OPAL_THREAD_LOCAL struct {
@@ -32,7 +31,8 @@ static size_t extend_sweep(uintptr_t to, size_t bytes)
     return OPAL_MAX(sweep.previous, sweep.end - sweep.start);
 }
 
-OPAL_NOINLINE void opal_stream_copy(char *to, const char *from, size_t bytes)
+/* No line is fetched to be overwritten, and none stays in the cache. */
+static OPAL_NOINLINE void copy_past_the_cache(char *to, const char *from, size_t bytes)
 {
     size_t done = -(uintptr_t)to % OPAL_CACHE_LINE;
     memcpy(to, from, done);
@@ -51,46 +51,77 @@ OPAL_NOINLINE void opal_stream_copy(char *to, const char *from, size_t bytes)
     _mm_sfence();
 }
 
-/* From 2 KiB the C library copies with a string instruction, which suits Intel's cores. On AMD's it starts
- * slowly, and is 16 times slower still if the destination lies under 32 bytes further into its page than the
- * source: the very case of a get from a window into a large block from malloc. */
-static bool prefers_vectors(void)
+/* NULL except on AMD's cores from Zen 3 on. For other processors the C library chooses well. */
+static void (*copy_by_vectors)(char *to, const char *from, size_t bytes);
+static size_t aliasing_distance; /* see suits_string_copy */
+
+__attribute__((target("avx2"))) OPAL_INLINE void copy_line_by_avx2(char *to, const char *from)
 {
-    return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx2");
+    __m256i low = _mm256_loadu_si256((const __m256i *)from),
+            high = _mm256_loadu_si256((const __m256i *)from + 1);
+    _mm256_storeu_si256((__m256i *)to, low);
+    _mm256_storeu_si256((__m256i *)to + 1, high);
 }
 
-/* Zen 4, the first of them with AVX-512, fetches far enough ahead by itself, and hints cost it a fifth. */
-static bool needs_hints(void)
+__attribute__((target("avx512f"))) OPAL_INLINE void copy_line_by_avx512(char *to, const char *from)
 {
-    return !__builtin_cpu_supports("avx512f");
-}
-
-AVX2 OPAL_INLINE void copy_two_lines(char *to, const char *from)
-{
-    const __m256i *in = (const __m256i *)from;
-    __m256i *out = (__m256i *)to, a = _mm256_loadu_si256(in), b = _mm256_loadu_si256(in + 1),
-            c = _mm256_loadu_si256(in + 2), d = _mm256_loadu_si256(in + 3);
-    _mm256_storeu_si256(out, a);
-    _mm256_storeu_si256(out + 1, b);
-    _mm256_storeu_si256(out + 2, c);
-    _mm256_storeu_si256(out + 3, d);
+    _mm512_storeu_si512(to, _mm512_loadu_si512(from));
 }
 
 /* The first and last steps overlap their neighbours, so that those between store whole lines. */
-AVX2 static void copy_by_vectors(char *to, const char *from, size_t bytes, bool prefetching)
+OPAL_INLINE void copy_lines(char *to, const char *from, size_t bytes, void (*copy_line)(char *, const char *))
 {
-    copy_two_lines(to, from);
-    size_t done = TWO_LINES - (uintptr_t)to % OPAL_CACHE_LINE;
-    for (; prefetching && done < bytes - PREFETCH_DISTANCE - TWO_LINES; done += TWO_LINES) {
-        for (size_t line = 0; line < TWO_LINES; line += OPAL_CACHE_LINE) {
-            __builtin_prefetch(from + done + PREFETCH_DISTANCE + line);
-            __builtin_prefetch(to + done + PREFETCH_DISTANCE + line);
-        }
-        copy_two_lines(to + done, from + done);
+    const size_t line = OPAL_CACHE_LINE;
+    copy_line(to, from);
+    for (size_t done = line - (uintptr_t)to % line; done < bytes - 2 * line; done += 2 * line) {
+        copy_line(to + done, from + done);
+        copy_line(to + done + line, from + done + line);
     }
-    for (; done < bytes - TWO_LINES; done += TWO_LINES)
-        copy_two_lines(to + done, from + done);
-    copy_two_lines(to + bytes - TWO_LINES, from + bytes - TWO_LINES);
+    copy_line(to + bytes - 2 * line, from + bytes - 2 * line);
+    copy_line(to + bytes - line, from + bytes - line);
+}
+
+__attribute__((target("avx2"))) static void copy_by_avx2(char *to, const char *from, size_t bytes)
+{
+    copy_lines(to, from, bytes, copy_line_by_avx2);
+}
+
+__attribute__((target("avx512f"))) static void copy_by_avx512(char *to, const char *from, size_t bytes)
+{
+    copy_lines(to, from, bytes, copy_line_by_avx512);
+}
+
+/* The string instruction starts slowly. But it takes a whole line from another core's cache without fetching
+ * what the line held, which halves the time of a put into memory that the target has read. The C library
+ * gives it up beyond the size of a core's own cache. */
+static void copy_by_string(char *to, const char *from, size_t bytes)
+{
+    size_t head = -(uintptr_t)to % OPAL_CACHE_LINE;
+    memcpy(to, from, OPAL_CACHE_LINE);
+    to += head, from += head, bytes -= head;
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
+}
+
+/* Zen 3 takes 16 times as long if the destination lies under 32 bytes further into its page than the source.
+ * That is the very case of a get from a window into a large block from malloc. */
+static bool suits_string_copy(const char *to, const char *from)
+{
+    return ((uintptr_t)to - (uintptr_t)from - 1) % PAGE_OFFSETS >= aliasing_distance;
+}
+
+__attribute__((constructor)) static void identify_processor(void)
+{
+    enum { EXTENDED_FEATURES = 7, FAST_STRINGS = 1 << 9, ZEN_5_FAMILY = 0x1a };
+    unsigned signature, features, unused;
+    __builtin_cpu_init();
+    if (!__builtin_cpu_is("amd") || !__builtin_cpu_supports("avx2") ||
+        !__get_cpuid_count(EXTENDED_FEATURES, 0, &unused, &features, &unused, &unused) ||
+        !(features & FAST_STRINGS))
+        return;
+    __cpuid(1, signature, unused, unused, unused);
+    bool is_before_zen_5 = (signature >> 8 & 0xf) + (signature >> 20 & 0xff) < ZEN_5_FAMILY;
+    aliasing_distance = is_before_zen_5 ? 31 : 0;
+    copy_by_vectors = __builtin_cpu_supports("avx512f") ? copy_by_avx512 : copy_by_avx2;
 }
 
 void opal_bulk_copy(void *to, const void *from, size_t bytes)
@@ -99,11 +130,13 @@ void opal_bulk_copy(void *to, const void *from, size_t bytes)
     bool apart = (uintptr_t)to - (uintptr_t)from >= bytes && (uintptr_t)from - (uintptr_t)to >= bytes;
     apart &= !opal_asan_is_watching; /* which sees only the C library's copies */
     if (apart && swept >= UNCACHED_BYTES)
-        opal_stream_copy(to, from, bytes);
-    else if (apart && prefers_vectors())
-        copy_by_vectors(to, from, bytes, swept >= PREFETCHED_BYTES && needs_hints());
-    else
+        copy_past_the_cache(to, from, bytes);
+    else if (!apart || !copy_by_vectors)
         memmove(to, from, bytes);
+    else if (bytes > LONGEST_VECTOR_COPY && suits_string_copy(to, from))
+        copy_by_string(to, from, bytes);
+    else
+        copy_by_vectors(to, from, bytes);
 }
 
 #else
@@ -112,11 +145,6 @@ void opal_bulk_copy(void *to, const void *from, size_t bytes)
 void opal_bulk_copy(void *to, const void *from, size_t bytes)
 {
     memmove(to, from, bytes);
-}
-
-void opal_stream_copy(char *to, const char *from, size_t bytes)
-{
-    memcpy(to, from, bytes);
 }
 
 #endif

@@ -11,9 +11,6 @@
 /* As memmove, for at least that many bytes. */
 void opal_bulk_copy(void *to, const void *from, size_t bytes);
 
-/* As memcpy, for at least that many bytes, but past the cache: no line is fetched to be overwritten. */
-void opal_stream_copy(char *to, const char *from, size_t bytes);
-
 /* As memmove. */
 OPAL_INLINE void opal_copy(void *to, const void *from, size_t bytes)
 {

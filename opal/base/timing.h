@@ -99,14 +99,15 @@
 
 /* Later trials are rare enough that a way which is several times slower costs a few percent. */
 #define OPAL_TRANSFERS_PER_TRIAL 128
-#define OPAL_FILLS_PER_TRIAL 512
 
 /* A message's time by the ring includes a round trip and our own sending, and its data ends in a warmer
  * cache. */
 #define OPAL_RING_MESSAGE_ALLOWANCE 1.4f
 
-/* The writer's time leaves out the reader's, who finds streamed data in no cache. */
-#define OPAL_CACHED_FILL_ALLOWANCE 2.0f
+/* A sender that has just begun a nonblocking send often comes to wait for it. Its receiver waits for that for
+ * about a tenth of the time that reading the message itself would take. */
+#define OPAL_TAKEOVER_PATIENCE_NS 1000
+#define OPAL_TAKEOVER_BYTES_PER_NS 128
 
 /* A look at the free memory is trusted this long, since other processes allocate too. */
 #define OPAL_MEMORY_CREDIT_NS 1000000000

@@ -59,14 +59,6 @@ void opal_am_deliver(struct opal_endpoint *from, unsigned tag, const void *messa
                    from->transport->name, tag, bytes);
 }
 
-void opal_am_fill(struct opal_endpoint *to, void *room, const void *data, size_t bytes)
-{
-    if (bytes >= OPAL_SMALLEST_FILL && to->transport->fill)
-        to->transport->fill(to, room, data, bytes);
-    else if (bytes)
-        opal_copy(room, data, bytes);
-}
-
 void opal_am_send(struct opal_endpoint *to, opal_am_tag tag, const void *header, size_t header_bytes,
                   const void *data, size_t data_bytes)
 {
@@ -75,7 +67,8 @@ void opal_am_send(struct opal_endpoint *to, opal_am_tag tag, const void *header,
         return;
     }
     char *message = opal_am_reserve(to, header_bytes + data_bytes);
-    opal_am_fill(to, message + header_bytes, data, data_bytes);
+    if (data_bytes)
+        opal_copy(message + header_bytes, data, data_bytes);
     memcpy(message, header, header_bytes);
     opal_am_commit(to, tag, header_bytes + data_bytes);
 }

@@ -22,8 +22,6 @@ enum {
 };
 extern OPAL_HIDDEN uint8_t opal_am_flags[OPAL_AM_TAGS];
 
-#define OPAL_SMALLEST_FILL 4096
-
 struct opal_endpoint;
 
 /* Returns false for a malformed message, which ends the job naming the sender. */
@@ -38,8 +36,9 @@ struct opal_transport {
     void (*commit)(struct opal_endpoint *to, opal_am_tag tag, size_t bytes);
     /* Optional: remote memory access (rdma.h). */
     const struct opal_rdma *rdma;
-    /* Optional: copies OPAL_SMALLEST_FILL bytes or more into reserved space. */
-    void (*fill)(struct opal_endpoint *to, char *room, const void *data, size_t bytes);
+    /* Optional: one of the words that both ends of the endpoint can update atomically, or NULL if `index` is
+     * too great. Each end has its own for all of its peers on the VCI, and they start as 0. */
+    _Atomic uint64_t *(*shared_word)(struct opal_endpoint *peer, bool ours, int index);
     /* Optional: sends without copying `data` first. */
     void (*send)(struct opal_endpoint *to, opal_am_tag tag, const void *header, size_t header_bytes,
                  const void *data, size_t data_bytes);
@@ -112,9 +111,6 @@ static inline void *opal_am_reserve(struct opal_endpoint *to, size_t bytes)
 {
     return to->transport->reserve(to, bytes);
 }
-
-/* Copies into that space, in the way that suits the transport. */
-void opal_am_fill(struct opal_endpoint *to, void *room, const void *data, size_t bytes);
 
 static inline void opal_am_commit(struct opal_endpoint *to, opal_am_tag tag, size_t bytes)
 {

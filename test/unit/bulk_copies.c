@@ -22,20 +22,12 @@ static void compare(size_t to, size_t from, size_t bytes, size_t step)
     CHECK(memcmp(actual, expected, span) == 0);
 }
 
-static void compare_streamed(size_t to, size_t from, size_t bytes)
-{
-    for (size_t i = 0; i < MARGIN; i++)
-        actual[i] = expected[i] = (unsigned char)(i * 2654435761U >> 13);
-    opal_stream_copy((char *)actual + to, (char *)actual + from, bytes);
-    memcpy(expected + to, expected + from, bytes);
-    CHECK(memcmp(actual, expected, MARGIN) == 0);
-}
-
 int main(void)
 {
-    for (size_t bytes = OPAL_SMALLEST_BULK_COPY; bytes < OPAL_SMALLEST_BULK_COPY + 64; bytes++)
+    /* The longest copies by vectors and the shortest by the string instruction. */
+    for (size_t bytes = 2046; bytes < 2052; bytes++)
         for (size_t skew = 0; skew < 64; skew++)
-            compare_streamed(256 + skew, 4096 + skew * 7 % 64, bytes);
+            compare(256 + skew, MARGIN + 256 + skew * 7 % 64, bytes, bytes);
 
     for (size_t bytes = OPAL_SMALLEST_BULK_COPY - 2; bytes < OPAL_SMALLEST_BULK_COPY + 130; bytes++)
         for (size_t skew = 0; skew < 64; skew++)

@@ -42,8 +42,8 @@ OPAL_INLINE int send_now(struct ompi_buffer buffer, struct ompi_party to, enum o
     return rc != MPI_SUCCESS ? rc : ompi_p2p_send(buffer, to, mode);
 }
 
-static int send_later(struct ompi_buffer buffer, struct ompi_party to, enum ompi_send_mode mode,
-                      bool persistent, MPI_Request *request)
+OPAL_INLINE int send_later(struct ompi_buffer buffer, struct ompi_party to, enum ompi_send_mode mode,
+                           bool persistent, MPI_Request *request)
 {
     int rc = check_send(buffer, to);
     return rc != MPI_SUCCESS ? rc : ompi_p2p_send_request(buffer, to, mode, persistent, request);
@@ -116,8 +116,8 @@ static int api_recv(void *buf, MPI_Count count, MPI_Datatype datatype, int sourc
     return rc != MPI_SUCCESS ? rc : ompi_p2p_receive(buffer, party(comm, source, tag), status);
 }
 
-static int receive_later(struct ompi_buffer buffer, struct ompi_party from, bool persistent,
-                         MPI_Request *request)
+OPAL_INLINE int receive_later(struct ompi_buffer buffer, struct ompi_party from, bool persistent,
+                              MPI_Request *request)
 {
     int rc = check_receive(buffer, from);
     if (rc == MPI_SUCCESS)

@@ -1,7 +1,6 @@
 /* What the sending and the receiving half of the shared-memory transport share. */
 #pragma once
 
-#include "opal/base/timed_choice.h"
 #include "opal/transport/backlog.h"
 #include "opal/transport/shm/inbox.h"
 
@@ -22,7 +21,7 @@ struct shm_endpoint {
     struct shm_lane *lane;        /* NULL unless we have one, as far as we know */
     struct opal_parcel *reserved; /* if the open reservation is in the backlog */
     struct ring_slot *slot;       /* of the latest claim, with the stamp that it is to get */
-    uint32_t stamp;
+    uint32_t stamp, bulk_end;
     uint16_t sent, delivered; /* sequence numbers */
     unsigned contended;       /* messages on the shared ring since we first found another writer there */
     bool used_lane;           /* for the latest claim */
@@ -34,9 +33,9 @@ struct shm_endpoint {
 
     struct shm_lane_data *lane_data, *all_lane_data;
     struct shm_writer in_lane;
-    uint32_t contended_since;        /* the shared ring's count of slots then */
-    struct opal_timed_choice stores; /* through the cache, or past it */
-    size_t early_bytes;              /* of long messages, counted until the ring is populated */
+    uint32_t contended_since;    /* the shared ring's count of slots then */
+    uint32_t slots_at_last_bulk; /* the shared ring's count after our latest message with bulk bytes */
+    uint32_t bulk_populated;     /* how many of its bulk bytes have pages in our mapping */
     struct opal_backlog backlog;
     bool requests_in_backlog, replies_in_backlog;
     uint32_t stamp_at_look; /* of a message that was unread at the last look, or that began the urgency */

@@ -3,6 +3,9 @@
 #include "opal/base/fatal.h"
 #include "opal/shmem/segment.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 _Static_assert(sizeof(struct shm_inbox) <= OPAL_RING_SPACE_BYTES, "the inboxes of VCI 0 lie end to end");
 
 static void *map_published(_Atomic uint64_t *published, size_t bytes)
@@ -33,4 +36,11 @@ struct shm_inbox *shm_map_inbox(int local_rank, int vci)
 struct shm_lane_data *shm_map_lane_data(struct shm_inbox *inbox)
 {
     return map_published(&inbox->lane_data_offset, SHM_LANES * sizeof(struct shm_lane_data));
+}
+
+/* A read fault also enters the neighbouring pages that exist, which a write fault does not. */
+void shm_populate(void *start, size_t bytes)
+{
+    size_t skew = (uintptr_t)start % getpagesize();
+    madvise((char *)start - skew, bytes + skew, MADV_POPULATE_READ);
 }

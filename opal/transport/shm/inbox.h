@@ -10,8 +10,11 @@
 #include "opal/transport/shm/ring.h"
 
 #define SHM_SHARED_SLOTS 256
-/* More than a core's own cache: a line that the reader still holds takes over twice as long to overwrite. */
 #define SHM_SHARED_BULK_BYTES (2 << 20)
+/* Writers rewind the ring once they are this far into its bulk bytes, and get its pages in steps of this
+ * size. */
+#define SHM_WARM_BULK_BYTES (128 << 10)
+#define SHM_SHARED_WORDS 128
 #define SHM_MAX_MESSAGE ((32 << 10) + 128)
 
 /* Enough for the neighbours of a three-dimensional halo. */
@@ -35,6 +38,7 @@ struct shm_inbox {
     _Alignas(128) _Atomic uint64_t lane_data_offset; /* in the segment; 0 until a sender first wants a lane */
     _Atomic uint32_t taken_lanes,
         open_lanes; /* a bit for each; a lane opens once its owner has read its tail */
+    _Alignas(128) _Atomic uint64_t words[SHM_SHARED_WORDS]; /* see opal_transport.shared_word */
     _Alignas(RING_SLOT_BYTES) struct ring_slot slots[SHM_SHARED_SLOTS];
     char bulk[SHM_SHARED_BULK_BYTES];
     struct shm_lane lanes[SHM_LANES];
@@ -54,3 +58,5 @@ OPAL_INLINE struct ring shm_lane_ring(struct shm_lane *lane, struct shm_lane_dat
  * second returns NULL. */
 struct shm_inbox *shm_map_inbox(int local_rank, int vci);
 struct shm_lane_data *shm_map_lane_data(struct shm_inbox *inbox);
+/* Gives a part of an inbox its pages, and enters them in our mapping. */
+void shm_populate(void *start, size_t bytes);

@@ -36,7 +36,9 @@ OPAL_INLINE void deliver(struct shm_endpoint *from, struct ring ring, struct rin
                          const struct ring_slot *slot)
 {
     OPAL_ASSERT(slot->sequence == from->delivered);
-    struct ring_position before = *read_up_to, after = ring_after(ring.size, before, slot->bytes);
+    struct ring_position before = *read_up_to,
+                         after = {before.slots + 1,
+                                  ring_fits_slot(slot->bytes) ? before.bulk : slot->bulk_end};
     const char *message = ring_message_before(ring, after, slot->bytes);
     *read_up_to = after;
     from->delivered++;

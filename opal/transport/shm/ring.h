@@ -5,6 +5,9 @@
  * It fills them and then stores the slot's stamp, which is its count plus one, so slots are never
  * cleared. The reader takes slots in order and moves `head` past what it has finished with.
  *
+ * A writer that finds the ring empty may rewind it: it skips the rest of the bulk bytes, and moves `head`
+ * past them before it stores its stamp. So traffic that the reader keeps up with stays in a few warm pages.
+ *
  * Rings come in two sizes. A rank has one shared ring for each VCI, and its lanes (inbox.h) are small ones.
  */
 #pragma once
@@ -24,7 +27,10 @@ struct ring_slot {
     int32_t source; /* a process of the job */
     uint16_t tag;
     uint16_t sequence; /* among the source's messages to this reader, by either ring */
-    char data[RING_SLOT_BYTES - 16];
+    union {
+        char data[RING_SLOT_BYTES - 16];
+        uint32_t bulk_end; /* for a message that does not fit here */
+    };
 };
 
 struct ring_ends {

@@ -6,9 +6,7 @@
 #include "opal/transport/shm/endpoint.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
-#define BYTES_BEFORE_POPULATING (64 << 10)
 /* A sender is busy if, after finding another on the shared ring, it writes this many of the next so many
  * messages. */
 #define BUSY_MESSAGES 64
@@ -62,7 +60,28 @@ OPAL_INLINE void *note_claim(struct shm_endpoint *to, struct ring ring, struct r
 {
     to->slot = ring_slot_before(ring, after);
     to->stamp = after.slots;
+    to->bulk_end = after.bulk;
     return ring_message_before(ring, after, bytes);
+}
+
+/* Reading the head is a cache miss, so a run of long messages looks only as it passes into new pages. */
+OPAL_INLINE bool may_rewind(struct shm_endpoint *to, struct ring_position tail, size_t bytes)
+{
+    uint32_t offset = tail.bulk % SHM_SHARED_BULK_BYTES;
+    if (offset + bytes <= SHM_WARM_BULK_BYTES ||
+        (tail.slots == to->slots_at_last_bulk &&
+         (offset - 1) / SHM_WARM_BULK_BYTES == (offset + bytes - 1) / SHM_WARM_BULK_BYTES))
+        return false;
+    to->shared.head_seen = atomic_load(&to->inbox->shared.head);
+    return to->shared.head_seen.slots == tail.slots;
+}
+
+/* Faults for one page at a time would cost several times as much. */
+static OPAL_COLD void populate_bulk(struct shm_endpoint *to, uint32_t end)
+{
+    uint32_t start = to->bulk_populated;
+    to->bulk_populated = opal_align_up(end, SHM_WARM_BULK_BYTES / 2);
+    shm_populate(to->inbox->bulk + start, to->bulk_populated - start);
 }
 
 /* NULL if the ring is full. The compare-and-swap is also the fence before we look at the doorbell:
@@ -71,9 +90,14 @@ OPAL_INLINE void *claim_shared(struct shm_endpoint *to, size_t bytes)
 {
     struct ring ring = shm_shared_ring(to->inbox);
     struct shm_writer *writer = &to->shared;
-    struct ring_position tail = atomic_load(&ring.ends->tail), after;
+    struct ring_position tail = atomic_load(&ring.ends->tail), start, after;
     do {
-        after = ring_after(ring.size, tail, bytes);
+        start = tail;
+        if (!ring_fits_slot(bytes) && may_rewind(to, tail, bytes))
+            start.bulk = opal_align_up(tail.bulk, SHM_SHARED_BULK_BYTES);
+        after = ring_after(ring.size, start, bytes);
+        if (start.bulk != tail.bulk)
+            continue;
         /* If others have written since we did, what we saw of the head may be a whole wrap old. */
         if (OPAL_UNLIKELY(tail.slots - writer->claimed.slots > ring.size.slots ||
                           !ring_has_room(ring.size, writer->head_seen, after))) {
@@ -83,6 +107,17 @@ OPAL_INLINE void *claim_shared(struct shm_endpoint *to, size_t bytes)
                 return NULL;
         }
     } while (!atomic_compare_exchange_weak(&ring.ends->tail, &tail, after));
+    if (start.bulk != tail.bulk) {
+        /* The reader has finished, and stores the head again only after it has seen our stamp. */
+        atomic_store_explicit(&ring.ends->head, start, memory_order_release);
+        writer->head_seen = start;
+    }
+    if (!ring_fits_slot(bytes)) {
+        uint32_t end = (after.bulk - 1) % SHM_SHARED_BULK_BYTES + 1;
+        if (OPAL_UNLIKELY(end > to->bulk_populated))
+            populate_bulk(to, end);
+        to->slots_at_last_bulk = after.slots;
+    }
     if (OPAL_UNLIKELY(to->contended || tail.slots != writer->claimed.slots))
         count_contention(to, tail.slots);
     writer->claimed = after;
@@ -130,6 +165,8 @@ static struct ring_ends *latest_ring(const struct shm_endpoint *to)
 OPAL_INLINE void publish(struct shm_endpoint *to, opal_am_tag tag, size_t bytes)
 {
     struct ring_slot *slot = to->slot;
+    if (!ring_fits_slot(bytes))
+        slot->bulk_end = to->bulk_end;
     slot->bytes = bytes;
     slot->source = opal_job.rank;
     slot->tag = tag;
@@ -142,24 +179,6 @@ OPAL_INLINE void publish(struct shm_endpoint *to, opal_am_tag tag, size_t bytes)
         tend(to);
     }
     opal_bell_ring_for(&to->proc->doorbell, opal_vci_lock(to->base.vci));
-}
-
-/* Taking lines back from a reader in another cache complex is up to ten times slower than sending them by way
- * of memory. */
-static void fill(struct opal_endpoint *endpoint, char *room, const void *data, size_t bytes)
-{
-    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
-    if (to->reserved) {
-        opal_bulk_copy(room, data, bytes);
-        return;
-    }
-    bool streaming = opal_timed_choice_next(&to->stores, OPAL_CACHED_FILL_ALLOWANCE, OPAL_FILLS_PER_TRIAL);
-    uint64_t began = opal_now_ns();
-    if (streaming)
-        opal_stream_copy(room, data, bytes);
-    else
-        opal_bulk_copy(room, data, bytes);
-    opal_timed_choice_record(&to->stores, streaming, bytes, opal_now_ns() - began);
 }
 
 static void ask_for_room(struct shm_endpoint *to)
@@ -186,7 +205,7 @@ static int send_backlog(struct shm_endpoint *to)
         }
         if (!room)
             return sent;
-        opal_am_fill(&to->base, room, parcel->data, parcel->bytes);
+        opal_copy(room, parcel->data, parcel->bytes);
         publish(to, parcel->tag, parcel->bytes);
         opal_backlog_pop(&to->base, &to->backlog);
     }
@@ -194,19 +213,8 @@ static int send_backlog(struct shm_endpoint *to)
     return sent;
 }
 
-/* A ring in real use gets its pages at once. One by one they would cost more, and make the ring seem so slow
- * that attach would be preferred for good. */
-static OPAL_COLD void count_early_bytes(struct shm_endpoint *to, size_t bytes)
-{
-    to->early_bytes += bytes;
-    if (to->early_bytes >= BYTES_BEFORE_POPULATING)
-        madvise(to->inbox, offsetof(struct shm_inbox, lanes), MADV_POPULATE_WRITE);
-}
-
 static OPAL_NOINLINE void *reserve_in_place(struct shm_endpoint *to, size_t bytes)
 {
-    if (OPAL_UNLIKELY(to->early_bytes < BYTES_BEFORE_POPULATING) && !ring_fits_slot(bytes))
-        count_early_bytes(to, bytes);
     void *room = OPAL_LIKELY(opal_endpoint_has_room(&to->base)) ? claim(to, bytes) : NULL;
     if (OPAL_LIKELY(room))
         return room;
@@ -293,9 +301,15 @@ int shm_tend_endpoints(struct shm_vci *shm, bool waking, bool last_chance)
     return sent;
 }
 
+static _Atomic uint64_t *shared_word(struct opal_endpoint *peer, bool ours, int index)
+{
+    struct shm_inbox *inbox = ours ? shm_vcis[peer->vci].inbox : ((struct shm_endpoint *)peer)->inbox;
+    return index < SHM_SHARED_WORDS ? &inbox->words[index] : NULL;
+}
+
 const struct opal_transport shm_transport = {.name = "shm",
                                              .max_message = SHM_MAX_MESSAGE,
                                              .batch_bytes = 2 << 10,
                                              .reserve = reserve,
                                              .commit = commit,
-                                             .fill = fill};
+                                             .shared_word = shared_word};

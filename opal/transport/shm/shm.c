@@ -19,6 +19,7 @@ struct opal_endpoint *opal_shm_open(int vci, int process)
         struct shm_endpoint *made = *endpoint = opal_calloc_lines(sizeof *made);
         made->base = (struct opal_endpoint){.transport = &shm_transport, .process = process, .vci = vci};
         made->inbox = shm_map_inbox(local_rank, vci);
+        shm_populate(made->inbox, offsetof(struct shm_inbox, bulk));
         made->proc = opal_proc_of(process);
         made->shared.head_seen = atomic_load(&made->inbox->shared.head);
         STAILQ_INIT(&made->backlog);
@@ -72,6 +73,9 @@ void opal_shm_open_vci(int vci)
     struct shm_vci *shm = &shm_vcis[vci];
     shm->endpoints = opal_calloc(opal_job.local_size, sizeof(struct shm_endpoint *));
     shm->inbox = shm_map_inbox(opal_job.local_rank, vci);
+    /* The pages then lie near their reader, and no early message waits for one. */
+    if (opal_job.local_size > 1 && opal_transport_shares_memory())
+        shm_populate(shm->inbox, offsetof(struct shm_inbox, bulk) + SHM_WARM_BULK_BYTES);
     shm->hint = &opal_inbox_hints[vci];
     shm->vci = vci;
     shm_publish_inbox_hint(shm);
