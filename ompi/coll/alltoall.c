@@ -20,7 +20,6 @@ void ompi_steps_pairwise(struct ompi_schedule *schedule, const struct ompi_block
         if ((round + 1) % (OMPI_SCHEDULE_WIDTH / 2) == 0)
             ompi_step_wait(schedule);
     }
-    ompi_step_wait(schedule);
 }
 
 /* Each pair of ranks swaps in the round that is the sum of their ranks, through one packed block. */
@@ -93,8 +92,9 @@ int ompi_coll_alltoall(MPI_Comm comm, const struct ompi_blocks *outgoing, const 
     } else if (in_place) {
         swap_in_place(schedule, incoming);
     } else {
-        ompi_step_copy(schedule, ompi_blocks_at(incoming, comm->rank), ompi_blocks_at(outgoing, comm->rank));
+        /* Our own block is copied while the others travel. */
         ompi_steps_pairwise(schedule, outgoing, incoming);
+        ompi_step_copy(schedule, ompi_blocks_at(incoming, comm->rank), ompi_blocks_at(outgoing, comm->rank));
     }
     return ompi_schedule_end(schedule);
 }

@@ -147,23 +147,26 @@ static void allgather_by_doubling(struct ompi_schedule *schedule, const struct o
     }
 }
 
-static void allgather_locally(struct ompi_schedule *schedule, struct ompi_buffer mine,
-                              const struct ompi_blocks *all)
+OPAL_INLINE void allgather_locally(struct ompi_schedule *schedule, struct ompi_buffer mine,
+                                   const struct ompi_blocks *all)
 {
     const struct ompi_team *team = &schedule->local;
     int rank = team->rank, size = team->size;
-    if (mine.base != MPI_IN_PLACE)
+    if (mine.base == MPI_IN_PLACE)
+        mine = ompi_blocks_at(all, rank);
+    size_t total = size > DIRECT_RANKS ? bytes_of_ranks(all, 0, size, size) : SIZE_MAX;
+    if (total <= (size_t)size * SHORT_BLOCK_BYTES) {
         ompi_step_copy(schedule, ompi_blocks_at(all, rank), mine);
-    size_t total = bytes_of_ranks(all, 0, size, size);
-    if (size > DIRECT_RANKS && total <= (size_t)size * SHORT_BLOCK_BYTES) {
         allgather_by_doubling(schedule, all, total);
         return;
     }
     for (int distance = 1; distance < size; distance++) {
         int from = ompi_ring_step(rank, -distance, size);
-        ompi_step_send(schedule, team, ompi_ring_step(rank, distance, size), ompi_blocks_at(all, rank));
+        ompi_step_send(schedule, team, ompi_ring_step(rank, distance, size), mine);
         ompi_step_receive(schedule, team, from, ompi_blocks_at(all, from));
     }
+    /* Our own block is copied while the others travel. */
+    ompi_step_copy(schedule, ompi_blocks_at(all, rank), mine);
 }
 
 int ompi_coll_allgather(MPI_Comm comm, struct ompi_buffer mine, const struct ompi_blocks *all,

@@ -15,7 +15,7 @@ struct shares {
 };
 
 /* The elements in the shares of the ranks from `first` up to `end`. */
-static size_t count_of(const struct shares *shares, int first, int end)
+OPAL_INLINE size_t count_of(const struct shares *shares, int first, int end)
 {
     if (!shares->counts.values)
         return (end - first) * shares->result.count;
@@ -27,7 +27,7 @@ static size_t count_of(const struct shares *shares, int first, int end)
 
 /* Every rank sends each share straight to its owner, who takes them in from the nearest lower rank downward.
  * Unless the operation commutes, those of the higher ranks gather in a buffer of their own. */
-static void reduce_pairwise(struct ompi_schedule *schedule, const struct shares *shares)
+OPAL_INLINE void reduce_pairwise(struct ompi_schedule *schedule, const struct shares *shares)
 {
     const struct ompi_team *team = &schedule->local;
     size_t count = shares->result.count, first = count_of(shares, 0, team->rank);
@@ -38,7 +38,7 @@ static void reduce_pairwise(struct ompi_schedule *schedule, const struct shares 
     struct ompi_buffer lower = shares->in_place ? ompi_scratch(schedule, count, type) : shares->result;
     struct ompi_buffer upper = has_upper ? ompi_scratch(schedule, count, type) : lower;
     struct ompi_buffer arriving = ompi_scratch(schedule, on_arrival ? 0 : count, type);
-    if (!on_arrival || team->size == 1)
+    if (team->size == 1)
         ompi_step_copy(schedule, lower, value);
 
     first += count;
@@ -50,6 +50,8 @@ static void reduce_pairwise(struct ompi_schedule *schedule, const struct shares 
         first = (to ? first : 0) + theirs.count;
         if (theirs.count)
             ompi_step_send(schedule, team, to, theirs);
+        if (distance == 1 && !on_arrival)
+            ompi_step_copy(schedule, lower, value);
         bool begins_upper = has_upper && from == team->size - 1;
         if (on_arrival)
             ompi_step_combine_on_arrival(schedule, team, from, distance == 1 ? value : lower, lower);
@@ -210,7 +212,7 @@ static void reduce_by_two_trees(struct ompi_schedule *schedule, const struct sha
 }
 
 /* An owner receives its share from every other rank, so no share may be much longer than the average. */
-static bool suits_pairwise(const struct shares *shares, int size)
+OPAL_INLINE bool suits_pairwise(const struct shares *shares, int size)
 {
     if (size <= PAIRWISE_RANKS)
         return true;
@@ -232,6 +234,6 @@ int ompi_coll_reduce_scatter(MPI_Comm comm, const struct ompi_reduction *reducti
     if (!comm->remote_group && suits_pairwise(&shares, comm->size))
         reduce_pairwise(schedule, &shares);
     else
-        reduce_by_two_trees(schedule, &shares);
+        reduce_by_two_trees(schedule, &(struct shares){shares.input, shares.result, counts, shares.in_place});
     return ompi_schedule_end(schedule);
 }

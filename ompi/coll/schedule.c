@@ -2,6 +2,7 @@
 
 #include "ompi/errhandler/errhandler.h"
 #include "opal/base/fatal.h"
+#include "opal/base/sanitizer.h"
 #include "opal/wait/status_query.h"
 #include "opal/wait/vci.h"
 
@@ -103,11 +104,23 @@ OPAL_INLINE struct ompi_transfer *next_transfer(struct ompi_schedule *schedule, 
 OPAL_INLINE void start_send(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
                             struct ompi_buffer data)
 {
+    struct opal_endpoint *endpoint =
+        opal_endpoint_of(schedule->comm->vci, ompi_group_process(team->group, to));
+    /* A short message needs a transfer only to wait out a backlog. */
+    bool has_left = !has_failed(schedule) && ompi_buffer_bytes(data) <= OMPI_EAGER_BYTES;
+    if (has_left) {
+        ompi_send_eagerly(endpoint,
+                          (struct ompi_envelope){team->context, schedule->local.rank, schedule->tag}, data);
+        if (OPAL_LIKELY(opal_endpoint_has_room(endpoint)))
+            return;
+    }
     struct ompi_transfer *send = next_transfer(schedule, team, schedule->local.rank, data);
-    send->endpoint = opal_endpoint_of(schedule->comm->vci, ompi_group_process(team->group, to));
+    send->endpoint = endpoint;
     send->mode = OMPI_SEND_STANDARD;
     send->attended = !schedule->plan || !schedule->plan->handle;
-    if (has_failed(schedule))
+    if (has_left)
+        ompi_send_complete_when_gone(send);
+    else if (has_failed(schedule))
         ompi_send_start_failure(send);
     else
         ompi_send_start(send);
@@ -120,17 +133,21 @@ static void start_combining(struct ompi_schedule *schedule, int from, struct omp
                                  schedule->op->kernel[result.type->kind], operand.base);
 }
 
-static void copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from)
+OPAL_INLINE void copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from)
 {
     if (has_failed(schedule))
         return;
     if (ompi_buffer_bytes(from) > ompi_buffer_bytes(to))
         schedule->error = MPI_ERR_TRUNCATE;
-    if (to.base != from.base || to.type != from.type)
+    if (to.base == from.base && to.type == from.type)
+        return;
+    if (to.type->dense_size && from.type->dense_size && !opal_asan_is_watching)
+        ompi_copy_run(to.base, from.base, OPAL_MIN(ompi_buffer_bytes(to), ompi_buffer_bytes(from)));
+    else
         ompi_buffer_copy(to, from);
 }
 
-static void reduce(struct ompi_schedule *schedule, struct ompi_buffer in, struct ompi_buffer inout)
+OPAL_INLINE void reduce(struct ompi_schedule *schedule, struct ompi_buffer in, struct ompi_buffer inout)
 {
     if (!has_failed(schedule))
         ompi_op_reduce(schedule->op, in.base, inout);
@@ -160,31 +177,25 @@ static OPAL_NOINLINE void record(struct ompi_plan *plan, struct step step)
     plan->steps[plan->count++] = step;
 }
 
-void ompi_step_send(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
-                    struct ompi_buffer data)
+void ompi_schedule_send(struct ompi_schedule *schedule, const struct ompi_team *team, int to, void *base,
+                        size_t count, MPI_Datatype type)
 {
+    struct ompi_buffer data = ompi_buffer_of(base, count, type);
     if (schedule->plan)
         record(schedule->plan, (struct step){SEND, member(team, to), whole(schedule, team), .data = data});
     else
         start_send(schedule, team, member(team, to), data);
 }
 
-void ompi_step_receive(struct ompi_schedule *schedule, const struct ompi_team *team, int from,
-                       struct ompi_buffer data)
+void ompi_schedule_receive(struct ompi_schedule *schedule, const struct ompi_team *team, int from, void *base,
+                           size_t count, MPI_Datatype type)
 {
+    struct ompi_buffer data = ompi_buffer_of(base, count, type);
     if (schedule->plan)
         record(schedule->plan,
                (struct step){RECEIVE, member(team, from), whole(schedule, team), .data = data});
     else
         ompi_receive_start(schedule->comm->vci, next_transfer(schedule, team, member(team, from), data));
-}
-
-bool ompi_can_combine_on_arrival(MPI_Op op, struct ompi_buffer result)
-{
-    MPI_Datatype type = result.type;
-    return op->language == OMPI_OP_PREDEFINED && type->dense_size &&
-           OMPI_FRAGMENT_UNIT % ompi_kind_size[type->kind] == 0 &&
-           ompi_buffer_bytes(result) > OMPI_EAGER_BYTES;
 }
 
 void ompi_step_combine_on_arrival(struct ompi_schedule *schedule, const struct ompi_team *team, int from,
@@ -204,16 +215,22 @@ void ompi_step_wait(struct ompi_schedule *schedule)
         opal_wait_for_events(transfers_are_done, explain, schedule);
 }
 
-void ompi_step_copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from)
+void ompi_schedule_copy(struct ompi_schedule *schedule, void *to_base, size_t room, MPI_Datatype to_type,
+                        void *from_base, size_t count, MPI_Datatype from_type)
 {
+    struct ompi_buffer to = ompi_buffer_of(to_base, room, to_type),
+                       from = ompi_buffer_of(from_base, count, from_type);
     if (schedule->plan)
         record(schedule->plan, (struct step){COPY, .data = to, .source = from});
     else
         copy(schedule, to, from);
 }
 
-void ompi_step_reduce(struct ompi_schedule *schedule, struct ompi_buffer in, struct ompi_buffer inout)
+void ompi_schedule_reduce(struct ompi_schedule *schedule, void *in_base, void *inout_base, size_t count,
+                          MPI_Datatype type)
 {
+    struct ompi_buffer in = ompi_buffer_of(in_base, count, type),
+                       inout = ompi_buffer_of(inout_base, count, type);
     if (schedule->plan)
         record(schedule->plan, (struct step){REDUCE, .data = inout, .source = in});
     else
@@ -238,7 +255,7 @@ void ompi_step_call(struct ompi_schedule *schedule, void (*action)(void *subject
         action(subject);
 }
 
-struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MPI_Datatype type)
+void *ompi_schedule_scratch(struct ompi_schedule *schedule, size_t count, MPI_Datatype type)
 {
     struct ompi_span span = ompi_scratch_span(count, type);
     size_t bytes = span.bytes;
@@ -254,7 +271,7 @@ struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MP
         schedule->starved = true;
         schedule->error = MPI_ERR_NO_MEM;
     }
-    return ompi_buffer_of((void *)((uintptr_t)memory - span.low), count, type);
+    return (void *)((uintptr_t)memory - span.low);
 }
 
 void ompi_schedule_widen(struct ompi_schedule *schedule, int width)

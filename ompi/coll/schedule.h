@@ -40,7 +40,7 @@ struct ompi_schedule {
     struct ompi_transfer *transfers;
     struct ompi_scratch *heap_scratch;
     size_t scratch_used;
-    _Alignas(16) char scratch[1024];
+    _Alignas(16) char scratch[4096];
     struct ompi_transfer few_transfers[OMPI_SCHEDULE_WIDTH];
 };
 
@@ -52,18 +52,53 @@ void ompi_schedule_widen(struct ompi_schedule *schedule, int width);
 /* Waits for all steps, or gives out the request. */
 int ompi_schedule_end(struct ompi_schedule *schedule);
 
-void ompi_step_send(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
-                    struct ompi_buffer data);
-void ompi_step_receive(struct ompi_schedule *schedule, const struct ompi_team *team, int from,
-                       struct ompi_buffer data);
+/* A buffer that is passed whole goes through memory, which stalls the processor for as long as a short step
+ * takes. So the steps below hand these the buffer's parts. */
+void ompi_schedule_send(struct ompi_schedule *schedule, const struct ompi_team *team, int to, void *base,
+                        size_t count, MPI_Datatype type);
+void ompi_schedule_receive(struct ompi_schedule *schedule, const struct ompi_team *team, int from, void *base,
+                           size_t count, MPI_Datatype type);
+void ompi_schedule_copy(struct ompi_schedule *schedule, void *to_base, size_t room, MPI_Datatype to_type,
+                        void *from_base, size_t count, MPI_Datatype from_type);
+void ompi_schedule_reduce(struct ompi_schedule *schedule, void *in_base, void *inout_base, size_t count,
+                          MPI_Datatype type);
+void *ompi_schedule_scratch(struct ompi_schedule *schedule, size_t count, MPI_Datatype type);
+
+OPAL_INLINE void ompi_step_send(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
+                                struct ompi_buffer data)
+{
+    ompi_schedule_send(schedule, team, to, data.base, data.count, data.type);
+}
+
+OPAL_INLINE void ompi_step_receive(struct ompi_schedule *schedule, const struct ompi_team *team, int from,
+                                   struct ompi_buffer data)
+{
+    ompi_schedule_receive(schedule, team, from, data.base, data.count, data.type);
+}
+
+OPAL_INLINE void ompi_step_copy(struct ompi_schedule *schedule, struct ompi_buffer to,
+                                struct ompi_buffer from)
+{
+    ompi_schedule_copy(schedule, to.base, to.count, to.type, from.base, from.count, from.type);
+}
+
+/* inout = in OP inout. The two have the same count and type. */
+OPAL_INLINE void ompi_step_reduce(struct ompi_schedule *schedule, struct ompi_buffer in,
+                                  struct ompi_buffer inout)
+{
+    ompi_schedule_reduce(schedule, in.base, inout.base, inout.count, inout.type);
+}
+
+OPAL_INLINE bool ompi_can_combine_on_arrival(MPI_Op op, struct ompi_buffer result)
+{
+    return ompi_buffer_bytes(result) > OMPI_EAGER_BYTES && op->language == OMPI_OP_PREDEFINED &&
+           result.type->dense_size && OMPI_FRAGMENT_UNIT % ompi_kind_size[result.type->kind] == 0;
+}
+
 /* result = operand OP what arrives, piece by piece while it is in the cache. The two may be the same. */
-bool ompi_can_combine_on_arrival(MPI_Op op, struct ompi_buffer result);
 void ompi_step_combine_on_arrival(struct ompi_schedule *schedule, const struct ompi_team *team, int from,
                                   struct ompi_buffer operand, struct ompi_buffer result);
 void ompi_step_wait(struct ompi_schedule *schedule);
-void ompi_step_copy(struct ompi_schedule *schedule, struct ompi_buffer to, struct ompi_buffer from);
-/* inout = in OP inout */
-void ompi_step_reduce(struct ompi_schedule *schedule, struct ompi_buffer in, struct ompi_buffer inout);
 /* Takes no later step until the condition holds. Whoever makes it true rings our doorbell. */
 void ompi_step_await(struct ompi_schedule *schedule, opal_condition *condition, opal_explainer *explainer,
                      void *subject);
@@ -71,10 +106,13 @@ void ompi_step_await(struct ompi_schedule *schedule, opal_condition *condition, 
 void ompi_step_call(struct ompi_schedule *schedule, void (*action)(void *subject), void *subject);
 
 /* Memory that lasts as long as the schedule. */
-struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MPI_Datatype type);
+OPAL_INLINE struct ompi_buffer ompi_scratch(struct ompi_schedule *schedule, size_t count, MPI_Datatype type)
+{
+    return ompi_buffer_of(ompi_schedule_scratch(schedule, count, type), count, type);
+}
 
-static inline void ompi_step_exchange(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
-                                      struct ompi_buffer outgoing, int from, struct ompi_buffer incoming)
+OPAL_INLINE void ompi_step_exchange(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
+                                    struct ompi_buffer outgoing, int from, struct ompi_buffer incoming)
 {
     ompi_step_send(schedule, team, to, outgoing);
     ompi_step_receive(schedule, team, from, incoming);
@@ -102,7 +140,7 @@ void ompi_steps_bcast_within(struct ompi_schedule *schedule, const struct ompi_t
                              struct ompi_buffer data, int root);
 /* Among the nodes' first ranks, which alone call it. */
 void ompi_steps_barrier_of_leaders(struct ompi_schedule *schedule, const struct ompi_nodes *nodes);
-/* Between us and each of the peers. */
+/* Between us and each of the peers. This one leaves its last transfers open. */
 void ompi_steps_pairwise(struct ompi_schedule *schedule, const struct ompi_blocks *outgoing,
                          const struct ompi_blocks *incoming);
 

@@ -9,7 +9,7 @@ HUNG = 35
 
 
 def build_byte_counter() -> Path:
-    starts = ("ompi_send_start", "ompi_receive_start", "ompi_receive_start_combining")
+    starts = ("ompi_schedule_send", "ompi_receive_start", "ompi_receive_start_combining")
     return build_with_internals("reduce_scatter_bytes.c", *starts)
 
 

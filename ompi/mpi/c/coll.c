@@ -278,8 +278,8 @@ static int check_shares(MPI_Comm comm, const struct ompi_reduction *reduction, s
     return ompi_buffer_check(ompi_buffer_of(input, total, reduction->result.type));
 }
 
-static int reduce_scatter(MPI_Comm comm, struct ompi_reduction reduction, struct ompi_counts counts,
-                          MPI_Request *request)
+OPAL_INLINE int reduce_scatter(MPI_Comm comm, struct ompi_reduction reduction, struct ompi_counts counts,
+                               MPI_Request *request)
 {
     int rc = ompi_checking() ? check_shares(comm, &reduction, counts) : MPI_SUCCESS;
     if (rc == MPI_SUCCESS)

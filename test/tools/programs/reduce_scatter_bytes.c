@@ -2,7 +2,7 @@
  * with the linker's --wrap on the calls that start transfers. */
 #include "../../mpi/collective_forms.h"
 
-#include "ompi/p2p/transfer.h"
+#include "ompi/coll/schedule.h"
 
 enum layout { EVEN, RAGGED, ONE_OWNER, LAYOUTS };
 
@@ -10,15 +10,16 @@ static size_t sent, received;
 static MPI_Op composition;
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-__typeof__(ompi_send_start) __real_ompi_send_start, __wrap_ompi_send_start;
+__typeof__(ompi_schedule_send) __real_ompi_schedule_send, __wrap_ompi_schedule_send;
 __typeof__(ompi_receive_start) __real_ompi_receive_start, __wrap_ompi_receive_start;
 __typeof__(ompi_receive_start_combining) __real_ompi_receive_start_combining,
     __wrap_ompi_receive_start_combining;
 
-void __wrap_ompi_send_start(struct ompi_transfer *send)
+void __wrap_ompi_schedule_send(struct ompi_schedule *schedule, const struct ompi_team *team, int to,
+                               void *base, size_t count, MPI_Datatype type)
 {
-    sent += ompi_buffer_bytes(send->buffer);
-    __real_ompi_send_start(send);
+    sent += ompi_buffer_bytes(ompi_buffer_of(base, count, type));
+    __real_ompi_schedule_send(schedule, team, to, base, count, type);
 }
 
 void __wrap_ompi_receive_start(int vci, struct ompi_transfer *receive)
