@@ -148,14 +148,14 @@ def contest(case, figures):
 
 
 def by_placement(row, best):
-    """A row for each placement of the cores at which Oriel has a figure, where the program tells them apart."""
+    """A row for each placement of the cores that Oriel met, if the program tells them apart."""
     placed = [replace(row, label=f"{row.label}, {at}", case=f"{row.case}@{at}") for at in shapes.PLACEMENTS]
     return [each for each in placed if contest("", best[each.case])[0]] or [row]
 
 
 def table(title, rows, best):
     columns = defaultdict(list)
-    for row in (each for row in rows for each in by_placement(row, best)):
+    for row in (placed for each in rows for placed in by_placement(each, best)):
         ours, theirs, who = contest(row.case, best[row.case])
         baseline = next((ns for who, ns in best[row.case].items() if who.startswith(BASELINE)), None)
         cells = {

@@ -12,7 +12,6 @@
 #define STUCK_S 10
 #define FIRST_CALLS 100
 #define EPOCHS_OF_A_BRIEF_WINDOW 20
-#define TRIES_FOR_ONE_PLACEMENT 3
 /* A large block from malloc starts this far into a page. */
 #define MALLOC_OFFSET 16
 
@@ -26,6 +25,9 @@ static MPI_Group partner;
 static _Thread_local MPI_Aint displacement;
 static _Thread_local char *source, *sink;
 static char *buffers[2];
+static struct probe *probe;
+static int cores_were_far;
+static double best_ns[2]; /* for an iteration, between near cores and far ones; 0 if there is no figure */
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -290,64 +292,61 @@ static double measure_two_threads(void)
     return best;
 }
 
+/* A figure counts only if the cores were placed alike before and after it. */
+static void note_time(double ns)
+{
+    int are_far = cores_are_far(probe, rank);
+    if (are_far == cores_were_far && ns > 0 && (best_ns[are_far] == 0 || ns < best_ns[are_far]))
+        best_ns[are_far] = ns;
+    cores_were_far = are_far;
+}
+
 static double time_together(long iterations)
 {
-    MPI_Barrier(MPI_COMM_WORLD);
     double taken = time_alone(iterations);
     MPI_Allreduce(MPI_IN_PLACE, &taken, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    /* Short batches only find out how long a batch has to be. */
+    note_time(taken >= BATCH_NS || shape.traits & FIRST ? taken / (double)iterations : 0);
     return taken;
 }
 
-static double measure_epochs(void)
+static void measure(void)
 {
-    int alone =
-        shape.who == ONE && shape.sync < FENCE && shape.call < SEND && !(shape.traits & (FRESH | BRIEF));
-    if (shape.traits & THREADS)
-        return measure_two_threads();
-    if (shape.traits & FIRST) {
-        double taken = time_alone(FIRST_CALLS);
-        MPI_Allreduce(MPI_IN_PLACE, &taken, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-        return taken / FIRST_CALLS;
+    if (shape.traits & THREADS) {
+        note_time(measure_two_threads());
+    } else if (shape.traits & FIRST) {
+        time_together(FIRST_CALLS);
+    } else {
+        if (shape.call < SEND)
+            keep_busy(time_together, warm_up_ns(&window));
+        best_ns[0] = best_ns[1] = 0;
+        /* Where the ranks take turns to send, a batch has as many turns of each. */
+        best_per_iteration(time_together, shape.call < SEND ? 1 : 2);
     }
-    if (alone && rank == 1)
-        return 0;
-    if (shape.call < SEND)
-        keep_busy(alone ? time_alone : time_together, warm_up_ns(&window));
-    /* Where the ranks take turns to send, a batch has as many turns of each. */
-    return best_per_iteration(alone ? time_alone : time_together, shape.call < SEND ? 1 : 2);
 }
 
-static double measure(void)
+static void report(const char *text)
 {
     int keeps_window = shape.call < SEND && !(shape.traits & BRIEF);
     if (keeps_window)
         begin_access();
-    double best = measure_epochs();
+    best_ns[0] = best_ns[1] = 0;
+    cores_were_far = cores_are_far(probe, rank);
+    measure();
     if (keeps_window)
         end_access();
     MPI_Barrier(MPI_COMM_WORLD);
-    return best;
-}
-
-static void report(const char *text, struct probe *probe)
-{
-    const char *placement = "mixed";
-    double best = 0;
-    for (int tries = shape.traits & FIRST ? 1 : TRIES_FOR_ONE_PLACEMENT; tries > 0; tries--) {
-        int was_far = cores_are_far(probe, rank);
-        best = measure();
-        if (cores_are_far(probe, rank) == was_far) {
-            placement = was_far ? "far" : "near";
-            break;
-        }
-    }
-    if (rank == 0)
-        printf("%s@%s %.2f\n", text, placement, best);
+    if (rank == 1)
+        return;
+    for (int far = 0; far < 2; far++)
+        if (best_ns[far] > 0)
+            printf("%s@%s %.2f\n", text, far ? "far" : "near", best_ns[far]);
+    printf("%s@done 0\n", text);
     fflush(stdout);
 }
 
 /* Each shape has a window of its own, so that none inherits the state that another left. */
-static void time_shape(const char *text, MPI_Datatype record, struct probe *probe)
+static void time_shape(const char *text, MPI_Datatype record)
 {
     const MPI_Datatype named[] = {
         MPI_INT8_T,           MPI_SHORT,      MPI_INT, MPI_LONG, MPI_FLOAT, MPI_DOUBLE,
@@ -371,7 +370,7 @@ static void time_shape(const char *text, MPI_Datatype record, struct probe *prob
     }
     target_rank = shape.who == BOTH ? !rank : 1;
     take_part(shape.who == APART ? rank : 0);
-    report(text, probe);
+    report(text);
     if (shape.call < SEND)
         close_window(&window);
     free_typed(&origin, element);
@@ -388,14 +387,14 @@ int main(int argc, char **argv)
     fflush(stdout);
     for (int i = 0; i < LENGTH_OF(buffers); i++)
         buffers[i] = aligned_alloc(4096, STATIC_WINDOW_BYTES);
-    struct probe *probe = open_probe(rank);
+    probe = open_probe(rank);
     MPI_Group world;
     MPI_Comm_group(MPI_COMM_WORLD, &world);
     MPI_Group_incl(world, 1, &(int){!rank}, &partner);
     MPI_Datatype record = make_struct(3, (int[]){1, 1, 1}, (MPI_Aint[]){0, 8, 16},
                                       (MPI_Datatype[]){MPI_INT, MPI_DOUBLE, MPI_CHAR}, 24);
     for (int i = 1; i < argc; i++)
-        time_shape(argv[i], record, probe);
+        time_shape(argv[i], record);
     MPI_Type_free(&record);
     MPI_Finalize();
     return 0;
