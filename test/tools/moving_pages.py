@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tool import ROOT, build, require, run, skip
+from tool import PREFIX, ROOT, build, require, run, skip
 
 MPIRUN = ("mpirun", "--bind-to", "none", "--mca", "osc_sm_share_pages", "auto", "-n", 2)
 PROGRAMS = ROOT / "test/tools/programs"
@@ -24,7 +24,7 @@ def test_a_numpy_array_moves() -> None:
 
 
 def test_an_allocatable_array_moves() -> None:
-    require("mpifort")
+    require(PREFIX / "bin/mpifort")
     run(*MPIRUN, build("busy_array.f90", compiler="mpifort"))
 
 
