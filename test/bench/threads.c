@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { ITERATIONS = 100000, ROUNDS = 31, WAITERS = 8, END = 1 };
-enum work { SENDRECV, NONBLOCKING, SHARED_TYPE, FENCE, WORKS };
+enum { ITERATIONS = 20000, ROUNDS = 31, WAITERS = 8, END = 1 };
+enum work { SENDRECV, NONBLOCKING, SHARED_TYPE, FENCE, LOCK, LOCK_ALL, PSCW, REQUEST, WORKS };
 
 static struct worker {
     _Alignas(128) pthread_t thread;
@@ -17,19 +17,51 @@ static struct worker {
 static enum work work;
 static MPI_Datatype column;
 
+static MPI_Group self_group;
+
+static inline void access_once(MPI_Win win, int *data)
+{
+    MPI_Request request;
+    if (work == FENCE)
+        MPI_Win_fence(0, win);
+    if (work == LOCK)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
+    if (work == LOCK_ALL)
+        MPI_Win_lock_all(0, win);
+    if (work == PSCW) {
+        MPI_Win_post(self_group, 0, win);
+        MPI_Win_start(self_group, 0, win);
+    }
+    if (work == REQUEST) {
+        MPI_Rget(data, 1, MPI_INT, 0, 0, 1, MPI_INT, win, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE); // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
+    } else {
+        MPI_Put(data, 1, MPI_INT, 0, 0, 1, MPI_INT, win);
+    }
+    if (work == LOCK)
+        MPI_Win_unlock(0, win);
+    if (work == LOCK_ALL)
+        MPI_Win_unlock_all(win);
+    if (work == PSCW) {
+        MPI_Win_complete(win);
+        MPI_Win_wait(win);
+    }
+}
+
 static void *run(void *argument)
 {
     struct worker *self = argument;
     int in[4], out[4] = {0};
     MPI_Request requests[2];
     MPI_Datatype type = work == SHARED_TYPE ? column : MPI_INT;
+    if (work == REQUEST)
+        MPI_Win_lock_all(0, self->win);
     double began = MPI_Wtime();
     for (int i = 0; i < ITERATIONS; i++) {
         if (work == SENDRECV) {
             MPI_Sendrecv(out, 1, type, 0, 0, in, 1, type, 0, 0, self->comm, MPI_STATUS_IGNORE);
-        } else if (work == FENCE) {
-            MPI_Win_fence(0, self->win);
-            MPI_Put(out, 1, type, 0, 0, 1, type, self->win);
+        } else if (work >= FENCE) {
+            access_once(self->win, out);
         } else {
             MPI_Irecv(in, 1, type, 0, 0, self->comm, &requests[0]);
             MPI_Isend(out, 1, type, 0, 0, self->comm, &requests[1]);
@@ -37,7 +69,10 @@ static void *run(void *argument)
         }
     }
     self->ns = (MPI_Wtime() - began) * 1e9 / ITERATIONS;
-    MPI_Win_fence(MPI_MODE_NOSUCCEED, self->win);
+    if (work == REQUEST)
+        MPI_Win_unlock_all(self->win);
+    if (work == FENCE)
+        MPI_Win_fence(MPI_MODE_NOSUCCEED, self->win);
     return NULL;
 }
 
@@ -80,11 +115,18 @@ static double time_beside_waiters(void)
 
 int main(void)
 {
-    static const char *const names[WORKS] = {"MPI_Sendrecv", "MPI_Irecv, MPI_Isend, MPI_Waitall",
-                                             "the same, with one derived datatype for all", "put, fence"};
+    static const char *const names[WORKS] = {"MPI_Sendrecv",
+                                             "MPI_Irecv, MPI_Isend, MPI_Waitall",
+                                             "the same, with one derived datatype for all",
+                                             "put, fence",
+                                             "lock, put, unlock",
+                                             "lock_all, put, unlock_all",
+                                             "post, start, put, complete, wait",
+                                             "MPI_Rget, wait"};
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0});
     MPI_Type_vector(2, 1, 2, MPI_INT, &column);
     MPI_Type_commit(&column);
+    MPI_Comm_group(MPI_COMM_WORLD, &self_group);
     for (int i = 0; i < 2; i++) {
         MPI_Comm_dup(MPI_COMM_WORLD, &workers[i].comm);
         MPI_Win_allocate(4096, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &(void *){NULL}, &workers[i].win);
