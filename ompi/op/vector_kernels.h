@@ -9,7 +9,7 @@
 #define BAND(a, b) ((a) & (b))
 #define BOR(a, b) ((a) | (b))
 #define BXOR(a, b) ((a) ^ (b))
-#define LAND(a, b) TRUTH(a, ((a) != 0) & ((b) != 0))
+#define LAND(a, b) TRUTH(a, ~(((a) == 0) | ((b) == 0)))
 #define LOR(a, b) TRUTH(a, ((a) | (b)) != 0)
 #define LXOR(a, b) TRUTH(a, ((a) == 0) ^ ((b) == 0))
 /* A comparison of vectors gives all ones where it holds. */
