@@ -157,6 +157,36 @@ EXCHANGES = [
         "the first hundred barriers", str(Shape("messages", "barrier", who="both", traits=("first",))), goal=1
     ),
 ]
+WINDOWS = [
+    *(
+        Row(f"{label} of 1 GiB, use 1 MiB, free", f"{memory}:sparse", goal=1)
+        for label, memory in (
+            ("`MPI_Win_allocate`", "allocated"),
+            ("`MPI_Win_allocate_shared`", "shared"),
+            ("`MPI_Alloc_mem`", "alloc_mem"),
+        )
+    ),
+    Row("lock, get, unlock over 30 `MPI_Alloc_mem` regions", "dynamic_alloc_mem:regions:30", goal=25),
+    Row("the same over 30 `malloc` regions", "dynamic:regions:30"),
+    *(
+        Row(f"a window for each step of 200 gets of {label}, {sync}", f"heap:{sync}_steps:{size}", goal=2)
+        for sync in ("fenced", "locked")
+        for label, size in (("8 bytes", 8), ("64 B to 9 KB", 0))
+    ),
+    *(
+        Row(f"512 bytes, {memory}; both ranks {label}", f"{memory}:{case}", goal=1.5)
+        for memory in ("stack", "static", "heap")
+        for label, case in (("put, flush", "flush"), ("put, fence", "fence"), ("lock, add, unlock", "lock"))
+    ),
+    *(
+        Row(f"a busy process on each core; {label}", f"heap:{case}:1", goal=1)
+        for label, case in (
+            ("one rank locks the other", "lock_one_way"),
+            ("each locks the other", "lock"),
+            ("both lock each in turn", "lock_in_turn"),
+        )
+    ),
+]
 FILES = [
     Row(f"{label}, {mib} MiB, {access}", f"{pattern}:{access}:{mib}", goal=goal)
     for label, pattern, mib, goal in (
@@ -186,6 +216,7 @@ SUITES = {
     "shapes": Suite("Random shapes", [], program="shapes", by_default=False),
     "kinds": Suite("Kinds of operation, on allocated windows", KINDS, program="shapes"),
     "exchanges": Suite("Data that is written, moved and read by both ranks", EXCHANGES, program="shapes"),
+    "windows": Suite("Sparse, short-lived, small and crowded windows", WINDOWS, program="windows"),
     "phases": Suite("Phases of programs", PHASES),
     "allocated": Suite("`MPI_Win_allocate` windows", on("allocated", [*ALL, GET_TO_MALLOC, ALLOCATE])),
     "alloc_mem": Suite("Windows on `MPI_Alloc_mem` memory", on("alloc_mem", [*SMALL, *BULK, COMPUTING])),
