@@ -3,6 +3,7 @@
 
 #include "ompi/win/win.h"
 #include "opal/base/timing.h"
+#include "opal/shmem/mailbox.h"
 #include "opal/transport/transport.h"
 
 /* What the thread's operations have done to window memory since its last flush. */
@@ -35,7 +36,7 @@ OPAL_INLINE bool ompi_progress_is_due(MPI_Win win, bool polls)
     if (OPAL_LIKELY(!polls))
         return OPAL_UNLIKELY(--ompi_win_thread.progress_countdown < 0);
     return (ompi_win_thread.progress_countdown -= OPAL_POLLING_CALL_WEIGHT) < 0 ||
-           opal_vci_has_mail(win->core.comm->vci);
+           opal_vci_has_mail(win->core.comm->vci) || opal_mailboxes_have_mail(win->core.comm->vci);
 }
 
 /* With the window's lock. */

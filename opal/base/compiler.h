@@ -45,6 +45,16 @@ OPAL_INLINE void opal_cpu_relax(void)
 #endif
 }
 
+/* Fetches a line and takes it from other caches. On x86-64 the builtin does that only under -mprfchw. */
+OPAL_INLINE void opal_prefetch_for_write(const void *address)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("prefetchw %a0" : : "p"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* Orders earlier stores before later loads. */
 OPAL_INLINE void opal_full_fence(void)
 {

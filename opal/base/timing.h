@@ -88,6 +88,9 @@
  * waits. */
 #define OPAL_POLLS_UNTIL_LANE_IS_IDLE 16384
 
+/* A request waits this long in a mailbox, about 2 us, which is what cross-memory attach would cost. */
+#define OPAL_POLLS_OF_MAILBOX 128
+
 /* A target that is between two waits comes back sooner than a system call would. */
 #define OPAL_POLLS_OF_TARGET 16
 

@@ -48,6 +48,12 @@ def test_busy_senders_get_lanes_and_keep_their_order() -> None:
         assert not any(count[f"{flood}-lanes-when-idle"] for flood in ("busy", "others", "all"))
 
 
+def test_round_trips_take_mailboxes_and_happen_once() -> None:
+    program = build_with_internals("mailboxes.c")
+    for ranks in (2, 11):
+        run("mpirun", "-n", ranks, program, timeout=120)
+
+
 def test_a_match_does_not_pay_for_another_peers_backlog() -> None:
     program = build("deep_queues.c", f"-I{ROOT}/test/harness")
     empty, behind_messages, behind_receives = map(int, run("mpirun", "-n", 2, program).stdout.split())

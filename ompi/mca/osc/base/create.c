@@ -151,6 +151,8 @@ static void get_ready(struct osc_module *module)
     window->lock_all.spans_nodes = module->near_count < window->size;
     window->lock_all.allowed =
         &(window->lock_all.spans_nodes ? module->control : module->near[0].control)->flags_allowed;
+    if (window->gets_messages)
+        osc_messages->listen(module);
     window->gets_messages |= window->lock_all.spans_nodes;
     window->gave_pointers = window->flavor == MPI_WIN_FLAVOR_SHARED;
     if (window->flavor == MPI_WIN_FLAVOR_CREATE || window->flavor == MPI_WIN_FLAVOR_DYNAMIC)
@@ -178,6 +180,7 @@ void osc_base_destroy(struct osc_module *module)
     osc_module_unregister(module);
     for (struct osc_peer *peer = SLIST_FIRST(&module->peers), *next; peer; peer = next) {
         next = SLIST_NEXT(peer, link);
+        free(peer->known.regions);
         free(peer->allocation);
     }
     if (module->regions)

@@ -33,15 +33,18 @@ struct osc_peer {
     int slot;                    /* of a near peer; 0 for a far one */
     const struct osc_sync *sync;
     struct osc_route *routes[OSC_ROUTES];
+    size_t queued_below; /* no route but that of messages, which is open, needs to see a shorter operation */
+    struct osc_known_regions known;
     LIST_ENTRY(osc_peer) busy_link;
     SLIST_ENTRY(osc_peer) link;
     void *allocation;
-    bool is_listed;       /* in `busy_peers` */
-    uint8_t busy_routes;  /* a bit for each kind */
-    uint8_t lock_granted; /* the type of our lock that this far peer holds */
-    bool has_reserved;    /* this far peer has a reservation on our lock */
-    bool lock_pending;    /* its lock has been promised to the program or asked for, but is not yet ours */
-    bool has_range_error; /* it has found an operation of ours out of range, which no call has reported */
+    bool is_listed;          /* in `busy_peers` */
+    uint8_t busy_routes;     /* a bit for each kind */
+    uint8_t counting_routes; /* the same, for those that hear of a flush even while they are idle */
+    uint8_t lock_granted;    /* the type of our lock that this far peer holds */
+    bool has_reserved;       /* this far peer has a reservation on our lock */
+    bool lock_pending;       /* its lock has been promised to the program or asked for, but is not yet ours */
+    bool has_range_error;    /* it has found an operation of ours out of range, which no call has reported */
     uint64_t counters_offset; /* of its notification counters, if we have mapped them */
     uint64_t fence_awaited;   /* the latest fence that our operations are known to follow there */
     uint32_t posts_made, posts_taken;
@@ -87,6 +90,7 @@ struct osc_control {
     _Atomic uint32_t flag_stage; /* between nodes: a copy of the owner's (flag_tree.c) */
     _Atomic uint32_t departures; /* only in slot 0; see node_block.c */
     uint64_t id, next_offset;    /* the list of explain.c */
+    uint64_t mailboxes_offset;   /* set while the window is made; 0 if the owner polls none */
     _Alignas(OPAL_CACHE_LINE) struct osc_region_table regions;
     uint64_t counters_offset;
     struct osc_page_move move;

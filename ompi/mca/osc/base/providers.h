@@ -22,6 +22,8 @@ struct osc_shared_provider {
 
 struct osc_message_provider {
     struct osc_route *(*open_route)(struct osc_peer *peer);
+    /* While the window is made, if near ranks may send us requests. */
+    void (*listen)(struct osc_module *module);
     /* Follows a complete, and returns once the peer no longer depends on our coming back into MPI. */
     void (*await_sent)(struct osc_peer *peer);
     /* Serves the requests that were waiting for this rank to enter a fence. */
@@ -33,11 +35,13 @@ void osc_base_init(const struct osc_shared_provider *shared, const struct osc_me
 extern OPAL_HIDDEN const struct osc_shared_provider *osc_shared;
 extern OPAL_HIDDEN const struct osc_message_provider *osc_messages;
 
+void osc_open_messages(struct osc_peer *peer);
+
 /* Opens the message route if need be. */
 OPAL_INLINE struct osc_route *osc_messages_to(struct osc_peer *peer)
 {
     if (OPAL_UNLIKELY(!peer->routes[OSC_MESSAGES]))
-        peer->routes[OSC_MESSAGES] = osc_messages->open_route(peer);
+        osc_open_messages(peer);
     return peer->routes[OSC_MESSAGES];
 }
 

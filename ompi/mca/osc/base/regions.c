@@ -15,6 +15,8 @@
 #include <sys/mman.h>
 
 #define FIRST_CAPACITY 32
+/* This bounds the memory for each peer, and what an insertion has to move. */
+#define MOST_KNOWN_REGIONS 4096
 
 struct empty_regions {
     uintptr_t base;
@@ -27,11 +29,6 @@ struct osc_regions {
     uint64_t moved_bytes;
     void *empty; /* a tree */
     struct osc_region_mappings mappings;
-    /* The private region that was looked up last, which has no direct view to remember it. */
-    struct {
-        int rank;
-        uint64_t start, end, detaches;
-    } latest;
 };
 
 void osc_regions_create(struct osc_module *module)
@@ -144,59 +141,82 @@ void ompi_osc_unmap_detached(void)
     opal_leave_more(held);
 }
 
-static void publish_view(struct ompi_osc_region *view, const struct osc_tree_node *region, char *base,
-                         uint64_t detaches)
+OPAL_INLINE enum osc_placement use_region(struct osc_peer *owner, const struct osc_known_region *region,
+                                          uintptr_t *shift)
 {
+    if (!region->base)
+        return OSC_IN_PRIVATE_REGION;
+    struct ompi_osc_region *view = &owner->core.view.region;
     uint64_t version = OPAL_OBSERVE(view->version);
     OPAL_PUBLISH(view->version, version + 1);
     OPAL_PUBLISH(view->first, region->start);
     OPAL_PUBLISH(view->bytes, region->end - region->start);
-    OPAL_PUBLISH(view->base, base);
-    OPAL_PUBLISH(view->detaches_seen, detaches);
+    OPAL_PUBLISH(view->base, region->base);
+    OPAL_PUBLISH(view->detaches_seen, owner->known.detaches);
     OPAL_PUBLISH(view->version, version + 2);
+    *shift = (uintptr_t)region->base - region->start;
+    return OSC_IN_MAPPED_REGION;
+}
+
+/* The last that starts at or before `address`, or else the first. There is at least one. */
+OPAL_INLINE struct osc_known_region *nearest_known(const struct osc_known_regions *known, uint64_t address)
+{
+    struct osc_known_region *first = known->regions;
+    for (size_t left = known->count; left > 1; left -= left / 2)
+        first = first[left / 2].start <= address ? first + left / 2 : first;
+    return first;
+}
+
+static const struct osc_known_region *remember(struct osc_known_regions *known,
+                                               struct osc_known_region region, uint64_t detaches)
+{
+    if (detaches != known->detaches || known->count == MOST_KNOWN_REGIONS)
+        known->count = 0;
+    known->detaches = detaches;
+    if (known->count == known->capacity) {
+        known->capacity = OPAL_MAX(2, 2 * known->capacity);
+        known->regions = opal_realloc(known->regions, known->capacity * sizeof region);
+    }
+    struct osc_known_region *place = known->count ? nearest_known(known, region.start) : known->regions;
+    place += known->count && place->start < region.start;
+    memmove(place + 1, place, (known->regions + known->count++ - place) * sizeof region);
+    *place = region;
+    return place;
+}
+
+static OPAL_NOINLINE enum osc_placement place_by_tree(struct osc_peer *owner, uint64_t low, uint64_t high,
+                                                      uintptr_t *shift)
+{
+    struct osc_region_mappings *mappings = &owner->module->regions->mappings;
+    if (osc_region_mappings_need_sweep(mappings))
+        unmap_detached(owner->module);
+    struct osc_tree_node node;
+    uint64_t detaches;
+    if (!look_up(owner, low, &node, &detaches) || high > node.end)
+        return OSC_NOT_IN_ONE_REGION;
+    struct osc_known_region region = {node.start, node.end, NULL};
+    if (owner->core.rank == owner->module->window->rank) {
+        region.base = (char *)(uintptr_t)node.start;
+    } else if (node.segment_offset) {
+        region.start = mapped_start(&node);
+        region.end = mapped_end(&node);
+        if (low < region.start || high > region.end ||
+            !(region.base =
+                  osc_region_mappings_get(mappings, mapped_offset(&node), region.end - region.start)))
+            return OSC_IN_PRIVATE_REGION;
+    }
+    return use_region(owner, remember(&owner->known, region, detaches), shift);
 }
 
 enum osc_placement osc_regions_place(struct osc_peer *owner, uint64_t low, uint64_t high, uintptr_t *shift)
 {
-    struct osc_module *module = owner->module;
-    int rank = owner->core.rank;
-    struct ompi_osc_region *view = &owner->core.view.region;
-    uint64_t first = OPAL_OBSERVE(view->first);
-    if (low >= first && high - first <= OPAL_OBSERVE(view->bytes) &&
-        OPAL_OBSERVE(*view->detaches) == OPAL_OBSERVE(view->detaches_seen)) {
-        char *base = OPAL_OBSERVE(view->base);
-        *shift = (uintptr_t)base - first;
-        return OSC_IN_MAPPED_REGION;
+    const struct osc_known_regions *known = &owner->known;
+    if (known->count && OPAL_OBSERVE(*owner->core.view.region.detaches) == known->detaches) {
+        const struct osc_known_region *region = nearest_known(known, low);
+        if (low >= region->start && low < region->end && high <= region->end)
+            return use_region(owner, region, shift);
     }
-    struct osc_regions *regions = module->regions;
-    if (rank == regions->latest.rank && low >= regions->latest.start && high <= regions->latest.end &&
-        OPAL_OBSERVE(*view->detaches) == regions->latest.detaches)
-        return OSC_IN_PRIVATE_REGION;
-    if (osc_region_mappings_need_sweep(&regions->mappings))
-        unmap_detached(module);
-    struct osc_tree_node region;
-    uint64_t detaches;
-    if (!look_up(owner, low, &region, &detaches) || high > region.end)
-        return OSC_NOT_IN_ONE_REGION;
-    bool own = rank == module->window->rank;
-    if (!own && !region.segment_offset) {
-        regions->latest = (__typeof__(regions->latest)){rank, region.start, region.end, detaches};
-        return OSC_IN_PRIVATE_REGION;
-    }
-    if (!own) {
-        region.start = mapped_start(&region);
-        region.end = mapped_end(&region);
-    }
-    if (low < region.start || high > region.end)
-        return OSC_IN_PRIVATE_REGION;
-    char *base =
-        own ? (char *)(uintptr_t)region.start
-            : osc_region_mappings_get(&regions->mappings, mapped_offset(&region), region.end - region.start);
-    if (!base)
-        return OSC_IN_PRIVATE_REGION;
-    publish_view(view, &region, base, detaches);
-    *shift = (uintptr_t)base - region.start;
-    return OSC_IN_MAPPED_REGION;
+    return place_by_tree(owner, low, high, shift);
 }
 
 bool osc_regions_bounds(struct osc_module *module, uint64_t address, uint64_t *low, uint64_t *high)

@@ -14,6 +14,16 @@ struct osc_region_table {
     _Atomic uint64_t detaches; /* a move of pages counts too, since origins must then look again */
 };
 
+/* The regions of one near peer that we have looked up since its `detaches` last changed, by address. */
+struct osc_known_regions {
+    struct osc_known_region {
+        uint64_t start, end;
+        char *base; /* NULL if it is private */
+    } * regions;
+    uint32_t count, capacity;
+    uint64_t detaches;
+};
+
 struct osc_module;
 struct osc_peer;
 

@@ -23,23 +23,27 @@ enum osc_awaited { OSC_AWAITS_NOTHING, OSC_AWAITS_REPLY, OSC_AWAITS_LOCK };
 struct osc_route {
     const struct osc_route_class *class;
     struct osc_peer *peer;
-    uint64_t completed; /* the latest ticket that is done */
+    size_t ignores_below; /* it declines every shorter operation, and keeps no count of them */
+    uint64_t completed;   /* the latest ticket that is done */
 };
 
 struct osc_route_class {
     enum osc_route_kind kind;
     /* As the vtable's; or OSC_DECLINED, with nothing done. */
     int (*transfer)(struct osc_route *route, const struct ompi_rma *rma);
-    /* Never waits. Returns a ticket that is done when what was issued so far is, whatever comes later. */
+    /* For a route that is busy or counting. Never waits. Returns a ticket that is done when what was issued
+     * so far is, whatever comes later. */
     uint64_t (*begin_flush)(struct osc_route *route, enum osc_flush_mode mode);
     void (*describe)(const struct osc_route *route, MPI_Info info);
     void (*close)(struct osc_route *route);
 
     /* The rest are optional. This one is for status queries. */
     enum osc_awaited (*awaited)(const struct osc_route *route);
-    /* Whether a flush would wait for no more than a few short dense operations, none of which has left. */
-    bool (*can_hand_over)(const struct osc_route *route, enum osc_flush_mode mode);
-    /* Passes those to `carry_out` in order, and forgets each, for as long as it returns true. */
+    /* Of the shared route. If the peer is outside MPI, it carries out what the message route hands over, and
+     * returns true. */
+    bool (*stand_in)(struct osc_route *route);
+    /* Of the message route. If its batch is a few short dense operations, it passes them to `carry_out` in
+     * order, and forgets each, for as long as that returns true. */
     void (*hand_over)(struct osc_route *route,
                       bool (*carry_out)(struct osc_peer *peer, const struct ompi_osc_run *run));
 };

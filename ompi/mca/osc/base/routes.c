@@ -11,7 +11,7 @@
 #define TICKETS_ON_STACK 32
 
 /* We did not wait in the latest fence, so the first operation on each peer waits for that peer. */
-static OPAL_NOINLINE void follow_fence(struct osc_peer *peer)
+static void follow_fence(struct osc_peer *peer)
 {
     uint64_t fences = OPAL_OBSERVE(peer->module->control->fences);
     if (peer->fence_awaited == fences)
@@ -20,13 +20,44 @@ static OPAL_NOINLINE void follow_fence(struct osc_peer *peer)
     peer->fence_awaited = fences;
 }
 
+static OPAL_NOINLINE int transfer_after_fence(struct osc_peer *peer, const struct ompi_rma *rma)
+{
+    follow_fence(peer);
+    return osc_offer(peer, 0, rma);
+}
+
+static OPAL_NOINLINE int connect_and_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
+{
+    ompi_osc_connect_peer(window, rma->rank);
+    return osc_base_transfer(window, rma);
+}
+
+static OPAL_NOINLINE int offer(struct osc_peer *peer, const struct ompi_rma *rma)
+{
+    return osc_offer(peer, 0, rma);
+}
+
+/* Every call here is a tail call, so it saves no registers. */
 int osc_base_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
 {
-    struct osc_peer *peer = osc_peer_of(window, rma->rank);
+    struct osc_peer *peer = osc_connected_peer(window, rma->rank);
+    if (OPAL_UNLIKELY(!peer))
+        return connect_and_transfer(window, rma);
     OPAL_ASSERT(osc_is_locked(peer->module) && rma->bytes);
     if (OPAL_UNLIKELY(peer->module->is_opening))
-        follow_fence(peer);
-    return osc_offer(peer, 0, rma);
+        return transfer_after_fence(peer, rma);
+    if (rma->bytes < peer->queued_below)
+        return peer->routes[OSC_MESSAGES]->class->transfer(peer->routes[OSC_MESSAGES], rma);
+    return offer(peer, rma);
+}
+
+void osc_open_messages(struct osc_peer *peer)
+{
+    peer->routes[OSC_MESSAGES] = osc_messages->open_route(peer);
+    peer->queued_below = SIZE_MAX;
+    for (int kind = 0; kind < OSC_MESSAGES; kind++)
+        if (peer->routes[kind])
+            peer->queued_below = OPAL_MIN(peer->queued_below, peer->routes[kind]->ignores_below);
 }
 
 void osc_note_range_error(struct osc_peer *peer)
@@ -59,11 +90,10 @@ struct ticket {
 /* Writes at most OSC_ROUTES tickets, and returns their end. */
 OPAL_INLINE struct ticket *begin_flush(struct osc_peer *peer, enum osc_flush_mode mode, struct ticket *next)
 {
-#pragma GCC unroll 3
-    for (int kind = 0; kind < OSC_ROUTES; kind++) {
-        struct osc_route *route = peer->routes[kind];
-        uint64_t number = route ? route->class->begin_flush(route, mode) : 0;
-        if (number && number > route->completed)
+    for (unsigned left = peer->busy_routes | peer->counting_routes; left; left &= left - 1) {
+        struct osc_route *route = peer->routes[__builtin_ctz(left)];
+        uint64_t number = route->class->begin_flush(route, mode);
+        if (number > route->completed)
             *next++ = (struct ticket){route, number};
     }
     return next;

@@ -11,24 +11,112 @@
 #define FIRST_BATCH_CAPACITY 256
 
 static struct vci_channels {
-    _Alignas(128) LIST_HEAD(, osc_channel) unsent;
+    _Alignas(128) LIST_HEAD(, osc_channel) pending;
     int open;
 } channels[OPAL_VCIS];
 
-static int send_unsent(int vci)
+/* Makes the route idle if all that it was given is known to be complete at the target. */
+OPAL_INLINE void idle_if_done(struct osc_channel *channel)
 {
-    int sent = 0;
-    for (struct osc_channel *channel = LIST_FIRST(&channels[vci].unsent), *next; channel; channel = next) {
-        next = LIST_NEXT(channel, unsent_link);
-        if (!osc_channel_awaits_lock(channel)) {
-            osc_channel_send_with(channel, NULL, 0);
-            sent++;
-        }
-    }
-    return sent;
+    if (!(channel->unsent | channel->unconfirmed | channel->batch_flags) &&
+        channel->route.completed == channel->replies_asked)
+        osc_route_set_busy(&channel->route, OSC_MESSAGES, false);
 }
 
-static struct opal_poller poller = {.poll = send_unsent};
+void osc_channel_list(struct osc_channel *channel)
+{
+    channel->is_pending = true;
+    LIST_INSERT_HEAD(&channels[channel->endpoint->vci].pending, channel, pending_link);
+}
+
+static void unlist(struct osc_channel *channel)
+{
+    channel->is_pending = false;
+    LIST_REMOVE(channel, pending_link);
+}
+
+/* `peer_will_come` says that the peer makes the call that we are in, too. */
+OPAL_INLINE void send_batch(struct osc_channel *channel, bool peer_will_come)
+{
+    if (channel->route.peer->control &&
+        ((channel->batch_flags & OSC_REPLY) || channel->batch_fetched_bytes) && !channel->unconfirmed &&
+        channel->route.completed == channel->replies_asked &&
+        osc_channel_take_shortcut(channel, peer_will_come)) {
+        channel->unsent = false;
+        if (!channel->in_mailbox)
+            idle_if_done(channel);
+    } else {
+        osc_channel_send_with(channel, NULL, 0);
+    }
+}
+
+OPAL_INLINE uint64_t push(struct osc_channel *channel, unsigned flags, bool peer_will_come)
+{
+    channel->batch_flags |= flags;
+    osc_channel_mark_unsent(channel);
+    if (osc_channel_is_held(channel))
+        return channel->replies_asked + 1;
+    send_batch(channel, peer_will_come);
+    return channel->replies_asked;
+}
+
+static OPAL_NOINLINE int tend_pending(int vci, bool last_chance)
+{
+    int work = 0;
+    for (struct osc_channel *channel = LIST_FIRST(&channels[vci].pending), *next; channel; channel = next) {
+        next = LIST_NEXT(channel, pending_link);
+        if (!(channel->in_mailbox | channel->unsent)) {
+            unlist(channel);
+        } else if (channel->in_mailbox) {
+            if (!osc_channel_check_mailbox(channel, last_chance))
+                continue;
+            idle_if_done(channel);
+            work++;
+        }
+        if (channel->unsent && !osc_channel_awaits_lock(channel)) {
+            /* A ticket for these flags counts on a reply, which the stand-in would not give. */
+            if (channel->batch_flags)
+                osc_channel_send_with(channel, NULL, 0);
+            else
+                send_batch(channel, false);
+            work++;
+        }
+    }
+    return work;
+}
+
+static OPAL_NOINLINE int serve_and_tend(int vci)
+{
+    int work = 0;
+    const struct opal_mailboxes *own = &opal_mailboxes[vci];
+    for (int left = OPAL_OBSERVE(own->count); left--;) {
+        uint32_t stamp = OPAL_OBSERVE(own->boxes[left].stamp);
+        if (stamp & 1)
+            work += osc_serve_mailbox(vci, &own->boxes[left], stamp);
+    }
+    return LIST_EMPTY(&channels[vci].pending) ? work : work + tend_pending(vci, false);
+}
+
+/* Every wait runs this, so it saves no registers unless there is work. */
+static int poll_channels(int vci)
+{
+    opal_mailboxes_watch(&opal_mailboxes[vci]);
+    if (opal_mailboxes_have_mail(vci))
+        return serve_and_tend(vci);
+    return LIST_EMPTY(&channels[vci].pending) ? 0 : tend_pending(vci, false);
+}
+
+/* An answer rings no doorbell, so we stay awake for one whose request has been taken. */
+static bool may_sleep(int vci)
+{
+    bool is_quiet = !tend_pending(vci, true) && opal_mailboxes_are_quiet(vci);
+    for (const struct osc_channel *channel = LIST_FIRST(&channels[vci].pending); channel;
+         channel = LIST_NEXT(channel, pending_link))
+        is_quiet &= !channel->in_mailbox;
+    return is_quiet;
+}
+
+static struct opal_poller poller = {.poll = poll_channels, .may_sleep = may_sleep};
 
 static void close_channel(struct osc_route *route)
 {
@@ -39,7 +127,10 @@ static void close_channel(struct osc_route *route)
     free(channel->layout_serials);
     free(channel->fetches);
     free(channel->batch);
-    OPAL_ASSERT(!channel->unsent && !channel->held_back);
+    osc_channel_unmap_mailbox(channel);
+    if (channel->is_pending)
+        unlist(channel);
+    OPAL_ASSERT(!channel->unsent && !channel->in_mailbox && !channel->held_back);
     int vci = route->peer->module->vci;
     free(channel);
     if (--channels[vci].open == 0)
@@ -56,7 +147,7 @@ static uint64_t begin_flush(struct osc_route *route, enum osc_flush_mode mode)
         return 0;
     }
     bool all_asked = !(channel->unsent | channel->unconfirmed | channel->batch_flags);
-    return all_asked ? channel->work_reply : osc_channel_push(channel, OSC_REPLY);
+    return all_asked ? channel->work_reply : push(channel, OSC_REPLY, mode == OSC_FLUSH_TOGETHER);
 }
 
 static void describe(const struct osc_route *route, MPI_Info info)
@@ -81,7 +172,6 @@ struct osc_route *osc_channel_open(struct osc_peer *peer)
                                                  .describe = describe,
                                                  .close = close_channel,
                                                  .awaited = awaited,
-                                                 .can_hand_over = osc_channel_can_hand_over,
                                                  .hand_over = osc_channel_hand_over};
     const struct osc_module *module = peer->module;
     struct osc_channel *channel = opal_calloc(1, sizeof *channel);
@@ -92,12 +182,21 @@ struct osc_route *osc_channel_open(struct osc_peer *peer)
     TAILQ_INIT(&channel->awaiting_fence);
     channel->window_id = module->window->id;
     channel->fetch_prefix = module->regions ? sizeof(uint64_t) : 0;
+    channel->batch_limit = channel->endpoint->transport->batch_bytes;
     channel->batch = opal_malloc(FIRST_BATCH_CAPACITY);
     channel->batch_capacity = FIRST_BATCH_CAPACITY;
     channel->batch_used = sizeof(struct osc_request);
+    osc_channel_map_mailbox(channel);
     if (channels[module->vci].open++ == 0)
         opal_poller_add(&poller, module->vci);
     return &channel->route;
+}
+
+/* The channel to ourselves keeps the poller there for as long as the window. */
+void osc_channel_listen(struct osc_module *module)
+{
+    module->control->mailboxes_offset = opal_mailboxes_open(module->vci);
+    osc_messages_to(osc_self(module));
 }
 
 struct osc_channel *osc_channel_from(const struct opal_endpoint *from, uint64_t window_id)
@@ -106,33 +205,10 @@ struct osc_channel *osc_channel_from(const struct opal_endpoint *from, uint64_t 
     return peer ? osc_channel_to(peer) : NULL;
 }
 
-void osc_channel_idle_if_done(struct osc_channel *channel)
+void osc_channel_grow_batch(struct osc_channel *channel, size_t bytes)
 {
-    if (channel->unsent && channel->batch_used == sizeof(struct osc_request) && !channel->batch_flags) {
-        channel->unsent = false;
-        LIST_REMOVE(channel, unsent_link);
-    }
-    if (!(channel->unsent | channel->unconfirmed | channel->batch_flags) &&
-        channel->route.completed == channel->replies_asked)
-        osc_route_set_busy(&channel->route, OSC_MESSAGES, false);
-}
-
-static void mark_unsent(struct osc_channel *channel)
-{
-    if (channel->unsent)
-        return;
-    channel->unsent = true;
-    LIST_INSERT_HEAD(&channels[channel->endpoint->vci].unsent, channel, unsent_link);
-    osc_route_set_busy(&channel->route, OSC_MESSAGES, true);
-}
-
-void osc_channel_prepare(struct osc_channel *channel, size_t batch_bytes)
-{
-    if (batch_bytes > channel->batch_capacity) {
-        channel->batch_capacity = 2 * batch_bytes;
-        channel->batch = opal_realloc(channel->batch, channel->batch_capacity);
-    }
-    mark_unsent(channel);
+    channel->batch_capacity = 2 * bytes;
+    channel->batch = opal_realloc(channel->batch, channel->batch_capacity);
 }
 
 void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data, size_t bytes)
@@ -166,53 +242,37 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
         (used > sizeof(struct osc_request) ||
          (channel->batch_flags & ~(OSC_LOCK_ANY | OSC_LOCK_AT_ONCE | OSC_LOCK_FIRST))))
         channel->work_reply = channel->replies_asked;
-    channel->batch_used = sizeof(struct osc_request);
-    channel->batch_flags = channel->batch_fetched_bytes = channel->batch_dense_entries = 0;
+    osc_batch_clear(channel);
+    channel->batch_flags = 0;
     channel->unsent = false;
-    LIST_REMOVE(channel, unsent_link);
 }
 
 uint64_t osc_channel_push(struct osc_channel *channel, unsigned flags)
 {
-    channel->batch_flags |= flags;
-    mark_unsent(channel);
-    if (osc_channel_awaits_lock(channel))
-        return channel->replies_asked + 1;
-    osc_channel_send_with(channel, NULL, 0);
-    return channel->replies_asked;
+    return push(channel, flags, false);
 }
 
-static struct osc_fetch *fetch_at(const struct osc_channel *channel, uint64_t number)
+void osc_channel_grow_fetches(struct osc_channel *channel)
 {
-    return &channel->fetches[number & (channel->fetch_capacity - 1)];
+    size_t capacity = OPAL_MAX(2, 4 * channel->fetch_capacity);
+    struct osc_fetch *grown = opal_malloc(capacity * sizeof *grown);
+    for (uint64_t number = channel->fetches_seen; number < channel->fetches_asked; number++)
+        grown[number & (capacity - 1)] = *osc_fetch_at(channel, number);
+    free(channel->fetches);
+    channel->fetches = grown;
+    channel->fetch_capacity = capacity;
 }
 
-struct osc_fetch *osc_channel_expect(struct osc_channel *channel, size_t bytes)
+OPAL_INLINE void end_fetch(struct osc_channel *channel, struct osc_fetch *fetch, const void *data)
 {
-    if (channel->fetches_asked - channel->fetches_seen == channel->fetch_capacity) {
-        size_t capacity = OPAL_MAX(2, 2 * channel->fetch_capacity);
-        struct osc_fetch *grown = opal_malloc(capacity * sizeof *grown);
-        for (uint64_t number = channel->fetches_seen; number < channel->fetches_asked; number++)
-            grown[number & (capacity - 1)] = *fetch_at(channel, number);
-        free(channel->fetches);
-        channel->fetches = grown;
-        channel->fetch_capacity = capacity;
-    }
-    channel->fetch_bytes_due += bytes;
-    struct osc_fetch *fetch = fetch_at(channel, channel->fetches_asked++);
-    fetch->bytes = bytes;
-    return fetch;
-}
-
-void osc_channel_fetched(struct osc_channel *channel, const void *data)
-{
-    struct osc_fetch *fetch = fetch_at(channel, channel->fetches_seen++);
+    channel->fetches_seen++;
     channel->fetch_bytes_due -= fetch->bytes;
-    if (data && !fetch->result.layout)
-        ompi_copy_run((void *)fetch->result.at, data, fetch->bytes);
+    if (OPAL_LIKELY(data) && (!fetch->type || !fetch->result.layout))
+        ompi_osc_copy((void *)fetch->result.at, data, fetch->bytes);
     else if (data)
         ompi_cursor_unpack(&fetch->result, data, fetch->bytes);
-    ompi_datatype_release(fetch->type);
+    if (fetch->type)
+        ompi_datatype_release(fetch->type);
     MPI_Request request = fetch->request;
     if (OPAL_UNLIKELY(!data) && request)
         request->status.MPI_ERROR = MPI_ERR_RMA_RANGE;
@@ -222,28 +282,40 @@ void osc_channel_fetched(struct osc_channel *channel, const void *data)
         ompi_request_complete(request, request->status.MPI_ERROR);
 }
 
+void osc_channel_fetched(struct osc_channel *channel, const void *data)
+{
+    end_fetch(channel, osc_fetch_at(channel, channel->fetches_seen), data);
+}
+
+bool osc_channel_take_results(struct osc_channel *channel, uint64_t flags, const char *fetched, size_t bytes)
+{
+    size_t prefix = channel->fetch_prefix;
+    for (size_t at = 0; at < bytes;) {
+        if (channel->fetches_seen == channel->fetches_asked)
+            return false;
+        const char *piece = fetched + at;
+        struct osc_fetch *fetch = osc_fetch_at(channel, channel->fetches_seen);
+        at += prefix + osc_padded(fetch->bytes);
+        if (at > bytes)
+            return false;
+        end_fetch(channel, fetch, !prefix || *(const uint64_t *)piece ? piece + prefix : NULL);
+    }
+    if (flags & OSC_OUT_OF_RANGE)
+        osc_note_range_error(channel->route.peer);
+    if (++channel->route.completed == channel->lock_reply) {
+        channel->lock_refused = flags & OSC_LOCK_REFUSED;
+        channel->route.peer->lock_pending = false;
+    }
+    return true;
+}
+
 bool osc_take_reply(struct opal_endpoint *from, const void *message, size_t bytes)
 {
     const struct osc_reply *reply = message;
     struct osc_channel *channel = bytes >= sizeof *reply ? osc_channel_from(from, reply->window) : NULL;
-    if (!channel || channel->route.completed == channel->replies_asked)
+    if (!channel || channel->route.completed == channel->replies_asked || channel->in_mailbox ||
+        !osc_channel_take_results(channel, reply->flags, (const char *)(reply + 1), bytes - sizeof *reply))
         return false;
-    size_t prefix = channel->fetch_prefix;
-    for (size_t at = sizeof *reply; at < bytes;) {
-        if (channel->fetches_seen == channel->fetches_asked)
-            return false;
-        const char *piece = (const char *)message + at;
-        at += prefix + osc_padded(fetch_at(channel, channel->fetches_seen)->bytes);
-        if (at > bytes)
-            return false;
-        osc_channel_fetched(channel, !prefix || *(const uint64_t *)piece ? piece + prefix : NULL);
-    }
-    if (reply->flags & OSC_OUT_OF_RANGE)
-        osc_note_range_error(channel->route.peer);
-    if (++channel->route.completed == channel->lock_reply) {
-        channel->lock_refused = reply->flags & OSC_LOCK_REFUSED;
-        channel->route.peer->lock_pending = false;
-    }
-    osc_channel_idle_if_done(channel);
+    idle_if_done(channel);
     return true;
 }

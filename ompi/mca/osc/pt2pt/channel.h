@@ -20,6 +20,7 @@
 
 #include "ompi/mca/osc/base/providers.h"
 #include "ompi/mca/osc/pt2pt/wire.h"
+#include "opal/shmem/mailbox.h"
 
 /* From this size on, the transport takes contiguous data from the user's memory itself. */
 #define OSC_SMALLEST_GATHER 4096
@@ -27,7 +28,7 @@
 /* Where the next fetched bytes go. */
 struct osc_fetch {
     size_t bytes;
-    MPI_Datatype type; /* retained */
+    MPI_Datatype type; /* retained; NULL if the bytes go to `result.at`, and the rest of that is not set */
     MPI_Request request;
     bool is_last; /* of its operation */
     struct ompi_cursor result;
@@ -42,7 +43,7 @@ struct osc_channel {
     struct osc_route route; /* its tickets count replies */
     struct opal_endpoint *endpoint;
     uint64_t window_id;
-    size_t fetch_prefix;
+    size_t fetch_prefix, batch_limit;
 
     /* As origin: */
     char *batch; /* room for a request header, then entries */
@@ -61,7 +62,17 @@ struct osc_channel {
     size_t fetch_capacity, fetch_bytes_due;
     uint64_t *layout_serials; /* what the peer holds in each slot */
     uint64_t bytes_carried;
-    LIST_ENTRY(osc_channel) unsent_link;
+    bool is_pending; /* it is listed for the poller, as it must be while it is unsent or in the mailbox */
+    LIST_ENTRY(osc_channel) pending_link;
+
+    /* As origin, to a near peer (shortcuts.c): */
+    struct opal_mailbox *mailbox; /* NULL if the peer has none */
+    uint64_t mailbox_offset;
+    struct opal_proc *proc;
+    uint32_t in_mailbox; /* the batch's number there, or 0 */
+    unsigned polls_unanswered;
+    bool may_stand_in;     /* for the batch in the mailbox */
+    bool peer_was_polling; /* it answered the latest one there */
 
     /* As target: */
     struct osc_cached_layout *layouts;
@@ -93,22 +104,49 @@ OPAL_INLINE bool osc_channel_awaits_lock(const struct osc_channel *channel)
     return channel->route.completed < channel->lock_reply;
 }
 
+/* Whether nothing may be added to the batch, nor sent. */
+OPAL_INLINE bool osc_channel_is_held(const struct osc_channel *channel)
+{
+    return channel->in_mailbox || osc_channel_awaits_lock(channel);
+}
+
+OPAL_INLINE bool osc_batch_is_empty(const struct osc_channel *channel)
+{
+    return channel->batch_used == sizeof(struct osc_request);
+}
+
+OPAL_INLINE void osc_batch_clear(struct osc_channel *channel)
+{
+    channel->batch_used = sizeof(struct osc_request);
+    channel->batch_fetched_bytes = channel->batch_dense_entries = 0;
+}
+
 OPAL_INLINE size_t osc_fetched_bytes(const struct osc_channel *channel, const struct osc_entry *entry)
 {
     return entry->fetches ? channel->fetch_prefix + osc_padded(entry->bytes) : 0;
 }
 
-/* Makes the route idle if all that it was given is known to be complete at the target. */
-void osc_channel_idle_if_done(struct osc_channel *channel);
+void osc_channel_list(struct osc_channel *channel);
 
-void osc_channel_prepare(struct osc_channel *channel, size_t batch_bytes);
+OPAL_INLINE void osc_channel_mark_unsent(struct osc_channel *channel)
+{
+    if (channel->unsent)
+        return;
+    channel->unsent = true;
+    osc_route_set_busy(&channel->route, OSC_MESSAGES, true);
+    if (OPAL_UNLIKELY(!channel->is_pending))
+        osc_channel_list(channel);
+}
+
+void osc_channel_grow_batch(struct osc_channel *channel, size_t bytes);
 
 /* Room for `bytes` more in the batch, which will leave at the next progress. */
 OPAL_INLINE char *osc_channel_extend(struct osc_channel *channel, size_t bytes)
 {
     size_t used = channel->batch_used;
-    if (!channel->unsent || used + bytes > channel->batch_capacity)
-        osc_channel_prepare(channel, used + bytes);
+    if (OPAL_UNLIKELY(used + bytes > channel->batch_capacity))
+        osc_channel_grow_batch(channel, used + bytes);
+    osc_channel_mark_unsent(channel);
     channel->batch_used = used + bytes;
     return channel->batch + used;
 }
@@ -120,10 +158,43 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
  * if OSC_REPLY is among the flags. */
 uint64_t osc_channel_push(struct osc_channel *channel, unsigned flags);
 
-/* Makes room for a fetch at the end of the ring. */
-struct osc_fetch *osc_channel_expect(struct osc_channel *channel, size_t bytes);
+OPAL_INLINE struct osc_fetch *osc_fetch_at(const struct osc_channel *channel, uint64_t number)
+{
+    return &channel->fetches[number & (channel->fetch_capacity - 1)];
+}
+
+OPAL_INLINE bool osc_fetches_are_full(const struct osc_channel *channel)
+{
+    return channel->fetches_asked - channel->fetches_seen == channel->fetch_capacity;
+}
+
+void osc_channel_grow_fetches(struct osc_channel *channel);
+
+/* Adds a fetch at the end of the ring, which is not full. */
+OPAL_INLINE struct osc_fetch *osc_channel_expect(struct osc_channel *channel, size_t bytes)
+{
+    channel->fetch_bytes_due += bytes;
+    struct osc_fetch *fetch = osc_fetch_at(channel, channel->fetches_asked++);
+    fetch->bytes = bytes;
+    return fetch;
+}
+
 /* Ends the oldest fetch. `data` is NULL if it was out of range. */
 void osc_channel_fetched(struct osc_channel *channel, const void *data);
+
+/* Takes the flags and the fetched bytes of the next reply. False if they are malformed. */
+bool osc_channel_take_results(struct osc_channel *channel, uint64_t flags, const char *fetched, size_t bytes);
+
+/* shortcuts.c */
+void osc_channel_map_mailbox(struct osc_channel *channel);
+void osc_channel_unmap_mailbox(const struct osc_channel *channel);
+/* True if the batch is in the mailbox, or has been carried out. */
+bool osc_channel_take_shortcut(struct osc_channel *channel, bool peer_will_come);
+/* True once the batch has left the mailbox, in either way. */
+bool osc_channel_check_mailbox(struct osc_channel *channel, bool last_chance);
+
+/* serve.c: answers the request that `stamp` showed, unless it has been withdrawn. */
+bool osc_serve_mailbox(int vci, struct opal_mailbox *box, uint32_t stamp);
 
 /* encode.c: queues an operation. Waits only if too much is on its way already. */
 int osc_channel_transfer(struct osc_route *route, const struct ompi_rma *rma);
@@ -143,6 +214,6 @@ struct osc_route *osc_channel_open(struct osc_peer *peer);
 void osc_channel_await_sent(struct osc_peer *peer);
 void osc_serve_fence_waiters(struct osc_module *module);
 int osc_channel_notify(struct osc_peer *peer, int index, bool follows_operation);
-bool osc_channel_can_hand_over(const struct osc_route *route, enum osc_flush_mode mode);
+void osc_channel_listen(struct osc_module *module);
 void osc_channel_hand_over(struct osc_route *route,
                            bool (*carry_out)(struct osc_peer *peer, const struct ompi_osc_run *run));

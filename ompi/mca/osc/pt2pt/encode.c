@@ -26,7 +26,8 @@ static size_t fragment_limit(const struct osc_channel *channel)
 
 OPAL_INLINE bool can_take_more(const struct osc_channel *channel, bool fetches)
 {
-    if (osc_channel_awaits_lock(channel) || !opal_endpoint_has_room(channel->endpoint))
+    if (OPAL_UNLIKELY(osc_channel_is_held(channel)) ||
+        OPAL_UNLIKELY(!opal_endpoint_has_room(channel->endpoint)))
         return false;
     return !fetches ||
            (channel->fetches_asked - channel->fetches_seen < MAX_FETCHES_DUE &&
@@ -62,42 +63,50 @@ static bool has_room(const void *endpoint)
     return opal_endpoint_has_room(endpoint);
 }
 
-/* Threads get room in the order in which they came, or a steady sender would starve the others. */
-static OPAL_NOINLINE void await_turn(struct osc_channel *channel, bool fetches)
+OPAL_INLINE bool entry_fits(const struct osc_channel *channel, const struct osc_entry *entry)
 {
-    opal_wait_until(is_our_turn, NULL, &(struct turn_wait){channel, channel->turns_given++, fetches});
-    channel->turns_ended++;
+    return fits_in_message(channel, osc_head_bytes(entry) + osc_payload_bytes(entry),
+                           osc_fetched_bytes(channel, entry));
 }
 
-/* Returns with room for an entry. No other thread can take it until the caller waits again. */
-static void make_room(struct osc_channel *channel, const struct osc_entry *entry)
+/* For a thread that keeps its turn. */
+static void make_room_in_turn(struct osc_channel *channel, const struct osc_entry *entry)
 {
-    size_t sent = osc_head_bytes(entry) + osc_payload_bytes(entry);
-    size_t fetched = osc_fetched_bytes(channel, entry);
     for (;;) {
-        if (OPAL_UNLIKELY(!may_go_ahead(channel, entry->fetches)))
-            await_turn(channel, entry->fetches);
-        if (OPAL_LIKELY(fits_in_message(channel, sent, fetched)))
+        opal_wait_until(is_our_turn, NULL,
+                        &(struct turn_wait){channel, channel->turns_ended, entry->fetches});
+        if (entry_fits(channel, entry))
             return;
         osc_channel_push(channel, 0);
     }
 }
 
+/* Threads get room in the order in which they came, or a steady sender would starve the others. */
+static OPAL_NOINLINE void await_room(struct osc_channel *channel, const struct osc_entry *entry)
+{
+    opal_wait_until(is_our_turn, NULL, &(struct turn_wait){channel, channel->turns_given++, entry->fetches});
+    make_room_in_turn(channel, entry);
+    channel->turns_ended++;
+}
+
+/* Returns with room for an entry. No other thread can take it until the caller waits again. */
+OPAL_INLINE void make_room(struct osc_channel *channel, const struct osc_entry *entry)
+{
+    if (OPAL_UNLIKELY(!may_go_ahead(channel, entry->fetches) || !entry_fits(channel, entry)))
+        await_room(channel, entry);
+}
+
 OPAL_INLINE void store_padded(char *to, const void *from, size_t bytes)
 {
-    if (OPAL_LIKELY(bytes == 8)) {
-        memcpy(to, from, 8);
-        return;
-    }
     memset(to + osc_padded(bytes) - 8, 0, 8);
-    opal_copy(to, from, bytes);
+    ompi_osc_copy(to, from, bytes);
 }
 
 static void append(struct osc_channel *channel, const struct osc_entry *entry, struct osc_fragment fragment,
                    struct ompi_cursor *data, const void *compare)
 {
     size_t head = osc_head_bytes(entry), payload = osc_payload_bytes(entry);
-    size_t batch_limit = channel->endpoint->transport->batch_bytes;
+    size_t batch_limit = channel->batch_limit;
     bool copied = compare || channel->batch_used + head + payload <= batch_limit;
     char *at = osc_channel_extend(channel, head + (copied ? payload : 0));
     *(struct osc_entry *)at = *entry;
@@ -132,13 +141,14 @@ static bool peer_has(const struct osc_channel *channel, const struct ompi_layout
     return channel->layout_serials && channel->layout_serials[slot_of(layout)] == layout->serial + 1;
 }
 
-/* It waits only before the first fragment. A later wait would let another thread define the same slot. */
-static void define_layout(struct osc_channel *channel, const struct ompi_layout *layout)
+/* Follows make_room for `user`, and ends with room for it again. It takes its turn back meanwhile, or another
+ * thread could put a different layout in the slot before this one is used. */
+static OPAL_NOINLINE void define_layout(struct osc_channel *channel, const struct ompi_layout *layout,
+                                        const struct osc_entry *user)
 {
+    channel->turns_ended--;
     if (!channel->layout_serials)
         channel->layout_serials = opal_calloc(OSC_LAYOUT_SLOTS, sizeof(uint64_t));
-    if (layout->bytes > fragment_limit(channel) && (channel->batch_flags & OSC_MAY_WAIT))
-        osc_channel_push(channel, 0);
     struct ompi_cursor data;
     ompi_cursor_init_bytes(&data, layout, layout->bytes);
     for (size_t done = 0; done < layout->bytes;) {
@@ -146,16 +156,19 @@ static void define_layout(struct osc_channel *channel, const struct ompi_layout 
                                   .action = OSC_DEFINE_LAYOUT,
                                   .is_fragment = true,
                                   .layout = slot_of(layout) + 1};
-        if (done == 0)
-            make_room(channel, &entry);
+        make_room_in_turn(channel, &entry);
         append(channel, &entry, (struct osc_fragment){layout->bytes, done}, &data, NULL);
         done += entry.bytes;
     }
     channel->layout_serials[slot_of(layout)] = layout->serial + 1;
+    make_room_in_turn(channel, user);
+    channel->turns_ended++;
 }
 
 static void expect_result(struct osc_channel *channel, const struct ompi_rma *rma, size_t done, size_t bytes)
 {
+    if (osc_fetches_are_full(channel))
+        osc_channel_grow_fetches(channel);
     struct osc_fetch *fetch = osc_channel_expect(channel, bytes);
     fetch->type = rma->result.type;
     ompi_datatype_retain(fetch->type);
@@ -204,8 +217,9 @@ static void transfer_in_fragments(struct osc_channel *channel, const struct ompi
     entry.layout = layout ? slot_of(layout) + 1 : 0;
     for (size_t done = 0; done < rma->bytes;) {
         entry.bytes = OPAL_MIN(rma->bytes - done, limit);
-        for (make_room(channel, &entry); layout && !peer_has(channel, layout); make_room(channel, &entry))
-            define_layout(channel, layout);
+        make_room(channel, &entry);
+        if (layout && !peer_has(channel, layout))
+            define_layout(channel, layout, &entry);
         struct osc_fragment fragment = {count, rma->skip + done};
         if (may_burst(channel, &entry, data, rma->bytes - done)) {
             done += send_burst(channel, entry, fragment, data, rma->bytes - done);
@@ -218,9 +232,28 @@ static void transfer_in_fragments(struct osc_channel *channel, const struct ompi
     }
 }
 
-static OPAL_NOINLINE void transfer_by_cursor(struct osc_channel *channel, const struct ompi_rma *rma,
-                                             struct osc_entry entry)
+OPAL_INLINE struct osc_entry entry_for(const struct ompi_rma *rma, enum ompi_rma_action action)
 {
+    return (struct osc_entry){.offset = (uintptr_t)rma->target.base,
+                              .action = action,
+                              .fetches = action == OMPI_RMA_ACCUMULATE ? rma->result.type != NULL
+                                                                       : action != OMPI_RMA_PUT,
+                              .op = action == OMPI_RMA_ACCUMULATE ? rma->op->f_handle : 0,
+                              .kind = action >= OMPI_RMA_ACCUMULATE ? rma->target.type->kind : 0};
+}
+
+/* The origin's data has been copied, so only a fetch keeps a request open. */
+OPAL_INLINE int finish(struct osc_channel *channel, const struct ompi_rma *rma, bool fetches)
+{
+    channel->bytes_carried += rma->bytes;
+    if (!fetches && rma->request)
+        ompi_request_complete(rma->request, MPI_SUCCESS);
+    return MPI_SUCCESS;
+}
+
+static OPAL_NOINLINE int transfer_by_cursor(struct osc_channel *channel, const struct ompi_rma *rma)
+{
+    struct osc_entry entry = entry_for(rma, rma->action);
     struct ompi_cursor data;
     if (rma->origin.type)
         ompi_buffer_cursor(rma->origin, &data);
@@ -235,50 +268,57 @@ static OPAL_NOINLINE void transfer_by_cursor(struct osc_channel *channel, const 
     } else {
         transfer_in_fragments(channel, rma, entry, &data);
     }
+    return finish(channel, rma, entry.fetches);
 }
 
 /* A dense operation that only joins the batch needs no cursor. */
-OPAL_INLINE bool join_batch(struct osc_channel *channel, const struct ompi_rma *rma, struct osc_entry entry)
+OPAL_INLINE int transfer_dense(struct osc_channel *channel, const struct ompi_rma *rma,
+                               enum ompi_rma_action action)
 {
-    size_t bytes = rma->bytes, padded = osc_padded(bytes), limit = channel->endpoint->transport->batch_bytes;
-    size_t payload = !rma->origin.type ? 0 : rma->compare ? 2 * padded : padded;
-    size_t fetched = channel->batch_fetched_bytes + (entry.fetches ? channel->fetch_prefix + padded : 0);
-    if (!rma->dense || channel->batch_used + sizeof entry + payload >= limit || fetched >= limit ||
+    struct osc_entry entry = entry_for(rma, action);
+    size_t bytes = rma->bytes, padded = osc_padded(bytes);
+    bool has_origin = action == OMPI_RMA_ACCUMULATE ? rma->origin.type != NULL : action != OMPI_RMA_GET;
+    size_t payload = has_origin ? padded << (action == OMPI_RMA_COMPARE_AND_SWAP) : 0;
+    size_t at = channel->batch_used, end = at + sizeof entry + payload;
+    size_t fetched = channel->batch_fetched_bytes + channel->fetch_prefix + padded;
+    if (OPAL_RARELY(end >= channel->batch_limit) || OPAL_RARELY(end > channel->batch_capacity) ||
         !may_go_ahead(channel, entry.fetches))
-        return false;
+        return transfer_by_cursor(channel, rma);
     if (entry.fetches) {
+        if (OPAL_RARELY(fetched >= channel->batch_limit) || OPAL_RARELY(osc_fetches_are_full(channel)))
+            return transfer_by_cursor(channel, rma);
+        channel->batch_fetched_bytes = fetched;
         struct osc_fetch *fetch = osc_channel_expect(channel, bytes);
-        fetch->type = MPI_BYTE;
+        fetch->type = NULL;
         fetch->request = rma->request;
         fetch->is_last = true;
-        ompi_cursor_init_bytes(&fetch->result, rma->result.base, bytes);
+        fetch->result.at = (uintptr_t)rma->result.base;
     }
-    char *at = osc_channel_extend(channel, sizeof entry + payload);
-    entry.bytes = bytes;
-    *(struct osc_entry *)at = entry;
-    if (payload)
-        store_padded(at + sizeof entry, rma->origin.base, bytes);
-    if (rma->compare)
-        store_padded(at + sizeof entry + padded, rma->compare, bytes);
-    channel->batch_fetched_bytes = fetched;
+    channel->batch_used = end;
     channel->batch_dense_entries += channel->batch_dense_entries != UINT_MAX;
-    return true;
+    entry.bytes = bytes;
+    char *room = channel->batch + at;
+    *(struct osc_entry *)room = entry;
+    if (has_origin)
+        store_padded(room + sizeof entry, rma->origin.base, bytes);
+    if (action == OMPI_RMA_COMPARE_AND_SWAP)
+        store_padded(room + sizeof entry + padded, rma->compare, bytes);
+    osc_channel_mark_unsent(channel);
+    return finish(channel, rma, entry.fetches);
 }
 
 int osc_channel_transfer(struct osc_route *route, const struct ompi_rma *rma)
 {
     struct osc_channel *channel = (struct osc_channel *)route;
-    struct osc_entry entry = {.offset = (uintptr_t)rma->target.base,
-                              .action = rma->action,
-                              .fetches = rma->result.type != NULL,
-                              .op = rma->action == OMPI_RMA_ACCUMULATE ? rma->op->f_handle : 0,
-                              .kind = rma->action >= OMPI_RMA_ACCUMULATE ? rma->target.type->kind : 0};
-    channel->bytes_carried += rma->bytes;
-    if (!join_batch(channel, rma, entry))
-        transfer_by_cursor(channel, rma, entry);
-    if (rma->request && !entry.fetches)
-        ompi_request_complete(rma->request, MPI_SUCCESS);
-    return MPI_SUCCESS;
+    if (!rma->dense)
+        return transfer_by_cursor(channel, rma);
+    if (rma->action == OMPI_RMA_PUT)
+        return transfer_dense(channel, rma, OMPI_RMA_PUT);
+    if (rma->action == OMPI_RMA_GET)
+        return transfer_dense(channel, rma, OMPI_RMA_GET);
+    if (rma->action == OMPI_RMA_ACCUMULATE)
+        return transfer_dense(channel, rma, OMPI_RMA_ACCUMULATE);
+    return transfer_dense(channel, rma, OMPI_RMA_COMPARE_AND_SWAP);
 }
 
 int osc_channel_notify(struct osc_peer *peer, int index, bool follows_operation)

@@ -129,7 +129,11 @@ OPAL_INLINE bool in_one_piece(const struct osc_module *module, uint64_t offset, 
         return false;
     if (!module->regions)
         return offset + bytes <= (uint64_t)module->window->bytes;
-    return osc_regions_place(osc_self(module), offset, offset + bytes, &shift) != OSC_NOT_IN_ONE_REGION;
+    const struct ompi_osc_region *latest = &osc_self(module)->core.view.region;
+    uint64_t first = OPAL_OBSERVE(latest->first);
+    return (offset >= first && offset + bytes - first <= OPAL_OBSERVE(latest->bytes) &&
+            OPAL_OBSERVE(*latest->detaches) == OPAL_OBSERVE(latest->detaches_seen)) ||
+           osc_regions_place(osc_self(module), offset, offset + bytes, &shift) != OSC_NOT_IN_ONE_REGION;
 }
 
 /* Writes what surrounds an entry's fetched bytes. */
@@ -215,13 +219,13 @@ static bool notify(const struct osc_channel *channel, const struct osc_entry *en
     return true;
 }
 
-bool osc_serve_entries(struct osc_channel *channel, const struct osc_request *request, size_t bytes,
-                       char *fetched)
+static OPAL_NOINLINE bool serve_in_general(struct osc_channel *channel, const struct osc_entry *entry,
+                                           const char *end, char *fetched, const char *fetched_end)
 {
-    size_t fetch_room = request->fetched_bytes;
-    for (size_t at = sizeof *request; at < bytes;) {
-        const struct osc_entry *entry = (const struct osc_entry *)((const char *)request + at);
-        if (bytes - at < sizeof *entry || entry->layout > OSC_LAYOUT_SLOTS)
+    const char *at = (const char *)entry;
+    while (at < end) {
+        entry = (const struct osc_entry *)at;
+        if ((size_t)(end - at) < sizeof *entry || entry->layout > OSC_LAYOUT_SLOTS)
             return false;
         if (!entry->bytes) {
             if (!notify(channel, entry))
@@ -229,16 +233,56 @@ bool osc_serve_entries(struct osc_channel *channel, const struct osc_request *re
             at += sizeof *entry;
             continue;
         }
-        at += osc_head_bytes(entry) + osc_payload_bytes(entry);
+        size_t length = osc_head_bytes(entry) + osc_payload_bytes(entry);
         size_t fetching = osc_fetched_bytes(channel, entry);
-        if (at > bytes || fetching > fetch_room || !serve_entry(channel, entry, fetched))
+        if (length > (size_t)(end - at) || fetching > (size_t)(fetched_end - fetched) ||
+            !serve_entry(channel, entry, fetched))
             return false;
-        if (fetching) {
+        at += length;
+        if (fetching)
             fetched += fetching;
-            fetch_room -= fetching;
+    }
+    return fetched == fetched_end;
+}
+
+/* Whether an entry is a put, or a get, of plain bytes. */
+OPAL_INLINE bool is_plain(const struct osc_entry *entry, enum ompi_rma_action action)
+{
+    return entry->form == (struct osc_entry){.action = action, .fetches = action == OMPI_RMA_GET}.form;
+}
+
+/* Plain puts and gets need few checks, so those at the front of a request have a loop of their own. */
+bool osc_serve_entries(struct osc_channel *channel, const struct osc_request *request, size_t bytes,
+                       char *fetched)
+{
+    const struct osc_module *module = channel->route.peer->module;
+    const char *at = (const char *)(request + 1), *end = (const char *)request + bytes;
+    const char *fetched_end = fetched + request->fetched_bytes;
+    while (at < end) {
+        const struct osc_entry *entry = (const struct osc_entry *)at;
+        if ((size_t)(end - at) < sizeof *entry)
+            return false;
+        bool puts = is_plain(entry, OMPI_RMA_PUT);
+        size_t padded = osc_padded(entry->bytes);
+        if (!(puts ? padded <= end - at - sizeof *entry
+                   : is_plain(entry, OMPI_RMA_GET) &&
+                         channel->fetch_prefix + padded <= (size_t)(fetched_end - fetched)) ||
+            !padded || !in_one_piece(module, entry->offset, entry->bytes))
+            return serve_in_general(channel, entry, end, fetched, fetched_end);
+        char *memory = (char *)((uintptr_t)module->window->base + entry->offset);
+        channel->latest_was_out_of_range = false;
+        at += sizeof *entry;
+        if (puts) {
+            ompi_osc_copy(memory, at, entry->bytes);
+            at += padded;
+        } else {
+            fetched += channel->fetch_prefix;
+            frame_result(channel, entry, fetched, true);
+            ompi_osc_copy(fetched, memory, entry->bytes);
+            fetched += padded;
         }
     }
-    return fetch_room == 0;
+    return fetched == fetched_end;
 }
 
 /* Memory that the program has unmapped must fault here, where the cause is known, and not in the kernel. */

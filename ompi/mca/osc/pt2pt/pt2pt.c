@@ -29,6 +29,7 @@ const struct ompi_osc_component osc_pt2pt_component = {
     .name = "pt2pt", .priority = priority, .init = init, .create = create};
 
 const struct osc_message_provider osc_pt2pt_provider = {.open_route = osc_channel_open,
+                                                        .listen = osc_channel_listen,
                                                         .await_sent = osc_channel_await_sent,
                                                         .fence_entered = osc_serve_fence_waiters,
                                                         .sync = &osc_pt2pt_sync};

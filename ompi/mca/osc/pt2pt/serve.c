@@ -25,11 +25,18 @@ static bool end_epochs(struct osc_channel *channel, unsigned flags)
     return true;
 }
 
+static unsigned take_reply_flags(struct osc_channel *channel)
+{
+    bool out_of_range = channel->out_of_range;
+    channel->out_of_range = false;
+    return out_of_range ? OSC_OUT_OF_RANGE : 0;
+}
+
 /* Any lock that the request asks for is held. */
 static bool apply_and_reply(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
 {
     if (!(request->flags & OSC_REPLY))
-        return !request->fetched_bytes && osc_serve_entries(channel, request, bytes, NULL) &&
+        return !request->fetched_bytes && osc_serve_entries(channel, request, bytes, &(char){0}) &&
                end_epochs(channel, request->flags);
 
     struct opal_endpoint *origin = channel->endpoint;
@@ -42,22 +49,26 @@ static bool apply_and_reply(struct osc_channel *channel, const struct osc_reques
     struct osc_reply *reply = opal_am_reserve(origin, reply_bytes);
     bool sound = osc_serve_entries(channel, request, bytes, (char *)(reply + 1)) &&
                  end_epochs(channel, request->flags);
-    header.flags = channel->out_of_range ? OSC_OUT_OF_RANGE : 0;
-    channel->out_of_range = false;
+    header.flags = take_reply_flags(channel);
     *reply = header;
     if (sound)
         opal_am_commit(origin, OMPI_AM_REPLY, reply_bytes);
     return sound;
 }
 
-static bool serve(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
+OPAL_INLINE void end_serving(struct osc_channel *channel, const struct osc_request *request)
 {
-    osc_served_peer = channel->route.peer;
-    bool sound = apply_and_reply(channel, request, bytes);
     osc_served_peer = NULL;
     /* An accumulate may stop short of the end of its target buffer, but none is half sent at a flush. */
     if (OPAL_UNLIKELY(channel->update.kept) && (request->flags & OSC_REPLY) && !request->fetched_bytes)
         ompi_osc_end_long_update(&channel->update);
+}
+
+static bool serve(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
+{
+    osc_served_peer = channel->route.peer;
+    bool sound = apply_and_reply(channel, request, bytes);
+    end_serving(channel, request);
     return sound;
 }
 
@@ -201,6 +212,24 @@ static bool serve_reservation(struct osc_peer *origin, bool reserve)
         return false;
     origin->has_reserved = reserve;
     osc_reserve_near_lock(osc_self(origin->module), reserve);
+    return true;
+}
+
+bool osc_serve_mailbox(int vci, struct opal_mailbox *box, uint32_t stamp)
+{
+    struct opal_mail mail;
+    if (!opal_mailbox_take(box, stamp, &mail))
+        return false;
+    const struct osc_request *request = (const struct osc_request *)mail.request;
+    struct osc_channel *channel = osc_channel_from(opal_endpoint_of(vci, mail.sender), request->window);
+    osc_served_peer = channel ? channel->route.peer : NULL;
+    if (!channel || request->fetched_bytes > OPAL_MAILBOX_ANSWER_BYTES ||
+        !osc_serve_entries(channel, request, mail.bytes,
+                           opal_mailbox_answer(box, stamp, request->fetched_bytes)) ||
+        !end_epochs(channel, request->flags))
+        opal_fatal("rank %d sent a malformed one-sided request", mail.sender);
+    end_serving(channel, request);
+    opal_mailbox_finish(box, vci, &mail, take_reply_flags(channel), request->fetched_bytes);
     return true;
 }
 

@@ -42,11 +42,17 @@ struct osc_request {
 struct osc_entry {
     uint64_t offset;
     uint32_t bytes;
-    uint8_t action : 4;
-    uint8_t fetches : 1;
-    uint8_t is_fragment : 1;
-    uint8_t op, kind;
-    uint8_t layout; /* a slot plus one, or 0 for plain bytes */
+    union {
+        struct {
+            uint8_t action : 4;
+            uint8_t fetches : 1;
+            uint8_t is_fragment : 1;
+            uint8_t unused : 2;
+            uint8_t op, kind;
+            uint8_t layout; /* a slot plus one, or 0 for plain bytes */
+        };
+        uint32_t form;
+    };
 };
 
 /* The entry is the packed bytes from `position` of `count` elements (with no layout, bytes) at `offset`. */

@@ -1,7 +1,7 @@
 /* A few small operations on a near target's private memory, by cross-memory attach. A call costs
  * microseconds, so it serves only when the other executor would be a sleeping helper thread. */
 #include "ompi/mca/osc/base/providers.h"
-#include "ompi/mca/osc/sm/moving.h"
+#include "ompi/mca/osc/sm/route.h"
 #include "opal/base/timing.h"
 #include "opal/shmem/cross_memory.h"
 
@@ -52,25 +52,16 @@ static bool is_outside_mpi(const struct opal_proc *proc)
     return true;
 }
 
-uint64_t osc_sm_begin_flush(struct osc_route *route, enum osc_flush_mode mode)
+bool osc_sm_stand_in(struct osc_route *route)
 {
-    struct osc_peer *peer = route->peer;
-    struct osc_sm_route *own = (struct osc_sm_route *)route;
-    int process = own->process;
-    if (!osc_route_is_busy(peer, OSC_MESSAGES))
-        return 0;
-    osc_sm_count_time_lost(own, mode == OSC_FLUSH_LOCALLY || own->round_trip_is_counted
-                                    ? OPAL_UNMAPPED_OPERATION_NS
-                                    : OPAL_UNMAPPED_ROUND_TRIP_NS);
-    own->round_trip_is_counted = false;
-    struct osc_route *messages = peer->routes[OSC_MESSAGES];
-    if (mode == OSC_FLUSH_TOGETHER || !messages->class->can_hand_over(messages, mode))
-        return 0;
+    int process = ((const struct osc_sm_route *)route)->process;
+    struct osc_route *messages = route->peer->routes[OSC_MESSAGES];
     /* We count as inside MPI meanwhile. Otherwise two ranks that attach to each other would each find the
      * other outside for ever, and neither would go back to messages. */
     opal_count_attending(1);
-    if (is_outside_mpi(opal_proc_of(process)) && opal_cross_memory_reaches(process))
+    bool is_outside = is_outside_mpi(opal_proc_of(process));
+    if (is_outside && opal_cross_memory_reaches(process))
         messages->class->hand_over(messages, carry_out);
     opal_count_attending(-1);
-    return 0;
+    return is_outside;
 }

@@ -142,6 +142,13 @@ static struct osc_route *open_route(struct osc_peer *peer)
     *route = (struct osc_sm_route){.route = {.class = &osc_sm_route_class, .peer = peer},
                                    .process = osc_process_of(peer),
                                    .address = outside ? outside->address : 0};
+    /* A move is published before its cost goes back to 0. */
+    const struct osc_page_move *move = &peer->control->move;
+    route->may_move = atomic_load(&move->cost_ns) || OPAL_OBSERVE(move->memory_offset);
+    if (route->may_move)
+        peer->counting_routes |= 1U << OSC_SHARED;
+    else if (!view->mapped_bytes && !module->regions)
+        route->route.ignores_below = OSC_SM_SMALLEST_BULK;
     return &route->route;
 }
 

@@ -61,13 +61,26 @@ OPAL_INLINE int done(const struct ompi_rma *rma)
     return MPI_SUCCESS;
 }
 
+/* Nothing of this route's is ever incomplete, but a flush of messages is time lost to private memory. */
+static uint64_t begin_flush(struct osc_route *route, enum osc_flush_mode mode)
+{
+    struct osc_sm_route *own = (struct osc_sm_route *)route;
+    if (!osc_route_is_busy(route->peer, OSC_MESSAGES))
+        return 0;
+    osc_sm_count_time_lost(own, mode == OSC_FLUSH_LOCALLY || own->round_trip_is_counted
+                                    ? OPAL_UNMAPPED_OPERATION_NS
+                                    : OPAL_UNMAPPED_ROUND_TRIP_NS);
+    own->round_trip_is_counted = false;
+    return 0;
+}
+
 /* A window offset plus `shift` is an address of ours. An accumulate first waits for our earlier messages,
  * which it must not overtake. */
 static OPAL_NOINLINE int transfer_mapped(struct osc_route *route, const struct ompi_rma *rma, uintptr_t shift)
 {
     struct osc_peer *peer = route->peer;
     if (OPAL_UNLIKELY(osc_route_is_busy(peer, OSC_MESSAGES)) && rma->action >= OMPI_RMA_ACCUMULATE) {
-        osc_sm_begin_flush(route, OSC_FLUSH_REMOTELY);
+        begin_flush(route, OSC_FLUSH_REMOTELY);
         osc_route_flush(peer, OSC_MESSAGES, OSC_FLUSH_REMOTELY);
     }
     if (rma->dense) {
@@ -79,29 +92,29 @@ static OPAL_NOINLINE int transfer_mapped(struct osc_route *route, const struct o
     return done(rma);
 }
 
-OPAL_INLINE int transfer_private(struct osc_route *route, const struct ompi_rma *rma)
+static OPAL_NOINLINE void count_operation(struct osc_sm_route *own, const struct ompi_rma *rma)
 {
-    struct osc_sm_route *own = (struct osc_sm_route *)route;
     /* A batch with a fetch costs a round trip even if only its request is waited for, so that is counted
-     * here. Any other batch is counted by its flush (attach.c). */
+     * here. Any other batch is counted by its flush. */
     bool starts_trip = rma->notifies;
-    if (!osc_route_is_busy(route->peer, OSC_MESSAGES))
+    if (!osc_route_is_busy(own->route.peer, OSC_MESSAGES))
         starts_trip |= own->round_trip_is_counted = rma->result.type;
     own->latest_offset = rma->low;
     osc_sm_count_time_lost(own, (starts_trip ? OPAL_UNMAPPED_ROUND_TRIP_NS : OPAL_UNMAPPED_OPERATION_NS) +
                                     rma->bytes / OPAL_UNMAPPED_BYTES_PER_NS);
+}
+
+OPAL_INLINE int transfer_private(struct osc_route *route, const struct ompi_rma *rma)
+{
+    struct osc_sm_route *own = (struct osc_sm_route *)route;
+    if (own->may_move)
+        count_operation(own, rma);
     return rma->bytes >= OSC_SM_SMALLEST_BULK && osc_sm_transfer_bulk(own, rma) ? done(rma) : OSC_DECLINED;
 }
 
-static OPAL_NOINLINE int transfer_dynamic(struct osc_route *route, const struct ompi_rma *rma)
+static OPAL_NOINLINE int transfer_across_regions(struct osc_route *route, const struct ompi_rma *rma)
 {
     struct osc_peer *peer = route->peer;
-    uintptr_t shift;
-    enum osc_placement placement = osc_regions_place(peer, rma->low, rma->high, &shift);
-    if (placement == OSC_IN_MAPPED_REGION)
-        return transfer_mapped(route, rma, shift);
-    if (placement == OSC_IN_PRIVATE_REGION)
-        return transfer_private(route, rma);
     struct ompi_cursor addresses;
     ompi_buffer_cursor(rma->target, &addresses);
     size_t bytes = ompi_buffer_bytes(rma->target);
@@ -121,6 +134,18 @@ static OPAL_NOINLINE int transfer_dynamic(struct osc_route *route, const struct 
                      " lie outside the memory that rank %d has attached to its %s%s",
                      rma->low, rma->high - 1, rma->rank, ompi_osc_label(peer->module->window),
                      ompi_lenient_advice_on_unattached());
+}
+
+static OPAL_NOINLINE int transfer_dynamic(struct osc_route *route, const struct ompi_rma *rma)
+{
+    struct osc_peer *peer = route->peer;
+    uintptr_t shift;
+    enum osc_placement placement = osc_regions_place(peer, rma->low, rma->high, &shift);
+    if (placement == OSC_IN_MAPPED_REGION)
+        return transfer_mapped(route, rma, shift);
+    if (placement == OSC_IN_PRIVATE_REGION)
+        return transfer_private(route, rma);
+    return transfer_across_regions(route, rma);
 }
 
 static int transfer(struct osc_route *route, const struct ompi_rma *rma)
@@ -151,6 +176,7 @@ static void close_route(struct osc_route *route)
 
 const struct osc_route_class osc_sm_route_class = {.kind = OSC_SHARED,
                                                    .transfer = transfer,
-                                                   .begin_flush = osc_sm_begin_flush,
+                                                   .begin_flush = begin_flush,
                                                    .describe = describe,
-                                                   .close = close_route};
+                                                   .close = close_route,
+                                                   .stand_in = osc_sm_stand_in};

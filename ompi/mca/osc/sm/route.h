@@ -13,7 +13,8 @@ struct osc_sm_route {
     uint64_t memory_offset; /* of the view, if this route has mapped pages that moved late */
     uint64_t bytes_by_cross_memory;
     uint64_t time_lost_ns, latest_offset; /* see moving.h */
-    bool round_trip_is_counted;           /* the time lost includes the wait for the messages on their way */
+    bool may_move;
+    bool round_trip_is_counted; /* the time lost includes the wait for the messages on their way */
     enum osc_sm_help help;
 };
 
@@ -21,7 +22,7 @@ extern OPAL_HIDDEN const struct osc_route_class osc_sm_route_class;
 extern OPAL_HIDDEN const struct osc_sync osc_sm_sync;
 
 /* attach.c: carries out a short batch of messages if the target is not there to do it. */
-uint64_t osc_sm_begin_flush(struct osc_route *route, enum osc_flush_mode mode);
+bool osc_sm_stand_in(struct osc_route *route);
 
 /* bulk.c: completes a long dense put or get on private memory, or returns false. */
 #define OSC_SM_SMALLEST_BULK (32 << 10)
