@@ -297,6 +297,18 @@ static uint32_t count_fields(const struct ompi_layout *layout, const struct ompi
     return fields;
 }
 
+static size_t mean_row_bytes(const struct ompi_layout *layout, const struct ompi_loop *loop)
+{
+    while (ompi_loop_has_body(loop) && ompi_loop_has_body(&layout->loops[loop->first]))
+        loop = &layout->loops[loop->first];
+    if (!ompi_loop_has_body(loop))
+        return loop->size;
+    uint64_t rows = layout->loops[loop->first].count;
+    for (size_t i = 1; i < loop->length; i++)
+        rows += layout->loops[loop->first + i].count;
+    return loop->size / rows;
+}
+
 /* Threads take them in batches, so as not to share a count. */
 static uint64_t next_serial(void)
 {
@@ -346,6 +358,7 @@ int ompi_datatype_commit(MPI_Datatype type)
     type->layout = compiler.layout;
     type->root = root;
     type->fields = count_fields(type->layout, &root);
+    type->row_bytes = mean_row_bytes(type->layout, &root);
     type->small_size = type->size <= INT32_MAX ? type->size : 0;
     type->single_size = is_one_run(type, &root) ? type->size : 0;
     type->dense_size = (size_t)type->extent == type->size ? type->single_size : 0;

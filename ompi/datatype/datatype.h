@@ -37,6 +37,7 @@ struct ompi_datatype_t {
     struct ompi_loop root; /* a copy of the layout's, unless that is empty */
     /* The rows in one pass over the root's body, or in a root that has none; 0 if they are many or nested. */
     uint32_t fields;
+    size_t row_bytes; /* the mean length of the rows that the layout begins with */
 
     _Atomic int references;
     _Atomic opal_locks spared_in; /* the VCIs that may keep spare references, and OMPI_DATATYPE_MAY_SPARE */

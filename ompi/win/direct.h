@@ -194,7 +194,8 @@ OPAL_INLINE bool ompi_direct_typed(MPI_Win win, struct ompi_osc_peer *peer,
     /* A start below 0 or past 63 bits is huge, and so out of range. */
     uint64_t low = (uint64_t)offset + type->true_lb, span = (uint64_t)last + type->true_extent;
     char *lowest;
-    if (OPAL_RARELY(!ompi_osc_applies_whole(operation->action, type, low, low + span)) ||
+    if (ompi_operation_may_delegate(win, operation, bytes, span) ||
+        OPAL_RARELY(!ompi_osc_applies_whole(operation->action, type, low, low + span)) ||
         !ompi_direct_locate(win, peer, low, span, OMPI_DIRECT_ANY, &lowest))
         return false;
     ompi_win_thread.did |= has_origin ? OMPI_DID_STORES : OMPI_DID_LOADS_OR_ATOMICS;

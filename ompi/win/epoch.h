@@ -92,7 +92,7 @@ OPAL_INLINE void ompi_epoch_open_view(MPI_Win win, struct ompi_osc_peer *peer)
 }
 
 /* Whether the first operation on a peer after a fence may open its view without the lock. A peer whose memory
- * is all mapped never becomes busy, so no other thread can be closing its view. */
+ * is all mapped never becomes busy under MPI_THREAD_MULTIPLE, so no other thread can be closing its view. */
 OPAL_INLINE bool ompi_epoch_may_resume(MPI_Win win, const struct ompi_osc_peer *peer)
 {
     uint64_t mapped = OPAL_OBSERVE(peer->view.mapped_bytes);

@@ -252,6 +252,7 @@ int ompi_win_check_and_operate(MPI_Win win, const struct ompi_operation *operati
         return rc;
     ompi_operation_describe(operation, request, &rma);
     rma.dense = is_dense(rma.target) && is_dense(rma.origin) && is_dense(rma.result);
+    rma.may_delegate = !request && ompi_operation_may_delegate(win, operation, rma.bytes, rma.high - rma.low);
     ompi_buffer_show_to_asan(rma.origin, rma.bytes, false);
     ompi_buffer_show_to_asan(rma.result, rma.bytes, true);
     rc = OPAL_UNLIKELY(win->core.threaded) ? transfer_among_threads(win, &rma) : transfer(win, &rma);

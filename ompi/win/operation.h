@@ -95,6 +95,20 @@ OPAL_INLINE struct ompi_buffer ompi_operand_buffer(const struct ompi_operand *op
                    : (struct ompi_buffer){0};
 }
 
+/* Whether a target that is mapped here might better copy the rows itself (osc/base/delegate.c): they are
+ * short, and their cache lines hold enough besides to outweigh a round trip. Threads keep to loads and
+ * stores, since ompi_epoch_may_resume counts on that. */
+OPAL_INLINE bool ompi_operation_may_delegate(MPI_Win win, const struct ompi_operation *operation,
+                                             uint64_t bytes, uint64_t span)
+{
+    enum { FEWEST_LINES = 192, LONGEST_ROW = 2 * OPAL_CACHE_LINE };
+    uint64_t row = operation->target.type->row_bytes;
+    return operation->action <= OMPI_RMA_GET &&
+           OPAL_UNLIKELY(span >= bytes + (uint64_t)FEWEST_LINES * OPAL_CACHE_LINE) && win->epoch.fenced &&
+           !win->core.threaded && row <= LONGEST_ROW && bytes >= FEWEST_LINES * row &&
+           span >= bytes + bytes / 2;
+}
+
 /* Fills in what a component is given, except where the target lies and how many bytes move. */
 OPAL_INLINE void ompi_operation_describe(const struct ompi_operation *operation, MPI_Request request,
                                          struct ompi_rma *rma)
@@ -102,6 +116,7 @@ OPAL_INLINE void ompi_operation_describe(const struct ompi_operation *operation,
     rma->action = operation->action;
     rma->rank = operation->rank;
     rma->notifies = operation->notifies;
+    rma->may_delegate = false;
     rma->origin = ompi_operand_buffer(&operation->origin, ompi_operation_has_origin(operation));
     rma->result = ompi_operand_buffer(&operation->result, operation->fetches);
     rma->skip = 0;

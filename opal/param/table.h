@@ -32,6 +32,9 @@ STRING(osc_profile_json, "", "Write that profile to this file as JSON (mpirun --
 BOOL_OR_AUTO(
     osc_sm_share_pages,
     "Remap windows on the program's own memory, so that peers can map them: never, at once, or when busy")
+NUMBER(osc_sm_delegate_above, 140, 0, 1000000,
+       "Between fences, targets copy sparse rows themselves if our copy takes this percentage of a repeat's "
+       "time")
 STRING(osc_sm_move_seed, "", "For tests: a seed by which pages move at random moments, before they are busy")
 STRING(
     plm_engine, "",

@@ -26,6 +26,13 @@
 /* In the order in which they are offered an operation (route.h). */
 enum osc_route_kind { OSC_RDMA, OSC_SHARED, OSC_MESSAGES, OSC_ROUTES };
 
+/* See delegate.c. Only the epochs that have a sparse transfer are counted. */
+struct osc_delegation {
+    uint64_t fence, bytes; /* the latest such epoch, and what it would delegate */
+    uint16_t epochs, period;
+    bool has_finding, pays;
+};
+
 struct osc_peer {
     struct ompi_osc_peer core;
     struct osc_module *module;
@@ -47,6 +54,7 @@ struct osc_peer {
     bool has_range_error;    /* it has found an operation of ours out of range, which no call has reported */
     uint64_t counters_offset; /* of its notification counters, if we have mapped them */
     uint64_t fence_awaited;   /* the latest fence that our operations are known to follow there */
+    struct osc_delegation delegation;
     uint32_t posts_made, posts_taken;
     /* Where its posts and completes show (active.c): in our control block if it is near, else in
      * `far_arrivals`. */
@@ -256,6 +264,9 @@ OPAL_INLINE int osc_fence_finish_if_opening(struct osc_module *module)
 {
     return OPAL_UNLIKELY(module->is_opening) ? osc_fence_finish(module) : MPI_SUCCESS;
 }
+
+/* delegate.c */
+int osc_transfer_or_delegate(struct osc_peer *peer, const struct ompi_rma *rma);
 
 /* notify.c */
 void osc_drop_counters(struct osc_module *module);

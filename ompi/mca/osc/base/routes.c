@@ -20,21 +20,21 @@ static void follow_fence(struct osc_peer *peer)
     peer->fence_awaited = fences;
 }
 
+static OPAL_NOINLINE int offer(struct osc_peer *peer, const struct ompi_rma *rma)
+{
+    return OPAL_UNLIKELY(rma->may_delegate) ? osc_transfer_or_delegate(peer, rma) : osc_offer(peer, 0, rma);
+}
+
 static OPAL_NOINLINE int transfer_after_fence(struct osc_peer *peer, const struct ompi_rma *rma)
 {
     follow_fence(peer);
-    return osc_offer(peer, 0, rma);
+    return offer(peer, rma);
 }
 
 static OPAL_NOINLINE int connect_and_transfer(struct ompi_osc_window *window, const struct ompi_rma *rma)
 {
     ompi_osc_connect_peer(window, rma->rank);
     return osc_base_transfer(window, rma);
-}
-
-static OPAL_NOINLINE int offer(struct osc_peer *peer, const struct ompi_rma *rma)
-{
-    return osc_offer(peer, 0, rma);
 }
 
 /* Every call here is a tail call, so it saves no registers. */
