@@ -4,8 +4,9 @@
 /* From this length on, a call of the kernel for each row costs less than staging the rows. */
 #define LONG_ROW 128
 #define LONGEST_SHORT_ROW 32
-/* Beyond this, a call for each row costs little. */
 #define LONGEST_WIDE_ROW 128
+/* Beyond this, a call for each row costs little. */
+#define LONGEST_LOOPED_ROW 1024
 
 /* The two sides of a copy, as the spacing of the target and then of the source. */
 enum sides { STRIDED_STRIDED, LIST_PACKED, PACKED_LIST, LIST_LIST, SIDES };
@@ -73,6 +74,20 @@ AVX2 OPAL_INLINE void copy_wide(char *to, const char *from, size_t length)
 
 COPIERS(AVX2, wide_over_32, copy_wide_ends, length, 1)
 COPIERS(AVX2, wide_over_64, copy_wide, length, 1)
+
+#define AVX512 __attribute__((target("avx512f")))
+typedef char __attribute__((vector_size(64), aligned(1), may_alias)) line;
+
+AVX512 OPAL_INLINE void copy_lines(char *to, const char *from, size_t length)
+{
+    size_t last = length - sizeof(line), at = 0;
+    do
+        *(line *)(to + at) = *(const line *)(from + at);
+    while ((at += sizeof(line)) < last);
+    *(line *)(to + last) = *(const line *)(from + last);
+}
+
+COPIERS(AVX512, lines, copy_lines, length, 1)
 #endif
 
 #define BY_LENGTH(sides)                                                                                     \
@@ -96,6 +111,8 @@ OPAL_INLINE copier *copier_of(enum sides sides, size_t length)
 #ifdef __x86_64__
     if (length <= LONGEST_WIDE_ROW && __builtin_cpu_supports("avx2"))
         return length <= 64 ? BY_SIDES(wide_over_32) : BY_SIDES(wide_over_64);
+    if (length <= LONGEST_LOOPED_ROW && __builtin_cpu_supports("avx512f"))
+        return BY_SIDES(lines);
 #endif
     return length <= 64 ? BY_SIDES(over_32) : BY_SIDES(by_call);
 }

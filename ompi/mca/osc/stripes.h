@@ -22,7 +22,7 @@
 #define OMPI_OSC_STRIPES 64
 #define OMPI_OSC_BLOCK_BYTES (UINT64_C(64) << 10)
 /* What is fetched and then combined should still be in the first-level cache. */
-#define OMPI_OSC_TWICE_READ_BYTES 4096
+#define OMPI_OSC_TWICE_READ_BYTES 8192
 
 enum ompi_osc_mode { OMPI_OSC_UNUSED, OMPI_OSC_WORD_MODE, OMPI_OSC_LOCK_MODE };
 
