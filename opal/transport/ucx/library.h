@@ -65,7 +65,7 @@ struct ucx_endpoint {
     ucp_ep_h ep; /* NULL until we know the address of the peer's worker */
     struct ucx_worker *worker;
     uint32_t sent, delivered; /* sequence numbers */
-    size_t bytes_in_flight;
+    size_t bytes_in_flight, borrowed_bytes;
     bool uses_card;
     bool flushes_at_once;      /* as its last flush did */
     struct ucx_early *early;   /* messages that passed an earlier one, or the address, in order */

@@ -22,6 +22,7 @@ struct ucx_packet {
     struct ucx_packet *next; /* among the unsent */
     struct ucx_endpoint *to;
     size_t bytes;
+    ucp_dt_iov_t parts[2]; /* of a message whose data is borrowed */
     struct header header;
     char message[];
 };
@@ -37,6 +38,7 @@ static void count_in_flight(struct ucx_endpoint *to, size_t bytes)
 {
     to->bytes_in_flight = bytes;
     to->base.backlog_bytes = bytes > MAX_BYTES_IN_FLIGHT ? bytes - MAX_BYTES_IN_FLIGHT : 0;
+    to->base.backlog_bytes += to->borrowed_bytes;
 }
 
 /* Small packets count as large ones would, since each holds a UCP request. */
@@ -101,6 +103,39 @@ static void commit(struct opal_endpoint *endpoint, opal_am_tag tag, size_t bytes
     packet->next = to->unsent;
     to->unsent = packet;
     count_in_flight(to, to->bytes_in_flight + weight_of(packet));
+}
+
+static void loan_returned(struct opal_rdma_batch *batch)
+{
+    struct ucx_packet *packet = (struct ucx_packet *)batch;
+    packet->to->borrowed_bytes -= packet->parts[1].length;
+    packet_sent(batch);
+}
+
+/* UCP copies the data into its segments anyway, so a copy into a packet would be a second one. */
+static void lend(struct opal_endpoint *endpoint, opal_am_tag tag, const void *header, size_t header_bytes,
+                 const void *data, size_t data_bytes, bool last)
+{
+    (void)last;
+    struct ucx_endpoint *to = (struct ucx_endpoint *)endpoint;
+    if (OPAL_UNLIKELY(!to->ep)) {
+        opal_am_send(endpoint, tag, header, header_bytes, data, data_bytes);
+        return;
+    }
+    memcpy(reserve(endpoint, header_bytes), header, header_bytes);
+    struct ucx_packet *packet = to->worker->reserved;
+    packet->header = (struct header){.rank = opal_job.rank, .tag = tag, .sequence = to->sent++};
+    packet->parts[0] = (ucp_dt_iov_t){&packet->header, sizeof packet->header + header_bytes};
+    packet->parts[1] = (ucp_dt_iov_t){(void *)data, data_bytes};
+    packet->batch = (struct opal_rdma_batch){.emptied = loan_returned};
+    opal_count_network_send(endpoint->vci);
+    ucx_send_parts(endpoint, packet->parts, OPAL_COUNT_OF(packet->parts), &packet->batch);
+    if (packet->batch.pending) {
+        to->borrowed_bytes += data_bytes;
+        count_in_flight(to, to->bytes_in_flight + weight_of(packet));
+    } else {
+        recycle(packet);
+    }
 }
 
 static void deliver(struct ucx_endpoint *from, unsigned tag, const void *message, size_t bytes)
@@ -189,7 +224,8 @@ void ucx_resume_messages(struct ucx_endpoint *endpoint)
 const struct opal_transport ucx_over_tcp = {ENTRIES, .batch_bytes = 32 << 10};
 /* UCX's shared-memory and RC transports have segments of 8,256 bytes. A longer message is copied once more,
  * to join its parts, and nothing of it is served until all has arrived. */
-const struct opal_transport ucx_over_segments = {ENTRIES, .fragment_bytes = 8 << 10, .batch_bytes = 4 << 10};
+const struct opal_transport ucx_over_segments = {ENTRIES, .lend = lend, .fragment_bytes = 8 << 10,
+                                                 .batch_bytes = 4 << 10};
 
 void ucx_messages_init(struct ucx_worker *worker)
 {

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum ucx_verb { UCX_SEND, UCX_PUT, UCX_GET, UCX_ATOMIC, UCX_FLUSH };
+enum ucx_verb { UCX_SEND, UCX_SEND_PARTS, UCX_PUT, UCX_GET, UCX_ATOMIC, UCX_FLUSH };
 
 struct ucx_operation {
     enum ucx_verb verb;
@@ -95,6 +95,10 @@ OPAL_INLINE void issue(const struct ucx_operation *operation)
     parameters.user_data = operation->batch;
     ucs_status_ptr_t outcome;
     switch (operation->verb) {
+    case UCX_SEND_PARTS:
+        parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+        parameters.datatype = ucp_dt_make_iov();
+        __attribute__((fallthrough));
     case UCX_SEND:
         parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
         parameters.flags = UCP_AM_SEND_FLAG_EAGER;
@@ -180,6 +184,12 @@ static OPAL_COLD void hold(struct ucx_operation operation)
 void ucx_send(struct opal_endpoint *to, void *message, size_t bytes, struct opal_rdma_batch *batch)
 {
     SUBMIT(.verb = UCX_SEND, .place.owner = to, .buffer = message, .bytes = bytes, .batch = batch);
+}
+
+void ucx_send_parts(struct opal_endpoint *to, ucp_dt_iov_t *parts, size_t count,
+                    struct opal_rdma_batch *batch)
+{
+    SUBMIT(.verb = UCX_SEND_PARTS, .place.owner = to, .buffer = parts, .bytes = count, .batch = batch);
 }
 
 void ucx_put(const struct opal_rdma_place *to, uint64_t offset, const void *from, size_t bytes,

@@ -10,6 +10,8 @@ int ucx_release_some(struct ucx_worker *worker);
 
 /* Each adds one to the batch's count unless it completes at once. The last four are entries of ucx_rdma. */
 void ucx_send(struct opal_endpoint *to, void *message, size_t bytes, struct opal_rdma_batch *batch);
+void ucx_send_parts(struct opal_endpoint *to, ucp_dt_iov_t *parts, size_t count,
+                    struct opal_rdma_batch *batch);
 __typeof__(*ucx_rdma.put) ucx_put;
 __typeof__(*ucx_rdma.get) ucx_get;
 __typeof__(*ucx_rdma.atomic) ucx_atomic;
