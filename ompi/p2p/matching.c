@@ -132,14 +132,20 @@ static OPAL_COLD void hand_over_note(void *note, void *reader, struct opal_endpo
     free(note);
 }
 
-static void discard(MPI_Message message)
+OPAL_INLINE bool is_pushed(const struct ompi_offer *offer)
 {
-    free(message->note);
+    return offer->bytes > OMPI_EAGER_BYTES && offer->send_id < 0;
+}
+
+OPAL_INLINE void free_message(MPI_Message message)
+{
+    if (is_pushed(&message->offer))
+        ompi_push_note_freed(message);
     free(message);
 }
 
-OPAL_INLINE void deliver(struct ompi_transfer *receive, struct opal_endpoint *from,
-                         const struct ompi_offer *offer, const void *data)
+/* Returns the bytes that the receive takes. */
+OPAL_INLINE size_t set_status(struct ompi_transfer *receive, const struct ompi_offer *offer)
 {
     size_t bytes = OPAL_MIN(offer->bytes, ompi_buffer_bytes(receive->buffer));
     receive->offered = offer->bytes;
@@ -150,11 +156,20 @@ OPAL_INLINE void deliver(struct ompi_transfer *receive, struct opal_endpoint *fr
     if (OPAL_UNLIKELY(offer->failed))
         receive->request.status.MPI_ERROR = MPI_ERR_NO_MEM;
     ompi_buffer_show_to_asan(receive->buffer, bytes, true);
+    return bytes;
+}
+
+OPAL_INLINE void deliver(struct ompi_transfer *receive, struct opal_endpoint *from,
+                         const struct ompi_offer *offer, const void *data)
+{
+    size_t bytes = set_status(receive, offer);
     if (offer->bytes <= OMPI_EAGER_BYTES) {
         if (OPAL_LIKELY(receive->buffer.type->dense_size))
             ompi_copy_run(receive->buffer.base, data, bytes);
         else
             ompi_unpack_range(receive->buffer, 0, data, bytes);
+    } else if (is_pushed(offer) && bytes) {
+        ompi_receive_part(receive, 0, data, bytes);
     }
     if (offer->send_id < 0) {
         ompi_request_complete(&receive->request, receive->request.status.MPI_ERROR);
@@ -162,6 +177,14 @@ OPAL_INLINE void deliver(struct ompi_transfer *receive, struct opal_endpoint *fr
         receive->endpoint = from;
         ompi_rendezvous_accept(receive, offer, data, bytes);
     }
+}
+
+OPAL_INLINE void take_message(struct ompi_transfer *receive, MPI_Message message)
+{
+    if (OPAL_UNLIKELY(message->note))
+        hand_over_note(message->note, NULL, message->from);
+    deliver(receive, message->from, &message->offer, message->data);
+    free_message(message);
 }
 
 OPAL_INLINE void keep(struct matching *matching, struct ompi_queue *queue, MPI_Message message)
@@ -175,14 +198,10 @@ OPAL_INLINE void keep(struct matching *matching, struct ompi_queue *queue, MPI_M
     matching->arrival = 0;
 }
 
-OPAL_INLINE void arrive(struct opal_endpoint *from, const struct ompi_offer *offer, const void *data,
-                        size_t data_bytes)
+/* Takes the oldest receive that matches out of its queue, if there is one. `queue` is the source's. */
+OPAL_INLINE struct ompi_transfer *take_receive(struct matching *matching, struct ompi_queue *queue,
+                                               struct ompi_envelope envelope)
 {
-    void *note = OPAL_UNLIKELY(ompi_p2p_observer) ? ompi_p2p_observer->on_arrival(from) : NULL;
-    uint32_t number = from->envelopes_arrived++;
-    struct matching *matching = &matchings[from->vci];
-    struct ompi_envelope envelope = offer->envelope;
-    struct ompi_queue *queue = queue_of(matching, envelope.context, envelope.source);
     struct posted posted = first_receive_for(queue, envelope.tag);
     if (matching->receives_from_any) {
         struct posted any =
@@ -190,20 +209,74 @@ OPAL_INLINE void arrive(struct opal_endpoint *from, const struct ompi_offer *off
         if (any.receive && (!posted.receive || any.receive->sequence < posted.receive->sequence))
             posted = any;
     }
-    if (posted.receive) {
-        if (OPAL_UNLIKELY(note))
-            hand_over_note(note, posted.receive->reader, from);
+    if (posted.receive)
         unlink_receive(matching, posted);
-        deliver(posted.receive, from, offer, data);
-        return;
-    }
+    return posted.receive;
+}
+
+OPAL_INLINE MPI_Message new_message(struct opal_endpoint *from, const struct ompi_offer *offer,
+                                    size_t data_bytes)
+{
     MPI_Message message = opal_malloc(sizeof *message + data_bytes);
     message->from = from;
-    message->number = number;
-    message->note = note;
+    message->number = from->envelopes_arrived - 1;
+    message->note = NULL;
     message->offer = *offer;
+    return message;
+}
+
+OPAL_INLINE void arrive(struct opal_endpoint *from, const struct ompi_offer *offer, const void *data,
+                        size_t data_bytes)
+{
+    void *note = OPAL_UNLIKELY(ompi_p2p_observer) ? ompi_p2p_observer->on_arrival(from) : NULL;
+    from->envelopes_arrived++;
+    struct matching *matching = &matchings[from->vci];
+    struct ompi_queue *queue = queue_of(matching, offer->envelope.context, offer->envelope.source);
+    struct ompi_transfer *receive = take_receive(matching, queue, offer->envelope);
+    if (receive) {
+        if (OPAL_UNLIKELY(note))
+            hand_over_note(note, receive->reader, from);
+        deliver(receive, from, offer, data);
+        return;
+    }
+    MPI_Message message = new_message(from, offer, data_bytes);
+    message->note = note;
     ompi_copy_run(message->data, data, data_bytes);
     keep(matching, queue, message);
+}
+
+struct ompi_transfer *ompi_matching_begin(struct opal_endpoint *from, struct ompi_envelope envelope,
+                                          size_t bytes, MPI_Message *message)
+{
+    struct matching *matching = &matchings[from->vci];
+    struct ompi_offer offer = {envelope, bytes, .send_id = -1};
+    from->envelopes_arrived++;
+    struct ompi_transfer *receive =
+        take_receive(matching, queue_of(matching, envelope.context, envelope.source), envelope);
+    if (receive)
+        set_status(receive, &offer);
+    else
+        *message = new_message(from, &offer, bytes);
+    return receive;
+}
+
+void ompi_matching_end(MPI_Message message)
+{
+    struct matching *matching = &matchings[message->from->vci];
+    struct ompi_envelope envelope = message->offer.envelope;
+    struct ompi_queue *queue = queue_of(matching, envelope.context, envelope.source);
+    struct ompi_transfer *receive = take_receive(matching, queue, envelope);
+    if (receive)
+        take_message(receive, message);
+    else
+        keep(matching, queue, message);
+}
+
+bool ompi_matching_awaits(int vci, struct ompi_envelope envelope)
+{
+    struct matching *matching = &matchings[vci];
+    return matching->receives_from_any ||
+           queue_of(matching, envelope.context, envelope.source)->first_receive;
 }
 
 static bool on_eager(struct opal_endpoint *from, const void *message, size_t bytes)
@@ -248,14 +321,6 @@ MPI_Message ompi_message_find(int vci, struct ompi_envelope pattern, bool take)
     if (message && message->note && ompi_p2p_observer)
         ompi_p2p_observer->on_match(message->note, NULL, NULL);
     return message;
-}
-
-OPAL_INLINE void take_message(struct ompi_transfer *receive, MPI_Message message)
-{
-    if (OPAL_UNLIKELY(message->note))
-        hand_over_note(message->note, NULL, message->from);
-    deliver(receive, message->from, &message->offer, message->data);
-    free(message);
 }
 
 void ompi_receive_message(struct ompi_transfer *receive, MPI_Message message)
@@ -324,7 +389,8 @@ bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope env
         if (message->from->process == from->process && message->number == number) {
             *send_id = message->offer.send_id;
             unlink_message(matching, queue, message);
-            discard(message);
+            free(message->note);
+            free_message(message);
             return true;
         }
     }
@@ -355,7 +421,8 @@ void ompi_matching_close(int vci)
         for (MPI_Message message = queue->source < 0 ? NULL : queue->first_message, next; message;
              message = next) {
             next = message->links[OMPI_BY_SOURCE].next;
-            discard(message);
+            free(message->note);
+            free(message);
         }
     }
     free(queues->table);

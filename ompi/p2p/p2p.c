@@ -16,6 +16,7 @@ void ompi_p2p_init(void)
     opal_handles_add(&messages, MPI_MESSAGE_NO_PROC);
     ompi_matching_init();
     ompi_matching_open(0);
+    ompi_push_init();
     ompi_rendezvous_init();
 }
 

@@ -3,12 +3,32 @@
 
 #include "ompi/p2p/transfer.h"
 
+#define OMPI_PUSHED_BYTES (256 << 10)
+#define OMPI_LARGEST_FRAGMENT_BYTES 32768
+
+/* The uses of a transport's shared words. The first is seldom written, and has a cache line to itself. */
+enum { OMPI_CONGESTION_WORD, OMPI_FIRST_RACE_WORD = 8 };
+
 void ompi_matching_init(void);
 void ompi_matching_open(int vci);
 void ompi_matching_close(int vci);
 /* Drops an unmatched message, and gives the id of its send. Returns whether it was still there. */
 bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope envelope, uint32_t number,
                             int *send_id);
+
+/* For a message that arrives in pieces. The first returns the receive that it matches, with its status set.
+ * If there is none, it makes a message with room for the data, which the second is given once that is there.
+ */
+struct ompi_transfer *ompi_matching_begin(struct opal_endpoint *from, struct ompi_envelope envelope,
+                                          size_t bytes, MPI_Message *message);
+void ompi_matching_end(MPI_Message message);
+/* Whether any receive awaits that source on that context. */
+bool ompi_matching_awaits(int vci, struct ompi_envelope envelope);
+
+void ompi_push_init(void);
+/* For more than OMPI_EAGER_BYTES. False if the message has to be offered. */
+bool ompi_push(const struct ompi_transfer *send, size_t bytes);
+void ompi_push_note_freed(const struct ompi_message_t *message);
 
 void ompi_rendezvous_init(void);
 void ompi_rendezvous_close(int vci);
@@ -30,6 +50,8 @@ bool ompi_remote_read_start(struct ompi_transfer *receive, const struct ompi_off
                             const void *packed_key, uint64_t address, size_t bytes);
 
 void ompi_unpack_range(struct ompi_buffer buffer, size_t offset, const void *from, size_t bytes);
+/* Stores or combines a part of a message. */
+void ompi_receive_part(const struct ompi_transfer *receive, size_t offset, const void *data, size_t bytes);
 
 /* Precedes a piece of a long message. */
 struct ompi_fragment {

@@ -112,11 +112,12 @@ static OPAL_NOINLINE void make_offer(struct ompi_transfer *send, size_t bytes)
 void ompi_send_start(struct ompi_transfer *send)
 {
     size_t bytes = ompi_buffer_bytes(send->buffer);
-    if (bytes > OMPI_EAGER_BYTES || send->mode == OMPI_SEND_SYNCHRONOUS) {
+    if (send->mode == OMPI_SEND_SYNCHRONOUS || (bytes > OMPI_EAGER_BYTES && !ompi_push(send, bytes))) {
         make_offer(send, bytes);
         return;
     }
-    ompi_send_eagerly(send->endpoint, send->envelope, send->buffer);
+    if (bytes <= OMPI_EAGER_BYTES)
+        ompi_send_eagerly(send->endpoint, send->envelope, send->buffer);
     ompi_send_complete_when_gone(send);
 }
 
@@ -178,8 +179,18 @@ static void combine(const struct ompi_transfer *receive, size_t offset, const vo
     if (other == result)
         other = arrived;
     else if (arrived != result)
-        memcpy(result, arrived, bytes);
+        opal_copy(result, arrived, bytes);
     receive->kernel(result, other, bytes, 1, 0, 0);
+}
+
+void ompi_receive_part(const struct ompi_transfer *receive, size_t offset, const void *data, size_t bytes)
+{
+    if (receive->kernel)
+        combine(receive, offset, data, bytes);
+    else if (receive->buffer.type->dense_size)
+        opal_copy((char *)receive->buffer.base + offset, data, bytes);
+    else
+        ompi_unpack_range(receive->buffer, offset, data, bytes);
 }
 
 /* Only the first read can be refused: after it, starting again would combine some elements twice. */
@@ -323,10 +334,7 @@ static bool on_fragment(struct opal_endpoint *from, const void *message, size_t 
         return true; /* we have taken over */
     if (!receive || !in_range(fragment->offset, bytes, OMPI_STATUS_BYTES(&receive->request.status)))
         return false;
-    if (receive->kernel)
-        combine(receive, fragment->offset, fragment + 1, bytes);
-    else
-        ompi_unpack_range(receive->buffer, fragment->offset, fragment + 1, bytes);
+    ompi_receive_part(receive, fragment->offset, fragment + 1, bytes);
     if (fragment->offset + bytes == OMPI_STATUS_BYTES(&receive->request.status))
         record_time(receive, OPAL_COPY_BY_RING);
     ompi_takeover_note_arrival(receive, bytes);

@@ -7,10 +7,6 @@
 
 #include <stdlib.h>
 
-/* In shared memory the receiver unpacks one fragment while we pack the next, so there are several. */
-#define PIPELINE_DEPTH 8
-#define SMALLEST_FRAGMENT_BYTES 8192
-#define LARGEST_FRAGMENT_BYTES 32768
 #define FRAGMENTS_PER_POLL 8
 
 struct stream {
@@ -79,8 +75,7 @@ static void send_fragment(struct opal_endpoint *to, struct stream *stream)
     if (to->transport->fragment_bytes)
         most = sizeof header + to->transport->fragment_bytes;
     else if (opal_shares_memory_with(to->process))
-        most = OPAL_MIN(LARGEST_FRAGMENT_BYTES,
-                        opal_align_up(stream->end / PIPELINE_DEPTH + sizeof header, SMALLEST_FRAGMENT_BYTES));
+        most = OMPI_LARGEST_FRAGMENT_BYTES; /* the receiver unpacks one while we pack the next */
     size_t bytes = OPAL_MIN(stream->end - stream->offset, (most - sizeof header) & -OMPI_FRAGMENT_UNIT);
     if (buffer.type->dense_size) {
         opal_am_send(to, OMPI_AM_P2P_DATA, &header, sizeof header, (char *)buffer.base + stream->offset,

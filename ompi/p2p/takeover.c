@@ -27,7 +27,9 @@ static struct watch {
 
 static _Atomic uint64_t *word_of(struct opal_endpoint *peer, bool we_send, int send_id)
 {
-    return peer->transport->shared_word ? peer->transport->shared_word(peer, we_send, send_id) : NULL;
+    return peer->transport->shared_word
+               ? peer->transport->shared_word(peer, we_send, OMPI_FIRST_RACE_WORD + (size_t)send_id)
+               : NULL;
 }
 
 static bool win(_Atomic uint64_t *word, uint64_t race)

@@ -1,8 +1,9 @@
 /* Transfers: one message's way from a send buffer to a receive buffer, over active messages.
  *
- * A short message travels whole and waits at the receiver. A long or synchronous one is offered
- * first, and moves once a receive has matched it. A send is complete only when nothing of it is left
- * in the transport's backlog, so that the receiver never depends on a sender that has left MPI. */
+ * A short message travels whole and waits at the receiver, and so may a longer one that is pushed (push.c).
+ * Any other, and a synchronous one, is offered first, and moves once a receive has matched it. A send is
+ * complete only when nothing of it is left in the transport's backlog, so that the receiver never depends on
+ * a sender that has left MPI. */
 #pragma once
 
 #include "ompi/base/message_tags.h"
@@ -153,7 +154,7 @@ struct ompi_message_t {
     struct ompi_offer offer; /* with a send_id of -1 if the message came eagerly */
     MPI_Comm comm;           /* these two are set only by a matched probe */
     _Atomic int f_handle;
-    _Alignas(8) char data[]; /* all of it, if it is at most OMPI_EAGER_BYTES; else any key */
+    _Alignas(8) char data[]; /* all of it, if it was pushed or is at most OMPI_EAGER_BYTES; else any key */
 };
 
 /* The first waiting message that `pattern` matches, or NULL. This one only looks, and listens for arrivals.

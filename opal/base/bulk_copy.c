@@ -97,7 +97,8 @@ __attribute__((target("avx512f"))) static void copy_by_avx512(char *to, const ch
 static void copy_by_string(char *to, const char *from, size_t bytes)
 {
     size_t head = -(uintptr_t)to % OPAL_CACHE_LINE;
-    memcpy(to, from, OPAL_CACHE_LINE);
+    if (head)
+        memcpy(to, from, OPAL_CACHE_LINE);
     to += head, from += head, bytes -= head;
     __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
 }

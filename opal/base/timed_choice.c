@@ -6,7 +6,9 @@ int opal_timed_choice_next(struct opal_timed_choice *choice, float allowance, un
     unsigned use = choice->uses++;
     if (use < 2 * OPAL_TRIAL_USES)
         return use < OPAL_TRIAL_USES;
-    bool trial = use % (use < OPAL_EARLY_TRIAL_USES ? OPAL_EARLY_TRIAL_PERIOD : period) < OPAL_TRIAL_USES;
+    /* Way 0 starts the more slowly, so an early win of its own needs no second look. */
+    bool is_unsure = use < OPAL_EARLY_TRIAL_USES && choice->cost[0] >= choice->cost[1];
+    bool trial = use % (is_unsure ? OPAL_EARLY_TRIAL_PERIOD : period) < OPAL_TRIAL_USES;
     return (choice->cost[0] < allowance * choice->cost[1]) == trial;
 }
 

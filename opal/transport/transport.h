@@ -38,7 +38,11 @@ struct opal_transport {
     const struct opal_rdma *rdma;
     /* Optional: one of the words that both ends of the endpoint can update atomically, or NULL if `index` is
      * too great. Each end has its own for all of its peers on the VCI, and they start as 0. */
-    _Atomic uint64_t *(*shared_word)(struct opal_endpoint *peer, bool ours, int index);
+    _Atomic uint64_t *(*shared_word)(struct opal_endpoint *peer, bool ours, size_t index);
+    /* Optional, and only with those words: makes sure of room for a run of long messages of one length, which
+     * the caller must then send. False if there is none now. A receiver never gets two runs at once on a VCI.
+     */
+    bool (*begin_run)(struct opal_endpoint *to, int count, size_t bytes);
     /* Optional: sends without copying `data` first. */
     void (*send)(struct opal_endpoint *to, opal_am_tag tag, const void *header, size_t header_bytes,
                  const void *data, size_t data_bytes);
@@ -53,6 +57,8 @@ struct opal_endpoint {
     int process, vci;
     uint32_t envelopes_sent, envelopes_arrived; /* kept by the messaging layer, to name a message to cancel */
     size_t backlog_bytes;
+    bool is_ahead; /* set by a handler: the poll had better end here, since the next message would come too
+                      early */
 };
 
 /* Handlers are set before opal_transport_init, which is collective. */

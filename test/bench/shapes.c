@@ -27,6 +27,7 @@ static _Thread_local char *source, *sink;
 static char *buffers[2];
 static struct probe *probe;
 static int cores_were_far;
+static long last_iterations;
 static double best_ns[2]; /* for an iteration, between near cores and far ones; 0 if there is no figure */
 
 #define INLINE static inline __attribute__((always_inline))
@@ -305,8 +306,9 @@ static double time_together(long iterations)
 {
     double taken = time_alone(iterations);
     MPI_Allreduce(MPI_IN_PLACE, &taken, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    /* Short batches only find out how long a batch has to be. */
-    note_time(taken >= BATCH_NS || shape.traits & FIRST ? taken / (double)iterations : 0);
+    /* While batches grow, they only find out how long a batch has to be. */
+    note_time(iterations == last_iterations || shape.traits & FIRST ? taken / (double)iterations : 0);
+    last_iterations = iterations;
     return taken;
 }
 
@@ -320,6 +322,7 @@ static void measure(void)
         if (shape.call < SEND)
             keep_busy(time_together, warm_up_ns(&window));
         best_ns[0] = best_ns[1] = 0;
+        last_iterations = 0;
         /* Where the ranks take turns to send, a batch has as many turns of each. */
         best_per_iteration(time_together, shape.call < SEND ? 1 : 2);
     }

@@ -127,8 +127,8 @@ int main(int argc, char **argv)
         refuse_attach();
     }
     send_call *const sends[] = {blocking_send, MPI_Isend, MPI_Issend, MPI_Ibsend, persistent_send};
-    const int counts[] = {0, 1, 8, 9, 1000, 4096, 4097, 20001, MOST - 1};
-    for (int c = 0; c < 9; c++) {
+    const int counts[] = {0, 1, 8, 9, 1000, 4096, 4097, 20001, 65536, MOST - 1};
+    for (int c = 0; c < 10; c++) {
         for (int s = 0; s < 5; s++)
             for (int variant = 0; variant<8; variant += counts[c]> 30000 ? 3 : 1)
                 exchange(sends[s], counts[c], counts[c] + 1, 1 + variant % 2, 1 + variant / 2 % 2,

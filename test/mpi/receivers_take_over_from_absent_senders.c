@@ -30,7 +30,7 @@ static void await(_Atomic int *latest, int round)
 
 static int count_in(int round)
 {
-    static const int counts[] = {4097, 30001, MOST};
+    static const int counts[] = {20001, 65537, MOST};
     return counts[round % 10 == 0 ? 2 : round % 2];
 }
 

@@ -3,6 +3,7 @@
 // RUN: args=2 fails="malformed message"
 // RUN: args=3 fails="malformed message"
 // RUN: args=4 fails="malformed message"
+// RUN: args=5 fails="malformed message"
 /* A message that no correct peer sends ends the job, instead of touching memory. */
 #include "check.h"
 
@@ -24,6 +25,7 @@ int main(int argc, char **argv)
 
     struct ompi_fragment past_the_end[2] = {{.offset = sizeof data - 8}}, unknown[2] = {{.receive_id = 1}};
     uint32_t pull_of_nothing_sent[8] = {0};
+    uint64_t push_past_the_limit[16] = {[2] = OMPI_PUSHED_BYTES + 1};
     offer.bytes = 100;
     const struct {
         opal_am_tag tag;
@@ -33,7 +35,8 @@ int main(int argc, char **argv)
                  {OMPI_AM_P2P_OFFER, &offer, sizeof offer},
                  {OMPI_AM_P2P_CONTROL, pull_of_nothing_sent, sizeof pull_of_nothing_sent},
                  {OMPI_AM_P2P_DATA, past_the_end, sizeof past_the_end},
-                 {OMPI_AM_P2P_DATA, unknown, sizeof unknown}},
+                 {OMPI_AM_P2P_DATA, unknown, sizeof unknown},
+                 {OMPI_AM_P2P_PUSH, push_past_the_limit, sizeof push_past_the_limit}},
       *chosen = &cases[atoi(argv[1])];
     opal_am_deliver(self, chosen->tag, chosen->message, chosen->bytes);
     FAIL("the message was accepted");

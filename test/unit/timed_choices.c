@@ -28,6 +28,7 @@ static void expect_to_settle_on(int way, float allowance, uint64_t first_ns, uin
 
 int main(void)
 {
+    CHECK_EQ(use(PERIOD, 1, 100, 150), 2);
     expect_to_settle_on(0, 1, 100, 150);
     expect_to_settle_on(1, 1, 1000, 150);
     expect_to_settle_on(0, 1, 100, 150);

@@ -14,7 +14,7 @@
 /* Writers rewind the ring once they are this far into its bulk bytes, and get its pages in steps of this
  * size. */
 #define SHM_WARM_BULK_BYTES (128 << 10)
-#define SHM_SHARED_WORDS 128
+#define SHM_SHARED_WORDS 136
 #define SHM_MAX_MESSAGE ((32 << 10) + 128)
 
 /* Enough for the neighbours of a three-dimensional halo. */

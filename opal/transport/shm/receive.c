@@ -136,6 +136,11 @@ int shm_read_shared_ring(struct shm_vci *shm)
         if (OPAL_UNLIKELY(slot->sequence != from->delivered))
             catch_up_with_lane(shm, slot->source);
         deliver(from, ring, &shm->read_up_to, slot);
+        if (OPAL_UNLIKELY(from->base.is_ahead)) {
+            from->base.is_ahead = false;
+            count++;
+            break;
+        }
     }
     shm_publish_inbox_hint(shm);
     return count;

@@ -84,36 +84,39 @@ static OPAL_COLD void populate_bulk(struct shm_endpoint *to, uint32_t end)
     shm_populate(to->inbox->bulk + start, to->bulk_populated - start);
 }
 
-/* NULL if the ring is full. The compare-and-swap is also the fence before we look at the doorbell:
- * a reader that arms it later sees the moved tail, and stays awake. */
-OPAL_INLINE void *claim_shared(struct shm_endpoint *to, size_t bytes)
+/* Claims room for `count` messages, and gives the position before them. False if the ring is full. The
+ * compare-and-swap is also the fence before we look at the doorbell: a reader that arms it later sees the
+ * moved tail, and stays awake. */
+OPAL_INLINE bool claim_run(struct shm_endpoint *to, int count, size_t bytes, struct ring_position *start)
 {
     struct ring ring = shm_shared_ring(to->inbox);
     struct shm_writer *writer = &to->shared;
-    struct ring_position tail = atomic_load(&ring.ends->tail), start, after;
+    struct ring_position tail = atomic_load(&ring.ends->tail), after;
     do {
-        start = tail;
-        if (!ring_fits_slot(bytes) && may_rewind(to, tail, bytes))
-            start.bulk = opal_align_up(tail.bulk, SHM_SHARED_BULK_BYTES);
-        after = ring_after(ring.size, start, bytes);
-        if (start.bulk != tail.bulk)
-            continue;
+        *start = tail;
+        if (!ring_fits_slot(bytes) && may_rewind(to, tail, count * bytes))
+            start->bulk = opal_align_up(tail.bulk, SHM_SHARED_BULK_BYTES);
+        after = *start;
+        for (int i = 0; i < count; i++)
+            after = ring_after(ring.size, after, bytes);
         /* If others have written since we did, what we saw of the head may be a whole wrap old. */
-        if (OPAL_UNLIKELY(tail.slots - writer->claimed.slots > ring.size.slots ||
-                          !ring_has_room(ring.size, writer->head_seen, after))) {
+        if (start->bulk == tail.bulk && OPAL_UNLIKELY(tail.slots - writer->claimed.slots > ring.size.slots ||
+                                                      !ring_has_room(ring.size, writer->head_seen, after))) {
             writer->head_seen = atomic_load(&ring.ends->head);
             if (!ring_has_room(ring.size, writer->head_seen, after) &&
                 (int32_t)(tail.slots - writer->head_seen.slots) >= 0)
-                return NULL;
+                return false;
         }
     } while (!atomic_compare_exchange_weak(&ring.ends->tail, &tail, after));
-    if (start.bulk != tail.bulk) {
-        /* The reader has finished, and stores the head again only after it has seen our stamp. */
-        atomic_store_explicit(&ring.ends->head, start, memory_order_release);
-        writer->head_seen = start;
+    if (start->bulk != tail.bulk) {
+        /* The reader has finished, and stores the head again only after it has seen our stamp. This passes
+         * its release on to the other writers. */
+        atomic_store_explicit(&ring.ends->head, *start, memory_order_release);
+        writer->head_seen = *start;
     }
     if (!ring_fits_slot(bytes)) {
-        uint32_t end = (after.bulk - 1) % SHM_SHARED_BULK_BYTES + 1;
+        uint32_t end =
+            OPAL_MIN(start->bulk % SHM_SHARED_BULK_BYTES + (after.bulk - start->bulk), SHM_SHARED_BULK_BYTES);
         if (OPAL_UNLIKELY(end > to->bulk_populated))
             populate_bulk(to, end);
         to->slots_at_last_bulk = after.slots;
@@ -121,7 +124,26 @@ OPAL_INLINE void *claim_shared(struct shm_endpoint *to, size_t bytes)
     if (OPAL_UNLIKELY(to->contended || tail.slots != writer->claimed.slots))
         count_contention(to, tail.slots);
     writer->claimed = after;
-    return note_claim(to, ring, after, bytes);
+    return true;
+}
+
+/* NULL if the ring is full. */
+OPAL_INLINE void *claim_shared(struct shm_endpoint *to, size_t bytes)
+{
+    return claim_run(to, 1, bytes, &(struct ring_position){0})
+               ? note_claim(to, shm_shared_ring(to->inbox), to->shared.claimed, bytes)
+               : NULL;
+}
+
+static bool begin_run(struct opal_endpoint *endpoint, int count, size_t bytes)
+{
+    struct shm_endpoint *to = (struct shm_endpoint *)endpoint;
+    OPAL_ASSERT(!ring_fits_slot(bytes) && count * bytes <= SHM_SHARED_BULK_BYTES / 4);
+    if (!opal_endpoint_has_room(endpoint) || !claim_run(to, count, bytes, &to->in_run))
+        return false;
+    to->used_lane = false;
+    to->run_left = count;
+    return true;
 }
 
 /* The same. Nobody else writes the tail until the reader closes the lane. */
@@ -215,6 +237,12 @@ static int send_backlog(struct shm_endpoint *to)
 
 static OPAL_NOINLINE void *reserve_in_place(struct shm_endpoint *to, size_t bytes)
 {
+    if (to->run_left) {
+        struct ring ring = shm_shared_ring(to->inbox);
+        to->run_left--;
+        to->in_run = ring_after(ring.size, to->in_run, bytes);
+        return note_claim(to, ring, to->in_run, bytes);
+    }
     void *room = OPAL_LIKELY(opal_endpoint_has_room(&to->base)) ? claim(to, bytes) : NULL;
     if (OPAL_LIKELY(room))
         return room;
@@ -301,7 +329,7 @@ int shm_tend_endpoints(struct shm_vci *shm, bool waking, bool last_chance)
     return sent;
 }
 
-static _Atomic uint64_t *shared_word(struct opal_endpoint *peer, bool ours, int index)
+static _Atomic uint64_t *shared_word(struct opal_endpoint *peer, bool ours, size_t index)
 {
     struct shm_inbox *inbox = ours ? shm_vcis[peer->vci].inbox : ((struct shm_endpoint *)peer)->inbox;
     return index < SHM_SHARED_WORDS ? &inbox->words[index] : NULL;
@@ -312,4 +340,5 @@ const struct opal_transport shm_transport = {.name = "shm",
                                              .batch_bytes = 2 << 10,
                                              .reserve = reserve,
                                              .commit = commit,
-                                             .shared_word = shared_word};
+                                             .shared_word = shared_word,
+                                             .begin_run = begin_run};
