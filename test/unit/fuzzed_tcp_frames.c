@@ -14,6 +14,8 @@ struct stream {
     bool refused;
 };
 
+static struct tcp_staging staging;
+
 static size_t random_length(void)
 {
     if (one_in(100))
@@ -23,7 +25,6 @@ static size_t random_length(void)
 
 static struct stream random_stream(void)
 {
-    static struct tcp_staging staging;
     struct stream stream = {.decoder.staging = &staging};
     for (int i = 0; i < FRAMES; i++) {
         struct tcp_frame header = {.bytes = random_length(), .tag = random_bits()};
@@ -95,5 +96,6 @@ int main(void)
             free(stream->data);
         }
     }
+    CHECK(staging.spare.capacity >= TCP_MAX_MESSAGE);
     CHECK(refused > STREAMS / 10 && refused < STREAMS * 9 / 10);
 }

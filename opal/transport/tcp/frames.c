@@ -7,22 +7,31 @@
 
 void *tcp_decoder_space(struct tcp_decoder *decoder, size_t *capacity)
 {
-    if (decoder->body) {
+    if (decoder->body.bytes) {
         *capacity = tcp_frame_bytes(decoder->header.bytes) - decoder->have;
-        return decoder->body + (decoder->have - sizeof decoder->header);
+        return decoder->body.bytes + (decoder->have - sizeof decoder->header);
     }
     memcpy(decoder->staging->bytes, &decoder->header, decoder->have);
     *capacity = sizeof decoder->staging->bytes - decoder->have;
     return decoder->staging->bytes + decoder->have;
 }
 
+static struct tcp_body take_body(struct tcp_staging *staging, size_t bytes)
+{
+    struct tcp_body spare = staging->spare;
+    if (spare.capacity < bytes)
+        return (struct tcp_body){opal_malloc(bytes), bytes};
+    staging->spare = (struct tcp_body){0};
+    return spare;
+}
+
 bool tcp_decoder_filled(struct tcp_decoder *decoder, size_t bytes, tcp_frame_handler *handle, void *context)
 {
     struct tcp_frame *header = &decoder->header;
     decoder->have += bytes;
-    if (decoder->body) {
+    if (decoder->body.bytes) {
         if (decoder->have == tcp_frame_bytes(header->bytes)) {
-            handle(context, header, decoder->body);
+            handle(context, header, decoder->body.bytes);
             tcp_decoder_clear(decoder);
         }
         return true;
@@ -34,8 +43,8 @@ bool tcp_decoder_filled(struct tcp_decoder *decoder, size_t bytes, tcp_frame_han
         if (header->bytes > TCP_MAX_MESSAGE)
             return false;
         if (decoder->have < tcp_frame_bytes(header->bytes)) {
-            decoder->body = opal_malloc(tcp_frame_bytes(header->bytes));
-            memcpy(decoder->body, next + sizeof *header, decoder->have - sizeof *header);
+            decoder->body = take_body(decoder->staging, tcp_frame_bytes(header->bytes));
+            memcpy(decoder->body.bytes, next + sizeof *header, decoder->have - sizeof *header);
             return true;
         }
         handle(context, header, next + sizeof *header);
@@ -45,6 +54,11 @@ bool tcp_decoder_filled(struct tcp_decoder *decoder, size_t bytes, tcp_frame_han
 
 void tcp_decoder_clear(struct tcp_decoder *decoder)
 {
-    free(decoder->body);
+    struct tcp_body *spare = &decoder->staging->spare, unwanted = decoder->body;
+    if (unwanted.capacity > spare->capacity) {
+        unwanted = *spare;
+        *spare = decoder->body;
+    }
+    free(unwanted.bytes);
     *decoder = (struct tcp_decoder){.staging = decoder->staging};
 }

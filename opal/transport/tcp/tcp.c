@@ -322,6 +322,7 @@ static void close_vci(int vci)
     }
     free(tcp->endpoints);
     free(tcp->scratch);
+    free(tcp->staging->spare.bytes);
     free(tcp->staging);
 }
 
