@@ -71,12 +71,8 @@ static OPAL_NOINLINE _Atomic uint64_t *climb(struct ompi_node_tree *tree,
     for (int vertex = tree->place; (vertex = tree->vertices[vertex].parent) >= 0;) {
         const struct ompi_vertex *branch = &tree->vertices[vertex];
         _Atomic int *arrivals = &tree->branches[vertex - tree->ranks].arrivals[tree->round % 2];
-        int before = atomic_fetch_add(arrivals, 1);
-        OPAL_ASSERT(before < branch->child_count);
-        if (before + 1 < branch->child_count)
+        if (!ompi_tree_arrives_last(arrivals, branch->child_count))
             return NULL;
-        /* The next to count here will have seen the root's slot, which is filled after this. */
-        atomic_store_explicit(arrivals, 0, memory_order_relaxed);
         slot = ompi_tree_slot(tree, vertex, tree->round);
         if (reducer)
             slot->bytes = combine(tree, reducer, branch->children, branch->child_count, slot->value);

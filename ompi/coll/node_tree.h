@@ -67,6 +67,18 @@ OPAL_INLINE struct ompi_tree_slot *ompi_tree_slot(const struct ompi_node_tree *t
     return (struct ompi_tree_slot *)(tree->slots + (2 * (size_t)vertex + round % 2) * tree->slot_bytes);
 }
 
+/* Counts one of a branch's children in. The last gets true, and goes on upward for them all. */
+OPAL_INLINE bool ompi_tree_arrives_last(_Atomic int *arrivals, int children)
+{
+    int before = atomic_fetch_add(arrivals, 1);
+    OPAL_ASSERT(before < children);
+    if (before + 1 < children)
+        return false;
+    /* The next to count here will have seen the root's round, which is published after this. */
+    atomic_store_explicit(arrivals, 0, memory_order_relaxed);
+    return true;
+}
+
 /* node_setup.c */
 
 enum ompi_tree_use {

@@ -68,7 +68,7 @@ static bool are_many(const struct osc_module *module)
     return module->near_count > OMPI_TREE_WIDTH;
 }
 
-/* Climbs as in node_tree.c, through branches of consecutive slots. A branch of level L keeps its count L
+/* Climbs through branches of consecutive slots. A branch of level L keeps its count L
  * slots after its first, so that no two share a line. */
 static void count_in(const struct osc_module *module)
 {
@@ -77,12 +77,9 @@ static void count_in(const struct osc_module *module)
          level++, per_child *= OMPI_TREE_WIDTH) {
         int first = module->own_slot - module->own_slot % (per_child * OMPI_TREE_WIDTH);
         int children = OPAL_MIN((module->near_count - first + per_child - 1) / per_child, OMPI_TREE_WIDTH);
-        if (children == 1)
-            continue;
-        _Atomic int *arrivals = &module->near[first + level].control->branch_arrivals[fence % 2];
-        if (atomic_fetch_add(arrivals, 1) + 1 < children)
+        if (children > 1 && !ompi_tree_arrives_last(
+                                &module->near[first + level].control->branch_arrivals[fence % 2], children))
             return;
-        atomic_store_explicit(arrivals, 0, memory_order_relaxed);
     }
     atomic_store(&module->near[SLOT_OF_THE_ROOT].control->fences_entered_by_all, fence);
     for (int slot = 0; slot < module->near_count; slot++)
