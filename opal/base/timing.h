@@ -91,6 +91,10 @@
 /* A request waits this long in a mailbox, about 2 us, which is what cross-memory attach would cost. */
 #define OPAL_POLLS_OF_MAILBOX 128
 
+/* A rank that waits on our core cannot answer while we run. Each time that it is still there, twice as many
+ * requests go another way, until trying again adds a few percent to their time. */
+#define OPAL_MAILBOX_SKIP_DOUBLINGS 7u
+
 /* A target that is between two waits comes back sooner than a system call would. */
 #define OPAL_POLLS_OF_TARGET 16
 

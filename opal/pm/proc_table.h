@@ -46,6 +46,7 @@ struct opal_proc {
     struct opal_proc_vci vcis[OPAL_VCIS];
     _Alignas(128) _Atomic uint32_t later_vcis; /* a bit for each open one but VCI 0 */
     _Atomic bool polling;       /* a hint: a thread keeps coming back into MPI, to look at its memory */
+    _Atomic int waiting_cpu;    /* a hint: where a thread last had to rest in a wait */
     _Atomic bool pages_are_due; /* some have been used enough to be worth moving into the segment */
     _Alignas(128) _Atomic uint32_t attach_gate; /* see opal/shmem/cross_memory.c */
     _Alignas(128) _Atomic int state;            /* enum opal_rank_state */

@@ -6,6 +6,8 @@
 #include "opal/wait/status_query.h"
 #include "opal/wait/yield.h"
 
+#include <sched.h>
+
 void (*opal_wait_observer)(void);
 
 static OPAL_THREAD_LOCAL struct {
@@ -204,6 +206,9 @@ static OPAL_NOINLINE void step_aside(struct opal_waiter *waiter)
 static OPAL_NOINLINE void rest(struct opal_waiter *waiter)
 {
     answer_if_live(waiter);
+    int cpu = sched_getcpu();
+    if (OPAL_OBSERVE(opal_job.proc->waiting_cpu) != cpu)
+        OPAL_PUBLISH(opal_job.proc->waiting_cpu, cpu);
     if (waiter->armed) {
         waiter->armed = false;
         if (all_is_quiet(waiter))

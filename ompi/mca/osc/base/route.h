@@ -39,9 +39,8 @@ struct osc_route_class {
 
     /* The rest are optional. This one is for status queries. */
     enum osc_awaited (*awaited)(const struct osc_route *route);
-    /* Of the shared route. If the peer is outside MPI, it carries out what the message route hands over, and
-     * returns true. */
-    bool (*stand_in)(struct osc_route *route);
+    /* Of the shared route. If the peer `is_late` or is outside MPI, it carries out what the message route hands over, and returns true. */
+    bool (*stand_in)(struct osc_route *route, bool is_late);
     /* Of the message route. If its batch is a few short dense operations, it passes them to `carry_out` in
      * order, and forgets each, for as long as that returns true. */
     void (*hand_over)(struct osc_route *route,

@@ -71,8 +71,9 @@ struct osc_channel {
     struct opal_proc *proc;
     uint32_t in_mailbox; /* the batch's number there, or 0 */
     unsigned polls_unanswered;
-    bool may_stand_in;     /* for the batch in the mailbox */
-    bool peer_was_polling; /* it answered the latest one there */
+    unsigned times_late, skips_left; /* in a row, on our core; and batches that will not wait for it */
+    bool may_stand_in;               /* for the batch in the mailbox */
+    bool peer_was_polling;           /* it answered the latest one there */
 
     /* As target: */
     struct osc_cached_layout *layouts;

@@ -1,12 +1,15 @@
 /* Two quicker ways for a batch that asks a near peer for a reply, while nothing else is on its way there: the
- * peer's mailbox if the peer polls, and the shared route's stand-in if it computes.
+ * peer's mailbox if the peer polls, and the shared route's stand-in if it computes or has no core.
  *
  * A batch in the mailbox counts as sent, but stays as it is, and nothing else leaves. If the peer does not
  * take it soon it is withdrawn, and goes one of the other ways. */
 #include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
 #include "opal/base/timing.h"
+#include "opal/param/param.h"
 #include "opal/shmem/segment.h"
+
+#include <sched.h>
 
 /* Each costs the shared route a system call or two. Beyond this many, waking the helper thread is quicker. */
 #define MOST_HANDED_OVER 4
@@ -51,11 +54,11 @@ void osc_channel_hand_over(struct osc_route *route,
     channel->batch_used -= next - first;
 }
 
-/* Returns whether the peer computes. What has been carried out for it is gone from the batch. */
-static bool stand_in(const struct osc_channel *channel)
+/* Returns whether the peer is late or computes. What has been carried out for it is gone from the batch. */
+static bool stand_in(const struct osc_channel *channel, bool is_late)
 {
     struct osc_route *shared = channel->route.peer->routes[OSC_SHARED];
-    return shared->class->stand_in(shared);
+    return shared->class->stand_in(shared, is_late);
 }
 
 static bool put_in_mailbox(struct osc_channel *channel, bool may_stand_in)
@@ -76,10 +79,21 @@ static bool put_in_mailbox(struct osc_channel *channel, bool may_stand_in)
     return true;
 }
 
+/* Whether the peer would probably need a core before it could answer. */
+static bool expects_lateness(struct osc_channel *channel)
+{
+    if (!channel->skips_left)
+        return opal_job.oversubscribed && !opal_param.mpi_yield_when_idle;
+    channel->skips_left--;
+    return true;
+}
+
 bool osc_channel_take_shortcut(struct osc_channel *channel, bool peer_will_come)
 {
     bool may_stand_in = !peer_will_come && !(channel->batch_flags & ~OSC_REPLY);
-    if (channel->peer_was_polling || !may_stand_in || !stand_in(channel))
+    if (channel->peer_was_polling || !may_stand_in)
+        return put_in_mailbox(channel, may_stand_in);
+    if (!stand_in(channel, expects_lateness(channel)))
         return put_in_mailbox(channel, may_stand_in);
     if (!osc_batch_is_empty(channel))
         return false;
@@ -99,7 +113,12 @@ static OPAL_NOINLINE bool withdraw(struct osc_channel *channel)
     if (!opal_mailbox_withdraw(channel->mailbox, channel->in_mailbox))
         return false;
     leave_mailbox(channel, false);
-    if (channel->may_stand_in && stand_in(channel) && osc_batch_is_empty(channel)) {
+    bool shares_our_core = OPAL_OBSERVE(channel->proc->waiting_cpu) == sched_getcpu();
+    if (channel->may_stand_in && stand_in(channel, shares_our_core) && shares_our_core) {
+        channel->times_late = OPAL_MIN(channel->times_late + 1, OPAL_MAILBOX_SKIP_DOUBLINGS);
+        channel->skips_left = 1U << channel->times_late;
+    }
+    if (channel->may_stand_in && osc_batch_is_empty(channel)) {
         channel->route.completed++;
     } else {
         ((struct osc_request *)channel->batch)->fetched_bytes = channel->batch_fetched_bytes;
@@ -117,6 +136,7 @@ bool osc_channel_check_mailbox(struct osc_channel *channel, bool last_chance)
         opal_mailbox_prefetch(answer, bytes);
         osc_channel_take_results(channel, box->note, answer, bytes);
         leave_mailbox(channel, true);
+        channel->times_late = 0;
     } else if ((++channel->polls_unanswered != OPAL_POLLS_OF_MAILBOX && !last_chance) || !withdraw(channel)) {
         return false;
     }

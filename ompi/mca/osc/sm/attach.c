@@ -1,5 +1,6 @@
 /* A few small operations on a near target's private memory, by cross-memory attach. A call costs
- * microseconds, so it serves only when the other executor would be a sleeping helper thread. */
+ * microseconds, so it serves only when the other executor would be a sleeping helper thread, or a rank that
+ * has lost its core. */
 #include "ompi/mca/osc/base/providers.h"
 #include "ompi/mca/osc/sm/route.h"
 #include "opal/base/timing.h"
@@ -52,16 +53,16 @@ static bool is_outside_mpi(const struct opal_proc *proc)
     return true;
 }
 
-bool osc_sm_stand_in(struct osc_route *route)
+bool osc_sm_stand_in(struct osc_route *route, bool is_late)
 {
     int process = ((const struct osc_sm_route *)route)->process;
     struct osc_route *messages = route->peer->routes[OSC_MESSAGES];
     /* We count as inside MPI meanwhile. Otherwise two ranks that attach to each other would each find the
      * other outside for ever, and neither would go back to messages. */
     opal_count_attending(1);
-    bool is_outside = is_outside_mpi(opal_proc_of(process));
-    if (is_outside && opal_cross_memory_reaches(process))
+    bool is_away = is_late || is_outside_mpi(opal_proc_of(process));
+    if (is_away && opal_cross_memory_reaches(process))
         messages->class->hand_over(messages, carry_out);
     opal_count_attending(-1);
-    return is_outside;
+    return is_away;
 }

@@ -22,7 +22,7 @@ extern OPAL_HIDDEN const struct osc_route_class osc_sm_route_class;
 extern OPAL_HIDDEN const struct osc_sync osc_sm_sync;
 
 /* attach.c: carries out a short batch of messages if the target is not there to do it. */
-bool osc_sm_stand_in(struct osc_route *route);
+bool osc_sm_stand_in(struct osc_route *route, bool is_late);
 
 /* bulk.c: completes a long dense put or get on private memory, or returns false. */
 #define OSC_SM_SMALLEST_BULK (32 << 10)
