@@ -20,7 +20,8 @@ void ompi_osc_init(void)
 {
     osc_base_init(&osc_sm_provider, &osc_pt2pt_provider);
     for (size_t i = 0; i < OPAL_COUNT_OF(components); i++)
-        components[i]->init();
+        if (components[i]->init)
+            components[i]->init();
 }
 
 static int create_with(const struct ompi_osc_component *component, struct ompi_osc_window *window, int error,

@@ -112,7 +112,7 @@ struct ompi_osc_component {
     /* How well it suits the window, or -1 if it cannot serve it; `*reason` says why. The least answer among
      * the ranks counts. */
     int (*priority)(const struct ompi_osc_window *window, const char **reason);
-    void (*init)(void); /* before the transports start */
+    void (*init)(void); /* optional; before the transports start */
     /* Collective: sets `osc`, `module` and `peers`. `error` is this rank's failure so far. */
     int (*create)(struct ompi_osc_window *window, int error);
 };

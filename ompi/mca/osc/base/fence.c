@@ -128,6 +128,7 @@ OPAL_INLINE int enter(struct osc_module *module, int assertions)
     int rc = OPAL_OBSERVE(window->busy_peers) ? osc_flush_all(module, OSC_FLUSH_TOGETHER) : MPI_SUCCESS;
     int finished =
         OPAL_UNLIKELY(module->is_opening) && module->opening_barrier ? osc_fence_finish(module) : MPI_SUCCESS;
+    module->is_fenced = !(assertions & MPI_MODE_NOSUCCEED);
     /* Loads and stores through a peer's pointer cannot be made to wait. */
     module->is_opening = !module->is_opening && !window->gave_pointers &&
                          (assertions & (MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED)) == MPI_MODE_NOPRECEDE;

@@ -158,6 +158,7 @@ struct osc_module {
     bool has_reserved;          /* our MPI_Win_lock_all has a reservation on every rank's lock */
     bool is_listed;             /* the node's other ranks can find our control block (explain.c) */
     struct osc_flag_tree flag_tree;
+    bool is_fenced;              /* a fence has opened an epoch, and no lock has followed */
     bool is_opening;             /* we did not wait in the latest fence, so others may not have entered it */
     MPI_Request opening_barrier; /* its barrier, if the window has far ranks */
     int range_errors;            /* how many peers have one */

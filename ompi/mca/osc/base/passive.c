@@ -90,6 +90,7 @@ int osc_base_lock(struct ompi_osc_window *window, int rank, int type, int assert
     OPAL_ASSERT(osc_is_locked(window->module));
     if (OPAL_UNLIKELY(ompi_osc_deferred_lock))
         acquire_deferred_lock();
+    ((struct osc_module *)window->module)->is_fenced = false;
     int rc = osc_fence_finish_if_opening(window->module);
     if (assertions & MPI_MODE_NOCHECK) {
         opal_full_fence();

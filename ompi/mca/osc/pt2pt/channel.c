@@ -13,6 +13,7 @@
 static struct vci_channels {
     _Alignas(128) LIST_HEAD(, osc_channel) pending;
     int open;
+    char *stage;
 } channels[OPAL_VCIS];
 
 /* Makes the route idle if all that it was given is known to be complete at the target. */
@@ -133,8 +134,11 @@ static void close_channel(struct osc_route *route)
     OPAL_ASSERT(!channel->unsent && !channel->in_mailbox && !channel->held_back);
     int vci = route->peer->module->vci;
     free(channel);
-    if (--channels[vci].open == 0)
-        opal_poller_remove(&poller, vci);
+    if (--channels[vci].open)
+        return;
+    opal_poller_remove(&poller, vci);
+    free(channels[vci].stage);
+    channels[vci].stage = NULL;
 }
 
 static uint64_t begin_flush(struct osc_route *route, enum osc_flush_mode mode)
@@ -211,6 +215,14 @@ void osc_channel_grow_batch(struct osc_channel *channel, size_t bytes)
     channel->batch = opal_realloc(channel->batch, channel->batch_capacity);
 }
 
+char *osc_channel_stage(const struct osc_channel *channel)
+{
+    struct vci_channels *shared = &channels[channel->endpoint->vci];
+    if (!shared->stage)
+        shared->stage = opal_malloc(OSC_STAGE_BYTES + OPAL_CACHE_LINE);
+    return shared->stage + -(uintptr_t)shared->stage % OPAL_CACHE_LINE;
+}
+
 void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data, size_t bytes)
 {
     OPAL_ASSERT(channel->unsent && osc_is_locked(channel->route.peer->module));
@@ -224,6 +236,11 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
     if (bytes >= OSC_SMALLEST_GATHER && bytes % 8 == 0 && !data->layout) {
         opal_am_send(to, OMPI_AM_REQUEST, channel->batch, used, (const void *)data->at, bytes);
         ompi_cursor_init_bytes(data, (const char *)data->at + bytes, data->left - bytes);
+    } else if (data && data->layout && osc_channel_stages(channel, bytes)) {
+        char *stage = osc_channel_stage(channel);
+        memset(stage + osc_padded(bytes) - 8, 0, 8);
+        ompi_cursor_pack(data, stage, bytes);
+        opal_am_send(to, OMPI_AM_REQUEST, channel->batch, used, stage, osc_padded(bytes));
     } else {
         char *message = opal_am_reserve(to, used + osc_padded(bytes));
         if (bytes) {

@@ -24,6 +24,7 @@
 
 /* From this size on, the transport takes contiguous data from the user's memory itself. */
 #define OSC_SMALLEST_GATHER 4096
+#define OSC_STAGE_BYTES (33 << 10)
 
 /* Where the next fetched bytes go. */
 struct osc_fetch {
@@ -151,6 +152,17 @@ OPAL_INLINE char *osc_channel_extend(struct osc_channel *channel, size_t bytes)
     channel->batch_used = used + bytes;
     return channel->batch + used;
 }
+
+/* Whether these bytes of short rows are better gathered in our own cache, and then copied in one run. Stores
+ * of a few bytes each fetch their line from the peer's core first, which is half as quick if that is far off.
+ */
+OPAL_INLINE bool osc_channel_stages(const struct osc_channel *channel, size_t bytes)
+{
+    return bytes >= OSC_SMALLEST_GATHER && bytes <= OSC_STAGE_BYTES && channel->route.peer->control;
+}
+
+/* The room for that, which the channels of a VCI share. */
+char *osc_channel_stage(const struct osc_channel *channel);
 
 /* Sends the batch now, followed by the next `bytes` of `data`, which end its last entry. */
 void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data, size_t bytes);

@@ -32,6 +32,14 @@ static unsigned take_reply_flags(struct osc_channel *channel)
     return out_of_range ? OSC_OUT_OF_RANGE : 0;
 }
 
+/* Whether most of a reply is the plain bytes that its first entry fetches. */
+static bool is_one_run(const struct osc_request *request, size_t bytes)
+{
+    const struct osc_entry *first = (const struct osc_entry *)(request + 1);
+    return bytes >= sizeof *request + sizeof *first && !first->layout &&
+           first->bytes > request->fetched_bytes / 2;
+}
+
 /* Any lock that the request asks for is held. */
 static bool apply_and_reply(struct osc_channel *channel, const struct osc_request *request, size_t bytes)
 {
@@ -47,8 +55,11 @@ static bool apply_and_reply(struct osc_channel *channel, const struct osc_reques
     if (osc_reply_from_window(channel, request, bytes, &header))
         return end_epochs(channel, request->flags);
     struct osc_reply *reply = opal_am_reserve(origin, reply_bytes);
-    bool sound = osc_serve_entries(channel, request, bytes, (char *)(reply + 1)) &&
-                 end_epochs(channel, request->flags);
+    bool is_staged = osc_channel_stages(channel, request->fetched_bytes) && !is_one_run(request, bytes);
+    char *fetched = is_staged ? osc_channel_stage(channel) : (char *)(reply + 1);
+    bool sound = osc_serve_entries(channel, request, bytes, fetched) && end_epochs(channel, request->flags);
+    if (is_staged)
+        opal_copy(reply + 1, fetched, request->fetched_bytes);
     header.flags = take_reply_flags(channel);
     *reply = header;
     if (sound)

@@ -109,7 +109,7 @@ OPAL_INLINE int transfer_private(struct osc_route *route, const struct ompi_rma 
     struct osc_sm_route *own = (struct osc_sm_route *)route;
     if (own->may_move)
         count_operation(own, rma);
-    return rma->bytes >= OSC_SM_SMALLEST_BULK && osc_sm_transfer_bulk(own, rma) ? done(rma) : OSC_DECLINED;
+    return rma->bytes >= OSC_SM_SMALLEST_BULK ? osc_sm_transfer_bulk(own, rma) : OSC_DECLINED;
 }
 
 static OPAL_NOINLINE int transfer_across_regions(struct osc_route *route, const struct ompi_rma *rma)
@@ -171,6 +171,7 @@ static void close_route(struct osc_route *route)
     uint64_t offset = ((const struct osc_sm_route *)route)->memory_offset;
     if (offset)
         opal_segment_unmap(offset, route->peer->core.view.mapped_bytes);
+    free(((struct osc_sm_route *)route)->pace);
     free(route);
 }
 

@@ -4,8 +4,6 @@
 
 #include "ompi/mca/osc/base/providers.h"
 
-enum osc_sm_help { OSC_SM_UNAIDED, OSC_SM_HELP_ASKED, OSC_SM_HELPED, OSC_SM_HELP_FAILED };
-
 struct osc_sm_route {
     struct osc_route route;
     int process;
@@ -13,9 +11,9 @@ struct osc_sm_route {
     uint64_t memory_offset; /* of the view, if this route has mapped pages that moved late */
     uint64_t bytes_by_cross_memory;
     uint64_t time_lost_ns, latest_offset; /* see moving.h */
+    struct osc_sm_pace *pace; /* of long transfers; NULL before the first */
     bool may_move;
     bool round_trip_is_counted; /* the time lost includes the wait for the messages on their way */
-    enum osc_sm_help help;
 };
 
 extern OPAL_HIDDEN const struct osc_route_class osc_sm_route_class;
@@ -24,7 +22,6 @@ extern OPAL_HIDDEN const struct osc_sync osc_sm_sync;
 /* attach.c: carries out a short batch of messages if the target is not there to do it. */
 bool osc_sm_stand_in(struct osc_route *route, bool is_late);
 
-/* bulk.c: completes a long dense put or get on private memory, or returns false. */
-#define OSC_SM_SMALLEST_BULK (32 << 10)
-bool osc_sm_transfer_bulk(struct osc_sm_route *route, const struct ompi_rma *rma);
-opal_am_handler osc_sm_help_to_copy, osc_sm_take_help;
+/* bulk.c: takes a long dense put or get on private memory, by attach or by messages. */
+#define OSC_SM_SMALLEST_BULK (16 << 10)
+int osc_sm_transfer_bulk(struct osc_sm_route *route, const struct ompi_rma *rma);

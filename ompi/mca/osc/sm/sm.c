@@ -1,16 +1,9 @@
 /* The component for windows on one node, where every peer is near. */
-#include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/sm/route.h"
 #include "opal/param/param.h"
 
 static const struct ompi_osc vtable = {OSC_BASE_ENTRIES, .detach = osc_base_detach,
                                        .describe = osc_base_describe, .free = osc_base_free};
-
-static void init(void)
-{
-    opal_am_register(OMPI_AM_COPY_REQUEST, osc_sm_help_to_copy, OPAL_AM_IS_REQUEST);
-    opal_am_register(OMPI_AM_COPY_REPLY, osc_sm_take_help, OPAL_AM_IS_REPLY);
-}
 
 static bool is_near(int process)
 {
@@ -36,5 +29,4 @@ static int create(struct ompi_osc_window *window, int error)
     return osc_base_create(window, &plan, error);
 }
 
-const struct ompi_osc_component osc_sm_component = {
-    .name = "sm", .priority = priority, .init = init, .create = create};
+const struct ompi_osc_component osc_sm_component = {.name = "sm", .priority = priority, .create = create};
