@@ -25,6 +25,8 @@ static void *begin(void *copy)
     struct start start = *(struct start *)copy;
     free(copy);
     opal_thread.is_helper = true;
+    if (!opal_is_multithreaded)
+        opal_bias_allow();
     return start.body(start.argument);
 }
 

@@ -40,7 +40,13 @@ static OPAL_NOINLINE void acquire_the_rest(opal_locks locks)
 
 OPAL_INLINE void acquire(opal_locks locks)
 {
-    opal_mutex_acquire(first_mutex(locks));
+    if (!(locks & opal_vci_lock(0))) {
+        opal_mutex_acquire(first_mutex(locks));
+    } else {
+        opal_thread.has_bias = false;
+        if (!opal_mutex_try(first_mutex(locks)))
+            opal_bias_acquire(first_mutex(locks), opal_thread.is_helper);
+    }
     if (OPAL_UNLIKELY(!is_single(locks)))
         acquire_the_rest(locks);
     note_held(locks);
@@ -58,10 +64,28 @@ OPAL_INLINE void release(void)
     opal_thread.held = 0;
     if (OPAL_UNLIKELY(opal_tsan_is_watching))
         opal_tsan_before_unlock(opal_vcis);
-    if (OPAL_LIKELY(is_single(locks)))
-        opal_mutex_release(first_mutex(locks));
-    else
+    if (opal_thread.has_bias && (locks & opal_vci_lock(0))) {
+        bool is_ours = opal_bias_end();
+        opal_thread.has_bias = false;
+        opal_bias_leave();
+        if (!is_ours)
+            locks &= ~opal_vci_lock(0);
         release_each(locks);
+    } else if (OPAL_LIKELY(is_single(locks))) {
+        opal_mutex_release(first_mutex(locks));
+    } else {
+        release_each(locks);
+    }
+}
+
+void opal_release_or_bias(struct opal_vci *vci)
+{
+    if (opal_thread.is_helper && vci == opal_vcis)
+        opal_bias.calls_without_helper = 0;
+    if (opal_thread.is_helper || opal_is_multithreaded || OPAL_OBSERVE(opal_open_vcis) != opal_vci_lock(0))
+        opal_mutex_release(&vci->mutex);
+    else
+        opal_thread.has_bias = opal_bias_keep_or_release(&vci->mutex);
 }
 
 void opal_locks_acquire(opal_locks locks)
@@ -102,8 +126,11 @@ bool opal_locks_try(opal_locks locks)
 
 bool opal_vci_try(int vci)
 {
-    if (!try_politely(&opal_vcis[vci].mutex))
+    bool ends_bias = vci == 0 && !opal_thread.is_helper && opal_bias_end();
+    if (!ends_bias && !try_politely(&opal_vcis[vci].mutex))
         return false;
+    if (vci == 0)
+        opal_thread.has_bias = false;
     opal_thread.held |= opal_vci_lock(vci);
     return true;
 }

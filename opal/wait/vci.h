@@ -13,7 +13,7 @@
 
 #include "opal/base/assert.h"
 #include "opal/pm/pm.h"
-#include "opal/wait/mutex.h"
+#include "opal/wait/bias.h"
 
 /* A set of locks. */
 typedef uint32_t opal_locks;
@@ -55,6 +55,7 @@ struct opal_thread {
     uint32_t fired;  /* see opal_event in wait.h, for this and the next */
     uint32_t listener;
     bool is_helper;
+    bool has_bias; /* as far as it knows; if it holds VCI 0 meanwhile, that is by the bias (bias.h) */
     bool may_enter_quickly; /* it has its number, and nothing needs to hear of its locks */
     struct opal_vci *entered_quickly;
 };
@@ -83,6 +84,16 @@ void opal_enter_in_general(opal_locks locks);
 /* This one also serves for a call that has let go of or gained locks meanwhile. */
 void opal_leave_in_general(void);
 
+OPAL_INLINE bool opal_enter_by_bias(void)
+{
+    if (!opal_thread.has_bias)
+        return false;
+    if (OPAL_UNLIKELY(!opal_bias_enter()))
+        return opal_thread.has_bias = false;
+    opal_thread.held = opal_vci_lock(0);
+    return true;
+}
+
 OPAL_INLINE void opal_enter_one_vci(int index)
 {
     struct opal_vci *vci = &opal_vcis[index];
@@ -97,6 +108,8 @@ OPAL_INLINE void opal_enter_one_vci(int index)
 
 OPAL_INLINE void opal_enter_some(opal_locks locks)
 {
+    if (locks == opal_vci_lock(0) && opal_enter_by_bias())
+        return;
     if (locks & OPAL_VCI_LOCKS && !(locks & (locks - 1)))
         opal_enter_one_vci(__builtin_ctz(locks));
     else if (locks || opal_calls_hold_all_locks)
@@ -106,7 +119,7 @@ OPAL_INLINE void opal_enter_some(opal_locks locks)
 /* A call begins with one of these, which do not nest. `locks` may be empty. They are macros so that the
  * argument is worked out only if locks are real. */
 #define opal_enter(locks) OPAL_ENTER_BY(opal_enter_some(locks))
-#define opal_enter_vci(vci) OPAL_ENTER_BY(opal_enter_one_vci(vci))
+#define opal_enter_vci(vci) OPAL_ENTER_BY(opal_enter_by_bias() ? (void)0 : opal_enter_one_vci(vci))
 #define OPAL_ENTER_BY(call)                                                                                  \
     (OPAL_ASSERT(!opal_thread.held), opal_locks_are_real ? (call) : (void)(opal_thread.held = OPAL_ALL_LOCKS))
 
@@ -123,10 +136,18 @@ OPAL_INLINE bool opal_has_news_for_others(const struct opal_vci *vci, opal_locks
            (opal_may_end_a_wait(vci) || OPAL_OBSERVE(opal_job.proc->doorbell.armed) & lock);
 }
 
+/* For a helper, or the program's only thread. */
+void opal_release_or_bias(struct opal_vci *vci);
+
 OPAL_INLINE void opal_leave(void)
 {
     if (!opal_locks_are_real) {
         opal_thread.held = 0;
+        return;
+    }
+    if (opal_thread.has_bias && OPAL_LIKELY(opal_thread.held == opal_vci_lock(0))) {
+        opal_thread.held = 0;
+        opal_bias_leave();
         return;
     }
     struct opal_vci *vci = opal_thread.entered_quickly;
@@ -136,7 +157,10 @@ OPAL_INLINE void opal_leave(void)
     }
     opal_thread.held = 0;
     opal_thread.entered_quickly = NULL;
-    opal_mutex_release(&vci->mutex);
+    if (opal_thread.number)
+        opal_mutex_release(&vci->mutex);
+    else
+        opal_release_or_bias(vci);
 }
 
 /* For a rare path that needs more locks than its call holds. It lets go first, as a wait does, so a handler

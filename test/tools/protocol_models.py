@@ -21,6 +21,7 @@ WEAKENINGS = {
     "region_view ROUNDS=2 DEPTH=2": "storing_fields ending_the_change first_look loading_fields",
     "mailbox SENDERS=2 ROUNDS=1": "taking_the_turn ending_the_turn stamping seeing_the_request answering "
     "seeing_the_answer",
+    "bias ROUNDS=3": "process_fence leaving seeing_it_outside keeping",
     "counter ROUNDS=1": "adding reading",
     "node_tree THREADS=2 ROUNDS=3": "showing_the_round seeing_the_round",
     "node_tree THREADS=3 ROUNDS=1": "counting",
@@ -100,6 +101,7 @@ def test_memory_orders_are_sound() -> None:
         "stripes THREADS=2 ROUNDS=1",
         "region_view ROUNDS=2 DEPTH=2",
         "counter ROUNDS=1",
+        "bias ROUNDS=3",
         "mailbox SENDERS=1 ROUNDS=2",
         "node_tree THREADS=2 ROUNDS=2",
         "node_tree THREADS=2 ROUNDS=2 FENCES",
