@@ -140,8 +140,9 @@ OPAL_INLINE bool is_pushed(const struct ompi_offer *offer)
 OPAL_INLINE void free_message(MPI_Message message)
 {
     if (is_pushed(&message->offer))
-        ompi_push_note_freed(message);
-    free(message);
+        ompi_push_free_message(message);
+    else
+        free(message);
 }
 
 /* Returns the bytes that the receive takes. */
@@ -214,22 +215,11 @@ OPAL_INLINE struct ompi_transfer *take_receive(struct matching *matching, struct
     return posted.receive;
 }
 
-OPAL_INLINE MPI_Message new_message(struct opal_endpoint *from, const struct ompi_offer *offer,
-                                    size_t data_bytes)
-{
-    MPI_Message message = opal_malloc(sizeof *message + data_bytes);
-    message->from = from;
-    message->number = from->envelopes_arrived - 1;
-    message->note = NULL;
-    message->offer = *offer;
-    return message;
-}
-
 OPAL_INLINE void arrive(struct opal_endpoint *from, const struct ompi_offer *offer, const void *data,
                         size_t data_bytes)
 {
     void *note = OPAL_UNLIKELY(ompi_p2p_observer) ? ompi_p2p_observer->on_arrival(from) : NULL;
-    from->envelopes_arrived++;
+    uint32_t number = from->envelopes_arrived++;
     struct matching *matching = &matchings[from->vci];
     struct ompi_queue *queue = queue_of(matching, offer->envelope.context, offer->envelope.source);
     struct ompi_transfer *receive = take_receive(matching, queue, offer->envelope);
@@ -239,24 +229,23 @@ OPAL_INLINE void arrive(struct opal_endpoint *from, const struct ompi_offer *off
         deliver(receive, from, offer, data);
         return;
     }
-    MPI_Message message = new_message(from, offer, data_bytes);
+    MPI_Message message = opal_malloc(sizeof *message + data_bytes);
+    message->from = from;
+    message->number = number;
     message->note = note;
+    message->offer = *offer;
     ompi_copy_run(message->data, data, data_bytes);
     keep(matching, queue, message);
 }
 
-struct ompi_transfer *ompi_matching_begin(struct opal_endpoint *from, struct ompi_envelope envelope,
-                                          size_t bytes, MPI_Message *message)
+struct ompi_transfer *ompi_matching_begin(struct opal_endpoint *from, const struct ompi_offer *offer)
 {
     struct matching *matching = &matchings[from->vci];
-    struct ompi_offer offer = {envelope, bytes, .send_id = -1};
+    struct ompi_queue *queue = queue_of(matching, offer->envelope.context, offer->envelope.source);
     from->envelopes_arrived++;
-    struct ompi_transfer *receive =
-        take_receive(matching, queue_of(matching, envelope.context, envelope.source), envelope);
+    struct ompi_transfer *receive = take_receive(matching, queue, offer->envelope);
     if (receive)
-        set_status(receive, &offer);
-    else
-        *message = new_message(from, &offer, bytes);
+        set_status(receive, offer);
     return receive;
 }
 

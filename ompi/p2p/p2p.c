@@ -31,6 +31,7 @@ void ompi_p2p_finalize(void)
     OPAL_FOR_EACH_VCI (vci, opal_held_vcis()) {
         ompi_send_queues_close(vci);
         ompi_rendezvous_close(vci);
+        ompi_push_close(vci);
         ompi_matching_close(vci);
         for (struct ompi_transfer *spare; (spare = ompi_spare_transfers[vci].first); free(spare))
             ompi_spare_transfers[vci].first = spare->next;

@@ -17,10 +17,8 @@ bool ompi_matching_withdraw(struct opal_endpoint *from, struct ompi_envelope env
                             int *send_id);
 
 /* For a message that arrives in pieces. The first returns the receive that it matches, with its status set.
- * If there is none, it makes a message with room for the data, which the second is given once that is there.
- */
-struct ompi_transfer *ompi_matching_begin(struct opal_endpoint *from, struct ompi_envelope envelope,
-                                          size_t bytes, MPI_Message *message);
+ * If there is none, the second is given the message once that is whole. */
+struct ompi_transfer *ompi_matching_begin(struct opal_endpoint *from, const struct ompi_offer *offer);
 void ompi_matching_end(MPI_Message message);
 /* Whether any receive awaits that source on that context. */
 bool ompi_matching_awaits(int vci, struct ompi_envelope envelope);
@@ -28,7 +26,8 @@ bool ompi_matching_awaits(int vci, struct ompi_envelope envelope);
 void ompi_push_init(void);
 /* For more than OMPI_EAGER_BYTES. False if the message has to be offered. */
 bool ompi_push(const struct ompi_transfer *send, size_t bytes);
-void ompi_push_note_freed(const struct ompi_message_t *message);
+void ompi_push_free_message(MPI_Message message);
+void ompi_push_close(int vci);
 
 void ompi_rendezvous_init(void);
 void ompi_rendezvous_close(int vci);

@@ -5,9 +5,17 @@
  * sender. A receiver that holds too much for receives that have not been posted says so in a shared word, and
  * its senders make offers meanwhile. */
 #include "ompi/p2p/protocol.h"
+#include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
 
+#include <stdlib.h>
+
 #define MOST_HELD_BYTES (1 << 20)
+/* When ranks share cores the two copies cannot overlap, and one by attach is soon cheaper. */
+#define MOST_PUSHED_BYTES_IF_OVERSUBSCRIBED (32 << 10)
+/* A message that waits has room for a power of two of bytes, from twice OMPI_EAGER_BYTES. */
+#define SIZE_CLASSES 4
+_Static_assert(OMPI_EAGER_BYTES << SIZE_CLASSES == OMPI_PUSHED_BYTES, "the classes cover every length");
 
 /* The fragments of a run have the same length, so the last may be padded. */
 struct pushed_fragment {
@@ -23,7 +31,9 @@ static struct inflow {
     struct ompi_transfer *receive;
     MPI_Message message;
     size_t bytes, arrived;
-    size_t held_bytes;
+    size_t held_bytes, spare_bytes;
+    /* Freed messages. malloc would give their pages back to the kernel, and fault them in for the next. */
+    MPI_Message spares[SIZE_CLASSES];
 } inflows[OPAL_VCIS];
 
 static _Atomic uint64_t *congestion_word(struct opal_endpoint *peer, bool ours)
@@ -35,7 +45,8 @@ static _Atomic uint64_t *congestion_word(struct opal_endpoint *peer, bool ours)
 bool ompi_push(const struct ompi_transfer *send, size_t bytes)
 {
     struct opal_endpoint *to = send->endpoint;
-    if (bytes > OMPI_PUSHED_BYTES || ompi_p2p_observer || !to->transport->begin_run ||
+    size_t most = opal_job.oversubscribed ? MOST_PUSHED_BYTES_IF_OVERSUBSCRIBED : OMPI_PUSHED_BYTES;
+    if (bytes > most || ompi_p2p_observer || !to->transport->begin_run ||
         OPAL_OBSERVE(*congestion_word(to, false)))
         return false;
     if (to->process == opal_job.rank)
@@ -67,9 +78,44 @@ static void set_held_bytes(struct opal_endpoint *from, size_t bytes)
     inflow->held_bytes = bytes;
 }
 
-void ompi_push_note_freed(const struct ompi_message_t *message)
+static int size_class_of(size_t bytes)
 {
-    set_held_bytes(message->from, inflows[message->from->vci].held_bytes - message->offer.bytes);
+    return 31 - __builtin_clz((bytes - 1) / OMPI_EAGER_BYTES);
+}
+
+static size_t room_of(int size_class)
+{
+    return (size_t)2 * OMPI_EAGER_BYTES << size_class;
+}
+
+static MPI_Message new_message(struct opal_endpoint *from, const struct ompi_offer *offer)
+{
+    struct inflow *inflow = &inflows[from->vci];
+    int size_class = size_class_of(offer->bytes);
+    MPI_Message message = inflow->spares[size_class];
+    if (message) {
+        inflow->spares[size_class] = message->links[0].next;
+        inflow->spare_bytes -= room_of(size_class);
+    } else {
+        message = opal_malloc(sizeof *message + room_of(size_class));
+    }
+    *message = (struct ompi_message_t){.from = from, .number = from->envelopes_arrived - 1, .offer = *offer};
+    set_held_bytes(from, inflow->held_bytes + offer->bytes);
+    return message;
+}
+
+void ompi_push_free_message(MPI_Message message)
+{
+    struct inflow *inflow = &inflows[message->from->vci];
+    int size_class = size_class_of(message->offer.bytes);
+    set_held_bytes(message->from, inflow->held_bytes - message->offer.bytes);
+    if (inflow->spare_bytes >= (size_t)2 * MOST_HELD_BYTES) {
+        free(message);
+        return;
+    }
+    message->links[0].next = inflow->spares[size_class];
+    inflow->spares[size_class] = message;
+    inflow->spare_bytes += room_of(size_class);
 }
 
 static bool begin(struct inflow *inflow, struct opal_endpoint *from, const struct pushed_fragment *first)
@@ -80,9 +126,10 @@ static bool begin(struct inflow *inflow, struct opal_endpoint *from, const struc
     inflow->from = from;
     inflow->bytes = first->message_bytes;
     inflow->arrived = 0;
-    inflow->receive = ompi_matching_begin(from, first->envelope, inflow->bytes, &inflow->message);
+    struct ompi_offer offer = {first->envelope, inflow->bytes, .send_id = -1};
+    inflow->receive = ompi_matching_begin(from, &offer);
     if (!inflow->receive)
-        set_held_bytes(from, inflow->held_bytes + inflow->bytes);
+        inflow->message = new_message(from, &offer);
     return true;
 }
 
@@ -116,4 +163,11 @@ static bool on_fragment(struct opal_endpoint *from, const void *message, size_t 
 void ompi_push_init(void)
 {
     opal_am_register(OMPI_AM_P2P_PUSH, on_fragment, 0);
+}
+
+void ompi_push_close(int vci)
+{
+    for (int size_class = 0; size_class < SIZE_CLASSES; size_class++)
+        for (MPI_Message spare; (spare = inflows[vci].spares[size_class]); free(spare))
+            inflows[vci].spares[size_class] = spare->links[0].next;
 }

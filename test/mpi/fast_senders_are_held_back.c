@@ -4,7 +4,7 @@
 #include "check.h"
 
 #define MESSAGES 200
-#define INTS 25001
+#define INTS 8001
 
 static int outgoing[INTS + MESSAGES], incoming[INTS];
 

@@ -11,8 +11,7 @@
 
 #define SHM_SHARED_SLOTS 256
 #define SHM_SHARED_BULK_BYTES (2 << 20)
-/* Writers rewind the ring once they are this far into its bulk bytes, and get its pages in steps of this
- * size. */
+/* Writers rewind the ring once they are this far into its bulk bytes. */
 #define SHM_WARM_BULK_BYTES (128 << 10)
 #define SHM_SHARED_WORDS 136
 #define SHM_MAX_MESSAGE ((32 << 10) + 128)

@@ -76,12 +76,16 @@ OPAL_INLINE bool may_rewind(struct shm_endpoint *to, struct ring_position tail, 
     return to->shared.head_seen.slots == tail.slots;
 }
 
-/* Faults for one page at a time would cost several times as much. */
-static OPAL_COLD void populate_bulk(struct shm_endpoint *to, uint32_t end)
+/* Faults for one page at a time would cost several times as much. The bytes may wrap. */
+OPAL_INLINE void populate_bulk(struct shm_endpoint *to, uint32_t start, uint32_t end)
 {
-    uint32_t start = to->bulk_populated;
-    to->bulk_populated = opal_align_up(end, SHM_WARM_BULK_BYTES / 2);
-    shm_populate(to->inbox->bulk + start, to->bulk_populated - start);
+    enum { STEP_BYTES = SHM_SHARED_BULK_BYTES / 32 };
+    for (uint32_t at = start & -STEP_BYTES; (int32_t)(end - at) > 0; at += STEP_BYTES) {
+        uint32_t offset = at % SHM_SHARED_BULK_BYTES, step = 1U << offset / STEP_BYTES;
+        if (OPAL_UNLIKELY(!(to->populated_steps & step)))
+            shm_populate(to->inbox->bulk + offset, STEP_BYTES);
+        to->populated_steps |= step;
+    }
 }
 
 /* Claims room for `count` messages, and gives the position before them. False if the ring is full. The
@@ -115,10 +119,7 @@ OPAL_INLINE bool claim_run(struct shm_endpoint *to, int count, size_t bytes, str
         writer->head_seen = *start;
     }
     if (!ring_fits_slot(bytes)) {
-        uint32_t end =
-            OPAL_MIN(start->bulk % SHM_SHARED_BULK_BYTES + (after.bulk - start->bulk), SHM_SHARED_BULK_BYTES);
-        if (OPAL_UNLIKELY(end > to->bulk_populated))
-            populate_bulk(to, end);
+        populate_bulk(to, start->bulk, after.bulk);
         to->slots_at_last_bulk = after.slots;
     }
     if (OPAL_UNLIKELY(to->contended || tail.slots != writer->claimed.slots))

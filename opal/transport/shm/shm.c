@@ -19,7 +19,6 @@ struct opal_endpoint *opal_shm_open(int vci, int process)
         struct shm_endpoint *made = *endpoint = opal_calloc_lines(sizeof *made);
         made->base = (struct opal_endpoint){.transport = &shm_transport, .process = process, .vci = vci};
         made->inbox = shm_map_inbox(local_rank, vci);
-        shm_populate(made->inbox, offsetof(struct shm_inbox, bulk));
         made->proc = opal_proc_of(process);
         made->shared.head_seen = atomic_load(&made->inbox->shared.head);
         STAILQ_INIT(&made->backlog);
