@@ -115,11 +115,11 @@
  * cache. */
 #define OPAL_RING_MESSAGE_ALLOWANCE 1.4f
 
-/* Long one-sided transfers begin by the ring, so that a short-lived window makes no trial. The gaps between
- * trials then double, up to a limit. The ring stays unless attach is clearly quicker, since the times include
- * the program's own work. */
-#define OPAL_FIRST_ATTACH_TRIAL 8
-#define OPAL_LONGEST_GAP_BETWEEN_ATTACH_TRIALS 256
+/* Long one-sided transfers begin by the ring, so that a short-lived window makes no trial. Each gap between
+ * trials is four times the last, up to a limit. The ring stays unless attach is clearly quicker, since the
+ * times include the program's own work. */
+#define OPAL_FIRST_ATTACH_TRIAL 8u
+#define OPAL_TRANSFERS_PER_ATTACH_TRIAL 512u
 #define OPAL_RING_TRANSFER_ALLOWANCE 1.1f
 
 /* A sender that has just begun a nonblocking send often comes to wait for it. Its receiver waits for that for

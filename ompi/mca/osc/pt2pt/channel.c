@@ -10,11 +10,7 @@
 
 #define FIRST_BATCH_CAPACITY 256
 
-static struct vci_channels {
-    _Alignas(128) LIST_HEAD(, osc_channel) pending;
-    int open;
-    char *stage;
-} channels[OPAL_VCIS];
+struct osc_vci_channels osc_vci_channels[OPAL_VCIS];
 
 /* Makes the route idle if all that it was given is known to be complete at the target. */
 OPAL_INLINE void idle_if_done(struct osc_channel *channel)
@@ -27,7 +23,7 @@ OPAL_INLINE void idle_if_done(struct osc_channel *channel)
 void osc_channel_list(struct osc_channel *channel)
 {
     channel->is_pending = true;
-    LIST_INSERT_HEAD(&channels[channel->endpoint->vci].pending, channel, pending_link);
+    LIST_INSERT_HEAD(&osc_vci_channels[channel->endpoint->vci].pending, channel, pending_link);
 }
 
 static void unlist(struct osc_channel *channel)
@@ -64,7 +60,8 @@ OPAL_INLINE uint64_t push(struct osc_channel *channel, unsigned flags, bool peer
 static OPAL_NOINLINE int tend_pending(int vci, bool last_chance)
 {
     int work = 0;
-    for (struct osc_channel *channel = LIST_FIRST(&channels[vci].pending), *next; channel; channel = next) {
+    for (struct osc_channel *channel = LIST_FIRST(&osc_vci_channels[vci].pending), *next; channel;
+         channel = next) {
         next = LIST_NEXT(channel, pending_link);
         if (!(channel->in_mailbox | channel->unsent)) {
             unlist(channel);
@@ -95,7 +92,7 @@ static OPAL_NOINLINE int serve_and_tend(int vci)
         if (stamp & 1)
             work += osc_serve_mailbox(vci, &own->boxes[left], stamp);
     }
-    return LIST_EMPTY(&channels[vci].pending) ? work : work + tend_pending(vci, false);
+    return LIST_EMPTY(&osc_vci_channels[vci].pending) ? work : work + tend_pending(vci, false);
 }
 
 /* Every wait runs this, so it saves no registers unless there is work. */
@@ -104,14 +101,14 @@ static int poll_channels(int vci)
     opal_mailboxes_watch(&opal_mailboxes[vci]);
     if (opal_mailboxes_have_mail(vci))
         return serve_and_tend(vci);
-    return LIST_EMPTY(&channels[vci].pending) ? 0 : tend_pending(vci, false);
+    return LIST_EMPTY(&osc_vci_channels[vci].pending) ? 0 : tend_pending(vci, false);
 }
 
 /* An answer rings no doorbell, so we stay awake for one whose request has been taken. */
 static bool may_sleep(int vci)
 {
     bool is_quiet = !tend_pending(vci, true) && opal_mailboxes_are_quiet(vci);
-    for (const struct osc_channel *channel = LIST_FIRST(&channels[vci].pending); channel;
+    for (const struct osc_channel *channel = LIST_FIRST(&osc_vci_channels[vci].pending); channel;
          channel = LIST_NEXT(channel, pending_link))
         is_quiet &= !channel->in_mailbox;
     return is_quiet;
@@ -134,11 +131,12 @@ static void close_channel(struct osc_route *route)
     OPAL_ASSERT(!channel->unsent && !channel->in_mailbox && !channel->held_back);
     int vci = route->peer->module->vci;
     free(channel);
-    if (--channels[vci].open)
+    osc_vci_channels[vci].latest = NULL;
+    if (--osc_vci_channels[vci].open)
         return;
     opal_poller_remove(&poller, vci);
-    free(channels[vci].stage);
-    channels[vci].stage = NULL;
+    free(osc_vci_channels[vci].stage);
+    osc_vci_channels[vci].stage = NULL;
 }
 
 static uint64_t begin_flush(struct osc_route *route, enum osc_flush_mode mode)
@@ -184,6 +182,7 @@ struct osc_route *osc_channel_open(struct osc_peer *peer)
     TAILQ_INIT(&channel->awaiting_lock);
     TAILQ_INIT(&channel->awaiting_reservations);
     TAILQ_INIT(&channel->awaiting_fence);
+    channel->process = osc_process_of(peer);
     channel->window_id = module->window->id;
     channel->fetch_prefix = module->regions ? sizeof(uint64_t) : 0;
     channel->batch_limit = channel->endpoint->transport->batch_bytes;
@@ -191,7 +190,7 @@ struct osc_route *osc_channel_open(struct osc_peer *peer)
     channel->batch_capacity = FIRST_BATCH_CAPACITY;
     channel->batch_used = sizeof(struct osc_request);
     osc_channel_map_mailbox(channel);
-    if (channels[module->vci].open++ == 0)
+    if (osc_vci_channels[module->vci].open++ == 0)
         opal_poller_add(&poller, module->vci);
     return &channel->route;
 }
@@ -203,10 +202,10 @@ void osc_channel_listen(struct osc_module *module)
     osc_messages_to(osc_self(module));
 }
 
-struct osc_channel *osc_channel_from(const struct opal_endpoint *from, uint64_t window_id)
+struct osc_channel *osc_channel_find(int vci, int process, uint64_t window_id)
 {
-    struct osc_peer *peer = osc_peer_from(from, window_id);
-    return peer ? osc_channel_to(peer) : NULL;
+    struct osc_peer *peer = osc_peer_from(&(struct opal_endpoint){.process = process, .vci = vci}, window_id);
+    return osc_vci_channels[vci].latest = peer ? osc_channel_to(peer) : NULL;
 }
 
 void osc_channel_grow_batch(struct osc_channel *channel, size_t bytes)
@@ -217,7 +216,7 @@ void osc_channel_grow_batch(struct osc_channel *channel, size_t bytes)
 
 char *osc_channel_stage(const struct osc_channel *channel)
 {
-    struct vci_channels *shared = &channels[channel->endpoint->vci];
+    struct osc_vci_channels *shared = &osc_vci_channels[channel->endpoint->vci];
     if (!shared->stage)
         shared->stage = opal_malloc(OSC_STAGE_BYTES + OPAL_CACHE_LINE);
     return shared->stage + -(uintptr_t)shared->stage % OPAL_CACHE_LINE;

@@ -44,6 +44,7 @@ struct osc_channel {
     struct osc_route route; /* its tickets count replies */
     struct opal_endpoint *endpoint;
     uint64_t window_id;
+    int process;
     size_t fetch_prefix, batch_limit;
 
     /* As origin: */
@@ -98,8 +99,30 @@ OPAL_INLINE struct osc_channel *osc_channel_to(struct osc_peer *peer)
     return (struct osc_channel *)osc_messages_to(peer);
 }
 
-/* The channel on which `from` speaks about a window, or NULL if it has no business there. */
-struct osc_channel *osc_channel_from(const struct opal_endpoint *from, uint64_t window_id);
+/* What the channels of a VCI share. */
+struct osc_vci_channels {
+    _Alignas(128) LIST_HEAD(, osc_channel) pending;
+    struct osc_channel *latest; /* on which a message arrived */
+    int open;
+    char *stage;
+};
+extern OPAL_HIDDEN struct osc_vci_channels osc_vci_channels[OPAL_VCIS];
+
+struct osc_channel *osc_channel_find(int vci, int process, uint64_t window_id);
+
+/* The channel on which a process speaks about a window, or NULL if it has no business there. */
+OPAL_INLINE struct osc_channel *osc_channel_of(int vci, int process, uint64_t window_id)
+{
+    struct osc_channel *latest = osc_vci_channels[vci].latest;
+    return OPAL_LIKELY(latest && latest->window_id == window_id && latest->process == process)
+               ? latest
+               : osc_channel_find(vci, process, window_id);
+}
+
+OPAL_INLINE struct osc_channel *osc_channel_from(const struct opal_endpoint *from, uint64_t window_id)
+{
+    return osc_channel_of(from->vci, from->process, window_id);
+}
 
 OPAL_INLINE bool osc_channel_awaits_lock(const struct osc_channel *channel)
 {

@@ -271,54 +271,88 @@ static OPAL_NOINLINE int transfer_by_cursor(struct osc_channel *channel, const s
     return finish(channel, rma, entry.fetches);
 }
 
-/* A dense operation that only joins the batch needs no cursor. */
-OPAL_INLINE int transfer_dense(struct osc_channel *channel, const struct ompi_rma *rma,
-                               enum ompi_rma_action action)
+OPAL_INLINE bool is_one_run(struct ompi_buffer buffer, bool all_are)
+{
+    return all_are || buffer.type->dense_size;
+}
+
+/* An operation that only joins the batch is one entry, and needs no waiting. */
+OPAL_INLINE int transfer_short(struct osc_channel *channel, const struct ompi_rma *rma,
+                               enum ompi_rma_action action, bool is_dense)
 {
     struct osc_entry entry = entry_for(rma, action);
-    size_t bytes = rma->bytes, padded = osc_padded(bytes);
+    const struct ompi_layout *layout = rma->target.type->layout;
+    entry.is_fragment = !is_one_run(rma->target, is_dense);
+    size_t bytes = rma->bytes, padded = osc_padded(bytes), head = osc_head_bytes(&entry);
     bool has_origin = action == OMPI_RMA_ACCUMULATE ? rma->origin.type != NULL : action != OMPI_RMA_GET;
     size_t payload = has_origin ? padded << (action == OMPI_RMA_COMPARE_AND_SWAP) : 0;
-    size_t at = channel->batch_used, end = at + sizeof entry + payload;
+    size_t at = channel->batch_used, end = at + head + payload;
     size_t fetched = channel->batch_fetched_bytes + channel->fetch_prefix + padded;
     if (OPAL_RARELY(end >= channel->batch_limit) || OPAL_RARELY(end > channel->batch_capacity) ||
-        !may_go_ahead(channel, entry.fetches))
+        !may_go_ahead(channel, entry.fetches) || (!is_dense && rma->skip) ||
+        (entry.is_fragment && !peer_has(channel, layout)) ||
+        (entry.fetches &&
+         (OPAL_RARELY(fetched >= channel->batch_limit) || OPAL_RARELY(osc_fetches_are_full(channel)))))
         return transfer_by_cursor(channel, rma);
     if (entry.fetches) {
-        if (OPAL_RARELY(fetched >= channel->batch_limit) || OPAL_RARELY(osc_fetches_are_full(channel)))
-            return transfer_by_cursor(channel, rma);
         channel->batch_fetched_bytes = fetched;
         struct osc_fetch *fetch = osc_channel_expect(channel, bytes);
-        fetch->type = NULL;
         fetch->request = rma->request;
         fetch->is_last = true;
-        fetch->result.at = (uintptr_t)rma->result.base;
+        if (is_one_run(rma->result, is_dense)) {
+            fetch->type = NULL;
+            fetch->result.at = (uintptr_t)rma->result.base;
+        } else {
+            ompi_datatype_retain(fetch->type = rma->result.type);
+            ompi_buffer_cursor(rma->result, &fetch->result);
+        }
     }
     channel->batch_used = end;
-    channel->batch_dense_entries += channel->batch_dense_entries != UINT_MAX;
     entry.bytes = bytes;
     char *room = channel->batch + at;
+    if (entry.is_fragment) {
+        entry.layout = slot_of(layout) + 1;
+        *(struct osc_fragment *)(room + sizeof entry) = (struct osc_fragment){.count = rma->target.count};
+        channel->batch_dense_entries = UINT_MAX;
+    }
+    channel->batch_dense_entries += channel->batch_dense_entries != UINT_MAX;
     *(struct osc_entry *)room = entry;
-    if (has_origin)
-        store_padded(room + sizeof entry, rma->origin.base, bytes);
+    if (has_origin && is_one_run(rma->origin, is_dense)) {
+        store_padded(room + head, rma->origin.base, bytes);
+    } else if (has_origin) {
+        struct ompi_cursor data;
+        ompi_buffer_cursor(rma->origin, &data);
+        memset(room + head + padded - 8, 0, 8);
+        ompi_cursor_pack(&data, room + head, bytes);
+    }
     if (action == OMPI_RMA_COMPARE_AND_SWAP)
-        store_padded(room + sizeof entry + padded, rma->compare, bytes);
+        store_padded(room + head + padded, rma->compare, bytes);
     osc_channel_mark_unsent(channel);
     return finish(channel, rma, entry.fetches);
+}
+
+static OPAL_NOINLINE int transfer_typed(struct osc_channel *channel, const struct ompi_rma *rma)
+{
+    if (rma->action == OMPI_RMA_PUT)
+        return transfer_short(channel, rma, OMPI_RMA_PUT, false);
+    if (rma->action == OMPI_RMA_GET)
+        return transfer_short(channel, rma, OMPI_RMA_GET, false);
+    OPAL_ASSERT(rma->action == OMPI_RMA_ACCUMULATE);
+    return transfer_short(channel, rma, OMPI_RMA_ACCUMULATE, false);
 }
 
 int osc_channel_transfer(struct osc_route *route, const struct ompi_rma *rma)
 {
     struct osc_channel *channel = (struct osc_channel *)route;
     if (!rma->dense)
-        return transfer_by_cursor(channel, rma);
+        return transfer_typed(channel, rma);
     if (rma->action == OMPI_RMA_PUT)
-        return transfer_dense(channel, rma, OMPI_RMA_PUT);
+        return transfer_short(channel, rma, OMPI_RMA_PUT, true);
     if (rma->action == OMPI_RMA_GET)
-        return transfer_dense(channel, rma, OMPI_RMA_GET);
+        return transfer_short(channel, rma, OMPI_RMA_GET, true);
     if (rma->action == OMPI_RMA_ACCUMULATE)
-        return transfer_dense(channel, rma, OMPI_RMA_ACCUMULATE);
-    return transfer_dense(channel, rma, OMPI_RMA_COMPARE_AND_SWAP);
+        return transfer_short(channel, rma, OMPI_RMA_ACCUMULATE, true);
+    return transfer_short(channel, rma, OMPI_RMA_COMPARE_AND_SWAP, true);
 }
 
 int osc_channel_notify(struct osc_peer *peer, int index, bool follows_operation)

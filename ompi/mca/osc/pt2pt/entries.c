@@ -125,7 +125,7 @@ OPAL_INLINE bool makes_sense(const struct osc_entry *entry, MPI_Op op)
 OPAL_INLINE bool in_one_piece(const struct osc_module *module, uint64_t offset, size_t bytes)
 {
     uintptr_t shift;
-    if (offset > INT64_MAX)
+    if ((offset | bytes) > INT64_MAX)
         return false;
     if (!module->regions)
         return offset + bytes <= (uint64_t)module->window->bytes;
@@ -185,27 +185,93 @@ static OPAL_NOINLINE bool serve_by_cursor(struct osc_channel *channel, const str
     return true;
 }
 
-/* `fetched` has room for what the entry fetches. */
-OPAL_INLINE bool serve_entry(struct osc_channel *channel, const struct osc_entry *entry, char *fetched)
+/* Any entry. `fetched` has room for what it fetches. */
+static OPAL_NOINLINE bool serve_in_general(struct osc_channel *channel, const struct osc_entry *entry,
+                                           char *fetched)
 {
-    if (OPAL_UNLIKELY(entry->action == OSC_DEFINE_LAYOUT)) {
+    if (entry->action == OSC_DEFINE_LAYOUT) {
         const struct osc_fragment *fragment = (const struct osc_fragment *)(entry + 1);
         return entry->is_fragment && define_layout(channel, entry, *fragment, (const char *)(fragment + 1));
     }
+    struct ompi_osc_run run = osc_run_of(entry, (const char *)(entry + 1), fetched + channel->fetch_prefix);
+    return makes_sense(entry, run.op) && serve_by_cursor(channel, entry, run);
+}
+
+/* An entry that is a whole operation with a layout. False, with nothing done, if it needs the general way. */
+static OPAL_NOINLINE bool serve_typed(struct osc_channel *channel, const struct osc_entry *entry,
+                                      const struct ompi_osc_run *run)
+{
     const struct osc_module *module = channel->route.peer->module;
-    struct ompi_osc_run run =
-        osc_run_of_entry(entry, entry->fetches ? fetched + channel->fetch_prefix : NULL);
-    if (!makes_sense(entry, run.op))
+    const struct osc_fragment *fragment = (const struct osc_fragment *)(entry + 1);
+    const struct ompi_layout *layout = entry->layout ? cached_layout(channel, entry->layout - 1) : NULL;
+    uint64_t total, low, high;
+    if (!layout || fragment->position || __builtin_mul_overflow(fragment->count, layout->size, &total) ||
+        total != entry->bytes ||
+        !ompi_osc_span(entry->offset, fragment->count, layout->extent, layout->true_lb, layout->true_ub, &low,
+                       &high) ||
+        !in_one_piece(module, low, high - low) || (run->op && !ompi_osc_span_is_narrow(low, high)))
         return false;
+    struct ompi_cursor target;
+    ompi_cursor_init(&target, layout, (const void *)((uintptr_t)module->window->base + entry->offset),
+                     fragment->count);
+    if (run->result)
+        frame_result(channel, entry, run->result, true);
+    if (run->action == OMPI_RMA_PUT) {
+        ompi_cursor_unpack(&target, fragment + 1, total);
+    } else if (run->action == OMPI_RMA_GET) {
+        ompi_cursor_pack(&target, run->result, total);
+    } else {
+        struct ompi_osc_stripe *stripes = osc_self(module)->core.view.stripes;
+        uint64_t locked = ompi_osc_lock_stripes(stripes, low, high);
+        struct ompi_cursor other;
+        if (run->result)
+            ompi_cursor_pack((other = target, &other), run->result, total);
+        ompi_cursor_init_bytes(&other, fragment + 1, total);
+        if (run->origin)
+            ompi_cursor_combine(run->op->kernel[run->kind], run->kind, &target, &other, total);
+        ompi_osc_unlock_stripes(stripes, locked);
+    }
+    return true;
+}
+
+/* What is left of a request, and of the room for its reply. */
+struct remainder {
+    const char *entries, *end;
+    char *fetched, *fetched_end;
+};
+
+/* Serves the next entry, whose header is given as `entry`. The compiler makes a version for each `form` that
+ * it knows. */
+OPAL_INLINE bool serve_next(struct osc_channel *channel, struct remainder *left, struct osc_entry entry)
+{
+    const struct osc_module *module = channel->route.peer->module;
+    const struct osc_entry *in_place = (const struct osc_entry *)left->entries;
+    size_t length = osc_head_bytes(&entry) + osc_payload_bytes(&entry);
+    size_t fetching = osc_fetched_bytes(channel, &entry);
+    char *fetched = left->fetched;
+    if (OPAL_UNLIKELY(length > (size_t)(left->end - left->entries)) ||
+        OPAL_UNLIKELY(fetching > (size_t)(left->fetched_end - fetched)) ||
+        OPAL_UNLIKELY(entry.layout > OSC_LAYOUT_SLOTS))
+        return false;
+    left->entries += length;
+    left->fetched += fetching;
+    struct ompi_osc_run run =
+        osc_run_of(&entry, (const char *)(in_place + 1), fetched + channel->fetch_prefix);
     /* An element with a hole is never dense. */
-    if (entry->is_fragment || entry->layout || entry->kind == OMPI_KIND_SHORT_INT ||
-        !in_one_piece(module, entry->offset, entry->bytes))
-        return serve_by_cursor(channel, entry, run);
+    if (OPAL_UNLIKELY(!makes_sense(&entry, run.op) || entry.kind == OMPI_KIND_SHORT_INT))
+        return serve_in_general(channel, in_place, fetched);
+    if (entry.is_fragment) {
+        if (!serve_typed(channel, in_place, (struct ompi_osc_run[]){run}))
+            return serve_in_general(channel, in_place, fetched);
+    } else {
+        if (OPAL_UNLIKELY(entry.layout || !in_one_piece(module, entry.offset, entry.bytes)))
+            return serve_in_general(channel, in_place, fetched);
+        if (entry.fetches)
+            frame_result(channel, &entry, run.result, true);
+        ompi_osc_apply_run((char *)((uintptr_t)module->window->base + entry.offset),
+                           osc_self(module)->core.view.stripes, &run);
+    }
     channel->latest_was_out_of_range = false;
-    if (run.result)
-        frame_result(channel, entry, run.result, true);
-    ompi_osc_apply_run((char *)((uintptr_t)module->window->base + entry->offset),
-                       osc_self(module)->core.view.stripes, &run);
     return true;
 }
 
@@ -219,70 +285,48 @@ static bool notify(const struct osc_channel *channel, const struct osc_entry *en
     return true;
 }
 
-static OPAL_NOINLINE bool serve_in_general(struct osc_channel *channel, const struct osc_entry *entry,
-                                           const char *end, char *fetched, const char *fetched_end)
+/* The entry, if it were plain bytes with this action. */
+OPAL_INLINE struct osc_entry as_plain(const struct osc_entry *entry, enum ompi_rma_action action,
+                                      bool fetches)
 {
-    const char *at = (const char *)entry;
-    while (at < end) {
-        entry = (const struct osc_entry *)at;
-        if ((size_t)(end - at) < sizeof *entry || entry->layout > OSC_LAYOUT_SLOTS)
-            return false;
-        if (!entry->bytes) {
-            if (!notify(channel, entry))
-                return false;
-            at += sizeof *entry;
-            continue;
-        }
-        size_t length = osc_head_bytes(entry) + osc_payload_bytes(entry);
-        size_t fetching = osc_fetched_bytes(channel, entry);
-        if (length > (size_t)(end - at) || fetching > (size_t)(fetched_end - fetched) ||
-            !serve_entry(channel, entry, fetched))
-            return false;
-        at += length;
-        if (fetching)
-            fetched += fetching;
-    }
-    return fetched == fetched_end;
+    bool combines = action == OMPI_RMA_ACCUMULATE;
+    return (struct osc_entry){.offset = entry->offset,
+                              .bytes = entry->bytes,
+                              .action = action,
+                              .fetches = fetches,
+                              .op = combines ? entry->op : 0,
+                              .kind = combines ? entry->kind : 0};
 }
 
-/* Whether an entry is a put, or a get, of plain bytes. */
-OPAL_INLINE bool is_plain(const struct osc_entry *entry, enum ompi_rma_action action)
-{
-    return entry->form == (struct osc_entry){.action = action, .fetches = action == OMPI_RMA_GET}.form;
-}
+#define IS_PLAIN(entry, action, fetches) ((entry)->form == as_plain(entry, action, fetches).form)
 
-/* Plain puts and gets need few checks, so those at the front of a request have a loop of their own. */
 bool osc_serve_entries(struct osc_channel *channel, const struct osc_request *request, size_t bytes,
                        char *fetched)
 {
-    const struct osc_module *module = channel->route.peer->module;
-    const char *at = (const char *)(request + 1), *end = (const char *)request + bytes;
-    const char *fetched_end = fetched + request->fetched_bytes;
-    while (at < end) {
-        const struct osc_entry *entry = (const struct osc_entry *)at;
-        if ((size_t)(end - at) < sizeof *entry)
+    struct remainder left = {(const char *)(request + 1), (const char *)request + bytes, fetched,
+                             fetched + request->fetched_bytes};
+    for (bool sound = true; left.entries < left.end;) {
+        const struct osc_entry *entry = (const struct osc_entry *)left.entries;
+        if ((size_t)(left.end - left.entries) < sizeof *entry)
             return false;
-        bool puts = is_plain(entry, OMPI_RMA_PUT);
-        size_t padded = osc_padded(entry->bytes);
-        if (!(puts ? padded <= end - at - sizeof *entry
-                   : is_plain(entry, OMPI_RMA_GET) &&
-                         channel->fetch_prefix + padded <= (size_t)(fetched_end - fetched)) ||
-            !padded || !in_one_piece(module, entry->offset, entry->bytes))
-            return serve_in_general(channel, entry, end, fetched, fetched_end);
-        char *memory = (char *)((uintptr_t)module->window->base + entry->offset);
-        channel->latest_was_out_of_range = false;
-        at += sizeof *entry;
-        if (puts) {
-            ompi_osc_copy(memory, at, entry->bytes);
-            at += padded;
+        if (OPAL_UNLIKELY(!entry->bytes)) {
+            sound = notify(channel, entry);
+            left.entries += sizeof *entry;
+        } else if (IS_PLAIN(entry, OMPI_RMA_PUT, false)) {
+            sound = serve_next(channel, &left, as_plain(entry, OMPI_RMA_PUT, false));
+        } else if (IS_PLAIN(entry, OMPI_RMA_GET, true)) {
+            sound = serve_next(channel, &left, as_plain(entry, OMPI_RMA_GET, true));
+        } else if (IS_PLAIN(entry, OMPI_RMA_ACCUMULATE, false)) {
+            sound = serve_next(channel, &left, as_plain(entry, OMPI_RMA_ACCUMULATE, false));
+        } else if (IS_PLAIN(entry, OMPI_RMA_ACCUMULATE, true)) {
+            sound = serve_next(channel, &left, as_plain(entry, OMPI_RMA_ACCUMULATE, true));
         } else {
-            fetched += channel->fetch_prefix;
-            frame_result(channel, entry, fetched, true);
-            ompi_osc_copy(fetched, memory, entry->bytes);
-            fetched += padded;
+            sound = serve_next(channel, &left, *entry);
         }
+        if (!sound)
+            return false;
     }
-    return fetched == fetched_end;
+    return left.fetched == left.fetched_end;
 }
 
 /* Memory that the program has unmapped must fault here, where the cause is known, and not in the kernel. */

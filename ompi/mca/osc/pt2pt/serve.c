@@ -232,12 +232,12 @@ bool osc_serve_mailbox(int vci, struct opal_mailbox *box, uint32_t stamp)
     if (!opal_mailbox_take(box, stamp, &mail))
         return false;
     const struct osc_request *request = (const struct osc_request *)mail.request;
-    struct osc_channel *channel = osc_channel_from(opal_endpoint_of(vci, mail.sender), request->window);
+    struct osc_channel *channel = osc_channel_of(vci, mail.sender, request->window);
     osc_served_peer = channel ? channel->route.peer : NULL;
     if (!channel || request->fetched_bytes > OPAL_MAILBOX_ANSWER_BYTES ||
         !osc_serve_entries(channel, request, mail.bytes,
                            opal_mailbox_answer(box, stamp, request->fetched_bytes)) ||
-        !end_epochs(channel, request->flags))
+        (request->flags != OSC_REPLY && !end_epochs(channel, request->flags)))
         opal_fatal("rank %d sent a malformed one-sided request", mail.sender);
     end_serving(channel, request);
     opal_mailbox_finish(box, vci, &mail, take_reply_flags(channel), request->fetched_bytes);

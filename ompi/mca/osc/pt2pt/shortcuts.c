@@ -40,7 +40,7 @@ void osc_channel_hand_over(struct osc_route *route,
     while (channel->batch_dense_entries) {
         const struct osc_entry *entry = (const struct osc_entry *)next;
         char result[OSC_LARGEST_HANDED_OVER];
-        struct ompi_osc_run run = osc_run_of_entry(entry, result);
+        struct ompi_osc_run run = osc_run_of(entry, next + sizeof *entry, result);
         if (entry->bytes > sizeof result || !carry_out(route->peer, &run))
             break;
         if (entry->fetches)

@@ -86,10 +86,9 @@ OPAL_INLINE size_t osc_head_bytes(const struct osc_entry *entry)
     return sizeof *entry + (entry->is_fragment ? sizeof(struct osc_fragment) : 0);
 }
 
-/* For an entry that is no fragment. Its op is NULL if that is unknown. */
-OPAL_INLINE struct ompi_osc_run osc_run_of_entry(const struct osc_entry *entry, void *result)
+/* Its op is NULL if that is unknown. For a fragment, `origin` only says whether there is one. */
+OPAL_INLINE struct ompi_osc_run osc_run_of(const struct osc_entry *entry, const char *payload, void *result)
 {
-    const char *payload = (const char *)(entry + 1);
     return (struct ompi_osc_run){.action = entry->action,
                                  .kind = entry->kind,
                                  .op = entry->action == OMPI_RMA_ACCUMULATE ? ompi_op_predefined(entry->op)

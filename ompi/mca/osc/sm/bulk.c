@@ -1,8 +1,9 @@
 /* Long puts and gets on a near target's private memory: as messages, or by cross-memory attach.
  *
  * Two cores that copy through the ring are about twice as quick as one that attaches. But attach needs no
- * target, and between distant cores it wins if the lines are in the origin's cache already. So both are timed,
- * from the start of one transfer to that of the next, which includes what is left for the flush or the target. */
+ * target, and between distant cores it wins if the lines are in the origin's cache already. So both are
+ * timed, from the start of one transfer to that of the next, which includes what is left for the flush or the
+ * target. */
 #include "ompi/mca/osc/sm/route.h"
 #include "ompi/request/request.h"
 #include "opal/base/fatal.h"
@@ -27,10 +28,11 @@ struct osc_sm_pace {
 
 static bool is_trial(unsigned use)
 {
-    if (use < OPAL_FIRST_ATTACH_TRIAL)
-        return false;
-    unsigned gap = OPAL_MIN(1U << (31 - __builtin_clz(use)), OPAL_LONGEST_GAP_BETWEEN_ATTACH_TRIALS);
-    return use % gap < OPAL_TRIAL_USES;
+    unsigned start = OPAL_FIRST_ATTACH_TRIAL;
+    while (start < OPAL_TRANSFERS_PER_ATTACH_TRIAL && use >= 4 * start)
+        start *= 4;
+    return start < OPAL_TRANSFERS_PER_ATTACH_TRIAL ? use - start < OPAL_TRIAL_USES
+                                                   : use % start < OPAL_TRIAL_USES;
 }
 
 static enum method choose(struct osc_sm_pace *pace, size_t bytes)
@@ -40,7 +42,8 @@ static enum method choose(struct osc_sm_pace *pace, size_t bytes)
         opal_timed_choice_record(pace->latest, pace->method, pace->bytes, now - pace->began_ns);
     int size_class = OPAL_MIN(63 - __builtin_clzll(bytes / OSC_SM_SMALLEST_BULK), SIZE_CLASSES - 1);
     struct opal_timed_choice *choice = pace->latest = &pace->by_size[size_class];
-    bool attach_is_quicker = choice->cost[BY_ATTACH] > 0 && choice->cost[BY_ATTACH] * OPAL_RING_TRANSFER_ALLOWANCE < choice->cost[BY_RING];
+    bool attach_is_quicker = choice->cost[BY_ATTACH] > 0 &&
+                             choice->cost[BY_ATTACH] * OPAL_RING_TRANSFER_ALLOWANCE < choice->cost[BY_RING];
     pace->bytes = bytes;
     pace->began_ns = now;
     return pace->method = attach_is_quicker != is_trial(choice->uses++) ? BY_ATTACH : BY_RING;
