@@ -195,7 +195,6 @@ static void attach_offsets(struct compiler *compiler)
         memcpy((char *)grown + at, compiler->offsets, bytes);
     }
     compiler->exhausted |= !grown;
-    free(compiler->offsets);
 }
 
 static bool is_empty(const struct ompi_type_block *block)
@@ -269,14 +268,21 @@ static OPAL_NOINLINE struct ompi_loop compile_blocks(struct compiler *compiler, 
 }
 
 /* Each type is compiled once for a layout, however often it occurs. */
-static void compile(struct compiler *compiler, MPI_Datatype type)
+static void compile_parts(struct compiler *compiler, MPI_Datatype type)
 {
-    if (type->block_count == 0 || place_of(compiler, type)->type)
-        return;
-    for (size_t i = 0; i < type->block_count; i++)
-        if (!is_empty(&type->blocks[i]))
-            compile(compiler, type->blocks[i].type);
-    remember(compiler, type, compile_blocks(compiler, type));
+    for (size_t i = 0; i < type->block_count; i++) {
+        MPI_Datatype part = type->blocks[i].type;
+        if (part->block_count && !is_empty(&type->blocks[i]) && !place_of(compiler, part)->type) {
+            compile_parts(compiler, part);
+            remember(compiler, part, compile_blocks(compiler, part));
+        }
+    }
+}
+
+static struct ompi_loop compile(struct compiler *compiler, MPI_Datatype type)
+{
+    compile_parts(compiler, type);
+    return type->block_count ? compile_blocks(compiler, type) : loop_of(compiler, type);
 }
 
 static bool is_one_run(MPI_Datatype type, const struct ompi_loop *root)
@@ -320,6 +326,39 @@ static uint64_t next_serial(void)
     return ++latest;
 }
 
+void ompi_datatype_free_layout(MPI_Datatype type)
+{
+    if (type->layout != (void *)type->small_layout)
+        free(type->layout);
+}
+
+/* The root goes last. A layout that has no other loop and no index list lies in the type. */
+static struct ompi_layout *finish(struct compiler *compiler, MPI_Datatype type, struct ompi_loop root)
+{
+    size_t loops = compiler->used + (type->size > 0);
+    if (compiler->used || compiler->offsets) {
+        store(compiler, &root, 1);
+    } else {
+        compiler->layout = (struct ompi_layout *)type->small_layout;
+        root.start = 0;
+        compiler->layout->loops[0] = root;
+    }
+    if (!compiler->exhausted)
+        *compiler->layout = (struct ompi_layout){.bytes = sizeof(struct ompi_layout) + loops * sizeof root,
+                                                 .size = type->size,
+                                                 .extent = type->extent,
+                                                 .true_lb = type->true_lb,
+                                                 .true_ub = type->true_lb + type->true_extent,
+                                                 .serial = next_serial(),
+                                                 .loop_count = loops};
+    if (compiler->offsets) {
+        if (!compiler->exhausted)
+            attach_offsets(compiler);
+        free(compiler->offsets);
+    }
+    return compiler->layout;
+}
+
 int ompi_datatype_commit(MPI_Datatype type)
 {
     OPAL_LOCK_UNTIL_RETURN(&type->commit_mutex);
@@ -328,34 +367,16 @@ int ompi_datatype_commit(MPI_Datatype type)
     struct compiled few[FEW_COMPILED];
     for (int i = 0; i < FEW_COMPILED; i++)
         few[i].type = NULL;
-    struct ompi_loop root = {0};
-    struct compiler compiler = {.compiled = few,
-                                .compiled_places = FEW_COMPILED,
-                                .layout = malloc(sizeof(struct ompi_layout) + 2 * sizeof(struct ompi_loop)),
-                                .capacity = 2};
-    if (compiler.layout) {
-        *compiler.layout = (struct ompi_layout){.size = type->size,
-                                                .extent = type->extent,
-                                                .true_lb = type->true_lb,
-                                                .true_ub = type->true_lb + type->true_extent,
-                                                .serial = next_serial()};
-        if (type->size) {
-            compile(&compiler, type);
-            root = loop_of(&compiler, type);
-            store(&compiler, &root, 1);
-        }
-        compiler.layout->loop_count = compiler.used;
-        compiler.layout->bytes = sizeof(struct ompi_layout) + compiler.used * sizeof(struct ompi_loop);
-        if (compiler.offsets)
-            attach_offsets(&compiler);
-    }
+    struct compiler compiler = {.compiled = few, .compiled_places = FEW_COMPILED};
+    struct ompi_loop root = type->size ? compile(&compiler, type) : (struct ompi_loop){0};
+    type->layout = finish(&compiler, type, root);
     if (compiler.compiled != few)
         free(compiler.compiled);
-    if (!compiler.layout || compiler.exhausted) {
-        free(compiler.layout);
+    if (compiler.exhausted) {
+        ompi_datatype_free_layout(type);
+        type->layout = NULL;
         return ompi_fail(MPI_ERR_NO_MEM, "no memory for the datatype's %zu loops", compiler.used);
     }
-    type->layout = compiler.layout;
     type->root = root;
     type->fields = count_fields(type->layout, &root);
     type->row_bytes = mean_row_bytes(type->layout, &root);

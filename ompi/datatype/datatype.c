@@ -36,7 +36,7 @@ void ompi_datatype_destroy(MPI_Datatype type)
     for (size_t i = 0; i < type->block_count; i++)
         ompi_datatype_release(type->blocks[i].type);
     free(type->contents);
-    free(type->layout);
+    ompi_datatype_free_layout(type);
     free(type);
 }
 

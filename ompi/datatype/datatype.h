@@ -53,6 +53,8 @@ struct ompi_datatype_t {
     struct opal_mutex commit_mutex;
     struct ompi_attributes attributes;
     char name[MPI_MAX_OBJECT_NAME];
+    /* Holds a layout of one loop, which spares the many types that are made for one call an allocation. */
+    _Alignas(struct ompi_layout) char small_layout[sizeof(struct ompi_layout) + sizeof(struct ompi_loop)];
 };
 
 void ompi_datatype_init(void);
@@ -96,6 +98,7 @@ static inline void ompi_datatype_release(MPI_Datatype type)
 }
 
 int ompi_datatype_commit(MPI_Datatype type);
+void ompi_datatype_free_layout(MPI_Datatype type);
 
 MPI_Fint ompi_datatype_c2f(MPI_Datatype type);
 /* NULL for an unknown handle. */

@@ -188,7 +188,7 @@ static void commit_named(MPI_Datatype type)
 
 static void uncommit(MPI_Datatype type)
 {
-    free(type->layout);
+    ompi_datatype_free_layout(type);
     type->layout = NULL;
     type->committed = false;
     type->dense_size = type->single_size = type->small_size = 0;
