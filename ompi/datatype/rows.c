@@ -9,7 +9,7 @@
 #define LONGEST_LOOPED_ROW 1024
 
 /* The two sides of a copy, as the spacing of the target and then of the source. */
-enum sides { STRIDED_STRIDED, LIST_PACKED, PACKED_LIST, LIST_LIST, SIDES };
+enum sides { STRIDED_STRIDED, LIST_STRIDED, STRIDED_LIST, LIST_LIST, SIDES };
 
 typedef void copier(uintptr_t to, uintptr_t from, size_t length, size_t rows, ptrdiff_t to_step,
                     ptrdiff_t from_step);
@@ -25,8 +25,8 @@ typedef void copier(uintptr_t to, uintptr_t from, size_t length, size_t rows, pt
 
 #define COPIERS(TARGET, name, copy_row, bytes, unrolled)                                                     \
     COPIER(TARGET, name##_strided, copy_row, OMPI_STRIDED, OMPI_STRIDED, bytes, unrolled)                    \
-    COPIER(TARGET, name##_scatter, copy_row, OMPI_LIST, OMPI_PACKED, bytes, unrolled)                        \
-    COPIER(TARGET, name##_gather, copy_row, OMPI_PACKED, OMPI_LIST, bytes, unrolled)                         \
+    COPIER(TARGET, name##_scatter, copy_row, OMPI_LIST, OMPI_STRIDED, bytes, unrolled)                       \
+    COPIER(TARGET, name##_gather, copy_row, OMPI_STRIDED, OMPI_LIST, bytes, unrolled)                        \
     COPIER(TARGET, name##_listed, copy_row, OMPI_LIST, OMPI_LIST, bytes, unrolled)
 
 /* A row of up to twice `unit` bytes takes two moves that overlap. */
@@ -98,8 +98,8 @@ COPIERS(AVX512, lines, copy_lines, length, 1)
     }
 #define BY_SIDES(name)                                                                                       \
     (sides == STRIDED_STRIDED ? name##_strided                                                               \
-     : sides == LIST_PACKED   ? name##_scatter                                                               \
-     : sides == PACKED_LIST   ? name##_gather                                                                \
+     : sides == LIST_STRIDED  ? name##_scatter                                                               \
+     : sides == STRIDED_LIST  ? name##_gather                                                                \
                               : name##_listed)
 
 OPAL_INLINE copier *copier_of(enum sides sides, size_t length)
@@ -123,7 +123,8 @@ void ompi_copy_rows(void *to, const void *from, size_t length, size_t rows, ptrd
     if (rows == 1)
         ompi_copy_run(to, from, length);
     else if (from_stride == OMPI_LISTED)
-        copier_of(LIST_PACKED, length)((uintptr_t)to, (uintptr_t)from, length, rows, to_stride, 0);
+        copier_of(LIST_STRIDED, length)((uintptr_t)to, (uintptr_t)from, length, rows, to_stride,
+                                        (ptrdiff_t)length);
     else
         copier_of(STRIDED_STRIDED, length)((uintptr_t)to, (uintptr_t)from, length, rows, to_stride,
                                            from_stride);
@@ -131,12 +132,17 @@ void ompi_copy_rows(void *to, const void *from, size_t length, size_t rows, ptrd
 
 void ompi_gather_listed(void *to, uintptr_t from, size_t length, size_t rows, const int32_t *index)
 {
-    copier_of(PACKED_LIST, length)((uintptr_t)to, from, length, rows, 0, (ptrdiff_t)index);
+    copier_of(STRIDED_LIST, length)((uintptr_t)to, from, length, rows, (ptrdiff_t)length, (ptrdiff_t)index);
 }
 
 OPAL_INLINE bool is_packed(const struct ompi_rows *rows, size_t length)
 {
     return !rows->index && rows->stride == (ptrdiff_t)length;
+}
+
+OPAL_INLINE ptrdiff_t step_of(const struct ompi_rows *rows)
+{
+    return rows->index ? (ptrdiff_t)rows->index : rows->stride;
 }
 
 OPAL_INLINE char *row_at(const struct ompi_rows *rows, size_t row)
@@ -166,13 +172,13 @@ static OPAL_NOINLINE void apply_staged(ompi_kernel *kernel, const struct ompi_ro
 void ompi_apply_indexed(ompi_kernel *kernel, const struct ompi_rows *to, const struct ompi_rows *from,
                         size_t length, size_t rows)
 {
-    if (is_packed(from, length))
+    if (kernel == ompi_copy_rows)
+        copier_of(!from->index ? LIST_STRIDED
+                  : !to->index ? STRIDED_LIST
+                               : LIST_LIST,
+                  length)(to->base, from->base, length, rows, step_of(to), step_of(from));
+    else if (is_packed(from, length))
         scatter_listed(kernel, to->base, (void *)from->base, length, rows, to->index);
-    else if (kernel == ompi_copy_rows && is_packed(to, length))
-        ompi_gather_listed((void *)to->base, from->base, length, rows, from->index);
-    else if (kernel == ompi_copy_rows && to->index && from->index)
-        copier_of(LIST_LIST, length)(to->base, from->base, length, rows, (ptrdiff_t)to->index,
-                                     (ptrdiff_t)from->index);
     else if (length < LONG_ROW)
         apply_staged(kernel, to, from, length, rows);
     else

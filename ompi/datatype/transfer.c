@@ -9,13 +9,14 @@
 
 /* An array of small structs goes field by field, over as many elements at a time as stay in the cache. */
 #define MOST_FIELDS 32
-#define MOST_ROWS_IN_A_FIELD 4
+#define MOST_ROWS_IN_A_FIELD 8
 #define FEWEST_STRUCTS 4
 #define CACHED_BYTES 8192
 
-/* Where the two sides' short rows do not line up, the source is packed first. */
+/* Where the two sides' short rows do not line up, or only a few at a time, the source is packed first. */
 #define SHORT_ROW 128
 #define STAGED_BYTES 4096
+#define FEWEST_ZIPPED_ROWS 16
 
 static struct ompi_rows rows_of(const struct ompi_cursor *cursor, size_t length, size_t bytes, size_t *count)
 {
@@ -175,9 +176,12 @@ static OPAL_NOINLINE size_t step_staged(ompi_kernel *kernel, size_t unit, struct
 /* Whether stepping through the two together would take them a few bytes at a time. */
 OPAL_INLINE bool are_ragged(const struct ompi_cursor *to, const struct ompi_cursor *from, size_t bytes)
 {
-    return to->layout && from->layout && bytes >= SHORT_ROW && to->length < SHORT_ROW &&
-           from->length < SHORT_ROW &&
-           (to->length != from->length || to->left != from->left || OPAL_MIN(to->rows, from->rows) < 3);
+    size_t shorter = OPAL_MIN(to->length, from->length), longer = OPAL_MAX(to->length, from->length);
+    if (!to->layout || !from->layout || bytes < SHORT_ROW || shorter >= SHORT_ROW)
+        return false;
+    if (longer != shorter)
+        return longer < FEWEST_ZIPPED_ROWS * shorter || longer < SHORT_ROW;
+    return to->left != from->left || OPAL_MIN(to->rows, from->rows) + 1 < FEWEST_ZIPPED_ROWS;
 }
 
 /* Steps cut the data only at multiples of `unit`, or where a row ends. */

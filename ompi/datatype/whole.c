@@ -155,7 +155,8 @@ static OPAL_NOINLINE void walk_buffer(ompi_kernel *kernel, struct ompi_buffer ty
 {
     const struct ompi_layout *layout = typed.type->layout;
     const struct ompi_loop *root = &typed.type->root;
-    if (ompi_loop_has_body(root) &&
+    bool is_nested = ompi_loop_has_body(root) && layout->loop_count > root->length + (size_t)1;
+    if (is_nested &&
         (layout->loop_count > MOST_WALKED_LOOPS || typed.count * root->count > MOST_WALKED_PASSES)) {
         struct ompi_buffer run = ompi_buffer_of_bytes(packed, ompi_buffer_bytes(typed));
         apply_by_cursor(kernel, packing ? run : typed, packing ? typed : run, typed.type->kind);
@@ -218,6 +219,25 @@ void ompi_typed_gather(void *packed, const void *base, MPI_Datatype type, size_t
     apply_packed(kernel, ompi_buffer_of(base, count, type), packed, true);
 }
 
+OPAL_INLINE bool is_one_loop(const struct ompi_buffer *buffer)
+{
+    return buffer->count == 1 && !ompi_loop_has_body(&buffer->type->root);
+}
+
+OPAL_INLINE struct ompi_rows rows_of(const struct ompi_buffer *buffer)
+{
+    const struct ompi_loop *root = &buffer->type->root;
+    return (struct ompi_rows){(uintptr_t)buffer->base + root->offset, root->stride,
+                              root->length ? ompi_layout_offsets(buffer->type->layout) + root->first : NULL};
+}
+
+static OPAL_NOINLINE void apply_by_lists(ompi_kernel *kernel, const struct ompi_buffer *to,
+                                         const struct ompi_buffer *from)
+{
+    struct ompi_rows written = rows_of(to), read = rows_of(from);
+    ompi_apply_indexed(kernel, &written, &read, to->type->root.size, to->type->root.count);
+}
+
 static OPAL_NOINLINE void apply_staged(ompi_kernel *kernel, const struct ompi_buffer *to,
                                        const struct ompi_buffer *from)
 {
@@ -245,6 +265,8 @@ void ompi_typed_apply(ompi_kernel *kernel, const struct ompi_buffer *to, const s
         ompi_typed_gather(to->base, from->base, from->type, from->count, kernel);
     else if (by_rows && is_regular(*to, &a) && is_regular(*from, &b) && a.length == b.length)
         kernel(a.base, b.base, a.length, a.rows, a.stride, b.stride);
+    else if (by_rows && is_one_loop(to) && is_one_loop(from) && to->type->root.size == from->type->root.size)
+        apply_by_lists(kernel, to, from);
     else if (by_rows && bytes <= STAGED_BYTES)
         apply_staged(kernel, to, from);
     else
