@@ -10,7 +10,6 @@
 
 #define STRANDS_PER_THREADED_RANK 12
 #define EXIT_WITH_FINDINGS 66
-#define START_TAG 0x7ffe0000
 
 bool ompi_checker_is_running;
 struct check_totals check_totals;
@@ -30,7 +29,7 @@ void ompi_checker_start(bool threaded)
     check_greet_next_rank();
     /* A rank that does not check ends the job when it is greeted. Until then its own collectives must not
      * pair with these. */
-    MPI_COMM_WORLD->collectives = START_TAG;
+    MPI_COMM_WORLD->collectives = OMPI_CHECKER_START_TAG;
     int strands = check_instrumented && threaded ? STRANDS_PER_THREADED_RANK : 1;
     ompi_coll_allreduce(MPI_COMM_WORLD,
                         &(struct ompi_reduction){MPI_IN_PLACE, ompi_buffer_of(&strands, 1, MPI_INT), MPI_MAX},

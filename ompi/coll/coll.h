@@ -9,6 +9,9 @@
 #include "ompi/datatype/counts.h"
 #include "ompi/op/op.h"
 
+/* Where MPI_COMM_WORLD's count of collectives is put for those that must not pair with the program's own. */
+enum { OMPI_CHECKER_START_TAG = 0x7ffe0000, OMPI_FINALIZE_TAG = 0x7fff0000 };
+
 /* Starts the steps now; or on each MPI_Start. */
 void ompi_coll_make_nonblocking(MPI_Request planned);
 void ompi_coll_make_persistent(MPI_Request planned);

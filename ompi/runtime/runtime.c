@@ -25,8 +25,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define FINALIZE_TAG 0x7fff0000
-
 _Atomic enum ompi_state ompi_state;
 int ompi_thread_level;
 static pthread_t main_thread;
@@ -76,7 +74,7 @@ int ompi_runtime_finalize(void)
     if (rc != MPI_SUCCESS)
         return rc;
     /* With tags of their own, these collectives cannot pair with one that another rank is still in. */
-    MPI_COMM_WORLD->collectives = FINALIZE_TAG;
+    MPI_COMM_WORLD->collectives = OMPI_FINALIZE_TAG;
     ompi_osc_stop();
     ompi_runtime_finalize_tools();
     rc = ompi_coll_barrier(MPI_COMM_WORLD);
