@@ -41,7 +41,8 @@ OPAL_INLINE bool ompi_epoch_is_passive(MPI_Win win)
 
 OPAL_INLINE bool ompi_epoch_bars_locks(MPI_Win win, bool nocheck)
 {
-    return OPAL_OBSERVE(win->epoch.locked_all) | win->epoch.started | OPAL_OBSERVE(win->epoch.fence_used) |
+    bool fence_used = OPAL_OBSERVE(win->epoch.fence_used);
+    return OPAL_OBSERVE(win->epoch.locked_all) | win->epoch.started | fence_used |
            (win->core.hints.no_locks & !nocheck);
 }
 
