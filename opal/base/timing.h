@@ -59,7 +59,7 @@
 
 /* A helper that ends a bias interrupts the program for a few microseconds, which this many biased calls save.
  */
-#define OPAL_CALLS_BEFORE_BIAS 1024
+#define OPAL_CALLS_BEFORE_BIAS 4096
 
 /* The holder of a spinlock may have lost its core. */
 #define OPAL_SPINLOCK_SPINS_PER_YIELD 128

@@ -185,7 +185,10 @@ struct osc_route *osc_channel_open(struct osc_peer *peer)
     channel->process = osc_process_of(peer);
     channel->window_id = module->window->id;
     channel->fetch_prefix = module->regions ? sizeof(uint64_t) : 0;
-    channel->batch_limit = channel->endpoint->transport->batch_bytes;
+    const struct opal_transport *transport = channel->endpoint->transport;
+    channel->batch_limit = transport->batch_bytes;
+    /* Nothing is copied twice for a longer reply, and each message has its cost. */
+    channel->fetch_limit = OPAL_MIN(12 * transport->batch_bytes, transport->max_message / 4 * 3);
     channel->batch = opal_malloc(FIRST_BATCH_CAPACITY);
     channel->batch_capacity = FIRST_BATCH_CAPACITY;
     channel->batch_used = sizeof(struct osc_request);

@@ -45,7 +45,8 @@ struct osc_channel {
     struct opal_endpoint *endpoint;
     uint64_t window_id;
     int process;
-    size_t fetch_prefix, batch_limit;
+    size_t fetch_prefix;
+    size_t batch_limit, fetch_limit; /* a batch leaves once it has, or fetches, this many bytes */
 
     /* As origin: */
     char *batch; /* room for a request header, then entries */

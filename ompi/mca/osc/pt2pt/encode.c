@@ -102,6 +102,12 @@ OPAL_INLINE void store_padded(char *to, const void *from, size_t bytes)
     ompi_osc_copy(to, from, bytes);
 }
 
+/* A fetch of this size leaves at once, so that it can overlap with the origin's own work. */
+OPAL_INLINE bool is_long(const struct osc_channel *channel, size_t bytes)
+{
+    return bytes > 4 * channel->batch_limit;
+}
+
 static void append(struct osc_channel *channel, const struct osc_entry *entry, struct osc_fragment fragment,
                    struct ompi_cursor *data, const void *compare)
 {
@@ -127,7 +133,8 @@ static void append(struct osc_channel *channel, const struct osc_entry *entry, s
     }
     if (compare)
         store_padded(at + head + osc_padded(entry->bytes), compare, entry->bytes);
-    if (channel->batch_used >= batch_limit || channel->batch_fetched_bytes >= 4 * batch_limit)
+    if (channel->batch_used >= batch_limit || channel->batch_fetched_bytes >= channel->fetch_limit ||
+        (entry->fetches && is_long(channel, entry->bytes)))
         osc_channel_send_with(channel, NULL, 0);
 }
 
@@ -292,7 +299,8 @@ OPAL_INLINE int transfer_short(struct osc_channel *channel, const struct ompi_rm
         !may_go_ahead(channel, entry.fetches) || (!is_dense && rma->skip) ||
         (entry.is_fragment && !peer_has(channel, layout)) ||
         (entry.fetches &&
-         (OPAL_RARELY(fetched >= channel->batch_limit) || OPAL_RARELY(osc_fetches_are_full(channel)))))
+         (OPAL_RARELY(fetched >= channel->fetch_limit) || OPAL_RARELY(is_long(channel, bytes)) ||
+          OPAL_RARELY(osc_fetches_are_full(channel)))))
         return transfer_by_cursor(channel, rma);
     if (entry.fetches) {
         channel->batch_fetched_bytes = fetched;
