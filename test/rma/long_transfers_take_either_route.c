@@ -43,6 +43,33 @@ static void put_and_get_back(struct window *w)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* Once the origin has found the target away, it needs no helper thread for a few KiB, nor for a request. */
+static void while_the_target_computes(struct window *w)
+{
+    enum { MIDDLING = 12000 };
+    static char sent[MIDDLING], fetched[MIDDLING];
+    while (rank == 1 && !own_long(w, 0))
+        continue;
+    if (rank == 1)
+        return;
+    MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, w->win);
+    for (long round = 0, attached = 0; round < FEWEST_ROUNDS || (has_a_choice && attached < 2L * MIDDLING);
+         round++) {
+        CHECK(round < MOST_ROUNDS);
+        long before = carried(w->win, "cross_memory");
+        MPI_Request request;
+        MPI_Put(memset(sent, (char)round, MIDDLING), MIDDLING, MPI_BYTE, 1, at(w, 1, 8), MIDDLING, MPI_BYTE,
+                w->win);
+        MPI_Win_flush(1, w->win);
+        MPI_Rget(fetched, MIDDLING, MPI_BYTE, 1, at(w, 1, 8), MIDDLING, MPI_BYTE, w->win, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK(memcmp(fetched, sent, MIDDLING) == 0);
+        attached = carried(w->win, "cross_memory") - before;
+    }
+    fetch_and_add(w, 1, 0, 1);
+    MPI_Win_unlock(1, w->win);
+}
+
 int main(void)
 {
     test_init();
@@ -52,5 +79,6 @@ int main(void)
     has_a_choice = strcmp(test_config(), "sm") == 0 && CPU_COUNT(&cores) > 1 && can_attach;
     on_memory(HEAP, BYTES + 1, put_and_get_back);
     on_memory(DYNAMIC_HEAP, BYTES + 1, put_and_get_back);
+    on_memory(HEAP, BYTES + 1, while_the_target_computes);
     return test_finish();
 }

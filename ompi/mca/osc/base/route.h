@@ -18,7 +18,7 @@ enum osc_flush_mode {
 enum osc_awaited { OSC_AWAITS_NOTHING, OSC_AWAITS_REPLY, OSC_AWAITS_LOCK };
 
 /* No operation that one route hands over to another has more bytes. */
-#define OSC_LARGEST_HANDED_OVER 8192
+#define OSC_LARGEST_HANDED_OVER (16 << 10)
 
 struct osc_route {
     const struct osc_route_class *class;
@@ -39,7 +39,8 @@ struct osc_route_class {
 
     /* The rest are optional. This one is for status queries. */
     enum osc_awaited (*awaited)(const struct osc_route *route);
-    /* Of the shared route. If the peer `is_late` or is outside MPI, it carries out what the message route hands over, and returns true. */
+    /* Of the shared route. If the peer `is_late` or is outside MPI, it carries out what the message route
+     * hands over, and returns true. */
     bool (*stand_in)(struct osc_route *route, bool is_late);
     /* Of the message route. If its batch is a few short dense operations, it passes them to `carry_out` in
      * order, and forgets each, for as long as that returns true. */

@@ -319,6 +319,8 @@ bool osc_channel_take_results(struct osc_channel *channel, uint64_t flags, const
             return false;
         end_fetch(channel, fetch, !prefix || *(const uint64_t *)piece ? piece + prefix : NULL);
     }
+    if (channel->route.peer->control)
+        osc_channel_note_absence(channel, flags & OSC_BY_HELPER);
     if (flags & OSC_OUT_OF_RANGE)
         osc_note_range_error(channel->route.peer);
     if (++channel->route.completed == channel->lock_reply) {

@@ -223,9 +223,17 @@ void osc_channel_fetched(struct osc_channel *channel, const void *data);
 bool osc_channel_take_results(struct osc_channel *channel, uint64_t flags, const char *fetched, size_t bytes);
 
 /* shortcuts.c */
+/* Nobody would read what leaves early for a peer that is away, so longer operations then stay in the batch
+ * too, where the stand-in finds them. */
+OPAL_INLINE void osc_channel_note_absence(struct osc_channel *channel, bool is_away)
+{
+    channel->batch_limit = is_away ? 2 * OSC_LARGEST_HANDED_OVER : channel->endpoint->transport->batch_bytes;
+    channel->peer_was_polling &= !is_away;
+}
+
 void osc_channel_map_mailbox(struct osc_channel *channel);
 void osc_channel_unmap_mailbox(const struct osc_channel *channel);
-/* True if the batch is in the mailbox, or has been carried out. */
+/* True if the batch is in the mailbox, has been carried out, or has been sent. */
 bool osc_channel_take_shortcut(struct osc_channel *channel, bool peer_will_come);
 /* True once the batch has left the mailbox, in either way. */
 bool osc_channel_check_mailbox(struct osc_channel *channel, bool last_chance);

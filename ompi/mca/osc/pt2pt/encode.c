@@ -77,7 +77,7 @@ static void make_room_in_turn(struct osc_channel *channel, const struct osc_entr
                         &(struct turn_wait){channel, channel->turns_ended, entry->fetches});
         if (entry_fits(channel, entry))
             return;
-        osc_channel_push(channel, 0);
+        osc_channel_send_with(channel, NULL, 0);
     }
 }
 

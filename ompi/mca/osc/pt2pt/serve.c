@@ -25,19 +25,23 @@ static bool end_epochs(struct osc_channel *channel, unsigned flags)
     return true;
 }
 
+static unsigned who_serves(void)
+{
+    return opal_thread.is_helper ? OSC_BY_HELPER : 0;
+}
+
 static unsigned take_reply_flags(struct osc_channel *channel)
 {
     bool out_of_range = channel->out_of_range;
     channel->out_of_range = false;
-    return out_of_range ? OSC_OUT_OF_RANGE : 0;
+    return (out_of_range ? OSC_OUT_OF_RANGE : 0) | who_serves();
 }
 
-/* Whether most of a reply is the plain bytes that its first entry fetches. */
-static bool is_one_run(const struct osc_request *request, size_t bytes)
+/* Judged by the first entry. */
+static bool fetches_long_runs(const struct osc_request *request, size_t bytes)
 {
     const struct osc_entry *first = (const struct osc_entry *)(request + 1);
-    return bytes >= sizeof *request + sizeof *first && !first->layout &&
-           first->bytes > request->fetched_bytes / 2;
+    return bytes >= sizeof *request + sizeof *first && !first->layout && first->bytes >= OSC_SMALLEST_GATHER;
 }
 
 /* Any lock that the request asks for is held. */
@@ -48,14 +52,15 @@ static bool apply_and_reply(struct osc_channel *channel, const struct osc_reques
                end_epochs(channel, request->flags);
 
     struct opal_endpoint *origin = channel->endpoint;
-    struct osc_reply header = {.window = channel->window_id};
+    struct osc_reply header = {.window = channel->window_id, .flags = who_serves()};
     size_t reply_bytes = sizeof header + request->fetched_bytes;
     if (reply_bytes > origin->transport->max_message)
         return false;
     if (osc_reply_from_window(channel, request, bytes, &header))
         return end_epochs(channel, request->flags);
     struct osc_reply *reply = opal_am_reserve(origin, reply_bytes);
-    bool is_staged = osc_channel_stages(channel, request->fetched_bytes) && !is_one_run(request, bytes);
+    bool is_staged =
+        osc_channel_stages(channel, request->fetched_bytes) && !fetches_long_runs(request, bytes);
     char *fetched = is_staged ? osc_channel_stage(channel) : (char *)(reply + 1);
     bool sound = osc_serve_entries(channel, request, bytes, fetched) && end_epochs(channel, request->flags);
     if (is_staged)

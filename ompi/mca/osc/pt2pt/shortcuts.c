@@ -4,6 +4,7 @@
  * A batch in the mailbox counts as sent, but stays as it is, and nothing else leaves. If the peer does not
  * take it soon it is withdrawn, and goes one of the other ways. */
 #include "ompi/base/message_tags.h"
+#include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
 #include "opal/base/timing.h"
 #include "opal/param/param.h"
@@ -55,10 +56,12 @@ void osc_channel_hand_over(struct osc_route *route,
 }
 
 /* Returns whether the peer is late or computes. What has been carried out for it is gone from the batch. */
-static bool stand_in(const struct osc_channel *channel, bool is_late)
+static bool stand_in(struct osc_channel *channel, bool is_late)
 {
     struct osc_route *shared = channel->route.peer->routes[OSC_SHARED];
-    return shared->class->stand_in(shared, is_late);
+    bool is_away = shared->class->stand_in(shared, is_late);
+    osc_channel_note_absence(channel, is_away);
+    return is_away;
 }
 
 static bool put_in_mailbox(struct osc_channel *channel, bool may_stand_in)
@@ -93,11 +96,17 @@ bool osc_channel_take_shortcut(struct osc_channel *channel, bool peer_will_come)
     bool may_stand_in = !peer_will_come && !(channel->batch_flags & ~OSC_REPLY);
     if (channel->peer_was_polling || !may_stand_in)
         return put_in_mailbox(channel, may_stand_in);
-    if (!stand_in(channel, expects_lateness(channel)))
+    bool is_late = expects_lateness(channel);
+    if (!stand_in(channel, is_late))
         return put_in_mailbox(channel, may_stand_in);
-    if (!osc_batch_is_empty(channel))
-        return false;
-    channel->batch_flags = 0;
+    if (osc_batch_is_empty(channel)) {
+        channel->batch_flags = 0;
+        return true;
+    }
+    osc_channel_send_with(channel, NULL, 0);
+    /* The transport would first wait a few microseconds for the peer to read it. */
+    if (!is_late)
+        osc_wake_helper_of(channel->route.peer);
     return true;
 }
 
@@ -135,7 +144,7 @@ bool osc_channel_check_mailbox(struct osc_channel *channel, bool last_chance)
         const char *answer = opal_mailbox_answer(box, channel->in_mailbox, bytes);
         opal_mailbox_prefetch(answer, bytes);
         osc_channel_take_results(channel, box->note, answer, bytes);
-        leave_mailbox(channel, true);
+        leave_mailbox(channel, !(box->note & OSC_BY_HELPER));
         channel->times_late = 0;
     } else if ((++channel->polls_unanswered != OPAL_POLLS_OF_MAILBOX && !last_chance) || !withdraw(channel)) {
         return false;

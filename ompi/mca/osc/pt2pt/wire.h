@@ -61,7 +61,7 @@ struct osc_fragment {
 };
 
 /* OSC_OUT_OF_RANGE says that an entry which fetches nothing has been out of range since the last reply. */
-enum osc_reply_flag { OSC_LOCK_REFUSED = 1, OSC_OUT_OF_RANGE = 2 };
+enum osc_reply_flag { OSC_LOCK_REFUSED = 1, OSC_OUT_OF_RANGE = 2, OSC_BY_HELPER = 4 };
 
 /* In a dynamic window, a word before each fetch says whether it was in range. */
 struct osc_reply {

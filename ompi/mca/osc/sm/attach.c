@@ -43,25 +43,26 @@ static bool carry_out(struct osc_peer *peer, const struct ompi_osc_run *run)
     return done;
 }
 
-static bool is_outside_mpi(const struct opal_proc *proc)
+static bool is_outside_mpi(const struct opal_proc *proc, int polls)
 {
-    for (int poll = 0; poll < OPAL_POLLS_OF_TARGET; poll++) {
-        if (opal_proc_attending(proc) || atomic_load(&proc->polling))
-            return false;
+    while (!opal_proc_attending(proc) && !atomic_load(&proc->polling)) {
+        if (!polls--)
+            return true;
         opal_cpu_relax();
     }
-    return true;
+    return false;
 }
 
 bool osc_sm_stand_in(struct osc_route *route, bool is_late)
 {
-    int process = ((const struct osc_sm_route *)route)->process;
+    struct osc_sm_route *own = (struct osc_sm_route *)route;
     struct osc_route *messages = route->peer->routes[OSC_MESSAGES];
     /* We count as inside MPI meanwhile. Otherwise two ranks that attach to each other would each find the
      * other outside for ever, and neither would go back to messages. */
     opal_count_attending(1);
-    bool is_away = is_late || is_outside_mpi(opal_proc_of(process));
-    if (is_away && opal_cross_memory_reaches(process))
+    bool is_away = own->was_away =
+        is_late || is_outside_mpi(opal_proc_of(own->process), own->was_away ? 0 : OPAL_POLLS_OF_TARGET);
+    if (is_away && opal_cross_memory_reaches(own->process))
         messages->class->hand_over(messages, carry_out);
     opal_count_attending(-1);
     return is_away;

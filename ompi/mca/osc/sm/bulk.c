@@ -54,13 +54,15 @@ static bool comes_soon(const struct opal_proc *proc, size_t bytes)
 {
     if (opal_proc_attending(proc))
         return true;
+    if (!bytes)
+        return false;
     uint64_t deadline = opal_now_ns() + OPAL_MIN(bytes, LARGEST_SENT_AHEAD) / OPAL_TAKEOVER_BYTES_PER_NS;
     while (!opal_proc_attending(proc) && opal_now_ns() < deadline)
         opal_cpu_relax();
     return opal_proc_attending(proc);
 }
 
-static bool target_can_copy(const struct osc_sm_route *route, size_t bytes)
+static bool target_can_copy(struct osc_sm_route *route, size_t bytes)
 {
     const struct osc_peer *peer = route->route.peer;
     const struct opal_proc *proc = opal_proc_of(route->process);
@@ -69,7 +71,8 @@ static bool target_can_copy(const struct osc_sm_route *route, size_t bytes)
     /* The target has to come into MPI to end these epochs. */
     if ((peer->module->is_fenced || peer->core.access.started) && bytes <= LARGEST_SENT_AHEAD)
         return true;
-    return comes_soon(proc, bytes);
+    route->was_away = !comes_soon(proc, route->was_away ? 0 : bytes);
+    return !route->was_away;
 }
 
 static bool by_attach(struct osc_sm_route *route, const struct ompi_rma *rma)
