@@ -161,13 +161,14 @@ OPAL_INLINE void ompi_buffer_show_to_asan(struct ompi_buffer buffer, size_t byte
         ompi_buffer_show_runs_to_asan(buffer, bytes, store);
 }
 
-/* whole.c. The first two take all of a typed buffer that is not empty, and as many packed bytes; and only
- * copy an MPI_SHORT_INT. */
+/* whole.c runs a kernel (not MPI_NO_OP's) on buffers of its basic type. These two take all of a typed buffer
+ * that is not empty, and as many packed bytes. They may copy an MPI_SHORT_INT, but not combine it. */
 void ompi_typed_scatter(void *base, const void *packed, MPI_Datatype type, size_t count, ompi_kernel *kernel);
 void ompi_typed_gather(void *packed, const void *base, MPI_Datatype type, size_t count, ompi_kernel *kernel);
+/* Goes as far as the smaller of the two does. */
 void ompi_typed_apply(ompi_kernel *kernel, const struct ompi_buffer *to, const struct ompi_buffer *from);
 
-/* As the next two, but with the usual cases inline. Neither is empty, and an MPI_SHORT_INT is only copied. */
+/* The same, with the usual cases inline. Neither is empty, and an MPI_SHORT_INT is only copied. */
 OPAL_INLINE void ompi_buffer_apply(ompi_kernel *kernel, struct ompi_buffer to, struct ompi_buffer from)
 {
     bool same_size = ompi_buffer_bytes(to) == ompi_buffer_bytes(from);
@@ -183,12 +184,6 @@ OPAL_INLINE void ompi_buffer_apply(ompi_kernel *kernel, struct ompi_buffer to, s
 OPAL_INLINE void ompi_buffer_copy(struct ompi_buffer to, struct ompi_buffer from)
 {
     ompi_typed_apply(ompi_copy_rows, &to, &from);
-}
-
-/* inout = in OP inout, as far as the smaller goes. Both have the kernel's basic type. Not for MPI_NO_OP. */
-OPAL_INLINE void ompi_buffer_combine(ompi_kernel *kernel, struct ompi_buffer inout, struct ompi_buffer in)
-{
-    ompi_typed_apply(kernel, &inout, &in);
 }
 
 int ompi_buffer_reject(struct ompi_buffer buffer) OPAL_COLD;

@@ -3,9 +3,9 @@
 #define STAGED_BYTES 2048
 /* From this length on, a call of the kernel for each row costs less than staging the rows. */
 #define LONG_ROW 128
+/* Rows up to these lengths are copied by the baseline's moves, by AVX2's, and by a loop of AVX-512's. */
 #define LONGEST_SHORT_ROW 32
 #define LONGEST_WIDE_ROW 128
-/* Beyond this, a call for each row costs little. */
 #define LONGEST_LOOPED_ROW 1024
 
 /* The two sides of a copy, as the spacing of the target and then of the source. */

@@ -100,12 +100,6 @@ void ompi_op_release(MPI_Op op)
     }
 }
 
-void ompi_op_apply(ompi_kernel *kernel, enum ompi_kind kind, struct ompi_cursor *inout,
-                   struct ompi_cursor *in, size_t bytes)
-{
-    ompi_cursor_combine(kernel, kind, inout, in, bytes);
-}
-
 int ompi_op_check_reduction(MPI_Op op, MPI_Datatype type)
 {
     if (op->language != OMPI_OP_PREDEFINED)
@@ -145,7 +139,7 @@ void ompi_op_reduce(MPI_Op op, const void *in, struct ompi_buffer inout)
         struct ompi_cursor writer, reader;
         ompi_buffer_cursor(inout, &writer);
         ompi_buffer_cursor(operands, &reader);
-        ompi_op_apply(op->kernel[inout.type->kind], inout.type->kind, &writer, &reader,
-                      ompi_buffer_bytes(inout));
+        ompi_cursor_combine(op->kernel[inout.type->kind], inout.type->kind, &writer, &reader,
+                            ompi_buffer_bytes(inout));
     }
 }

@@ -65,10 +65,6 @@ MPI_Op ompi_op_new(void (*function)(void), enum ompi_op_language language, bool 
 void ompi_op_retain(MPI_Op op);
 void ompi_op_release(MPI_Op op);
 
-/* Runs a kernel over the next `bytes` (whole elements) of two cursors. */
-void ompi_op_apply(ompi_kernel *kernel, enum ompi_kind kind, struct ompi_cursor *inout,
-                   struct ompi_cursor *in, size_t bytes);
-
 /* Whether a reduction (not an accumulate) may use `op` on `type`. */
 int ompi_op_check_reduction(MPI_Op op, MPI_Datatype type);
 /* inout = in OP inout, where `in` has the same count and type. It may run the user's function

@@ -16,13 +16,13 @@
 #define TRUTH(like, comparison) (1 & (__typeof__(like))(comparison))
 /* Few ports turn a scalar comparison into a number. So an element that a vector can load by itself goes in
  * one lane, and a narrower one is negated, which moves "is not 0" into the top bit. */
-#define SCALAR_LOGIC(COMBINE, operator, a, b)                                                                \
+#define SCALAR_LOGIC(COMBINE, BITWISE, a, b)                                                                 \
     __extension__({                                                                                          \
         __typeof__(a) __attribute__((vector_size(16))) first = {a}, second = {b};                            \
-        sizeof(a) >= 4 ? COMBINE(first, second)[0] : (-(uint32_t)(a) operator-(uint32_t)(b)) >> 31;          \
+        sizeof(a) >= 4 ? COMBINE(first, second)[0] : BITWISE(-(uint32_t)(a), -(uint32_t)(b)) >> 31;          \
     })
-#define SCALAR_LAND(a, b) SCALAR_LOGIC(LAND, &, a, b)
-#define SCALAR_LXOR(a, b) SCALAR_LOGIC(LXOR, ^, a, b)
+#define SCALAR_LAND(a, b) SCALAR_LOGIC(LAND, BAND, a, b)
+#define SCALAR_LXOR(a, b) SCALAR_LOGIC(LXOR, BXOR, a, b)
 #define SCALAR_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define SCALAR_MIN(a, b) ((a) < (b) ? (a) : (b))
 /* C has no conditional on vectors, but compilers make one instruction of this loop. */

@@ -1,4 +1,4 @@
-// RUN: ranks=2 configs=sm env="OMPI_MCA_osc_sm_delegate_above=0"
+// RUN: ranks=2,3 configs=sm env="OMPI_MCA_osc_sm_delegate_above=0"
 // RUN: ranks=2 configs=sm
 /* Between fences, a target may copy short rows that lie far apart itself. The data is the same either way. */
 #include "windows.h"
@@ -15,7 +15,7 @@ static void check_columns(enum memory memory, MPI_Datatype column, bool must_del
     static long out[ROWS], in[ROWS];
     struct window w = window_on(memory, sizeof(long) * ROWS * STRIDE);
     long(*own)[STRIDE] = (long(*)[STRIDE])w.base;
-    int other = 1 - rank;
+    int other = next_rank();
     for (int epoch = 0; epoch < EPOCHS; epoch++) {
         for (int row = 0; row < ROWS; row++)
             own[row][1] = out[row] = value_of(rank, epoch, row);
@@ -25,7 +25,8 @@ static void check_columns(enum memory memory, MPI_Datatype column, bool must_del
         MPI_Get(in, ROWS, MPI_LONG, other, sizeof(long), 1, column, w.win);
         MPI_Win_fence(0, w.win);
         for (int row = 0; row < ROWS; row++)
-            CHECK(own[row][0] == value_of(other, epoch, row) && in[row] == own[row][0]);
+            CHECK(own[row][0] == value_of(previous_rank(), epoch, row) &&
+                  in[row] == value_of(other, epoch, row));
         CHECK_EQ(own[0][2], epoch + 1);
     }
     long by_fences = carried(w.win, "shm");

@@ -109,8 +109,11 @@ static void check_transfer(const struct element *element)
     ompi_kernel *kernel = element ? MPI_SUM->kernel[element->type->kind] : ompi_copy_rows;
     if (one_in(2))
         transfer_in_pieces(kernel, bytes, unit);
+    else if (bytes && one_in(2))
+        ompi_buffer_apply(kernel, buffer_in(target, &to), buffer_in(source, &from));
     else
-        ompi_buffer_combine(kernel, buffer_in(target, &to), buffer_in(source, &from));
+        ompi_typed_apply(kernel, (struct ompi_buffer[]){buffer_in(target, &to)},
+                         (struct ompi_buffer[]){buffer_in(source, &from)});
     CHECK(memcmp(got + to.low, want + to.low, to.high - to.low) == 0);
 }
 
