@@ -14,7 +14,8 @@
  *       +-- reply -- awaiting replies <--- sent ----+-+ flush
  *
  * While it awaits the lock nothing else leaves, so a target holds back at most one request for each origin.
- * A request that must follow a fence of the target's goes through the same states.
+ * A request that must follow a fence of the target's goes through the same states. A batch that awaits its
+ * reply in a near peer's mailbox holds the channel in the same way (shortcuts.c).
  */
 #pragma once
 
