@@ -57,7 +57,7 @@ OPAL_INLINE uint64_t push(struct osc_channel *channel, unsigned flags, bool peer
     return channel->replies_asked;
 }
 
-static OPAL_NOINLINE int tend_pending(int vci, bool last_chance)
+static OPAL_NOINLINE int tend_pending(int vci)
 {
     int work = 0;
     for (struct osc_channel *channel = LIST_FIRST(&osc_vci_channels[vci].pending), *next; channel;
@@ -66,7 +66,7 @@ static OPAL_NOINLINE int tend_pending(int vci, bool last_chance)
         if (!(channel->in_mailbox | channel->unsent)) {
             unlist(channel);
         } else if (channel->in_mailbox) {
-            if (!osc_channel_check_mailbox(channel, last_chance))
+            if (!osc_channel_check_mailbox(channel))
                 continue;
             idle_if_done(channel);
             work++;
@@ -92,7 +92,7 @@ static OPAL_NOINLINE int serve_and_tend(int vci)
         if (stamp & 1)
             work += osc_serve_mailbox(vci, &own->boxes[left], stamp);
     }
-    return LIST_EMPTY(&osc_vci_channels[vci].pending) ? work : work + tend_pending(vci, false);
+    return LIST_EMPTY(&osc_vci_channels[vci].pending) ? work : work + tend_pending(vci);
 }
 
 /* Every wait runs this, so it saves no registers unless there is work. */
@@ -101,16 +101,19 @@ static int poll_channels(int vci)
     opal_mailboxes_watch(&opal_mailboxes[vci]);
     if (opal_mailboxes_have_mail(vci))
         return serve_and_tend(vci);
-    return LIST_EMPTY(&osc_vci_channels[vci].pending) ? 0 : tend_pending(vci, false);
+    return LIST_EMPTY(&osc_vci_channels[vci].pending) ? 0 : tend_pending(vci);
 }
 
-/* An answer rings no doorbell, so we stay awake for one whose request has been taken. */
+/* An answer rings no doorbell, so we stay awake while a batch is in a mailbox, and have the next poll
+ * withdraw it. Completing it here would wake none of the threads that wait for it. */
 static bool may_sleep(int vci)
 {
-    bool is_quiet = !tend_pending(vci, true) && opal_mailboxes_are_quiet(vci);
-    for (const struct osc_channel *channel = LIST_FIRST(&osc_vci_channels[vci].pending); channel;
-         channel = LIST_NEXT(channel, pending_link))
+    bool is_quiet = opal_mailboxes_are_quiet(vci);
+    for (struct osc_channel *channel = LIST_FIRST(&osc_vci_channels[vci].pending); channel;
+         channel = LIST_NEXT(channel, pending_link)) {
+        channel->polls_left = 1;
         is_quiet &= !channel->in_mailbox;
+    }
     return is_quiet;
 }
 

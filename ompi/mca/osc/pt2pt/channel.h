@@ -73,8 +73,8 @@ struct osc_channel {
     struct opal_mailbox *mailbox; /* NULL if the peer has none */
     uint64_t mailbox_offset;
     struct opal_proc *proc;
-    uint32_t in_mailbox; /* the batch's number there, or 0 */
-    unsigned polls_unanswered;
+    uint32_t in_mailbox;             /* the batch's number there, or 0 */
+    unsigned polls_left;             /* until it is withdrawn */
     unsigned times_late, skips_left; /* in a row, on our core; and batches that will not wait for it */
     bool may_stand_in;               /* for the batch in the mailbox */
     bool peer_was_polling;           /* it answered the latest one there */
@@ -237,7 +237,7 @@ void osc_channel_unmap_mailbox(const struct osc_channel *channel);
 /* True if the batch is in the mailbox, has been carried out, or has been sent. */
 bool osc_channel_take_shortcut(struct osc_channel *channel, bool peer_will_come);
 /* True once the batch has left the mailbox, in either way. */
-bool osc_channel_check_mailbox(struct osc_channel *channel, bool last_chance);
+bool osc_channel_check_mailbox(struct osc_channel *channel);
 
 /* serve.c: answers the request that `stamp` showed, unless it has been withdrawn. */
 bool osc_serve_mailbox(int vci, struct opal_mailbox *box, uint32_t stamp);

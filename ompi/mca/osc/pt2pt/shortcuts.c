@@ -76,7 +76,7 @@ static bool put_in_mailbox(struct osc_channel *channel, bool may_stand_in)
     if (!channel->in_mailbox)
         return false;
     channel->may_stand_in = may_stand_in;
-    channel->polls_unanswered = 0;
+    channel->polls_left = OPAL_POLLS_OF_MAILBOX;
     channel->work_reply = ++channel->replies_asked;
     channel->batch_flags = 0;
     return true;
@@ -136,7 +136,7 @@ static OPAL_NOINLINE bool withdraw(struct osc_channel *channel)
     return true;
 }
 
-bool osc_channel_check_mailbox(struct osc_channel *channel, bool last_chance)
+bool osc_channel_check_mailbox(struct osc_channel *channel)
 {
     struct opal_mailbox *box = channel->mailbox;
     if (opal_mailbox_is_answered(box, channel->in_mailbox)) {
@@ -146,7 +146,7 @@ bool osc_channel_check_mailbox(struct osc_channel *channel, bool last_chance)
         osc_channel_take_results(channel, box->note, answer, bytes);
         leave_mailbox(channel, !(box->note & OSC_BY_HELPER));
         channel->times_late = 0;
-    } else if ((++channel->polls_unanswered != OPAL_POLLS_OF_MAILBOX && !last_chance) || !withdraw(channel)) {
+    } else if (--channel->polls_left || !withdraw(channel)) {
         return false;
     }
     osc_batch_clear(channel);
