@@ -191,7 +191,7 @@ struct osc_route *osc_channel_open(struct osc_peer *peer)
     const struct opal_transport *transport = channel->endpoint->transport;
     channel->batch_limit = transport->batch_bytes;
     /* Nothing is copied twice for a longer reply, and each message has its cost. */
-    channel->fetch_limit = OPAL_MIN(12 * transport->batch_bytes, transport->max_message / 4 * 3);
+    channel->fetch_limit = OPAL_MIN(8 * transport->batch_bytes, transport->max_message / 4 * 3);
     channel->batch = opal_malloc(FIRST_BATCH_CAPACITY);
     channel->batch_capacity = FIRST_BATCH_CAPACITY;
     channel->batch_used = sizeof(struct osc_request);
