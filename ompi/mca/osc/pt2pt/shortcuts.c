@@ -7,8 +7,8 @@
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/pt2pt/channel.h"
 #include "opal/base/timing.h"
-#include "opal/param/param.h"
 #include "opal/shmem/segment.h"
+#include "opal/wait/yield.h"
 
 #include <sched.h>
 
@@ -82,11 +82,11 @@ static bool put_in_mailbox(struct osc_channel *channel, bool may_stand_in)
     return true;
 }
 
-/* Whether the peer would probably need a core before it could answer. */
+/* Whether the peer would probably have to wait for a core before it could answer. */
 static bool expects_lateness(struct osc_channel *channel)
 {
     if (!channel->skips_left)
-        return opal_job.oversubscribed && !opal_param.mpi_yield_when_idle;
+        return opal_job.oversubscribed && !opal_yields_are_quick(opal_now_ns());
     channel->skips_left--;
     return true;
 }
