@@ -90,7 +90,9 @@ void ompi_epoch_destroy(struct ompi_epoch *epoch)
 static int *room_for(int count, struct ompi_osc_ranks *list)
 {
     if (count > list->capacity) {
-        list->ranks = opal_realloc(list->ranks, count * sizeof *list->ranks);
+        free(list->ranks);
+        list->ranks =
+            opal_calloc_lines(count * sizeof *list->ranks); /* which no other thread's window shares */
         list->capacity = count;
     }
     return list->ranks;
