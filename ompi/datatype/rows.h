@@ -4,6 +4,9 @@
 #include "ompi/datatype/copy.h"
 #include "ompi/datatype/cursor.h"
 
+/* From this many bytes on, cursors choose how to pack (transfer.c). */
+#define OMPI_LONG_PACK (16 << 10)
+
 /* Where one side's rows lie. Its step is unused, a stride, or the address of an index list. */
 enum ompi_spacing { OMPI_PACKED, OMPI_STRIDED, OMPI_LIST };
 

@@ -4,6 +4,7 @@
 #include "ompi/datatype/datatype.h"
 #include "ompi/datatype/rows.h"
 #include "ompi/datatype/walk.h"
+#include "opal/base/timing.h"
 
 #include <stdlib.h>
 
@@ -17,6 +18,11 @@
 #define SHORT_ROW 128
 #define STAGED_BYTES 4096
 #define FEWEST_ZIPPED_ROWS 16
+
+/* A long run is packed in parts of this size, if its rows are too short for a bulk copy each. */
+#define PACKED_PART (OMPI_LONG_PACK / 2)
+#define LONGEST_PACKED_ROW 2048
+#define PACKS_PER_TRIAL 16
 
 static struct ompi_rows rows_of(const struct ompi_cursor *cursor, size_t length, size_t bytes, size_t *count)
 {
@@ -162,6 +168,58 @@ static void gather(ompi_kernel *kernel, void *to, struct ompi_cursor *from, size
     transfer_packed(kernel, from, to, bytes, true);
 }
 
+static void pack_by_stage(char *to, struct ompi_cursor *from, size_t bytes)
+{
+    _Alignas(64) char staged[PACKED_PART];
+    for (size_t part; bytes; to += part, bytes -= part) {
+        part = OPAL_MIN(bytes, sizeof staged);
+        gather(ompi_copy_rows, staged, from, part);
+        opal_copy(to, staged, part);
+    }
+}
+
+static uint64_t time_after_stores(void)
+{
+    opal_full_fence();
+    return opal_now_ns();
+}
+
+/* Short stores fetch each line before they overwrite it, and a bulk copy need not. So where another core
+ * holds the lines, it pays to pack into a buffer of ours and copy that. Now and then we time one part each
+ * way, and remember the answer for that stretch of addresses. */
+static OPAL_NOINLINE void pack_long(char *to, struct ompi_cursor *from, size_t bytes)
+{
+    enum { STRETCH_BITS = 22, FINDINGS = 7 };
+    static OPAL_THREAD_LOCAL struct finding {
+        uint8_t packs;
+        bool stages;
+    } findings[FINDINGS];
+    struct finding *finding = &findings[((uintptr_t)to >> STRETCH_BITS) % FINDINGS];
+    if (finding->packs++ % PACKS_PER_TRIAL == 0) {
+        uint64_t began = time_after_stores();
+        gather(ompi_copy_rows, to, from, PACKED_PART);
+        uint64_t between = time_after_stores();
+        pack_by_stage(to + PACKED_PART, from, PACKED_PART);
+        /* The first part also pays for starting the prefetchers. */
+        finding->stages = 5 * (time_after_stores() - between) < 4 * (between - began);
+        to += OMPI_LONG_PACK;
+        bytes -= OMPI_LONG_PACK;
+    }
+    if (finding->stages)
+        pack_by_stage(to, from, bytes);
+    else
+        gather(ompi_copy_rows, to, from, bytes);
+}
+
+OPAL_INLINE void gather_or_pack(ompi_kernel *kernel, void *to, struct ompi_cursor *from, size_t bytes)
+{
+    if (OPAL_UNLIKELY(bytes >= OMPI_LONG_PACK) && kernel == ompi_copy_rows &&
+        (refill(from), from->length <= LONGEST_PACKED_ROW))
+        pack_long(to, from, bytes);
+    else
+        gather(kernel, to, from, bytes);
+}
+
 static OPAL_NOINLINE size_t step_staged(ompi_kernel *kernel, size_t unit, struct ompi_cursor *to,
                                         struct ompi_cursor *from, size_t bytes)
 {
@@ -212,7 +270,7 @@ static void transfer(ompi_kernel *kernel, size_t unit, struct ompi_cursor *to, s
         from->at += bytes;
         from->left -= bytes;
     } else if (to->left >= bytes) {
-        gather(kernel, (void *)to->at, from, bytes);
+        gather_or_pack(kernel, (void *)to->at, from, bytes);
         to->at += bytes;
         to->left -= bytes;
     } else {
@@ -222,7 +280,7 @@ static void transfer(ompi_kernel *kernel, size_t unit, struct ompi_cursor *to, s
 
 void ompi_cursor_pack(struct ompi_cursor *cursor, void *to, size_t bytes)
 {
-    gather(ompi_copy_rows, to, cursor, bytes);
+    gather_or_pack(ompi_copy_rows, to, cursor, bytes);
 }
 
 void ompi_cursor_unpack(struct ompi_cursor *cursor, const void *from, size_t bytes)

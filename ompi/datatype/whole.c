@@ -214,9 +214,21 @@ void ompi_typed_scatter(void *base, const void *packed, MPI_Datatype type, size_
     apply_packed(kernel, ompi_buffer_of(base, count, type), (char *)packed, false);
 }
 
+static OPAL_NOINLINE void pack_by_cursor(void *packed, const void *base, MPI_Datatype type, size_t count)
+{
+    struct ompi_cursor reader;
+    ompi_buffer_cursor(ompi_buffer_of(base, count, type), &reader);
+    ompi_cursor_pack(&reader, packed, count * type->size);
+}
+
 void ompi_typed_gather(void *packed, const void *base, MPI_Datatype type, size_t count, ompi_kernel *kernel)
 {
-    apply_packed(kernel, ompi_buffer_of(base, count, type), packed, true);
+    /* A cursor would take an array of short index lists one by one. */
+    if (OPAL_UNLIKELY(count * type->size >= OMPI_LONG_PACK) && kernel == ompi_copy_rows &&
+        (count == 1 || type->root.length != OMPI_INDEXED))
+        pack_by_cursor(packed, base, type, count);
+    else
+        apply_packed(kernel, ompi_buffer_of(base, count, type), packed, true);
 }
 
 OPAL_INLINE bool is_one_loop(const struct ompi_buffer *buffer)

@@ -74,6 +74,29 @@ static void vectors_of_either_direction(struct window *w)
     MPI_Type_free(&backward);
 }
 
+/* The run spans three stripes, and is long enough to be packed both ways. */
+static void rows_into_one_long_run(struct window *w)
+{
+    enum { ROWS = 9000, COUNT = 2 * ROWS };
+    MPI_Datatype rows;
+    MPI_Type_vector(ROWS, 2, 5, MPI_DOUBLE, &rows);
+    MPI_Type_commit(&rows);
+    int target = next_rank();
+    fill(w);
+    epoch_begin(w->win, EXCLUSIVE);
+    MPI_Accumulate(values, 1, rows, target, at(w, target, 8), COUNT, MPI_DOUBLE, MPI_REPLACE, w->win);
+    MPI_Get_accumulate(values, 1, rows, fetched, COUNT, MPI_DOUBLE, target, at(w, target, 8), COUNT,
+                       MPI_DOUBLE, MPI_SUM, w->win);
+    epoch_end(w->win, EXCLUSIVE);
+    const double *own = (const double *)w->base;
+    CHECK(own[0] == 1000 && own[COUNT + 1] == 1000 + COUNT + 1);
+    for (int i = 0; i < COUNT; i++) {
+        CHECK_EQ(fetched[i], i / 2 * 5 + i % 2 + 1);
+        CHECK_EQ(own[i + 1], 2 * fetched[i]);
+    }
+    MPI_Type_free(&rows);
+}
+
 static void an_origin_shorter_than_the_target(struct window *w)
 {
     int target = next_rank();
@@ -95,6 +118,7 @@ int main(void)
     test_init();
     on_every_memory(sizeof values, sum_through_indexed_types_freed_at_once);
     on_every_memory(sizeof values, vectors_of_either_direction);
+    on_every_memory(sizeof values, rows_into_one_long_run);
     on_every_memory(sizeof values, an_origin_shorter_than_the_target);
     return test_finish();
 }

@@ -65,13 +65,15 @@ static void accumulate_by_stretch(const struct osc_work *work)
     }
 }
 
-/* Holds every lock of the span, and lets others in between parts. */
+/* Holds every lock of the span, or of the part if the target is one run, and lets others in between parts. */
 static void accumulate_by_span(const struct osc_work *work)
 {
     size_t element = ompi_kind_size[work->kind], most = OMPI_OSC_BLOCK_BYTES / element * element;
     for (size_t left = work->bytes, part; left; left -= part) {
         part = OPAL_MIN(left, most);
-        uint64_t locked = ompi_osc_lock_some(work->update, work->low, work->high);
+        uint64_t at = work->target->at - work->shift;
+        uint64_t locked = work->target->layout ? ompi_osc_lock_some(work->update, work->low, work->high)
+                                               : ompi_osc_lock_some(work->update, at, at + part);
         struct ompi_cursor fetching;
         if (work->result)
             ompi_cursor_copy(work->result,
@@ -86,6 +88,9 @@ static bool span_is_cheaper(const struct osc_work *work)
 {
     /* An element with a hole spans two runs, so runs do not show where elements start. */
     if (ompi_osc_span_is_narrow(work->low, work->high) || work->kind == OMPI_KIND_SHORT_INT)
+        return true;
+    /* Cursors have quicker ways than stretches to gather into one run. */
+    if (!work->target->layout && work->origin && work->origin->layout)
         return true;
     size_t locks = OPAL_MIN((work->high - work->low) / OMPI_OSC_BLOCK_BYTES + 1, OMPI_OSC_STRIPES);
     if (work->bytes / ompi_kind_size[work->kind] < locks * ELEMENTS_PER_LOCK)
