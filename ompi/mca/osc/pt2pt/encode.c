@@ -258,6 +258,16 @@ OPAL_INLINE int finish(struct osc_channel *channel, const struct ompi_rma *rma, 
     return MPI_SUCCESS;
 }
 
+/* A lone operation that leaves at once, in one message, is most often flushed next. Asking a near peer for
+ * the reply now saves that a message of its own. */
+static bool asks_early(const struct osc_channel *channel, const struct ompi_rma *rma)
+{
+    const struct osc_peer *peer = channel->route.peer;
+    return rma->origin.type && rma->bytes > channel->batch_limit && rma->bytes <= fragment_limit(channel) &&
+           peer->control && !peer->core.access.started && !osc_route_is_busy(peer, OSC_MESSAGES) &&
+           may_go_ahead(channel, false);
+}
+
 static OPAL_NOINLINE int transfer_by_cursor(struct osc_channel *channel, const struct ompi_rma *rma)
 {
     struct osc_entry entry = entry_for(rma, rma->action);
@@ -266,6 +276,8 @@ static OPAL_NOINLINE int transfer_by_cursor(struct osc_channel *channel, const s
         ompi_buffer_cursor(rma->origin, &data);
     else
         ompi_cursor_init_bytes(&data, NULL, 0);
+    if (asks_early(channel, rma))
+        channel->batch_flags |= OSC_REPLY;
     if (rma->target.type->dense_size && !rma->skip && rma->bytes <= fragment_limit(channel)) {
         entry.bytes = rma->bytes;
         make_room(channel, &entry);
