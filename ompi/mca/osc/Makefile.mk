@@ -9,7 +9,7 @@ libmpi_la_SOURCES += ompi/mca/osc/base/active.c ompi/mca/osc/base/apply.c ompi/m
     ompi/mca/osc/base/node_block.c ompi/mca/osc/base/sleepers.c ompi/mca/osc/base/stripes.c
 libmpi_la_SOURCES += ompi/mca/osc/pt2pt/channel.c ompi/mca/osc/pt2pt/encode.c ompi/mca/osc/pt2pt/entries.c \
     ompi/mca/osc/pt2pt/pt2pt.c ompi/mca/osc/pt2pt/serve.c ompi/mca/osc/pt2pt/synchronize.c \
-    ompi/mca/osc/pt2pt/shortcuts.c
+    ompi/mca/osc/pt2pt/shortcuts.c ompi/mca/osc/pt2pt/staging.c
 libmpi_la_SOURCES += ompi/mca/osc/sm/attach.c ompi/mca/osc/sm/bulk.c ompi/mca/osc/sm/memory.c \
     ompi/mca/osc/sm/moving.c ompi/mca/osc/sm/route.c ompi/mca/osc/sm/sm.c ompi/mca/osc/sm/synchronize.c \
     ompi/mca/osc/sm/zeroes.c

@@ -220,12 +220,14 @@ void osc_channel_grow_batch(struct osc_channel *channel, size_t bytes)
     channel->batch = opal_realloc(channel->batch, channel->batch_capacity);
 }
 
-char *osc_channel_stage(const struct osc_channel *channel)
+static void pack(struct osc_channel *channel, struct ompi_cursor *data, char *room, size_t bytes)
 {
-    struct osc_vci_channels *shared = &osc_vci_channels[channel->endpoint->vci];
-    if (!shared->stage)
-        shared->stage = opal_malloc(OSC_STAGE_BYTES + OPAL_CACHE_LINE);
-    return shared->stage + -(uintptr_t)shared->stage % OPAL_CACHE_LINE;
+    struct osc_staging staging;
+    bool may_stage = data->layout && osc_channel_may_stage(channel, bytes);
+    memset(room + osc_padded(bytes) - 8, 0, 8);
+    ompi_cursor_pack(data, may_stage ? osc_staging_begin(&staging, channel, room, bytes) : room, bytes);
+    if (may_stage)
+        osc_staging_end(&staging, channel);
 }
 
 void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data, size_t bytes)
@@ -241,17 +243,10 @@ void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data
     if (bytes >= OSC_SMALLEST_GATHER && bytes % 8 == 0 && !data->layout) {
         opal_am_send(to, OMPI_AM_REQUEST, channel->batch, used, (const void *)data->at, bytes);
         ompi_cursor_init_bytes(data, (const char *)data->at + bytes, data->left - bytes);
-    } else if (data && data->layout && osc_channel_stages(channel, bytes)) {
-        char *stage = osc_channel_stage(channel);
-        memset(stage + osc_padded(bytes) - 8, 0, 8);
-        ompi_cursor_pack(data, stage, bytes);
-        opal_am_send(to, OMPI_AM_REQUEST, channel->batch, used, stage, osc_padded(bytes));
     } else {
         char *message = opal_am_reserve(to, used + osc_padded(bytes));
-        if (bytes) {
-            memset(message + used + osc_padded(bytes) - 8, 0, 8);
-            ompi_cursor_pack(data, message + used, bytes);
-        }
+        if (bytes)
+            pack(channel, data, message + used, bytes);
         opal_copy(message, channel->batch, used);
         opal_am_commit(to, OMPI_AM_REQUEST, used + osc_padded(bytes));
     }

@@ -21,11 +21,11 @@
 
 #include "ompi/mca/osc/base/providers.h"
 #include "ompi/mca/osc/pt2pt/wire.h"
+#include "opal/base/timed_choice.h"
 #include "opal/shmem/mailbox.h"
 
 /* From this size on, the transport takes contiguous data from the user's memory itself. */
 #define OSC_SMALLEST_GATHER 4096
-#define OSC_STAGE_BYTES (33 << 10)
 
 /* Where the next fetched bytes go. */
 struct osc_fetch {
@@ -48,6 +48,8 @@ struct osc_channel {
     int process;
     size_t fetch_prefix;
     size_t batch_limit, fetch_limit; /* a batch leaves once it has, or fetches, this many bytes */
+
+    struct opal_timed_choice staging;
 
     /* As origin: */
     char *batch; /* room for a request header, then entries */
@@ -178,16 +180,21 @@ OPAL_INLINE char *osc_channel_extend(struct osc_channel *channel, size_t bytes)
     return channel->batch + used;
 }
 
-/* Whether these bytes of short rows are better gathered in our own cache, and then copied in one run. Stores
- * of a few bytes each fetch their line from the peer's core first, which is half as quick if that is far off.
- */
-OPAL_INLINE bool osc_channel_stages(const struct osc_channel *channel, size_t bytes)
+/* staging.c */
+struct osc_staging {
+    char *room, *place;
+    size_t bytes;
+    uint64_t began_ns; /* 0 unless it is timed */
+};
+
+OPAL_INLINE bool osc_channel_may_stage(const struct osc_channel *channel, size_t bytes)
 {
-    return bytes >= OSC_SMALLEST_GATHER && bytes <= OSC_STAGE_BYTES && channel->route.peer->control;
+    return bytes >= OSC_SMALLEST_GATHER && channel->route.peer->control;
 }
 
-/* The room for that, which the channels of a VCI share. */
-char *osc_channel_stage(const struct osc_channel *channel);
+/* Returns where to write the short rows that are meant for `room`. They are there after the second call. */
+char *osc_staging_begin(struct osc_staging *staging, struct osc_channel *channel, char *room, size_t bytes);
+void osc_staging_end(const struct osc_staging *staging, struct osc_channel *channel);
 
 /* Sends the batch now, followed by the next `bytes` of `data`, which end its last entry. */
 void osc_channel_send_with(struct osc_channel *channel, struct ompi_cursor *data, size_t bytes);

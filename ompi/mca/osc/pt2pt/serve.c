@@ -59,12 +59,15 @@ static bool apply_and_reply(struct osc_channel *channel, const struct osc_reques
     if (osc_reply_from_window(channel, request, bytes, &header))
         return end_epochs(channel, request->flags);
     struct osc_reply *reply = opal_am_reserve(origin, reply_bytes);
-    bool is_staged =
-        osc_channel_stages(channel, request->fetched_bytes) && !fetches_long_runs(request, bytes);
-    char *fetched = is_staged ? osc_channel_stage(channel) : (char *)(reply + 1);
+    struct osc_staging staging;
+    bool may_stage =
+        osc_channel_may_stage(channel, request->fetched_bytes) && !fetches_long_runs(request, bytes);
+    char *fetched = (char *)(reply + 1);
+    if (may_stage)
+        fetched = osc_staging_begin(&staging, channel, fetched, request->fetched_bytes);
     bool sound = osc_serve_entries(channel, request, bytes, fetched) && end_epochs(channel, request->flags);
-    if (is_staged)
-        opal_copy(reply + 1, fetched, request->fetched_bytes);
+    if (may_stage)
+        osc_staging_end(&staging, channel);
     header.flags = take_reply_flags(channel);
     *reply = header;
     if (sound)
