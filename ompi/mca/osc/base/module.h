@@ -49,6 +49,7 @@ struct osc_peer {
     uint8_t busy_routes;     /* a bit for each kind */
     uint8_t counting_routes; /* the same, for those that hear of a flush even while they are idle */
     uint8_t lock_granted;    /* the type of our lock that this far peer holds */
+    bool was_away;           /* this near peer was outside MPI when we last heard from it, or looked */
     bool has_reserved;       /* this far peer has a reservation on our lock */
     bool lock_pending;       /* its lock has been promised to the program or asked for, but is not yet ours */
     bool has_range_error;    /* it has found an operation of ours out of range, which no call has reported */

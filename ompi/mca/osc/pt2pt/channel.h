@@ -237,6 +237,7 @@ OPAL_INLINE void osc_channel_note_absence(struct osc_channel *channel, bool is_a
 {
     channel->batch_limit = is_away ? 2 * OSC_LARGEST_HANDED_OVER : channel->endpoint->transport->batch_bytes;
     channel->peer_was_polling &= !is_away;
+    channel->route.peer->was_away = is_away;
 }
 
 void osc_channel_map_mailbox(struct osc_channel *channel);

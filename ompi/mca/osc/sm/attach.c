@@ -55,13 +55,13 @@ static bool is_outside_mpi(const struct opal_proc *proc, int polls)
 
 bool osc_sm_stand_in(struct osc_route *route, bool is_late)
 {
-    struct osc_sm_route *own = (struct osc_sm_route *)route;
+    const struct osc_sm_route *own = (struct osc_sm_route *)route;
     struct osc_route *messages = route->peer->routes[OSC_MESSAGES];
     /* We count as inside MPI meanwhile. Otherwise two ranks that attach to each other would each find the
      * other outside for ever, and neither would go back to messages. */
     opal_count_attending(1);
-    bool is_away = own->was_away =
-        is_late || is_outside_mpi(opal_proc_of(own->process), own->was_away ? 0 : OPAL_POLLS_OF_TARGET);
+    bool is_away = is_late || is_outside_mpi(opal_proc_of(own->process),
+                                             route->peer->was_away ? 0 : OPAL_POLLS_OF_TARGET);
     if (is_away && opal_cross_memory_reaches(own->process))
         messages->class->hand_over(messages, carry_out);
     opal_count_attending(-1);

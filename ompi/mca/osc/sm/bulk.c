@@ -14,6 +14,8 @@
 /* An origin that may have to wait for the target sends no more than this to one that is not there yet. */
 #define LARGEST_SENT_AHEAD (8 << 20)
 
+/* Whether a target is in MPI is a cache miss to find out. For less, its latest reply is evidence enough. */
+#define SMALLEST_WORTH_A_LOOK (64 << 10)
 #define SIZE_CLASSES 10
 
 enum method { BY_RING, BY_ATTACH };
@@ -62,17 +64,19 @@ static bool comes_soon(const struct opal_proc *proc, size_t bytes)
     return opal_proc_attending(proc);
 }
 
-static bool target_can_copy(struct osc_sm_route *route, size_t bytes)
+static bool target_can_copy(const struct osc_sm_route *route, size_t bytes)
 {
-    const struct osc_peer *peer = route->route.peer;
+    struct osc_peer *peer = route->route.peer;
     const struct opal_proc *proc = opal_proc_of(route->process);
     if (opal_job.oversubscribed)
         return false;
     /* The target has to come into MPI to end these epochs. */
     if ((peer->module->is_fenced || peer->core.access.started) && bytes <= LARGEST_SENT_AHEAD)
         return true;
-    route->was_away = !comes_soon(proc, route->was_away ? 0 : bytes);
-    return !route->was_away;
+    if (!peer->was_away && bytes < SMALLEST_WORTH_A_LOOK)
+        return true;
+    peer->was_away = !comes_soon(proc, peer->was_away ? 0 : bytes);
+    return !peer->was_away;
 }
 
 static bool by_attach(struct osc_sm_route *route, const struct ompi_rma *rma)

@@ -12,7 +12,6 @@ struct osc_sm_route {
     uint64_t bytes_by_cross_memory;
     uint64_t time_lost_ns, latest_offset; /* see moving.h */
     struct osc_sm_pace *pace;             /* of long transfers; NULL before the first */
-    bool was_away; /* at our latest look, so the next does not wait for it to come back */
     bool may_move;
     bool round_trip_is_counted; /* the time lost includes the wait for the messages on their way */
 };
