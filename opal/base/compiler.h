@@ -49,7 +49,7 @@ OPAL_INLINE void opal_cpu_relax(void)
 OPAL_INLINE void opal_prefetch_for_write(const void *address)
 {
 #if defined(__x86_64__)
-    __asm__ volatile("prefetchw %a0" : : "p"(address));
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
 #else
     __builtin_prefetch(address, 1);
 #endif
