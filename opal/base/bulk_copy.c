@@ -12,7 +12,7 @@
 #define SMALLEST_SWEEP_STEP (16 << 10)
 #define PREFETCH_DISTANCE 1024
 #define PAGE_OFFSETS 4096
-#define LONGEST_VECTOR_COPY 2048
+#define LONGEST_VECTOR_COPY 2112
 
 /* A sweep is a series of copies, each to where the last ended. The C library sees only one at a time. */
 static OPAL_THREAD_LOCAL struct {

@@ -25,7 +25,7 @@ static void compare(size_t to, size_t from, size_t bytes, size_t step)
 int main(void)
 {
     /* The longest copies by vectors and the shortest by the string instruction. */
-    for (size_t bytes = 2046; bytes < 2052; bytes++)
+    for (size_t bytes = 2110; bytes < 2116; bytes++)
         for (size_t skew = 0; skew < 64; skew++)
             compare(256 + skew, MARGIN + 256 + skew * 7 % 64, bytes, bytes);
 
