@@ -155,6 +155,11 @@ OPAL_INLINE int ompi_win_operate(MPI_Win win, struct ompi_operation operation, M
                       offset < 0 || __builtin_add_overflow(offset, (int64_t)bytes, &end) ||
                       ((uint64_t)end > peer->size && win->core.flavor != MPI_WIN_FLAVOR_DYNAMIC)))
         return ompi_win_check_and_operate(win, (struct ompi_operation[]){operation}, request);
+    bool is_get = operation.action == OMPI_RMA_GET;
+    if (operation.action <= OMPI_RMA_GET && !request && peer->start_copy &&
+        peer->start_copy(peer, is_get, offset, (void *)(is_get ? operation.result : operation.origin).address,
+                         bytes))
+        return ompi_operation_finish(win, peer, &operation, MPI_SUCCESS);
     struct ompi_rma rma;
     ompi_operation_describe(&operation, request, &rma);
     rma.dense = true;

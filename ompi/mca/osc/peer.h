@@ -57,6 +57,10 @@ struct ompi_osc_peer {
     uint8_t flush_gate; /* what the view's opens to in a passive epoch */
     bool mapped_late;  /* its pages moved after the window was made, so the program gets no pointer to them */
     _Atomic bool busy; /* set by the component while a flush needs more than a fence */
+    /* Optional, with the window's lock: starts a dense put or get that has passed every check and has no
+     * request. It never waits, and returns false, with nothing done, for what needs the vtable's `transfer`.
+     */
+    bool (*start_copy)(struct ompi_osc_peer *peer, bool is_get, uint64_t offset, void *local, size_t bytes);
 };
 
 /* Stands for every peer that is not connected yet. Its view is closed, and nobody writes to it. */

@@ -163,6 +163,30 @@ static int transfer(struct osc_route *base, const struct ompi_rma *rma)
     return MPI_SUCCESS;
 }
 
+/* The usual case of the above, which describing and offering the operation would make half as slow again. */
+static bool start_copy(struct ompi_osc_peer *core, bool is_get, uint64_t offset, void *local, size_t bytes)
+{
+    struct osc_peer *peer = OPAL_CONTAINER_OF(core, struct osc_peer, core);
+    struct osc_rdma_route *route = (struct osc_rdma_route *)peer->routes[OSC_RDMA];
+    struct opal_rdma_batch *batch = &route->open->batch;
+    if (OPAL_UNLIKELY(peer->module->is_opening | peer->lock_pending | ompi_osc_copies_short_puts) ||
+        OPAL_UNLIKELY(offset < route->latest.low || offset + bytes > route->latest.high ||
+                      !route->latest.key) ||
+        OPAL_UNLIKELY(batch->pending >= MOST_PENDING - 1))
+        return false;
+    route->bytes_by_rma += bytes;
+    if (is_get) {
+        route->rdma->get(&route->place, offset, local, bytes, batch);
+        if (batch->pending)
+            osc_route_set_busy(&route->route, OSC_RDMA, true);
+    } else {
+        route->has_unflushed_puts = true;
+        osc_route_set_busy(&route->route, OSC_RDMA, true);
+        route->rdma->put(&route->place, offset, local, bytes, batch);
+    }
+    return true;
+}
+
 void osc_rdma_describe_bytes(MPI_Info info, uint64_t by_rma, uint64_t by_atomics)
 {
     char name[64];
@@ -200,5 +224,6 @@ struct osc_route *osc_rdma_open_route(struct osc_peer *peer)
     route->route = (struct osc_route){.class = &class, .peer = peer};
     STAILQ_INIT(&route->closed);
     open_generation(route);
+    peer->core.start_copy = peer->control ? NULL : start_copy;
     return &route->route;
 }
