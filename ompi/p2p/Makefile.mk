@@ -1,5 +1,6 @@
 libmpi_la_SOURCES += \
 	ompi/p2p/buffered.c \
+	ompi/p2p/copy_method.c \
 	ompi/p2p/exchange.c \
 	ompi/p2p/explain.c \
 	ompi/p2p/matching.c \

@@ -1,6 +1,7 @@
 #include "ompi/p2p/p2p.h"
 
 #include "ompi/p2p/buffered.h"
+#include "ompi/p2p/copy_method.h"
 #include "ompi/p2p/protocol.h"
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
@@ -36,6 +37,7 @@ void ompi_p2p_finalize(void)
         for (struct ompi_transfer *spare; (spare = ompi_spare_transfers[vci].first); free(spare))
             ompi_spare_transfers[vci].first = spare->next;
     }
+    ompi_copy_methods_finalize();
     opal_handles_clear(&messages);
 }
 

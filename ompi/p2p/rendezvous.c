@@ -3,12 +3,12 @@
  * The receiver disposes of every offered byte exactly once: it asks for it (PULL), or says that it has
  * no more need of it (TAKEN). Each side is complete when it has accounted for all of its bytes. */
 #include "ompi/base/message_tags.h"
+#include "ompi/p2p/copy_method.h"
 #include "ompi/p2p/protocol.h"
 #include "ompi/p2p/takeover.h"
 #include "opal/base/fatal.h"
 #include "opal/base/handles.h"
 #include "opal/pm/pm.h"
-#include "opal/shmem/copy_method.h"
 #include "opal/shmem/cross_memory.h"
 #include "opal/transport/rdma.h"
 #include "opal/wait/wait.h"
@@ -160,7 +160,7 @@ static void withdraw(struct opal_endpoint *from, const struct control *cancel)
         send_control(from, (struct control){withdrawn ? CANCELLED : TAKEN, cancel->send_id, .bytes = 1});
 }
 
-static void record_time(const struct ompi_transfer *receive, enum opal_copy_method method)
+static void record_time(const struct ompi_transfer *receive, enum ompi_copy_method method)
 {
     if (!receive->timed_from_ns)
         return;
@@ -168,8 +168,8 @@ static void record_time(const struct ompi_transfer *receive, enum opal_copy_meth
     uint64_t *last_arrival_ns = &of_vci[receive->endpoint->vci].last_arrival_ns;
     uint64_t began_ns = OPAL_MAX(receive->timed_from_ns, *last_arrival_ns);
     *last_arrival_ns = opal_now_ns();
-    opal_copy_method_record(OPAL_COPY_FOR_MESSAGE, receive->endpoint->process,
-                            OMPI_STATUS_BYTES(&receive->request.status), method, *last_arrival_ns - began_ns);
+    ompi_copy_method_record(receive->endpoint->process, OMPI_STATUS_BYTES(&receive->request.status), method,
+                            *last_arrival_ns - began_ns);
 }
 
 static void combine(const struct ompi_transfer *receive, size_t offset, const void *arrived, size_t bytes)
@@ -221,7 +221,7 @@ static bool read_directly(struct ompi_transfer *receive, const struct ompi_offer
     /* Streaming needs the sender to be running, and in MPI unless we can take over. */
     if ((offer->attended || (offer->race && !receive->kernel)) && !opal_job.oversubscribed) {
         receive->timed_from_ns = opal_now_ns();
-        if (opal_copy_method_choose(OPAL_COPY_FOR_MESSAGE, sender, bytes) == OPAL_COPY_BY_RING) {
+        if (ompi_copy_method_choose(sender, bytes) == OMPI_COPY_BY_RING) {
             if (!offer->attended)
                 ompi_takeover_prepare(receive, offer);
             return false;
@@ -230,7 +230,7 @@ static bool read_directly(struct ompi_transfer *receive, const struct ompi_offer
     if (receive->kernel ? !read_and_combine(receive, offer->address, bytes)
                         : !opal_cross_memory_read(sender, (void *)address, offer->address, bytes))
         return false;
-    record_time(receive, OPAL_COPY_BY_ATTACH);
+    record_time(receive, OMPI_COPY_BY_ATTACH);
     return true;
 }
 
@@ -336,7 +336,7 @@ static bool on_fragment(struct opal_endpoint *from, const void *message, size_t 
         return false;
     ompi_receive_part(receive, fragment->offset, fragment + 1, bytes);
     if (fragment->offset + bytes == OMPI_STATUS_BYTES(&receive->request.status))
-        record_time(receive, OPAL_COPY_BY_RING);
+        record_time(receive, OMPI_COPY_BY_RING);
     ompi_takeover_note_arrival(receive, bytes);
     ompi_transfer_settle(receive, bytes);
     return true;

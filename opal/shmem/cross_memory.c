@@ -3,7 +3,6 @@
 #include "opal/base/fatal.h"
 #include "opal/base/timing.h"
 #include "opal/pm/pm.h"
-#include "opal/shmem/copy_method.h"
 #include "opal/transport/transport.h"
 #include "opal/wait/wait.h"
 
@@ -39,7 +38,6 @@ void opal_cross_memory_init(void)
 void opal_cross_memory_finalize(void)
 {
     free((void *)reach_of_proc);
-    opal_copy_methods_finalize();
 }
 
 bool opal_cross_memory_bar(bool patient)
