@@ -51,7 +51,7 @@ bool ompi_push(const struct ompi_transfer *send, size_t bytes)
         return false;
     if (to->process == opal_job.rank)
         return false; /* there is no trip to save */
-    size_t count = (bytes - 1) / OMPI_LARGEST_FRAGMENT_BYTES + 1;
+    size_t count = OPAL_MAX((bytes - 1) / OMPI_LARGEST_FRAGMENT_BYTES + 1, 2);
     size_t each = opal_align_up((bytes - 1) / count + 1, OPAL_CACHE_LINE);
     size_t fragment_bytes = sizeof(struct pushed_fragment) + each;
     if (!to->transport->begin_run(to, (int)count, fragment_bytes))
