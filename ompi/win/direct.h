@@ -135,7 +135,8 @@ OPAL_INLINE bool ompi_direct_dense(MPI_Win win, struct ompi_osc_peer *peer,
                                    enum ompi_direct_reach reach)
 {
     char *target;
-    if (!ompi_direct_locate(win, peer, offset, bytes, reach, &target))
+    if (ompi_operation_may_delegate_dense(win, operation, bytes) ||
+        !ompi_direct_locate(win, peer, offset, bytes, reach, &target))
         return false;
     struct ompi_osc_run run = ompi_direct_run(operation, operation->target.type->kind, offset, bytes);
     if (!ompi_operation_has_origin(operation))

@@ -109,6 +109,16 @@ OPAL_INLINE bool ompi_operation_may_delegate(MPI_Win win, const struct ompi_oper
            span >= bytes + bytes / 2;
 }
 
+/* The same for a dense operation: a long get leaves the lines shared, which slows the target's next stores.
+ */
+OPAL_INLINE bool ompi_operation_may_delegate_dense(MPI_Win win, const struct ompi_operation *operation,
+                                                   uint64_t bytes)
+{
+    enum { FEWEST_BYTES = 32 << 10 };
+    return operation->action == OMPI_RMA_GET && OPAL_UNLIKELY(bytes >= FEWEST_BYTES) && win->epoch.fenced &&
+           !win->core.threaded;
+}
+
 /* Fills in what a component is given, except where the target lies and how many bytes move. */
 OPAL_INLINE void ompi_operation_describe(const struct ompi_operation *operation, MPI_Request request,
                                          struct ompi_rma *rma)
@@ -163,6 +173,7 @@ OPAL_INLINE int ompi_win_operate(MPI_Win win, struct ompi_operation operation, M
     struct ompi_rma rma;
     ompi_operation_describe(&operation, request, &rma);
     rma.dense = true;
+    rma.may_delegate = !request && ompi_operation_may_delegate_dense(win, &operation, bytes);
     rma.target = ompi_buffer_of((void *)(uintptr_t)offset, operation.target.count, operation.target.type);
     rma.bytes = bytes;
     rma.low = offset;

@@ -122,6 +122,10 @@
 #define OPAL_TRANSFERS_PER_ATTACH_TRIAL 512u
 #define OPAL_RING_TRANSFER_ALLOWANCE 1.1f
 
+/* A target that copies for a get is kept from other work, so the program has to run this much faster for it.
+ */
+#define OPAL_DELEGATED_GET_ALLOWANCE 1.15f
+
 /* A sender that has just begun a nonblocking send often comes to wait for it. Its receiver waits for that for
  * about a tenth of the time that reading the message itself would take. */
 #define OPAL_TAKEOVER_PATIENCE_NS 1000

@@ -59,7 +59,7 @@ struct ompi_rma {
     int rank;
     bool dense;                /* each buffer is one run of exactly `bytes` */
     bool notifies;             /* a notification follows it */
-    bool may_delegate;         /* a put or get of sparse rows, which only the next fence completes */
+    bool may_delegate;         /* sparse rows or a long get, which only the next fence completes */
     struct ompi_buffer origin; /* all zeroes in a get, or with MPI_NO_OP */
     struct ompi_buffer result; /* all zeroes unless something is fetched */
     struct ompi_buffer target; /* its base is a byte offset into the window */

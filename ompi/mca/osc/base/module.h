@@ -33,6 +33,14 @@ struct osc_delegation {
     bool has_finding, pays;
 };
 
+/* The same for the epochs that have a long dense get. */
+struct osc_get_delegation {
+    uint64_t fence, bytes, began_ns;
+    float costs[2];         /* in the latest trial, of an epoch's byte by loads and by messages */
+    uint16_t epoch, period; /* the count since the latest trial began, and at which the next does */
+    bool pays, is_on;
+};
+
 struct osc_peer {
     struct ompi_osc_peer core;
     struct osc_module *module;
@@ -56,6 +64,7 @@ struct osc_peer {
     uint64_t counters_offset; /* of its notification counters, if we have mapped them */
     uint64_t fence_awaited;   /* the latest fence that our operations are known to follow there */
     struct osc_delegation delegation;
+    struct osc_get_delegation get_delegation;
     uint32_t posts_made, posts_taken;
     /* Where its posts and completes show (active.c): in our control block if it is near, else in
      * `far_arrivals`. */

@@ -24,14 +24,22 @@ static size_t fragment_limit(const struct osc_channel *channel)
     return transport->fragment_bytes ?: transport->max_message - HEADROOM;
 }
 
+/* A target whose memory we have mapped has no helper, and may not answer before its next fence. What it is
+ * asked for is bounded already (base/delegate.c). */
+OPAL_INLINE bool is_delegated(const struct osc_channel *channel)
+{
+    const struct ompi_osc_peer *peer = &channel->route.peer->core;
+    return peer->size && OPAL_OBSERVE(peer->view.mapped_bytes) == peer->size;
+}
+
 OPAL_INLINE bool can_take_more(const struct osc_channel *channel, bool fetches)
 {
-    if (OPAL_UNLIKELY(osc_channel_is_held(channel)) ||
-        OPAL_UNLIKELY(!opal_endpoint_has_room(channel->endpoint)))
+    if (OPAL_UNLIKELY(osc_channel_is_held(channel)))
         return false;
-    return !fetches ||
-           (channel->fetches_asked - channel->fetches_seen < MAX_FETCHES_DUE &&
-            channel->fetch_bytes_due < MAX_MESSAGES_DUE * channel->endpoint->transport->max_message);
+    bool may_fetch = channel->fetches_asked - channel->fetches_seen < MAX_FETCHES_DUE &&
+                     channel->fetch_bytes_due < MAX_MESSAGES_DUE * channel->endpoint->transport->max_message;
+    return OPAL_LIKELY(opal_endpoint_has_room(channel->endpoint) && (!fetches || may_fetch)) ||
+           is_delegated(channel);
 }
 
 OPAL_INLINE bool fits_in_message(const struct osc_channel *channel, size_t sent, size_t fetched)

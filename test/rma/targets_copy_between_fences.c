@@ -1,7 +1,10 @@
 // RUN: ranks=2,3 configs=sm env="OMPI_MCA_osc_sm_delegate_above=0"
 // RUN: ranks=2 configs=sm
-/* Between fences, a target may copy short rows that lie far apart itself. The data is the same either way. */
+/* Between fences, a target may copy short rows that lie far apart itself, or a long get. The data is the same
+ * either way. */
 #include "windows.h"
+
+#include <sched.h>
 
 enum { ROWS = 3000, STRIDE = 8, EPOCHS = 40 };
 
@@ -41,6 +44,43 @@ static void check_columns(enum memory memory, MPI_Datatype column, bool must_del
     window_free(&w);
 }
 
+/* With the target outside MPI until the calls have returned, which no limit of the queue may prevent. */
+static void check_long_gets(bool must_delegate)
+{
+    enum { WORDS = 100000, COLUMNS = 400, SHORT_ROWS = 200 };
+    static long in[WORDS];
+    MPI_Datatype column;
+    MPI_Type_vector(SHORT_ROWS, 1, COLUMNS, MPI_LONG, &column);
+    MPI_Type_commit(&column);
+    struct window w = window_on(ALLOCATED, sizeof in), flag = window_on(ALLOCATED, sizeof(long));
+    long *own = (long *)w.base;
+    MPI_Win_lock_all(0, flag.win);
+    for (int epoch = 0; epoch < EPOCHS / 2; epoch++) {
+        bool puts = epoch % 5 == 4;
+        for (long i = 0; i < WORDS; i++)
+            own[i] = in[i] = value_of(rank, epoch, 0) + i;
+        MPI_Win_fence(0, w.win);
+        for (long i = 0; i < COLUMNS && rank == 0 && puts; i++)
+            MPI_Put(in + i, SHORT_ROWS, MPI_LONG, 1, i * (long)sizeof(long), 1, column, w.win);
+        if (rank == 0 && !puts)
+            MPI_Get(in, WORDS, MPI_LONG, 1, 0, WORDS, MPI_LONG, w.win);
+        if (rank == 0)
+            fetch_and_add(&flag, 1, 0, 1);
+        while (rank == 1 && own_long(&flag, 0) <= epoch)
+            sched_yield();
+        MPI_Win_fence(0, w.win);
+        for (long i = 0; i < WORDS && rank == 0 && !puts; i++)
+            CHECK_EQ(in[i], value_of(1, epoch, 0) + i);
+        for (long i = 0; i < (long)COLUMNS * SHORT_ROWS && rank == 1 && puts; i++)
+            CHECK_EQ(own[i], value_of(0, epoch, 0) + i % COLUMNS + i / COLUMNS);
+    }
+    CHECK(rank || !must_delegate || carried(w.win, "shm") >= EPOCHS / 4 * (long)sizeof in);
+    MPI_Win_unlock_all(flag.win);
+    window_free(&flag);
+    window_free(&w);
+    MPI_Type_free(&column);
+}
+
 int main(void)
 {
     test_init();
@@ -53,6 +93,7 @@ int main(void)
     check_columns(ALLOCATED, column, must_delegate);
     check_columns(SHARED, column, must_delegate);
     check_columns(ALLOC_MEM, column, must_delegate);
+    check_long_gets(must_delegate);
     MPI_Type_free(&column);
     return test_finish();
 }
