@@ -11,6 +11,9 @@
 
 /* Building costs about as much as this many barriers by messages, and many communicators never make them. */
 #define USES_BEFORE_BUILDING 7
+/* But a few ranks tell each other directly, nearly as fast as the tree would. */
+#define FEW_RANKS 4
+#define USES_BEFORE_BUILDING_FOR_FEW 127
 #define NEVER UINT8_MAX
 
 /* What the node's first rank tells the others. */
@@ -223,8 +226,9 @@ static bool could_have_one(MPI_Comm comm)
 
 struct ompi_node_tree *ompi_node_tree_consider(MPI_Comm comm, enum ompi_tree_use use)
 {
-    if (comm->node_tree_uses == NEVER ||
-        (use != OMPI_TREE_AT_ONCE && comm->node_tree_uses++ < USES_BEFORE_BUILDING))
+    int due = use == OMPI_TREE_IF_IT_PAYS && comm->size <= FEW_RANKS ? USES_BEFORE_BUILDING_FOR_FEW
+                                                                     : USES_BEFORE_BUILDING;
+    if (comm->node_tree_uses == NEVER || (use != OMPI_TREE_AT_ONCE && comm->node_tree_uses++ < due))
         return NULL;
     comm->node_tree_uses = NEVER;
     if (could_have_one(comm))

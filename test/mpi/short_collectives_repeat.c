@@ -5,7 +5,7 @@
 
 #include "../rma/usage.h"
 
-enum { ROUNDS = 40, LONGEST = 16 };
+enum { ROUNDS = 140, LONGEST = 16 };
 
 /* The map x -> scale * x + shift. */
 struct affine {
@@ -93,12 +93,12 @@ static void barriers_wait_for_everyone(void)
 /* A tree takes at least 1 KiB. The first half lets the message rings fill. */
 static void trees_are_given_back(void)
 {
-    enum { COMMUNICATORS = 2000 };
+    enum { COMMUNICATORS = 500 };
     long before = 0;
     for (int i = 0; i < 2 * COMMUNICATORS; i++) {
         MPI_Comm comm;
         MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-        for (int round = 0; round < 10; round++)
+        for (int round = 0; round < ROUNDS; round++)
             MPI_Barrier(comm);
         MPI_Comm_free(&comm);
         if (i == COMMUNICATORS)
