@@ -126,6 +126,11 @@
  */
 #define OPAL_DELEGATED_GET_ALLOWANCE 1.15f
 
+/* A writer waits this long for a ring to empty, so that it can rewind and needs no new pages. This many waits
+ * cost about as much as all of the ring's pages. */
+#define OPAL_REWIND_PATIENCE_NS 10000
+#define OPAL_WAITS_FOR_REWIND 256
+
 /* A sender that has just begun a nonblocking send often comes to wait for it. Its receiver waits for that for
  * about a tenth of the time that reading the message itself would take. */
 #define OPAL_TAKEOVER_PATIENCE_NS 1000

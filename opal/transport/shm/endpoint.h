@@ -38,6 +38,7 @@ struct shm_endpoint {
     struct ring_position in_run; /* after the latest message of a run, or before its first */
     int run_left;
     uint32_t populated_steps; /* a bit for each 32nd of its bulk bytes that has pages in our mapping */
+    unsigned waits_for_reader;
     struct opal_backlog backlog;
     bool requests_in_backlog, replies_in_backlog;
     uint32_t stamp_at_look; /* of a message that was unread at the last look, or that began the urgency */

@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#define STEP_BYTES (SHM_SHARED_BULK_BYTES / 32)
 /* A sender is busy if, after finding another on the shared ring, it writes this many of the next so many
  * messages. */
 #define BUSY_MESSAGES 64
@@ -64,27 +65,47 @@ OPAL_INLINE void *note_claim(struct shm_endpoint *to, struct ring ring, struct r
     return ring_message_before(ring, after, bytes);
 }
 
-/* Reading the head is a cache miss, so a run of long messages looks only as it passes into new pages. */
+OPAL_INLINE uint32_t step_of(uint32_t bulk)
+{
+    return 1U << bulk % SHM_SHARED_BULK_BYTES / STEP_BYTES;
+}
+
+/* In an exchange the reader is often still at our last message, and is done long before new pages would be.
+ */
+static OPAL_COLD void let_reader_finish(struct shm_endpoint *to, struct ring_position tail)
+{
+    to->waits_for_reader++;
+    uint64_t deadline = opal_now_ns() + OPAL_REWIND_PATIENCE_NS;
+    while ((int32_t)(tail.slots - to->shared.head_seen.slots) > 0 && opal_now_ns() < deadline) {
+        opal_cpu_relax();
+        to->shared.head_seen = atomic_load(&to->inbox->shared.head);
+    }
+}
+
+/* Reading the head is a cache miss, so a series of long messages looks only now and then. */
 OPAL_INLINE bool may_rewind(struct shm_endpoint *to, struct ring_position tail, size_t bytes)
 {
-    uint32_t offset = tail.bulk % SHM_SHARED_BULK_BYTES;
-    if (offset + bytes <= SHM_WARM_BULK_BYTES ||
-        (tail.slots == to->slots_at_last_bulk &&
-         (offset - 1) / SHM_WARM_BULK_BYTES == (offset + bytes - 1) / SHM_WARM_BULK_BYTES))
+    uint32_t offset = tail.bulk % SHM_SHARED_BULK_BYTES, last = offset + bytes - 1;
+    if (!offset || last < SHM_WARM_BULK_BYTES)
+        return false;
+    bool needs_pages = !(to->populated_steps & step_of(last));
+    if (!needs_pages && tail.slots == to->slots_at_last_bulk &&
+        (offset - 1) / SHM_WARM_BULK_BYTES == last / SHM_WARM_BULK_BYTES)
         return false;
     to->shared.head_seen = atomic_load(&to->inbox->shared.head);
+    if (needs_pages && to->shared.head_seen.slots != tail.slots && !opal_job.oversubscribed &&
+        tail.bulk - to->shared.head_seen.bulk <= 2 * bytes && to->waits_for_reader < OPAL_WAITS_FOR_REWIND)
+        let_reader_finish(to, tail);
     return to->shared.head_seen.slots == tail.slots;
 }
 
 /* Faults for one page at a time would cost several times as much. The bytes may wrap. */
 OPAL_INLINE void populate_bulk(struct shm_endpoint *to, uint32_t start, uint32_t end)
 {
-    enum { STEP_BYTES = SHM_SHARED_BULK_BYTES / 32 };
-    for (uint32_t at = start & -STEP_BYTES; (int32_t)(end - at) > 0; at += STEP_BYTES) {
-        uint32_t offset = at % SHM_SHARED_BULK_BYTES, step = 1U << offset / STEP_BYTES;
-        if (OPAL_UNLIKELY(!(to->populated_steps & step)))
-            shm_populate(to->inbox->bulk + offset, STEP_BYTES);
-        to->populated_steps |= step;
+    for (uint32_t at = start / STEP_BYTES * STEP_BYTES; (int32_t)(end - at) > 0; at += STEP_BYTES) {
+        if (OPAL_UNLIKELY(!(to->populated_steps & step_of(at))))
+            shm_populate(to->inbox->bulk + at % SHM_SHARED_BULK_BYTES, STEP_BYTES);
+        to->populated_steps |= step_of(at);
     }
 }
 
