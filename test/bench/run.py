@@ -147,10 +147,17 @@ def contest(case, figures):
     return ours, *(min(peers) if peers and "idle" not in case else (None, ""))
 
 
+def placements_of(case, best):
+    """Those of the cores that Oriel met, and so did the peer that is quickest at any of them."""
+    contests = {at: contest("", best[f"{case}@{at}"]) for at in shapes.PLACEMENTS}
+    rivals = {who for _, _, who in contests.values() if who}
+    return [at for at, (ours, _, _) in contests.items() if ours and rivals <= best[f"{case}@{at}"].keys()]
+
+
 def by_placement(row, best):
-    """A row for each placement of the cores that Oriel met, if the program tells them apart."""
-    placed = [replace(row, label=f"{row.label}, {at}", case=f"{row.case}@{at}") for at in shapes.PLACEMENTS]
-    return [each for each in placed if contest("", best[each.case])[0]] or [row]
+    """A row for each placement, if the program tells them apart."""
+    placements = placements_of(row.case, best)
+    return [replace(row, label=f"{row.label}, {at}", case=f"{row.case}@{at}") for at in placements] or [row]
 
 
 def table(title, rows, best):
@@ -186,8 +193,8 @@ def time_shapes(bench, contenders, options):
         return Row(f"`{shape}`", str(shape), str(shape) * has_floor)
 
     def ratios_of(chosen):
-        contests = {(s, at): contest("", best[f"{s}@{at}"]) for s in chosen for at in shapes.PLACEMENTS}
-        return {placed: theirs / ours for placed, (ours, theirs, _) in contests.items() if ours and theirs}
+        contests = {(s, at): contest("", best[f"{s}@{at}"]) for s in chosen for at in placements_of(s, best)}
+        return {placed: theirs / ours for placed, (ours, theirs, _) in contests.items() if theirs}
 
     def worst_rows(ratios, count):
         return list(dict.fromkeys(row_of(shape) for shape, _ in sorted(ratios, key=ratios.get)))[:count]
