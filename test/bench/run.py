@@ -148,10 +148,10 @@ def contest(case, figures):
 
 
 def placements_of(case, best):
-    """Those of the cores that Oriel met, and so did the peer that is quickest at any of them."""
+    """Those of the cores that both Oriel and the quickest peer met. A slower peer must not stand in."""
     contests = {at: contest("", best[f"{case}@{at}"]) for at in shapes.PLACEMENTS}
-    rivals = {who for _, _, who in contests.values() if who}
-    return [at for at, (ours, _, _) in contests.items() if ours and rivals <= best[f"{case}@{at}"].keys()]
+    _, rival = min(((theirs, who) for _, theirs, who in contests.values() if who), default=(0, ""))
+    return [at for at, (ours, _, _) in contests.items() if ours and rival in ("", *best[f"{case}@{at}"])]
 
 
 def by_placement(row, best):
