@@ -149,9 +149,10 @@ def contest(case, figures):
 
 def placements_of(case, best):
     """Those of the cores that both Oriel and the quickest peer met. A slower peer must not stand in."""
-    contests = {at: contest("", best[f"{case}@{at}"]) for at in shapes.PLACEMENTS}
+    figures = {at: best.get(f"{case}@{at}", {}) for at in shapes.PLACEMENTS}
+    contests = {at: contest("", figures[at]) for at in figures}
     _, rival = min(((theirs, who) for _, theirs, who in contests.values() if who), default=(0, ""))
-    return [at for at, (ours, _, _) in contests.items() if ours and rival in ("", *best[f"{case}@{at}"])]
+    return [at for at, (ours, _, _) in contests.items() if ours and rival in ("", *figures[at])]
 
 
 def by_placement(row, best):
