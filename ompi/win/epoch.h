@@ -96,8 +96,7 @@ OPAL_INLINE void ompi_epoch_open_view(MPI_Win win, struct ompi_osc_peer *peer)
  * is all mapped never becomes busy under MPI_THREAD_MULTIPLE, so no other thread can be closing its view. */
 OPAL_INLINE bool ompi_epoch_may_resume(MPI_Win win, const struct ompi_osc_peer *peer)
 {
-    uint64_t mapped = OPAL_OBSERVE(peer->view.mapped_bytes);
-    return mapped && mapped == peer->size && win->epoch.fenced && win->epoch.fence_met &&
+    return ompi_osc_is_all_mapped(peer) && win->epoch.fenced && win->epoch.fence_met &&
            OPAL_OBSERVE(peer->access.listed) && !OPAL_OBSERVE(peer->busy);
 }
 

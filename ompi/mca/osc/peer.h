@@ -63,6 +63,13 @@ struct ompi_osc_peer {
     bool (*start_copy)(struct ompi_osc_peer *peer, bool is_get, uint64_t offset, void *local, size_t bytes);
 };
 
+/* Whether the peer has window memory, and we have mapped all of it. */
+OPAL_INLINE bool ompi_osc_is_all_mapped(const struct ompi_osc_peer *peer)
+{
+    uint64_t mapped = OPAL_OBSERVE(peer->view.mapped_bytes);
+    return mapped && mapped == peer->size;
+}
+
 /* Stands for every peer that is not connected yet. Its view is closed, and nobody writes to it. */
 extern OPAL_HIDDEN struct ompi_osc_peer ompi_osc_unconnected_peer;
 

@@ -78,8 +78,7 @@ int osc_transfer_or_delegate(struct osc_peer *peer, const struct ompi_rma *rma)
 {
     struct osc_delegation *state = &peer->delegation;
     /* A lenient program may flush in the epoch, and then expect the data while the target computes. */
-    if (rma->bytes > MOST_BYTES || peer == osc_self(peer->module) || !peer->core.size ||
-        OPAL_OBSERVE(peer->core.view.mapped_bytes) != peer->core.size ||
+    if (rma->bytes > MOST_BYTES || peer == osc_self(peer->module) || !ompi_osc_is_all_mapped(&peer->core) ||
         (opal_job.oversubscribed && opal_param.osc_sm_delegate_above) || opal_param.osc_lenient ||
         opal_param.osc_sm_delegate_above >= NEVER)
         return osc_offer(peer, 0, rma);

@@ -28,8 +28,7 @@ static size_t fragment_limit(const struct osc_channel *channel)
  * asked for is bounded already (base/delegate.c). */
 OPAL_INLINE bool is_delegated(const struct osc_channel *channel)
 {
-    const struct ompi_osc_peer *peer = &channel->route.peer->core;
-    return peer->size && OPAL_OBSERVE(peer->view.mapped_bytes) == peer->size;
+    return ompi_osc_is_all_mapped(&channel->route.peer->core);
 }
 
 OPAL_INLINE bool can_take_more(const struct osc_channel *channel, bool fetches)

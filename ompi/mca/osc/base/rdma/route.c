@@ -163,7 +163,7 @@ static int transfer(struct osc_route *base, const struct ompi_rma *rma)
     return MPI_SUCCESS;
 }
 
-/* The usual case of the above, which describing and offering the operation would make half as slow again. */
+/* The usual case of the above, which saves the time of describing and offering the operation. */
 static bool start_copy(struct ompi_osc_peer *core, bool is_get, uint64_t offset, void *local, size_t bytes)
 {
     struct osc_peer *peer = OPAL_CONTAINER_OF(core, struct osc_peer, core);
