@@ -1,33 +1,13 @@
 # The tools find the rest of the installation relative to themselves, so a prefix can be moved.
 from_bindir = $(shell realpath -ms --relative-to='$(bindir)' '$1')
 
-bin_PROGRAMS += mpirun ompi_info
-mpirun_SOURCES = ompi/tools/mpirun/allocation.c ompi/tools/mpirun/ending.c ompi/tools/mpirun/engine.c \
-	ompi/tools/mpirun/follow.c ompi/tools/mpirun/host_list.c ompi/tools/mpirun/host_order.c \
-	ompi/tools/mpirun/hosts.c ompi/tools/mpirun/input.c ompi/tools/mpirun/job.c ompi/tools/mpirun/main.c \
-	ompi/tools/mpirun/notes.c ompi/tools/mpirun/options.c ompi/tools/mpirun/output.c \
-	ompi/tools/mpirun/output_options.c ompi/tools/mpirun/placement.c ompi/tools/mpirun/proxy.c \
-	ompi/tools/mpirun/proxy_command.c ompi/tools/mpirun/rankfile.c ompi/tools/mpirun/redirect.c \
-	ompi/tools/mpirun/search.c ompi/tools/mpirun/sinks.c ompi/tools/mpirun/slurm_lists.c \
-	ompi/tools/mpirun/spawn.c ompi/tools/mpirun/srun.c ompi/tools/mpirun/supervise.c \
-	ompi/tools/mpirun/text.c
-mpirun_CPPFLAGS = $(AM_CPPFLAGS) $(EVENT_CFLAGS) $(HWLOC_CFLAGS) \
-	-DMPIRUN_BIN_TO_MODULES='"$(call from_bindir,$(moduledir))"'
-mpirun_LDADD = libmpi.a $(EVENT_LIBS) $(HWLOC_LIBS)
-
-ompi_info_SOURCES = ompi/tools/ompi_info/main.c
-ompi_info_CPPFLAGS = $(AM_CPPFLAGS) -DOMPI_INFO_PREFIX='"$(prefix)"'
-ompi_info_LDADD = libmpi.a
+include ompi/tools/mpirun/Makefile.mk
+include ompi/tools/ompi_info/Makefile.mk
+include ompi/tools/redirect/Makefile.mk
 
 module_PROGRAMS = backtrace
 backtrace_SOURCES = ompi/tools/backtrace/main.c
 backtrace_LDADD = libmpi.a $(EVENT_THREADS_LIBS)
-
-# Built apart from the user's CFLAGS, which may call for a runtime library such as a sanitizer's.
-module_DATA = redirect.so
-redirect.so: ompi/tools/redirect/redirect.c
-	$(AM_V_CCLD)$(CC) $(DEFS) $(AM_CPPFLAGS) $(AM_CFLAGS) -O1 -fPIC -ffreestanding -fno-stack-protector \
-		-shared -nostdlib -Wl,--no-undefined -o $@ $<
 
 bin_SCRIPTS = mpicc
 mpicc: ompi/tools/wrapper/mpicc.in Makefile
@@ -61,14 +41,6 @@ uninstall-local: call_pages.stamp
 mostlyclean-local:
 	rm -rf man call_pages.stamp
 
-modulefiledir = $(pkgdatadir)/modulefiles/oriel
-modulefile_DATA = modulefiles/$(VERSION)
-modulefiles/$(VERSION): ompi/tools/wrapper/modulefile.in Makefile
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed -e 's|@''prefix@|$(prefix)|; s|@''bindir@|$(bindir)|' \
-		-e 's|@''libdir@|$(libdir)|; s|@''mandir@|$(mandir)|; s|@''VERSION@|$(VERSION)|' $< >$@
-CLEANFILES += $(modulefile_DATA)
-EXTRA_DIST += ompi/tools/wrapper/modulefile.in
-
 wrapper_names = mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi
 link_names = cd '$(DESTDIR)$1' && ln -sf mpirun$2 mpiexec$2 $(foreach name,$(wrapper_names),&& ln -sf mpicc$2 $(name)$2)
 install-exec-hook:
@@ -78,8 +50,8 @@ install-data-hook:
 uninstall-hook:
 	rm -f $(foreach name,mpiexec $(wrapper_names),'$(DESTDIR)$(bindir)/$(name)' '$(DESTDIR)$(man1dir)/$(name).1')
 
-CLEANFILES += mpicc redirect.so $(pkgconfig_DATA)
-EXTRA_DIST += ompi/tools/redirect/redirect.c ompi/tools/wrapper/mpicc.in ompi/tools/wrapper/oriel.pc.in
+CLEANFILES += mpicc $(pkgconfig_DATA)
+EXTRA_DIST += ompi/tools/wrapper/mpicc.in ompi/tools/wrapper/oriel.pc.in
 
 # What mpicc --check adds to a program. Like redirect.so, it is built apart from the user's CFLAGS.
 instrument_sources = $(wildcard $(srcdir)/ompi/tools/instrument/*.c)

@@ -5,6 +5,7 @@
 #include "opal/base/module.h"
 #include "opal/base/python_frames.h"
 #include "opal/base/signals.h"
+#include "opal/base/syscalls.h"
 #include "opal/base/timing.h"
 #include "opal/base/unwind.h"
 
@@ -98,8 +99,8 @@ static void run_printer(void)
 /* False if this thread has crashed while printing. */
 static bool take_turn(void)
 {
-    for (pid_t holder = 0; !atomic_compare_exchange_strong(&writer, &holder, gettid()); holder = 0) {
-        if (holder == gettid())
+    for (pid_t holder = 0; !atomic_compare_exchange_strong(&writer, &holder, opal_gettid()); holder = 0) {
+        if (holder == opal_gettid())
             return false;
         usleep(10000);
     }

@@ -1,6 +1,7 @@
 #include "opal/shmem/move_blockers.h"
 
 #include "opal/base/proc_status.h"
+#include "opal/base/syscalls.h"
 #include "opal/base/timing.h"
 #include "opal/shmem/mappings.h"
 #include "opal/transport/rdma.h"
@@ -76,7 +77,7 @@ bool opal_pages_on_this_stack(struct opal_page_range range)
 {
     struct opal_mapping stack;
     pthread_attr_t attributes;
-    if (gettid() == getpid() || pthread_getattr_np(pthread_self(), &attributes)) {
+    if (opal_gettid() == getpid() || pthread_getattr_np(pthread_self(), &attributes)) {
         if (!opal_mapping_find(__builtin_frame_address(0), &stack))
             return true;
     } else {
@@ -239,7 +240,7 @@ const char *opal_blocker_of_pins(struct opal_page_range range)
 /* One thread may have woken another that the first look had passed, and gone to sleep itself. */
 const char *opal_blocker_of_threads(void)
 {
-    pid_t self = gettid();
+    pid_t self = opal_gettid();
     uint64_t before = 0, after = 0;
     bool parked = opal_other_threads_are_parked(&self, 1, &before) &&
                   opal_other_threads_are_parked(&self, 1, &after) && before == after;

@@ -1,6 +1,7 @@
 /* A rank's side of a status query: its answer, and rank 0's verdict. */
 #include "opal/wait/status_query.h"
 
+#include "opal/base/syscalls.h"
 #include "opal/base/timing.h"
 #include "opal/pm/pm.h"
 #include "opal/wait/standby.h"
@@ -98,7 +99,7 @@ static void add_to_draft(uint32_t question, const char *line, bool stuck)
         return;
     if (*line)
         add_line(answer, line);
-    draft.thread_ids[draft.threads++] = gettid();
+    draft.thread_ids[draft.threads++] = opal_gettid();
     draft.stuck &= stuck;
     atomic_store(&answer->described, question);
     if (!draft.stuck || draft.threads != opal_proc_attending(opal_job.proc))

@@ -1,6 +1,7 @@
 #include "opal/wait/threads.h"
 
 #include "opal/base/backtrace.h"
+#include "opal/base/syscalls.h"
 #include "opal/param/param.h"
 
 #include <dirent.h>
@@ -176,7 +177,7 @@ static uint64_t activity_of_earlier_threads(void)
 {
     uint64_t activity = 1;
     for (int i = 0; i < earlier_thread_count; i++) {
-        if (earlier_threads[i] == gettid())
+        if (earlier_threads[i] == opal_gettid())
             continue;
         if (!is_parked(earlier_threads[i]))
             return 0;
