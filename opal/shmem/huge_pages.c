@@ -1,6 +1,7 @@
 #include "opal/shmem/huge_pages.h"
 
 #include "opal/base/fatal.h"
+#include "opal/base/syscalls.h"
 #include "opal/base/timing.h"
 #include "opal/shmem/segment_files.h"
 #include "opal/wait/chore.h"
@@ -14,7 +15,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define COLLAPSE 25 /* glibc names it from 2.37 */
 #define HUGE OPAL_HUGE_PAGE_BYTES
 #define SMALLEST_PAGE 4096
 #define NUMA_SAMPLE_BYTES (64 << 10)
@@ -39,9 +39,9 @@ void opal_huge_pages_create(char *start, size_t bytes)
     bytes = whole_huge_pages(&start, bytes);
     /* The kernel collapses nothing that is wholly untouched, and copies whatever is touched. */
     for (size_t at = 0; at < bytes; at += HUGE)
-        madvise(start + at, 1, MADV_POPULATE_WRITE);
+        madvise(start + at, 1, OPAL_MADV_POPULATE_WRITE);
     if (bytes)
-        madvise(start, bytes, COLLAPSE);
+        madvise(start, bytes, OPAL_MADV_COLLAPSE);
 }
 
 bool opal_pages_are_mostly_touched(char *start, size_t bytes)
@@ -79,7 +79,7 @@ static bool lies_on_one_numa_node(char *huge_page)
 static bool collapse_if_used(char *huge_page)
 {
     return opal_pages_are_mostly_touched(huge_page, HUGE) &&
-           (!lies_on_one_numa_node(huge_page) || madvise(huge_page, HUGE, COLLAPSE) == 0 ||
+           (!lies_on_one_numa_node(huge_page) || madvise(huge_page, HUGE, OPAL_MADV_COLLAPSE) == 0 ||
             (errno != EAGAIN && errno != ENOMEM));
 }
 

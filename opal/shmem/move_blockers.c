@@ -125,7 +125,7 @@ static bool is_on_this_numa_node(struct opal_page_range range)
     unsigned here;
     for (int i = 0; i < SAMPLES; i++)
         pages[i] = range.start + (range.end - range.start - 1) / (SAMPLES - 1) * i;
-    if (getcpu(NULL, &here) || syscall(SYS_move_pages, 0, SAMPLES, pages, NULL, nodes, 0))
+    if (syscall(SYS_getcpu, NULL, &here, NULL) || syscall(SYS_move_pages, 0, SAMPLES, pages, NULL, nodes, 0))
         return true; /* the kernel knows no NUMA */
     for (int i = 0; i < SAMPLES; i++)
         if (nodes[i] >= 0 && nodes[i] != (int)here)

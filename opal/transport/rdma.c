@@ -63,26 +63,26 @@ void opal_rdma_deregister_all(void)
             opal_rdma_deregister(*(struct opal_rdma_memory **)registry->tree);
 }
 
-struct search {
+/* twalk passes nothing to its callback, and glibc has twalk_r only from 2.30. */
+static _Thread_local struct search {
     const char *start, *end;
     bool found;
-};
+} search;
 
-static void look_for_overlap(const void *node, VISIT visit, void *closure)
+static void look_for_overlap(const void *node, VISIT visit, int depth)
 {
-    (void)visit;
+    (void)visit, (void)depth;
     const struct opal_rdma_memory *memory = *(struct opal_rdma_memory *const *)node;
-    struct search *search = closure;
-    search->found |=
-        (char *)memory->address < search->end && search->start < (char *)memory->address + memory->bytes;
+    search.found |=
+        (char *)memory->address < search.end && search.start < (char *)memory->address + memory->bytes;
 }
 
 bool opal_rdma_has_registered(const char *start, const char *end)
 {
-    struct search search = {start, end, false};
+    search = (struct search){start, end, false};
     OPAL_FOR_EACH_VCI (vci, OPAL_OBSERVE(opal_open_vcis)) {
         opal_mutex_lock(&registries[vci].mutex);
-        twalk_r(registries[vci].tree, look_for_overlap, &search);
+        twalk(registries[vci].tree, look_for_overlap);
         opal_mutex_unlock(&registries[vci].mutex);
     }
     return search.found;

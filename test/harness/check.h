@@ -39,6 +39,10 @@ typedef int MPI_Fint;
 #define MPI_Win_f2c MPI_Win_fromint
 #endif
 
+#if !__GLIBC_PREREQ(2, 33)
+#define mallinfo2 mallinfo
+#endif
+
 static int rank __attribute__((unused)), size __attribute__((unused));
 
 __attribute__((format(printf, 3, 4), noreturn, unused)) static void test_fail(const char *file, int line,

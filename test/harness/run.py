@@ -3,12 +3,12 @@
 import argparse
 import os
 import re
-import select
 import shlex
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -81,10 +81,14 @@ def execute(
         environment = inherited | {"HOME": folder} | settings
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
         process = subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True, **streams)
-        with open(os.pidfd_open(process.pid)) as exit_notice:
-            exited, _, _ = select.select([exit_notice], [], [], timeout)
+        # WNOWAIT leaves the process to be reaped below, so its id is still its own if it must be killed.
+        waiter = threading.Thread(target=os.waitid, args=[os.P_PID, process.pid, os.WEXITED | os.WNOWAIT])
+        waiter.start()
+        waiter.join(timeout)
+        exited = not waiter.is_alive()
         if not exited:
             os.killpg(process.pid, signal.SIGKILL)
+        waiter.join()
         _, ending, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(ending)
         output.seek(0)

@@ -1,8 +1,10 @@
 #include "opal/transport/shm/inbox.h"
 
 #include "opal/base/fatal.h"
+#include "opal/base/syscalls.h"
 #include "opal/shmem/segment.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -38,9 +40,14 @@ struct shm_lane_data *shm_map_lane_data(struct shm_inbox *inbox)
     return map_published(&inbox->lane_data_offset, SHM_LANES * sizeof(struct shm_lane_data));
 }
 
-/* A read fault also enters the neighbouring pages that exist, which a write fault does not. */
+/* A read fault also enters the neighbouring pages that exist, which a write fault does not. Before
+ * Linux 5.14, the only way to have one is to read. */
 void shm_populate(void *start, size_t bytes)
 {
-    size_t skew = (uintptr_t)start % getpagesize();
-    madvise((char *)start - skew, bytes + skew, MADV_POPULATE_READ);
+    size_t page = getpagesize(), skew = (uintptr_t)start % page;
+    char *first = (char *)start - skew;
+    if (madvise(first, bytes + skew, OPAL_MADV_POPULATE_READ) == 0 || errno != EINVAL)
+        return;
+    for (size_t at = 0; at < bytes + skew; at += page)
+        (void)*(volatile char *)(first + at);
 }

@@ -3,6 +3,10 @@
 #include <mpi.h>
 #include <stdio.h>
 
+#if !__GLIBC_PREREQ(2, 33)
+#define mallinfo2 mallinfo
+#endif
+
 #define EPOCHS 60000L
 
 int main(void)
