@@ -12,7 +12,7 @@ backtrace_LDADD = libmpi.a $(EVENT_THREADS_LIBS)
 bin_SCRIPTS = mpicc
 mpicc: ompi/tools/wrapper/mpicc.in Makefile
 	$(AM_V_GEN)sed -e 's|@''CC@|$(CC)|; s|@''CXX@|$(CXX)|; s|@''FC@|$(FC)|; s|@''VERSION@|$(VERSION)|' \
-		-e 's|@''PRIVATE_LIBS@|$(strip $(libmpi_la_LIBADD))|' \
+		-e 's|@''PRIVATE_LIBS@|$(strip $(libmpi_la_LIBADD) $(LIBS))|' \
 		-e 's|@''BIN_TO_MODULES@|$(call from_bindir,$(moduledir))|' \
 		-e 's|@''BIN_TO_INCLUDE@|$(call from_bindir,$(includedir))|' \
 		-e 's|@''BIN_TO_LIB@|$(call from_bindir,$(libdir))|' $< >$@ && chmod +x $@
@@ -26,7 +26,7 @@ pkgconfig_DATA = oriel.pc oriel-abi.pc ompi.pc ompi-c.pc ompi-cxx.pc
 		-e 's|@''LIBS@|$(if $(filter ompi-fort,$*),$(fortran_libs) )-lmpi$(if $(filter %-abi,$*),_abi)|' \
 		-e 's|@''DEFINES@|$(if $(filter %-abi,$*), -DMPI_ABI)|' \
 		-e 's|@''INTERFACE@|$(if $(filter %-abi,$*),the standard ABI,the binary interface of Open MPI)|' \
-		-e 's|@''PRIVATE_LIBS@|$(strip $(libmpi_la_LIBADD))|' $< >$@
+		-e 's|@''PRIVATE_LIBS@|$(strip $(libmpi_la_LIBADD) $(LIBS))|' $< >$@
 
 dist_man1_MANS = ompi/tools/man/mpicc.1 ompi/tools/man/mpirun.1 ompi/tools/man/ompi_info.1
 
@@ -42,13 +42,20 @@ mostlyclean-local:
 	rm -rf man call_pages.stamp
 
 wrapper_names = mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi
-link_names = cd '$(DESTDIR)$1' && ln -sf mpirun$2 mpiexec$2 $(foreach name,$(wrapper_names),&& ln -sf mpicc$2 $(name)$2)
+# A command's name as it is installed, with what --program-prefix and --program-suffix add.
+installed_name = $(shell echo '$1' | sed '$(transform)')
+link_name = ln -sf '$(call installed_name,$1)$3' '$(call installed_name,$2)$3'
+link_names = cd '$(DESTDIR)$1' && $(call link_name,mpirun,mpiexec,$2) \
+	$(foreach name,$(wrapper_names),&& $(call link_name,mpicc,$(name),$2))
 install-exec-hook:
 	$(call link_names,$(bindir),)
 install-data-hook:
 	$(call link_names,$(man1dir),.1)
 uninstall-hook:
-	rm -f $(foreach name,mpiexec $(wrapper_names),'$(DESTDIR)$(bindir)/$(name)' '$(DESTDIR)$(man1dir)/$(name).1')
+	rm -f $(foreach name,$(foreach name,mpiexec $(wrapper_names),$(call installed_name,$(name))), \
+		'$(DESTDIR)$(bindir)/$(name)' '$(DESTDIR)$(man1dir)/$(name).1')
+# The library starts these programs by their plain names.
+$(addsuffix -modulePROGRAMS,install uninstall): transform = s,x,x,
 
 CLEANFILES += mpicc $(pkgconfig_DATA)
 EXTRA_DIST += ompi/tools/wrapper/mpicc.in ompi/tools/wrapper/oriel.pc.in
