@@ -43,6 +43,7 @@ include opal/wait/Makefile.mk
 include opal/shmem/Makefile.mk
 include opal/event/Makefile.mk
 include opal/transport/Makefile.mk
+include opal/monitor/Makefile.mk
 
 include ompi/attribute/Makefile.mk
 include ompi/errhandler/Makefile.mk

@@ -4,6 +4,7 @@
 #include "ompi/mca/osc/framework.h"
 #include "ompi/runtime/runtime.h"
 #include "opal/base/stack.h"
+#include "opal/monitor/monitor.h"
 #include "opal/pm/pm.h"
 #include "opal/wait/status_query.h"
 
@@ -24,7 +25,10 @@ static void end_hung_job(void)
     fflush(stdout);
     ompi_checker_abort();
     fputs("The job hangs: every rank waits in MPI, and nothing can wake any of them.\n", stderr);
-    opal_status_query_print(stderr, opal_job.proc_table);
+    if (opal_job.local_size < opal_job.size)
+        opal_monitor_print_hang(stderr);
+    else
+        opal_status_query_print(stderr, opal_job.proc_table);
     opal_pm_abort(EDEADLK);
 }
 
@@ -32,8 +36,17 @@ void ompi_runtime_watch_for_hangs(void)
 {
     static struct opal_witness witness = {.current_call = current_call,
                                           .current_location = current_location,
-                                          .explain_otherwise = ompi_osc_explain};
+                                          .explain_otherwise = ompi_osc_explain,
+                                          .note_locks = ompi_osc_note_locks,
+                                          .other_nodes_hang = opal_monitor_suspect_hang};
     witness.on_hang = opal_param.mpi_detect_hangs ? end_hung_job : NULL;
     witness.threaded = ompi_thread_level == MPI_THREAD_MULTIPLE;
     opal_status_query_start(&witness);
+    opal_monitor_start();
+}
+
+void ompi_runtime_stop_watching(void)
+{
+    opal_status_query_stop();
+    opal_monitor_stop();
 }

@@ -17,7 +17,6 @@
 #include "opal/pm/pm.h"
 #include "opal/transport/transport.h"
 #include "opal/wait/hazard.h"
-#include "opal/wait/status_query.h"
 #include "opal/wait/threads.h"
 #include "opal/wait/vci.h"
 
@@ -81,7 +80,7 @@ int ompi_runtime_finalize(void)
     if (rc != MPI_SUCCESS)
         return rc;
     ompi_osc_drain();
-    opal_status_query_stop();
+    ompi_runtime_stop_watching();
     ompi_state = OMPI_FINALIZED;
     ompi_win_finalize();
     opal_transport_finalize();

@@ -22,6 +22,7 @@ void ompi_runtime_describe(MPI_Info info);
 
 /* The last step of MPI_Init: from here on the rank answers status queries. */
 void ompi_runtime_watch_for_hangs(void);
+void ompi_runtime_stop_watching(void);
 
 /* The checker and the profiler. The first precedes the start of the transports; the others are collective. */
 void ompi_runtime_init_tools(void);

@@ -142,14 +142,6 @@ static void on_request(int number, siginfo_t *about, void *context)
     errno = error;
 }
 
-static void catch_if_free(int number, void (*handler)(int, siginfo_t *, void *))
-{
-    struct sigaction present,
-        ours = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
-    if (sigaction(number, NULL, &present) == 0 && present.sa_handler == SIG_DFL)
-        opal_signal_catch(number, &ours);
-}
-
 void opal_backtrace_init(int rank, bool on_request_too)
 {
     own_rank = rank;
@@ -158,7 +150,7 @@ void opal_backtrace_init(int rank, bool on_request_too)
     /* A stack that has overflowed leaves a handler no room. */
     opal_signals_add_stack();
     for (size_t i = 0; i < OPAL_COUNT_OF(crashes); i++)
-        catch_if_free(crashes[i], on_crash);
+        opal_signal_catch_if_free(crashes[i], on_crash);
     if (on_request_too)
-        catch_if_free(OPAL_BACKTRACE_SIGNAL, on_request);
+        opal_signal_catch_if_free(OPAL_BACKTRACE_SIGNAL, on_request);
 }

@@ -25,6 +25,22 @@ void opal_signal_catch(int number, const struct sigaction *action)
     latest = caught;
 }
 
+void opal_signal_catch_if_free(int number, void (*handler)(int, siginfo_t *, void *))
+{
+    struct sigaction present,
+        ours = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    if (sigaction(number, NULL, &present) == 0 && present.sa_handler == SIG_DFL)
+        opal_signal_catch(number, &ours);
+}
+
+bool opal_signal_is_ours(int number, const struct sigaction *action)
+{
+    for (const struct caught *caught = latest; caught; caught = caught->earlier)
+        if (caught->number == number && caught->ours.sa_sigaction == action->sa_sigaction)
+            return true;
+    return false;
+}
+
 void opal_signals_add_stack(void)
 {
     stack_t present;

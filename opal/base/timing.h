@@ -39,6 +39,14 @@
 /* Rank 0 looks for a hang this often. Three looks find one, and a sleeping job hardly stirs. */
 #define OPAL_HANG_WATCH_PERIOD_NS 200000000
 
+/* Rank 0 repeats a request to another node's monitor, since the answer takes a moment and datagrams get lost.
+ * A node that is silent for a second is stopped or out of reach. */
+#define OPAL_MONITOR_FIRST_REPEAT_NS UINT64_C(4000000)
+#define OPAL_MONITOR_LONGEST_REPEAT_NS UINT64_C(64000000)
+#define OPAL_MONITOR_SILENCE_NS UINT64_C(1000000000)
+/* A node at work is asked no more often than this in the long run, and a hang is found about as soon. */
+#define OPAL_MONITOR_LONGEST_REST_NS UINT64_C(3000000000)
+
 /* A helper leaves the network to the application until that has not polled for this long. It bounds how long
  * a request waits when the target starts to compute. */
 #define OPAL_HELPER_PARK_NS 1000000
@@ -261,3 +269,8 @@
  * */
 #define OPAL_TIME_TO_ANSWER_MS 250
 #define OPAL_TIME_FOR_STACKS_MS 5000
+/* A rank that has begun to answer may have much debug information to read. */
+#define OPAL_TIME_TO_LOCATE_MS 10000
+/* Across hosts, a job outlives its time limit by this much, so that rank 0 can say what the ranks are doing.
+ */
+#define OPAL_TIME_FOR_THE_TABLE_S 2

@@ -19,7 +19,7 @@ STRING(btl_tcp_timeout, "10", "Seconds until a silent node counts as lost; 0 wai
 STRING(ucx_disorder, "", "For tests: a seed by which UCX's operations are delayed and reordered")
 BOOL(mpi_param_check, true, "Check the arguments of MPI calls")
 BOOL(mpi_yield_when_idle, false, "Give up the core between polls, as ranks that outnumber the cores do")
-BOOL(mpi_detect_hangs, true, "End a job of one node in which every rank waits for ever, and say why")
+BOOL(mpi_detect_hangs, true, "End a job in which every rank waits for ever, and say why")
 BOOL(mpi_stack_traces, false, "Print a backtrace when mpirun asks for one (mpirun --get-stack-traces)")
 BOOL(io_lenient, false, "Take file views whose displacements are negative, decrease or overlap")
 BOOL(osc_lenient, false, "Let the one-sided mistakes pass that Open MPI does, with one warning for each kind")

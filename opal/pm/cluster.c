@@ -131,6 +131,7 @@ const struct opal_manager *opal_pm_join_cluster(void)
         opal_pm_refuse_to_run_alone();
     for (const char *at = identity.job_name; *at; at++)
         opal_job.id = (opal_job.id + (unsigned char)*at) * UINT64_C(0x9e3779b97f4a7c15);
+    opal_job.has_cluster_launcher = true;
     opal_job.rank = identity.rank;
     opal_job.size = identity.size;
     /* Slurm knows only of one program, the proxy. */

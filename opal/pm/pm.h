@@ -14,8 +14,9 @@ struct opal_job {
     int *node_of;
     int segment_fd;
     struct opal_proc_table *proc_table;
-    struct opal_proc *proc; /* our own */
-    bool oversubscribed;    /* the node's ranks outnumber the cores, or mpi_yield_when_idle is set */
+    struct opal_proc *proc;    /* our own */
+    bool oversubscribed;       /* the node's ranks outnumber the cores, or mpi_yield_when_idle is set */
+    bool has_cluster_launcher; /* one that speaks PMI-1 or PMIx, and knows nothing of the process table */
 };
 extern OPAL_HIDDEN struct opal_job opal_job;
 

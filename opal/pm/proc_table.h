@@ -16,16 +16,29 @@ enum opal_rank_state { OPAL_RANK_UNSTARTED, OPAL_RANK_RUNNING, OPAL_RANK_FINALIZ
 
 enum opal_phase { OPAL_PHASE_INITIALIZING, OPAL_PHASE_ANSWERING, OPAL_PHASE_FINALIZING };
 
+/* In place of a rank, for the holder of MPI_Win_lock_all. */
+#define OPAL_EVERY_OWNER (-1)
+
+/* What a rank is doing, and in a job of several nodes, some locks that it knows to be held. */
+struct opal_status {
+    char text[1024]; /* a line for each thread, as far as they fit */
+    uint64_t lock_count;
+    struct opal_held_lock {
+        uint64_t window;
+        int32_t owner, holder;
+    } locks[20];
+};
+
 /* To a status query; see opal/wait/status_query.h. */
 struct opal_answer {
     _Atomic int phase;
-    _Atomic uint32_t described; /* the question that `text` answers */
+    _Atomic uint32_t described; /* the question that `status` answers */
     _Atomic uint32_t stuck;     /* the last question at which no thread could go on; the rest is of then */
     _Atomic int locating;       /* threads that are looking up their source line */
     int threads;
     uint64_t activity;
     int64_t unreceived; /* network messages sent, less those received */
-    char text[1024];    /* a line for each thread, as far as they fit */
+    struct opal_status status;
 };
 
 struct opal_hazard_slot {

@@ -5,6 +5,7 @@
 #include "opal/base/proc_status.h"
 #include "opal/base/verbose.h"
 #include "opal/event/loop.h"
+#include "opal/monitor/monitor.h"
 #include "opal/param/param.h"
 #include "opal/pm/pm.h"
 #include "opal/shmem/cross_memory.h"
@@ -42,8 +43,8 @@ static bool shm_allowed, tcp_in_use, network_carries_all;
 
 /* What each rank publishes. */
 struct modex {
-    struct opal_tcp_contact tcp;
-    char network[OPAL_MODEX_BYTES - sizeof(struct opal_tcp_contact)];
+    struct opal_ip_contact ip;
+    char network[OPAL_MODEX_BYTES - sizeof(struct opal_ip_contact)];
 };
 
 void opal_am_register(opal_am_tag tag, opal_am_handler *handler, unsigned flags)
@@ -231,7 +232,8 @@ static void exchange_contacts(bool network_required)
     if (tcp_in_use && !opal_param_allows(opal_param.btl, "tcp"))
         opal_fatal("--mca btl %s leaves no transport to some ranks; allow tcp", opal_param.btl);
     if (tcp_in_use)
-        opal_tcp_init(&modex.tcp);
+        opal_tcp_init(&modex.ip.tcp);
+    opal_monitor_listen(&modex.ip);
     size_t bytes =
         opal_network ? opal_network->init(network_required, modex.network, sizeof modex.network) : 0;
     opal_pm_exchange(&modex, offsetof(struct modex, network) + bytes);

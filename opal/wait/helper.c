@@ -30,27 +30,35 @@ static void *begin(void *copy)
     return start.body(start.argument);
 }
 
-pthread_t opal_helper_spawn(void *(*body)(void *), void *argument)
+int opal_thread_spawn(pthread_t *thread, void *(*body)(void *), void *argument)
 {
-    opal_make_locks_real(false);
-    struct start *start = opal_malloc(sizeof *start);
-    *start = (struct start){body, argument};
     sigset_t all, before;
     sigfillset(&all);
     sigdelset(&all, SIGSEGV); /* or its own faults would reach no handler */
     sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, begin, start);
+    int error = pthread_create(thread, NULL, body, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error)
-        opal_fatal("cannot start a helper thread: %s", strerror(error));
+        return error;
 
     /* The kernel trims this to the cores that the job may use. */
     cpu_set_t anywhere;
     memset(&anywhere, 0xff, sizeof anywhere);
-    pthread_setaffinity_np(thread, sizeof anywhere, &anywhere);
-    pthread_setname_np(thread, OPAL_HELPER_NAME);
+    pthread_setaffinity_np(*thread, sizeof anywhere, &anywhere);
+    pthread_setname_np(*thread, OPAL_HELPER_NAME);
+    return 0;
+}
+
+pthread_t opal_helper_spawn(void *(*body)(void *), void *argument)
+{
+    opal_make_locks_real(false);
+    struct start *start = opal_malloc(sizeof *start);
+    *start = (struct start){body, argument};
+    pthread_t thread;
+    int error = opal_thread_spawn(&thread, begin, start);
+    if (error)
+        opal_fatal("cannot start a helper thread: %s", strerror(error));
     return thread;
 }
 

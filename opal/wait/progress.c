@@ -32,15 +32,6 @@ void opal_poller_remove(struct opal_poller *poller, int vci)
         }
 }
 
-OPAL_INLINE int drive(int vci, bool user_code_allowed)
-{
-    int work = 0;
-    for (struct opal_poller *poller = opal_vcis[vci].pollers; poller; poller = poller->next[vci])
-        if (user_code_allowed || !poller->runs_user_code)
-            work += poller->poll(vci);
-    return work;
-}
-
 static bool may_sleep(int vci, bool user_code_allowed)
 {
     bool quiet = true;
@@ -57,7 +48,9 @@ bool opal_may_sleep_on(int vci)
 
 OPAL_INLINE int progress_on(int vci)
 {
-    int work = drive(vci, true);
+    int work = 0;
+    for (struct opal_poller *poller = opal_vcis[vci].pollers; poller; poller = poller->next[vci])
+        work += poller->poll(vci);
     /* With no work done, another process may still have ended a wait, by a store alone. */
     if (!work)
         opal_test_waiters_if_any(vci);
@@ -134,9 +127,16 @@ int opal_progress_everywhere(void)
 
 bool opal_progress_in_helper(int vci)
 {
-    if (!drive(vci, false))
+    bool has_worked = false;
+    for (struct opal_poller *poller = opal_vcis[vci].pollers; poller; poller = poller->next[vci]) {
+        if (poller->runs_user_code || !poller->poll(vci))
+            continue;
+        has_worked = true;
+        if (!poller->counts_its_traffic)
+            opal_status_query_note_activity();
+    }
+    if (!has_worked)
         return may_sleep(vci, false);
-    opal_status_query_note_activity();
     opal_announce_changes();
     return false;
 }

@@ -9,6 +9,9 @@ struct opal_poller {
     /* Optional; called with the bell armed. Returns false if work is on its way. */
     bool (*may_sleep)(int vci);
     bool runs_user_code; /* kept from helper threads */
+    /* Whatever of its work may wake a rank shows in the counts of network messages (status_query.h). The
+     * rest, such as keep-alives, does not mean that the job moves. */
+    bool counts_its_traffic;
     struct opal_poller *next[OPAL_VCIS];
 };
 void opal_poller_add(struct opal_poller *poller, int vci);

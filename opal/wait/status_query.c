@@ -7,11 +7,12 @@
 #include "opal/wait/standby.h"
 #include "opal/wait/threads.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
-#define MAX_WAITING_THREADS 1024
-#define LINE_BYTES sizeof(((struct opal_answer *)0)->text)
+#define LINE_BYTES sizeof(((struct opal_status *)0)->text)
+#define CITATION_BYTES 32
 
 static const struct opal_witness *witness;
 static _Atomic uint64_t activity, activity_when_stuck = UINT64_MAX;
@@ -23,8 +24,15 @@ static struct {
     uint32_t question;
     int threads;
     bool stuck;
-    pid_t thread_ids[MAX_WAITING_THREADS];
+    pid_t thread_ids[OPAL_MOST_WAITING_THREADS];
 } draft;
+
+/* One thread's part of it. */
+struct description {
+    struct opal_status status;
+    char citation[CITATION_BYTES];
+};
+static OPAL_THREAD_LOCAL struct description *in_the_making;
 
 void opal_status_query_start(const struct opal_witness *new_witness)
 {
@@ -59,11 +67,37 @@ static uint64_t activity_so_far(void)
     return activity + traffic.sent + traffic.received;
 }
 
-static void describe(char line[LINE_BYTES], const struct opal_waiter *waiter, const char *location)
+static bool spans_nodes(void)
 {
-    FILE *text = fmemopen(line, LINE_BYTES - 1, "w");
+    return opal_job.local_size < opal_job.size;
+}
+
+static void add_lock(struct opal_status *status, struct opal_held_lock lock)
+{
+    for (uint64_t i = 0; i < status->lock_count; i++)
+        if (memcmp(&status->locks[i], &lock, sizeof lock) == 0)
+            return;
+    if (status->lock_count < OPAL_COUNT_OF(status->locks))
+        status->locks[status->lock_count++] = lock;
+}
+
+void opal_status_note_lock(uint64_t window, int owner, int holder)
+{
+    add_lock(&in_the_making->status, (struct opal_held_lock){window, owner, holder});
+}
+
+void opal_status_cite_lock(uint64_t window, int owner)
+{
+    snprintf(in_the_making->citation, CITATION_BYTES, "%c%" PRIx64 " %d", OPAL_LOCK_CITATION, window, owner);
+}
+
+static void describe(struct description *own, const struct opal_waiter *waiter, const char *location)
+{
+    char *line = own->status.text;
+    FILE *text = fmemopen(line, LINE_BYTES - CITATION_BYTES - 2, "w");
     if (!text)
         return;
+    in_the_making = own;
     fprintf(text, "%s in %s", waiter ? "wait" : "poll", witness->current_call());
     if (location)
         fprintf(text, " at %s", location);
@@ -72,33 +106,39 @@ static void describe(char line[LINE_BYTES], const struct opal_waiter *waiter, co
         waiter->explain(text, waiter->subject);
     if (ftell(text) == bare)
         witness->explain_otherwise(text);
+    if (spans_nodes())
+        witness->note_locks();
+    in_the_making = NULL;
     fclose(text);
     /* Names are the user's, and must not break a line or drive the terminal. */
-    for (char *at = line; *at; at++)
-        if ((unsigned char)*at < ' ' || *at == '\177')
-            *at = '?';
+    for (; *line; line++)
+        if ((unsigned char)*line < ' ' || *line == '\177')
+            *line = '?';
+    memcpy(line, own->citation, sizeof own->citation);
 }
 
-static void add_line(struct opal_answer *answer, const char *line)
+static void add_description(struct opal_status *status, const struct opal_status *own)
 {
-    size_t used = strlen(answer->text);
-    if (!used || used + strlen(line) + 1 < sizeof answer->text)
-        snprintf(answer->text + used, sizeof answer->text - used, "%.*s\n", (int)LINE_BYTES - 2, line);
+    size_t used = strlen(status->text), bytes = strlen(own->text);
+    if (bytes && used + bytes + 2 <= sizeof status->text)
+        memcpy(mempcpy(status->text + used, own->text, bytes), "\n", 2);
+    for (uint64_t i = 0; i < own->lock_count; i++)
+        add_lock(status, own->locks[i]);
 }
 
-static void add_to_draft(uint32_t question, const char *line, bool stuck)
+static void add_to_draft(uint32_t question, const struct opal_status *own, bool stuck)
 {
     struct opal_answer *answer = &opal_job.proc->answer;
     if (draft.question != question) {
         draft.question = question;
         draft.threads = 0;
         draft.stuck = true;
-        answer->text[0] = '\0';
+        answer->status.text[0] = '\0';
+        answer->status.lock_count = 0;
     }
-    if (draft.threads == MAX_WAITING_THREADS)
+    if (draft.threads == OPAL_MOST_WAITING_THREADS)
         return;
-    if (*line)
-        add_line(answer, line);
+    add_description(&answer->status, own);
     draft.thread_ids[draft.threads++] = opal_gettid();
     draft.stuck &= stuck;
     atomic_store(&answer->described, question);
@@ -129,15 +169,16 @@ void opal_status_query_answer(uint32_t question, const struct opal_waiter *waite
     answered = question;
     struct opal_answer *answer = &opal_job.proc->answer;
     /* Words need debug information, so only an answer that may be printed has them: a hang takes two
-     * stuck ones, with nothing done between them. */
-    bool in_words = question & OPAL_QUESTION_LIVE || activity_so_far() == activity_when_stuck;
-    char line[LINE_BYTES] = "";
+     * stuck ones, with nothing done between them. A job of several nodes asks for words once it hangs. */
+    bool in_words =
+        question & OPAL_QUESTION_LIVE || (!spans_nodes() && activity_so_far() == activity_when_stuck);
+    struct description own = {0};
     atomic_fetch_add(&answer->locating, in_words);
     if (in_words)
-        describe(line, waiter, witness->current_location());
+        describe(&own, waiter, witness->current_location());
     opal_mutex_lock(&draft_mutex);
     if (is_open(question))
-        add_to_draft(question, line, about_to_sleep && !waiter->deadline_ns);
+        add_to_draft(question, &own.status, about_to_sleep && !waiter->deadline_ns);
     opal_mutex_unlock(&draft_mutex);
     atomic_fetch_sub(&answer->locating, in_words);
 }
@@ -153,42 +194,51 @@ static bool all_seem_asleep(const struct opal_proc_table *proc_table)
 }
 
 /* A digest of the answers, or 0 unless they say that nothing moves. */
-static uint64_t digest_if_stuck(const struct opal_proc_table *proc_table, uint32_t question)
+static uint64_t digest_if_stuck(uint32_t question)
 {
-    uint64_t digest = 0;
-    int64_t unreceived = 0;
-    for (const struct opal_proc *proc = proc_table->procs; proc < proc_table->procs + proc_table->ranks;
-         proc++) {
-        if (atomic_load(&proc->answer.stuck) != question)
-            return 0;
-        digest = (digest + proc->answer.activity * MAX_WAITING_THREADS + proc->answer.threads) *
-                 UINT64_C(0x9e3779b97f4a7c15);
-        unreceived += proc->answer.unreceived;
-    }
-    return unreceived || atomic_load(&proc_table->question) != question ? 0 : digest ?: 1;
+    struct opal_standstill standstill;
+    bool is_stuck = question && opal_status_query_is_stuck(opal_job.proc_table, question, &standstill);
+    return is_stuck && !standstill.unreceived ? standstill.digest : 0;
+}
+
+static bool only_node_hangs(bool seems_idle)
+{
+    static uint64_t last_digest;
+    static uint32_t asked;
+    uint64_t digest = digest_if_stuck(asked);
+    if (digest && digest == last_digest)
+        return true;
+    last_digest = digest;
+    asked = seems_idle ? opal_status_query_ask(opal_job.proc_table, false) : 0;
+    return false;
+}
+
+/* Other nodes are not troubled until rank 0 has done nothing for a whole period. */
+static bool all_nodes_hang(bool seems_idle)
+{
+    static uint64_t last_activity;
+    uint64_t before = last_activity;
+    last_activity = activity_so_far();
+    return seems_idle && last_activity == before && witness->other_nodes_hang();
 }
 
 /* Returns 0 if the job hangs. */
 static uint64_t look_for_hang(void)
 {
-    static uint64_t due_ns, last_digest;
-    static uint32_t asked;
+    static uint64_t due_ns;
     uint64_t now = opal_now_ns();
     if (now < due_ns)
         return due_ns;
-    uint64_t digest = asked ? digest_if_stuck(opal_job.proc_table, asked) : 0;
-    if (digest && digest == last_digest)
+    bool seems_idle = due_ns && all_seem_asleep(opal_job.proc_table);
+    if (spans_nodes() ? all_nodes_hang(seems_idle) : only_node_hangs(seems_idle))
         return 0;
-    last_digest = digest;
-    asked = due_ns && all_seem_asleep(opal_job.proc_table) ? opal_status_query_ask(opal_job.proc_table, false)
-                                                           : 0;
     return due_ns = now + OPAL_HANG_WATCH_PERIOD_NS;
 }
 
 uint64_t opal_status_query_watch(void)
 {
     static struct opal_mutex mutex;
-    if (!witness || !witness->on_hang || opal_job.rank != 0 || opal_job.local_size != opal_job.size)
+    if (!witness || !witness->on_hang || opal_job.rank != 0)
         return 0;
     opal_mutex_lock(&mutex);
     uint64_t due_ns = look_for_hang();

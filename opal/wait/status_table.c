@@ -2,6 +2,7 @@
 #include "opal/wait/status_query.h"
 #include "opal/wait/threads.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_RUNS_WRITTEN 8
@@ -34,22 +35,48 @@ bool opal_status_query_is_pending(const struct opal_proc_table *proc_table)
     return false;
 }
 
-/* Lines that start with a verb in the plural. */
-static const char *doings_of(const struct opal_proc_table *proc_table, int rank)
+bool opal_status_query_is_stuck(const struct opal_proc_table *proc_table, uint32_t question,
+                                struct opal_standstill *standstill)
 {
-    const struct opal_proc *proc = &proc_table->procs[rank];
+    uint64_t digest = 0;
+    int64_t unreceived = 0;
+    for (const struct opal_proc *proc = proc_table->procs; proc < proc_table->procs + proc_table->ranks;
+         proc++) {
+        if (atomic_load(&proc->answer.stuck) != question)
+            return false;
+        digest = (digest + proc->answer.activity * OPAL_MOST_WAITING_THREADS + proc->answer.threads) *
+                 UINT64_C(0x9e3779b97f4a7c15);
+        unreceived += proc->answer.unreceived;
+    }
+    *standstill = (struct opal_standstill){digest ?: 1, unreceived};
+    return atomic_load(&proc_table->question) == question;
+}
+
+static const char *doings_of(const struct opal_proc *proc, uint32_t question)
+{
     int state = atomic_load(&proc->state), phase = atomic_load(&proc->answer.phase);
     if (state == OPAL_RANK_UNSTARTED)
         return "have not called MPI_Init\n";
     if (state != OPAL_RANK_RUNNING)
         return state == OPAL_RANK_FINALIZED ? "have finalized\n" : "have aborted\n";
-    if (atomic_load(&proc->answer.described) == atomic_load(&proc_table->question))
-        return proc->answer.text;
+    if (atomic_load(&proc->answer.described) == question)
+        return proc->answer.status.text;
     if (opal_process_is_stopped(proc->pid))
         return "have been stopped\n";
     if (phase != OPAL_PHASE_ANSWERING)
         return phase == OPAL_PHASE_INITIALIZING ? "wait in MPI_Init\n" : "wait in MPI_Finalize\n";
     return "run outside MPI, or in calls that do not wait\n";
+}
+
+void opal_status_query_read(const struct opal_proc_table *proc_table, int rank, uint32_t question,
+                            struct opal_status *status)
+{
+    const struct opal_status *given = &proc_table->procs[rank].answer.status;
+    const char *doings = doings_of(&proc_table->procs[rank], question);
+    memset(status, 0, sizeof *status);
+    snprintf(status->text, sizeof status->text, "%.*s", (int)sizeof status->text - 1, doings);
+    status->lock_count = doings == given->text ? OPAL_MIN(given->lock_count, OPAL_COUNT_OF(given->locks)) : 0;
+    memcpy(status->locks, given->locks, status->lock_count * sizeof *status->locks);
 }
 
 static void print_run(FILE *file, int first, int last, const char *doings)
@@ -64,16 +91,33 @@ static void print_run(FILE *file, int first, int last, const char *doings)
     }
 }
 
+void opal_status_table_add(struct opal_status_table *table, int first, int last, const char *lines)
+{
+    if (!table->lines || strcmp(table->lines, lines) != 0) {
+        opal_status_table_end(table);
+        table->first = first;
+        table->lines = strdup(lines);
+    }
+    table->last = last;
+}
+
+void opal_status_table_end(struct opal_status_table *table)
+{
+    if (table->lines)
+        print_run(table->file, table->first, table->last, table->lines);
+    free(table->lines);
+    table->lines = NULL;
+}
+
 void opal_status_query_print(FILE *file, const struct opal_proc_table *proc_table)
 {
-    for (int first = 0, last; first < proc_table->ranks; first = last + 1) {
-        char doings[sizeof proc_table->procs->answer.text];
-        snprintf(doings, sizeof doings, "%.*s", (int)sizeof doings - 1, doings_of(proc_table, first));
-        for (last = first; last + 1 < proc_table->ranks; last++)
-            if (strncmp(doings, doings_of(proc_table, last + 1), sizeof doings) != 0)
-                break;
-        print_run(file, first, last, doings);
+    struct opal_status_table table = {.file = file};
+    for (int rank = 0; rank < proc_table->ranks; rank++) {
+        struct opal_status status;
+        opal_status_query_read(proc_table, rank, atomic_load(&proc_table->question), &status);
+        opal_status_table_add(&table, rank, rank, status.text);
     }
+    opal_status_table_end(&table);
 }
 
 void opal_write_ranks(FILE *text, const int *ranks, int count)

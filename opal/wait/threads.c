@@ -1,8 +1,7 @@
 #include "opal/wait/threads.h"
 
-#include "opal/base/backtrace.h"
+#include "opal/base/signals.h"
 #include "opal/base/syscalls.h"
-#include "opal/param/param.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -129,16 +128,16 @@ static bool is_parked(pid_t thread)
 }
 
 /* Faults need a running thread. The others are handlers that runtimes set unasked, to end or to debug. */
-static bool cannot_resume_work(int number, void *handler)
+static bool cannot_resume_work(int number, const struct sigaction *action)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGABRT, SIGPIPE, SIGXFSZ};
     for (size_t i = 0; i < OPAL_COUNT_OF(faults); i++)
         if (number == faults[i])
             return true;
-    if (number == OPAL_BACKTRACE_SIGNAL && opal_param.mpi_stack_traces)
+    if (opal_signal_is_ours(number, action))
         return true;
     Dl_info owner;
-    const char *file = dladdr(handler, &owner) ? basename(owner.dli_fname) : "";
+    const char *file = dladdr((void *)action->sa_handler, &owner) ? basename(owner.dli_fname) : "";
     return strstr(file, "libucs") || strstr(file, "libgfortran") ||
            (number == SIGINT && strstr(file, "python"));
 }
@@ -149,7 +148,7 @@ static bool has_signal_handler(void)
     for (int number = 1; number <= SIGRTMAX; number++) {
         struct sigaction action;
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
-            action.sa_handler != SIG_IGN && !cannot_resume_work(number, (void *)action.sa_handler))
+            action.sa_handler != SIG_IGN && !cannot_resume_work(number, &action))
             return true;
     }
     return false;

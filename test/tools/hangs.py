@@ -1,56 +1,20 @@
 """A job that hangs says who waits for whom and ends; one that could go on is left alone."""
 
 import os
-import re
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from configurations import ON_ONE_HOST, Variables
+from hang_tables import HUNG, LIVE, TABLES, expect_table
 from jobs import Job, environment_of
-from tool import build, move_to_two_hosts, require, run
+from tool import build, require, run
 
-HUNG = 35
 ENVIRONMENTS = [environment_of(name) for name in ON_ONE_HOST]
-LOCK = r"""rank 0 waits in MPI_Win_(lock|flush) for rank 1's lock on "grid", held by rank 2"""
-TABLES = {
-    "missed_unlock": [LOCK, "ranks 1-2 wait in MPI_Barrier for rank 0 on MPI_COMM_WORLD"],
-    "lock_all": ["""rank 0 waits in MPI_Win_lock_all for rank 1's lock on "grid", held by rank 2""", ".*"],
-    "fence": [
-        'rank 0 waits in MPI_Win_fence for rank 1 on "grid"',
-        "rank 1 waits in MPI_Recv for a message from any rank with tag 7 on MPI_COMM_WORLD",
-        'rank 2 waits in MPI_Win_fence for rank 1 on "grid"',
-    ],
-    "opening_fence": [
-        'rank 0 waits in MPI_(Put|Win_fence) for rank 1 to call MPI_Win_fence on "grid"',
-        "rank 1 waits in MPI_Recv .*",
-        'rank 2 waits in MPI_(Put|Win_fence) for rank 1 to call MPI_Win_fence on "grid"',
-    ],
-    "notification": [
-        r"ranks 0-2 wait in MPIX_Win_wait_notify_value for notification counter 3 "
-        r'to reach 2 \(it is at 1\) on "grid"'
-    ],
-    "active": [
-        'rank 0 waits in MPI_Win_wait for rank 2 to call MPI_Win_complete on "grid"',
-        'rank 1 waits in MPI_Win_free for ranks (0, 2|2, 0) on "grid"',
-        'rank 2 waits in MPI_Win_start for rank 1 to call MPI_Win_post on "grid"',
-    ],
-    "messages": [
-        "rank 0 waits in MPI_Send for rank 1 to receive 1048576 bytes with tag 3 on MPI_COMM_WORLD",
-        "rank 1 waits in MPI_Waitall for a message from rank 2 with tag 4 on .*, and for 1 more request",
-        "rank 2 waits in MPI_Probe for a message from rank 0 with tag 5 on MPI_COMM_WORLD",
-    ],
-    "finalize": [
-        "rank 0 waits in MPI_Finalize for rank 1 on MPI_COMM_WORLD",
-        "rank 1 waits in MPI_Barrier for ranks (0, 2|2, 0) on MPI_COMM_WORLD",
-        "rank 2 waits in MPI_Finalize for rank 1 on MPI_COMM_WORLD",
-    ],
-    "joined_threads": 2 * ["ranks 0-2 wait in MPI_Recv for a message from rank 0 with tag 7 on .*"],
-}
 
 
 def on_every_component(check: Callable[[str, Variables], None], ways: Iterable[str]) -> None:
@@ -58,14 +22,6 @@ def on_every_component(check: Callable[[str, Variables], None], ways: Iterable[s
     with ThreadPoolExecutor(8) as pool:
         for job in [pool.submit(check, way, env) for env in ENVIRONMENTS for way in ways]:
             job.result()
-
-
-def expect_table(text: str, patterns: Sequence[str]) -> None:
-    """Every waiting rank names a place, which tools/places looks at."""
-    lines = [line.strip() for line in text.splitlines() if line.startswith("  rank")]
-    assert all(re.search(r" in MPI_\w+ at \S+", line) for line in lines if " in MPI_" in line), lines
-    lines = [re.sub(r"(MPIX?_\w+) at \S+", r"\1", line) for line in lines]
-    assert len(lines) == len(patterns) and all(map(re.fullmatch, patterns, lines)), (lines, patterns)
 
 
 def test_a_hang_is_explained_and_ended() -> None:
@@ -122,7 +78,7 @@ def test_a_signal_shows_a_live_job_and_does_it_no_harm() -> None:
         assert [job.stdout.readline() for _ in range(3)] == 3 * ["ready\n"]
         table = table_on_request(job, 3)
         Path("stop").touch()
-        expect_table(table, [LOCK, "rank 1 polls in MPI_Iprobe", "rank 2 runs outside MPI.*"])
+        expect_table(table, LIVE)
         assert job.wait() == 0
         Path("stop").unlink()
 
@@ -130,7 +86,7 @@ def test_a_signal_shows_a_live_job_and_does_it_no_harm() -> None:
 def test_a_timeout_shows_the_table() -> None:
     program = build("hang.c")
     result = run("mpirun", "--timeout", 1, "-n", 3, program, "live", status=110)
-    expect_table(result.stderr, [LOCK, "rank 1 polls in MPI_Iprobe", "rank 2 runs outside MPI.*"])
+    expect_table(result.stderr, LIVE)
     late = ["-n", 1, program, "alone", ":", "-n", 2, "sleep", 30]
     result = run("mpirun", "--timeout", 1, *late, status=110)
     expect_table(result.stderr, ["rank 0 waits in MPI_Win_allocate .*", "ranks 1-2 have not called MPI_Init"])
@@ -157,14 +113,6 @@ def test_pmix_has_no_thread_that_could_go_on() -> None:
     launcher = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", 3]
     result = run(*launcher, build("hang.c"), "joined_threads", status=HUNG)
     expect_table(result.stderr, TABLES["joined_threads"])
-
-
-def test_a_node_does_not_judge_a_job_of_several() -> None:
-    require("mpiexec.hydra")
-    move_to_two_hosts()
-    command = [build("hang.c"), "slow_holder"]
-    west = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
-    run("mpiexec.hydra", "-n", 2, *command, ":", "-n", 1, *west, *command)
 
 
 def test_no_mpirun_is_needed() -> None:

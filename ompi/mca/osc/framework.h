@@ -18,6 +18,8 @@ int ompi_osc_create(struct ompi_osc_window *window, int error);
 
 /* Tells a status query of a lock or a reply that this rank awaits, on the VCIs that the caller holds. */
 void ompi_osc_explain(FILE *text);
+/* Tells it who holds this rank's locks, and where this rank holds every lock. */
+void ompi_osc_note_locks(void);
 /* Frees the address space that shows what peers have detached from dynamic windows. It takes every lock
  * itself, and so lets go of the caller's as a wait does. */
 void ompi_osc_unmap_detached(void);

@@ -98,16 +98,23 @@ static void add_addresses(struct opal_tcp_contact *contact, const struct ifaddrs
     }
 }
 
+bool tcp_list_addresses(struct opal_tcp_contact *contact)
+{
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces))
+        return false;
+    add_addresses(contact, interfaces, AF_INET);
+    add_addresses(contact, interfaces, AF_INET6);
+    freeifaddrs(interfaces);
+    return true;
+}
+
 void tcp_find_addresses(struct opal_tcp_contact *contact)
 {
     if (*opal_param.btl_tcp_if_include && *opal_param.btl_tcp_if_exclude)
         opal_fatal("set btl_tcp_if_include or btl_tcp_if_exclude, not both");
-    struct ifaddrs *interfaces;
-    if (getifaddrs(&interfaces))
+    if (!tcp_list_addresses(contact))
         opal_fatal("cannot list the network interfaces: %s", strerror(errno));
-    add_addresses(contact, interfaces, AF_INET);
-    add_addresses(contact, interfaces, AF_INET6);
-    freeifaddrs(interfaces);
     if (!contact->address_count)
         opal_fatal(
             "no network interface is left for TCP (btl_tcp_if_include \"%s\", btl_tcp_if_exclude \"%s\")",

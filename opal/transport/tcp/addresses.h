@@ -7,8 +7,19 @@
 
 /* Fills the contact's addresses, without ports, as btl_tcp_if_include and btl_tcp_if_exclude say. */
 void tcp_find_addresses(struct opal_tcp_contact *contact);
+/* The same for callers that can do without any. False, with errno set, if the kernel gives no list. */
+bool tcp_list_addresses(struct opal_tcp_contact *contact);
 /* Drops the peer's addresses that cannot lead to it, and puts those on our subnets first. */
 void tcp_order_addresses(struct opal_tcp_contact *peer, const struct opal_tcp_contact *own, bool same_node);
+
+/* Takes the same time wherever they differ. */
+static inline bool tcp_is_same_secret(const uint8_t one[16], const uint8_t other[16])
+{
+    unsigned difference = 0;
+    for (int i = 0; i < 16; i++)
+        difference |= one[i] ^ other[i];
+    return !difference;
+}
 
 union tcp_sockaddr {
     struct sockaddr any;

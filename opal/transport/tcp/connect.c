@@ -85,13 +85,9 @@ static int new_socket(int family)
     return fd;
 }
 
-/* Takes the same time wherever the proof is wrong. */
 static bool proves(const struct greeting *greeting, const uint8_t secret[16])
 {
-    unsigned difference = greeting->protocol ^ PROTOCOL;
-    for (size_t i = 0; i < sizeof greeting->proof; i++)
-        difference |= greeting->proof[i] ^ secret[i];
-    return !difference;
+    return tcp_is_same_secret(greeting->proof, secret) && greeting->protocol == PROTOCOL;
 }
 
 /* A new socket's buffer always has room for this. */

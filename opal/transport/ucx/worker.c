@@ -78,7 +78,7 @@ static bool may_sleep(int vci)
     return true;
 }
 
-static struct opal_poller poller = {.poll = poll_worker, .may_sleep = may_sleep};
+static struct opal_poller poller = {.poll = poll_worker, .may_sleep = may_sleep, .counts_its_traffic = true};
 
 static void *serve(void *argument)
 {

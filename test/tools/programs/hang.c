@@ -60,6 +60,22 @@ static void lock_all(void)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* Nobody but the holder knows of a lock_all that has raised a flag. */
+static void missed_unlock_all(void)
+{
+    for (int i = 0; i < 1000; i++) {
+        MPI_Win_lock_all(0, win);
+        MPI_Win_unlock_all(win);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 2)
+        MPI_Win_lock_all(0, win);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0)
+        lock(1);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static void fence(void)
 {
     if (rank == 1)
@@ -227,11 +243,59 @@ static void stopped(void)
     MPI_Send(&word, 1, MPI_INT, 1, 7, MPI_COMM_WORLD);
 }
 
+static void await_file(const char *name)
+{
+    while (access(name, F_OK) != 0)
+        usleep(1000);
+}
+
+/* Once the file "send" exists, the last rank sends what the others wait for, and waits for them in turn. */
+static void gated(void)
+{
+    int size;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Bcast(&word, 1, MPI_INT, size - 1, MPI_COMM_WORLD);
+    MPI_Barrier(MPI_COMM_WORLD);
+    printf("%d %d\n", rank, getpid());
+    fflush(stdout);
+    if (rank == size - 1)
+        await_file("send");
+    MPI_Bcast(&word, 1, MPI_INT, size - 1, MPI_COMM_WORLD);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* Rank 0 waits, while the others pass a word round and so sleep nearly all of the time. */
+static void relay(void)
+{
+    int size;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    for (double end = MPI_Wtime() + 2e-6 * LONG_US; rank && !word;) {
+        if (rank != 1)
+            receive_from(rank - 1);
+        word |= rank == 1 && MPI_Wtime() > end;
+        MPI_Send(&word, 1, MPI_INT, rank % (size - 1) + 1, 7, MPI_COMM_WORLD);
+        if (rank == 1)
+            receive_from(size - 1);
+    }
+}
+
+/* The program's own SIGUSR1 wakes a thread, which ends the wait. */
+static void thread_awaits_sigusr1(void)
+{
+    sem_init(&go, 0, 0);
+    signal(SIGUSR1, on_signal);
+    MPI_Barrier(MPI_COMM_WORLD);
+    printf("%d %d\n", rank, getpid());
+    fflush(stdout);
+    await_thread(&go);
+}
+
 /* Goes on until the file "stop" exists. */
 static void live(void)
 {
     let_rank_2_hold_the_lock();
     puts("ready");
+    fflush(stdout);
     if (rank == 0) {
         lock(1);
     } else if (rank == 1) {
@@ -239,8 +303,7 @@ static void live(void)
             MPI_Iprobe(2, 7, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
         receive_from(2);
     } else if (rank == 2) {
-        while (access("stop", F_OK) != 0)
-            usleep(1000);
+        await_file("stop");
         MPI_Send(&word, 1, MPI_INT, 1, 7, MPI_COMM_WORLD);
     }
     if (rank == 0 || rank == 2)
@@ -258,6 +321,10 @@ int main(int argc, char **argv)
         void (*run)(void);
     } ways[] = {WAY(missed_unlock),
                 WAY(lock_all),
+                WAY(missed_unlock_all),
+                WAY(gated),
+                WAY(relay),
+                WAY(thread_awaits_sigusr1),
                 WAY(fence),
                 WAY(opening_fence),
                 WAY(notification),

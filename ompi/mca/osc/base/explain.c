@@ -94,25 +94,72 @@ static void add_holders_of_near(struct rank_list *list, const struct osc_peer *o
     add_far_holders(list, owner->control);
 }
 
-/* A far owner on our own node has no near peer but itself. */
-static void add_holders_of_far(struct rank_list *list, const struct osc_peer *owner)
+/* What a rank of our node shows of the lock: its holders if it is the owner, or that it holds every lock. */
+static void add_holders_known_to(struct rank_list *list, int rank, const struct osc_peer *owner)
 {
-    struct opal_proc *proc = osc_proc_of(owner);
+    struct opal_proc *proc = opal_proc_of(osc_process(list->window, rank));
     if (!proc || !opal_spin_trylock(&proc->lock_list_busy))
         return;
     for (uint64_t offset = proc->lock_list, next; offset; offset = next) {
         const struct osc_control *control = opal_segment_map(offset, sizeof *control);
         if (!control)
             break;
-        bool found = control->id == list->window->id;
-        if (found && OPAL_OBSERVE(control->lock_notes[0]))
-            add(list, owner->core.rank);
-        if (found)
+        bool found = control->id == list->window->id, is_owner = rank == owner->core.rank;
+        if (found && (OPAL_OBSERVE(control->holds_all) || (is_owner && OPAL_OBSERVE(control->lock_notes[0]))))
+            add(list, rank);
+        if (found && is_owner)
             add_far_holders(list, control);
         next = found ? 0 : control->next_offset;
         opal_segment_unmap(offset, sizeof *control);
     }
     opal_spin_unlock(&proc->lock_list_busy);
+}
+
+/* For a window whose ranks are all far, even on our node. Each then has no near peer but itself. */
+static void add_holders_of_far(struct rank_list *list, const struct osc_peer *owner)
+{
+    for (int rank = 0; rank < list->window->size; rank++)
+        add_holders_known_to(list, rank, owner);
+}
+
+/* A writer has the lock's word already while it waits for the flags of MPI_Win_lock_all. */
+static void leave_out_self(struct rank_list *list)
+{
+    int kept = 0;
+    for (int i = 0; i < list->count; i++)
+        if (list->processes[i] != opal_job.rank)
+            list->processes[kept++] = list->processes[i];
+    list->count = kept;
+}
+
+static void note_holders(struct rank_list holders, const struct osc_peer *owner)
+{
+    for (int i = 0; i < holders.count; i++)
+        opal_status_note_lock(holders.window->id, osc_process_of(owner), holders.processes[i]);
+    free(holders.processes);
+}
+
+static void note_holders_of_own(const struct osc_module *module)
+{
+    struct rank_list holders = new_list(module);
+    add_holders_of_near(&holders, module->self);
+    note_holders(holders, module->self);
+}
+
+/* An answer has room for few, so the locks that a far rank is known to wait for come first. */
+void ompi_osc_note_locks(void)
+{
+    const struct osc_module *module;
+    LIST_FOREACH(module, &osc_modules, link)
+    if (module->is_listed && OPAL_OBSERVE(module->control->far_lock_waits))
+        note_holders_of_own(module);
+    LIST_FOREACH(module, &osc_modules, link)
+    if (module->is_listed &&
+        (OPAL_OBSERVE(module->control->holds_all) || OPAL_OBSERVE(module->control->holds_all_counted)))
+        opal_status_note_lock(module->window->id, OPAL_EVERY_OWNER, opal_job.rank);
+    LIST_FOREACH(module, &osc_modules, link)
+    if (module->is_listed)
+        note_holders_of_own(module);
 }
 
 void osc_explain_lock(FILE *text, const void *subject)
@@ -125,8 +172,17 @@ void osc_explain_lock(FILE *text, const void *subject)
     fprintf(text, " for rank %d's lock", osc_process_of(owner));
     ompi_comm_explain(text, owner->module->window->comm);
     struct rank_list holders = new_list(owner->module);
-    (owner->control ? add_holders_of_near : add_holders_of_far)(&holders, owner);
-    write_list(text, ", held by ", holders, "");
+    if (owner->module->near_count == 1 && owner->module->window->size > 1)
+        add_holders_of_far(&holders, owner);
+    else if (owner->control)
+        add_holders_of_near(&holders, owner);
+    leave_out_self(&holders);
+    if (opal_job.local_size == opal_job.size) {
+        write_list(text, ", held by ", holders, "");
+        return;
+    }
+    note_holders(holders, owner);
+    opal_status_cite_lock(owner->module->window->id, osc_process_of(owner));
 }
 
 void osc_explain_post(FILE *text, const void *subject)
