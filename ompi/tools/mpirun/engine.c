@@ -1,12 +1,16 @@
 /* Jobs of several hosts: our command line, said again to PRRTE, Open MPI's mpirun, Hydra or srun. */
 #include "ompi/tools/mpirun/proxy.h"
 #include "opal/base/fatal.h"
+#include "opal/base/timing.h"
 #include "opal/param/param.h"
+#include "opal/pm/native.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static struct words command;
@@ -33,6 +37,22 @@ static void add_program(const struct options *options, const struct program *pro
         ADD(":");
 }
 
+/* At that time rank 0 says what the ranks are doing, so the engine ends the job a little later. */
+static void tell_ranks_the_time_limit(const struct options *options)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    long long limit_ms = (now.tv_sec + options->timeout_seconds) * 1000LL + now.tv_nsec / 1000000;
+    if (options->timeout_seconds)
+        putenv(formatted(OPAL_ENV_TIME_LIMIT "=%lld", limit_ms));
+}
+
+static int time_limit_for_engine(const struct options *options)
+{
+    return OPAL_MIN(options->timeout_seconds, INT_MAX - OPAL_TIME_FOR_THE_TABLE_S) +
+           OPAL_TIME_FOR_THE_TABLE_S;
+}
+
 /* These engines pass on only the variables that they are told to. */
 static void export_our_settings(void)
 {
@@ -40,6 +60,7 @@ static void export_our_settings(void)
         int length = (int)strcspn(*variable, "=");
         if (strncmp(*variable, "LD_AUDIT=", length + 1) == 0 ||
             strncmp(*variable, "GLIBC_TUNABLES=", length + 1) == 0 ||
+            strncmp(*variable, OPAL_ENV_TIME_LIMIT "=", length + 1) == 0 ||
             strncmp(*variable, "OMPI_MCA_", strlen("OMPI_MCA_")) == 0)
             ADD("-x", formatted("%.*s", length, *variable));
     }
@@ -154,7 +175,7 @@ static void speak_open_mpi(const struct options *options, const char *hosts, boo
     if (options->stack_traces)
         ADD("--get-stack-traces");
     if (options->timeout_seconds)
-        ADD("--timeout", formatted("%d", options->timeout_seconds));
+        ADD("--timeout", formatted("%d", time_limit_for_engine(options)));
     for (const struct program *program = options->programs;
          program < options->programs + options->program_count; program++) {
         ADD("--host", program->own_slots ?: hosts);
@@ -192,7 +213,7 @@ static void speak_hydra(const struct options *options, const char *hosts)
         setenv("HYDRA_TOPO_DEBUG", "1", 1);
     mark_output_for_hydra(options);
     if (options->timeout_seconds)
-        putenv(formatted("MPIEXEC_TIMEOUT=%d", options->timeout_seconds));
+        putenv(formatted("MPIEXEC_TIMEOUT=%d", time_limit_for_engine(options)));
     if (options->stdin_rank > 0)
         refuse("Hydra gives standard input only to rank 0");
     for (const struct program *program = options->programs;
@@ -256,6 +277,7 @@ int engine_run(const struct options *options, const struct hosts *hosts)
     bool is_srun = engine_is_srun(options), is_hydra = strstr(name, "hydra");
     static struct options told;
     told = options->check && !is_srun ? with_proxies(options, is_hydra ? "PMI_RANK" : "PMIX_RANK") : *options;
+    tell_ranks_the_time_limit(options);
     ADD(engine);
     if (is_srun)
         srun_add_arguments(&command, &told, hosts);

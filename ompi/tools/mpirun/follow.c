@@ -201,7 +201,7 @@ static void on_backtraces_due(evutil_socket_t fd, short what, void *unused)
     end_job(ETIMEDOUT);
 }
 
-/* The proxies ask for the backtraces, by their own clocks. */
+/* Rank 0 says what the ranks are doing, and the proxies ask for the backtraces, by their own clocks. */
 static void on_timeout(evutil_socket_t fd, short what, void *unused)
 {
     (void)fd, (void)what, (void)unused;
@@ -210,9 +210,10 @@ static void on_timeout(evutil_socket_t fd, short what, void *unused)
     output_say("the job ran past its time limit of %d s", job.options->timeout_seconds);
     ending = true;
     exit_status = exit_status ?: ETIMEDOUT;
-    event_base_once(
-        job.events, -1, EV_TIMEOUT, on_backtraces_due, NULL,
-        &(struct timeval)OPAL_TIMEVAL_OF_MS(job.options->stack_traces ? OPAL_TIME_FOR_STACKS_MS : 0));
+    event_base_once(job.events, -1, EV_TIMEOUT, on_backtraces_due, NULL,
+                    &(struct timeval)OPAL_TIMEVAL_OF_MS(job.options->stack_traces
+                                                            ? OPAL_TIME_FOR_STACKS_MS
+                                                            : 1000 * OPAL_TIME_FOR_THE_TABLE_S));
 }
 
 static void watch_signals(sigset_t *earlier_mask)
