@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -132,11 +133,7 @@ def test_strangers_get_no_answer():
             stranger.connect(("west", int(port)))
             for length in [*range(80), 1400, 9000]:
                 stranger.send(b"\x01MrO".ljust(length, b"\0")[:length])
-            stranger.settimeout(0.3)
-            try:
-                assert not stranger.recv(1), "the monitor answered"
-            except TimeoutError:
-                pass
+            assert not select.select([stranger], [], [], 0.3)[0], "the monitor answered"
         assert datagrams_received() >= 82
         Path("send").touch()
         expect_success(job)
