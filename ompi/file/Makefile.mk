@@ -1,6 +1,7 @@
 libmpi_la_SOURCES += \
 	ompi/file/access.c \
 	ompi/file/aggregate.c \
+	ompi/file/aggregators.c \
 	ompi/file/agreement.c \
 	ompi/file/cache.c \
 	ompi/file/collective.c \
@@ -9,6 +10,7 @@ libmpi_la_SOURCES += \
 	ompi/file/file.c \
 	ompi/file/hints.c \
 	ompi/file/independent.c \
+	ompi/file/lustre.c \
 	ompi/file/posix.c \
 	ompi/file/shared.c \
 	ompi/file/stream.c \

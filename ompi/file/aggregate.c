@@ -44,6 +44,7 @@ struct ompi_aggregate {
     MPI_Comm comm;
     size_t block_bytes;
     int aggregators;
+    const int *aggregator_ranks;
     int place;      /* ours among them, or -1 */
     int grain_bits; /* a byte of `covered` stands for this power of two of the block */
 
@@ -64,7 +65,7 @@ struct ompi_aggregate {
 
 static int owner_of(const struct ompi_aggregate *self, MPI_Offset offset)
 {
-    return (int)(offset / self->block_bytes % self->aggregators * self->comm->size / self->aggregators);
+    return self->aggregator_ranks[offset / self->block_bytes % self->aggregators];
 }
 
 static MPI_Offset blocks_on(const struct ompi_aggregate *self, MPI_Offset offset, size_t blocks)
@@ -311,12 +312,13 @@ struct ompi_aggregate *ompi_aggregate_start(struct ompi_access *access, struct o
     self->access = access;
     self->failures = failures;
     self->comm = file->comm;
-    self->block_bytes = ompi_file_buffer_bytes(file);
+    self->block_bytes = ompi_file_block_bytes(file);
     self->grain_bits = __builtin_ctzll(grain | self->block_bytes | PIECE_BYTES);
     self->aggregators = file->hints.aggregators;
+    self->aggregator_ranks = ompi_file_aggregators(file);
     self->place = -1;
     for (int place = 0; place < self->aggregators; place++)
-        if (owner_of(self, place * (MPI_Offset)self->block_bytes) == self->comm->rank)
+        if (self->aggregator_ranks[place] == self->comm->rank)
             self->place = place;
     self->told = opal_malloc(2 * sizeof *self->told * self->comm->size);
     self->heard = self->told + self->comm->size;

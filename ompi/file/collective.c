@@ -2,6 +2,7 @@
  * move them alone or through aggregators, and agree on the outcome. A file's accesses run one at a time. */
 #include "ompi/coll/coll.h"
 #include "ompi/file/access.h"
+#include "ompi/group/nodes.h"
 #include "ompi/request/request.h"
 #include "opal/base/fatal.h"
 #include "opal/wait/wait.h"
@@ -10,8 +11,10 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-/* Runs this long on average go to the file system as they are. */
+/* Runs this long on average go to the file system as they are. Nodes that write to one stripe take its lock
+ * from each other, so between nodes a run is long if it fills a stripe, up to the second size. */
 #define LONG_RUN_BYTES 65536
+#define LONG_RUN_BYTES_ACROSS_NODES (1 << 20)
 
 /* What the ranks tell each other. Each field is reduced to its maximum. */
 struct survey {
@@ -43,6 +46,25 @@ static void start_allreduce(struct collective *self, struct ompi_buffer values, 
     ompi_coll_make_nonblocking(self->pending);
 }
 
+static bool spans_nodes(MPI_File file)
+{
+    return ompi_group_several_nodes(file->comm->group);
+}
+
+static size_t long_run_bytes(MPI_File file)
+{
+    size_t stripe = spans_nodes(file) ? OPAL_MIN(file->hints.stripe_bytes, LONG_RUN_BYTES_ACROSS_NODES) : 0;
+    return OPAL_MAX(stripe, LONG_RUN_BYTES);
+}
+
+/* Even parts that do not interleave share stripes, if they are short and lie close together. */
+static bool nodes_would_share_stripes(const struct collective *self)
+{
+    MPI_File file = self->access.file;
+    uint64_t extent = self->survey.end + self->survey.minus_lowest;
+    return self->access.writing && spans_nodes(file) && extent / file->comm->size < long_run_bytes(file);
+}
+
 static void start_survey(struct collective *self)
 {
     struct ompi_access *access = &self->access;
@@ -59,7 +81,7 @@ static void start_survey(struct collective *self)
         self->survey.end = end;
         self->survey.minus_grain = -(MPI_Offset)(edges & -edges);
         self->survey.fragmented =
-            end - lowest > (MPI_Offset)bytes && view->tile->size / view->runs < LONG_RUN_BYTES;
+            end - lowest > (MPI_Offset)bytes && view->tile->size / view->runs < long_run_bytes(access->file);
         self->spans = (double)(end - lowest);
     }
     start_allreduce(self, ompi_buffer_of(&self->survey, sizeof self->survey / sizeof(MPI_Offset), MPI_OFFSET),
@@ -100,11 +122,12 @@ static void take_step(struct collective *self)
     } else if (self->stage == SUMMING_SPANS) {
         /* Spans that add up to more than the whole must overlap. */
         (self->spans > (double)(survey->end + survey->minus_lowest) ? go_together : go_alone)(self);
-    } else if (survey->must_go_alone || survey->end == 0 ||
-               !(survey->fragmented || wish == OMPI_AGGREGATE_ALWAYS)) {
+    } else if (survey->must_go_alone || survey->end == 0) {
         go_alone(self);
-    } else if (wish == OMPI_AGGREGATE_ALWAYS) {
+    } else if (wish == OMPI_AGGREGATE_ALWAYS || nodes_would_share_stripes(self)) {
         go_together(self);
+    } else if (!survey->fragmented) {
+        go_alone(self);
     } else {
         start_allreduce(self, ompi_buffer_of(&self->spans, 1, MPI_DOUBLE), MPI_SUM);
         self->stage = SUMMING_SPANS;

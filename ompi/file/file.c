@@ -42,6 +42,7 @@ void ompi_file_release(MPI_File file)
     ompi_errhandler_release(file->errhandler);
     ompi_comm_release(file->comm);
     free(file->descriptor.path);
+    free(file->aggregators);
     free(file->name);
     free(file);
 }
@@ -50,7 +51,8 @@ void ompi_file_release(MPI_File file)
 static int open_everywhere(MPI_File file, MPI_Info info)
 {
     bool first = file->comm->rank == 0;
-    int rc = first ? ompi_posix_open(&file->descriptor, file->name, file->amode, ompi_file_permissions(info))
+    int rc = first ? ompi_posix_open(&file->descriptor, file->name, file->amode, ompi_file_creation(info),
+                                     &file->hints.layout)
                    : MPI_SUCCESS;
     if ((rc = ompi_agree(file->comm, rc)))
         return rc;
@@ -93,8 +95,7 @@ int ompi_file_open(MPI_Comm comm, const char *name, int amode, MPI_Info info, MP
         abandon(file);
         return rc;
     }
-    file->hints =
-        (struct ompi_file_hints){.stripe_bytes = file->descriptor.block_bytes, .aggregators = clone->size};
+    ompi_file_set_default_hints(file);
     ompi_file_take_hints(file, info);
     file->f_handle = opal_handles_add(&files, file) + 1;
     *result = file;

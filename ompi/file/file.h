@@ -9,8 +9,9 @@ enum ompi_aggregation { OMPI_AGGREGATE_IF_USEFUL, OMPI_AGGREGATE_ALWAYS, OMPI_AG
 
 /* The same on every rank: rank 0's. */
 struct ompi_file_hints {
-    size_t buffer_bytes; /* 0 for the default */
-    size_t stripe_bytes;
+    size_t buffer_bytes;            /* 0 for the default */
+    size_t stripe_bytes;            /* what blocks are aligned to */
+    struct ompi_file_layout layout; /* that the file has, on Lustre */
     int aggregators;
     enum ompi_aggregation aggregation[2]; /* reading and writing */
 };
@@ -25,6 +26,7 @@ struct ompi_file_t {
     bool atomic;
     struct ompi_descriptor descriptor;
     struct ompi_file_hints hints;
+    int *aggregators, aggregator_count; /* for ompi_file_aggregators */
     struct ompi_view view;
     MPI_Offset pointer; /* the individual one, as a position */
 
@@ -59,11 +61,16 @@ int ompi_file_locate(MPI_File file, MPI_Offset offset, int whence, MPI_Offset cu
 /* Waits for this rank's nonblocking collective accesses, which come before any other collective call. */
 void ompi_file_drain(MPI_File file);
 
+/* For a file that has just been opened, and whose layout rank 0 has filled in. */
+void ompi_file_set_default_hints(MPI_File file);
 void ompi_file_take_hints(MPI_File file, MPI_Info info);
 MPI_Info ompi_file_hints_in_use(MPI_File file);
-mode_t ompi_file_permissions(MPI_Info info);
-/* How much of the file one rank holds at a time. */
-size_t ompi_file_buffer_bytes(MPI_File file);
+struct ompi_creation ompi_file_creation(MPI_Info info);
+/* How much of the file an aggregator holds at a time, and how much any rank does that reads alone. */
+size_t ompi_file_block_bytes(MPI_File file);
+size_t ompi_file_sieve_bytes(MPI_File file);
+/* The ranks to which blocks are dealt in turn: as many as the hints say. */
+const int *ompi_file_aggregators(MPI_File file);
 
 /* The lock orders accesses in atomic mode. Making and freeing it are collective. */
 int ompi_file_make_lock(MPI_File file);

@@ -67,7 +67,7 @@ static int move_packed(struct ompi_access *access, char *data, size_t bytes, cha
          done = access->moved - start) {
         MPI_Offset end;
         size_t close =
-            sieve ? close_runs(access->walk, bytes - done, ompi_file_buffer_bytes(access->file), &end) : 0;
+            sieve ? close_runs(access->walk, bytes - done, ompi_file_sieve_bytes(access->file), &end) : 0;
         rc = close ? read_across_gaps(access, data + done, close, sieve, end)
                    : move_rows(access, ompi_walk_take(&access->walk, INT64_MAX, bytes - done), data + done);
     }
@@ -76,7 +76,7 @@ static int move_packed(struct ompi_access *access, char *data, size_t bytes, cha
 
 static int move_staged(struct ompi_access *access, char *sieve)
 {
-    size_t room = OPAL_MIN(access->walk.left, ompi_file_buffer_bytes(access->file));
+    size_t room = OPAL_MIN(access->walk.left, ompi_file_sieve_bytes(access->file));
     char *stage = malloc(room);
     int rc =
         stage ? MPI_SUCCESS : ompi_fail(MPI_ERR_NO_MEM, "no memory for a file buffer of %zu bytes", room);
@@ -100,7 +100,7 @@ int ompi_access_alone(struct ompi_access *access)
         return MPI_SUCCESS;
     bool sieves =
         !access->writing && !ompi_view_is_contiguous(view) && ompi_view_rises(view, access->position, bytes);
-    char *sieve = sieves ? malloc(ompi_file_buffer_bytes(access->file)) : NULL;
+    char *sieve = sieves ? malloc(ompi_file_sieve_bytes(access->file)) : NULL;
     int rc = access->stream.direct ? move_packed(access, access->stream.direct, bytes, sieve)
                                    : move_staged(access, sieve);
     free(sieve);

@@ -71,6 +71,20 @@ static const char *without_driver(const char *name)
     return name;
 }
 
+/* These drivers reach their storage through a library, so the rest of the name is no path of this machine's.
+ */
+static int check_driver(const char *name)
+{
+    static const char *const drivers[] = {"daos:", "ime:", "quobyte:"};
+    for (size_t i = 0; i < OPAL_COUNT_OF(drivers); i++)
+        if (strncasecmp(name, drivers[i], strlen(drivers[i])) == 0)
+            return ompi_fail(MPI_ERR_BAD_FILE,
+                             "Oriel has no driver for \"%s\"; give the file's path under a "
+                             "mount of that file system, or begin the name with \"./\"",
+                             drivers[i]);
+    return MPI_SUCCESS;
+}
+
 static char *absolute(const char *name)
 {
     char *folder = *name == '/' ? NULL : getcwd(NULL, 0), *path;
@@ -88,16 +102,31 @@ static int open_patiently(const char *name, int flags, mode_t permissions)
     return fd < 0 && errno == EWOULDBLOCK ? (int)TEMP_FAILURE_RETRY(open(name, flags, permissions)) : fd;
 }
 
-static int open_descriptor(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions)
+/* Where Lustre refuses the layout, as an administrator may have it do, the file gets the default one. */
+static int create(const char *name, int flags, struct ompi_creation creation)
+{
+    flags |= O_CREAT | O_EXCL;
+    if (creation.layout.stripe_bytes || creation.layout.stripe_count) {
+        int fd = open(name, flags | OMPI_LUSTRE_DELAY_LAYOUT, creation.permissions);
+        if (fd < 0 || ompi_lustre_set_layout(fd, creation.layout))
+            return fd;
+        close(fd);
+        unlink(name);
+    }
+    return open(name, flags, creation.permissions);
+}
+
+static int open_descriptor(struct ompi_descriptor *file, const char *name, int amode,
+                           struct ompi_creation creation)
 {
     int flags = O_CLOEXEC | (amode & MPI_MODE_RDONLY   ? O_RDONLY
                              : amode & MPI_MODE_WRONLY ? O_WRONLY
                                                        : O_RDWR);
     bool creating = amode & MPI_MODE_CREATE;
     if (creating)
-        file->created = (file->fd = open(name, flags | O_CREAT | O_EXCL, permissions)) >= 0;
+        file->created = (file->fd = create(name, flags, creation)) >= 0;
     if (!creating || (!file->created && errno == EEXIST && !(amode & MPI_MODE_EXCL)))
-        file->fd = open_patiently(name, flags | (creating ? O_CREAT : 0), permissions);
+        file->fd = open_patiently(name, flags | (creating ? O_CREAT : 0), creation.permissions);
     struct stat status;
     if (file->fd < 0 || fstat(file->fd, &status) != 0 || lseek(file->fd, 0, SEEK_SET) < 0 ||
         fcntl(file->fd, F_SETFL, 0) != 0)
@@ -112,22 +141,24 @@ static int open_descriptor(struct ompi_descriptor *file, const char *name, int a
     return S_ISDIR(status.st_mode) ? EISDIR : 0;
 }
 
-static int open_again(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions)
+static int open_again(struct ompi_descriptor *file, const char *name, int amode,
+                      struct ompi_creation creation)
 {
     if (file->fd >= 0)
         close(file->fd);
     file->method = OMPI_FILE_CACHED;
-    return open_descriptor(file, name, amode, permissions);
+    return open_descriptor(file, name, amode, creation);
 }
 
 /* A client may remember that a name is absent, or that it means a file which has since been replaced. */
-static int open_by_fresh_name(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions)
+static int open_by_fresh_name(struct ompi_descriptor *file, const char *name, int amode,
+                              struct ompi_creation creation)
 {
-    int reason = open_descriptor(file, name, amode, permissions);
+    int reason = open_descriptor(file, name, amode, creation);
     if (file->created || (reason == 0 && file->method == OMPI_FILE_CACHED))
         return reason;
     ompi_cache_refresh_names(name);
-    return open_again(file, name, amode, permissions);
+    return open_again(file, name, amode, creation);
 }
 
 /* An NFS client goes on believing in an absence if the folder's time has not ticked since.
@@ -150,11 +181,17 @@ static const char *begin_open(struct ompi_descriptor *file, const char *name)
     return name;
 }
 
-int ompi_posix_open(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions)
+int ompi_posix_open(struct ompi_descriptor *file, const char *name, int amode, struct ompi_creation creation,
+                    struct ompi_file_layout *layout)
 {
+    int rc = check_driver(name);
+    if (rc != MPI_SUCCESS)
+        return rc;
     name = begin_open(file, name);
     struct opal_absence absence = opal_step_out();
-    int reason = open_by_fresh_name(file, name, amode, permissions);
+    int reason = open_by_fresh_name(file, name, amode, creation);
+    if (reason == 0)
+        *layout = ompi_lustre_layout(file->fd);
     opal_step_in(absence);
     return outcome(reason, "open", name);
 }
@@ -163,9 +200,9 @@ int ompi_posix_open_too(struct ompi_descriptor *file, const char *name, int amod
 {
     name = begin_open(file, name);
     struct opal_absence absence = opal_step_out();
-    int reason = open_by_fresh_name(file, name, amode & ~MPI_MODE_CREATE, 0);
+    int reason = open_by_fresh_name(file, name, amode & ~MPI_MODE_CREATE, (struct ompi_creation){0});
     if (reason == ENOENT && amode & MPI_MODE_CREATE && exists_on_server(name))
-        reason = open_again(file, name, amode & ~MPI_MODE_CREATE, 0);
+        reason = open_again(file, name, amode & ~MPI_MODE_CREATE, (struct ompi_creation){0});
     opal_step_in(absence);
     return outcome(reason, "open", name);
 }
@@ -181,6 +218,9 @@ int ompi_posix_close(struct ompi_descriptor *file)
 
 int ompi_posix_delete(const char *name)
 {
+    int rc = check_driver(name);
+    if (rc != MPI_SUCCESS)
+        return rc;
     name = without_driver(name);
     struct opal_absence absence = opal_step_out();
     int reason = unlink(name) != 0 ? errno : 0;

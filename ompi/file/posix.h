@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ompi/base/objects.h"
+#include "ompi/file/lustre.h"
 #include "opal/base/compiler.h"
 
 #include <pthread.h>
@@ -18,15 +19,22 @@ struct ompi_descriptor {
     int fd;     /* -1 unless open */
     char *path; /* absolute, so that it outlasts a change of folder */
     bool created;
-    size_t block_bytes;    /* the file system's; on a parallel one, its stripe */
+    size_t block_bytes;    /* the file system's */
     MPI_Offset size_limit; /* writing past it would raise SIGXFSZ */
     enum ompi_file_method method;
     pthread_mutex_t mutex; /* threads share the range locks, so they take turns; it also covers `direct` */
     bool direct;
 };
 
-/* The descriptor needs closing even after a failure. */
-int ompi_posix_open(struct ompi_descriptor *file, const char *name, int amode, mode_t permissions);
+/* What a file is given if it is new. */
+struct ompi_creation {
+    mode_t permissions;
+    struct ompi_file_layout layout;
+};
+
+/* The descriptor needs closing even after a failure. `layout` is what the file turns out to have. */
+int ompi_posix_open(struct ompi_descriptor *file, const char *name, int amode, struct ompi_creation creation,
+                    struct ompi_file_layout *layout);
 /* The same for a file that another rank has just opened with `amode`, and has created if that asks for it. */
 int ompi_posix_open_too(struct ompi_descriptor *file, const char *name, int amode);
 int ompi_posix_close(struct ompi_descriptor *file);
