@@ -216,6 +216,23 @@ void ompi_comm_set_hints(MPI_Comm comm, MPI_Info info)
     }
 }
 
+MPI_Info ompi_comm_hints_in_use(MPI_Comm comm)
+{
+    MPI_Info info = ompi_info_dup(comm->info);
+    MPI_Group peers = comm->remote_group ?: comm->group;
+    char names[64] = "";
+    for (int rank = 0; rank < peers->size; rank++) {
+        int process = ompi_group_process(peers, rank);
+        const struct opal_endpoint *endpoint = opal_endpoints[comm->vci][process];
+        size_t used = strlen(names);
+        if (endpoint && process != opal_job.rank && !strstr(names, endpoint->transport->name))
+            snprintf(names + used, sizeof names - used, "%s%s", used ? "," : "", endpoint->transport->name);
+    }
+    if (*names)
+        ompi_info_set(info, "oriel_transports", names);
+    return info;
+}
+
 void ompi_comm_explain(FILE *text, MPI_Comm comm)
 {
     const char *name = comm->window_name ?: comm->name;

@@ -24,6 +24,8 @@ void ompi_comm_free(MPI_Comm comm);
 
 /* Keeps the hints that apply to a communicator. */
 void ompi_comm_set_hints(MPI_Comm comm, MPI_Info info);
+/* Those, and the transports by which this rank has so far reached its other ranks. */
+MPI_Info ompi_comm_hints_in_use(MPI_Comm comm);
 
 /* Blocks if `request` is NULL. */
 int ompi_comm_dup(MPI_Comm comm, MPI_Comm *copy, MPI_Request *request);

@@ -29,6 +29,7 @@ pkgconfig_DATA = oriel.pc oriel-abi.pc ompi.pc ompi-c.pc ompi-cxx.pc
 		-e 's|@''PRIVATE_LIBS@|$(strip $(libmpi_la_LIBADD) $(LIBS))|' $< >$@
 
 dist_man1_MANS = ompi/tools/man/mpicc.1 ompi/tools/man/mpirun.1 ompi/tools/man/ompi_info.1
+include ompi/tools/selftest/Makefile.mk
 
 call_pages.stamp: docs/one-sided.md $(api_inputs)
 	$(AM_V_GEN)rm -rf man && $(PYTHON) -B $(srcdir)/ompi/mpi/generate/man_pages.py $(srcdir) man && touch $@

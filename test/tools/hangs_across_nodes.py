@@ -13,7 +13,7 @@ from pathlib import Path
 from configurations import CONFIGURATIONS
 from hang_tables import HUNG, LIVE, TABLES, expect_table
 from jobs import Job, environment_of, expect_success, running
-from tool import build, move_to_slurm, move_to_two_hosts, require, run
+from tool import PREFIX, ROOT, build, move_to_slurm, move_to_two_hosts, require, run, skip
 
 RSH = "/run/rsh"
 WEST = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
@@ -69,6 +69,15 @@ def soak_every_kind_of_hang_is_explained_wherever_the_ranks_are():
     explain_hangs(
         (way, hosts, env) for way in TABLES for hosts in ("eew", "ewe", "eww") for env in ENVIRONMENTS
     )
+
+
+def soak_a_hang_is_found_over_a_verbs_device():
+    """The cards probe each other meanwhile, which is no sign of life."""
+    command = [ROOT / "test/harness/soft-roce", "--spread", 3, build("hang.c"), "missed_unlock"]
+    result = run(*command, env={"SHOW": PREFIX}, status=None, timeout=600)
+    if result.returncode == 77:
+        skip(result.stdout.removeprefix("SKIP: ").strip())
+    expect_table(result.stdout + result.stderr, TABLES["missed_unlock"], any_neighbours=True)
 
 
 def test_a_job_that_could_go_on_is_left_alone():

@@ -84,7 +84,7 @@ static int api_comm_set_name(MPI_Comm comm, const char *name)
 
 static int api_comm_get_info(MPI_Comm comm, MPI_Info *info)
 {
-    *info = ompi_info_dup(comm->info);
+    *info = ompi_comm_hints_in_use(comm);
     return MPI_SUCCESS;
 }
 
