@@ -26,9 +26,9 @@ program unusual_buffers
   call unmarked_temporaries()
   call addresses()
   call polling()
-  call c_descriptors()
   call MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN)
   call MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN)
+  call c_descriptors()
   call kept_memory()
   call misdescribed()
   call MPI_Finalize()
@@ -173,7 +173,11 @@ contains
     integer :: grid(2, 3)
     grid = reshape([1, 0, 2, 0, 3, 0], [2, 3])
     call bound_allreduce(grid(1, :), grid(2, 3:1:-1), 3, MPI_INTEGER%MPI_VAL, MPI_SUM%MPI_VAL, world%MPI_VAL, e)
-    if (any(grid(2, :) /= [6, 4, 2])) error stop "BIND(C)"
+    if (index(compiler_version(), "version 8.") > 0) then
+      call refused("BIND(C), for which gfortran 8 has no descriptors")
+    else if (any(grid(2, :) /= [6, 4, 2])) then
+      error stop "BIND(C)"
+    end if
   end subroutine
 
   subroutine refused(what)

@@ -122,7 +122,8 @@ class Case:
         self.colons = ", ".join(":" * len(self.extents))
         self.values = f"make_{self.kind}([(i, i = 1, {self.size})])"
         self.part = choice(["whole"] * 5 + ["component", "component", "pointer", "inner"])
-        if self.part == "inner" and self.kind not in ("r8", "text"):
+        # gfortran 8 has no z%re.
+        if self.part == "inner" and self.kind not in ("text", "r8" * (self.compiler >= (9, 0))):
             self.part = "whole"
         self.storage = self.declare()
         self.passing = self.pass_on()
@@ -213,7 +214,9 @@ class Case:
             self.name, self.lower = "p", [1] * len(self.extents)
             return "direct"
         ways = ["direct"] * 4 + ["assumed shape", "explicit shape", "assumed size"]
-        way = self.chance.choice(ways + ["assumed rank"] * (self.part == "whole"))
+        # Before 11, gfortran passes on strings of assumed rank by the wrong address, whatever it calls.
+        misplaced = self.kind in ("text", "wide") and self.compiler < (11, 0)
+        way = self.chance.choice(ways + ["assumed rank"] * (self.part == "whole" and not misplaced))
         if way == "direct" or self.storage == "class":
             return "direct"
         shape = {"assumed shape": ", ".join(f"{low}:" for low in self.lower), "assumed rank": ".."}
@@ -238,7 +241,9 @@ class Case:
 
     def select(self) -> tuple[str, list[int]]:
         """The buffer as it is written, and the numbers of its elements."""
-        forms = ["all"] * 3 + ["triplet"] * 8 + ["one"] * 4 + ["empty"] + ["vector"] * self.call.sends
+        forms = ["all"] * 3 + ["triplet"] * 8 + ["one"] * 4 + ["empty"]
+        # gfortran 8 spaces out its copy of a CLASS array's elements, whatever it calls with a TYPE(*) dummy.
+        forms += ["vector"] * (self.call.sends and (self.storage != "class" or self.compiler >= (9, 0)))
         chosen = [self.chance.choice(forms) for _ in self.extents]
         whole = self.passing == "assumed rank" or self.chance.random() < 0.35
         # gfortran passes the wrong address for a section of deferred length, whatever it calls.
@@ -254,14 +259,28 @@ class Case:
         buffer = self.name + ("" if whole else f"({', '.join(texts)})") + self.suffix()
         scalar = set(chosen) == {"one"}
         self.temporary = not scalar and (self.part != "whole" or "vector" in chosen)
-        if whole and self.compiler < (12, 0) and self.lower[0] == 0 and self.storage != "saved":
-            self.may_be_refused = True
+        self.may_be_refused = self.storage != "saved" and self.arrives_with_bounds_from_0(whole, texts)
+        if (9, 0) <= self.compiler < (11, 0):
+            self.may_be_refused |= self.may_lack_last_extent(whole, texts, selected)
         usable = not (whole and self.passing in ("assumed size", "assumed rank"))
         # gfortran overruns its own temporary for RESHAPE of an array of deferred length.
         usable &= self.storage not in ("class", "deferred")
         if self.call.sends and usable and self.chance.random() < 0.25:
             return self.expression(buffer, scalar, len(selected)), selected
         return buffer, selected
+
+    def arrives_with_bounds_from_0(self, whole: bool, subscripts: tuple[str, ...]) -> bool:
+        if whole:
+            return self.compiler < (12, 0) and self.lower[0] == 0
+        # Before 11, a range keeps its bounds, and one with a step counts from 0.
+        ranges = [text.split(":") for text in subscripts if ":" in text]
+        starts = [first for first, _, *step in ranges if step in ([], ["1"])]
+        return self.compiler < (11, 0) and set(starts) == {"0"}
+
+    def may_lack_last_extent(self, whole: bool, subscripts: tuple[str, ...], selected: list[int]) -> bool:
+        """Whether gfortran 9 and 10 may pass -1 as the last upper bound."""
+        ends = [text.split(":")[1] for text in subscripts if ":" in text]
+        return not selected or ends[-1:] == ["-1"] or (self.passing == "assumed size" and not whole)
 
     def expression(self, buffer: str, scalar: bool, count: int) -> str:
         if scalar:

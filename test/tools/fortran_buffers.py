@@ -30,16 +30,6 @@ def check_at_length(prefix: Path) -> None:
             run(prefix / "bin/mpirun", "-n", 2, "./a.out")
 
 
-def built_with(compiler: object) -> Path:
-    """A module serves only the compiler that built it."""
-    prefix = Path("prefix").resolve()
-    Path("build").mkdir()
-    options = [f"--prefix={prefix}", "--enable-werror", f"FC={compiler}", "CFLAGS=-O0"]
-    run(ROOT / "configure", *options, cwd="build", **LONG)
-    run("make", "-j2", "install", cwd="build", **LONG)
-    return prefix
-
-
 def test_one_seed() -> None:
     require(PREFIX / "bin/mpifort")
     check(PREFIX, range(1), 60)
@@ -50,19 +40,38 @@ def soak_many_seeds() -> None:
     check_at_length(PREFIX)
 
 
+def with_gfortran(version: str) -> None:
+    """A module serves only the compiler that built it, so each builds Oriel again."""
+    require("micromamba")
+    run(ROOT / "test/harness/conda-toolchain", "conda", version, "2.28", **LONG)
+    prefix, tools = Path("prefix").resolve(), Path("conda/tools").resolve()
+    options = [f"--prefix={prefix}", "--enable-werror", "--enable-fortran", "CFLAGS=-O0"]
+    options += [f"CC={tools}/gcc", f"FC={tools}/gfortran", f"PKG_CONFIG={tools}/pkg-config"]
+    Path("build").mkdir()
+    run(ROOT / "configure", *options, cwd="build", **LONG)
+    run("make", "-j2", "install", cwd="build", **LONG)
+    check_at_length(prefix)
+
+
+def soak_gfortran_8() -> None:
+    with_gfortran("8")
+
+
+def soak_gfortran_9() -> None:
+    with_gfortran("9")
+
+
+def soak_gfortran_10() -> None:
+    with_gfortran("10")
+
+
 def soak_gfortran_11() -> None:
-    require("gfortran-11")
-    check_at_length(built_with("gfortran-11"))
+    with_gfortran("11")
+
+
+def soak_gfortran_14() -> None:
+    with_gfortran("14")
 
 
 def soak_newest_gfortran() -> None:
-    require("micromamba")
-    tools = Path("gfortran").resolve()
-    run("micromamba", "create", "--yes", "--prefix", tools, "--channel", "conda-forge", "gfortran", **LONG)
-    # By itself it would link with conda's older C library, and not with the one that Oriel is built on.
-    libraries = Path(run("gcc", "-print-file-name=libc.so").stdout.strip()).resolve().parent
-    flags = f"--sysroot=/ -B{libraries} -Wl,-rpath-link,{libraries}"
-    compiler = tools / "newest-gfortran"
-    compiler.write_text(f'#!/bin/sh\nexec {tools}/bin/gfortran {flags} "$@"\n')
-    compiler.chmod(0o755)
-    check_at_length(built_with(compiler))
+    with_gfortran("*")

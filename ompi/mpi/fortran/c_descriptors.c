@@ -14,9 +14,17 @@ struct descriptor {
     } dimensions[];
 };
 
+/* gfortran 8 has no C descriptors, and passes its own to a BIND(C) routine. That has zeroes here. */
+static inline bool is_gfortrans_own(const struct descriptor *array)
+{
+    return FORTRAN_MAJOR_VERSION == 8 && array->type == 0;
+}
+
 /* An array of assumed size has the extent -1 last, and no gaps. */
 OPAL_INLINE bool is_plain(const struct descriptor *array)
 {
+    if (is_gfortrans_own(array))
+        return false;
     bool gaps = false;
     size_t bytes = array->element_bytes;
     for (int d = 0; array->base && d < array->rank; bytes *= array->dimensions[d++].extent) {
@@ -30,6 +38,9 @@ OPAL_INLINE bool is_plain(const struct descriptor *array)
 static OPAL_NOINLINE int read_section(const struct descriptor *array, struct ompi_section *section)
 {
     *section = (struct ompi_section){array->base, .run_bytes = array->element_bytes};
+    if (is_gfortrans_own(array))
+        return ompi_fortran_refuse_buffer(
+            "gfortran 8 cannot pass a buffer to a BIND(C) routine; call the one in mpi_f08");
     for (int d = 0; d < array->rank; d++) {
         if (array->dimensions[d].extent > 1 && array->dimensions[d].stride == 0)
             return ompi_fortran_refuse_buffer("the compiler gave the array a stride of 0; "

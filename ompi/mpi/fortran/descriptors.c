@@ -56,8 +56,17 @@ OPAL_INLINE bool has_wider_span(const struct descriptor *array)
            (FORTRAN_MAJOR_VERSION == 12 || (array->type == TYPE_DERIVED && has_gaps(array)));
 }
 
+/* gfortran 9 and 10 also write -1 for the last upper bound of any section of an array of assumed size. */
+OPAL_INLINE bool may_lack_last_extent(const struct descriptor *array)
+{
+    return (FORTRAN_MAJOR_VERSION == 9 || FORTRAN_MAJOR_VERSION == 10) && array->rank && array->base &&
+           array->dimensions[array->rank - 1].upper == -1;
+}
+
 OPAL_INLINE bool is_plain(const struct descriptor *array)
 {
+    if (may_lack_last_extent(array))
+        return false;
     return array->rank == 0 || !elements_in(array) ||
            OPAL_LIKELY(array->dimensions[0].lower != 0 && !has_gaps(array) && !has_wider_span(array));
 }
@@ -71,30 +80,61 @@ static int holds_address(struct dl_phdr_info *object, size_t size, void *address
     return false;
 }
 
+/* A temporary is never static, and its descriptor is in a caller's frame. */
+static bool lies_as_a_temporary_would(const struct descriptor *array)
+{
+    return (uintptr_t)array > (uintptr_t)__builtin_frame_address(0) &&
+           !dl_iterate_phdr(holds_address, array->base);
+}
+
 /* A temporary is dense, and its bounds start at 0. From gfortran 12 on, a variable's always start at 1.
- * gfortran 11 passes a whole array with the bounds that it was declared with, so two more marks spare what
- * they can: a temporary is never static, and its descriptor is in a caller's frame. */
+ * gfortran 11 passes a whole array with the bounds that it was declared with. Earlier ones also keep the
+ * bounds of a section, and count from 0 where it has a step. A temporary has a stride of 1 even with one
+ * element. */
 static bool may_be_temporary(const struct descriptor *array)
 {
     size_t last = 0;
+    bool has_unit_stride = false;
     for (const struct dimension *each = array->dimensions; each < array->dimensions + array->rank; each++) {
         if (each->lower != 0 || each->stride < 0)
             return false;
         last += each->upper * each->stride;
+        has_unit_stride |= each->stride == 1;
     }
-    return last + 1 == elements_in(array) && (uintptr_t)array > (uintptr_t)__builtin_frame_address(0) &&
-           !dl_iterate_phdr(holds_address, array->base);
+    return has_unit_stride && last + 1 == elements_in(array) && lies_as_a_temporary_would(array);
+}
+
+/* Such an array is safe if its address alone will do, whatever the extent is. */
+static int check_without_last_extent(const struct descriptor *array)
+{
+    const struct dimension *last = &array->dimensions[array->rank - 1];
+    bool gaps = has_wider_span(array), from_0 = last->lower == 0;
+    ptrdiff_t elements = 1;
+    for (const struct dimension *each = array->dimensions; each < last; elements *= extent_of(each++)) {
+        if (extent_of(each) <= 0)
+            return MPI_SUCCESS;
+        gaps |= extent_of(each) > 1 && each->stride != elements;
+        from_0 &= each->lower == 0;
+    }
+    if (!gaps && last->stride == elements && !(from_0 && lies_as_a_temporary_would(array)))
+        return MPI_SUCCESS;
+    return ompi_fortran_refuse_buffer(
+        "gfortran 9 and 10 leave out the extent of a section of an array of assumed "
+        "size, and this may be one; pass the first element, with a datatype that has any gaps");
 }
 
 static OPAL_NOINLINE int read_section(const struct descriptor *array, struct ompi_section *section)
 {
     *section = (struct ompi_section){array->base, .run_bytes = array->element_bytes};
+    if (may_lack_last_extent(array))
+        return check_without_last_extent(array);
     if (may_be_temporary(array))
         return ompi_fortran_refuse_buffer(
             FORTRAN_MAJOR_VERSION < 12
-                ? "the buffer may be a temporary, gone when the call returns; pass a variable, and write "
-                  "a(:) for an array whose bounds start at 0, which this gfortran passes as it does a "
-                  "temporary"
+                ? "the buffer may be a temporary, gone when the call returns; pass a variable, and only the "
+                  "first element, as in a(0), of an array whose bounds start at 0, which this gfortran "
+                  "passes "
+                  "as it does a temporary"
                 : "the buffer is a temporary, gone when the call returns; pass a variable, and for a "
                   "section such as a%b pass a(1)%b with a datatype that has the gaps");
     if (has_wider_span(array))

@@ -22,7 +22,7 @@ def taking_section(call: Call, p: Parameter) -> str | None:
     names = [other.name for other in call.parameters]
     read = f"read_section({p.name}, &section)"
     if count_and_type(call, p):
-        return f"{read} ?: by_datatype(&c_{p.name}, &section)"
+        return f"(c_{p.name}.count ? {read} ?: by_datatype(&c_{p.name}, &section) : MPI_SUCCESS)"
     if "size" in names:
         return f"(*size ? {read} ?: without_gaps(&section, *size, MPI_BYTE) : MPI_SUCCESS)"
     if "target_rank" in names:
