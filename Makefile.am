@@ -10,6 +10,7 @@ AM_LIBTOOLFLAGS = --quiet
 BUILT_SOURCES =
 CLEANFILES = $(archive_DATA)
 EXTRA_DIST = $(wildcard $(addprefix $(srcdir)/,opal/*/*.h opal/*/*/*.h ompi/*/*.h ompi/*/*/*.h ompi/*/*/*/*.h ompi/*/*/*/*/*.h))
+EXTRA_DIST += $(addprefix debian/,changelog control rules source/format)
 bin_PROGRAMS =
 include_HEADERS = include/mpi.h include/mpi-ext.h
 
