@@ -126,7 +126,8 @@ AC_SUBST([DEBUG], [$debug])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([Oriel cannot be built without:$missing
 On Debian and Ubuntu: apt-get install$debian_packages
 On RHEL and its kin:  dnf install$rhel_packages
-For a library that is installed elsewhere, add its pkgconfig folder to PKG_CONFIG_PATH.])])
+For a library that is installed elsewhere, add its pkgconfig folder to PKG_CONFIG_PATH.
+What pkg-config said of each library is in config.log.])])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

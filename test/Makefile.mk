@@ -8,4 +8,5 @@ clean-local:
 	rm -rf test/stage tests
 
 EXTRA_DIST += dev $(wildcard $(addprefix $(srcdir)/,README.md CHANGELOG.md docs/*.md docs/*.png docs/*.svg examples/*.* test/*/*.* test/*/*/*.*))
-EXTRA_DIST += test/harness/conda-toolchain test/harness/nfs-hosts test/harness/soft-roce test/harness/two-hosts test/lint/run test/release/rebuild
+EXTRA_DIST += test/harness/aarch64-host test/harness/conda-toolchain
+EXTRA_DIST += test/harness/nfs-hosts test/harness/soft-roce test/harness/two-hosts test/lint/run test/release/rebuild

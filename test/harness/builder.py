@@ -40,7 +40,14 @@ class Builder:
             return [*command, "-lm", "-ldl"], []
         archive = self.prefix / "lib/libmpi.a"
         # The wrapper's own -lmpi comes last, and must not bring in a second copy.
-        libraries: list[Word] = [archive, "-levent_pthreads", "-levent_core", "-lm", "-ldl", "-Wl,--as-needed"]
+        libraries: list[Word] = [
+            archive,
+            "-levent_pthreads",
+            "-levent_core",
+            "-lm",
+            "-ldl",
+            "-Wl,--as-needed",
+        ]
         # The work folder lies in the build folder, which has the generated headers.
         return [*command, f"-I{self.work.parent}", "-DOMPI_PARAM_CHECK=1", "-DTEST_INTERNALS", *libraries], [
             archive

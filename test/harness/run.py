@@ -44,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--jobs", "-j", type=int, default=2, help="how many cases to run at a time")
     parser.add_argument("--verbose", "-v", action="store_true", help="print each case's command and output")
+    parser.add_argument("--compile", action="store_true", help="only compile the programs")
     parser.add_argument("--list", action="store_true", help="only print the names")
     options = parser.parse_intermixed_args()
     options.prefix, options.work = options.prefix.resolve(), options.work.resolve()
@@ -132,11 +133,14 @@ def run_case(case: cases.Case, options: argparse.Namespace, builder: Builder) ->
     return verdict, report
 
 
-def move_to_soft_roce(chosen: list[cases.Case], options: argparse.Namespace, builder: Builder) -> None:
-    """The guests are slow and cannot write here, so the programs are compiled first."""
+def compile_all(chosen: list[cases.Case], builder: Builder) -> None:
+    """For emulated guests, which are slow and cannot write here."""
     for case in chosen:
         if not case.function:
             builder.build(case.source, case.standard_abi)
+
+
+def move_to_soft_roce(options: argparse.Namespace) -> None:
     words = [HARNESS / "soft-roce", "/usr/bin/python3", "-B", __file__, "--prefix", options.prefix]
     words += ["--work", options.work, "--jobs", 1, "--patience", 20 * options.patience, *options.patterns]
     words += ["--soak"] * options.soak + ["--verbose"] * options.verbose
@@ -181,8 +185,12 @@ def main() -> None:
         print("\n".join(case.name for case in chosen))
         return
     builder, totals = Builder(options.prefix, options.work, options.flags), Counter[str]()
+    if options.compile or options.soft_roce:
+        compile_all(chosen, builder)
+    if options.compile:
+        return
     if options.soft_roce:
-        move_to_soft_roce(chosen, options, builder)
+        move_to_soft_roce(options)
     for verdict, report in results_of(chosen, options, builder):
         totals[verdict] += 1
         print(report, flush=True)

@@ -71,7 +71,14 @@ def build_with_internals(name: str, *wrapped: str) -> Path:
     generated = next(folder for folder in PREFIX.resolve().parents if (folder / "config.status").exists())
     flags += [f"-I{generated}", "-DOMPI_PARAM_CHECK=1", "-DTEST_INTERNALS"]
     flags += [f"-Wl,--wrap={function}" for function in wrapped]
-    libraries = [PREFIX / "lib/libmpi.a", "-levent_pthreads", "-levent_core", "-lm", "-ldl", "-Wl,--as-needed"]
+    libraries = [
+        PREFIX / "lib/libmpi.a",
+        "-levent_pthreads",
+        "-levent_core",
+        "-lm",
+        "-ldl",
+        "-Wl,--as-needed",
+    ]
     return build(name, *flags, *libraries)
 
 

@@ -60,6 +60,9 @@ def test_static_and_fixed_address_links() -> None:
         result = run("mpirun", "-n", 2, build("census.c", PROGRAMS / "profiler.c", *flags))
         assert census(result, "neighbours") == ["2", "2"]
         assert result.stderr == "fences=3 barriers=0\n" * 2
+
+
+def test_fortran_links_statically() -> None:
     require(PREFIX / "bin/mpifort")
     expect_oriel(build("ring.F90", "-DINTERFACE=8", "-static", compiler="mpifort"))
 

@@ -4,11 +4,12 @@ import os
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Optional
 
-from configurations import Variables
-from tool import PREFIX, ROOT, build, refused, require, run, skip
+from configurations import Variables, Word
+from tool import PREFIX, ROOT, build, refused, require, run, skip, start_again_under
 
 LONG = {"timeout": 3000}
 # An emulator or analyser changes what the first four measure of the process, and may resume the fifth's
@@ -39,9 +40,15 @@ def install(*options: object, env: Optional[Variables] = None) -> Path:
     return prefix
 
 
-def run_suite(prefix: Path, *arguments: object, env: Optional[Variables] = None) -> None:
-    work = "source/work"  # unit tests find the generated headers in the folder above
-    runner = [sys.executable, "-B", ROOT / "test/harness/run.py", "--prefix", prefix, "--work", work]
+def run_suite(
+    prefix: Path,
+    *arguments: object,
+    env: Optional[Variables] = None,
+    work: Word = "source/work",
+    python: Sequence[object] = (sys.executable,),
+) -> None:
+    """Unit tests find the generated headers in the folder above `work`."""
+    runner = [*python, "-B", ROOT / "test/harness/run.py", "--prefix", prefix, "--work", work]
     result = run(*runner, *arguments, env=env, status=None, quiet=True, **LONG)
     lines = result.stdout.splitlines()
     print(*(line for line in lines if not line.startswith(("PASSED", "SKIPPED"))), sep="\n")
@@ -55,6 +62,45 @@ def soak_clang_without_ucx() -> None:
     run_suite(prefix, "^unit/", MPI_ON_ONE_HOST_WITHOUT_UCX, r"^rma/\S* (sm|pt2pt-tcp) ")
     program = build("census.c", compiler=prefix / "bin/mpicc")
     refused(prefix / "bin/mpirun", "-n", 2, "--mca", "osc", "ucx", program, saying="--without-ucx")
+
+
+def on_an_old_kernel() -> Path:
+    filter_ = ROOT / "test/harness/old_kernel.py"
+    if run(filter_, "true", status=None).returncode == 77:
+        skip("this is not x86-64")
+    return filter_
+
+
+def test_the_old_kernel_refuses_what_is_newer() -> None:
+    script = "import mmap, os; memory = mmap.mmap(-1, 1); memory.madvise(mmap.MADV_DONTNEED); "
+    python = [on_an_old_kernel(), sys.executable, "-c"]
+    run(*python, script)
+    refused(*python, script + "memory.madvise(23)", saying="Invalid argument")
+    refused(*python, script + "os.pidfd_open(os.getpid())", saying="not implemented")
+
+
+def soak_the_calls_of_linux_4_18() -> None:
+    start_again_under(on_an_old_kernel())
+    run_suite(PREFIX, work=PREFIX.parent / "tests")
+
+
+def as_on_rhel(gcc: str, glibc: str, *packages: str) -> None:
+    require("micromamba")
+    run(ROOT / "test/harness/conda-toolchain", "conda", gcc, glibc, "ucx=1.15", "elfutils", *packages, **LONG)
+    tools = Path("conda/tools").resolve()
+    env = {"CC": tools / "gcc", "FC": tools / "gfortran", "PKG_CONFIG": tools / "pkg-config"}
+    prefix = install("--enable-fortran", "--with-ucx", "--with-libdw", env=env)
+    programs = r"^(unit|mpi|rma|fortran|examples)/\S*($| (sm|pt2pt-tcp|ucx-disorder|two-hosts|n=\d+)( |$))"
+    run_suite(prefix, programs, "^tools/(hangs|mpirun_|profiling|fortran_buffers)")
+
+
+def soak_rhel_8() -> None:
+    start_again_under(on_an_old_kernel())
+    as_on_rhel("8.5", "2.28", "binutils_impl_linux-64=2.36")
+
+
+def soak_rhel_9() -> None:
+    as_on_rhel("11.4", "2.34")
 
 
 def soak_another_ucx() -> None:
@@ -106,10 +152,13 @@ def soak_valgrind_on_two_hosts() -> None:
     under_valgrind("two-hosts|ucx-two-hosts")
 
 
-def soak_aarch64() -> None:
-    compiler = "aarch64-linux-gnu-gcc"
-    require(compiler, "qemu-aarch64")
-    root = Path(os.environ.get("TEST_AARCH64_ROOT", "/"))
+AARCH64_ROOT = Path(os.environ.get("TEST_AARCH64_ROOT", "/"))
+
+
+def install_for_aarch64() -> tuple[Path, str, str]:
+    """Returns the prefix, the flags that link programs, and the folders of the libraries."""
+    require("aarch64-linux-gnu-gcc")
+    root = AARCH64_ROOT
     folders = [root / "usr/lib/aarch64-linux-gnu", root / "lib/aarch64-linux-gnu"]
     if not (folders[0] / "pkgconfig/hwloc.pc").exists():
         skip(f"{root} lacks the arm64 packages libevent-dev, libhwloc-dev and libdw-dev")
@@ -118,8 +167,12 @@ def soak_aarch64() -> None:
     includes = f"-idirafter {root}/usr/include -idirafter {root}/usr/include/aarch64-linux-gnu"
     options = ["--host=aarch64-linux-gnu", "--without-ucx", "--without-pmix"]
     env = {"PKG_CONFIG_LIBDIR": folders[0] / "pkgconfig"}
-    prefix = install(*options, f"CPPFLAGS={includes}", f"LDFLAGS={links}", env=env)
+    return install(*options, f"CPPFLAGS={includes}", f"LDFLAGS={links}", env=env), links, search_path
 
+
+def soak_aarch64() -> None:
+    require("qemu-aarch64")
+    prefix, links, search_path = install_for_aarch64()
     qemu = f"qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH={search_path}"
     mpirun = prefix / "bin/mpirun"
     emulated = shutil.move(mpirun, mpirun.with_suffix(".aarch64"))
@@ -128,3 +181,21 @@ def soak_aarch64() -> None:
     (prefix / "lib/oriel/redirect.so").unlink()  # or QEMU itself tries to load it, and complains
     cases = ["^unit/", MPI_ON_ONE_HOST_WITHOUT_UCX, everyday("sm|pt2pt")]
     run_suite(prefix, f"--flags={links}", f"--under={qemu}", "--patience=10", *cases)
+
+
+def soak_pages_of_64_kib() -> None:
+    kernel = os.environ.get("TEST_AARCH64_KERNEL") or skip(
+        "TEST_AARCH64_KERNEL names no kernel with such pages"
+    )
+    require("qemu-system-aarch64", "busybox")
+    python = [ROOT / "test/harness/aarch64-host", kernel, AARCH64_ROOT, "python3"]
+    run(*python, "-c", "import mmap; assert mmap.PAGESIZE == 65536", **LONG)
+    prefix, links, _ = install_for_aarch64()
+    # The guest has no room for the tests that move gigabytes.
+    cases = [
+        "^unit/",
+        r"^mpi/(?!large_counts)\S* n=[23]$",
+        r"^(rma|examples)/(?!huge_transfers)\S* (sm|pt2pt) n=[2-4]\b(?!.*standard-abi)",
+    ]
+    run_suite(prefix, f"--flags={links}", "--compile", *cases)
+    run_suite(prefix, "--jobs=1", "--patience=10", *cases, python=python)
