@@ -159,7 +159,13 @@ static void large_files_take_little_memory(void)
     int64_t page[PAGE];
     for (int i = 0; i < PAGE; i++)
         page[i] = i * size + rank;
-    MPI_File_set_view(file, start + 8LL * rank, MPI_INT64_T, interleaved, "native", MPI_INFO_NULL);
+    /* Between nodes, the default block is nearly as large as a rank's data here. */
+    MPI_Info blocks;
+    MPI_Info_create(&blocks);
+    if (!on_one_node())
+        MPI_Info_set(blocks, "cb_buffer_size", "1048576");
+    MPI_File_set_view(file, start + 8LL * rank, MPI_INT64_T, interleaved, "native", blocks);
+    MPI_Info_free(&blocks);
     long before = peak_kib();
     MPI_File_write_all(file, page, 1, repeated, MPI_STATUS_IGNORE);
     CHECK(peak_kib() - before < 12 << 10);

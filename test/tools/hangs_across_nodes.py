@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from configurations import CONFIGURATIONS
-from hang_tables import HUNG, LIVE, TABLES, expect_table
+from hang_tables import HUNG, LIVE, LOCK, TABLES, expect_table
 from jobs import Job, environment_of, expect_success, running
 from tool import PREFIX, ROOT, build, move_to_slurm, move_to_two_hosts, require, run, skip
 
@@ -149,9 +149,19 @@ def test_strangers_get_no_answer():
 
 
 def test_ranks_that_cannot_share_memory_are_asked_too():
-    """The launcher takes all three for one node's, but two are in a network namespace apart."""
+    """The launcher takes all for one node's. Each that is in a network namespace apart has its own monitor."""
     command = [set_up(), "missed_unlock"]
-    expect_hang(["mpiexec.hydra", "-n", 1, *command, ":", "-n", 2, *WEST, *command], "missed_unlock")
+    result = run("mpiexec.hydra", "-n", 1, *command, ":", "-n", 19, *WEST, *command, status=HUNG)
+    expect_table(result.stderr, [LOCK, "ranks 1-19 wait in MPI_Barrier for"], any_neighbours=True)
+
+
+def test_over_ipv6():
+    program = set_up()
+    if not Path("/proc/net/if_inet6").exists():
+        skip("the kernel has no IPv6")
+    run("ip", "address", "add", "2001:db8::1/64", "dev", "wire", "nodad")
+    run(*WEST, "ip", "address", "add", "2001:db8::2/64", "dev", "wire", "nodad")
+    expect_hang(on("ewe", program, "fence"), "fence", {"OMPI_MCA_btl_tcp_if_include": "2001:db8::/64"})
 
 
 def test_a_dead_address_is_passed_over():
