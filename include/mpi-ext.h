@@ -5,7 +5,12 @@
 #include "mpi.h"
 
 #define OMPI_HAVE_MPI_EXT 1
+
+/* MPIX_Query_cuda_support and MPIX_Query_rocm_support exist, and return 0: Oriel takes no device pointers. */
+#define OMPI_HAVE_MPI_EXT_CUDA 1
 #define MPIX_CUDA_AWARE_SUPPORT 0
+#define OMPI_HAVE_MPI_EXT_ROCM 1
+#define MPIX_ROCM_AWARE_SUPPORT 0
 
 /* IEEE half precision */
 #define OMPI_HAVE_MPI_EXT_SHORTFLOAT 1

@@ -2,6 +2,7 @@
 #include "ompi/info/info.h"
 #include "ompi/mpi/c/call.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -71,12 +72,36 @@ static int api_get_version(int *version, int *subversion)
     return MPI_SUCCESS;
 }
 
+/* MPI.jl chooses its handles and constants by the first words of the version, and knows Open MPI's binary
+ * interface only by Open MPI's name. It has no words for the standard ABI. Every other program is promised a
+ * version that begins with "Oriel". */
+static const char *words_for_julia(void)
+{
+#ifndef OMPI_STANDARD_ABI
+    if (dlsym(RTLD_DEFAULT, "jl_ver_major"))
+        return "Open MPI v4.1.4 interface of ";
+    dlerror(); /* or the program would find our failure there */
+#endif
+    return "";
+}
+
 static int api_get_library_version(char *version, int *resultlen)
 {
-    *resultlen =
-        snprintf(version, ABI_MAX_LIBRARY_VERSION_STRING,
-                 "Oriel %s, an MPI one-sided library with the binary interface of " ABI_NAME, ORIEL_VERSION);
+    *resultlen = snprintf(version, ABI_MAX_LIBRARY_VERSION_STRING,
+                          "%sOriel %s, an MPI one-sided library with the binary interface of " ABI_NAME,
+                          words_for_julia(), ORIEL_VERSION);
     return MPI_SUCCESS;
+}
+
+/* Oriel reads and writes every buffer with the processor, so programs must stage what is on a device. */
+static int api_query_cuda_support(void)
+{
+    return 0;
+}
+
+static int api_query_rocm_support(void)
+{
+    return 0;
 }
 
 /* Any thread may make these six calls at any thread level, even while another is in MPI_Init or starts a
