@@ -264,6 +264,8 @@
 
 /* Stacks are printed one rank after another, so the wait for each is short. */
 #define OPAL_STACK_RECHECK_MS 20
+/* A rank that is held for a debugger looks this often whether it may go on. No person notices the delay. */
+#define OPAL_DEBUGGER_RECHECK_MS 10
 
 /* Ranks have this long to answer a status query, which a waiting one does at once; and to print their stacks.
  * */

@@ -141,5 +141,6 @@ const struct opal_manager *opal_pm_join_cluster(void)
     opal_node_join(store, identity.node_leader);
     manager.leave = store->close;
     manager.abort = abort_job;
+    manager.is_held = store->is_held;
     return &manager;
 }

@@ -9,6 +9,7 @@ struct opal_manager {
     void (*barrier)(void);
     void (*leave)(void); /* optional */
     void (*abort)(int status);
+    bool (*is_held)(void); /* optional: whether the launcher still holds us for a debugger */
 };
 
 /* Each fills opal_job, apart from `proc_table` and `proc`. The first two return NULL if the environment
@@ -16,6 +17,9 @@ struct opal_manager {
 const struct opal_manager *opal_pm_join_mpirun(void);
 const struct opal_manager *opal_pm_join_cluster(void);
 const struct opal_manager *opal_pm_join_alone(void);
+
+/* Returns at once, unless a debugger has started the launcher. */
+void opal_pm_wait_for_debugger(const struct opal_manager *manager);
 
 /* The value of a variable that the launcher must have set to a number from 0 up. */
 int opal_pm_number_from(const char *variable);

@@ -1,10 +1,12 @@
 #include "opal/pm/notes.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -53,6 +55,11 @@ void opal_notes_close(void)
 bool opal_notes_are_read(void)
 {
     return notes >= 0;
+}
+
+bool opal_notes_are_locked(void)
+{
+    return notes >= 0 && flock(notes, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 void opal_note(const char *format, ...)

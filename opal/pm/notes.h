@@ -24,5 +24,7 @@ pid_t opal_notes_open(void);
 void opal_notes_announce(void);
 void opal_notes_close(void);
 bool opal_notes_are_read(void);
-/* Does nothing unless they are. */
+/* The reader locks the pipe for as long as it holds the ranks for a debugger. */
+bool opal_notes_are_locked(void);
+/* Does nothing unless they are read. */
 void opal_note(const char *format, ...) OPAL_PRINTF(1, 2);

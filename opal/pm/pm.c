@@ -62,6 +62,7 @@ void opal_pm_init(void)
     else
         manager = opal_pm_join_alone();
     claim_own_proc();
+    opal_pm_wait_for_debugger(manager);
 }
 
 void opal_pm_finalize(void)

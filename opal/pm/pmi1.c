@@ -180,7 +180,7 @@ static bool is_from_a_launcher(int fd)
     return domain == AF_UNIX && maker.uid != (uid_t)-1 && maker.pid != getpid();
 }
 
-static const struct opal_store store = {open_store, put, fence, get, close_store, abort_job};
+static const struct opal_store store = {open_store, put, fence, get, close_store, abort_job, NULL};
 
 const struct opal_store *opal_store_pmi1(void)
 {

@@ -101,4 +101,58 @@ static void abort_job(int status)
     PMIx_Abort(status, "a rank ended the job", NULL, 0);
 }
 
-OPAL_EXPORT const struct opal_store opal_store_pmix = {open_store, put, fence, get, close_store, abort_job};
+static _Atomic bool is_released;
+
+static void on_release(size_t handler, pmix_status_t event, const pmix_proc_t *source, pmix_info_t info[],
+                       size_t infos, pmix_info_t results[], size_t result_count,
+                       pmix_event_notification_cbfunc_fn_t done, void *context)
+{
+    (void)handler, (void)event, (void)source, (void)info, (void)infos, (void)results, (void)result_count;
+    is_released = true;
+    if (done)
+        done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, context);
+}
+
+static void on_registered(pmix_status_t status, size_t handler, void *context)
+{
+    (void)handler, (void)context;
+    if (status != PMIX_SUCCESS)
+        is_released = true;
+}
+
+/* PRRTE says so in the job's data, and wants to hear that we wait. */
+static bool tell_prrte_if_it_holds_us(void)
+{
+#if defined(PMIX_DEBUG_STOP_IN_APP) && defined(PMIX_READY_FOR_DEBUG)
+    pmix_proc_t job = self;
+    pmix_value_t *value = NULL;
+    pmix_info_t optional = {.key = PMIX_OPTIONAL, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    job.rank = PMIX_RANK_WILDCARD;
+    if (PMIx_Get(&job, PMIX_DEBUG_STOP_IN_APP, &optional, 1, &value) != PMIX_SUCCESS)
+        return false;
+    PMIX_VALUE_RELEASE(value);
+    static pmix_info_t where[] = {
+        {.key = PMIX_EVENT_NON_DEFAULT, .value = {.type = PMIX_BOOL, .data.flag = true}},
+        {.key = PMIX_BREAKPOINT, .value = {.type = PMIX_STRING, .data.string = "mpi-init"}}};
+    PMIx_Notify_event(PMIX_READY_FOR_DEBUG, &self, PMIX_RANGE_RM, where, OPAL_COUNT_OF(where), NULL, NULL);
+    return true;
+#else
+    return false;
+#endif
+}
+
+/* Open MPI 4's launcher says so in a variable. The server keeps a release that comes before our handler. */
+static bool is_held(void)
+{
+    static bool has_asked;
+    static pmix_status_t release = PMIX_ERR_DEBUGGER_RELEASE;
+    if (!has_asked && (getenv("OMPI_MCA_orte_in_parallel_debugger") || tell_prrte_if_it_holds_us()))
+        PMIx_Register_event_handler(&release, 1, NULL, 0, on_release, on_registered, NULL);
+    else if (!has_asked)
+        is_released = true;
+    has_asked = true;
+    return !is_released;
+}
+
+OPAL_EXPORT const struct opal_store opal_store_pmix = {open_store,  put,       fence,  get,
+                                                       close_store, abort_job, is_held};

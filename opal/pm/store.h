@@ -25,6 +25,7 @@ struct opal_store {
     size_t (*get)(int rank, const char *key, void *value, size_t room);
     void (*close)(void);
     void (*abort)(int status);
+    bool (*is_held)(void); /* as in opal_manager */
 };
 
 /* NULL unless the environment shows that a PMI-1 launcher started us. */

@@ -107,7 +107,9 @@ def test_each_call_has_every_spelling_and_nothing_else_leaks() -> None:
     symbols = exports(PREFIX / "lib/libmpi.so")
     calls = [name for name in symbols if re.match("MPI_[A-Z][a-z]", name)]
     assert all(symbols[name][0] == "W" and symbols[f"P{name}"][0] == "T" for name in calls)
-    known = r"oriel_check_|P?MPIX?_|OMPI_C_MPI_|mpi_fortran_|ompi_(mpi|fortran|message|request)_"
+    known = (
+        r"oriel_check_|MPIR_debug_gate$|P?MPIX?_|OMPI_C_MPI_|mpi_fortran_|ompi_(mpi|fortran|message|request)_"
+    )
     assert not [name for name in symbols if not re.match(known, name)]
     require(PREFIX / "bin/mpifort")
     fortran = exports(PREFIX / "lib/libmpi_mpifh.so")
