@@ -64,9 +64,9 @@ struct reader {
 static bool is_for_the_launcher(const char *name)
 {
     static const char *const prefixes[] = {
-        "cpu_type",  "ess", "hwloc", "initial_wdir", "mca_base_",    "mpi_oversubscribe",
-        "num_procs", "oob", "orte_", "plm",          "pmix",         "PREFIXES",
-        "prte_",     "ras", "rmaps", "routed",       "shmem_RUNTIME"};
+        "cpu_type", "ess", "hwloc", "initial_wdir", "mca_base_",    "mpi_oversubscribe",
+        "num_",     "oob", "orte_", "plm",          "pmix",         "PREFIXES",
+        "prte_",    "ras", "rmaps", "routed",       "shmem_RUNTIME"};
     for (size_t i = 0; i < OPAL_COUNT_OF(prefixes); i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;
