@@ -170,6 +170,10 @@ def test_hand_over_to_open_mpi() -> None:
     hand_over_to("orterun")
 
 
+def soak_hand_over_to_prrte() -> None:
+    hand_over_to("prterun")
+
+
 def test_hand_over_to_hydra() -> None:
     hand_over_to("mpiexec.hydra")
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from tool import refused, run, sorted_lines
+from tool import move_to_slurm, move_to_two_hosts, refused, require, run, sorted_lines
 
 RANK = "$OMPI_COMM_WORLD_RANK"
 TALK = ("-n", 2, "sh", "-c", f"echo out {RANK}; echo err {RANK} >&2")
@@ -91,3 +91,118 @@ def test_variables_and_programs_come_from_either_dialect() -> None:
     assert text.startswith(str(Path("site/lib").resolve()))
     assert bindings("--prtemca", "rmaps_default_mapping_policy", "ppr:1:socket") == "0-3 4-7"
     assert "has no effect" in run("mpirun", "--prtemca", "odls", "default", "true").stderr
+
+
+def test_older_names_for_mapping_and_binding() -> None:
+    assert bindings("--cpus-per-proc", 4) == bindings("-n", 2, "-cpus-per-rank", 4, "--bynode") == "0-3 4-7"
+    assert bindings("-n", 3, "--cpus-per-proc", 2, "--map-by", "socket") == "0-1 4-5 2-3"
+    assert bindings("-n", 3, "--bysocket", "--bind-to-core") == "0 4 1"
+    assert bindings("-n", 2, "-bycore", "-bind-to-socket") == "0-3 0-3"
+    assert bindings("-n", 1, "--byslot", "--bind-to-none") == "bound"
+    refused("mpirun", "--cpus-per-proc", 0, "true", saying="from 1")
+    refused("mpirun", "--cpus-per-proc", 2, "--map-by", "slot:PE=2", "true", saying="cannot go with")
+
+
+def test_the_allocation_is_displayed() -> None:
+    def slots(*flags: object, **env: object) -> list[tuple[str, str]]:
+        output = run("mpirun", *flags, "-n", 1, "echo", "ran", env=MACHINE | env).stdout
+        assert "ALLOCATED NODES" in output and output.endswith("=\nran\n")
+        return re.findall(r"\t(\S+): slots=(\d+)", output)
+
+    here = os.uname().nodename
+    assert slots("--display-allocation") == [(here, "8")]
+    assert slots("--display", "allocation", "-H", "localhost:3") == [("localhost", "3")]
+    assert slots("-display-allocation", LSB_MCPU_HOSTS=f"{here} 2 far 5") == [(here, "2"), ("far", "5")]
+
+
+def test_the_process_id_is_reported() -> None:
+    parent = ("-n", 1, "sh", "-c", "echo $PPID")
+    assert run("mpirun", "--report-pid", "a b", *parent).stdout == Path("a b").read_text()
+    first, second = run("mpirun", "--report-pid", "-", *parent).stdout.split()
+    result = run("mpirun", "--report-pid", "+", *parent)
+    assert first == second and result.stdout == result.stderr
+    assert not refused(
+        "mpirun", "--report-pid", "absent/pid", *parent, saying="cannot write the process id"
+    ).stdout
+    refused("mpirun", "--report-pid", "pid", "./absent", saying="cannot run")
+    assert not Path("pid").exists()
+
+
+def test_path_comes_before_the_variable() -> None:
+    Path("a b").mkdir()
+    Path("a b/true").symlink_to("/bin/echo")
+    assert run("mpirun", "-n", 1, "--path", "absent:a b", "--wdir", "/", "true", "here").stdout == "here\n"
+    assert run("mpirun", "-n", 1, "--path", "a b", "printenv", "PATH").stdout == os.environ["PATH"] + "\n"
+
+
+def test_tune_files() -> None:
+    def tuned(*flags: object, **env: object) -> str:
+        show = 'echo "$A|$B|$C|$OMPI_MCA_osc|$OMPI_MCA_btl"'
+        return run("mpirun", *flags, "-n", 1, "sh", "-c", show, env=env).stdout.rstrip("\n")
+
+    clean = '-x A=0 -mca osc sm -x A=1\n-x "B=$(x); y" -x C=a#b\n--mca btl "self,sm"\n'
+    saved = (
+        "\ufeff# mine\r\n\r\n\t-x\tA=1  -mca osc sm # why\r\n \r\n-x B='$(x); y' -x C=a#b \r\nbtl = self,sm"
+    )
+    for text in (clean, saved):
+        Path("first").write_bytes(text.encode())
+        assert tuned("--tune", "first") == "1|$(x); y|a#b|sm|self,sm"
+    Path("second").write_text("-x A=2 -mca osc pt2pt\n")
+    assert tuned("--tune", "second,first") == "2|$(x); y|a#b|pt2pt|self,sm"
+    assert tuned("-x", "A=3", "--mca", "btl", "self", "--tune", "first", OMPI_MCA_osc="pt2pt").startswith(
+        "3|"
+    )
+    assert tuned("--mca", "btl", "self", "--tune", "first", OMPI_MCA_osc="pt2pt").endswith("|pt2pt|self")
+    for text, saying in [
+        ("\n-mca osc\n", "bad:2: -mca takes NAME VALUE"),
+        ("-n 4\n", 'expected -x or --mca, not "-n"'),
+        ("-x 'A=b\n", "a quote is not closed"),
+        ("osc sm\n", "NAME = VALUE"),
+        ("-mca osc=sm x\n", "not the name of a parameter"),
+        ("-mca osc moon\n", "moon"),
+    ]:
+        Path("bad").write_text(text)
+        refused("mpirun", "--tune", "bad", "true", saying=saying)
+    refused("mpirun", "--tune", "absent", "true", saying="cannot read the tune file absent")
+
+
+def expect_these_on_two_hosts(*flags: object) -> None:
+    """One job with all of the options that mpirun sees to before an engine starts."""
+    Path("tools").mkdir()
+    Path("tools/show").write_text(
+        "#!/bin/sh\necho rank ${PMIX_RANK:-$PMI_RANK} $(hostname) $A $OMPI_MCA_osc $(nproc)\n"
+    )
+    Path("tools/show").chmod(0o755)
+    Path("tune").write_text("-x 'A=a;b' -mca osc pt2pt\n")
+    flags += ("--tune", "tune", "--path", "tools", "--report-pid", "pid", "--display-allocation")
+    job = 'echo $$ >expected; exec "$@"'
+    result = run("sh", "-c", job, "sh", "mpirun", *flags, "--bynode", "--cpus-per-proc", 2, "-n", 2, "show")
+    assert Path("pid").read_text() == Path("expected").read_text()
+    assert re.findall(r"\t(\S+): slots=(\d+)", result.stdout) == [("east", "2"), ("west", "2")]
+    ranks = [line.rsplit(" ", 1) for line in sorted_lines(result) if line.startswith("rank")]
+    assert [rank for rank, _ in ranks] == ["rank 0 east a;b pt2pt", "rank 1 west a;b pt2pt"]
+    assert all(2 <= int(cpus) <= 4 for _, cpus in ranks)  # a core may have two threads
+
+
+def through(engine: str) -> None:
+    require(engine)
+    move_to_two_hosts()
+    agent = ("--mca", "plm_rsh_agent", os.environ["RSH"])
+    expect_these_on_two_hosts("--mca", "plm_engine", engine, *agent, "-H", "east:2,west:2")
+
+
+def test_those_options_through_open_mpis_launcher() -> None:
+    through("orterun")
+
+
+def test_those_options_through_hydra() -> None:
+    through("mpiexec.hydra")
+
+
+def soak_those_options_through_prrte() -> None:
+    through("prterun")
+
+
+def test_those_options_under_slurm() -> None:
+    move_to_slurm("-N", 2, "-n", 4)
+    expect_these_on_two_hosts()

@@ -93,3 +93,21 @@ def test_argument_checks_can_be_turned_off() -> None:
     program = build(Path("unchecked.c").resolve())
     refused("mpirun", "-n", 1, program, saying="MPI_ERRHANDLER_NULL")
     run("mpirun", "-n", 1, "--mca", "mpi_param_check", 0, program)
+
+
+def test_the_parsable_listing() -> None:
+    env = {"OMPI_MCA_btl_tcp_if_include": "fd00::/8", "OMPI_MCA_mpi_vcis": 3}
+    lines = run("ompi_info", "--parsable", "--all", env=env, quiet=True).stdout.splitlines()
+    for line in (
+        'mca:btl:tcp:param:btl_tcp_if_include:value:"fd00::/8"',
+        "mca:mpi:base:param:mpi_vcis:value:3",
+        "mca:osc:base:param:osc_lenient:source:default",
+        "mca:mpi:base:param:mpi_built_with_cuda_support:value:false",
+        "mpi-api:version:full:3.1.0",
+    ):
+        assert line in lines
+    listed = set(re.findall(r"^(\w+) \(default", run("ompi_info", quiet=True).stdout, re.MULTILINE))
+    assert listed <= {line.split(":")[4] for line in lines if ":value:" in line}
+    some = run("ompi_info", "--param", "btl", "tcp", "-parseable").stdout.splitlines()
+    assert some and all(line.startswith("mca:btl:tcp:param:btl_tcp_") for line in some)
+    assert "ompi:version:full:4.1.4\n" in run("ompi_info", "--version", "--parsable").stdout

@@ -61,6 +61,7 @@ static void export_our_settings(void)
         if (strncmp(*variable, "LD_AUDIT=", length + 1) == 0 ||
             strncmp(*variable, "GLIBC_TUNABLES=", length + 1) == 0 ||
             strncmp(*variable, OPAL_ENV_TIME_LIMIT "=", length + 1) == 0 ||
+            strncmp(*variable, "OMP_NUM_THREADS=", length + 1) == 0 ||
             strncmp(*variable, "OMPI_MCA_", strlen("OMPI_MCA_")) == 0)
             ADD("-x", formatted("%.*s", length, *variable));
     }
@@ -125,13 +126,8 @@ static void mark_output_for_orte(const struct output_options *output)
 static void mark_output_for_prrte(const struct output_options *output)
 {
     static const char *const tags[] = {"", ",tag", ",rank", ",tag-detailed"};
-    const char *files = output->folder ?: output->stem;
-    const char *list = formatted("%s%s%s%s%s%s", tags[output->tag], output->timestamp ? ",timestamp" : "",
-                                 output->merge ? ",merge" : "",
-                                 output->folder ? ",dir="
-                                 : files        ? ",file="
-                                                : "",
-                                 files ?: "", files && output->only_to_files ? ":nocopy" : "");
+    const char *list = formatted("%s%s%s", tags[output->tag], output->timestamp ? ",timestamp" : "",
+                                 output->merge ? ",merge" : "");
     if (*list)
         ADD("--output", formatted("%s%s", list + 1, output->raw ? ":raw" : ""));
 }
@@ -154,6 +150,9 @@ static void mark_output_for_hydra(const struct options *options)
 
 static void speak_open_mpi(const struct options *options, const char *hosts, bool is_prrte)
 {
+    /* Or the ranks, and our proxies, would lack OMPI_COMM_WORLD_RANK and its kin. */
+    if (is_prrte)
+        ADD("--personality", "ompi");
     ADD("--allow-run-as-root", "--stdin",
         options->stdin_rank < 0 ? "none" : formatted("%d", options->stdin_rank));
     if (*opal_param.plm_rsh_agent)
@@ -186,6 +185,28 @@ static void speak_open_mpi(const struct options *options, const char *hosts, boo
     }
 }
 
+/* Hydra has no modifiers, but can bind a rank to several cores. */
+static void place_as_hydra(const struct options *options)
+{
+    char *modifiers = formatted("%s", options->map_by ?: "slot");
+    const char *unit = strsep(&modifiers, ":"), *core = options->hardware_threads ? "hwthread" : "core";
+    bool by_node = strcasecmp(unit, "node") == 0, by_slot = !*unit || strcasecmp(unit, "slot") == 0;
+    bool has_cores = starts_with(modifiers, "pe=") && (by_node || by_slot || strcasecmp(unit, core) == 0);
+    if (modifiers && !has_cores)
+        refuse("Hydra has nothing like --map-by %s", options->map_by);
+    if (by_node)
+        ADD("-ppn", "1");
+    else if (!by_slot && !has_cores)
+        ADD("-map-by", unit);
+    const char *bind_to = options->bind_to ?: has_cores ? core : NULL;
+    if (bind_to)
+        bind_to = formatted("%.*s", (int)strcspn(bind_to, ":"), bind_to);
+    if (has_cores && strcasecmp(bind_to, "none") != 0)
+        bind_to = formatted("%s:%d", bind_to, number_for("PE", modifiers + strlen("pe="), 1, CPU_SETSIZE));
+    if (bind_to)
+        ADD("-bind-to", bind_to);
+}
+
 static void speak_hydra(const struct options *options, const char *hosts)
 {
     const char *lacking = options->rankfile       ? "--rankfile"
@@ -201,14 +222,7 @@ static void speak_hydra(const struct options *options, const char *hosts)
         printf("The job's map, as HOST:SLOTS: %s\n", options->hydra_slots ?: hosts);
     if (*opal_param.plm_rsh_agent)
         ADD("-launcher", "rsh", "-launcher-exec", opal_param.plm_rsh_agent);
-    if (options->map_by && strcasecmp(options->map_by, "node") == 0)
-        ADD("-ppn", "1");
-    else if (options->map_by && strchr(options->map_by, ':'))
-        refuse("Hydra has nothing like --map-by %s", options->map_by);
-    else if (options->map_by && strcasecmp(options->map_by, "slot") != 0)
-        ADD("-map-by", options->map_by);
-    if (options->bind_to)
-        ADD("-bind-to", formatted("%.*s", (int)strcspn(options->bind_to, ":"), options->bind_to));
+    place_as_hydra(options);
     if (options->report_bindings)
         setenv("HYDRA_TOPO_DEBUG", "1", 1);
     mark_output_for_hydra(options);
@@ -250,20 +264,37 @@ static const char *find_engine(const struct options *options)
            "on PATH; install the package openmpi-bin or mpich");
 }
 
+/* Only a host knows how many cores it has for its ranks' threads, so there the proxies do the binding. */
+static void move_binding(struct options *from, struct options *to)
+{
+    to->map_by = from->map_by;
+    to->rank_by = from->rank_by;
+    to->cpu_set = from->cpu_set;
+    to->hardware_threads = from->hardware_threads;
+    to->report_bindings = from->report_bindings;
+    to->display_map = from->display_map;
+    from->bind_to = "none";
+    from->cpu_set = NULL;
+    from->report_bindings = from->display_map = false;
+}
+
 /* The proxies mark and file the output, so that their own lines come to us as they are. */
-static struct options with_proxies(const struct options *options, const char *rank_variable)
+static struct options with_proxies(const struct options *options, const char *engine, bool binds)
 {
     struct options outer = *options;
+    struct proxy_task task = {
+        .options = {.program_count = 1, .stdin_rank = options->stdin_rank, .output = options->output},
+        .rank_variable = strstr(basename(engine), "hydra") ? "PMI_RANK" : "PMIX_RANK",
+        .release_signal = options->holds_ranks ? proxy_release_signal(engine) : 0,
+        .size = options_ranks(options),
+        .binds = binds};
+    if (binds)
+        move_binding(&outer, &task.options);
     outer.output = (struct output_options){0};
     outer.programs = opal_calloc(options->program_count, sizeof *outer.programs);
     for (int i = 0; i < options->program_count; i++) {
-        struct program inner = {.argv = options->programs[i].argv};
-        struct proxy_task task = {.options = {.programs = &inner,
-                                              .program_count = 1,
-                                              .stdin_rank = options->stdin_rank,
-                                              .output = options->output},
-                                  .rank_variable = rank_variable,
-                                  .size = options_ranks(options)};
+        task.options.programs =
+            &(struct program){.argv = options->programs[i].argv, .threads = openmp_most_threads(options)};
         outer.programs[i] = options->programs[i];
         outer.programs[i].argv = (struct words){0};
         proxy_command_write(&outer.programs[i].argv, &task);
@@ -276,7 +307,16 @@ int engine_run(const struct options *options, const struct hosts *hosts)
     const char *engine = find_engine(options), *name = basename(engine);
     bool is_srun = engine_is_srun(options), is_hydra = strstr(name, "hydra");
     static struct options told;
-    told = options->check && !is_srun ? with_proxies(options, is_hydra ? "PMI_RANK" : "PMIX_RANK") : *options;
+    /* Hydra binds no rank unless it is told to. */
+    bool proxies_bind = !is_hydra && openmp_decides_binding(options);
+    /* PRRTE can lose output that it is to write to files. */
+    bool proxies_write = strstr(name, "prterun") && (options->output.folder || options->output.stem);
+    bool has_proxies = is_srun || proxies_bind || proxies_write || options->check || options->holds_ranks ||
+                       options->output_proctable;
+    for (struct program *program = options->programs; program < options->programs + options->program_count;
+         program++)
+        program->argv.at[0] = search_first_path_for(program) ?: program->argv.at[0];
+    told = has_proxies && !is_srun ? with_proxies(options, engine, proxies_bind) : *options;
     tell_ranks_the_time_limit(options);
     ADD(engine);
     if (is_srun)
@@ -293,8 +333,9 @@ int engine_run(const struct options *options, const struct hosts *hosts)
         fprintf(stderr, "%s%s%s", i ? " " : "mpirun: handing over to ", command.at[i],
                 command.at[i + 1] ? "" : "\n");
     fflush(stdout);
-    if (is_srun || options->check)
+    if (has_proxies)
         return follow_engine(options, command.at);
+    report_pid(options->pid_channel);
     execvp(engine, command.at);
     refuse("cannot run %s: %s", engine, strerror(errno));
 }

@@ -25,8 +25,8 @@ static pid_t engine;
 static char *slurm_step;
 static struct event *readable;
 static struct evbuffer *unread;
-static int exit_status, engine_status, started_rank = -1, absent_rank = -1;
-static bool ending, aborted, waiting_for_reader = true;
+static int exit_status, engine_status, release_signal, started_rank = -1, absent_rank = -1;
+static bool ending, aborted, has_warned, waiting_for_reader = true;
 
 static void on_grace_over(evutil_socket_t fd, short what, void *unused)
 {
@@ -84,6 +84,16 @@ static void judge_exit(int rank, char *facts)
     free(its.text);
 }
 
+static void add_process(int rank, char *facts)
+{
+    int size = (int)strtol(facts, &facts, 10);
+    pid_t pid = (pid_t)strtol(facts, &facts, 10);
+    facts += *facts == ' ';
+    const char *host = strsep(&facts, " ");
+    if (debugger_add_rank(job.options, rank, size, host, pid, facts ?: "") && job.options->holds_ranks)
+        signal_ranks(release_signal);
+}
+
 static void take_note(char *line)
 {
     char *note;
@@ -92,6 +102,11 @@ static void take_note(char *line)
     notes_keep_summary(note);
     if (starts_with(note, PROXY_STEP)) {
         slurm_step = formatted("%s", note + strlen(PROXY_STEP));
+    } else if (starts_with(note, PROXY_PROCESS)) {
+        add_process(rank, note + strlen(PROXY_PROCESS));
+    } else if (starts_with(note, PROXY_WARNING) && !has_warned) {
+        has_warned = true;
+        output_say("%s", note + strlen(PROXY_WARNING));
     } else if (starts_with(note, PROXY_EXIT)) {
         judge_exit(rank, note + strlen(PROXY_EXIT));
     } else if (starts_with(note, OPAL_NOTE_INIT)) {
@@ -238,6 +253,7 @@ static void start_engine(char **command)
     sigset_t signal_mask;
     int errors[2];
     watch_signals(&signal_mask);
+    report_pid(job.options->pid_channel);
     pid_t mpirun = getpid();
     if (pipe2(errors, O_CLOEXEC) != 0 || (engine = fork()) < 0)
         refuse("cannot run %s: %s", command[0], strerror(errno));
@@ -258,6 +274,7 @@ static void start_engine(char **command)
 int follow_engine(const struct options *options, char **command)
 {
     job = (struct job){.options = options};
+    release_signal = proxy_release_signal(command[0]);
     job_open(&job);
     sink_for(STDERR_FILENO)->on_emptied = read_again;
     start_engine(command);

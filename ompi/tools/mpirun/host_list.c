@@ -75,7 +75,7 @@ static bool is_same_name(const char *a, const char *b)
            (a_length == b_length || (a_length > shorter ? a : b)[shorter] == '.');
 }
 
-static const char *own_name(void)
+const char *host_own_name(void)
 {
     static char name[HOST_NAME_MAX + 1];
     if (!*name)
@@ -89,14 +89,14 @@ bool host_is_this_one(const char *name)
 {
     return strcmp(name, "localhost") == 0 || strcmp(name, "127.0.0.1") == 0 ||
            strcmp(name, name_in_allocation) == 0 ||
-           (is_same_name(name, own_name()) && strlen(name) <= strlen(own_name()));
+           (is_same_name(name, host_own_name()) && strlen(name) <= strlen(host_own_name()));
 }
 
 void hosts_put_this_one_first(struct hosts *allocation)
 {
     /* Slurm's name for a node need not be its host name, and other schedulers may add a domain to that. */
     struct host *ours = hosts_find(allocation, getenv("SLURMD_NODENAME") ?: "");
-    if (!ours && !(ours = hosts_find_alias(allocation, own_name())))
+    if (!ours && !(ours = hosts_find_alias(allocation, host_own_name())))
         return;
     struct host first = *ours;
     memmove(allocation->at + 1, allocation->at, (ours - allocation->at) * sizeof first);

@@ -25,6 +25,7 @@ struct host *hosts_find_alias(const struct hosts *hosts, const char *name);
 int hosts_slots(const struct hosts *hosts);
 /* "name:slots,..." */
 char *hosts_describe(const struct hosts *hosts);
+const char *host_own_name(void);
 bool host_is_this_one(const char *name);
 /* As Open MPI does. The allocation's name for this host then counts as ours. */
 void hosts_put_this_one_first(struct hosts *allocation);

@@ -228,11 +228,24 @@ static bool stays_on_this_host(const struct options *options, const struct hosts
     return stays;
 }
 
+/* As in Open MPI, a scheduler's whole allocation is shown even if the job picks from it. */
+static void display_allocation(const struct options *options, const struct hosts *listed)
+{
+    if (allocation.count || listed->count) {
+        report_allocation(allocation.count ? &allocation : listed);
+        return;
+    }
+    struct host self = {.name = (char *)host_own_name(), .slots = placement_slots_of_this_host(options)};
+    report_allocation(&(struct hosts){&self, 1});
+}
+
 struct hosts hosts_plan(struct options *options)
 {
     options->scheduler = allocation_read(&allocation);
     hosts_put_this_one_first(&allocation);
     struct hosts hosts = read_hosts(options);
+    if (options->display_allocation)
+        display_allocation(options, &hosts);
     /* Other engines ask each host how many sockets it has, but srun must be told. */
     if (engine_is_srun(options) && has_other_hosts(&hosts) && starts_with(options->map_by, "ppr:") &&
         !options->ranks_per_node)

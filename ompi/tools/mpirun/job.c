@@ -22,3 +22,9 @@ struct event *job_watch(struct job *job, int fd, event_callback_fn on_readable)
         refuse("cannot watch the job: %s", strerror(errno));
     return event;
 }
+
+pid_t job_rank_process(const struct job *job, int rank)
+{
+    return job->ranks[rank].exited ? 0
+                                   : rank_process_of(job->ranks[rank].pid, job->proc_table->procs[rank].pid);
+}

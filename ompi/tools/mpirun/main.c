@@ -33,8 +33,10 @@ int main(int argc, char **argv)
         return proxy_run(argv + 2);
     options_parse(&options, argv);
     check_parameters();
-    redirect_libraries();
+    openmp_read_threads(&options);
+    options.holds_ranks = debugger_is_present();
     struct hosts hosts = hosts_plan(&options);
+    redirect_libraries(&options, !hosts.count || engine_is_srun(&options));
     if (options.stack_traces && (!hosts.count || engine_is_srun(&options)))
         setenv("OMPI_MCA_mpi_stack_traces", "1", 1);
     /* If we are another launcher's task, our ranks and their children must not take its connections for
@@ -51,11 +53,17 @@ int main(int argc, char **argv)
     placement = placement_plan(&options);
     job.size = options_ranks(&options);
     for (int rank = 0; rank < job.size; rank++)
-        placement_report(&options, &placement, rank, rank);
+        report_placement(&options, &placement, rank, rank);
     if (options.stdin_rank >= job.size)
         refuse("--stdin names rank %d, but the job has %d ranks", options.stdin_rank, job.size);
+    char *shortage = openmp_describe_shortage(&options, &placement);
+    if (shortage)
+        say("%s", shortage);
+    free(shortage);
     job_open(&job);
     supervise_watch(&job);
+    report_pid(options.pid_channel);
     spawn_all(&job, &placement);
+    debugger_watch(&job);
     return supervise_run(&job);
 }

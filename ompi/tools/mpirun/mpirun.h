@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ompi/tools/mpirun/host_list.h"
+#include "ompi/tools/mpirun/text.h"
 #include "opal/pm/proc_table.h"
 
 #include <event2/event.h>
@@ -12,12 +13,6 @@
 /* A shell's exit statuses. */
 enum { MPIRUN_CANNOT_EXECUTE = 126, MPIRUN_NOT_FOUND = 127 };
 
-/* A list that ends with NULL, once it has any word. */
-struct words {
-    char **at;
-    int count;
-};
-
 /* One of the programs that `:` separates. */
 struct program {
     int ranks;            /* 0: one for each slot */
@@ -25,7 +20,9 @@ struct program {
     struct words exports; /* NAME=VALUE */
     struct words hosts;   /* the lists given to -H */
     char *own_slots;      /* "name:slots,...", if each program has hosts of its own */
+    int threads;          /* by OMP_NUM_THREADS */
     const char *folder;
+    const char *first_path; /* --path: folders to look in before those of PATH */
     char *path;
 };
 
@@ -50,38 +47,35 @@ struct options {
     struct words exports; /* for every program */
     struct words hidden;  /* NAME=VALUE that the ranks inherit, but srun must not see */
     const char *bind_to, *map_by, *rank_by, *cpu_set, *hostfile, *rankfile, *prefix;
-    struct pin *pins; /* by rank, from the rankfile */
-    int ranks_per_node, timeout_seconds;
+    struct pin *pins;        /* by rank, from the rankfile */
+    struct words tune_files; /* the lists given to --tune */
+    const char *pid_channel; /* --report-pid */
+    int ranks_per_node, cpus_per_rank, timeout_seconds;
     int stdin_rank; /* -1: none */
     struct output_options output;
     struct words prrte_settings; /* the names given to --prtemca that mean nothing to us */
     bool hydra_hosts;            /* hosts are filled in turn, again and again, as Hydra does */
     const char *hydra_slots;     /* then the hosts as given, if ranks outnumber their slots */
     enum scheduler scheduler;    /* whose allocation we are in */
+    bool holds_ranks;            /* in MPI_Init, for the debugger that started us */
+    bool display_allocation, output_proctable;
     bool check, report_bindings, display_map, verbose, stack_traces, hardware_threads,
         refuse_oversubscription;
 };
-
-/* text.c: prints "mpirun: <message>" at once. While ranks run, output_say does that. */
-void say(const char *format, ...) OPAL_PRINTF(1, 2);
-#define refuse(...) (say(__VA_ARGS__), exit(EXIT_FAILURE))
-char *formatted(const char *format, ...) OPAL_PRINTF(1, 2);
-void words_add(struct words *words, const char *word);
-/* In either case. `text` may be NULL. */
-bool starts_with(const char *text, const char *word);
-/* Refuses anything but a whole number within the bounds. */
-int number_for(const char *what, const char *text, int least, int most);
-/* Calls `take` with each line that has more than a comment. `where` is "path:number". Refuses a bad file. */
-void read_lines(const char *what, const char *path, void (*take)(void *state, char *line, char *where),
-                void *state);
-/* Returns a path by which a program that we start can read the lines, and which nobody needs to remove. */
-char *write_nameless_file(const struct words *lines);
 
 /* options.c: --mca settings go straight into our environment, which ranks inherit. */
 void options_parse(struct options *options, char **argv);
 int options_ranks(const struct options *options);
 /* The last program takes any rank beyond the others'. */
 struct program *options_program_of(const struct options *options, int rank);
+
+/* As the program's ranks will find it, or NULL. */
+const char *options_variable_of(const struct program *program, const char *name);
+/* Takes NAME=VALUE, or the NAME of one of our own variables. */
+void options_add_export(struct words *exports, const char *setting);
+
+/* tune.c: the files' settings yield to the command line's, and their parameters to the environment's. */
+void tune_apply(struct options *options);
 
 /* output_options.c: Open MPI's "tag,timestamp,dir=out:nocopy". */
 void output_options_parse(struct output_options *output, const char *list);
@@ -124,18 +118,39 @@ struct placement {
     bool oversubscribed;
 };
 struct placement placement_plan(struct options *options);
-/* Prints what the options ask to be told of the placement's `index`th rank, which is `rank` in the job. */
-void placement_report(const struct options *options, const struct placement *placement, int index, int rank);
 /* Refuses what every host would. */
 void placement_check_options(struct options *options);
 /* What --map-by ppr gives a host like this one. */
 int placement_ranks_per_host(struct options *options);
 
-/* redirect.c: sets our environment so that programs built against Open MPI load Oriel. */
-void redirect_libraries(void);
+/* Its cores, or its hardware threads if the options count those. */
+int placement_slots_of_this_host(const struct options *options);
 
-/* search.c: fills in the program's path, or refuses. */
+/* openmp.c: the first fills in each program's threads. */
+void openmp_read_threads(struct options *options);
+int openmp_most_threads(const struct options *options);
+/* Whether some ranks have several threads, and the user has left their binding to us. */
+bool openmp_decides_binding(const struct options *options);
+/* The most of a host's `units` that a rank can have, if none gets more than it has threads. */
+int openmp_widest_share(const struct options *options, int units);
+/* A warning if our binding leaves a rank fewer processors than threads, or else NULL. */
+char *openmp_describe_shortage(const struct options *options, const struct placement *placement);
+
+/* reports.c */
+void report_allocation(const struct hosts *hosts);
+/* To "-" for standard output, "+" for standard error, or a file. NULL does nothing. */
+void report_pid(const char *channel);
+/* Prints what the options ask to be told of the placement's `index`th rank, which is `rank` in the job. */
+void report_placement(const struct options *options, const struct placement *placement, int index, int rank);
+
+/* redirect.c: sees to it that programs built against Open MPI load Oriel. `ranks_inherit_all` unless a shell
+ * on another host may give them a library path that we do not know. */
+void redirect_libraries(struct options *options, bool ranks_inherit_all);
+
+/* search.c: the first fills in the program's path, or refuses. The next two return a path, or NULL. */
 void search_for(struct program *program);
+char *search_quietly_for(const struct program *program);
+char *search_first_path_for(const struct program *program);
 bool is_on_path(const char *name);
 
 /* job.c */
@@ -154,6 +169,22 @@ struct job {
 void job_open(struct job *job);
 /* Refuses a negative descriptor, with errno as the reason. */
 struct event *job_watch(struct job *job, int fd, event_callback_fn on_readable);
+
+/* The process that called MPI_Init as that rank, or 0. */
+pid_t job_rank_process(const struct job *job, int rank);
+
+/* rank_process.c: among `child` and its descendants, the process whose getpid gave `own_number`, or 0. */
+pid_t rank_process_of(pid_t child, pid_t own_number);
+/* NULL if it has gone. */
+char *rank_process_executable(pid_t process);
+
+/* debugger.c */
+bool debugger_is_present(void);
+/* For a job of this host, once it is spawned. */
+void debugger_watch(struct job *job);
+/* For a job of proxies. Returns true once, after the last rank, when the debugger lets the job go on. */
+bool debugger_add_rank(const struct options *options, int rank, int ranks, const char *host, pid_t pid,
+                       const char *executable);
 
 /* spawn.c */
 void spawn_all(struct job *job, const struct placement *placement);
@@ -197,6 +228,9 @@ struct ending ending_of(int rank, pid_t pid, enum opal_rank_state state, int wai
 /* notes.c: the first returns the descriptor to watch; ranks that start afterwards can write notes. */
 int notes_open(void);
 void notes_read(void (*take)(const char *note));
+/* Between these two, ranks wait in MPI_Init. */
+void notes_hold_ranks(void);
+void notes_release_ranks(void);
 /* Ignores all notes but the checker's. */
 void notes_keep_summary(const char *note);
 /* `was_cut_short` if a rank ran on Oriel, and the job ended early. Fails the job if nothing was checked. */

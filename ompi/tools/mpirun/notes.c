@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,6 +34,18 @@ void notes_read(void (*take)(const char *note))
         ;
     for (char *line; (line = evbuffer_readln(unread, NULL, EVBUFFER_EOL_LF)); free(line))
         take(line);
+}
+
+void notes_hold_ranks(void)
+{
+    if (flock(ends[0], LOCK_EX) != 0)
+        refuse("cannot hold the ranks for the debugger: %s", strerror(errno));
+}
+
+void notes_release_ranks(void)
+{
+    if (unread)
+        flock(ends[0], LOCK_UN);
 }
 
 /* A script that is the only rank may run several jobs, and each has its line. */

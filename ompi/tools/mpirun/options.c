@@ -1,6 +1,7 @@
-/* The command line: Open MPI's options and Hydra's, each with one dash or two. */
+/* Reading the command line, and what each option does. */
 #include "mpi.h"
 #include "ompi/tools/mpirun/mpirun.h"
+#include "ompi/tools/mpirun/option_table.h"
 #include "opal/base/fatal.h"
 
 #include <errno.h>
@@ -12,152 +13,14 @@
 #include <string.h>
 #include <unistd.h>
 
-enum action {
-    RANKS,
-    PER_NODE,
-    ONE_PER_NODE,
-    PER_SOCKET,
-    HYDRA_PER_NODE,
-    EXPORT,
-    SET_FOR_PROGRAM,
-    SET_FOR_ALL,
-    PREFIX,
-    APP_FILE,
-    FOLDER,
-    MCA,
-    PRRTE_MCA,
-    PMIX_MCA,
-    BIND_TO,
-    RANK_BY,
-    CPU_LIST,
-    RANKFILE,
-    DISPLAY_MAP,
-    DISPLAY,
-    MAP_BY,
-    HARDWARE_THREADS,
-    REPORT_BINDINGS,
-    HOST,
-    HOSTFILE,
-    HYDRA_HOSTS,
-    HYDRA_HOSTFILE,
-    TAG_OUTPUT,
-    PREPEND_RANK,
-    TIMESTAMP,
-    MERGE,
-    OUTPUT_FOLDER,
-    OUTPUT,
-    STACK_TRACES,
-    VERBOSE,
-    STDIN,
-    TIMEOUT,
-    NO_OVERSUBSCRIBE,
-    CHECK,
-    CHECK_JSON,
-    SUPPRESSIONS,
-    WRITE_SUPPRESSIONS,
-    PROFILE,
-    IMPLIED,
-    VERSION,
-    HELP,
-};
-
-static const struct option {
-    const char *names, *operands;
-    enum action action;
-    const char *meaning;
-} table[] = {
-    {"n np c", "N", RANKS, "start N ranks (default: one for each core or slot)"},
-    {"N npernode", "N", PER_NODE, "start N ranks on each host"},
-    {"pernode", "", ONE_PER_NODE, "start one rank on each host"},
-    {"npersocket", "N", PER_SOCKET, "start N ranks on each socket, bound to it"},
-    {"ppn perhost", "N", HYDRA_PER_NODE, "give each host N ranks at a time, going round again"},
-    {"app configfile", "FILE", APP_FILE, "read the programs and their options from FILE, one a line"},
-    {"x", "NAME[=VALUE]", EXPORT, "set a variable for the program's ranks"},
-    {"env", "NAME VALUE", SET_FOR_PROGRAM, "the same"},
-    {"genv", "NAME VALUE", SET_FOR_ALL, "set a variable for every program"},
-    {"prefix", "FOLDER", PREFIX, "put its bin on PATH, and its lib on LD_LIBRARY_PATH"},
-    {"wdir wd", "FOLDER", FOLDER, "start the program's ranks in FOLDER"},
-    {"mca gmca omca", "NAME VALUE", MCA, "set a parameter; ompi_info lists them"},
-    {"prtemca", "NAME VALUE", PRRTE_MCA, "set a parameter of PRRTE's"},
-    {"pmixmca", "NAME VALUE", PMIX_MCA, "set a parameter of PMIx's"},
-    {"bind-to", "UNIT", BIND_TO, "none, hwthread, core, l1cache to l3cache, numa or package"},
-    {"map-by", "UNIT[:PE=N]", MAP_BY, "deal ranks out over those units, slot, node or ppr:N:UNIT"},
-    {"rank-by", "ORDER", RANK_BY, "number the ranks by slot, node, fill, span or a unit"},
-    {"cpu-set cpu-list", "LIST", CPU_LIST, "use only these cores, such as 0-3,8"},
-    {"rankfile rf", "FILE", RANKFILE, "place each rank as FILE says"},
-    {"use-hwthread-cpus", "", HARDWARE_THREADS, "treat each hardware thread as a core"},
-    {"report-bindings", "", REPORT_BINDINGS, "print each rank's processors"},
-    {"display-map", "", DISPLAY_MAP, "print each rank's host, program and processors"},
-    {"display", "map,bind", DISPLAY, "either of those two"},
-    {"H host", "HOST[:SLOTS],...", HOST, "run on these hosts"},
-    {"hostfile machinefile", "FILE", HOSTFILE, "run on the hosts in FILE"},
-    {"hosts", "HOST[:SLOTS],...", HYDRA_HOSTS, "fill these hosts in turn, going round again"},
-    {"f", "FILE", HYDRA_HOSTFILE, "the same, with the hosts in FILE"},
-    {"tag-output", "", TAG_OUTPUT, "begin each line with the rank and stream that wrote it"},
-    {"l prepend-rank", "", PREPEND_RANK, "begin each line with [RANK]"},
-    {"timestamp-output", "", TIMESTAMP, "begin each line with the time"},
-    {"merge-stderr-to-stdout", "", MERGE, "send the ranks' stderr where their stdout goes"},
-    {"output-filename", "FOLDER", OUTPUT_FOLDER, "copy output to FOLDER/1/rank.N/stdout and stderr"},
-    {"output", "LIST", OUTPUT, "tag, rank, timestamp, merge, dir=FOLDER or file=STEM; :nocopy"},
-    {"stdin", "RANK|none", STDIN, "who gets standard input (default: rank 0)"},
-    {"timeout", "SECONDS", TIMEOUT, "end the job after this long"},
-    {"get-stack-traces", "", STACK_TRACES, "at the timeout, print each rank's backtrace"},
-    {"check", "", CHECK, "report races, false assertions and what is left open"},
-    {"check-json", "FILE", CHECK_JSON, "check, and write the findings to FILE too"},
-    {"suppressions", "FILE", SUPPRESSIONS, "check, but leave out the findings that FILE describes"},
-    {"write-suppressions", "FILE", WRITE_SUPPRESSIONS, "check, and write such a file for what is found"},
-    {"profile", "FILE", PROFILE, "write where the time went: FILE.html or FILE.json"},
-    {"nooversubscribe", "", NO_OVERSUBSCRIBE, "refuse more ranks than processors"},
-    {"oversubscribe", "", IMPLIED, "allow more ranks than processors (the default)"},
-    {"allow-run-as-root", "", IMPLIED, "allow root (the default)"},
-    {"genvall envall", "", IMPLIED, "pass the environment on (the default)"},
-    {"report-state-on-timeout", "", IMPLIED, "say what each rank is doing then (the default)"},
-    {"v verbose", "", VERBOSE, "say what is started, and how it ends"},
-    {"q quiet", "", IMPLIED, "print no advice (the default)"},
-    {"V version", "", VERSION, "print the version"},
-    {"h help", "", HELP, "print this"},
-};
-
-static void print_help(void)
-{
-    printf("usage: %s [options] program [arguments] [: [options] program [arguments]]...\n\n",
-           program_invocation_short_name);
-    for (const struct option *option = table; option < table + OPAL_COUNT_OF(table); option++) {
-        int column = printf(" ");
-        for (const char *name = option->names; *name; name += *name == ' ') {
-            int length = (int)strcspn(name, " ");
-            column += printf(" %s%.*s%s", length > 2 ? "--" : "-", length, name, name[length] ? "," : "");
-            name += length;
-        }
-        column += printf(" %s", option->operands);
-        printf("%*s %s\n", OPAL_MAX(33 - column, 0), "", option->meaning);
-    }
-    puts("\nEvery option takes one dash or two.");
-}
-
-static const struct option *find_option(const char *argument)
-{
-    const char *wanted = argument + 1 + (argument[1] == '-');
-    size_t wanted_length = strcspn(wanted, "=");
-    for (const struct option *option = table; option < table + OPAL_COUNT_OF(table); option++) {
-        for (const char *name = option->names; *name; name += *name == ' ') {
-            size_t length = strcspn(name, " ");
-            if (length == wanted_length && strncmp(name, wanted, length) == 0)
-                return option;
-            name += length;
-        }
-    }
-    refuse("unknown option \"%.64s\"; --help lists the options", argument);
-}
-
-static void add_export(struct program *program, const char *setting)
+void options_add_export(struct words *exports, const char *setting)
 {
     if (!*setting || *setting == '=')
         refuse("-x needs NAME or NAME=VALUE, not \"%.64s\"", setting);
     if (strchr(setting, '='))
-        words_add(&program->exports, setting);
+        words_add(exports, setting);
     else if (getenv(setting))
-        words_add(&program->exports, formatted("%s=%s", setting, getenv(setting)));
+        words_add(exports, formatted("%s=%s", setting, getenv(setting)));
     else
         say("warning: -x names %.64s, which is not set", setting);
 }
@@ -220,13 +83,14 @@ static void set_display(struct options *options, const char *list)
             options->display_map = true;
         else if (strcasecmp(word, "bind") == 0 || strcasecmp(word, "bindings") == 0)
             options->report_bindings = true;
+        else if (strcasecmp(word, "alloc") == 0 || strcasecmp(word, "allocation") == 0)
+            options->display_allocation = true;
         else
-            refuse("--display takes map and bind, not \"%.64s\"", word);
+            refuse("--display takes map, bind and allocation, not \"%.64s\"", word);
     }
     free(text);
 }
 
-/* Quotes keep a word together, and mean nothing else. */
 static void read_app_line(void *state, char *line, char *where)
 {
     struct words *words = state;
@@ -234,19 +98,7 @@ static void read_app_line(void *state, char *line, char *where)
         return;
     if (words->count)
         words_add(words, ":");
-    for (; *(line += strspn(line, " \t\r\n"));) {
-        char *word = formatted("%s", line), *end = word, quote = 0;
-        for (; *line && (quote || !strchr(" \t\r\n", *line)); line++) {
-            if (quote ? *line == quote : *line == '"' || *line == '\'')
-                quote = (char)(quote ? 0 : *line);
-            else
-                *end++ = *line;
-        }
-        if (quote)
-            refuse("%s: a quote is not closed", where);
-        *end = '\0';
-        words_add(words, word);
-    }
+    words_add_line(words, line, where);
 }
 
 /* The command line goes on in the file. */
@@ -311,6 +163,24 @@ static void apply_to_reports(struct options *options, enum action action, const 
     case OUTPUT:
         output_options_parse(&options->output, operands[0]);
         break;
+    case DISPLAY_MAP:
+        options->display_map = true;
+        break;
+    case DISPLAY:
+        set_display(options, operands[0]);
+        break;
+    case REPORT_BINDINGS:
+        options->report_bindings = true;
+        break;
+    case DISPLAY_ALLOCATION:
+        options->display_allocation = true;
+        break;
+    case REPORT_PID:
+        options->pid_channel = operands[0];
+        break;
+    case OUTPUT_PROCTABLE:
+        options->output_proctable = true;
+        break;
     case STACK_TRACES:
         options->stack_traces = true;
         break;
@@ -342,6 +212,42 @@ static void apply_to_reports(struct options *options, enum action action, const 
         break;
     default:
         break;
+    }
+}
+
+static void apply_to_placement(struct options *options, enum action action, const char *flag,
+                               const char *operands[2])
+{
+    switch (action) {
+    case RANK_BY:
+        options->rank_by = operands[0];
+        break;
+    case CPU_LIST:
+        options->cpu_set = operands[0];
+        break;
+    case RANKFILE:
+        options->rankfile = operands[0];
+        break;
+    case BIND_TO:
+        options->bind_to = operands[0];
+        break;
+    case MAP_BY:
+        set_map_by(options, operands[0]);
+        break;
+    case HARDWARE_THREADS:
+        options->hardware_threads = true;
+        break;
+    case BIND_TO_NAMED:
+        options->bind_to = strrchr(flag, '-') + 1;
+        break;
+    case MAP_BY_NAMED:
+        options->map_by = strstr(flag, "by") + strlen("by");
+        break;
+    case CPUS_PER_RANK:
+        options->cpus_per_rank = number_for(flag, operands[0], 1, CPU_SETSIZE);
+        break;
+    default:
+        apply_to_reports(options, action, flag, operands);
     }
 }
 
@@ -380,41 +286,20 @@ static void apply(struct options *options, enum action action, const char *flag,
     case PMIX_MCA:
         putenv(setting_of(flag, "PMIX_MCA_", operands[0], operands[1]));
         break;
-    case RANK_BY:
-        options->rank_by = operands[0];
-        break;
-    case CPU_LIST:
-        options->cpu_set = operands[0];
-        break;
-    case RANKFILE:
-        options->rankfile = operands[0];
-        break;
-    case DISPLAY_MAP:
-        options->display_map = true;
-        break;
-    case DISPLAY:
-        set_display(options, operands[0]);
-        break;
     case EXPORT:
-        add_export(program, operands[0]);
+        options_add_export(&program->exports, operands[0]);
         break;
     case FOLDER:
         program->folder = operands[0];
         break;
+    case FIRST_PATH:
+        program->first_path = operands[0];
+        break;
+    case TUNE:
+        words_add(&options->tune_files, operands[0]);
+        break;
     case MCA:
         set_parameter(operands[0], operands[1]);
-        break;
-    case BIND_TO:
-        options->bind_to = operands[0];
-        break;
-    case MAP_BY:
-        set_map_by(options, operands[0]);
-        break;
-    case HARDWARE_THREADS:
-        options->hardware_threads = true;
-        break;
-    case REPORT_BINDINGS:
-        options->report_bindings = true;
         break;
     case HOST:
     case HYDRA_HOSTS:
@@ -436,10 +321,10 @@ static void apply(struct options *options, enum action action, const char *flag,
         printf("%s (Oriel) %s\n", program_invocation_short_name, ORIEL_VERSION);
         exit(EXIT_SUCCESS);
     case HELP:
-        print_help();
+        option_table_print_help();
         exit(EXIT_SUCCESS);
     default:
-        apply_to_reports(options, action, flag, operands);
+        apply_to_placement(options, action, flag, operands);
     }
 }
 
@@ -447,7 +332,7 @@ static void apply(struct options *options, enum action action, const char *flag,
 static char **parse_option(struct options *options, char **argv)
 {
     const char *flag = *argv++, *attached = strchr(flag, '=');
-    const struct option *option = find_option(flag);
+    const struct option *option = option_table_find(flag);
     int wanted = !*option->operands ? 0 : strchr(option->operands, ' ') ? 2 : 1, found = 0;
     const char *operands[2] = {"", ""};
     if (attached)
@@ -495,6 +380,14 @@ static void add_common_exports(const struct options *options, struct program *pr
     program->exports = all;
 }
 
+static void add_cpus_to_mapping(struct options *options)
+{
+    const char *map_by = options->map_by ?: "slot";
+    if (options->rankfile || strcasestr(map_by, "pe="))
+        refuse("--cpus-per-proc cannot go with a rankfile or with PE=, which give a rank's cores too");
+    options->map_by = formatted("%s:PE=%d", map_by, options->cpus_per_rank);
+}
+
 void options_parse(struct options *options, char **argv)
 {
     const char *timeout = getenv("MPIEXEC_TIMEOUT");
@@ -503,8 +396,11 @@ void options_parse(struct options *options, char **argv)
     do
         argv = parse_program(options, argv + 1);
     while (*argv);
+    tune_apply(options);
     for (int i = 0; i < options->program_count; i++)
         add_common_exports(options, &options->programs[i]);
+    if (options->cpus_per_rank)
+        add_cpus_to_mapping(options);
     if (options->rankfile && (options->map_by || options->rank_by || options->ranks_per_node))
         refuse("a rankfile places every rank, so it cannot go with --map-by, --rank-by or a count for each "
                "host");
@@ -527,4 +423,13 @@ struct program *options_program_of(const struct options *options, int rank)
     for (; program < options->programs + options->program_count - 1 && rank >= program->ranks; program++)
         rank -= program->ranks;
     return program;
+}
+
+const char *options_variable_of(const struct program *program, const char *name)
+{
+    size_t length = strlen(name);
+    for (int i = program->exports.count - 1; i >= 0; i--)
+        if (strncmp(program->exports.at[i], name, length) == 0 && program->exports.at[i][length] == '=')
+            return program->exports.at[i] + length + 1;
+    return getenv(name);
 }

@@ -4,11 +4,8 @@
 
 #include <errno.h>
 #include <hwloc.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define UNIT_NAMES "hwthread, core, l1cache, l2cache, l3cache, numa, package, socket, slot and node"
 
@@ -18,6 +15,7 @@ struct policy {
     bool fill;                /* a unit's ranks are neighbours, and do not alternate with the others' */
     int ranks_per_unit;       /* ppr; 0 deals them one at a time */
     int units_per_rank;       /* PE */
+    int openmp_share;         /* if above 1, a rank gets a unit for each of its threads, up to so many */
     bool bind, bind_given;
 };
 
@@ -145,6 +143,14 @@ static void choose_cpus(hwloc_topology_t topology, const struct policy *policy, 
             unit_in(topology, policy->bind_to, within, turn * policy->units_per_rank + i)->cpuset);
 }
 
+/* `next` is the first unit that no earlier rank has. */
+static void choose_cpus_for_threads(hwloc_topology_t topology, const struct policy *policy, int threads,
+                                    int *next, hwloc_cpuset_t cpus)
+{
+    for (int i = 0; i < OPAL_MIN(threads, policy->openmp_share); i++)
+        hwloc_bitmap_or(cpus, cpus, hwloc_get_obj_by_type(topology, policy->bind_to, (*next)++)->cpuset);
+}
+
 /* Adds the processors of a list such as "0-2,5" or "*", which counts the cores or threads of `area`. */
 static void add_listed(hwloc_topology_t topology, const struct options *options, hwloc_const_cpuset_t area,
                        char *list, const char *where, hwloc_cpuset_t cpus)
@@ -222,10 +228,13 @@ static void bind_ranks(struct placement *placement, hwloc_topology_t topology, c
     hwloc_const_cpuset_t everywhere = hwloc_get_root_obj(topology)->cpuset;
     int ranks = options_ranks(options);
     struct mapped *mapped = opal_calloc(ranks, sizeof *mapped);
-    for (int i = 0; i < ranks; i++) {
+    for (int i = 0, next_unit = 0; i < ranks; i++) {
         mapped[i].cpus = hwloc_bitmap_alloc();
         if (options->pins)
             pin_cpus(topology, options, &options->pins[i], mapped[i].cpus);
+        else if (policy->openmp_share > 1)
+            choose_cpus_for_threads(topology, policy, options_program_of(options, i)->threads, &next_unit,
+                                    mapped[i].cpus);
         else if (policy->bind)
             choose_cpus(topology, policy, i, mapped[i].cpus);
         else
@@ -280,6 +289,13 @@ static void choose_default_binding(struct policy *policy, int ranks, int cores, 
         policy->bind_to = HWLOC_OBJ_PU;
 }
 
+/* Larger units, and counts for each core, are the user's own layout. */
+static bool gives_each_rank_one_core(const struct policy *policy)
+{
+    return policy->bind && (policy->bind_to == HWLOC_OBJ_CORE || policy->bind_to == HWLOC_OBJ_PU) &&
+           (!policy->ranks_per_unit || policy->map_by == HWLOC_OBJ_MACHINE);
+}
+
 struct placement placement_plan(struct options *options)
 {
     struct policy policy = read_policy(options);
@@ -300,6 +316,8 @@ struct placement placement_plan(struct options *options)
         refuse("the job needs %d processors, but may use only %d", ranks * policy.units_per_rank, threads);
     if (!policy.bind_given)
         choose_default_binding(&policy, ranks, cores, threads);
+    if (openmp_decides_binding(options) && gives_each_rank_one_core(&policy))
+        policy.openmp_share = openmp_widest_share(options, count_of(topology, policy.bind_to));
     if (policy.units_per_rank > 1 && (policy.map_by == HWLOC_OBJ_CORE || policy.map_by == HWLOC_OBJ_PU))
         policy.map_by = HWLOC_OBJ_MACHINE;
 
@@ -324,24 +342,10 @@ int placement_ranks_per_host(struct options *options)
     return ranks;
 }
 
-void placement_report(const struct options *options, const struct placement *placement, int index, int rank)
+int placement_slots_of_this_host(const struct options *options)
 {
-    if (!options->report_bindings && !options->display_map)
-        return;
-    char list[512] = "", host[HOST_NAME_MAX + 1] = "";
-    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
-    for (size_t cpu = 0; placement->cpus && cpu < placement->set_bytes * CHAR_BIT; cpu++)
-        if (CPU_ISSET_S(cpu, placement->set_bytes, placement->cpus[index]))
-            hwloc_bitmap_set(cpus, cpu);
-    hwloc_bitmap_list_snprintf(list, sizeof list, cpus);
-    hwloc_bitmap_free(cpus);
-    const char *state = placement->cpus ? "is bound to processors " : "is not bound";
-    if (options->report_bindings)
-        say("rank %d %s%s", rank, state, list);
-    if (!options->display_map)
-        return;
-    gethostname(host, sizeof host);
-    printf("%s  rank %d runs %s on %s, and %s%s\n", rank ? "" : "The job's map:\n", rank,
-           options_program_of(options, rank)->argv.at[0], host, state, list);
-    fflush(stdout);
+    hwloc_topology_t topology = discover(&(struct policy){0});
+    int slots = count_of(topology, options->hardware_threads ? HWLOC_OBJ_PU : HWLOC_OBJ_CORE);
+    hwloc_topology_destroy(topology);
+    return slots;
 }

@@ -6,6 +6,8 @@
 #include "ompi/tools/mpirun/proxy.h"
 #include "ompi/tools/mpirun/sinks.h"
 #include "opal/base/backtrace.h"
+#include "opal/base/fatal.h"
+#include "opal/pm/native.h"
 #include "opal/pm/notes.h"
 #include "opal/wait/threads.h"
 
@@ -20,6 +22,9 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* Slurm may mix a line of over 1 KiB with others. */
+enum { LONGEST_PATH_TOLD = 800 };
 
 static struct proxy_task task;
 static struct job job;
@@ -49,6 +54,17 @@ static void report_refusal(int status, void *unused)
         dprintf(STDERR_FILENO, PROXY_MARK "%d " OPAL_NOTE_ABORT "%d\n", rank, status);
 }
 
+static void describe_process(void)
+{
+    pid_t pid = program_pid ?: job.ranks[rank].pid;
+    char *executable = rank_process_executable(pid);
+    const char *path = executable ?: options_program_of(&task.options, rank)->path;
+    int size = task.size ?: (int)strtol(getenv(OPAL_ENV_SIZE) ?: "0", NULL, 10);
+    tell_mpirun(PROXY_PROCESS "%d %d %s %.*s", size, pid, host_own_name(),
+                (int)OPAL_MIN(strcspn(path, "\n"), LONGEST_PATH_TOLD), path);
+    free(executable);
+}
+
 static void take_note(const char *note)
 {
     if (starts_with(note, OPAL_NOTE_FINALIZE)) {
@@ -57,7 +73,9 @@ static void take_note(const char *note)
     }
     if (starts_with(note, OPAL_NOTE_INIT)) {
         state = OPAL_RANK_RUNNING;
-        program_pid = (pid_t)strtol(note + strlen(OPAL_NOTE_INIT), NULL, 10);
+        program_pid =
+            rank_process_of(job.ranks[rank].pid, (pid_t)strtol(note + strlen(OPAL_NOTE_INIT), NULL, 10));
+        describe_process();
     } else if (starts_with(note, OPAL_NOTE_ABORT)) {
         state = OPAL_RANK_ABORTED;
         /* Even for MPI_Abort with 0, the engine must not see us succeed. */
@@ -84,8 +102,11 @@ static void on_signal(evutil_socket_t fd, short what, void *unused)
 {
     (void)what, (void)unused;
     int status;
-    for (struct signalfd_siginfo about; read(fd, &about, sizeof about) == sizeof about;)
+    for (struct signalfd_siginfo about; read(fd, &about, sizeof about) == sizeof about;) {
         engine_ends_the_job |= about.ssi_signo == SIGTERM;
+        if ((int)about.ssi_signo == task.release_signal)
+            notes_release_ranks();
+    }
     if (waitpid(job.ranks[rank].pid, &status, WNOHANG) > 0) {
         report_exit(status);
         event_base_loopbreak(job.events);
@@ -101,7 +122,8 @@ static void on_notes(evutil_socket_t fd, short what, void *unused)
 static void on_timeout(evutil_socket_t fd, short what, void *unused)
 {
     (void)fd, (void)what, (void)unused;
-    if (state == OPAL_RANK_RUNNING && opal_process_expects_signal(program_pid, OPAL_BACKTRACE_SIGNAL))
+    if (state == OPAL_RANK_RUNNING && program_pid > 0 &&
+        opal_process_expects_signal(program_pid, OPAL_BACKTRACE_SIGNAL))
         kill(program_pid, OPAL_BACKTRACE_SIGNAL);
 }
 
@@ -110,21 +132,48 @@ static int number_in(const char *variable)
     return number_for(variable, getenv(variable) ?: "", 0, INT_MAX - 1);
 }
 
+/* A program of one rank for each rank of this host. Only Slurm says which those are; under other engines the
+ * one program stands for them all. */
+static struct program *programs_of_this_host(int local_size)
+{
+    struct program *programs = opal_calloc(local_size, sizeof *programs);
+    char *tasks = (task.under_srun ? getenv("SLURM_GTIDS") : NULL) ?: "";
+    for (int i = 0; i < local_size; i++) {
+        int its_rank = (int)strtol(tasks, &tasks, 10);
+        tasks += *tasks == ',';
+        programs[i] =
+            (struct program){.ranks = 1, .threads = options_program_of(&task.options, its_rank)->threads};
+    }
+    return programs;
+}
+
 /* Each of a host's proxies makes the same plan, and takes its own part of it. */
 static void bind_to_processors(int local_rank, int local_size)
 {
     struct options local = task.options;
-    local.programs = &(struct program){.ranks = local.pins ? 1 : local_size};
-    local.program_count = 1;
+    local.program_count = local.pins ? 1 : local_size;
+    local.programs = programs_of_this_host(local.program_count);
     if (local.pins) {
         local.pins += rank;
         local.pins->where = formatted("the rankfile's line for rank %d", rank);
         local_rank = 0;
     }
     struct placement placement = placement_plan(&local);
-    placement_report(&task.options, &placement, local_rank, rank);
+    report_placement(&task.options, &placement, local_rank, rank);
     if (placement.cpus)
         sched_setaffinity(0, placement.set_bytes, placement.cpus[local_rank]);
+    char *shortage = local_rank == 0 ? openmp_describe_shortage(&local, &placement) : NULL;
+    if (shortage)
+        tell_mpirun(PROXY_WARNING "%s", shortage);
+    free(shortage);
+    free(local.programs);
+}
+
+static void bind_under_open_mpi(void)
+{
+    int local_size = number_in("OMPI_COMM_WORLD_LOCAL_SIZE"),
+        local_rank = number_in("OMPI_COMM_WORLD_LOCAL_RANK");
+    bind_to_processors(local_rank, OPAL_MAX(local_size, local_rank + 1));
 }
 
 /* Other engines see to all this themselves. */
@@ -165,12 +214,20 @@ static void start_rank(const struct program *program, const sigset_t *signal_mas
         dup2(output, STDOUT_FILENO);
         dup2(errors, STDERR_FILENO);
         spawn_die_with(proxy, SIGKILL);
+        if (task.release_signal == SIGUSR1)
+            signal(SIGUSR1, SIG_IGN);
         sigprocmask(SIG_SETMASK, signal_mask, NULL);
         spawn_execute(program);
     }
     job.ranks[rank].pid = pid;
     close(output);
     close(errors);
+}
+
+/* It reaches the ranks too. SIGCONT harms none of them, but Hydra does not pass it on. */
+int proxy_release_signal(const char *engine)
+{
+    return strstr(basename(engine), "hydra") ? SIGUSR1 : SIGCONT;
 }
 
 int proxy_run(char **words)
@@ -184,6 +241,8 @@ int proxy_run(char **words)
     search_for(program);
     if (task.under_srun)
         prepare_under_srun(program);
+    else if (task.binds)
+        bind_under_open_mpi();
 
     sigset_t every_signal, signal_mask;
     sigfillset(&every_signal);
@@ -191,6 +250,8 @@ int proxy_run(char **words)
     sigprocmask(SIG_SETMASK, &every_signal, &signal_mask);
     job_watch(&job, signalfd(-1, &every_signal, SFD_CLOEXEC | SFD_NONBLOCK), on_signal);
     job_watch(&job, notes_open(), on_notes);
+    if (task.release_signal)
+        notes_hold_ranks();
     /* Under Yama, this lets the rank copy our PMI descriptor if a wrapper closes its own. */
     prctl(PR_SET_PTRACER, getpid());
     start_rank(program, &signal_mask);

@@ -71,6 +71,7 @@ static void carry_programs(struct options *options)
     for (struct program *program = options->programs; program < options->programs + options->program_count;
          program++) {
         CARRY_NUMBER(program->ranks);
+        CARRY_NUMBER(program->threads);
         CARRY_TEXT(program->folder);
         carry_exports(&program->exports);
         carry_words(&program->argv);
@@ -105,6 +106,8 @@ static void carry_task(struct proxy_task *task)
     CARRY_TEXT(task->rank_variable);
     CARRY_NUMBER(task->size);
     CARRY_NUMBER(task->under_srun);
+    CARRY_NUMBER(task->binds);
+    CARRY_NUMBER(task->release_signal);
     CARRY_NUMBER(options->stdin_rank);
     CARRY_NUMBER(options->timeout_seconds);
     CARRY_NUMBER(options->stack_traces);

@@ -1,31 +1,129 @@
+/* Whether the job's ranks get the redirector. Before glibc 2.35 it slows their calls into libraries. */
 #include "ompi/tools/mpirun/mpirun.h"
+#include "ompi/tools/redirect/binary.h"
+#include "ompi/tools/redirect/linkage.h"
+#include "ompi/tools/redirect/variables.h"
 
-#include <limits.h>
+#include <elf.h>
+#include <gnu/libc-version.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-static void prepend(const char *variable, const char *item, char separator)
+static bool is_same_file(const char *one, const char *other)
 {
-    const char *list = getenv(variable);
-    if (!list || !*list)
-        setenv(variable, item, 1);
-    else if (!strstr(list, item))
-        putenv(formatted("%s=%s%c%s", variable, item, separator, list));
+    struct stat a, b;
+    return one && other && stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
-void redirect_libraries(void)
+static bool is_ours(const char *path)
 {
-    char folder[PATH_MAX], module[PATH_MAX];
-    if (!realpath("/proc/self/exe", folder))
-        return;
-    *strrchr(folder, '/') = '\0';
-    char *beside_us = formatted("%s/%s/redirect.so", folder, MPIRUN_BIN_TO_MODULES);
-    if (realpath(beside_us, module)) {
-        prepend("LD_AUDIT", module, ':');
-        /* Under an auditor glibc sizes static TLS before it has seen the program's libraries. */
-        prepend("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=16384", ':');
-        /* And when Valgrind asks it to clean up at exit, it frees blocks that malloc never gave out. */
-        prepend("VALGRIND_OPTS", "--run-libc-freeres=no", ' ');
+    const char *module = redirect_module();
+    char *ours = formatted("%.*s/../%s", (int)(basename(module) - module), module, basename(path));
+    bool same = is_same_file(path, ours);
+    free(ours);
+    return same;
+}
+
+static bool is_redirected(const char *library)
+{
+    static const char *const libraries[] = {REDIRECT_LIBRARIES};
+    for (size_t i = 0; i < OPAL_COUNT_OF(libraries); i++)
+        if (strcmp(library, libraries[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_the_compilers(const char *library)
+{
+    static const char *const names[] = {"ld-linux",     "libc.so",    "libm.so",        "libpthread.so",
+                                        "libdl.so",     "librt.so",   "libmvec.so",     "libgcc_s.so",
+                                        "libstdc++.so", "libgomp.so", "libgfortran.so", "libquadmath.so"};
+    for (size_t i = 0; i < OPAL_COUNT_OF(names); i++)
+        if (starts_with(library, names[i]))
+            return true;
+    return false;
+}
+
+/* Follows the loader's order, as far as that needs no guessing. */
+static bool finds_ours(const struct binary *binary, const struct program *program, const char *library)
+{
+    const char *runpath = binary_entry(binary, DT_RUNPATH, 0), *rpath = binary_entry(binary, DT_RPATH, 0);
+    const char *variable = options_variable_of(program, "LD_LIBRARY_PATH") ?: "";
+    char *folders = formatted("%s:%s:%s", !runpath && rpath ? rpath : "", variable, runpath ?: "");
+    bool settled = false, ours = false;
+    for (char *rest = folders, *folder; !settled && (folder = strsep(&rest, ":"));) {
+        char *path = formatted("%s/%s", folder, library);
+        settled = *folder && (*folder != '/' || strchr(folder, '$') || access(path, F_OK) == 0);
+        ours = settled && *folder == '/' && is_ours(path);
+        free(path);
     }
-    free(beside_us);
+    free(folders);
+    return ours;
+}
+
+enum answer { NO, YES, DEPENDS_ON_ITS_LIBRARIES };
+
+/* One that opens plug-ins may come to need a library of Open MPI's later. */
+static enum answer judge_executable(const struct binary *binary, const struct program *program)
+{
+    bool has_mpi = false, has_others = *(options_variable_of(program, "LD_PRELOAD") ?: "");
+    const char *library;
+    for (int i = 0; (library = binary_entry(binary, DT_NEEDED, i)); i++) {
+        if (is_redirected(library) && !finds_ours(binary, program, library))
+            return NO;
+        has_mpi |= is_redirected(library);
+        has_others |= !is_redirected(library) && !is_the_compilers(library);
+    }
+    if (!has_mpi || binary->is_privileged || binary_has_name(binary, "dlopen"))
+        return NO;
+    return has_others ? DEPENDS_ON_ITS_LIBRARIES : YES;
+}
+
+/* A prebuilt one may need Open MPI's Fortran library. */
+static bool its_libraries_get_ours(const char *path, const struct program *program)
+{
+    struct linkage linkage = linkage_of(
+        (struct linkage_question){.path = path, .settings = program->exports, .folder = program->folder});
+    bool ours = !linkage.failure;
+    for (int i = 0; i < linkage.count; i++)
+        ours = ours && linkage.at[i].path && is_ours(linkage.at[i].path);
+    linkage_free(&linkage);
+    return ours;
+}
+
+static bool is_linked_to_us(const struct program *program)
+{
+    struct binary binary = {0};
+    char *path = search_quietly_for(program);
+    enum answer answer = path && binary_open(&binary, path) ? judge_executable(&binary, program) : NO;
+    /* Asking the loader takes a millisecond or more, which is worth it only where the redirector has a cost.
+     */
+    if (answer == DEPENDS_ON_ITS_LIBRARIES && strverscmp(gnu_get_libc_version(), "2.35") < 0 &&
+        is_same_file(binary.loader, binary_own_loader()) && its_libraries_get_ours(path, program))
+        answer = YES;
+    binary_close(&binary);
+    free(path);
+    return answer == YES;
+}
+
+void redirect_libraries(struct options *options, bool ranks_inherit_all)
+{
+    if (!redirect_module())
+        return;
+    redirect_turn_off();
+    bool needed = !ranks_inherit_all;
+    for (int i = 0; !needed && i < options->program_count; i++)
+        needed = !is_linked_to_us(&options->programs[i]);
+    if (!needed)
+        return;
+    redirect_turn_on();
+    /* Or the user's -x LD_AUDIT=... would replace ours. An empty value still does. */
+    for (struct program *program = options->programs; program < options->programs + options->program_count;
+         program++)
+        for (int i = 0; i < program->exports.count; i++)
+            if (strchr(program->exports.at[i], '=')[1])
+                program->exports.at[i] = redirect_added_to(program->exports.at[i]);
 }

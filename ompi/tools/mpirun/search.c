@@ -51,12 +51,28 @@ bool is_on_path(const char *name)
     return found;
 }
 
-static const char *search_path_of(const struct program *program)
+/* As on PATH, folders count from our own, and a name with a slash is not looked for. */
+char *search_first_path_for(const struct program *program)
 {
-    for (int i = program->exports.count - 1; i >= 0; i--)
-        if (strncmp(program->exports.at[i], "PATH=", 5) == 0)
-            return program->exports.at[i] + 5;
-    return getenv("PATH") ?: "/usr/bin:/bin";
+    const char *name = program->argv.at[0];
+    return program->first_path && !strchr(name, '/') ? look_along(program->first_path, name, &(int){0})
+                                                     : NULL;
+}
+
+static char *look_everywhere(const struct program *program, int *error)
+{
+    const char *name = program->argv.at[0];
+    char *path = search_first_path_for(program);
+    if (!path && !strchr(name, '/'))
+        path = look_along(options_variable_of(program, "PATH") ?: "/usr/bin:/bin", name, error);
+    if (!path && program->folder)
+        path = look_in(program->folder, name, error);
+    return path ?: look_in(".", name, error);
+}
+
+char *search_quietly_for(const struct program *program)
+{
+    return look_everywhere(program, &(int){0});
 }
 
 void search_for(struct program *program)
@@ -66,12 +82,7 @@ void search_for(struct program *program)
     if (folder < 0)
         refuse("cannot use \"%.256s\" as --wdir: %s", program->folder, strerror(errno));
     close(folder);
-    if (!strchr(name, '/'))
-        program->path = look_along(search_path_of(program), name, &error);
-    if (!program->path && program->folder)
-        program->path = look_in(program->folder, name, &error);
-    if (!program->path)
-        program->path = look_in(".", name, &error);
+    program->path = look_everywhere(program, &error);
     if (!program->path) {
         say("cannot run \"%.256s\": %s", name, strerror(error));
         exit(error == ENOENT ? MPIRUN_NOT_FOUND : MPIRUN_CANNOT_EXECUTE);

@@ -158,7 +158,7 @@ enum { MOST_RECHECKS = 100 };
 
 static bool owes_backtrace(const struct job *job, int rank)
 {
-    pid_t program = job->proc_table->procs[rank].pid;
+    pid_t program = job_rank_process(job, rank);
     return !job->ranks[rank].exited && program > 0 &&
            job->proc_table->procs[rank].state == OPAL_RANK_RUNNING && !opal_process_is_stopped(program) &&
            opal_process_expects_signal(program, OPAL_BACKTRACE_SIGNAL);
@@ -178,8 +178,9 @@ static void collect_backtraces(evutil_socket_t fd, short what, void *context)
         fail(job, ETIMEDOUT);
         return;
     }
-    if (!rechecks++)
-        kill(job->proc_table->procs[rank].pid, OPAL_BACKTRACE_SIGNAL);
+    pid_t program = job_rank_process(job, rank);
+    if (!rechecks++ && program > 0)
+        kill(program, OPAL_BACKTRACE_SIGNAL);
     event_base_once(job->events, -1, EV_TIMEOUT, collect_backtraces, job,
                     &(struct timeval)OPAL_TIMEVAL_OF_MS(OPAL_STACK_RECHECK_MS));
 }
@@ -234,7 +235,7 @@ static void on_status_signal(evutil_socket_t number, short what, void *context)
     for (int rank = 0; rank < job->size; rank++) {
         if (job->ranks[rank].exited)
             continue;
-        pid_t child = job->ranks[rank].pid, program = job->proc_table->procs[rank].pid;
+        pid_t child = job->ranks[rank].pid, program = job_rank_process(job, rank);
         if (opal_process_expects_signal(child, number))
             kill(child, number);
         if (program > 0 && program != child && getpgid(program) == child &&
@@ -287,8 +288,10 @@ void supervise_watch(struct job *job)
         watched[i].event = evsignal_new(job->events, watched[i].number, watched[i].callback, job);
         event_add(watched[i].event, NULL);
     }
-    if (job->options->check)
+    if (job->options->check || job->options->holds_ranks)
         job_watch(job, notes_open(), on_notes);
+    if (job->options->holds_ranks)
+        notes_hold_ranks();
     if (job->options->timeout_seconds)
         event_base_once(job->events, -1, EV_TIMEOUT, on_timeout, job,
                         &(struct timeval){.tv_sec = job->options->timeout_seconds});

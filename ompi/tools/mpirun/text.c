@@ -1,5 +1,5 @@
-/* Messages, word lists, numbers and hand-typed files. */
-#include "ompi/tools/mpirun/mpirun.h"
+#include "ompi/tools/mpirun/text.h"
+
 #include "opal/base/fatal.h"
 #include "opal/base/settings_file.h"
 
@@ -39,6 +39,23 @@ void words_add(struct words *words, const char *word)
     words->at[words->count] = NULL;
 }
 
+void words_add_line(struct words *words, const char *line, const char *where)
+{
+    while (*(line += strspn(line, " \t\r\n")) && *line != '#') {
+        char *word = formatted("%s", line), *end = word, quote = 0;
+        for (; *line && (quote || !strchr(" \t\r\n", *line)); line++) {
+            if (quote ? *line == quote : *line == '"' || *line == '\'')
+                quote = (char)(quote ? 0 : *line);
+            else
+                *end++ = *line;
+        }
+        if (quote)
+            refuse("%s: a quote is not closed", where);
+        *end = '\0';
+        words_add(words, word);
+    }
+}
+
 int number_for(const char *what, const char *text, int least, int most)
 {
     char *end = NULL;
@@ -48,23 +65,36 @@ int number_for(const char *what, const char *text, int least, int most)
     return (int)value;
 }
 
-void read_lines(const char *what, const char *path, void (*take)(void *state, char *line, char *where),
-                void *state)
+static void read_file(const char *what, const char *path, bool keeps_comments, line_taker *take, void *state)
 {
     char line[8192];
     FILE *file = fopen(path, "re");
     for (int number = 1; file && fgets(line, sizeof line, file); number++) {
+        char *comment = strchr(line, '#');
         char *where = formatted("%s:%d", path, number), *text = opal_settings_line(line, file);
         if (!text)
             refuse("%s: expected a line of under %zu bytes that ends in LF or CRLF", where, sizeof line);
         text += strspn(text, " \t\r\n");
-        if (*text)
+        bool is_blank = !*text;
+        if (comment && keeps_comments)
+            *comment = '#';
+        if (!is_blank)
             take(state, text, where);
         free(where);
     }
     if (!file || ferror(file))
         refuse("cannot read the %s %s: %s", what, path, strerror(errno));
     fclose(file);
+}
+
+void read_lines(const char *what, const char *path, line_taker *take, void *state)
+{
+    read_file(what, path, false, take, state);
+}
+
+void read_whole_lines(const char *what, const char *path, line_taker *take, void *state)
+{
+    read_file(what, path, true, take, state);
 }
 
 bool starts_with(const char *text, const char *word)

@@ -1,84 +1,74 @@
-/* Lists how Oriel was built, its components, and each parameter with the value now in force. */
+/* ompi_info's command line. */
 #include "mpi.h"
-#include "opal/param/param.h"
+#include "ompi/tools/ompi_info/ompi_info.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const char usage[] =
-    "usage: ompi_info [--all | --param FRAMEWORK COMPONENT | --version | --help]\n"
-    "Lists Oriel's components, and its parameters with their defaults and meanings.\n";
+    "usage: ompi_info [--all | --param FRAMEWORK COMPONENT | --version] [--parsable]\n"
+    "       ompi_info --which PROGRAM\n"
+    "Lists Oriel's components, and its parameters with their defaults and meanings.\n"
+    "  --parsable, --parseable  print one fact a line, in fields between colons\n"
+    "  --which                  say which MPI library PROGRAM would get, and why. The exit status is 0 for\n"
+    "                           Oriel, 2 for Oriel only under its mpirun, 3 for another MPI, 4 for none\n";
 
-static void print_build(void)
-{
-    printf("%24s: %s\n", "Oriel", ORIEL_VERSION);
-    printf("%24s: Open MPI %d.%d and 5.0 (libmpi.so.40), MPI 5.0 (libmpi_abi.so.1)\n", "Binary interface",
-           OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION);
-    printf("%24s: %d.%d, with the one-sided calls of 4.1\n", "MPI API", MPI_VERSION, MPI_SUBVERSION);
-    printf("%24s: %s\n", "Prefix", OMPI_INFO_PREFIX);
-    printf("%24s: %s\n", "MPI parameter check", OMPI_PARAM_CHECK ? "runtime" : "never");
-    printf("%24s: %s\n", "Thread support", "MPI_THREAD_MULTIPLE");
-    for (const struct opal_param_row *row = opal_param_rows; row->name; row++) {
-        for (const char *name = row->components; name && *name; name += *name == ',') {
-            int length = (int)strcspn(name, ",");
-            printf("%*s %s: %.*s\n", 23 - (int)strlen(row->name), "MCA", row->name, length, name);
-            name += length;
-        }
-    }
-}
-
-static void print_parameters(const char *framework, const char *component)
-{
-    char prefix[128] = "";
-    if (strcmp(framework, "all") != 0)
-        snprintf(prefix, sizeof prefix, strcmp(component, "all") == 0 ? "%s" : "%s_%s", framework, component);
-    for (const struct opal_param_row *row = opal_param_rows; row->name; row++) {
-        if (strncmp(row->name, prefix, strlen(prefix)) != 0)
-            continue;
-        printf("\n%s (default \"%s\")\n    %s\n", row->name, row->fallback, row->meaning);
-        if (row->components)
-            printf("    Any of %s; a leading ^ leaves the listed ones out\n", row->components);
-        if (row->text)
-            printf("    Now \"%s\", from %s\n",
-                   row->string     ? *row->string
-                   : row->number   ? row->text
-                   : *row->boolean ? "true"
-                                   : "false",
-                   row->source);
-    }
-}
-
-static bool is_option(const char *argument, const char *name, const char *letter)
+static bool is_option(const char *argument, const char *name, const char *other_name)
 {
     const char *word = argument + strspn(argument, "-");
-    return word != argument && (strcmp(word, name) == 0 || strcmp(word, letter) == 0);
+    return word != argument && (strcmp(word, name) == 0 || strcmp(word, other_name) == 0);
+}
+
+/* Either word may be "all". */
+static const char *prefix_for(const char *framework, const char *component)
+{
+    static char prefix[128];
+    if (strcmp(framework, "all") == 0)
+        return "";
+    snprintf(prefix, sizeof prefix, strcmp(component, "all") == 0 ? "%s" : "%s_%s", framework, component);
+    return prefix;
+}
+
+static int list(const char *prefix, bool parsable)
+{
+    char error[400];
+    bool valid = opal_param_init(true, error, sizeof error);
+    if (!prefix)
+        parsable ? parsable_print_build() : listing_print_build();
+    parsable ? parsable_print_parameters(prefix ?: "") : listing_print_parameters(prefix ?: "");
+    if (!valid)
+        say("%s", error);
+    return valid ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
 {
-    const char *framework = NULL, *component = NULL;
+    const char *prefix = NULL;
+    bool parsable = false, only_version = false;
     for (int i = 1; i < argc; i++) {
-        if (is_option(argv[i], "version", "V"))
-            return puts("Oriel " ORIEL_VERSION) < 0;
         if (is_option(argv[i], "help", "h"))
             return fputs(usage, stdout) < 0;
-        if (is_option(argv[i], "param", "params") && i + 2 < argc) {
-            framework = argv[++i];
-            component = argv[++i];
+        /* The program's own arguments may follow, so that a command can be pasted as it is. */
+        if (is_option(argv[i], "which", "which") && i + 1 < argc)
+            return which_explain(argv[i + 1]);
+        if (is_option(argv[i], "version", "V")) {
+            only_version = true;
+        } else if (is_option(argv[i], "parsable", "parseable")) {
+            parsable = true;
+        } else if (is_option(argv[i], "param", "params") && i + 2 < argc) {
+            prefix = prefix_for(argv[i + 1], argv[i + 2]);
+            i += 2;
         } else if (is_option(argv[i], "level", "l") && i + 1 < argc) {
             i++; /* every parameter is of the first level */
-        } else if (!is_option(argv[i], "all", "a")) {
-            fprintf(stderr, "ompi_info: cannot use \"%.64s\"\n%s", argv[i], usage);
+        } else if (!is_option(argv[i], "all", "a") && !only_version) {
+            say("cannot use \"%.64s\"", argv[i]);
+            fputs(usage, stderr);
             return EXIT_FAILURE;
         }
     }
-    char error[400];
-    bool valid = opal_param_init(true, error, sizeof error);
-    if (!framework)
-        print_build();
-    print_parameters(framework ?: "all", component ?: "all");
-    if (!valid)
-        fprintf(stderr, "ompi_info: %s\n", error);
-    return valid ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (!only_version)
+        return list(prefix, parsable);
+    parsable ? parsable_print_version() : (void)puts("Oriel " ORIEL_VERSION);
+    return EXIT_SUCCESS;
 }
