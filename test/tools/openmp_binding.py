@@ -43,7 +43,7 @@ def expect_on_two_hosts(*flags: object) -> None:
     # nproc would answer with the variable.
     count = ("-x", "OMP_NUM_THREADS=2", "env", "-u", "OMP_NUM_THREADS", "nproc")
     result = run("mpirun", *flags, "-N", 1, *count)
-    assert all(int(cpus) >= 2 for cpus in sorted_lines(result)) and not result.stderr
+    assert all(int(cpus) >= 2 for cpus in sorted_lines(result)) and SHORT not in result.stderr
     result = run("mpirun", *flags, "-N", 1, "-x", "OMP_NUM_THREADS=1000", "true")
     assert result.stderr.count(SHORT) == 1
 

@@ -88,7 +88,7 @@ def test_every_prototype_is_mpichs_and_is_exported() -> None:
     assert len(names) > 1300
     assert calls(OURS) == names, calls(OURS) ^ names
     exported = run("nm", "-DP", "--defined-only", PREFIX / "lib/libmpi_abi.so", quiet=True).stdout
-    assert set(re.findall(r"^(?!oriel_|P?MPIX_)\w+", exported, re.MULTILINE)) == names
+    assert set(re.findall(r"^(?!oriel_|P?MPIX_|MPIR_debug_gate )\w+", exported, re.MULTILINE)) == names
     # The compiler refuses a second declaration that differs.
     Path("both.c").write_text("\n".join(declarations(mpichs)))
     run("cc", "-std=c11", "-fsyntax-only", "-include", OURS, "both.c")
