@@ -84,7 +84,10 @@ AM_CONDITIONAL([WITH_LIBDW], [test "$with_libdw" != no])
 
 AC_ARG_WITH([pmix], [AS_HELP_STRING([--without-pmix], [leave out PMIx, keeping mpirun and PMI-1])])
 ORIEL_YES_OR_NO([--with-pmix], [with_pmix])
-ORIEL_OPTIONAL_LIBRARY([with_pmix], [PMIX], [pmix], [3], [libpmix-dev], [pmix-devel])
+dnl PMIx 2.2, which RHEL 8 has, comes without a pkg-config file.
+AS_IF([test "$with_pmix" != no && test -z "$PMIX_LIBS" && ! $PKG_CONFIG --exists pmix 2>/dev/null],
+    [AC_CHECK_HEADER([pmix_version.h], [AC_CHECK_LIB([pmix], [PMIx_Init], [PMIX_CFLAGS=" " PMIX_LIBS=-lpmix])])])
+ORIEL_OPTIONAL_LIBRARY([with_pmix], [PMIX], [pmix], [2.2], [libpmix-dev], [pmix-devel])
 AM_CONDITIONAL([WITH_PMIX], [test "$with_pmix" != no])
 
 dnl libucp is loaded on demand, so only its headers are needed here.

@@ -18,12 +18,12 @@ def only(*modules: str) -> dict[str, object]:
 
 
 def test_all_that_is_missing_is_named_at_once() -> None:
-    options = ["--with-pmix", "--enable-fortran", "FC=false", "PYTHON=false"]
-    errors = refused(CONFIGURE, *options, env=only("pmix"), saying="cannot be built without").stderr
-    for thing in ("gfortran 8", "Python 3.9", "libevent 2.1", "hwloc 2.1", "pmix 3"):
+    options = ["--with-ucx", "--enable-fortran", "FC=false", "PYTHON=false"]
+    errors = refused(CONFIGURE, *options, env=only(), saying="cannot be built without").stderr
+    for thing in ("gfortran 8", "Python 3.9", "libevent 2.1", "hwloc 2.1", "ucx 1.13"):
         assert f"  - {thing} or later\n" in errors
-    assert "apt-get install gfortran python3 libevent-dev libhwloc-dev libpmix-dev\n" in errors
-    assert "dnf install gcc-gfortran python3.11 libevent-devel hwloc-devel pmix-devel\n" in errors
+    assert "apt-get install gfortran python3 libevent-dev libhwloc-dev libucx-dev\n" in errors
+    assert "dnf install gcc-gfortran python3.11 libevent-devel hwloc-devel ucx-devel\n" in errors
     assert not Path("Makefile").exists()
 
 
