@@ -35,12 +35,22 @@ static int number(pmix_rank_t rank, const char *key, int fallback)
     return result;
 }
 
+/* A client of PMIx 2.2 gets no list of its node's ranks from a server of PMIx 4. */
+static int find_leader_by_node_id(void)
+{
+    int node = number(self.rank, PMIX_NODEID, -1);
+    for (pmix_rank_t rank = 0; node >= 0 && rank < self.rank; rank++)
+        if (number(rank, PMIX_NODEID, -1) == node)
+            return (int)rank;
+    return (int)self.rank;
+}
+
 static int find_leader(void)
 {
     pmix_value_t *peers = look_up(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS);
     long leader = self.rank;
     if (!peers)
-        return (int)leader;
+        return find_leader_by_node_id();
     for (const char *at = peers->data.string; at && *at; at += *at == ',') {
         leader = OPAL_MIN(leader, strtol(at, NULL, 10));
         at += strcspn(at, ",");
