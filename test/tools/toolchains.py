@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Optional
 
 from configurations import Variables, Word
-from tool import PREFIX, ROOT, build, refused, require, run, skip, start_again_under
+from tool import PREFIX, ROOT, build, refused, require, run, skip
 
 LONG = {"timeout": 3000}
 # An emulator or analyser changes what the first four measure of the process, and may resume the fifth's
@@ -64,39 +64,37 @@ def soak_clang_without_ucx() -> None:
     refused(prefix / "bin/mpirun", "-n", 2, "--mca", "osc", "ucx", program, saying="--without-ucx")
 
 
-def on_an_old_kernel() -> Path:
+def python_on_an_old_kernel() -> list[object]:
     filter_ = ROOT / "test/harness/old_kernel.py"
     if run(filter_, "true", status=None).returncode == 77:
         skip("this is not x86-64")
-    return filter_
+    return [filter_, sys.executable]
 
 
 def test_the_old_kernel_refuses_what_is_newer() -> None:
     script = "import mmap, os; memory = mmap.mmap(-1, 1); memory.madvise(mmap.MADV_DONTNEED); "
-    python = [on_an_old_kernel(), sys.executable, "-c"]
+    python = [*python_on_an_old_kernel(), "-c"]
     run(*python, script)
     refused(*python, script + "memory.madvise(23)", saying="Invalid argument")
     refused(*python, script + "os.pidfd_open(os.getpid())", saying="not implemented")
 
 
 def soak_the_calls_of_linux_4_18() -> None:
-    start_again_under(on_an_old_kernel())
-    run_suite(PREFIX, work=PREFIX.parent / "tests")
+    run_suite(PREFIX, work=PREFIX.parent / "tests", python=python_on_an_old_kernel())
 
 
-def as_on_rhel(gcc: str, glibc: str, *packages: str) -> None:
+def as_on_rhel(gcc: str, glibc: str, *packages: str, python: Sequence[object] = (sys.executable,)) -> None:
     require("micromamba")
     run(ROOT / "test/harness/conda-toolchain", "conda", gcc, glibc, "ucx=1.15", "elfutils", *packages, **LONG)
     tools = Path("conda/tools").resolve()
     env = {"CC": tools / "gcc", "FC": tools / "gfortran", "PKG_CONFIG": tools / "pkg-config"}
     prefix = install("--enable-fortran", "--with-ucx", "--with-libdw", env=env)
     programs = r"^(unit|mpi|rma|fortran|examples)/\S*($| (sm|pt2pt-tcp|ucx-disorder|two-hosts|n=\d+)( |$))"
-    run_suite(prefix, programs, "^tools/(hangs|mpirun_|profiling|fortran_buffers)")
+    run_suite(prefix, programs, "^tools/(hangs|mpirun_|profiling|fortran_buffers)", python=python)
 
 
 def soak_rhel_8() -> None:
-    start_again_under(on_an_old_kernel())
-    as_on_rhel("8.5", "2.28", "binutils_impl_linux-64=2.36")
+    as_on_rhel("8.5", "2.28", "binutils_impl_linux-64=2.36", python=python_on_an_old_kernel())
 
 
 def soak_rhel_9() -> None:
