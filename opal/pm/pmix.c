@@ -36,13 +36,21 @@ static int number(pmix_rank_t rank, const char *key, int fallback)
 }
 
 /* A client of PMIx 2.2 gets no list of its node's ranks from a server of PMIx 4. */
-static int find_leader_by_node_id(void)
+static int find_leader_by_host_name(void)
 {
-    int node = number(self.rank, PMIX_NODEID, -1);
-    for (pmix_rank_t rank = 0; node >= 0 && rank < self.rank; rank++)
-        if (number(rank, PMIX_NODEID, -1) == node)
-            return (int)rank;
-    return (int)self.rank;
+    pmix_value_t *host = look_up(self.rank, PMIX_HOSTNAME);
+    pmix_proc_t *peers = NULL;
+    size_t count = 0;
+    pmix_rank_t leader = self.rank;
+    if (!host)
+        return (int)leader;
+    if (PMIx_Resolve_peers(host->data.string, self.nspace, &peers, &count) == PMIX_SUCCESS) {
+        for (size_t i = 0; i < count; i++)
+            leader = OPAL_MIN(leader, peers[i].rank);
+        free(peers);
+    }
+    PMIX_VALUE_RELEASE(host);
+    return (int)leader;
 }
 
 static int find_leader(void)
@@ -50,7 +58,7 @@ static int find_leader(void)
     pmix_value_t *peers = look_up(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS);
     long leader = self.rank;
     if (!peers)
-        return find_leader_by_node_id();
+        return find_leader_by_host_name();
     for (const char *at = peers->data.string; at && *at; at += *at == ',') {
         leader = OPAL_MIN(leader, strtol(at, NULL, 10));
         at += strcspn(at, ",");
