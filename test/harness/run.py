@@ -115,9 +115,13 @@ def judge(case: cases.Case, status: Optional[int], output: str) -> tuple[str, st
     return "passed", ""
 
 
+def lacks_fortran(case: cases.Case, prefix: Path) -> bool:
+    return case.source.suffix not in (".c", ".py") and not (prefix / "bin/mpifort").exists()
+
+
 def run_case(case: cases.Case, options: argparse.Namespace, builder: Builder) -> tuple[str, str]:
     """Returns the verdict, and what to print."""
-    if case.source.suffix not in (".c", ".py") and not (options.prefix / "bin/mpifort").exists():
+    if lacks_fortran(case, options.prefix):
         return "skipped", f"SKIPPED {case.name}: Oriel was built without Fortran"
     try:
         command = command_for(case, options, builder)
@@ -138,7 +142,7 @@ def run_case(case: cases.Case, options: argparse.Namespace, builder: Builder) ->
 def compile_all(chosen: list[cases.Case], builder: Builder) -> None:
     """For emulated guests, which are slow and cannot write here."""
     for case in chosen:
-        if not case.function:
+        if not case.function and not lacks_fortran(case, builder.prefix):
             builder.build(case.source, case.standard_abi)
 
 

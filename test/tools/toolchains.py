@@ -189,11 +189,11 @@ def soak_pages_of_64_kib() -> None:
     python = [ROOT / "test/harness/aarch64-host", kernel, AARCH64_ROOT, "python3"]
     run(*python, "-c", "import mmap; assert mmap.PAGESIZE == 65536", **LONG)
     prefix, links, _ = install_for_aarch64()
-    # The guest has no room for gigabytes, and the build has no Fortran for the histogram.
+    # The guest has no room for gigabytes.
     cases = [
         "^unit/",
         r"^mpi/\S* n=[23]$",
-        r"^(rma|examples)/(?!huge_transfers|histogram)\S* (sm|pt2pt) n=[2-4]\b(?!.*standard-abi)",
+        r"^(rma|examples)/(?!huge_transfers)\S* (sm|pt2pt) n=[2-4]\b(?!.*standard-abi)",
     ]
     run_suite(prefix, f"--flags={links}", "--compile", *cases)
     run_suite(prefix, "--jobs=1", "--patience=10", *cases, python=python)
