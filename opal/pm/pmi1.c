@@ -180,7 +180,18 @@ static bool is_from_a_launcher(int fd)
     return domain == AF_UNIX && maker.uid != (uid_t)-1 && maker.pid != getpid();
 }
 
-static const struct opal_store store = {open_store, put, fence, get, close_store, abort_job, NULL};
+/* Hydra cannot hold a rank. As with MPICH, a debugger sets this variable, and later each rank's gate. */
+static bool is_held(void)
+{
+    static bool has_said_so;
+    bool held = strtol(getenv("MPIEXEC_DEBUG") ?: "", NULL, 10) != 0;
+    if (held && !has_said_so && opal_job.rank == 0)
+        fputs("MPIEXEC_DEBUG is set, so each rank waits until a debugger sets its MPIR_debug_gate\n", stderr);
+    has_said_so = true;
+    return held;
+}
+
+static const struct opal_store store = {open_store, put, fence, get, close_store, abort_job, is_held};
 
 const struct opal_store *opal_store_pmi1(void)
 {

@@ -102,6 +102,31 @@ def test_ranks_wait_for_open_mpis_own_launcher() -> None:
     expect_held([HERE] * 2, "orterun", "--allow-run-as-root", "--oversubscribe", "-n", 2)
 
 
+def open_the_gates(*launcher: object) -> None:
+    """Each rank's shell prints its number and process, and then becomes the program."""
+    announced = ("sh", "-c", 'echo ${PMI_RANK:-$PMIX_RANK} $$; exec "$0"', build("held.c"))
+    with running(*launcher, "-n", 2, *announced, ranks=2) as job:
+        for rank, pid in enumerate(job.pids):
+            wait_until(
+                lambda pid=pid: "/memfd:rank-" in Path(f"/proc/{pid}/maps").read_text()
+            )  # it has joined
+            stores = [f"set *(int *)&answer = {100 + rank}", "set *(int *)&MPIR_debug_gate = 1"]
+            run(*GDB, "-p", pid, "-ex", stores[0], "-ex", stores[1])
+        assert sorted(job.stdout) == ["answer 0 100\n", "answer 1 101\n"] and job.wait(30) == 0
+
+
+def test_ranks_wait_at_their_gates_under_hydra() -> None:
+    require_gdb()
+    require("mpiexec.hydra")
+    open_the_gates("env", "MPIEXEC_DEBUG=1", "mpiexec.hydra")
+
+
+def soak_ranks_wait_when_prrte_says_so() -> None:
+    require_gdb()
+    require("prterun")
+    open_the_gates("prterun", "--allow-run-as-root", "--map-by", ":oversubscribe", "--rtos", "stop-in-app")
+
+
 def soak_through_prrte() -> None:
     require_gdb()
     expect_held(["east", "west"], *through("prterun"))
