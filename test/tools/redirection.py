@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,7 @@ def test_libraries_that_are_opened_by_path_or_without_a_version() -> None:
     for name in ("libmpi.so", "libmpi.so.40", "./libmpi.so", Path("libmpi.so").resolve()):
         assert with_module(opener, name).stdout.startswith("Oriel")
     assert run(opener, "./libmpi.so").stdout.startswith("Open MPI")
+    assert with_module(shutil.copy(opener, "./ompi_info"), "./libmpi.so").stdout.startswith("Open MPI")
     assert with_module(opener, "/absent/libmpi.so.40").stdout == "none\n"
     Path("libmpi.so").unlink()
     Path("libmpi.so").symlink_to(f"{OPEN_MPI_LIBRARIES}/libmpich.so")

@@ -11,6 +11,13 @@ static char path[PATH_MAX + 64];
 static size_t folder_length;
 static bool is_one_of_several, has_started;
 
+static const char *last_part_of(const char *name)
+{
+    for (const char *at = name; *at; at++)
+        name = *at == '/' ? at + 1 : name;
+    return name;
+}
+
 static void find_folder_in(const char *list)
 {
     for (size_t length = 0; *list && length < PATH_MAX; list++) {
@@ -25,9 +32,10 @@ static void find_folder_in(const char *list)
 
 __attribute__((constructor)) static void read_environment(int argc, char **argv, char **environment)
 {
-    (void)argc;
     restart_prepare(argv, environment);
-    find_folder_in(value_of(environment, "LD_AUDIT=") ?: "");
+    /* Open MPI's own ompi_info uses the insides of its library. */
+    if (argc < 1 || !after(last_part_of(argv[0]), "ompi_info"))
+        find_folder_in(value_of(environment, "LD_AUDIT=") ?: "");
     /* What a rank starts after its MPI_Init has no segment, and what MPICH's own launcher starts has PMI. */
     const char *size = value_of(environment, OPAL_ENV_SIZE "=");
     is_one_of_several =
@@ -74,13 +82,6 @@ OPAL_EXPORT unsigned la_objopen(struct link_map *object, Lmid_t list, uintptr_t 
     if (!has_started && list == LM_ID_BASE)
         restart_if_tls_overflows_with(object);
     return 0;
-}
-
-static const char *last_part_of(const char *name)
-{
-    for (const char *at = name; *at; at++)
-        name = *at == '/' ? at + 1 : name;
-    return name;
 }
 
 /* The name of the file that the links at `file` lead to, or "" if there is none. */
