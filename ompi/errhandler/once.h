@@ -4,7 +4,8 @@
 #include "opal/base/compiler.h"
 
 #define OMPI_ONCE_TOPICS 64
-/* The topics below this are for unsupported calls, and the rest for loose habits. */
+/* The topics below these two are for unsupported calls, and the rest for loose habits. */
+#define OMPI_ONCE_BINDING 58
 #define OMPI_ONCE_FIRST_HABIT 59
 
 void ompi_once_init(void);

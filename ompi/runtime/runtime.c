@@ -60,6 +60,7 @@ void ompi_runtime_init(int thread_level)
     ompi_runtime_init_tools();
     opal_transport_init();
     ompi_runtime_start_tools();
+    ompi_runtime_check_binding();
     opal_threads_after_init();
     ompi_runtime_watch_for_hangs();
     ompi_state = OMPI_RUNNING;

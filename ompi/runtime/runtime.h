@@ -20,6 +20,9 @@ _Noreturn void ompi_runtime_abort(int code, const char *format, ...) OPAL_PRINTF
 /* Sets the keys of MPI_INFO_ENV, as far as they are known. */
 void ompi_runtime_describe(MPI_Info info);
 
+/* Warns, once for the job, if mpirun bound this rank to fewer processors than it has OpenMP threads. */
+void ompi_runtime_check_binding(void);
+
 /* The last step of MPI_Init: from here on the rank answers status queries. */
 void ompi_runtime_watch_for_hangs(void);
 void ompi_runtime_stop_watching(void);

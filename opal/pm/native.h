@@ -11,6 +11,8 @@
 #define OPAL_ENV_RANK "OMPI_COMM_WORLD_RANK"
 #define OPAL_ENV_SIZE "OMPI_COMM_WORLD_SIZE"
 #define OPAL_ENV_APPNUM "ORIEL_APPNUM"
+/* If mpirun chose the rank's binding by itself: the number of OpenMP threads that it reckoned with. */
+#define OPAL_ENV_PLANNED_THREADS "ORIEL_PLANNED_THREADS"
 /* Across hosts: when --timeout runs out, in milliseconds of the real-time clock. */
 #define OPAL_ENV_TIME_LIMIT "ORIEL_TIME_LIMIT"
 

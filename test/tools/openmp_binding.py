@@ -2,7 +2,7 @@
 
 import os
 
-from tool import move_to_slurm, move_to_two_hosts, require, run, skip, sorted_lines
+from tool import build, move_to_slurm, move_to_two_hosts, require, run, skip, sorted_lines
 
 MACHINE = {"HWLOC_SYNTHETIC": "package:2 core:4 pu:1"}
 SHORT = "warning: OMP_NUM_THREADS is"
@@ -37,6 +37,17 @@ def test_the_users_own_binding_stands() -> None:
     expect("4", "bound " * 8 + "bound", 0, "-n", 9)
 
 
+def expect_a_late_setting_to_be_noticed(*flags: object) -> None:
+    late = ("env", "OMP_NUM_THREADS=1000", build("census.c"))
+    assert run("mpirun", *flags, *late).stderr.count(SHORT) == 1
+    assert SHORT not in run("mpirun", *flags, "--bind-to", "core", *late).stderr
+
+
+def test_a_wrapper_sets_the_variable() -> None:
+    expect_a_late_setting_to_be_noticed()
+    assert run("mpirun", "-x", "OMP_NUM_THREADS=1000", "./census").stderr.count(SHORT) == 1
+
+
 def expect_on_two_hosts(*flags: object) -> None:
     if len(os.sched_getaffinity(0)) < 2:
         skip("one processor")
@@ -46,6 +57,7 @@ def expect_on_two_hosts(*flags: object) -> None:
     assert all(int(cpus) >= 2 for cpus in sorted_lines(result)) and SHORT not in result.stderr
     result = run("mpirun", *flags, "-N", 1, "-x", "OMP_NUM_THREADS=1000", "true")
     assert result.stderr.count(SHORT) == 1
+    expect_a_late_setting_to_be_noticed(*flags, "-N", 1)
 
 
 def test_under_slurm() -> None:

@@ -5,7 +5,7 @@
 #include "opal/pm/pm.h"
 
 /* Each other call has a topic of its own. */
-#define TOOL_TOPIC (OMPI_ONCE_FIRST_HABIT - 1)
+#define TOOL_TOPIC (OMPI_ONCE_BINDING - 1)
 
 /* A program that ignores the result goes on to wrong answers, so the refusal is never quiet. */
 static void mention(const char *name, unsigned topic)

@@ -56,15 +56,13 @@ static int time_limit_for_engine(const struct options *options)
 /* These engines pass on only the variables that they are told to. */
 static void export_our_settings(void)
 {
-    for (char **variable = environ; *variable; variable++) {
-        int length = (int)strcspn(*variable, "=");
-        if (strncmp(*variable, "LD_AUDIT=", length + 1) == 0 ||
-            strncmp(*variable, "GLIBC_TUNABLES=", length + 1) == 0 ||
-            strncmp(*variable, OPAL_ENV_TIME_LIMIT "=", length + 1) == 0 ||
-            strncmp(*variable, "OMP_NUM_THREADS=", length + 1) == 0 ||
-            strncmp(*variable, "OMPI_MCA_", strlen("OMPI_MCA_")) == 0)
-            ADD("-x", formatted("%.*s", length, *variable));
-    }
+    static const char *const beginnings[] = {
+        "LD_AUDIT=", "GLIBC_TUNABLES=",         "OMP_NUM_THREADS=",
+        "OMPI_MCA_", (OPAL_ENV_TIME_LIMIT "="), (OPAL_ENV_PLANNED_THREADS "=")};
+    for (char **variable = environ; *variable; variable++)
+        for (size_t i = 0; i < OPAL_COUNT_OF(beginnings); i++)
+            if (strncmp(*variable, beginnings[i], strlen(beginnings[i])) == 0)
+                ADD("-x", formatted("%.*s", (int)strcspn(*variable, "="), *variable));
 }
 
 void engine_warn_of_unused_settings(const struct options *options)
@@ -78,7 +76,8 @@ static void place_as_open_mpi(const struct options *options, bool is_prrte)
 {
     if (options->rankfile) {
         const char *path = rankfile_for_engine(options);
-        is_prrte ? ADD("--map-by", formatted("rankfile:file=%s", path)) : ADD("--rankfile", path);
+        is_prrte ? ADD("--map-by", formatted("rankfile:file=%s", path), "--bind-to", ":overload-allowed")
+                 : ADD("--rankfile", path);
         return;
     }
     /* With no count of ranks, the hosts' slots are guesses. In an allocation, the engine lowers them to its
@@ -162,6 +161,7 @@ static void speak_open_mpi(const struct options *options, const char *hosts, boo
         access(formatted("%s/bin/%s", options->prefix, is_prrte ? "prted" : "orted"), X_OK) == 0)
         ADD("--prefix", options->prefix);
     place_as_open_mpi(options, is_prrte);
+    openmp_tell_ranks(options);
     if (options->hardware_threads)
         ADD("--use-hwthread-cpus");
     if (is_prrte && (options->report_bindings || options->display_map))

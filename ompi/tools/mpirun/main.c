@@ -23,6 +23,16 @@ static void check_parameters(void)
         refuse("%s", error);
 }
 
+static void tell_of_threads(const struct options *options, const struct placement *placement)
+{
+    char *shortage = openmp_describe_shortage(options, placement);
+    if (shortage)
+        say("%s", shortage);
+    free(shortage);
+    if (placement->cpus)
+        openmp_tell_ranks(options);
+}
+
 int main(int argc, char **argv)
 {
     static struct options options;
@@ -44,6 +54,7 @@ int main(int argc, char **argv)
     unsetenv("PMI_FD");
     unsetenv(OPAL_ENV_SEGMENT);
     unsetenv(OPAL_ENV_APPNUM);
+    unsetenv(OPAL_ENV_PLANNED_THREADS);
     if (hosts.count)
         return engine_run(&options, &hosts);
 
@@ -56,10 +67,7 @@ int main(int argc, char **argv)
         report_placement(&options, &placement, rank, rank);
     if (options.stdin_rank >= job.size)
         refuse("--stdin names rank %d, but the job has %d ranks", options.stdin_rank, job.size);
-    char *shortage = openmp_describe_shortage(&options, &placement);
-    if (shortage)
-        say("%s", shortage);
-    free(shortage);
+    tell_of_threads(&options, &placement);
     job_open(&job);
     supervise_watch(&job);
     report_pid(options.pid_channel);

@@ -131,6 +131,8 @@ void openmp_read_threads(struct options *options);
 int openmp_most_threads(const struct options *options);
 /* Whether some ranks have several threads, and the user has left their binding to us. */
 bool openmp_decides_binding(const struct options *options);
+/* For ranks that will be bound, so that they can warn if the variable changes on the way to them. */
+void openmp_tell_ranks(const struct options *options);
 /* The most of a host's `units` that a rank can have, if none gets more than it has threads. */
 int openmp_widest_share(const struct options *options, int units);
 /* A warning if our binding leaves a rank fewer processors than threads, or else NULL. */

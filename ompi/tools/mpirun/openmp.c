@@ -1,5 +1,6 @@
 /* Ranks with OpenMP threads, which the default binding would otherwise crowd on one core. */
 #include "ompi/tools/mpirun/mpirun.h"
+#include "opal/pm/native.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,10 +30,20 @@ int openmp_most_threads(const struct options *options)
     return most;
 }
 
+static bool binding_is_left_to_us(const struct options *options)
+{
+    return !options->bind_to && !options->pins && !strcasestr(options->map_by ?: "", "pe=");
+}
+
+void openmp_tell_ranks(const struct options *options)
+{
+    if (binding_is_left_to_us(options))
+        putenv(formatted(OPAL_ENV_PLANNED_THREADS "=%d", openmp_most_threads(options)));
+}
+
 bool openmp_decides_binding(const struct options *options)
 {
-    return openmp_most_threads(options) > 1 && !options->bind_to && !options->pins &&
-           !strcasestr(options->map_by ?: "", "pe=");
+    return openmp_most_threads(options) > 1 && binding_is_left_to_us(options);
 }
 
 int openmp_widest_share(const struct options *options, int units)

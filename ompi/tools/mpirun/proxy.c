@@ -160,8 +160,10 @@ static void bind_to_processors(int local_rank, int local_size)
     }
     struct placement placement = placement_plan(&local);
     report_placement(&task.options, &placement, local_rank, rank);
-    if (placement.cpus)
+    if (placement.cpus) {
         sched_setaffinity(0, placement.set_bytes, placement.cpus[local_rank]);
+        openmp_tell_ranks(&local);
+    }
     char *shortage = local_rank == 0 ? openmp_describe_shortage(&local, &placement) : NULL;
     if (shortage)
         tell_mpirun(PROXY_WARNING "%s", shortage);
