@@ -82,6 +82,20 @@ def build_with_internals(name: str, *wrapped: str) -> Path:
     return build(name, *flags, *libraries)
 
 
+def from_conda_forge(name: str, *packages: str) -> Path:
+    require("micromamba")
+    folder = PREFIX.parent / name
+    if not folder.exists():
+        run("micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", *packages, timeout=1200)
+    return folder
+
+
+def require_from_conda_forge(command: str, package: str) -> None:
+    """Installs it if it is missing. Its folder comes last on PATH, so it hides nothing."""
+    if not shutil.which(command):
+        os.environ["PATH"] += f":{from_conda_forge(f'conda-{package}', package) / 'bin'}"
+
+
 def place(mark: str, source: str) -> str:
     """Where a comment marks one of test/tools/programs."""
     lines = (PROGRAMS / source).read_text().splitlines()
