@@ -7,7 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jobs import expect_success, running
-from tool import PREFIX, ROOT, Result, build, census, move_to_slurm, require, run, skip
+from tool import (
+    PREFIX,
+    ROOT,
+    Result,
+    build,
+    census,
+    move_to_slurm,
+    require,
+    require_from_conda_forge,
+    run,
+    skip,
+)
 
 APART = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent"]
 APPTAINER = ("apptainer", "--silent", "exec", "--userns")
@@ -93,7 +104,8 @@ def test_mpirun_finds_a_rank_in_its_container() -> None:
 
 
 def soak_apptainer() -> None:
-    require("apptainer", "mpicc.openmpi")
+    require("mpicc.openmpi")
+    require_from_conda_forge("apptainer", "apptainer")
     move_to_slurm("-N", 2, "-n", 4)
     build("census.c", f"-Wl,-rpath,{INSIDE}/lib").rename("own")
     tools = [Path(shutil.which(name) or name) for name in ("sh", "env")]

@@ -7,7 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jobs import expect_success, running
-from tool import PREFIX, PROGRAMS, build, move_to_slurm, move_to_two_hosts, require, run, skip, wait_until
+from tool import (
+    PREFIX,
+    PROGRAMS,
+    build,
+    move_to_slurm,
+    move_to_two_hosts,
+    require,
+    require_from_conda_forge,
+    run,
+    skip,
+    wait_until,
+)
 
 GDB = ("gdb", "-nx", "-batch", "-readnever", "-x", PROGRAMS / "mpir_debugger.py")
 HERE = os.uname().nodename
@@ -122,11 +133,12 @@ def test_ranks_wait_at_their_gates_under_hydra() -> None:
 
 
 def soak_ranks_wait_when_prrte_says_so() -> None:
+    require_from_conda_forge("prterun", "openmpi")
     require_gdb()
-    require("prterun")
     open_the_gates("prterun", "--allow-run-as-root", "--map-by", ":oversubscribe", "--rtos", "stop-in-app")
 
 
 def soak_through_prrte() -> None:
+    require_from_conda_forge("prterun", "openmpi")
     require_gdb()
     expect_held(["east", "west"], *through("prterun"))

@@ -17,6 +17,7 @@ from tool import (
     move_to_slurm,
     refused,
     require,
+    require_from_conda_forge,
     run,
     skip,
 )
@@ -171,6 +172,7 @@ def test_hand_over_to_open_mpi() -> None:
 
 
 def soak_hand_over_to_prrte() -> None:
+    require_from_conda_forge("prterun", "openmpi")
     hand_over_to("prterun")
 
 

@@ -4,7 +4,15 @@ import os
 import re
 from pathlib import Path
 
-from tool import move_to_slurm, move_to_two_hosts, refused, require, run, sorted_lines
+from tool import (
+    move_to_slurm,
+    move_to_two_hosts,
+    refused,
+    require,
+    require_from_conda_forge,
+    run,
+    sorted_lines,
+)
 
 RANK = "$OMPI_COMM_WORLD_RANK"
 TALK = ("-n", 2, "sh", "-c", f"echo out {RANK}; echo err {RANK} >&2")
@@ -197,9 +205,15 @@ def test_those_options_through_open_mpis_launcher() -> None:
 
 def test_those_options_through_hydra() -> None:
     through("mpiexec.hydra")
+    # Hydra binds no rank by default, so on a small machine only its report shows that the count reached it.
+    engine = ("--mca", "plm_engine", "mpiexec.hydra", "--mca", "plm_rsh_agent", os.environ["RSH"])
+    job = ("-H", "west:2", "--cpus-per-proc", 3, "--report-bindings", "true")
+    report = run("mpirun", *engine, *job, env=MACHINE).stdout.replace(" ", "")
+    assert sorted(re.findall(r"binding:(\d+)", report)) == ["00011100", "11100000"]
 
 
 def soak_those_options_through_prrte() -> None:
+    require_from_conda_forge("prterun", "openmpi")
     through("prterun")
 
 

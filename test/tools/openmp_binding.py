@@ -2,7 +2,16 @@
 
 import os
 
-from tool import build, move_to_slurm, move_to_two_hosts, require, run, skip, sorted_lines
+from tool import (
+    build,
+    move_to_slurm,
+    move_to_two_hosts,
+    require,
+    require_from_conda_forge,
+    run,
+    skip,
+    sorted_lines,
+)
 
 MACHINE = {"HWLOC_SYNTHETIC": "package:2 core:4 pu:1"}
 SHORT = "warning: OMP_NUM_THREADS is"
@@ -80,4 +89,5 @@ def test_through_open_mpis_launcher() -> None:
 
 
 def soak_through_prrte() -> None:
+    require_from_conda_forge("prterun", "openmpi")
     through("prterun")

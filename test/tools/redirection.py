@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from tool import PREFIX, Result, build, census, move_to_slurm, require, run, skip
+from tool import PREFIX, Result, build, census, from_conda_forge, move_to_slurm, require, run, skip
 
 OPEN_MPI_LIBRARIES = "/usr/lib/" + run("gcc", "-print-multiarch").stdout.strip()
 RPATH = f"-Wl,--disable-new-dtags,-rpath,{OPEN_MPI_LIBRARIES}"
@@ -143,14 +143,6 @@ def test_julia_is_told_the_interface_first() -> None:
     opener = build("opener.c", "julia.c", "-rdynamic", "-ldl", compiler="cc")
     assert run(opener, PREFIX / "lib/libmpi.so").stdout.startswith("Open MPI v4.1.4 interface of Oriel ")
     assert run(opener, PREFIX / "lib/libmpi_abi.so").stdout.startswith("Oriel ")
-
-
-def from_conda_forge(name: str, *packages: str) -> Path:
-    require("micromamba")
-    folder = PREFIX.parent / name
-    if not folder.exists():
-        run("micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", *packages, timeout=1200)
-    return folder
 
 
 def soak_condas_mpi4py() -> None:

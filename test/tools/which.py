@@ -27,7 +27,8 @@ def compile_text(name: str, text: str, *flags: object, compiler: str = "cc") -> 
 def test_each_way_of_finding_a_library_is_named() -> None:
     require("mpicc.openmpi")
     ours = {"LD_LIBRARY_PATH": PREFIX / "lib"}
-    here, _ = which(program := build("census.c"), ORIEL)
+    here, under_mpirun = which(program := build("census.c"), ORIEL)
+    assert "the same library" in under_mpirun
     assert here.startswith("Oriel (") and f"through the RUNPATH of {program}" in here
     theirs = Path("open mpi").resolve()
     theirs.mkdir()
@@ -99,6 +100,18 @@ def test_python_and_scripts() -> None:
     assert not Path("ran").exists()
     run("/usr/bin/python3", "-m", "venv", "--without-pip", "bare")
     assert "has no mpi4py" in which("bare/bin/python", NONE)[0]
+
+
+def test_an_mpi4py_that_opens_its_library_by_path() -> None:
+    """Its wheels do that, to choose between a module for Open MPI and one for MPICH."""
+    require("mpicc.openmpi", "/usr/bin/python3")
+    package = Path("site/mpi4py")
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text(f"import ctypes\nctypes.CDLL('{OPEN_MPI_LIBRARIES}/libmpi.so.40')\n")
+    (package / "MPI.py").write_text("open('ran', 'w')\n")
+    here, under_mpirun = which("/usr/bin/python3", ONLY_UNDER_MPIRUN, env={"PYTHONPATH": "site"})
+    assert here.startswith("Open MPI") and under_mpirun.startswith("Oriel") and "opens that library" in here
+    assert not Path("ran").exists()
 
 
 def test_bad_files_are_refused() -> None:

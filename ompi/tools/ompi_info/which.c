@@ -100,7 +100,15 @@ static enum outcome explain_linkage(const struct linkage *linkage)
         printf("%s (%s)\n", vendor, decisive->path);
     else
         printf("none, so it would not start\n");
-    print_reason(decisive, vendor == oriel && strstr(getenv("LD_AUDIT") ?: "", REDIRECT_MODULE));
+    /* Where it would change nothing, mpirun may leave the redirector out. */
+    static char *earlier;
+    char *found = decisive->path ? realpath(decisive->path, NULL) : NULL;
+    if (vendor == oriel && found && earlier && strcmp(found, earlier) == 0)
+        printf("    That is the same library.\n");
+    else
+        print_reason(decisive, vendor == oriel && strstr(getenv("LD_AUDIT") ?: "", REDIRECT_MODULE));
+    free(earlier);
+    earlier = found;
     if (vendor)
         print_undefined(&linkage->undefined);
     return vendor == oriel ? ORIEL : ANOTHER_MPI;
