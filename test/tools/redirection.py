@@ -129,7 +129,7 @@ def test_mpirun_leaves_the_redirector_out_where_it_is_not_needed() -> None:
     # Only under an old glibc does mpirun look into the program's other libraries.
     version = 'const char *gnu_get_libc_version(void) { return "2.28"; }\n'
     old = {"LD_PRELOAD": compile_text("version.c", version, "-shared", "-fPIC")}
-    for flags in (["-Wl,--no-as-needed", solver], ["-Wl,-u,dlopen", "-ldl"]):
+    for flags in (["-Wl,--no-as-needed", solver], ["-Wl,-u,dlopen", "-ldl"], ["-Wl,-u,system"]):
         assert auditors(compile_text("more.c", SHOW_AUDITORS, *flags, compiler="mpicc"), env=old) == [
             "redirect.so"
         ]

@@ -64,9 +64,31 @@ static bool finds_ours(const struct binary *binary, const struct program *progra
     return ours;
 }
 
+/* A plug-in or a child may have been built against Open MPI. */
+static bool may_bring_in_other_code(const struct binary *binary)
+{
+    static const char *const calls[] = {"dlopen",
+                                        "system",
+                                        "popen",
+                                        "execl",
+                                        "execle",
+                                        "execlp",
+                                        "execv",
+                                        "execve",
+                                        "execvp",
+                                        "execvpe",
+                                        "posix_spawn",
+                                        "posix_spawnp",
+                                        "_gfortran_system_sub",
+                                        "_gfortran_execute_command_line_i4"};
+    for (size_t i = 0; i < OPAL_COUNT_OF(calls); i++)
+        if (binary_has_name(binary, calls[i]))
+            return true;
+    return false;
+}
+
 enum answer { NO, YES, DEPENDS_ON_ITS_LIBRARIES };
 
-/* One that opens plug-ins may come to need a library of Open MPI's later. */
 static enum answer judge_executable(const struct binary *binary, const struct program *program)
 {
     bool has_mpi = false, has_others = *(options_variable_of(program, "LD_PRELOAD") ?: "");
@@ -77,7 +99,7 @@ static enum answer judge_executable(const struct binary *binary, const struct pr
         has_mpi |= is_redirected(library);
         has_others |= !is_redirected(library) && !is_the_compilers(library);
     }
-    if (!has_mpi || binary->is_privileged || binary_has_name(binary, "dlopen"))
+    if (!has_mpi || binary->is_privileged || may_bring_in_other_code(binary))
         return NO;
     return has_others ? DEPENDS_ON_ITS_LIBRARIES : YES;
 }
