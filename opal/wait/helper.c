@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static pthread_t helper;
 static _Atomic bool running;
@@ -30,6 +31,20 @@ static void *begin(void *copy)
     return start.body(start.argument);
 }
 
+/* An older kernel joins a stack's mapping with that of a malloc block above it, and the block then passes for
+ * a stack, whose pages may not be moved. This advice keeps the two apart. */
+static void set_stack_apart(pthread_t thread)
+{
+    pthread_attr_t attributes;
+    void *stack;
+    size_t bytes;
+    if (pthread_getattr_np(thread, &attributes))
+        return;
+    pthread_attr_getstack(&attributes, &stack, &bytes);
+    pthread_attr_destroy(&attributes);
+    madvise(stack, bytes, MADV_NOHUGEPAGE);
+}
+
 int opal_thread_spawn(pthread_t *thread, void *(*body)(void *), void *argument)
 {
     sigset_t all, before;
@@ -47,6 +62,7 @@ int opal_thread_spawn(pthread_t *thread, void *(*body)(void *), void *argument)
     memset(&anywhere, 0xff, sizeof anywhere);
     pthread_setaffinity_np(*thread, sizeof anywhere, &anywhere);
     pthread_setname_np(*thread, OPAL_HELPER_NAME);
+    set_stack_apart(*thread);
     return 0;
 }
 
