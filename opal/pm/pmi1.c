@@ -1,6 +1,7 @@
 /* The PMI-1 wire protocol, as Hydra and Slurm's pmi2 plugin speak it: a line of key=value words each way.
  * Values are short text, so ours travel as numbered pieces of hexadecimal. */
 #include "opal/base/fatal.h"
+#include "opal/pm/lent_descriptor.h"
 #include "opal/pm/manager.h"
 #include "opal/pm/process_mapping.h"
 #include "opal/pm/store.h"
@@ -13,9 +14,6 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
-
-/* Linux has had these since 5.6, with the same numbers on every architecture. Older headers lack them. */
-enum { SYSCALL_PIDFD_OPEN = 434, SYSCALL_PIDFD_GETFD = 438 };
 
 /* A shorter piece is the last. With its command, a piece fits the launchers' lines of 1,024 bytes. */
 enum { PIECE_BYTES = 320, LINE_BYTES = 4096 };
@@ -203,10 +201,8 @@ const struct opal_store *opal_store_pmi1(void)
 
 const struct opal_store *opal_store_pmi1_of(pid_t holder)
 {
-    int process = getenv("PMI_FD") ? (int)syscall(SYSCALL_PIDFD_OPEN, holder, 0) : -1;
-    if (process < 0)
+    if (!getenv("PMI_FD"))
         return NULL;
-    server = (int)syscall(SYSCALL_PIDFD_GETFD, process, opal_pm_number_from("PMI_FD"), 0);
-    close(process);
+    server = opal_descriptor_borrow(holder);
     return is_from_a_launcher(server) ? &store : NULL;
 }

@@ -7,6 +7,7 @@
 #include "ompi/tools/mpirun/sinks.h"
 #include "opal/base/backtrace.h"
 #include "opal/base/fatal.h"
+#include "opal/pm/lent_descriptor.h"
 #include "opal/pm/native.h"
 #include "opal/pm/notes.h"
 #include "opal/wait/threads.h"
@@ -18,7 +19,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -130,6 +130,12 @@ static void on_timeout(evutil_socket_t fd, short what, void *unused)
 static int number_in(const char *variable)
 {
     return number_for(variable, getenv(variable) ?: "", 0, INT_MAX - 1);
+}
+
+static void lend_pmi_descriptor(evutil_socket_t listener, short what, void *unused)
+{
+    (void)what, (void)unused;
+    opal_descriptor_lend(listener, number_in("PMI_FD"));
 }
 
 /* A program of one rank for each rank of this host. Only Slurm says which those are; under other engines the
@@ -254,8 +260,9 @@ int proxy_run(char **words)
     job_watch(&job, notes_open(), on_notes);
     if (task.release_signal)
         notes_hold_ranks();
-    /* Under Yama, this lets the rank copy our PMI descriptor if a wrapper closes its own. */
-    prctl(PR_SET_PTRACER, getpid());
+    int listener = getenv("PMI_FD") ? opal_descriptor_offer() : -1;
+    if (listener >= 0)
+        job_watch(&job, listener, lend_pmi_descriptor);
     start_rank(program, &signal_mask);
     event_base_dispatch(job.events);
     output_close();
