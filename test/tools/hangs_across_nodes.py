@@ -149,7 +149,7 @@ def test_strangers_get_no_answer():
 
 
 def test_ranks_that_cannot_share_memory_are_asked_too():
-    """The launcher takes all for one node's. Each that is in a network namespace apart has its own monitor."""
+    """The launcher puts all on one node, but each that cannot reach rank 0's socket has its own monitor."""
     command = [set_up(), "missed_unlock"]
     result = run("mpiexec.hydra", "-n", 1, *command, ":", "-n", 19, *WEST, *command, status=HUNG)
     expect_table(result.stderr, [LOCK, "ranks 1-19 wait in MPI_Barrier for"], any_neighbours=True)
