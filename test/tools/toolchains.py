@@ -85,7 +85,17 @@ def soak_the_calls_of_linux_4_18() -> None:
 
 def as_on_rhel(gcc: str, glibc: str, *packages: str, python: Sequence[object] = (sys.executable,)) -> None:
     require("micromamba")
-    run(ROOT / "test/harness/conda-toolchain", "conda", gcc, glibc, "ucx=1.15", "elfutils", *packages, **LONG)
+    run(
+        ROOT / "test/harness/conda-toolchain",
+        "conda",
+        gcc,
+        glibc,
+        "ucx=1.15",
+        "elfutils",
+        "zlib",
+        *packages,
+        **LONG,
+    )
     tools = Path("conda/tools").resolve()
     env = {"CC": tools / "gcc", "FC": tools / "gfortran", "PKG_CONFIG": tools / "pkg-config"}
     prefix = install("--enable-fortran", "--with-ucx", "--with-libdw", env=env)
