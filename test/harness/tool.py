@@ -29,6 +29,11 @@ def require(*commands: Word) -> None:
             skip(f"{command} is not installed")
 
 
+def require_pmix() -> None:
+    if not (PREFIX / "lib/oriel/pmix.so").exists():
+        skip("Oriel was built without PMIx")
+
+
 def run(
     *command: object,
     status: Optional[int] = 0,

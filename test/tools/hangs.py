@@ -12,7 +12,7 @@ from typing import Any
 from configurations import ON_ONE_HOST, Variables
 from hang_tables import HUNG, LIVE, TABLES, expect_table
 from jobs import Job, environment_of
-from tool import build, require, run
+from tool import build, require, require_pmix, run
 
 ENVIRONMENTS = [environment_of(name) for name in ON_ONE_HOST]
 
@@ -109,6 +109,7 @@ def test_layers_do_not_hide_a_hang() -> None:
 
 
 def test_pmix_has_no_thread_that_could_go_on() -> None:
+    require_pmix()
     require("mpirun.openmpi")
     launcher = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", 3]
     result = run(*launcher, build("hang.c"), "joined_threads", status=HUNG)

@@ -13,7 +13,7 @@ from pathlib import Path
 from configurations import CONFIGURATIONS
 from hang_tables import HUNG, LIVE, LOCK, TABLES, expect_table
 from jobs import Job, environment_of, expect_success, running
-from tool import PREFIX, ROOT, build, move_to_slurm, move_to_two_hosts, require, run, skip
+from tool import PREFIX, ROOT, build, move_to_slurm, move_to_two_hosts, require, require_pmix, run, skip
 
 RSH = "/run/rsh"
 WEST = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
@@ -203,6 +203,7 @@ def expect_table_at_timeout(*mpirun):
 
 
 def test_under_slurm():
+    require_pmix()
     move_to_slurm("-N", 2, "-n", 4)
     program = build("hang.c")
     srun, mpirun = ["srun", "--overlap", "-n", 3], ["mpirun", "-n", 3]
@@ -217,6 +218,7 @@ def test_under_slurm():
 
 
 def test_under_an_engine():
+    require_pmix()
     require("orterun")
     program = set_up()
     options = ["--mca", "plm_rsh_agent", RSH, "-H", "east:2,west"]
