@@ -1,6 +1,7 @@
 # The generator rewrites only the files whose text changes, so editing a table rebuilds one topic.
-api_inputs = $(wildcard $(addprefix $(srcdir)/,ompi/mpi/api/*.api ompi/mpi/api/*.txt ompi/mpi/generate/*.py \
-	ompi/mpi/abi/*.txt ompi/mpi/abi/*.in ompi/mpi/fortran/*.inc include/mpi.h include/mpi-ext.h))
+api_inputs = $(filter-out %.gen.inc,$(wildcard $(addprefix $(srcdir)/,ompi/mpi/api/*.api ompi/mpi/api/*.txt \
+	ompi/mpi/generate/*.py ompi/mpi/abi/*.txt ompi/mpi/abi/*.in ompi/mpi/fortran/*.inc \
+	include/mpi.h include/mpi-ext.h)))
 ompi/mpi/generated.stamp: $(api_inputs)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PYTHON) -B $(srcdir)/ompi/mpi/generate $(srcdir) . && touch $@
 include/mpi-calls.h include/mpi-ext-calls.h include/mpi_abi.h: ompi/mpi/generated.stamp
