@@ -65,7 +65,7 @@ static enum difference difference_of(const struct side *a, const struct side *b)
 enum { DEED_BYTES = 160 };
 
 static struct check_party party_of(const struct side *side, enum difference difference, const char *verb,
-                                   char deed[DEED_BYTES])
+                                   char *deed)
 {
     const struct check_claim *claim = &side->claim;
     if (difference == CALL)
