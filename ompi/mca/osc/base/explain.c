@@ -150,16 +150,16 @@ static void note_holders_of_own(const struct osc_module *module)
 void ompi_osc_note_locks(void)
 {
     const struct osc_module *module;
-    LIST_FOREACH(module, &osc_modules, link)
-    if (module->is_listed && OPAL_OBSERVE(module->control->far_lock_waits))
-        note_holders_of_own(module);
-    LIST_FOREACH(module, &osc_modules, link)
-    if (module->is_listed &&
-        (OPAL_OBSERVE(module->control->holds_all) || OPAL_OBSERVE(module->control->holds_all_counted)))
-        opal_status_note_lock(module->window->id, OPAL_EVERY_OWNER, opal_job.rank);
-    LIST_FOREACH(module, &osc_modules, link)
-    if (module->is_listed)
-        note_holders_of_own(module);
+    for (module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
+        if (module->is_listed && OPAL_OBSERVE(module->control->far_lock_waits))
+            note_holders_of_own(module);
+    for (module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
+        if (module->is_listed &&
+            (OPAL_OBSERVE(module->control->holds_all) || OPAL_OBSERVE(module->control->holds_all_counted)))
+            opal_status_note_lock(module->window->id, OPAL_EVERY_OWNER, opal_job.rank);
+    for (module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
+        if (module->is_listed)
+            note_holders_of_own(module);
 }
 
 void osc_explain_lock(FILE *text, const void *subject)
