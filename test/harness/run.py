@@ -23,9 +23,8 @@ from configurations import CONFIGURATIONS, Word
 HARNESS = Path(__file__).resolve().parent
 SKIP_STATUS = 77
 # Tests choose their own parameters, and must not spread over the allocation that they may be run in.
-NOT_INHERITED = ("OMPI_MCA_", "SLURM_", "SLURMD_", "PBS_", "LSB_", "PE_HOSTFILE")
-# A test that took itself for wrapped would make its mounts outside a namespace.
-NOT_INHERITED += ("TEST_IS_WRAPPED",)
+# One that took itself for wrapped would make its mounts outside a namespace.
+NOT_INHERITED = ("OMPI_MCA_", "SLURM_", "SLURMD_", "PBS_", "LSB_", "PE_HOSTFILE", "TEST_IS_WRAPPED")
 
 
 def parse_arguments() -> argparse.Namespace:
