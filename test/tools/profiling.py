@@ -110,7 +110,8 @@ def test_advice_goes_away_when_it_is_followed() -> None:
     assert topics(*profile(2, "heap")) == {"memory", "flushes"}
     assert topics(*profile(2, "alloc_mem")) == set()
     assert topics(*profile(2, "alloc_mem", "--mca", "osc", "pt2pt")) == {"component", "flushes"}
-    assert "hot target" in topics(*profile(4, "alloc_mem"))
+    # Loads and stores may take too small a share of the run to be worth advice.
+    assert "hot target" in topics(*profile(4, "heap"))
 
 
 def test_it_says_when_moving_pages_would_pay() -> None:
