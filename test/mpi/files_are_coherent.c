@@ -177,14 +177,26 @@ static void make_alone(int maker, int bytes, int value)
     barrier();
 }
 
-static void blocks(void)
+static void write_blocks(bool collectively)
 {
     MPI_File file = open_on(MPI_COMM_WORLD, MPI_MODE_CREATE | MPI_MODE_WRONLY);
     for (int each = 0; each < size; each++)
         fill(file, -1, each * BLOCK, BLOCK, 'a' + each);
     int offset = rank * BLOCK;
-    MPI_File_write_at_all(file, offset, expected + offset, BLOCK, MPI_BYTE, MPI_STATUS_IGNORE);
+    (collectively ? MPI_File_write_at_all : MPI_File_write_at)(file, offset, expected + offset, BLOCK,
+                                                               MPI_BYTE, MPI_STATUS_IGNORE);
     close_and_expect(&file, size * BLOCK);
+}
+
+static void blocks(void)
+{
+    write_blocks(false);
+}
+
+/* Between nodes, one rank writes these for all. */
+static void collective_blocks(void)
+{
+    write_blocks(true);
 }
 
 static void records_through(MPI_Comm comm)
@@ -391,6 +403,7 @@ static void run_checks(void)
         return;
     }
     RUN(blocks);
+    RUN(collective_blocks);
     RUN(looked_for);
     if (disguised_as("slow-clock"))
         return;
