@@ -157,7 +157,7 @@ static void advise_on_memory(const struct subject *subject)
 static void advise_on_component(const struct subject *subject)
 {
     const char *component = subject->window->total.component;
-    if (opal_job.local_size == opal_job.size && strcmp(component, "sm") != 0 && !mostly_mapped(subject) &&
+    if (!opal_job_spans_nodes() && strcmp(component, "sm") != 0 && !mostly_mapped(subject) &&
         subject->traffic.operations >= MANY_OPERATIONS)
         give(subject, "component", moving_ns(subject),
              "All ranks share a node, but %" PRIu64 " operations went through %s. Leave the osc and btl "

@@ -25,7 +25,7 @@ static void end_hung_job(void)
     fflush(stdout);
     ompi_checker_abort();
     fputs("The job hangs: every rank waits in MPI, and nothing can wake any of them.\n", stderr);
-    if (opal_job.local_size < opal_job.size)
+    if (opal_job_spans_nodes())
         opal_monitor_print_hang(stderr);
     else
         opal_status_query_print(stderr, opal_job.proc_table);

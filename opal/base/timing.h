@@ -266,6 +266,9 @@
 #define OPAL_STACK_RECHECK_MS 20
 /* A rank that is held for a debugger looks this often whether it may go on. No person notices the delay. */
 #define OPAL_DEBUGGER_RECHECK_MS 10
+/* mpirun looks for ranks to list for a debugger ever more rarely, since some never call MPI_Init. */
+#define OPAL_DEBUGGER_FIRST_LOOK_MS 20
+#define OPAL_DEBUGGER_LONGEST_PAUSE_MS 1000
 
 /* Ranks have this long to answer a status query, which a waiting one does at once; and to print their stacks.
  * */

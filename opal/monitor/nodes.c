@@ -57,7 +57,7 @@ int monitor_find_nodes(int wanted)
         monitor_own.monitor.ranks = opal_job.local_size;
         add_node(&monitor_own);
     }
-    if (opal_job.local_size == opal_job.size)
+    if (!opal_job_spans_nodes())
         return node_count;
     if (!ranks_by_node) {
         ranks_by_node = opal_calloc(opal_job.size, sizeof(int));

@@ -72,7 +72,7 @@ static uint16_t listen_at_every_address(void)
 
 void opal_monitor_listen(struct opal_ip_contact *contact)
 {
-    if (opal_job.local_rank != 0 || opal_job.local_size == opal_job.size)
+    if (opal_job.local_rank != 0 || !opal_job_spans_nodes())
         return;
     if (!contact->tcp.address_count)
         tcp_list_addresses(&contact->tcp);

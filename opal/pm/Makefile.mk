@@ -1,6 +1,6 @@
 libmpi_la_SOURCES += opal/pm/proc_table.c opal/pm/process.c opal/pm/cluster.c opal/pm/environment.c opal/pm/native.c opal/pm/node.c \
 	opal/pm/lent_descriptor.c opal/pm/notes.c opal/pm/pm.c opal/pm/pmi1.c opal/pm/process_mapping.c
-libmpi_la_SOURCES += opal/pm/debugger.c
+libmpi_la_SOURCES += opal/pm/debugger.c opal/pm/unix_socket.c
 
 if WITH_PMIX
 module_LTLIBRARIES += pmix.la

@@ -50,7 +50,7 @@ static void read_members(void)
 
 static void exchange(const void *modex, size_t bytes)
 {
-    bool needs_nodes = !opal_job.node_of && opal_job.local_size < opal_job.size;
+    bool needs_nodes = !opal_job.node_of && opal_job_spans_nodes();
     if (needs_nodes && opal_job.local_rank == 0)
         publish_members();
     store->put(MODEX_KEY, modex, bytes);

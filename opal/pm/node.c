@@ -7,6 +7,7 @@
 #include "opal/base/fatal.h"
 #include "opal/pm/manager.h"
 #include "opal/pm/store.h"
+#include "opal/pm/unix_socket.h"
 #include "opal/wait/threads.h"
 
 #include <errno.h>
@@ -38,11 +39,6 @@ struct welcome {
     int oversubscribed;
 };
 
-union one_descriptor {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof(int))];
-};
-
 static struct introduction introduce_self(void)
 {
     struct introduction self = {.rank = opal_job.rank};
@@ -51,23 +47,9 @@ static struct introduction introduce_self(void)
     return self;
 }
 
-static struct ucred peer_of(int socket)
-{
-    struct ucred peer = {.uid = (uid_t)-1};
-    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    return peer;
-}
-
 static bool is_same_user(int socket)
 {
-    return peer_of(socket).uid == geteuid();
-}
-
-static bool descends_from(pid_t process, pid_t ancestor)
-{
-    while (process > 1 && process != ancestor)
-        process = opal_process_parent(process);
-    return process == ancestor;
+    return opal_socket_peer(socket).uid == geteuid();
 }
 
 /* Under Yama, ranks can attach to each other only as its descendants. Wrappers and containers put other
@@ -76,8 +58,8 @@ static pid_t common_ancestor(const struct member *members, int count)
 {
     pid_t ancestor = getppid();
     for (int i = 1; i < count; i++) {
-        pid_t candidate = ancestor, member = peer_of(members[i].socket).pid;
-        while (candidate > 1 && !descends_from(member, candidate))
+        pid_t candidate = ancestor, member = opal_socket_peer(members[i].socket).pid;
+        while (candidate > 1 && !opal_process_descends_from(member, candidate))
             candidate = opal_process_parent(candidate);
         ancestor = candidate > 1 ? candidate : ancestor;
     }
@@ -164,15 +146,9 @@ static void lead(int listener)
     take_places(&welcome, ranks,
                 opal_pm_create_segment(welcome.members, common_ancestor(members, welcome.members)));
 
-    union one_descriptor control = {.space = {0}};
-    control.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &opal_job.segment_fd, sizeof(int));
     struct iovec parts[] = {{&welcome, sizeof welcome}, {ranks, welcome.members * sizeof(int)}};
-    struct msghdr message = {
-        .msg_iov = parts, .msg_iovlen = 2, .msg_control = &control, .msg_controllen = sizeof control};
     for (int local_rank = 1; local_rank < welcome.members; local_rank++) {
-        if (sendmsg(members[local_rank].socket, &message, MSG_NOSIGNAL) < 0)
+        if (!opal_socket_send_descriptor(members[local_rank].socket, opal_job.segment_fd, parts, 2))
             opal_fatal("MPI_Init: cannot pass the shared segment to rank %d: %s", ranks[local_rank],
                        strerror(errno));
         close(members[local_rank].socket);
@@ -184,14 +160,11 @@ static void lead(int listener)
 static void follow(int socket, int leader)
 {
     struct welcome welcome;
-    union one_descriptor control;
-    int *ranks = opal_calloc(opal_job.size, sizeof(int)), segment_fd;
+    int *ranks = opal_calloc(opal_job.size, sizeof(int));
     struct iovec parts[] = {{&welcome, sizeof welcome}, {ranks, opal_job.size * sizeof(int)}};
-    struct msghdr message = {
-        .msg_iov = parts, .msg_iovlen = 2, .msg_control = &control, .msg_controllen = sizeof control};
-    if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) <= 0 || !CMSG_FIRSTHDR(&message))
+    int segment_fd = opal_socket_receive_descriptor(socket, parts, 2);
+    if (segment_fd < 0)
         opal_fatal("MPI_Init: rank %d did not pass on the node's shared segment", leader);
-    memcpy(&segment_fd, CMSG_DATA(&control.header), sizeof segment_fd);
     take_places(&welcome, ranks, segment_fd);
     free(ranks);
 }

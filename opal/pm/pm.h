@@ -20,6 +20,11 @@ struct opal_job {
 };
 extern OPAL_HIDDEN struct opal_job opal_job;
 
+static inline bool opal_job_spans_nodes(void)
+{
+    return opal_job.local_size < opal_job.size;
+}
+
 /* Fills opal_job and our own pid and state, or ends the process with a message. */
 void opal_pm_init(void);
 void opal_pm_finalize(void);

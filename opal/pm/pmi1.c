@@ -5,6 +5,7 @@
 #include "opal/pm/manager.h"
 #include "opal/pm/process_mapping.h"
 #include "opal/pm/store.h"
+#include "opal/pm/unix_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -172,9 +173,8 @@ static void abort_job(int status)
 static bool is_from_a_launcher(int fd)
 {
     int domain = AF_UNSPEC;
-    struct ucred maker = {0};
+    struct ucred maker = opal_socket_peer(fd);
     getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
-    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){sizeof maker});
     return domain == AF_UNIX && maker.uid != (uid_t)-1 && maker.pid != getpid();
 }
 

@@ -220,7 +220,7 @@ static bool choose_network(void)
             return true;
         }
         bool is_allowed = opal_param_allows(opal_param.osc, name) || opal_param_allows(opal_param.pml, name);
-        if (!opal_network && networks[i]->init && is_allowed && opal_job.size > opal_job.local_size)
+        if (!opal_network && networks[i]->init && is_allowed && opal_job_spans_nodes())
             opal_network = networks[i];
     }
     return false;
@@ -248,8 +248,8 @@ void opal_transport_init(void)
     opal_transport_open_vci(0, false);
 
     bool network_required = choose_network();
-    bool lifelines = network_carries_all && opal_job.size > opal_job.local_size &&
-                     opal_param_allows(opal_param.btl, "tcp");
+    bool lifelines =
+        network_carries_all && opal_job_spans_nodes() && opal_param_allows(opal_param.btl, "tcp");
     tcp_in_use =
         lifelines || (!network_carries_all && opal_job.size > (shm_allowed ? opal_job.local_size : 1));
     if (tcp_in_use || opal_network)

@@ -67,11 +67,6 @@ static uint64_t activity_so_far(void)
     return activity + traffic.sent + traffic.received;
 }
 
-static bool spans_nodes(void)
-{
-    return opal_job.local_size < opal_job.size;
-}
-
 static void add_lock(struct opal_status *status, struct opal_held_lock lock)
 {
     for (uint64_t i = 0; i < status->lock_count; i++)
@@ -106,7 +101,7 @@ static void describe(struct description *own, const struct opal_waiter *waiter, 
         waiter->explain(text, waiter->subject);
     if (ftell(text) == bare)
         witness->explain_otherwise(text);
-    if (spans_nodes())
+    if (opal_job_spans_nodes())
         witness->note_locks();
     in_the_making = NULL;
     fclose(text);
@@ -170,8 +165,8 @@ void opal_status_query_answer(uint32_t question, const struct opal_waiter *waite
     struct opal_answer *answer = &opal_job.proc->answer;
     /* Words need debug information, so only an answer that may be printed has them: a hang takes two
      * stuck ones, with nothing done between them. A job of several nodes asks for words once it hangs. */
-    bool in_words =
-        question & OPAL_QUESTION_LIVE || (!spans_nodes() && activity_so_far() == activity_when_stuck);
+    bool in_words = question & OPAL_QUESTION_LIVE ||
+                    (!opal_job_spans_nodes() && activity_so_far() == activity_when_stuck);
     struct description own = {0};
     atomic_fetch_add(&answer->locating, in_words);
     if (in_words)
@@ -230,7 +225,7 @@ static uint64_t look_for_hang(void)
     if (now < due_ns)
         return due_ns;
     bool seems_idle = due_ns && all_seem_asleep(opal_job.proc_table);
-    if (spans_nodes() ? all_nodes_hang(seems_idle) : only_node_hangs(seems_idle))
+    if (opal_job_spans_nodes() ? all_nodes_hang(seems_idle) : only_node_hangs(seems_idle))
         return 0;
     return due_ns = now + OPAL_HANG_WATCH_PERIOD_NS;
 }

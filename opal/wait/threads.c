@@ -209,6 +209,13 @@ pid_t opal_process_parent(pid_t pid)
     return (pid_t)field_of(read_proc(&file, pid, "status"), "\nPPid:", 10);
 }
 
+bool opal_process_descends_from(pid_t process, pid_t ancestor)
+{
+    while (process > 1 && process != ancestor)
+        process = opal_process_parent(process);
+    return process == ancestor;
+}
+
 bool opal_process_is_stopped(pid_t pid)
 {
     struct proc_file file;

@@ -18,6 +18,7 @@ bool opal_other_threads_are_parked(const pid_t *known, int count, uint64_t *acti
 
 /* 0 if it is unknown. */
 pid_t opal_process_parent(pid_t pid);
+bool opal_process_descends_from(pid_t process, pid_t ancestor);
 bool opal_process_is_stopped(pid_t pid);
 /* Whether it catches or blocks the signal. */
 bool opal_process_expects_signal(pid_t pid, int number);

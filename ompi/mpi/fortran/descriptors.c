@@ -133,8 +133,7 @@ static OPAL_NOINLINE int read_section(const struct descriptor *array, struct omp
             FORTRAN_MAJOR_VERSION < 12
                 ? "the buffer may be a temporary, gone when the call returns; pass a variable, and only the "
                   "first element, as in a(0), of an array whose bounds start at 0, which this gfortran "
-                  "passes "
-                  "as it does a temporary"
+                  "passes as it does a temporary"
                 : "the buffer is a temporary, gone when the call returns; pass a variable, and for a "
                   "section such as a%b pass a(1)%b with a datatype that has the gaps");
     if (has_wider_span(array))

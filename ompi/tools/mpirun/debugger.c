@@ -5,6 +5,7 @@
  * (opal/pm/debugger.c) until MPIR_Breakpoint has returned. One that attaches later just reads the table. */
 #include "ompi/tools/mpirun/mpirun.h"
 #include "opal/base/fatal.h"
+#include "opal/base/timing.h"
 
 #include <stdlib.h>
 
@@ -24,8 +25,6 @@ OPAL_EXPORT OPAL_NOINLINE void MPIR_Breakpoint(void)
 {
     __asm__ volatile("" ::: "memory");
 }
-
-enum { FIRST_LOOK_MS = 20, LONGEST_PAUSE_MS = 1000 };
 
 static int size, ranks_known;
 static bool *is_known;
@@ -83,7 +82,7 @@ bool debugger_add_rank(const struct options *options, int rank, int ranks, const
 static void look_at_ranks(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
-    static int pause_ms = FIRST_LOOK_MS;
+    static int pause_ms = OPAL_DEBUGGER_FIRST_LOOK_MS;
     struct job *job = context;
     for (int rank = 0; rank < size; rank++) {
         const struct opal_proc *proc = &job->proc_table->procs[rank];
@@ -99,9 +98,9 @@ static void look_at_ranks(evutil_socket_t fd, short what, void *context)
         notes_release_ranks();
         return;
     }
-    pause_ms = OPAL_MIN(2 * pause_ms, LONGEST_PAUSE_MS);
+    pause_ms = OPAL_MIN(2 * pause_ms, OPAL_DEBUGGER_LONGEST_PAUSE_MS);
     event_base_once(job->events, -1, EV_TIMEOUT, look_at_ranks, job,
-                    &(struct timeval){pause_ms / 1000, pause_ms % 1000 * 1000L});
+                    &(struct timeval)OPAL_TIMEVAL_OF_MS(pause_ms));
 }
 
 void debugger_watch(struct job *job)
@@ -113,5 +112,5 @@ void debugger_watch(struct job *job)
     if (!job->options->holds_ranks)
         publish_table();
     event_base_once(job->events, -1, EV_TIMEOUT, look_at_ranks, job,
-                    &(struct timeval){.tv_usec = FIRST_LOOK_MS * 1000L});
+                    &(struct timeval)OPAL_TIMEVAL_OF_MS(OPAL_DEBUGGER_FIRST_LOOK_MS));
 }

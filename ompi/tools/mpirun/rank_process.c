@@ -10,13 +10,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool descends_from(pid_t process, pid_t ancestor)
-{
-    while (process > 1 && process != ancestor)
-        process = opal_process_parent(process);
-    return process == ancestor;
-}
-
 /* What getpid returns there, or 0 if it has gone. */
 static pid_t own_number_of(pid_t process)
 {
@@ -34,13 +27,14 @@ static pid_t own_number_of(pid_t process)
 
 pid_t rank_process_of(pid_t child, pid_t own_number)
 {
-    if (own_number <= 0 || own_number == child || descends_from(own_number, child))
+    if (own_number <= 0 || own_number == child || opal_process_descends_from(own_number, child))
         return own_number;
     pid_t found = 0;
     DIR *processes = opendir("/proc");
     for (const struct dirent *entry; processes && !found && (entry = readdir(processes));) {
         pid_t candidate = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (candidate > 0 && own_number_of(candidate) == own_number && descends_from(candidate, child))
+        if (candidate > 0 && own_number_of(candidate) == own_number &&
+            opal_process_descends_from(candidate, child))
             found = candidate;
     }
     if (processes)

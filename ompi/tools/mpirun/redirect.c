@@ -8,21 +8,13 @@
 #include <gnu/libc-version.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat a, b;
-    return one && other && stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
 
 static bool is_ours(const char *path)
 {
     const char *module = redirect_module();
     char *ours = formatted("%.*s/../%s", (int)(basename(module) - module), module, basename(path));
-    bool same = is_same_file(path, ours);
+    bool same = binary_is_same_file(path, ours);
     free(ours);
     return same;
 }
@@ -124,7 +116,7 @@ static bool is_linked_to_us(const struct program *program)
     /* Asking the loader takes a millisecond or more, which is worth it only where the redirector has a cost.
      */
     if (answer == DEPENDS_ON_ITS_LIBRARIES && strverscmp(gnu_get_libc_version(), "2.35") < 0 &&
-        is_same_file(binary.loader, binary_own_loader()) && its_libraries_get_ours(path, program))
+        binary_is_same_file(binary.loader, binary_own_loader()) && its_libraries_get_ours(path, program))
         answer = YES;
     binary_close(&binary);
     free(path);

@@ -83,13 +83,13 @@ void srun_add_arguments(struct words *command, const struct options *given, cons
                                                             : formatted("--input=%d", options.stdin_rank)};
     for (size_t i = 0; i < OPAL_COUNT_OF(arguments); i++)
         words_add(command, arguments[i]);
-    proxy_command_write(command, &(struct proxy_task){
-                                     .options = options,
-                                     .rank_variable = "SLURM_PROCID",
-                                     .size = options_ranks(&options),
-                                     .under_srun = true,
-                                     .release_signal = options.holds_ranks ? proxy_release_signal("srun") : 0,
-                                     .binds = true});
+    proxy_command_write(
+        command,
+        &(struct proxy_task){.options = options,
+                             .rank_variable = "SLURM_PROCID",
+                             .size = options_ranks(&options),
+                             .under_srun = true,
+                             .release_signal = options.holds_ranks ? proxy_release_signal("srun") : 0});
 }
 
 /* srun itself passes on only a few signals, and answers the others with SIGKILL. */

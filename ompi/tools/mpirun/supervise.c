@@ -159,9 +159,8 @@ enum { MOST_RECHECKS = 100 };
 static bool owes_backtrace(const struct job *job, int rank)
 {
     pid_t program = job_rank_process(job, rank);
-    return !job->ranks[rank].exited && program > 0 &&
-           job->proc_table->procs[rank].state == OPAL_RANK_RUNNING && !opal_process_is_stopped(program) &&
-           opal_process_expects_signal(program, OPAL_BACKTRACE_SIGNAL);
+    return program > 0 && job->proc_table->procs[rank].state == OPAL_RANK_RUNNING &&
+           !opal_process_is_stopped(program) && opal_process_expects_signal(program, OPAL_BACKTRACE_SIGNAL);
 }
 
 /* One rank at a time, so that they come in order. */

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { STATUS_ORIEL = 0, STATUS_ONLY_UNDER_MPIRUN = 2, STATUS_ANOTHER_MPI = 3, STATUS_NO_MPI = 4 };
 enum outcome { NO_MPI, ORIEL, ANOTHER_MPI };
@@ -175,13 +174,11 @@ static enum outcome explain(const char *setting, const struct subject *subject)
 
 static void print_caveats(const struct subject *subject)
 {
-    struct stat its, ours;
     const char *loader = subject->binary.loader;
     if (subject->binary.is_privileged)
         printf("%s gains privileges, so the loader ignores LD_AUDIT and LD_LIBRARY_PATH for it.\n",
                subject->path);
-    if (loader && (stat(loader, &its) != 0 || stat(binary_own_loader() ?: "", &ours) != 0 ||
-                   its.st_dev != ours.st_dev || its.st_ino != ours.st_ino))
+    if (loader && !binary_is_same_file(loader, binary_own_loader()))
         printf("%s has its own loader, %s, which may look in other folders than the system's does.\n",
                subject->path, loader);
 }

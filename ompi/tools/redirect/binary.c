@@ -138,3 +138,10 @@ const char *binary_own_loader(void)
         binary_open(&self, "/proc/self/exe");
     return self.loader;
 }
+
+bool binary_is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return one && other && stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}

@@ -27,3 +27,5 @@ bool binary_has_name(const struct binary *binary, const char *name);
 bool binary_contains(const struct binary *binary, const char *text);
 /* The loader that started us. */
 const char *binary_own_loader(void);
+/* False if either path is NULL or names no file. */
+bool binary_is_same_file(const char *one, const char *other);

@@ -111,8 +111,9 @@ static void count_together(struct window window)
                      (unsigned long long)window.words[word], UPDATES * size);
 }
 
-/* Every rank but 0 stays out of MPI until rank 0 has added to its word 2, and then to its word 3. The second
- * comes only after the first is complete, so a library that waits for its targets lets the time run out. */
+/* The last rank and those at doubling distances stay out of MPI until rank 0 has added to their word 2, and
+ * then to their word 3. The second comes only after the first is complete, so a library that waits for its
+ * targets lets the time run out. */
 static void update_targets_outside_mpi(struct window window)
 {
     const _Atomic uint64_t *second = (_Atomic uint64_t *)&window.words[3];

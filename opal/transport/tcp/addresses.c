@@ -78,7 +78,7 @@ static bool wanted(const char *name, const struct in6_addr *ip)
     if (*opal_param.btl_tcp_if_exclude)
         return !listed(opal_param.btl_tcp_if_exclude, name, ip);
     /* A job on one node opens no port to the outside. */
-    return is_loopback(ip) || opal_job.local_size < opal_job.size;
+    return is_loopback(ip) || opal_job_spans_nodes();
 }
 
 static void add_addresses(struct opal_tcp_contact *contact, const struct ifaddrs *interface, int family)

@@ -177,7 +177,7 @@ void osc_explain_lock(FILE *text, const void *subject)
     else if (owner->control)
         add_holders_of_near(&holders, owner);
     leave_out_self(&holders);
-    if (opal_job.local_size == opal_job.size) {
+    if (!opal_job_spans_nodes()) {
         write_list(text, ", held by ", holders, "");
         return;
     }
