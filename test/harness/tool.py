@@ -16,6 +16,10 @@ ROOT = Path(__file__).resolve().parents[2]
 PREFIX = Path(sys.argv[1])
 PROGRAMS = ROOT / "test/tools/programs"
 Result = subprocess.CompletedProcess[str]
+# Under the two-hosts script, these start commands on its hosts.
+WEST = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
+RSH = "/run/rsh"
+HYDRA = ["mpiexec.hydra", "-launcher", "rsh", "-launcher-exec", RSH]
 
 
 def skip(reason: str) -> NoReturn:
@@ -69,11 +73,20 @@ def build(name: Word, *flags: object, compiler: Word = "mpicc") -> Path:
     return Path(source.stem).resolve()
 
 
+def compile_text(name: str, text: str, *flags: object, compiler: str = "cc") -> Path:
+    Path(name).write_text(text)
+    return build(Path(name).resolve(), *flags, compiler=compiler)
+
+
+def build_folder() -> Path:
+    return next(folder for folder in PREFIX.resolve().parents if (folder / "config.status").exists())
+
+
 def build_with_internals(name: str, *wrapped: str) -> Path:
     """Links with the static library, whose `wrapped` functions the program may stand in for."""
     flags = [f"-I{ROOT}", f"-I{ROOT}/test/harness", "-D_GNU_SOURCE", "-O1"]
     # The prefix lies in the build folder, which has the generated headers.
-    generated = next(folder for folder in PREFIX.resolve().parents if (folder / "config.status").exists())
+    generated = build_folder()
     flags += [f"-I{generated}", "-DOMPI_PARAM_CHECK=1", "-DTEST_INTERNALS"]
     flags += [f"-Wl,--wrap={function}" for function in wrapped]
     libraries = [
@@ -117,6 +130,13 @@ def start_again_under(*wrapper: object) -> None:
 
 def move_to_two_hosts() -> None:
     start_again_under(ROOT / "test/harness/two-hosts")
+
+
+def move_to_engine(engine: str) -> list[str]:
+    """Moves to two hosts, and returns the options with which mpirun reaches them through that engine."""
+    require(engine)
+    move_to_two_hosts()
+    return ["--mca", "plm_engine", engine, "--mca", "plm_rsh_agent", os.environ["RSH"]]
 
 
 def move_to_slurm(*allocation: object) -> None:

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from configurations import Variables
 from jobs import ESTABLISHED, LISTENING, Job, expect_success, running, status_of, tcp_sockets
-from tool import build, move_to_two_hosts, require, run, skip, wait_until
+from tool import WEST, build, move_to_two_hosts, require, run, skip, wait_until
 
 UCX = {"OMPI_MCA_osc": "ucx", "OMPI_MCA_pml": "ucx", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "wire"}
-WEST = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
 TIMEOUT = {"OMPI_MCA_btl_tcp_timeout": "1"}
 
 

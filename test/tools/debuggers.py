@@ -11,8 +11,8 @@ from tool import (
     PREFIX,
     PROGRAMS,
     build,
+    move_to_engine,
     move_to_slurm,
-    move_to_two_hosts,
     require,
     require_from_conda_forge,
     run,
@@ -59,11 +59,8 @@ def expect_table_on_attaching(hosts: Sequence[str], *launcher: object) -> None:
         expect_success(job)
 
 
-def through(engine: object) -> list[object]:
-    require(engine)
-    move_to_two_hosts()
-    agent = ["--mca", "plm_rsh_agent", os.environ["RSH"]]
-    return ["mpirun", "--mca", "plm_engine", engine, *agent, "-H", "east,west"]
+def through(engine: str) -> list[object]:
+    return ["mpirun", *move_to_engine(engine), "-H", "east,west"]
 
 
 def test_a_stripped_mpirun_holds_wrapped_ranks() -> None:

@@ -13,11 +13,21 @@ from pathlib import Path
 from configurations import CONFIGURATIONS
 from hang_tables import HUNG, LIVE, LOCK, TABLES, expect_table
 from jobs import Job, environment_of, expect_success, running
-from tool import PREFIX, ROOT, build, move_to_slurm, move_to_two_hosts, require, require_pmix, run, skip
+from tool import (
+    HYDRA,
+    PREFIX,
+    ROOT,
+    RSH,
+    WEST,
+    build,
+    move_to_slurm,
+    move_to_two_hosts,
+    require,
+    require_pmix,
+    run,
+    skip,
+)
 
-RSH = "/run/rsh"
-WEST = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
-HYDRA = ["mpiexec.hydra", "-launcher", "rsh", "-launcher-exec", RSH]
 ENVIRONMENTS = [environment_of(name) for name, its in CONFIGURATIONS.items() if its.two_hosts]
 ENVIRONMENTS.append(environment_of("ucx-two-hosts") | {"OMPI_MCA_pml": "ucx", "OMPI_MCA_btl": "^tcp"})
 # Long enough to find a hang three times over.

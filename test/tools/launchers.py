@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Optional
 
 from tool import (
+    HYDRA,
     ROOT,
+    RSH,
     Result,
     build,
     census,
@@ -22,9 +24,7 @@ from tool import (
     skip,
 )
 
-RSH = "/run/rsh"
 OPEN_MPI = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "plm_rsh_agent", RSH]
-HYDRA = ["mpiexec.hydra", "-launcher", "rsh", "-launcher-exec", RSH]
 BLOCKS = ["east", "east", "west", "west"]
 
 

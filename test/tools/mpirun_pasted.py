@@ -4,15 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from tool import (
-    move_to_slurm,
-    move_to_two_hosts,
-    refused,
-    require,
-    require_from_conda_forge,
-    run,
-    sorted_lines,
-)
+from tool import move_to_engine, move_to_slurm, refused, require_from_conda_forge, run, sorted_lines
 
 RANK = "$OMPI_COMM_WORLD_RANK"
 TALK = ("-n", 2, "sh", "-c", f"echo out {RANK}; echo err {RANK} >&2")
@@ -193,10 +185,7 @@ def expect_these_on_two_hosts(*flags: object) -> None:
 
 
 def through(engine: str) -> None:
-    require(engine)
-    move_to_two_hosts()
-    agent = ("--mca", "plm_rsh_agent", os.environ["RSH"])
-    expect_these_on_two_hosts("--mca", "plm_engine", engine, *agent, "-H", "east:2,west:2")
+    expect_these_on_two_hosts(*move_to_engine(engine), "-H", "east:2,west:2")
 
 
 def test_those_options_through_open_mpis_launcher() -> None:

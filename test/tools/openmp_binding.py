@@ -2,16 +2,7 @@
 
 import os
 
-from tool import (
-    build,
-    move_to_slurm,
-    move_to_two_hosts,
-    require,
-    require_from_conda_forge,
-    run,
-    skip,
-    sorted_lines,
-)
+from tool import build, move_to_engine, move_to_slurm, require_from_conda_forge, run, skip, sorted_lines
 
 MACHINE = {"HWLOC_SYNTHETIC": "package:2 core:4 pu:1"}
 SHORT = "warning: OMP_NUM_THREADS is"
@@ -77,11 +68,7 @@ def test_under_slurm() -> None:
 
 
 def through(engine: str) -> None:
-    require(engine)
-    move_to_two_hosts()
-    expect_on_two_hosts(
-        "--mca", "plm_engine", engine, "--mca", "plm_rsh_agent", os.environ["RSH"], "-H", "east,west"
-    )
+    expect_on_two_hosts(*move_to_engine(engine), "-H", "east,west")
 
 
 def test_through_open_mpis_launcher() -> None:

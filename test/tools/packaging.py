@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from tool import PREFIX, ROOT, build, census, move_to_private_machine, require, run, skip
+from tool import PREFIX, ROOT, build, build_folder, census, move_to_private_machine, require, run, skip
 
 LONG = {"timeout": 3000, "quiet": True}
 
@@ -79,9 +79,8 @@ def expect_renamed_commands(prefix: Path, name: str) -> None:
 
 def test_commands_with_a_prefix_and_a_suffix() -> None:
     """The variable is the one that configure's options set."""
-    folder = next(each for each in PREFIX.resolve().parents if (each / "config.status").exists())
     staging = Path("staging").resolve()
-    settings = ["-C", folder, f"DESTDIR={staging}", "program_transform_name=s&^&my-&;s&$$&.oriel&"]
+    settings = ["-C", build_folder(), f"DESTDIR={staging}", "program_transform_name=s&^&my-&;s&$$&.oriel&"]
     run("make", "install", *settings, **LONG)
     (mpirun,) = staging.rglob("my-mpirun.oriel")
     expect_renamed_commands(mpirun.parents[1], "my-{}.oriel")

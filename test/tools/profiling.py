@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 from configurations import CONFIGURATIONS, ON_ONE_HOST, Variables
-from tool import ROOT, build, move_to_two_hosts, place, refused, require, run
+from tool import ROOT, WEST, build, move_to_two_hosts, place, refused, require, run
 
 # Runs after the page's own script, and leaves what it finds in the document.
 PROBE = """<script>
@@ -84,9 +84,8 @@ def test_a_job_of_two_hosts_shows_both_routes() -> None:
     require("mpiexec.hydra")
     move_to_two_hosts()
     command = [build("traffic.c"), "ring"]
-    west = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
     env = {"OMPI_MCA_osc_profile_json": "p.json"}
-    run("mpiexec.hydra", "-n", 2, *command, ":", "-n", 1, *west, *command, env=env)
+    run("mpiexec.hydra", "-n", 2, *command, ":", "-n", 1, *WEST, *command, env=env)
     (window,) = json.loads(Path("p.json").read_text())["windows"]
     expect_ring(window)
     assert window["routes"] == {"mapped": 856, "tcp": 1736}

@@ -6,7 +6,18 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from tool import PREFIX, Result, build, census, from_conda_forge, move_to_slurm, require, run, skip
+from tool import (
+    PREFIX,
+    Result,
+    build,
+    census,
+    compile_text,
+    from_conda_forge,
+    move_to_slurm,
+    require,
+    run,
+    skip,
+)
 
 OPEN_MPI_LIBRARIES = "/usr/lib/" + run("gcc", "-print-multiarch").stdout.strip()
 RPATH = f"-Wl,--disable-new-dtags,-rpath,{OPEN_MPI_LIBRARIES}"
@@ -22,11 +33,6 @@ def with_module(*command: object, **options: Any) -> Result:
     require("modulecmd")
     os.environ["MODULEPATH"] = str(PREFIX / "share/oriel/modulefiles")
     return run("sh", "-c", f'{LOAD} && exec "$@"', "sh", *command, **options)
-
-
-def compile_text(name: str, text: str, *flags: object, compiler: str = "cc") -> Path:
-    Path(name).write_text(text)
-    return build(Path(name).resolve(), *flags, compiler=compiler)
 
 
 def own_auditor() -> Path:

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from jobs import LISTENING, running, tcp_sockets
-from tool import PREFIX, ROOT, build, census, move_to_two_hosts, require, run, skip
+from tool import PREFIX, ROOT, WEST, build, census, move_to_two_hosts, require, run, skip
 
-WEST = ["nsenter", "--net=/run/netns/west", "--uts=/run/west-name"]
 WARNING = "cannot use the RDMA card of"
 
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from tool import PREFIX, PROGRAMS, build, census, refused, require, run, skip
+from tool import PREFIX, PROGRAMS, build, census, compile_text, refused, require, run, skip
 
 OPEN_MPI_LIBRARIES = "/usr/lib/" + run("gcc", "-print-multiarch").stdout.strip()
 ORIEL, ONLY_UNDER_MPIRUN, ANOTHER, NONE = 0, 2, 3, 4
@@ -17,11 +17,6 @@ def which(program: object, status: int, **options: Any) -> list[str]:
     """What is said of the present environment, and of mpirun."""
     output = run("ompi_info", "--which", program, status=status, **options).stdout
     return output.partition("In this environment: ")[2].split("Under Oriel's mpirun: ")
-
-
-def compile_text(name: str, text: str, *flags: object, compiler: str = "cc") -> Path:
-    Path(name).write_text(text)
-    return build(Path(name).resolve(), *flags, compiler=compiler)
 
 
 def test_each_way_of_finding_a_library_is_named() -> None:
