@@ -113,10 +113,11 @@ static bool is_long(const struct subject *subject, uint64_t ns)
 static const struct profile_unmoved *main_obstacle(const struct profile_record *total)
 {
     static const struct profile_unmoved unknown = {.because = "it is private"};
-    const struct profile_unmoved *most = total->unmoved;
-    for (int i = 1; i < PROFILE_REASONS; i++)
-        most = total->unmoved[i].bytes > most->bytes ? &total->unmoved[i] : most;
-    return most->bytes ? most : &unknown;
+    const struct profile_unmoved *most = &unknown;
+    for (const struct profile_unmoved *each = total->unmoved; each < total->unmoved + PROFILE_REASONS; each++)
+        if (each->bytes > most->bytes && strcmp(each->because, OMPI_OSC_MAPPED_BY_XPMEM) != 0)
+            most = each;
+    return most;
 }
 
 /* What one rank would spend on moving its share of `bytes`. An origin first loses as much again. */

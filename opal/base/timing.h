@@ -196,6 +196,10 @@
  * stopped. */
 #define OPAL_MOVE_PATIENCE_NS 2000000
 
+/* A rank that faults on a peer's memory waits this long before it says so. If the peer has died, the launcher
+ * has by then named that rank, and ended this one. */
+#define OPAL_XPMEM_FAULT_GRACE_S 1
+
 /* Pages that could not move back are tried ever more rarely, since finding out whether it is safe is slow. */
 #define OPAL_MOVE_FIRST_RETRY_NS 10000000
 #define OPAL_MOVE_LONGEST_RETRY_NS 1000000000

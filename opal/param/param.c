@@ -18,7 +18,7 @@ struct opal_param opal_param = {
 #define BOOL(name, fallback, meaning) .name = (fallback),
 #define NUMBER(name, fallback, least, most, meaning) .name = (fallback),
 #define VERBOSITY(name, meaning)
-#define BOOL_OR_AUTO(name, meaning) .name = "false",
+#define BOOL_OR_AUTO(name, value, meaning) .name = (value),
 #include "opal/param/table.h"
 #undef SELECTION
 #undef STRING
@@ -44,10 +44,10 @@ struct opal_param_row opal_param_rows[] = {
      .most = (high)},
 #define VERBOSITY(field, help)                                                                               \
     {.name = #field, .meaning = (help), .fallback = "0", .boolean = &opal_param.field, .is_verbosity = true},
-#define BOOL_OR_AUTO(field, help)                                                                            \
+#define BOOL_OR_AUTO(field, value, help)                                                                     \
     {.name = #field,                                                                                         \
      .meaning = (help),                                                                                      \
-     .fallback = "false",                                                                                    \
+     .fallback = (value),                                                                                    \
      .string = &opal_param.field,                                                                            \
      .is_bool_or_auto = true},
 #include "opal/param/table.h"

@@ -10,7 +10,7 @@ struct opal_param {
 #define BOOL(name, fallback, meaning) bool name;
 #define NUMBER(name, fallback, least, most, meaning) int name;
 #define VERBOSITY(name, meaning) bool name;
-#define BOOL_OR_AUTO(name, meaning) const char *name;
+#define BOOL_OR_AUTO(name, fallback, meaning) const char *name;
 #include "opal/param/table.h"
 #undef SELECTION
 #undef STRING

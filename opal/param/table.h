@@ -4,7 +4,7 @@
  *   BOOL(name, default, meaning)
  *   NUMBER(name, default, least, most, meaning)
  *   VERBOSITY(name, meaning): false by default; takes Open MPI's levels, by number or by name
- *   BOOL_OR_AUTO(name, meaning): the string "false", which is the default, "true" or "auto" */
+ *   BOOL_OR_AUTO(name, default, meaning): the string "false", "true" or "auto" */
 SELECTION(osc, "sm,pt2pt,ucx", "Components that may serve windows")
 SELECTION(btl, "self,sm,tcp", "Transports that may carry messages")
 SELECTION(pml, "ob1,ucx", "Messaging layer: ob1 uses the btl transports, and ucx uses UCX")
@@ -29,8 +29,10 @@ STRING(osc_check_suppressions, "", "A file of findings that the checker leaves o
 STRING(osc_check_write_suppressions, "", "Check, and write such a file (mpirun --write-suppressions)")
 STRING(osc_profile, "", "Write a profile of the job to this file, as a page (mpirun --profile)")
 STRING(osc_profile_json, "", "Write that profile to this file as JSON (mpirun --profile FILE.json)")
+BOOL_OR_AUTO(osc_sm_xpmem, "auto",
+             "Let peers map the program's own memory by XPMEM: never, wherever it runs, or where it is safe")
 BOOL_OR_AUTO(
-    osc_sm_share_pages,
+    osc_sm_share_pages, "false",
     "Remap windows on the program's own memory, so that peers can map them: never, at once, or when busy")
 NUMBER(osc_sm_delegate_above, 140, 0, 1000000,
        "Between fences, targets copy sparse rows themselves if our copy takes this percentage of a repeat's "

@@ -17,6 +17,8 @@ struct query {
 #define QUERY _IOWR('f', 17, struct query)
 enum { QUERY_SHARED = 8, QUERY_OR_NEXT = 16 };
 
+#define MOST_READ_BYTES 4096
+
 bool opal_mapping_parse(const char *line, struct opal_mapping *mapping)
 {
     char *next;
@@ -36,13 +38,20 @@ bool opal_mapping_parse(const char *line, struct opal_mapping *mapping)
 static struct opal_mutex mutex;
 static int maps = -1;
 
+/* The kernel formats only as many lines as are asked for, and the heap is among the first. */
+static size_t read_bytes_at(off_t position)
+{
+    return position < 1024 ? 256 : MOST_READ_BYTES;
+}
+
 /* A line's start holds all that is parsed, and the rest is a path of any length. */
 static bool scan(const char *address, struct opal_mapping *mapping)
 {
-    char text[4096], line[128];
+    char text[MOST_READ_BYTES], line[128];
     size_t length = 0;
     ssize_t got;
-    for (off_t position = 0; (got = pread(maps, text, sizeof text, position)) > 0; position += got)
+    for (off_t position = 0; (got = pread(maps, text, read_bytes_at(position), position)) > 0;
+         position += got)
         for (const char *next = text; next < text + got; next++) {
             if (length < sizeof line - 1)
                 line[length++] = *next;

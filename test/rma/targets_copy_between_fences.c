@@ -93,6 +93,8 @@ int main(void)
     check_columns(ALLOCATED, column, must_delegate);
     check_columns(SHARED, column, must_delegate);
     check_columns(ALLOC_MEM, column, must_delegate);
+    if (strcmp(getenv("OMPI_MCA_osc_sm_xpmem") ?: "false", "false") != 0)
+        check_columns(HEAP, column, must_delegate);
     check_long_gets(must_delegate);
     MPI_Type_free(&column);
     return test_finish();

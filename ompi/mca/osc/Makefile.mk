@@ -1,5 +1,5 @@
 libmpi_la_SOURCES += ompi/mca/osc/framework.c
-libmpi_la_SOURCES += ompi/mca/osc/base/delegate.c
+libmpi_la_SOURCES += ompi/mca/osc/base/delegate.c ompi/mca/osc/base/xpmem.c
 libmpi_la_SOURCES += ompi/mca/osc/base/active.c ompi/mca/osc/base/apply.c ompi/mca/osc/base/create.c \
     ompi/mca/osc/base/explain.c ompi/mca/osc/base/faults.c ompi/mca/osc/base/fence.c \
     ompi/mca/osc/base/flag_tree.c ompi/mca/osc/base/lifetime.c ompi/mca/osc/base/locality.c \

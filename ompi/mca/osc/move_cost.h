@@ -6,6 +6,8 @@
 
 /* The info key oriel_unmoved_because, of pages that might have moved otherwise. */
 #define OMPI_OSC_NOT_ASKED_TO_SHARE "oriel_share_pages is false"
+/* The same, of pages that need no move. */
+#define OMPI_OSC_MAPPED_BY_XPMEM "XPMEM maps it where it is"
 
 /* The time that it takes to move that much of a window's own memory into shared pages, and back. The first
  * few MiB cost double, because they are faulted in as small pages. */

@@ -56,6 +56,7 @@ struct ompi_osc_peer {
     uint8_t lock_held;  /* the type really held, so 0 under MPI_MODE_NOCHECK */
     uint8_t flush_gate; /* what the view's opens to in a passive epoch */
     bool mapped_late;  /* its pages moved after the window was made, so the program gets no pointer to them */
+    bool is_by_xpmem;  /* nor does it get one then, since a system call or a card could not use it */
     _Atomic bool busy; /* set by the component while a flush needs more than a fence */
     /* Optional, with the window's lock: starts a dense put or get that has passed every check and has no
      * request. It never waits, and returns false, with nothing done, for what needs the vtable's `transfer`.

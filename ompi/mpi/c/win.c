@@ -101,11 +101,11 @@ static int api_win_free(MPI_Win *win)
     return ompi_win_free(win);
 }
 
-/* A peer's memory counts only if it was mapped whole from the start. */
+/* A peer's memory counts only if it was mapped whole from the start, as ordinary memory. */
 static bool is_reachable(MPI_Win win, int rank)
 {
     const struct ompi_osc_peer *peer = ompi_osc_peer_of(&win->core, rank);
-    return !peer->mapped_late && peer->view.mapped_bytes == peer->size;
+    return !peer->mapped_late && !peer->is_by_xpmem && peer->view.mapped_bytes == peer->size;
 }
 
 static int api_win_shared_query(MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *disp_unit, void *baseptr)

@@ -2,13 +2,17 @@
 #include "ompi/mca/osc/base/module.h"
 #include "opal/base/fatal.h"
 #include "opal/base/signals.h"
+#include "opal/base/timing.h"
+#include "opal/shmem/xpmem.h"
+
+#include <unistd.h>
 
 /* The cause, and its cure. */
 #define GONE "that memory is not mapped; free or unmap it only after %s"
 
 OPAL_THREAD_LOCAL const struct osc_peer *volatile osc_served_peer;
 
-static struct sigaction earlier;
+static struct sigaction before_segv, before_bus;
 
 static bool exposes(const struct osc_module *module, uintptr_t address)
 {
@@ -46,32 +50,57 @@ static void name_cause(void *address)
         }
 }
 
+static void name_xpmem_cause(void *mapped)
+{
+    int process;
+    uint64_t address;
+    if (!opal_xpmem_find_owner(mapped, &process, &address))
+        return;
+    sleep(OPAL_XPMEM_FAULT_GRACE_S);
+    opal_fatal("this rank accesses %#" PRIx64 " in rank %d's window, but that rank has ended or " GONE,
+               address, process, "MPI_Win_free or MPI_Win_detach");
+}
+
 static void on_fault(int number, siginfo_t *facts, void *context)
 {
-    if (facts->si_code == SEGV_MAPERR)
+    const struct sigaction *earlier = number == SIGSEGV ? &before_segv : &before_bus;
+    if (number == SIGSEGV && facts->si_code == SEGV_MAPERR)
         name_cause(facts->si_addr);
-    if (earlier.sa_flags & SA_SIGINFO) {
-        earlier.sa_sigaction(number, facts, context);
-    } else if (earlier.sa_handler != SIG_DFL && earlier.sa_handler != SIG_IGN) {
-        earlier.sa_handler(number);
+    else if (number == SIGBUS && facts->si_code == BUS_ADRERR)
+        name_xpmem_cause(facts->si_addr);
+    if (earlier->sa_flags & SA_SIGINFO) {
+        earlier->sa_sigaction(number, facts, context);
+    } else if (earlier->sa_handler != SIG_DFL && earlier->sa_handler != SIG_IGN) {
+        earlier->sa_handler(number);
     } else {
         /* A real fault happens again on return, and then meets the default action. One that was sent does
          * not. */
-        sigaction(number, &earlier, NULL);
+        sigaction(number, earlier, NULL);
         if (facts->si_code <= 0)
             raise(number);
     }
 }
 
-void osc_watch_for_faults(void)
+static void watch(int number, struct sigaction *earlier, bool *is_watching)
 {
-    static bool watching;
-    if (watching)
+    if (*is_watching)
         return;
-    watching = true;
-    sigaction(SIGSEGV, NULL, &earlier);
-    struct sigaction ours = earlier;
+    *is_watching = true;
+    sigaction(number, NULL, earlier);
+    struct sigaction ours = *earlier;
     ours.sa_sigaction = on_fault;
     ours.sa_flags |= SA_SIGINFO | SA_ONSTACK;
-    opal_signal_catch(SIGSEGV, &ours);
+    opal_signal_catch(number, &ours);
+}
+
+void osc_watch_for_faults(void)
+{
+    static bool is_watching;
+    watch(SIGSEGV, &before_segv, &is_watching);
+}
+
+void osc_watch_for_xpmem_faults(void)
+{
+    static bool is_watching;
+    watch(SIGBUS, &before_bus, &is_watching);
 }

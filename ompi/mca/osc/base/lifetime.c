@@ -3,6 +3,7 @@
 #include "ompi/mca/osc/base/locks.h"
 #include "ompi/mca/osc/base/providers.h"
 #include "ompi/mca/osc/framework.h"
+#include "opal/shmem/xpmem.h"
 
 const struct osc_shared_provider *osc_shared;
 const struct osc_message_provider *osc_messages;
@@ -24,10 +25,12 @@ void ompi_osc_stop(void)
         module->window->lock_all.counted = true;
         osc_unlock_all(module);
     }
+    opal_xpmem_end_imports();
 }
 
 void ompi_osc_drain(void)
 {
     for (struct osc_module *module = LIST_FIRST(&osc_modules); module; module = LIST_NEXT(module, link))
         osc_flag_tree_await_idle(module);
+    opal_xpmem_end_exports();
 }

@@ -164,6 +164,8 @@ struct osc_module {
     struct ompi_osc_part *parts; /* NULL if every rank's is the same as ours */
     struct osc_shared_memory *memory;
     struct osc_regions *regions;
+    bool exports;               /* near peers may map our private memory by XPMEM */
+    const char *export_blocker; /* why they may not map the latest that was refused */
     uint32_t counted_lock_alls; /* since flags were last tried */
     bool has_reserved;          /* our MPI_Win_lock_all has a reservation on every rank's lock */
     bool is_listed;             /* the node's other ranks can find our control block (explain.c) */
@@ -284,6 +286,13 @@ void osc_drop_counters(struct osc_module *module);
 /* Maps a near peer's counters, unless that is done. */
 int osc_map_counters(struct osc_peer *peer);
 
+/* xpmem.c. This decides `exports`, and returns it. */
+bool osc_xpmem_begin(struct osc_module *module);
+/* If that is set: the segment by which near peers can map that private memory of ours, or 0. */
+int64_t osc_xpmem_export(struct osc_module *module, const void *base, size_t bytes);
+/* Where we find what a near peer has exported, or NULL. It stays mapped. */
+char *osc_xpmem_import(const struct osc_peer *owner, int64_t segment, uint64_t address, uint64_t bytes);
+
 /* locality.c */
 bool osc_base_on_one_node(const struct ompi_osc_window *window);
 /* The shortcut that Oriel takes unless the `osc` or `btl` parameter rules it out. */
@@ -325,5 +334,7 @@ void osc_explain_unlist(struct osc_module *module);
 
 /* faults.c: from now on, a fault on window memory that is not mapped names that cause. */
 void osc_watch_for_faults(void);
+/* The same for a peer's memory that we map by XPMEM. */
+void osc_watch_for_xpmem_faults(void);
 /* The peer whose request this thread is serving, if any. */
 extern OPAL_HIDDEN OPAL_THREAD_LOCAL const struct osc_peer *volatile osc_served_peer;

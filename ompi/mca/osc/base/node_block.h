@@ -19,6 +19,7 @@ struct osc_part_info {
     /* For a part that lies elsewhere: its address in the owner, and the `mapped_bytes` of it from `first` on
      * that lie at `memory_offset` of the segment. */
     uint64_t address, memory_offset, first, mapped_bytes;
+    int64_t xpmem_segment; /* if all of it can be mapped by that; else 0 */
 };
 
 struct osc_node_block {

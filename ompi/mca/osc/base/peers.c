@@ -76,9 +76,14 @@ static void connect_far(struct osc_peer *peer)
 
 static const char *how_near_is_reached(const struct osc_peer *peer)
 {
+    if (peer->module->regions && peer->module->exports)
+        return "loads and stores where it attaches shared memory or what XPMEM maps, and else by messages or "
+               "cross-memory attach";
     if (peer->module->regions)
         return "loads and stores where it attaches shared memory, and else by messages or cross-memory "
                "attach";
+    if (peer->core.is_by_xpmem)
+        return "loads and stores, because XPMEM maps its memory";
     if (peer->core.view.mapped_bytes == peer->core.size)
         return "loads and stores, because all its memory is mapped";
     return "messages or cross-memory attach, where its memory is private";

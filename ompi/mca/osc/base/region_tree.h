@@ -8,6 +8,7 @@ struct osc_tree_node {
     uint64_t start, end;
     uint64_t segment_offset;           /* of `shared_start`; 0 for private memory */
     uint64_t shared_start, shared_end; /* may lie a little outside, or inside, if its pages have moved */
+    int64_t xpmem_segment;             /* of private memory that can be mapped by that; else 0 */
     bool moved;
     uint32_t child[2];
 };

@@ -204,6 +204,8 @@ static OPAL_NOINLINE enum osc_placement place_by_tree(struct osc_peer *owner, ui
             !(region.base =
                   osc_region_mappings_get(mappings, mapped_offset(&node), region.end - region.start)))
             return OSC_IN_PRIVATE_REGION;
+    } else if (node.xpmem_segment) {
+        region.base = osc_xpmem_import(owner, node.xpmem_segment, node.start, node.end - node.start);
     }
     return use_region(owner, remember(&owner->known, region, detaches), shift);
 }
@@ -396,6 +398,8 @@ int osc_base_attach(struct ompi_osc_window *window, void *base, size_t bytes)
         return ompi_fail(MPI_ERR_RMA_ATTACH, "%zu bytes at %p overlap the %zu bytes already attached at %p",
                          bytes, base, (size_t)(regions->nodes[clash].end - regions->nodes[clash].start),
                          (void *)(uintptr_t)regions->nodes[clash].start);
+    if (module->exports && !region.segment_offset)
+        region.xpmem_segment = osc_xpmem_export(module, base, bytes);
     opal_spin_lock(&table->lock);
     uint32_t fresh = new_node(regions, table);
     if (fresh) {

@@ -14,6 +14,7 @@
 struct outside_part {
     uint64_t address; /* in its owner */
     uint64_t memory_offset, first, mapped_bytes;
+    int64_t xpmem_segment;
     char *mapped; /* NULL unless we have mapped it */
 };
 
@@ -63,6 +64,9 @@ static int expose(struct osc_module *module, struct osc_part_info *info)
         info->mapped_bytes = window->bytes;
     if (info->memory_offset && module->near_count > 1)
         opal_heap_prefer_huge_pages(window->base);
+    bool is_private = module->regions || (window->bytes && !info->memory_offset);
+    if (is_private && module->near_count > 1 && osc_xpmem_begin(module) && !module->regions)
+        info->xpmem_segment = osc_xpmem_export(module, window->base, window->bytes);
     osc_sm_moving_begin(&memory->moving, module, info);
     return MPI_SUCCESS;
 }
@@ -99,7 +103,10 @@ static int map_outside_part(struct osc_module *module, int slot, const struct os
     if (!memory->outside)
         memory->outside = opal_calloc(module->near_count, sizeof *memory->outside);
     struct outside_part *part = &memory->outside[slot];
-    *part = (struct outside_part){info->address, info->memory_offset, info->first, info->mapped_bytes, NULL};
+    *part = (struct outside_part){info->address,      info->memory_offset, info->first,
+                                  info->mapped_bytes, info->xpmem_segment, NULL};
+    if (part->xpmem_segment || module->exports)
+        osc_watch_for_xpmem_faults();
     if (slot == module->own_slot || !part->memory_offset)
         return MPI_SUCCESS;
     part->mapped = opal_segment_map(part->memory_offset, part->mapped_bytes);
@@ -113,7 +120,7 @@ static int map(struct osc_module *module, const struct osc_part_info *infos)
     end_promise(module->memory);
     if (mine->alignment)
         take_own_part(module, infos);
-    else
+    else /* A peer may yet fail to map what we have exported by XPMEM. */
         window->gets_messages =
             module->near_count > 1 && (module->regions || mine->mapped_bytes < mine->part.size);
     osc_sm_moving_watch(&module->memory->moving);
@@ -137,6 +144,10 @@ static struct osc_route *open_route(struct osc_peer *peer)
         view->base = outside->mapped;
         view->first = outside->first;
         view->mapped_bytes = outside->mapped_bytes;
+    } else if (outside->xpmem_segment) {
+        view->base = osc_xpmem_import(peer, outside->xpmem_segment, outside->address, peer->core.size);
+        peer->core.is_by_xpmem = view->base;
+        view->mapped_bytes = view->base ? peer->core.size : 0;
     }
     struct osc_sm_route *route = opal_malloc(sizeof *route);
     *route = (struct osc_sm_route){.route = {.class = &osc_sm_route_class, .peer = peer},

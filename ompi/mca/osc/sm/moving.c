@@ -144,6 +144,8 @@ void osc_sm_moving_begin(struct osc_sm_moving *moving, struct osc_module *module
         moving->reason = NULL;
     else if (module->near_count == 1)
         moving->reason = "no other rank could map it";
+    else if (module->exports) /* Peers' stores would be lost in a move, even if another window made it. */
+        moving->reason = OMPI_OSC_MAPPED_BY_XPMEM;
     else if (!module->regions && (!window->base || range.start == range.end))
         moving->reason = "it holds no whole page";
     else if (window->hints.share_pages == OMPI_OSC_SHARE_NEVER)
@@ -180,8 +182,9 @@ void osc_sm_moving_describe(const struct osc_sm_moving *moving, MPI_Info info)
     bool has_ragged_ends =
         moving->moved.end && (moving->moved.start > (char *)module->window->base ||
                               moving->moved.end < (char *)module->window->base + module->window->bytes);
-    if (moving->reason || has_ragged_ends)
-        ompi_info_set(info, "oriel_unmoved_because", moving->reason ?: "it shares a page with other data");
+    const char *reason = module->export_blocker ?: moving->reason;
+    if (reason || has_ragged_ends)
+        ompi_info_set(info, "oriel_unmoved_because", reason ?: "it shares a page with other data");
 }
 
 void osc_sm_report_time_lost(struct osc_sm_route *route)
