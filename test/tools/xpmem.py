@@ -159,7 +159,7 @@ def test_rma_tests() -> None:
     assert len(cases) > 9 and all("xpmem: attach" in case for case in cases)
 
 
-def soak_rma_tests() -> None:
+def soak_all_rma_tests() -> None:
     """The stand-in cannot fork."""
     pattern = rf"^rma/(?!{OF_OTHER_ROUTES}|signals_and_children)\S* sm n="
     rma_tests([pattern], "--under", " ".join(with_xpmem()))

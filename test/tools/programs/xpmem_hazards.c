@@ -69,16 +69,19 @@ static void store_beside_the_peer(void *words)
     signals->step++;
     dawdle(5000);
     ((volatile long *)words)[1]++;
+    await_answer(signals->step);
+    CHECK_EQ(*(volatile long *)words, signals->step);
 }
 
-/* After each fork, the owner's copy on write races with the peer's fault on the window's only page. */
+/* After each fork, the owner's copy on write races with the peer's fault on the window's only page. An
+ * attachment of just that page loses the race once in thousands of forks. */
 static void forks(void)
 {
     MPI_Win signalling = open_signals();
     long *words = fresh_pages(NULL, 16), rounds = 0;
     struct window w = window_at(words, 16, false);
     MPI_Win_lock_all(0, w.win);
-    for (double end = MPI_Wtime() + SECONDS; rank == 1 && MPI_Wtime() < end; await_answer(++rounds))
+    for (double end = MPI_Wtime() + 10 * SECONDS; rank == 1 && MPI_Wtime() < end; rounds++)
         fork_and_wait(store_beside_the_peer, words);
     signals->is_over |= rank == 1;
     for (; rank == 0 && await_step(rounds + 1); signals->answer = ++rounds) {
