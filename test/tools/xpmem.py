@@ -30,7 +30,7 @@ def with_xpmem(*settings: str) -> list[str]:
     words = ["env", "OMPI_MCA_osc_sm_xpmem=auto"]
     if not os.environ.get("TEST_IS_WRAPPED"):
         if not Path("xpmem_stand_in").exists():
-            build("xpmem_stand_in.c", "-O1", "-g", "-D_GNU_SOURCE", "-shared", "-fPIC", compiler="cc")
+            build("xpmem_stand_in.c", "-O1", "-g", "-D_GNU_SOURCE", "-shared", "-fPIC", "-Wl,--as-needed")
         words.append(f"LD_PRELOAD={Path('xpmem_stand_in').resolve()}")
     return [*words, *settings]
 
