@@ -23,6 +23,24 @@ AS_IF([test "$$1" != no],
     [PKG_CHECK_MODULES([$2], [$3 >= $4], [summary_$1="yes $($PKG_CONFIG --modversion $3 2>/dev/null)"],
         [ORIEL_LEAVE_OUT([$1], [$3 $4 or later], [$5], [$6])])])])
 
+dnl ORIEL_LOADED_LIBRARY(THE SAME SIX, HEADER, FILE) is for one that is loaded on demand, and may be given by its
+dnl prefix. Only its headers are needed here.
+AC_DEFUN([ORIEL_LOADED_LIBRARY], [AS_CASE([$$1],
+    [yes|no|""], [ORIEL_OPTIONAL_LIBRARY([$1], [$2], [$3], [$4], [$5], [$6])
+     library=$8],
+    [AS_IF([test -f "$$1/include/$7"], [], [AC_MSG_ERROR([$$1 has no include/$7])])
+     $1=$(cd "$$1" && pwd)
+     $2_CFLAGS="-isystem $$1/include"
+     AC_MSG_CHECKING([for $8])
+     library=no
+     for folder in "lib/$($CC -print-multiarch 2>/dev/null)" lib64 lib; do
+         AS_IF([test -f "$$1/$folder/$8"], [library=$(cd "$$1/$folder" && pwd)/$8; break])
+     done
+     AC_MSG_RESULT([$library])
+     summary_$1="yes, from $$1"
+     AS_IF([test "$library" = no], [AC_MSG_ERROR([$$1 has no $8 in lib, lib64 or a multiarch folder])])])
+AC_SUBST([$2_LIBRARY], [$library])])
+
 dnl ORIEL_YES_OR_NO(OPTION, OPTION'S VARIABLE)
 AC_DEFUN([ORIEL_YES_OR_NO], [AS_CASE([$$2], [yes|no|""], [],
     [AC_MSG_ERROR([$1 takes no folder; add the library's pkgconfig folder to PKG_CONFIG_PATH])])])
@@ -43,6 +61,7 @@ AC_CHECK_FUNC([statx], [], [ORIEL_MISSING([glibc 2.28 or later], [libc6-dev], [g
 dnl Before glibc 2.34, these have libraries of their own.
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([openpty], [util])
+AC_SEARCH_LIBS([shm_unlink], [rt])
 AC_CHECK_TOOLS([CXX], [g++ c++ clang++], [c++])
 AC_CHECK_PROGS([MAKE_PROGRAM], [gmake make])
 AS_IF([test -z "$MAKE_PROGRAM"], [ORIEL_MISSING([GNU Make], [make], [make])])
@@ -90,25 +109,15 @@ AS_IF([test "$with_pmix" != no && test -z "$PMIX_LIBS" && ! $PKG_CONFIG --exists
 ORIEL_OPTIONAL_LIBRARY([with_pmix], [PMIX], [pmix], [2.2], [libpmix-dev], [pmix-devel])
 AM_CONDITIONAL([WITH_PMIX], [test "$with_pmix" != no])
 
-dnl libucp is loaded on demand, so only its headers are needed here.
 AC_ARG_WITH([ucx], [AS_HELP_STRING([--with-ucx@<:@=PREFIX@:>@], [use the UCX installed there; --without-ucx leaves it out])])
-AS_CASE([$with_ucx],
-    [yes|no|""], [ORIEL_OPTIONAL_LIBRARY([with_ucx], [UCX], [ucx], [1.13], [libucx-dev], [ucx-devel])
-     ucx_library=libucp.so.0],
-    [AS_IF([test -f "$with_ucx/include/ucp/api/ucp.h"], [], [AC_MSG_ERROR([$with_ucx has no include/ucp/api/ucp.h])])
-     with_ucx=$(cd "$with_ucx" && pwd)
-     UCX_CFLAGS="-isystem $with_ucx/include"
-     AC_MSG_CHECKING([for libucp.so.0])
-     ucx_library=no
-     for folder in "lib/$($CC -print-multiarch 2>/dev/null)" lib64 lib; do
-         AS_IF([test -f "$with_ucx/$folder/libucp.so.0"], [ucx_library=$(cd "$with_ucx/$folder" && pwd)/libucp.so.0; break])
-     done
-     AC_MSG_RESULT([$ucx_library])
-     summary_with_ucx="yes, from $with_ucx"
-     AS_IF([test "$ucx_library" = no],
-         [AC_MSG_ERROR([$with_ucx has no libucp.so.0 in lib, lib64 or a multiarch folder])])])
-AC_SUBST([UCX_LIBRARY], [$ucx_library])
+ORIEL_LOADED_LIBRARY([with_ucx], [UCX], [ucx], [1.13], [libucx-dev], [ucx-devel], [ucp/api/ucp.h], [libucp.so.0])
 AM_CONDITIONAL([WITH_UCX], [test "$with_ucx" != no])
+
+AC_ARG_WITH([ofi],
+    [AS_HELP_STRING([--with-ofi@<:@=PREFIX@:>@], [use the libfabric installed there; --without-ofi leaves it out])])
+ORIEL_LOADED_LIBRARY([with_ofi], [OFI], [libfabric], [1.15], [libfabric-dev], [libfabric-devel], [rdma/fabric.h],
+    [libfabric.so.1])
+AM_CONDITIONAL([WITH_OFI], [test "$with_ofi" != no])
 
 AC_ARG_WITH([mpi-param-check],
     [AS_HELP_STRING([--with-mpi-param-check=WHEN], [check the arguments of MPI calls: runtime (default) or never])],
@@ -144,6 +153,7 @@ Oriel $PACKAGE_VERSION will be built like this:
   C compiler:                   $CC $CFLAGS
   Fortran interfaces:           $summary_enable_fortran
   UCX, for RDMA networks:       $summary_with_ucx
+  libfabric, for other fabrics: $summary_with_ofi
   PMIx, for srun and others:    $summary_with_pmix
   libdw, for lines in reports:  $summary_with_libdw
   checks of arguments:          $with_mpi_param_check

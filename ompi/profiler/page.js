@@ -22,6 +22,8 @@ const ROUTES = {
     ucx: "UCX messages",
     ucx_rma: "UCX put and get",
     ucx_atomics: "UCX atomics",
+    ofi: "libfabric messages",
+    ofi_rma: "libfabric put and get",
 };
 
 function element(tag, properties, ...children) {

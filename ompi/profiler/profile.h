@@ -47,6 +47,8 @@ enum profile_route {
     PROFILE_UCX,
     PROFILE_UCX_RMA,
     PROFILE_UCX_ATOMICS,
+    PROFILE_OFI,
+    PROFILE_OFI_RMA,
     PROFILE_ROUTES
 };
 /* As in the info keys oriel_bytes_ROUTE, which the first lacks. */

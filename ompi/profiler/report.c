@@ -15,8 +15,8 @@ static const char page[] =
 #include "ompi/profiler/page.gen.h"
     ;
 
-const char *const profile_route_names[PROFILE_ROUTES] = {"mapped", "cross_memory", "shm",        "tcp",
-                                                         "ucx",    "ucx_rma",      "ucx_atomics"};
+const char *const profile_route_names[PROFILE_ROUTES] = {"mapped",  "cross_memory", "shm", "tcp",    "ucx",
+                                                         "ucx_rma", "ucx_atomics",  "ofi", "ofi_rma"};
 
 static const char *const operation_names[PROFILE_OPERATIONS] = {"put", "get", "accumulate", "get_accumulate",
                                                                 "compare_and_swap"};

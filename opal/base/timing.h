@@ -218,13 +218,26 @@
 /* A greeting needs its sender to get a core, which can take long while a large job starts. */
 #define OPAL_TCP_GREETING_TIMEOUT_S 30
 
-/* Not every UCX transport signals that it has room to send again, and one signals nothing. So while anything
- * is pending there, an idle helper first keeps polling, and then sleeps only in naps. */
-#define OPAL_UCX_GRACE_NS 50000
-#define OPAL_UCX_NAP_NS 200000
+/* Not every network signals that it has room to send again, and some signal nothing. An idle helper there
+ * first keeps polling, and then sleeps only in naps. With nothing pending they grow to a part of the time
+ * that it has been idle, up to what a parked helper makes a request wait anyway. */
+#define OPAL_WORKER_GRACE_NS 50000
+#define OPAL_WORKER_SHORTEST_NAP_NS 200000
+#define OPAL_WORKER_LONGEST_NAP_NS OPAL_HELPER_PARK_NS
+#define OPAL_WORKER_IDLE_TIME_PER_NAP 16
+
+/* Slingshot's provider may miss an event, and asks for sleeps that are "reasonably small". */
+#define OPAL_OFI_LONGEST_SLEEP_NS 20000000
+/* A target stays awake for between one and two of these beyond what its origin expects to need. Two are what
+ * a wait stays awake for after any work. */
+#define OPAL_OFI_AWAKE_MARGIN_NS (OPAL_WAIT_AWAKE_NS / 2)
+/* After between one and two of these, a target is asked whether the memory of a get is still mapped. */
+#define OPAL_OFI_UNANSWERED_NS 500000000
+/* After an error of libfabric's that names no rank. It is long enough for a probe to fail too. */
+#define OPAL_OFI_TIME_TO_NAME_A_PEER_NS UINT64_C(3000000000)
 
 /* A card notices a lost peer only when it sends, so an idle connection reads a word this often. */
-#define OPAL_UCX_PROBE_PERIOD_S 2
+#define OPAL_PROBE_PERIOD_S 2
 
 /* ---- Reports, and the end of a job ---- */
 

@@ -13,12 +13,10 @@ static const struct foreign {
     const char *parameter, *components, *nearest;
     enum likeness likeness;
 } foreign[] = {
-    {"osc", "rdma", "sm,pt2pt", SIMILAR},
-    {"osc", "portals4,monitoring", "sm,pt2pt", SUBSTITUTE},
-    {"btl", "vader", "sm", SYNONYM},
-    {"btl", "smcuda", "sm", SIMILAR},
-    {"btl", "openib,ofi,uct,usnic,ugni,portals4,scif", "tcp", SUBSTITUTE},
-    {"pml", "cm,yalla,v,monitoring,crcpw", "ob1", SUBSTITUTE},
+    {"osc", "rdma", "sm,pt2pt", SIMILAR}, {"osc", "portals4,monitoring", "sm,pt2pt", SUBSTITUTE},
+    {"btl", "vader", "sm", SYNONYM},      {"btl", "smcuda", "sm", SIMILAR},
+    {"btl", "ofi", "tcp,ofi", SIMILAR},   {"btl", "openib,uct,usnic,ugni,portals4,scif", "tcp", SUBSTITUTE},
+    {"pml", "cm", "ob1,ofi", SIMILAR},    {"pml", "yalla,v,monitoring,crcpw", "ob1", SUBSTITUTE},
 };
 
 static bool listed(const char *list, const char *word)

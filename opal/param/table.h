@@ -5,9 +5,9 @@
  *   NUMBER(name, default, least, most, meaning)
  *   VERBOSITY(name, meaning): false by default; takes Open MPI's levels, by number or by name
  *   BOOL_OR_AUTO(name, default, meaning): the string "false", "true" or "auto" */
-SELECTION(osc, "sm,pt2pt,ucx", "Components that may serve windows")
+SELECTION(osc, "sm,pt2pt,ucx,ofi", "Components that may serve windows")
 SELECTION(btl, "self,sm,tcp", "Transports that may carry messages")
-SELECTION(pml, "ob1,ucx", "Messaging layer: ob1 uses the btl transports, and ucx uses UCX")
+SELECTION(pml, "ob1,ucx,ofi", "Messaging layer: ob1 uses the btl transports, ucx uses UCX, and ofi libfabric")
 VERBOSITY(osc_base_verbose, "Say which component and routes each window gets, and why")
 VERBOSITY(btl_base_verbose, "Say which transport reaches each peer, and why")
 VERBOSITY(coll_base_verbose, "Say how each communicator's collectives run on the node, and why")

@@ -28,7 +28,7 @@ void opal_lifelines_open(bool by_tcp)
 {
     /* Nodes with cards need not reach each other by TCP. */
     for (int rank = opal_job.rank - 1; rank <= opal_job.rank + 1; rank += 2)
-        if (is_far(rank) && opal_has_card_to(rank))
+        if (is_far(rank) && opal_network)
             opal_network->watch(rank);
     if (!by_tcp)
         return;

@@ -1,5 +1,5 @@
-/* Noticing a cut link under UCX, whose TCP never gives up on unanswered data, and whose RDMA endpoints do not
- * look for a silent peer.
+/* Noticing a cut link under a network. Their libraries never give up on unanswered data over TCP, and over
+ * RDMA do not look for a silent peer.
  *
  * Ranks with consecutive numbers on different nodes keep a connection of their own, and probe it. Together
  * those join all nodes. Callers hold every lock. */

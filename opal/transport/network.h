@@ -1,20 +1,31 @@
 /* Networks: transports that a library of their own drives, and that may have an RDMA card behind them.
  *
- * A job uses at most one. The parameters pml and osc ask for it by its name; otherwise it starts only in a
+ * A rank uses at most one. The parameters pml and osc ask for it by its name; otherwise it starts only in a
  * job that spans nodes, and only on ranks that have a card for it. Each is one folder here, and one entry in
- * the list in transport.c. Callers hold every lock unless an entry says otherwise. */
+ * the list in network.c. Callers hold every lock unless an entry says otherwise. */
 #pragma once
 
 #include "opal/transport/rdma.h"
 
+/* What a rank publishes. */
+struct opal_network_contact {
+    uint64_t probe_address; /* of a word that neighbours may probe; the key to it follows `address` */
+    uint32_t protocol;      /* two ranks can talk if theirs are equal */
+    uint16_t address_bytes; /* of VCI 0; 0 unless the network has started */
+    uint16_t key_bytes;
+    bool has_card, has_unusable_card;
+    char address[];
+} __attribute__((packed));
+
 struct opal_network {
     const char *name;
-    /* Writes what this rank publishes, and returns its length, which may be 0. If the network is `required`,
-     * failure ends the job. In a build without the network, this and all that follows is null. */
-    size_t (*init)(bool required, void *contact, size_t capacity);
-    /* Once the contacts have been exchanged, on the ranks that have published one. */
+    /* Fills a contact of zeroes, with room for `capacity` bytes behind it. Returns NULL, or why a card goes
+     * unused. If the network is `required` it starts or ends the job, and otherwise it starts only for a
+     * card. In a build without the network, this and all that follows is null. */
+    const char *(*init)(bool required, struct opal_network_contact *contact, size_t capacity);
+    /* Once the contacts have been exchanged, on the ranks where it has started. */
     void (*start)(void);
-    /* Collective over the job, whether or not this rank has started. */
+    /* Collective over the job, whichever network a rank has and whether or not that has started. */
     void (*finalize)(void);
 
     /* How many VCIs it is willing to serve. It still opens any that another rank has chosen. */
@@ -24,26 +35,34 @@ struct opal_network {
     /* The endpoint, which is made on first use and without waiting. It needs only that VCI's lock. */
     struct opal_endpoint *(*endpoint)(int vci, int process);
 
-    /* Whether the process, which may be this one, and we both use a card. Any lock will do. */
-    bool (*has_card_to)(int process);
-    /* Keeps an idle connection over the card, whose loss ends the job. Both ends call it, for at most two
-     * processes, before they open any endpoint. */
+    /* Has the loss of a process on another node end the job, if the network reaches it. Both ends call it,
+     * for at most OPAL_MOST_WATCHED processes, before they open any endpoint. */
     void (*watch)(int process);
     /* What all its endpoints offer. */
     const struct opal_rdma *rdma;
 };
 
-/* The network that the job has tried to start, which is the same on every rank; or NULL. */
+#define OPAL_MOST_WATCHED 2
+
+/* The network that this rank has started, or else the last that it has tried. It is NULL on every rank or on
+ * none. */
 extern OPAL_HIDDEN const struct opal_network *opal_network;
 
-static inline bool opal_has_card_to(int process)
-{
-    return opal_network && opal_network->has_card_to(process);
-}
-
+/* Whether the process, which may be this one, and we both use a card, and the same network. Any lock will do.
+ */
+bool opal_has_card_to(int process);
 /* Whether this process uses a card, which then holds on to the pages that it has registered. */
 bool opal_has_card(void);
 
-/* Copies what the network's `init` wrote on a process into `room`, and returns where it begins there; or NULL
- * if that was nothing. */
-const void *opal_network_contact(int process, char room[OPAL_MODEX_BYTES]);
+/* Copies a process's contact into `room`. NULL unless it has started the network that we have. */
+const struct opal_network_contact *opal_network_contact(int process, char room[OPAL_MODEX_BYTES]);
+/* The same for a process that we must reach; if we cannot, the job ends. */
+const struct opal_network_contact *opal_network_contact_or_fail(int process, char room[OPAL_MODEX_BYTES]);
+
+/* For transport.c, in this order. The first returns whether the network is to carry every message, and the
+ * second how much of the contact to publish. It lies `offset` bytes into each rank's modex data. */
+bool opal_network_choose(void);
+size_t opal_network_init(struct opal_network_contact *contact, size_t offset);
+void opal_network_start(void);
+/* Whether the parameters let the card carry messages. */
+bool opal_network_may_carry_messages(void);

@@ -37,6 +37,8 @@ struct opal_rdma_place {
 enum opal_rdma_atomic { OPAL_RDMA_ADD, OPAL_RDMA_SWAP, OPAL_RDMA_COMPARE_AND_SWAP };
 
 struct opal_rdma {
+    /* Whether registering makes every page resident. */
+    bool (*pins_pages)(void);
     /* Whether the network's limits allow that much more. */
     bool (*may_register)(size_t bytes);
     /* Sets `handle`. If `address` is null, it allocates memory that suits the network, or fails. */
@@ -54,8 +56,8 @@ struct opal_rdma {
                 struct opal_rdma_batch *batch);
     void (*get)(const struct opal_rdma_place *from, uint64_t offset, void *to, size_t bytes,
                 struct opal_rdma_batch *batch);
-    /* On an aligned word of 4 or 8 bytes, which `*result` receives. Compare-and-swap compares with `*operand`
-     * and stores what `*result` held. */
+    /* Optional. On an aligned word of 4 or 8 bytes, which `*result` receives. Compare-and-swap compares with
+     * `*operand` and stores what `*result` held. */
     void (*atomic)(const struct opal_rdma_place *at, enum opal_rdma_atomic operation, const void *operand,
                    void *result, size_t bytes, struct opal_rdma_batch *batch);
     /* Complete once every earlier put to `owner` has arrived. It says nothing of messages. */
@@ -63,6 +65,9 @@ struct opal_rdma {
 
     /* Whether the peer's card, and not its CPU, serves the operations. Both ends give the same answer. */
     bool (*uses_card)(const struct opal_endpoint *peer);
+    /* Whether a flush may complete while the puts are still crossing the peer's bus. A get that is issued
+     * after them then waits for them. */
+    bool (*acknowledges_early)(const struct opal_endpoint *peer);
     /* Whether a get beats messages for long data. Both ends give the same answer. */
     bool (*prefers_gets)(const struct opal_endpoint *peer);
 };

@@ -11,9 +11,9 @@
 #include "opal/shmem/cross_memory.h"
 #include "opal/shmem/segment_files.h"
 #include "opal/transport/lifeline.h"
+#include "opal/transport/network.h"
 #include "opal/transport/shm/shm.h"
 #include "opal/transport/tcp/tcp.h"
-#include "opal/transport/ucx/ucx.h"
 #include "opal/wait/helper.h"
 
 #include <fcntl.h>
@@ -25,11 +25,6 @@
 struct opal_endpoint **opal_endpoints[OPAL_VCIS];
 uint8_t opal_am_flags[OPAL_AM_TAGS];
 
-const struct opal_network *opal_network;
-
-/* In order of preference. */
-static const struct opal_network *const networks[] = {&opal_ucx_network};
-
 /* A job that runs out of something for a connection ends. So further VCIs may take only this part of a limit.
  */
 #define SHARE_OF_A_LIMIT 4
@@ -39,7 +34,7 @@ static const struct opal_network *const networks[] = {&opal_ucx_network};
 
 static opal_locks open_for_others = 1;
 static opal_am_handler *handlers[OPAL_AM_TAGS];
-static bool shm_allowed, tcp_in_use, network_carries_all;
+static bool shm_allowed, tcp_in_use, network_carries_all, is_ending;
 
 /* What each rank publishes. */
 struct modex {
@@ -94,17 +89,6 @@ bool opal_shares_memory_with(int rank)
     return rank == opal_job.rank || (shm_allowed && opal_job.local_rank_of[rank] >= 0);
 }
 
-bool opal_has_card(void)
-{
-    return opal_has_card_to(opal_job.rank);
-}
-
-const void *opal_network_contact(int process, char room[OPAL_MODEX_BYTES])
-{
-    size_t before = offsetof(struct modex, network);
-    return opal_pm_modex(process, room) > before ? room + before : NULL;
-}
-
 static struct opal_endpoint *choose_transport(int vci, int process, const char **reason)
 {
     if (network_carries_all && process != opal_job.rank) {
@@ -116,7 +100,7 @@ static struct opal_endpoint *choose_transport(int vci, int process, const char *
         return opal_shm_open(vci, process);
     }
     bool has_card = opal_has_card_to(process);
-    if (has_card && opal_param_allows(opal_param.pml, opal_network->name)) {
+    if (has_card && opal_network_may_carry_messages()) {
         *reason = "both have an RDMA card";
         return opal_network->endpoint(vci, process);
     }
@@ -133,6 +117,11 @@ struct opal_endpoint *opal_endpoint_open(int vci, int process)
     OPAL_VERBOSE(btl, "reaches rank %d by %s on VCI %d, because %s", process, endpoint->transport->name, vci,
                  reason);
     return endpoint;
+}
+
+struct opal_endpoint *opal_transport_tcp_to(int process)
+{
+    return tcp_in_use && !is_ending ? opal_tcp_open(0, process) : NULL;
 }
 
 /* A connection for each peer, and some for an event loop or a worker. */
@@ -206,27 +195,7 @@ void opal_transport_open_vci(int vci, bool for_others)
         opal_network->open_vci(vci);
 }
 
-/* Returns whether the parameters ask for it. */
-static bool choose_network(void)
-{
-    for (size_t i = 0; i < OPAL_COUNT_OF(networks); i++) {
-        const char *name = networks[i]->name;
-        network_carries_all =
-            opal_param_names(opal_param.pml, name) && !opal_param_names(opal_param.pml, "ob1");
-        if (network_carries_all || opal_param_names(opal_param.osc, name)) {
-            if (!networks[i]->init)
-                opal_fatal("this build of Oriel was configured --without-%s", name);
-            opal_network = networks[i];
-            return true;
-        }
-        bool is_allowed = opal_param_allows(opal_param.osc, name) || opal_param_allows(opal_param.pml, name);
-        if (!opal_network && networks[i]->init && is_allowed && opal_job_spans_nodes())
-            opal_network = networks[i];
-    }
-    return false;
-}
-
-static void exchange_contacts(bool network_required)
+static void exchange_contacts(void)
 {
     struct modex modex = {0};
     if (tcp_in_use && !opal_param_allows(opal_param.btl, "tcp"))
@@ -234,11 +203,10 @@ static void exchange_contacts(bool network_required)
     if (tcp_in_use)
         opal_tcp_init(&modex.ip.tcp);
     opal_monitor_listen(&modex.ip);
-    size_t bytes =
-        opal_network ? opal_network->init(network_required, modex.network, sizeof modex.network) : 0;
-    opal_pm_exchange(&modex, offsetof(struct modex, network) + bytes);
-    if (bytes)
-        opal_network->start();
+    size_t offset = offsetof(struct modex, network);
+    size_t bytes = opal_network ? opal_network_init((struct opal_network_contact *)modex.network, offset) : 0;
+    opal_pm_exchange(&modex, offset + bytes);
+    opal_network_start();
 }
 
 void opal_transport_init(void)
@@ -247,19 +215,20 @@ void opal_transport_init(void)
     opal_cross_memory_init();
     opal_transport_open_vci(0, false);
 
-    bool network_required = choose_network();
+    network_carries_all = opal_network_choose();
     bool lifelines =
         network_carries_all && opal_job_spans_nodes() && opal_param_allows(opal_param.btl, "tcp");
     tcp_in_use =
         lifelines || (!network_carries_all && opal_job.size > (shm_allowed ? opal_job.local_size : 1));
     if (tcp_in_use || opal_network)
-        exchange_contacts(network_required);
+        exchange_contacts();
     opal_lifelines_open(lifelines);
 }
 
 void opal_transport_finalize(void)
 {
     opal_lifelines_await();
+    is_ending = true;
     if (tcp_in_use)
         opal_tcp_hang_up();
     opal_helper_stop();

@@ -11,7 +11,15 @@
 
 /* A tag names a message's handler. The layer above numbers its own from OPAL_AM_FIRST_FREE_TAG. */
 typedef unsigned opal_am_tag;
-enum { OPAL_AM_LIFELINE, OPAL_AM_VCI_ADDRESS, OPAL_AM_FIRST_FREE_TAG, OPAL_AM_TAGS = 32 };
+enum {
+    OPAL_AM_LIFELINE,
+    OPAL_AM_VCI_ADDRESS,
+    OPAL_AM_PROBE,
+    OPAL_AM_GREETING,
+    OPAL_AM_ATTENTION,
+    OPAL_AM_FIRST_FREE_TAG,
+    OPAL_AM_TAGS = 32
+};
 
 /* What a transport must know of a tag's messages. */
 enum {
@@ -36,6 +44,9 @@ struct opal_transport {
     void (*commit)(struct opal_endpoint *to, opal_am_tag tag, size_t bytes);
     /* Optional: remote memory access (rdma.h). */
     const struct opal_rdma *rdma;
+    /* Optional: below these sizes a message beats RDMA, for a run of puts or gets and for a lone get. The
+     * second is no greater. */
+    size_t rdma_runs_from, rdma_gets_from;
     /* Optional: one of the words that both ends of the endpoint can update atomically, or NULL if `index` is
      * too great. Each end has its own for all of its peers on the VCI, and they start as 0. */
     _Atomic uint64_t *(*shared_word)(struct opal_endpoint *peer, bool ours, size_t index);
@@ -86,6 +97,9 @@ static inline struct opal_endpoint *opal_endpoint_of(int vci, int process)
     struct opal_endpoint *endpoint = opal_endpoints[vci][process];
     return OPAL_LIKELY(endpoint) ? endpoint : opal_endpoint_open(vci, process);
 }
+
+/* A way on VCI 0 that passes by the network. NULL if the job has no TCP, or is ending. */
+struct opal_endpoint *opal_transport_tcp_to(int process);
 
 /* A hint that needs no lock: where the next message on a VCI's shared ring will show, and as what. */
 struct opal_inbox_hint {

@@ -38,7 +38,14 @@ def parse_arguments():
     parser.add_argument("--count", type=int, default=200, help="how many shapes to draw")
     parser.add_argument("--shape", action="append", default=[], help="time this shape, and draw none")
     parser.add_argument("--all", action="store_true", help=f"list every shape, not the {WORST} worst")
-    parser.add_argument("--ucx", type=Path, metavar="PREFIX", help="the UCX that every library is to load")
+    parser.add_argument(
+        "--ucx",
+        "--ofi",
+        dest="network",
+        type=Path,
+        metavar="PREFIX",
+        help="the UCX or libfabric for all to load",
+    )
     parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--json", type=Path, help="also write every library's best figures here")
     options = parser.parse_args()
@@ -74,8 +81,8 @@ def figures_from(command, environment):
 
 
 class Bench:
-    def __init__(self, folder, ucx):
-        self.ucx = {"LD_LIBRARY_PATH": str(ucx.resolve() / "lib")} if ucx else {}
+    def __init__(self, folder, network):
+        self.network = {"LD_LIBRARY_PATH": str(network.resolve() / "lib")} if network else {}
         self.folder = Path(folder)
         self.best = defaultdict(lambda: defaultdict(dict))  # suite, case, contender
         self.broken = defaultdict(set)
@@ -94,7 +101,7 @@ class Bench:
         suite, contender = SUITES[name], f"{library.name} {setting}".strip()
         command, environment = library.command(suite.ranks, setting)
         command.append(self.program(suite.program, library.name, library.compile_flags))
-        environment |= self.ucx | ({"BENCH_THREADS": "1"} if suite.threads else {})
+        environment |= self.network | ({"BENCH_THREADS": "1"} if suite.threads else {})
         environment["BENCH_FOLDER"] = str(self.folder)
         if suite.program == "start":
             self.record(name, contender, figures_from(command + ["steps"] * ("fence" in cases), environment))
@@ -123,10 +130,12 @@ class Bench:
             return
         if settings := libraries.UCX_OVER.get(SUITES[name].network):
             program = self.program("ucp_floor", "", ["-lucp"])
+        elif settings := libraries.OFI_OVER.get(SUITES[name].network):
+            program = self.program("ofi_floor", "", ["-lfabric"])
         else:
             source = "shape_floor" if SUITES[name].program == "shapes" else "floor"
             program = self.program(source, "", ["-O3", "-funroll-loops", "-march=native"])
-        environment = self.ucx | libraries.variables_in(f"{settings or ''} {SEGMENTS}")
+        environment = self.network | libraries.variables_in(f"{settings or ''} {SEGMENTS}")
         self.record(name, "floor", figures_from([program, *floors], environment))
 
     def measure(self, name, rows, contenders, rounds):
@@ -221,7 +230,7 @@ def main():
     peers = [*libraries.from_debian(), *(libraries.at_prefix(*peer.split("=", 1)) for peer in options.peer)]
     print("Nanoseconds per iteration. The ratio is the best peer's time over Oriel's.\n")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(folder, options.ucx)
+        bench = Bench(folder, options.network)
         for name in options.suites or [name for name, suite in SUITES.items() if suite.by_default]:
             suite = SUITES[name]
             entrants = [*ours, *peers * suite.peers]

@@ -73,7 +73,7 @@ MESSAGES = [
 PIECES = [Row("200 gets of 64 B to 9 KB", "many_gets"), Row("the same as messages", "many_sends")]
 START = [Row("launch, make a window, exit", "wall"), Row("peak resident KiB a rank", "resident")]
 STEPS = [*START, Row("make a window", "window"), Row("put to a neighbour, fence", "fence")]
-OVER_UCX = [
+OVER_A_NETWORK = [
     Row(row.label, row.case, row.case)
     if re.fullmatch(r"(put|get)(_bytes.*)?", row.case)
     else Row(row.label, row.case, "message_trip" if row in (*SMALL, LOCK) else "")
@@ -240,8 +240,20 @@ SUITES = {
     "start": Suite("Start-up", START, program="start"),
     "tcp": Suite("Over loopback TCP", on("allocated", [*ALL, ALLOCATE, *PIECES, IDLE], "tcp_trip"), "tcp"),
     **{
-        name: Suite(f"Over UCX's {name[4:]} transports", on("allocated", OVER_UCX), name, by_default=False)
+        name: Suite(
+            f"Over UCX's {name[4:]} transports", on("allocated", OVER_A_NETWORK), name, by_default=False
+        )
         for name in ("ucx-tcp", "ucx-sm")
+    },
+    # Open MPI reaches an allocated window of its own node by loads and stores, whatever it is told.
+    **{
+        name: Suite(
+            f"Over libfabric's {name[4:]} provider",
+            on("heap", [*OVER_A_NETWORK, *MESSAGES[:2], IDLE]),
+            name,
+            by_default=False,
+        )
+        for name in ("ofi-tcp", "ofi-shm")
     },
     "abi": Suite(
         "Through `libmpi_abi.so.1`",

@@ -63,6 +63,18 @@ class Builder:
         except FileNotFoundError:
             return False
 
+    def build_strict_fabric(self) -> Path:
+        """Returns the folder for FI_PROVIDER_PATH, which stays empty on a machine without libfabric."""
+        library, sources = self.work / "strict_fabric/libstrict-fi.so", ROOT / "test/harness/strict_fabric"
+        with self.locks[library]:
+            if not self.is_current(library, list(sources.iterdir())):
+                library.parent.mkdir(parents=True, exist_ok=True)
+                flags = subprocess.getoutput("pkg-config --silence-errors --cflags --libs libfabric").split()
+                command: list[Word] = ["cc", "-O1", "-g", "-shared", "-fPIC", *sources.glob("*.c"), *flags]
+                if flags:
+                    subprocess.run([*command, "-o", library], check=True)
+        return library.parent
+
     def build(self, source: Path, standard_abi: bool = False) -> Path:
         program = self.work / source.parent.name / (source.stem + ".abi" * standard_abi)
         with self.locks[program]:

@@ -83,6 +83,8 @@ def is_repeat(name: str, ranks: str, counts: list[str]) -> bool:
     """Only a component's main configuration needs a line's other counts, and its crowds."""
     if not name or CONFIGURATIONS[name].main:
         return False
+    if not CONFIGURATIONS[name].everyday:
+        return True
     usual = min(counts_on(name, counts), key=lambda count: (int(count) < 2, int(count)))
     return ranks != usual or int(ranks) >= CROWD
 

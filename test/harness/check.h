@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The standard ABI has integers in place of Fortran's handles. */
 #ifdef MPI_ABI_VERSION
@@ -145,4 +146,10 @@ static inline bool on_one_node(void)
 static inline const char *test_config(void)
 {
     return getenv("TEST_CONFIG") ? getenv("TEST_CONFIG") : "default";
+}
+
+/* A real one, or the strict provider's stand-in for one. */
+static inline bool test_card_pins_pages(void)
+{
+    return access("/dev/infiniband", F_OK) == 0 || strcmp(getenv("TEST_FABRIC") ?: "opx", "opx") != 0;
 }

@@ -24,7 +24,16 @@ HARNESS = Path(__file__).resolve().parent
 SKIP_STATUS = 77
 # Tests choose their own parameters, and must not spread over the allocation that they may be run in.
 # One that took itself for wrapped would make its mounts outside a namespace.
-NOT_INHERITED = ("OMPI_MCA_", "SLURM_", "SLURMD_", "PBS_", "LSB_", "PE_HOSTFILE", "TEST_IS_WRAPPED")
+NOT_INHERITED = (
+    "OMPI_MCA_",
+    "FI_PROVIDER",
+    "SLURM_",
+    "SLURMD_",
+    "PBS_",
+    "LSB_",
+    "PE_HOSTFILE",
+    "TEST_IS_WRAPPED",
+)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -52,11 +61,15 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def settings_for(case: cases.Case) -> dict[str, str]:
-    if not case.configuration:
-        return case.environment
-    variables = CONFIGURATIONS[case.configuration].variables
-    return variables | {"TEST_CONFIG": case.configuration} | case.environment
+def settings_for(case: cases.Case, builder: Builder) -> dict[str, str]:
+    settings = case.environment
+    if case.configuration:
+        settings = (
+            CONFIGURATIONS[case.configuration].variables | {"TEST_CONFIG": case.configuration} | settings
+        )
+    if case.function or "TEST_FABRIC" in settings:
+        settings = settings | {"FI_PROVIDER_PATH": str(builder.build_strict_fabric())}
+    return settings
 
 
 def command_for(case: cases.Case, options: argparse.Namespace, builder: Builder) -> list[Word]:
@@ -103,6 +116,8 @@ def judge(case: cases.Case, status: Optional[int], output: str) -> tuple[str, st
         return "failed", f"still running after {case.timeout:g} s"
     if status == SKIP_STATUS:
         return "skipped", "; ".join(dict.fromkeys(re.findall(r"SKIP: (.*)", output))) or output.strip()
+    if status and (left_out := re.search(r"configured (--without-\w+)", output)):
+        return "skipped", f"Oriel was built {left_out[1]}"
     if case.fails and (status == 0 or case.fails not in output):
         return "failed", f'should have failed with "{case.fails}"; exit status {status}'
     if re.search(r"UCX +(WARN|ERROR)", output) and not case.fails:
@@ -127,7 +142,7 @@ def run_case(case: cases.Case, options: argparse.Namespace, builder: Builder) ->
     except BuildError as error:
         return "failed", f"FAILED {case.name}: does not compile\n{error}"
     case.timeout *= options.patience
-    settings, start = settings_for(case), time.monotonic()
+    settings, start = settings_for(case, builder), time.monotonic()
     status, output, busy = execute(command, settings, case.timeout)
     verdict, reason = judge(case, status, output)
     times = f"{time.monotonic() - start:.2f} s, {busy:.2f} s of CPU"

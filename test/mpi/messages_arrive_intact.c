@@ -1,5 +1,5 @@
 // RUN: ranks=1,2
-// RUN: ranks=2 configs=pt2pt-tcp,ucx-disorder
+// RUN: ranks=2 configs=pt2pt-tcp,ucx-disorder,ofi-strict,ofi-shm
 // RUN: ranks=2 args=undumpable
 /* Every send mode and protocol, contiguous and strided, with the receive early, late and too small. */
 #include "check.h"

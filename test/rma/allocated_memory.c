@@ -148,7 +148,7 @@ int main(void)
 {
     test_init();
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    bool one_node = on_one_node(), card_pins_pages = access("/dev/infiniband", F_OK) == 0;
+    bool one_node = on_one_node(), card_pins_pages = test_card_pins_pages();
     for (enum kind kind = 0; kind < (one_node ? KINDS : CONTIGUOUS); kind++) {
         new_windows_hold_zeroes(kind);
         no_memory_needs_no_unit(kind);

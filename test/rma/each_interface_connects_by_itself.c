@@ -1,4 +1,4 @@
-// RUN: ranks=2,3 configs=ucx*,mixed*
+// RUN: ranks=2,3 configs=ucx*,mixed*,ofi-two-hosts,ofi-strict,ofi-*-two-hosts
 // RUN: ranks=3 configs=sm
 /* With MPI_THREAD_MULTIPLE, communicators and windows spread over VCIs, and a network connects each of those
  * when it is first used. */

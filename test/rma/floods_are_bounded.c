@@ -1,7 +1,7 @@
 // RUN: ranks=2 args=10000000 configs=sm,pt2pt*,two-hosts
-// RUN: ranks=2 args=100000 configs=ucx*
+// RUN: ranks=2 args=100000 configs=ucx*,ofi*
 // RUN: ranks=16 args=100000 configs=sm,pt2pt*,two-hosts
-// RUN: ranks=16 args=2000 configs=ucx*
+// RUN: ranks=16 args=2000 configs=ucx*,ofi*
 /* Everyone floods rank 0 with no flush, at first while rank 0 holds its own lock. */
 #include "usage.h"
 #include "windows.h"

@@ -174,7 +174,7 @@ int main(int argc, char **argv)
     setting = argv[1];
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
     a_direct_read_arrives();
-    if (access("/dev/infiniband", F_OK) != 0) /* a card pins every page */
+    if (!test_card_pins_pages())
         a_sparse_array_stays_sparse();
     if (may_move()) {
         a_child_needs_no_descriptor();

@@ -12,39 +12,64 @@ static bool next_is_on_this_node(void)
     return strcmp(mine, theirs) == 0;
 }
 
+enum { BYTES = 5000 };
+
 static void check_routes(enum memory memory)
 {
     const char *forced = getenv("OMPI_MCA_osc") ? getenv("OMPI_MCA_osc") : "";
-    bool mixed = strcmp(forced, "sm,ucx") == 0;
-    forced = mixed ? "ucx" : forced;
+    bool mixed = strncmp(forced, "sm,", 3) == 0;
+    forced += mixed ? 3 : 0;
     bool near = next_is_on_this_node(), one_node = on_one_node();
-    struct window w = window_on(memory, 1000);
+    struct window w = window_on(memory, BYTES);
     CHECK_STR(hint_of(w.win, "oriel_component"), w.memory == SHARED ? "sm"
                                                  : *forced          ? forced
                                                  : one_node         ? "sm"
                                                                     : "pt2pt");
-    char data[1000] = {7};
+    char data[BYTES] = {7};
     epoch_begin(w.win, FENCE);
-    MPI_Accumulate(data, 1000, MPI_BYTE, next_rank(), at(&w, next_rank(), 0), 1000, MPI_BYTE, MPI_BOR, w.win);
+    MPI_Accumulate(data, BYTES, MPI_BYTE, next_rank(), at(&w, next_rank(), 0), BYTES, MPI_BYTE, MPI_BOR,
+                   w.win);
     epoch_end(w.win, FENCE);
     CHECK_EQ(w.base[0], 7);
 
     const char *route = near && !strstr(test_config(), "tcp") ? "shm" : "tcp";
-    if (strcmp(forced, "ucx") == 0 && !(mixed && near))
-        route = "ucx";
+    if ((strcmp(forced, "ucx") == 0 || strcmp(forced, "ofi") == 0) && !(mixed && near))
+        route = forced;
     bool shortcut = near && (!*forced || mixed || strcmp(forced, "sm") == 0);
     if (w.memory == SHARED || (shortcut && memory != HEAP && memory != DYNAMIC_HEAP))
         route = "loads and stores";
-    const char *const counted[] = {"shm", "tcp", "ucx", "cross_memory"};
-    for (int i = 0; i < 4; i++)
-        CHECK_EQ(carried(w.win, counted[i]), strcmp(counted[i], route) == 0 ? 1000 : 0);
+    const char *const counted[] = {"shm", "tcp", "ucx", "ofi", "cross_memory"};
+    for (int i = 0; i < 5; i++)
+        CHECK_EQ(carried(w.win, counted[i]), strcmp(counted[i], route) == 0 ? BYTES : 0);
 
     epoch_begin(w.win, FENCE);
-    MPI_Put(data, 1000, MPI_BYTE, next_rank(), at(&w, next_rank(), 0), 1000, MPI_BYTE, w.win);
+    MPI_Put(data, BYTES, MPI_BYTE, next_rank(), at(&w, next_rank(), 0), BYTES, MPI_BYTE, w.win);
     epoch_end(w.win, FENCE);
-    CHECK_EQ(carried(w.win, "ucx_rma"), strcmp(route, "ucx") == 0 ? 1000 : 0);
-    CHECK_EQ(carried(w.win, "ucx"), strcmp(route, "ucx") == 0 ? 1000 : 0);
+    epoch_begin(w.win, FENCE);
+    MPI_Get(data, BYTES, MPI_BYTE, next_rank(), at(&w, next_rank(), 0), BYTES, MPI_BYTE, w.win);
+    epoch_end(w.win, FENCE);
+    CHECK_EQ(carried(w.win, "ucx_rma"), strcmp(route, "ucx") == 0 ? 2 * BYTES : 0);
+    CHECK_EQ(carried(w.win, "ucx"), strcmp(route, "ucx") == 0 ? BYTES : 0);
+    CHECK_EQ(carried(w.win, "ofi_rma"), strcmp(route, "ofi") == 0 ? 2 * BYTES : 0);
+    CHECK_EQ(carried(w.win, "ofi"), strcmp(route, "ofi") == 0 ? BYTES : 0);
     window_free(&w);
+}
+
+/* Without a card, short puts that follow one another are quicker in one message. */
+static void a_run_of_puts(struct window *w)
+{
+    enum { PUTS = 20, LONG_BYTES = 8 << 10 };
+    static char data[LONG_BYTES] = {1};
+    bool has_card = getenv("TEST_FABRIC") || getenv("TWO_HOSTS_ARE_GUESTS");
+    MPI_Win_lock_all(MPI_MODE_NOCHECK, w->win);
+    for (int i = 0; i < PUTS; i++)
+        MPI_Put(data, 1, MPI_BYTE, next_rank(), at(w, next_rank(), i), 1, MPI_BYTE, w->win);
+    MPI_Put(data, LONG_BYTES, MPI_BYTE, next_rank(), at(w, next_rank(), PUTS), LONG_BYTES, MPI_BYTE, w->win);
+    MPI_Win_unlock_all(w->win);
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK(!memchr(w->base, 0, PUTS + 1));
+    CHECK_EQ(carried(w->win, "ofi_rma"), LONG_BYTES + (has_card ? PUTS : 1));
+    CHECK_EQ(carried(w->win, "ofi"), has_card ? 0 : PUTS - 1);
 }
 
 /* Whichever rank allocated the node's memory, every rank's part of it is shared memory. */
@@ -70,5 +95,7 @@ int main(void)
             check_routes(memory);
     if (strcmp(test_config(), "sm") == 0)
         an_allocated_window_can_be_exposed_again();
+    if (strcmp(getenv("OMPI_MCA_osc") ?: "", "ofi") == 0)
+        on_memory(HEAP, 16 << 10, a_run_of_puts);
     return test_finish();
 }

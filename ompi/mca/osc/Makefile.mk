@@ -15,4 +15,4 @@ libmpi_la_SOURCES += ompi/mca/osc/sm/attach.c ompi/mca/osc/sm/bulk.c ompi/mca/os
     ompi/mca/osc/sm/zeroes.c
 libmpi_la_SOURCES += ompi/mca/osc/base/rdma/atomics.c ompi/mca/osc/base/rdma/keys.c \
     ompi/mca/osc/base/rdma/route.c ompi/mca/osc/base/rdma/window.c
-libmpi_la_SOURCES += ompi/mca/osc/ucx/ucx.c
+libmpi_la_SOURCES += ompi/mca/osc/ofi/ofi.c ompi/mca/osc/ucx/ucx.c

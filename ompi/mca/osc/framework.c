@@ -6,7 +6,8 @@
 #include "opal/base/verbose.h"
 #include "opal/transport/network.h"
 
-extern const struct ompi_osc_component osc_sm_component, osc_pt2pt_component, osc_ucx_component;
+extern const struct ompi_osc_component osc_sm_component, osc_pt2pt_component, osc_ucx_component,
+    osc_ofi_component;
 extern const struct osc_shared_provider osc_sm_provider;
 extern const struct osc_message_provider osc_pt2pt_provider;
 
@@ -14,6 +15,7 @@ static const struct ompi_osc_component *const components[] = {
     &osc_sm_component,
     &osc_pt2pt_component,
     &osc_ucx_component,
+    &osc_ofi_component,
 };
 
 void ompi_osc_init(void)

@@ -28,9 +28,14 @@ static const struct row {
 /* A window counts its bytes under "oriel_bytes_" and the key. A communicator lists its transports by them. */
 static const struct route {
     const char *key, *name;
-} routes[] = {{"shm", "shared memory"}, {"cross_memory", "cross-memory attach"},
-              {"tcp", "TCP"},           {"ucx", "UCX messages"},
-              {"ucx_rma", "UCX RDMA"},  {"ucx_atomics", "UCX atomics"}};
+} routes[] = {{"shm", "shared memory"},
+              {"cross_memory", "cross-memory attach"},
+              {"tcp", "TCP"},
+              {"ucx", "UCX messages"},
+              {"ucx_rma", "UCX RDMA"},
+              {"ucx_atomics", "UCX atomics"},
+              {"ofi", "libfabric messages"},
+              {"ofi_rma", "libfabric RDMA"}};
 
 struct pair {
     MPI_Comm comm; /* rank 0 is the origin */

@@ -27,6 +27,11 @@ int tcp_liveness_init(void)
     return period_s;
 }
 
+int tcp_timeout_s(void)
+{
+    return timeout_s;
+}
+
 static void set_option(int fd, int level, int option, int value)
 {
     setsockopt(fd, level, option, &value, sizeof value);

@@ -13,6 +13,8 @@ struct tcp_liveness {
 
 /* Reads btl_tcp_timeout. Returns the seconds between calls of tcp_node_is_lost, or 0 for never. */
 int tcp_liveness_init(void);
+/* What that has read; 0 for ever. */
+int tcp_timeout_s(void);
 /* Has the kernel probe the connection while it is idle. */
 void tcp_keep_alive(int fd);
 bool tcp_node_is_lost(int fd, struct tcp_liveness *liveness);

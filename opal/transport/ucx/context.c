@@ -2,10 +2,11 @@
 #include "opal/base/fatal.h"
 #include "opal/base/sanitizer.h"
 #include "opal/pm/pm.h"
+#include "opal/transport/pinning.h"
 #include "opal/transport/ucx/library.h"
-#include "opal/transport/ucx/pinning.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,19 @@ static struct settings {
     const char *unwanted_transport; /* optional */
     bool may_pin_freely;
 } chosen;
+
+static size_t count_cards(void)
+{
+    glob_t cards;
+    size_t count = glob("/sys/class/infiniband/*", 0, NULL, &cards) == 0 ? cards.gl_pathc : 0;
+    globfree(&cards);
+    return count;
+}
+
+bool ucx_sees_a_card(void)
+{
+    return count_cards() > 0;
+}
 
 /* Like the others here, returns NULL or what went wrong. */
 static const char *load(void)
@@ -138,20 +152,10 @@ static const char *try_settings(const char *unwanted_transport, bool may_pin_fre
     return failure;
 }
 
-static const char *describe_low_limit(size_t limit)
-{
-    static char text[128];
-    snprintf(text, sizeof text, "`ulimit -l` allows %zu KiB of locked memory, and RDMA needs %zu",
-             limit >> 10, ucx_least_pin_limit() >> 10);
-    return text;
-}
-
 /* Anybody may connect to UCX's TCP listeners, so they stay closed. */
-static const char *start_for_the_card(size_t limit, ucp_context_h *context)
+static const char *start_for_the_card(ucp_context_h *context)
 {
-    if (limit < ucx_least_pin_limit())
-        return describe_low_limit(limit);
-    const char *failure = load() ?: try_settings("tcp", limit == SIZE_MAX, context);
+    const char *failure = load() ?: try_settings("tcp", !opal_pinning_is_limited(), context);
     if (failure || ucx.has_card)
         return failure;
     ucx.ucp_cleanup(*context);
@@ -159,13 +163,12 @@ static const char *start_for_the_card(size_t limit, ucp_context_h *context)
     return "UCX finds no usable port (see `ucx_info -d`, UCX_TLS and UCX_NET_DEVICES)";
 }
 
-static const char *start_as_asked(size_t limit, ucp_context_h *context)
+static const char *start_as_asked(const char *too_low, ucp_context_h *context)
 {
-    bool too_low = limit < ucx_least_pin_limit();
-    const char *failure = load() ?: try_settings(NULL, too_low || limit == SIZE_MAX, context),
+    const char *failure = load() ?: try_settings(NULL, too_low || !opal_pinning_is_limited(), context),
                *complaint = NULL;
     if (!failure && too_low && ucx.has_card) {
-        complaint = describe_low_limit(limit);
+        complaint = too_low;
         ucx.ucp_cleanup(*context);
         failure = try_settings("ib", true, context) ?: ucx.has_card ? complaint : NULL;
     }
@@ -176,8 +179,9 @@ static const char *start_as_asked(size_t limit, ucp_context_h *context)
 
 const char *ucx_open_first_context(bool required, ucp_context_h *context)
 {
-    size_t limit = ucx_sees_a_card() ? ucx_raise_pin_limit() : SIZE_MAX;
-    const char *complaint = required ? start_as_asked(limit, context) : start_for_the_card(limit, context);
+    size_t needed = count_cards() * OPAL_PINNED_BYTES_PER_CARD;
+    const char *too_low = needed ? opal_raise_pin_limit(needed) : NULL;
+    const char *complaint = required ? start_as_asked(too_low, context) : too_low ?: start_for_the_card(context);
     if (*context)
         tune_transports(*context);
     return complaint;

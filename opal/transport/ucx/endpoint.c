@@ -1,26 +1,17 @@
 /* Connections between the workers of one VCI. Those of VCI 0 use the addresses that the job has exchanged at
- * its start, and the others wait for addresses.c. */
+ * its start, and the others wait for worker/addresses.c. */
 #include "opal/pm/pm.h"
 #include "opal/transport/ucx/library.h"
 
-static struct ucx_endpoint watched[UCX_MOST_WATCHED];
+static struct ucx_endpoint watched[OPAL_MOST_WATCHED];
 static int watched_count;
 
 static void endpoint_failed(void *endpoint, ucp_ep_h ep, ucs_status_t status)
 {
     (void)ep;
-    if (!ucx.closing)
+    if (!opal_workers_are_closing)
         opal_fatal("lost the connection to rank %d: UCX says: %s",
                    ((struct opal_endpoint *)endpoint)->process, ucx.ucs_status_string(status));
-}
-
-bool ucx_has_card_to(int process)
-{
-    if (!ucx.has_card || process == opal_job.rank)
-        return ucx.has_card;
-    char room[OPAL_MODEX_BYTES];
-    const struct ucx_contact *contact = opal_network_contact(process, room);
-    return contact && contact->has_card;
 }
 
 static void create_ep(struct ucx_endpoint *endpoint, const void *address, bool reports_failure)
@@ -39,20 +30,25 @@ static void create_ep(struct ucx_endpoint *endpoint, const void *address, bool r
 
 /* UCX leaves out whatever cannot report a failed peer: shared memory, and from 1.16 a card's atomics and
  * gets. There the launcher reports it, or a lifeline. */
-void ucx_connect(struct ucx_endpoint *endpoint, const void *address)
+void ucx_connect(struct opal_worker_endpoint *common, const void *address)
 {
+    struct ucx_endpoint *endpoint = (struct ucx_endpoint *)common;
     OPAL_ASSERT(!endpoint->ep);
     create_ep(endpoint, address, !opal_proc_of(endpoint->base.process) && !endpoint->uses_card);
+    common->is_connected = true;
+    ucx_resume_messages(endpoint);
 }
 
 void ucx_watch(int process)
 {
-    OPAL_ASSERT(watched_count < UCX_MOST_WATCHED);
+    if (!opal_has_card_to(process))
+        return;
+    OPAL_ASSERT(watched_count < OPAL_MOST_WATCHED);
     struct ucx_endpoint *endpoint = &watched[watched_count++];
     endpoint->base.process = process;
-    endpoint->worker = ucx.workers[0];
+    endpoint->worker = ucx_worker_of(0);
     char room[OPAL_MODEX_BYTES];
-    const struct ucx_contact *contact = opal_network_contact(process, room);
+    const struct opal_network_contact *contact = opal_network_contact(process, room);
     create_ep(endpoint, contact->address, true);
     ucx_probe_start(&endpoint->base, contact);
 }
@@ -60,29 +56,25 @@ void ucx_watch(int process)
 static OPAL_NOINLINE struct ucx_endpoint *open_endpoint(struct ucx_worker *worker, int process)
 {
     char room[OPAL_MODEX_BYTES];
-    const struct ucx_contact *contact = opal_network_contact(process, room);
-    if (!contact || !contact->address_bytes)
-        opal_fatal("rank %d has not started UCX; give every rank the same parameters", process);
+    const struct opal_network_contact *contact = opal_network_contact_or_fail(process, room);
     struct ucx_endpoint *endpoint = opal_calloc(1, sizeof *endpoint);
     endpoint->worker = worker;
     endpoint->uses_card = ucx.has_card && contact->has_card;
     bool segmented = endpoint->uses_card || (ucx.has_shared_memory && opal_proc_of(process));
-    endpoint->base = (struct opal_endpoint){
-        .transport = segmented ? &ucx_over_segments : &ucx_over_tcp, .process = process, .vci = worker->vci};
-    if (worker->vci == 0)
-        ucx_connect(endpoint, contact->address);
-    else
-        ucx_introduce(endpoint);
+    endpoint->base = (struct opal_endpoint){.transport = segmented ? &ucx_over_segments : &ucx_over_tcp,
+                                            .process = process,
+                                            .vci = worker->base.vci};
+    opal_worker_connect(&endpoint->common, contact);
     return endpoint;
 }
 
 struct opal_endpoint *ucx_endpoint_of(int vci, int process)
 {
     OPAL_ASSERT(opal_holds(opal_vci_lock(vci)));
-    struct ucx_worker *worker = ucx.workers[vci];
-    if (!worker->endpoints[process])
-        worker->endpoints[process] = open_endpoint(worker, process);
-    return &worker->endpoints[process]->base;
+    struct opal_worker_endpoint **known = &opal_workers[vci]->endpoints[process];
+    if (!*known)
+        *known = &open_endpoint(ucx_worker_of(vci), process)->common;
+    return &(*known)->base;
 }
 
 /* A peer that closes first may reset the connection, which no longer matters. */
@@ -90,7 +82,7 @@ static void closed(void *request, ucs_status_t status, void *worker)
 {
     (void)status;
     ucx.ucp_request_free(request);
-    ((struct ucx_worker *)worker)->pending--;
+    ((struct ucx_worker *)worker)->base.pending--;
 }
 
 static void close_endpoint(const struct ucx_endpoint *endpoint)
@@ -101,14 +93,16 @@ static void close_endpoint(const struct ucx_endpoint *endpoint)
                                       .user_data = endpoint->worker};
     ucs_status_ptr_t outcome = ucx.ucp_ep_close_nbx(endpoint->ep, &parameters);
     if (UCS_PTR_IS_PTR(outcome))
-        ucx_note_pending(endpoint->worker);
+        opal_worker_note_pending(&endpoint->worker->base);
 }
 
 void ucx_close_endpoints(struct ucx_worker *worker)
 {
-    for (int process = 0; process < opal_job.size; process++)
-        if (worker->endpoints[process] && worker->endpoints[process]->ep)
-            close_endpoint(worker->endpoints[process]);
-    for (int i = 0; worker->vci == 0 && i < watched_count; i++)
+    for (int process = 0; process < opal_job.size; process++) {
+        const struct ucx_endpoint *endpoint = (struct ucx_endpoint *)worker->base.endpoints[process];
+        if (endpoint && endpoint->ep)
+            close_endpoint(endpoint);
+    }
+    for (int i = 0; worker->base.vci == 0 && i < watched_count; i++)
         close_endpoint(&watched[i]);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "opal/transport/ucx/ucx.h"
-#include "opal/wait/helper.h"
+#include "opal/transport/worker/worker.h"
 
 #include <ucp/api/ucp.h>
 
@@ -26,8 +26,7 @@ struct ucx_library {
 #define UCX_POINTER(name) __typeof__(name) *name;
     UCX_FUNCTIONS(UCX_POINTER)
 #undef UCX_POINTER
-    struct ucx_worker *workers[OPAL_VCIS];
-    bool has_card, has_shared_memory, raises_no_events, closing;
+    bool has_card, has_shared_memory, raises_no_events;
     bool card_acknowledges; /* UCP will choose connections that the peer's card serves by itself */
     bool is_disordered;     /* the test mode of operation.c, which the parameter ucx_disorder sets */
 };
@@ -35,56 +34,41 @@ extern OPAL_HIDDEN struct ucx_library ucx;
 
 #define UCX_AM_ID 1
 #define UCX_MAX_MESSAGE ((64 << 10) + 128)
-#define UCX_MOST_WATCHED 2
 
-/* Its VCI's lock covers it, apart from the atomics and the descriptors. */
 struct ucx_worker {
+    struct opal_worker base;
     ucp_worker_h handle;
     ucp_context_h context;
-    int vci;
-    size_t pending;                  /* operations of any kind that are not complete locally */
-    struct ucx_endpoint **endpoints; /* by process */
-    void *keys;                      /* a tree of those that we have unpacked */
-    struct ucx_disorder *disorder;   /* what the test mode holds back */
-
+    void *keys;                    /* a tree of those that we have unpacked */
+    struct ucx_disorder *disorder; /* what the test mode holds back */
     struct ucx_packet *reserved, *spare;
-    struct ucx_early *held; /* messages that could not be delivered as they came */
-    char *aligned;          /* room for a message that UCP has left misaligned */
-
-    pthread_t helper;
-    struct opal_parking parking;
-    _Atomic bool running;
-    bool helper_blocks;
-    bool is_armed; /* and no work has been found since */
-    uint64_t idle_since_ns;
-    int event_fd, wake_fd; /* UCP's descriptor, and our own */
+    char *aligned; /* room for a message that UCP has left misaligned */
 };
 
 struct ucx_endpoint {
-    struct opal_endpoint base;
+    union {
+        struct opal_endpoint base;
+        struct opal_worker_endpoint common;
+    };
     ucp_ep_h ep; /* NULL until we know the address of the peer's worker */
     struct ucx_worker *worker;
-    uint32_t sent, delivered; /* sequence numbers */
     size_t bytes_in_flight, borrowed_bytes;
     bool uses_card;
     bool flushes_at_once;      /* as its last flush did */
-    struct ucx_early *early;   /* messages that passed an earlier one, or the address, in order */
     struct ucx_packet *unsent; /* those that wait for the address, the latest first */
 };
 
-/* What we publish. */
-struct ucx_contact {
-    uint16_t has_card, has_unusable_card;
-    uint32_t address_bytes; /* of VCI 0's worker; 0 if the rank has none */
-    uint64_t probe_address; /* unless 0, a packed key to it follows `address` */
-    char address[];
-} __attribute__((packed));
+OPAL_INLINE struct ucx_worker *ucx_worker_of(int vci)
+{
+    return (struct ucx_worker *)opal_workers[vci];
+}
 
 /* Ends the job unless `status` is success. */
 void ucx_insist(ucs_status_t status, const char *doing);
 
 /* context.c */
 
+bool ucx_sees_a_card(void);
 /* Returns NULL, or why the node's card goes unused. Unless UCX is `required`, there is then no context; if it
  * is, and cannot start, the job ends. */
 const char *ucx_open_first_context(bool required, ucp_context_h *context);
@@ -95,45 +79,22 @@ ucp_context_h ucx_open_another_context(void);
 
 /* The worker takes over the context, unless this fails. */
 ucs_status_t ucx_worker_create(int vci, ucp_context_h context);
-void ucx_worker_start(struct ucx_worker *worker);
-/* Has the helper poll soon. It needs no lock. */
-void ucx_worker_wake(struct ucx_worker *worker);
-/* A helper that sleeps on UCP's descriptor must hear of work that will not wake it. */
-void ucx_note_pending(struct ucx_worker *worker);
-/* Every worker takes each step before any takes the next. Registered memory is released before the last. */
-void ucx_worker_stop(struct ucx_worker *worker);
-void ucx_worker_close(struct ucx_worker *worker);
+/* After its handle has been destroyed, and registered memory released. */
 void ucx_worker_destroy(struct ucx_worker *worker);
 
 /* endpoint.c */
 
 struct opal_endpoint *ucx_endpoint_of(int vci, int process);
-void ucx_connect(struct ucx_endpoint *endpoint, const void *address);
-bool ucx_has_card_to(int process);
+void ucx_connect(struct opal_worker_endpoint *common, const void *address);
 void ucx_watch(int process);
 void ucx_close_endpoints(struct ucx_worker *worker);
-
-/* addresses.c */
-
-/* Whether a VCI has something to do for the exchange of addresses. */
-struct ucx_mailbox {
-    _Alignas(128) struct ucx_introduction *_Atomic latest;
-};
-extern OPAL_HIDDEN struct ucx_mailbox ucx_mailboxes[OPAL_VCIS];
-
-void ucx_addresses_init(void);
-/* Sends our worker's address to the endpoint's peer, which answers with its own. */
-void ucx_introduce(const struct ucx_endpoint *endpoint);
-int ucx_read_mailbox(struct ucx_worker *worker);
-void ucx_addresses_finalize(void);
 
 /* messages.c */
 
 extern OPAL_HIDDEN const struct opal_transport ucx_over_tcp, ucx_over_segments;
 
 void ucx_messages_init(struct ucx_worker *worker);
-int ucx_deliver_held_messages(struct ucx_worker *worker);
-/* Sends and delivers what has waited for the endpoint's connection. */
+/* Sends what has waited for the endpoint's connection. */
 void ucx_resume_messages(struct ucx_endpoint *endpoint);
 void ucx_messages_finalize(struct ucx_worker *worker);
 
@@ -146,8 +107,8 @@ void ucx_destroy_all_keys(struct ucx_worker *worker);
 
 /* probe.c */
 
-/* Adds to our contact, and returns the bytes that it has appended. */
-size_t ucx_probe_publish(struct ucx_contact *contact, size_t room);
-void ucx_probe_start(struct opal_endpoint *peer, const struct ucx_contact *contact);
+/* Adds to our contact, which has `room` behind its address. */
+void ucx_probe_publish(struct opal_network_contact *contact, size_t room);
+void ucx_probe_start(struct opal_endpoint *peer, const struct opal_network_contact *contact);
 /* After the event loop has stopped. */
 void ucx_probe_stop(void);

@@ -1,19 +1,19 @@
 /* Registered memory and remote keys, and the table of remote memory access. Keys are remembered, so that UCX
  * can be stopped cleanly even if the program has left windows open. */
 #include "opal/pm/pm.h"
+#include "opal/transport/pinning.h"
 #include "opal/transport/ucx/operation.h"
-#include "opal/transport/ucx/pinning.h"
 
 #include <search.h>
 
 static bool may_register(size_t bytes)
 {
-    return !ucx.has_card || ucx_may_pin(bytes);
+    return !ucx.has_card || opal_may_pin(bytes);
 }
 
 static ucp_context_h context_of(const struct opal_rdma_memory *memory)
 {
-    return ucx.workers[memory->vci]->context;
+    return ucx_worker_of(memory->vci)->context;
 }
 
 static bool register_memory(struct opal_rdma_memory *memory)
@@ -92,7 +92,8 @@ static bool prefers_gets(const struct opal_endpoint *peer)
     return ucx.is_disordered || (uses_card(peer) && !opal_proc_of(peer->process));
 }
 
-const struct opal_rdma ucx_rdma = {.may_register = may_register,
+const struct opal_rdma ucx_rdma = {.pins_pages = opal_has_card,
+                                   .may_register = may_register,
                                    .register_memory = register_memory,
                                    .pack_key = pack_key,
                                    .deregister_memory = deregister_memory,
@@ -103,4 +104,5 @@ const struct opal_rdma ucx_rdma = {.may_register = may_register,
                                    .atomic = ucx_atomic,
                                    .flush = ucx_flush,
                                    .uses_card = uses_card,
+                                   .acknowledges_early = uses_card,
                                    .prefers_gets = prefers_gets};

@@ -1,8 +1,6 @@
 /* Ordered active messages over UCP's unordered ones: each carries a sequence number. */
 #include "opal/base/bulk_copy.h"
-#include "opal/pm/pm.h"
 #include "opal/transport/ucx/operation.h"
-#include "opal/wait/status_query.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,26 +9,13 @@
 #define MAX_BYTES_IN_FLIGHT (256 << 10)
 #define SMALL_PACKET 256
 
-struct header {
-    uint32_t rank : 24;
-    uint32_t tag : 8;
-    uint32_t sequence;
-};
-
 struct ucx_packet {
     struct opal_rdma_batch batch;
     struct ucx_packet *next; /* among the unsent */
     struct ucx_endpoint *to;
     size_t bytes;
     ucp_dt_iov_t parts[2]; /* of a message whose data is borrowed */
-    struct header header;
-    char message[];
-};
-
-struct ucx_early {
-    struct ucx_early *next;
-    size_t bytes;
-    struct header header;
+    struct opal_message_header header;
     char message[];
 };
 
@@ -95,7 +80,7 @@ static void commit(struct opal_endpoint *endpoint, opal_am_tag tag, size_t bytes
     struct ucx_endpoint *to = (struct ucx_endpoint *)endpoint;
     struct ucx_packet *packet = to->worker->reserved;
     OPAL_ASSERT(packet->to == to && packet->bytes == bytes);
-    packet->header = (struct header){.rank = opal_job.rank, .tag = tag, .sequence = to->sent++};
+    packet->header = opal_next_header(&to->common, tag);
     if (OPAL_LIKELY(to->ep)) {
         send_packet(packet);
         return;
@@ -124,7 +109,7 @@ static void lend(struct opal_endpoint *endpoint, opal_am_tag tag, const void *he
     }
     memcpy(reserve(endpoint, header_bytes), header, header_bytes);
     struct ucx_packet *packet = to->worker->reserved;
-    packet->header = (struct header){.rank = opal_job.rank, .tag = tag, .sequence = to->sent++};
+    packet->header = opal_next_header(&to->common, tag);
     packet->parts[0] = (ucp_dt_iov_t){&packet->header, sizeof packet->header + header_bytes};
     packet->parts[1] = (ucp_dt_iov_t){(void *)data, data_bytes};
     packet->batch = (struct opal_rdma_batch){.emptied = loan_returned};
@@ -138,12 +123,6 @@ static void lend(struct opal_endpoint *endpoint, opal_am_tag tag, const void *he
     }
 }
 
-static void deliver(struct ucx_endpoint *from, unsigned tag, const void *message, size_t bytes)
-{
-    from->delivered++;
-    opal_am_deliver(&from->base, tag, message, bytes);
-}
-
 /* Runs inside UCP's progress, where making an endpoint or unpacking a key is best left alone, or inside a
  * send to ourselves, where no handler may run. */
 static ucs_status_t receive(void *argument, const void *no_header, size_t no_header_bytes, void *data,
@@ -152,58 +131,27 @@ static ucs_status_t receive(void *argument, const void *no_header, size_t no_hea
     (void)no_header, (void)no_header_bytes;
     struct ucx_worker *worker = argument;
     opal_am_prefetch(data, bytes);
-    struct header header;
-    if (ucx.closing || bytes < sizeof header || (about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))
+    struct opal_message_header header;
+    if (opal_workers_are_closing || bytes < sizeof header || (about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))
         return UCS_OK;
     memcpy(&header, data, sizeof header);
     if (header.rank >= opal_job.size)
         return UCS_OK;
     const char *message = (const char *)data + sizeof header;
     bytes -= sizeof header;
-    opal_count_network_receive(worker->vci);
-    struct ucx_endpoint *from = worker->endpoints[header.rank];
-    if (from && from->ep && !from->early && header.sequence == from->delivered && bytes <= UCX_MAX_MESSAGE &&
-        header.tag < OPAL_AM_TAGS && !(opal_am_flags[header.tag] & OPAL_AM_USES_NETWORK) &&
-        header.rank != opal_job.rank) {
+    opal_count_network_receive(worker->base.vci);
+    struct opal_worker_endpoint *from = opal_sender_if_due(&worker->base, header);
+    if (from && bytes <= UCX_MAX_MESSAGE && header.tag < OPAL_AM_TAGS &&
+        !(opal_am_flags[header.tag] & OPAL_AM_USES_NETWORK) && header.rank != opal_job.rank) {
         if ((uintptr_t)message % 8) {
             opal_copy(worker->aligned, message, bytes);
             message = worker->aligned;
         }
-        deliver(from, header.tag, message, bytes);
-        return UCS_OK;
+        opal_worker_deliver(from, header.tag, message, bytes);
+    } else {
+        opal_worker_hold(&worker->base, header, message, bytes);
     }
-    struct ucx_early *copy = opal_malloc(sizeof *copy + bytes);
-    *copy = (struct ucx_early){.next = worker->held, .bytes = bytes, .header = header};
-    memcpy(copy->message, message, bytes);
-    worker->held = copy;
     return UCS_OK;
-}
-
-/* A message may carry a key, and UCP unpacks those only for a connection. */
-static void deliver_in_order(struct ucx_endpoint *from)
-{
-    for (struct ucx_early *copy;
-         from->ep && (copy = from->early) && copy->header.sequence == from->delivered;) {
-        from->early = copy->next;
-        deliver(from, copy->header.tag, copy->message, copy->bytes);
-        free(copy);
-    }
-}
-
-int ucx_deliver_held_messages(struct ucx_worker *worker)
-{
-    int count = 0;
-    for (struct ucx_early *copy; (copy = worker->held); count++) {
-        worker->held = copy->next;
-        struct ucx_endpoint *from = (struct ucx_endpoint *)ucx_endpoint_of(worker->vci, copy->header.rank);
-        struct ucx_early **link = &from->early;
-        while (*link && (int32_t)((*link)->header.sequence - copy->header.sequence) < 0)
-            link = &(*link)->next;
-        copy->next = *link;
-        *link = copy;
-        deliver_in_order(from);
-    }
-    return count;
 }
 
 void ucx_resume_messages(struct ucx_endpoint *endpoint)
@@ -216,7 +164,6 @@ void ucx_resume_messages(struct ucx_endpoint *endpoint)
     count_in_flight(endpoint, 0);
     for (struct ucx_packet *packet; (packet = oldest); send_packet(packet))
         oldest = packet->next;
-    deliver_in_order(endpoint);
 }
 
 #define ENTRIES                                                                                              \
@@ -244,11 +191,9 @@ void ucx_messages_init(struct ucx_worker *worker)
 void ucx_messages_finalize(struct ucx_worker *worker)
 {
     for (int process = 0; process < opal_job.size; process++) {
-        struct ucx_endpoint *endpoint = worker->endpoints[process];
+        struct ucx_endpoint *endpoint = (struct ucx_endpoint *)worker->base.endpoints[process];
         for (struct ucx_packet *packet; endpoint && (packet = endpoint->unsent); free(packet))
             endpoint->unsent = packet->next;
-        for (struct ucx_early *copy; endpoint && (copy = endpoint->early); free(copy))
-            endpoint->early = copy->next;
     }
     free(worker->spare);
     free(worker->aligned);

@@ -51,12 +51,12 @@ static void count_up(struct opal_rdma_batch *batch, struct opal_endpoint *peer)
 {
     batch->pending++;
     batch->peer = peer;
-    ucx_note_pending(worker_of(peer));
+    opal_worker_note_pending(&worker_of(peer)->base);
 }
 
 static void count_down(struct opal_rdma_batch *batch)
 {
-    worker_of(batch->peer)->pending--;
+    worker_of(batch->peer)->base.pending--;
     if (--batch->pending == 0 && batch->emptied)
         batch->emptied(batch);
 }
@@ -123,7 +123,7 @@ OPAL_INLINE void issue(const struct ucx_operation *operation)
     default:
         /* Flushing the whole worker is the cheaper call, but only if it finds nothing to wait for. Where it
          * does, it also waits for what other threads issue later. */
-        outcome = endpoint->flushes_at_once && !endpoint->worker->pending && !opal_is_multithreaded
+        outcome = endpoint->flushes_at_once && !endpoint->worker->base.pending && !opal_is_multithreaded
                       ? ucx.ucp_worker_flush_nbx(endpoint->worker->handle, &parameters)
                       : ucx.ucp_ep_flush_nbx(ep, &parameters);
         endpoint->flushes_at_once = !outcome;

@@ -10,10 +10,10 @@
 static struct probe {
     struct opal_rdma_place place;
     struct opal_rdma_batch batch;
-} probes[UCX_MOST_WATCHED];
+} probes[OPAL_MOST_WATCHED];
 static int probe_count;
 
-size_t ucx_probe_publish(struct ucx_contact *contact, size_t room)
+void ucx_probe_publish(struct opal_network_contact *contact, size_t room)
 {
     static uint64_t word;
     static struct opal_rdma_memory memory;
@@ -21,7 +21,7 @@ size_t ucx_probe_publish(struct ucx_contact *contact, size_t room)
         opal_fatal("UCX cannot publish a key to this rank's memory; choose devices with UCX_NET_DEVICES");
     contact->probe_address = (uintptr_t)&word;
     memcpy(contact->address + contact->address_bytes, memory.packed_key, memory.packed_bytes);
-    return memory.packed_bytes;
+    contact->key_bytes = memory.packed_bytes;
 }
 
 /* A write that fails reaches the endpoint's error handler. A flush would also wait for the datagrams. */
@@ -36,7 +36,7 @@ static void probe_all(struct opal_watch *watch)
 
 static struct opal_watch timer = {.ready = probe_all};
 
-void ucx_probe_start(struct opal_endpoint *peer, const struct ucx_contact *contact)
+void ucx_probe_start(struct opal_endpoint *peer, const struct opal_network_contact *contact)
 {
     if (!ucx.card_acknowledges || !contact->probe_address)
         return;
@@ -45,7 +45,7 @@ void ucx_probe_start(struct opal_endpoint *peer, const struct ucx_contact *conta
         opal_fatal("UCX cannot use the key that rank %d has published", peer->process);
     probes[probe_count++].place = (struct opal_rdma_place){peer, key, contact->probe_address};
     opal_loop_start(0);
-    opal_watch_start(&timer, -1, OPAL_READABLE, OPAL_UCX_PROBE_PERIOD_S);
+    opal_watch_start(&timer, -1, OPAL_READABLE, OPAL_PROBE_PERIOD_S);
 }
 
 void ucx_probe_stop(void)

@@ -46,15 +46,16 @@ static void insert(void **tree, struct osc_rdma_key *range)
         opal_fatal("out of memory");
 }
 
-static struct opal_endpoint *endpoint_to(struct osc_rdma_route *route)
+struct opal_endpoint *osc_rdma_connect(struct osc_rdma_route *route)
 {
     if (!route->place.owner) {
         const struct osc_peer *peer = route->route.peer;
         route->place.owner = opal_network->endpoint(peer->module->vci, osc_process_of(peer));
         route->rdma = route->place.owner->transport->rdma;
-        route->by_card = route->rdma->uses_card(route->place.owner);
+        route->needs_read_back = route->rdma->acknowledges_early(route->place.owner);
+        route->runs_from = route->place.owner->transport->rdma_runs_from;
         OSC_VERBOSE(peer->module->window, "rank %d's %s serves RDMA over %s", peer->core.rank,
-                    route->by_card ? "card" : "CPU", opal_network->name);
+                    route->rdma->uses_card(route->place.owner) ? "card" : "CPU", opal_network->name);
     }
     return route->place.owner;
 }
@@ -64,7 +65,7 @@ static void tell(struct osc_rdma_route *route, enum key_step step, struct osc_rd
 {
     const struct ompi_osc_window *window = route->route.peer->module->window;
     struct key_message message = {window->id, step, range.low, range.high, (uintptr_t)window->base};
-    opal_am_send(endpoint_to(route), OMPI_AM_KEYS, &message, sizeof message,
+    opal_am_send(osc_rdma_connect(route), OMPI_AM_KEYS, &message, sizeof message,
                  memory ? memory->packed_key : NULL, memory ? memory->packed_bytes : 0);
 }
 
@@ -152,7 +153,7 @@ static void take_grant(struct osc_rdma_route *route, const struct key_message *g
     struct osc_rdma_key *key = opal_malloc(sizeof *key);
     *key = (struct osc_rdma_key){.low = grant->low,
                                  .high = grant->high,
-                                 .owner = endpoint_to(route),
+                                 .owner = osc_rdma_connect(route),
                                  .registered = bytes > sizeof *grant};
     if (key->registered)
         key->key = route->rdma->unpack_key(key->owner, grant + 1);

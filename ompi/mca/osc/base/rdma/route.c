@@ -57,7 +57,7 @@ static uint64_t begin_flush(struct osc_route *base, enum osc_flush_mode mode)
     struct osc_rdma_route *route = (struct osc_rdma_route *)base;
     if (route->has_unflushed_puts && mode != OSC_FLUSH_LOCALLY) {
         route->has_unflushed_puts = false;
-        if (route->by_card && route->latest.key)
+        if (route->needs_read_back && route->latest.key)
             read_back(route);
         route->rdma->flush(route->place.owner, &route->open->batch);
     }
@@ -136,6 +136,15 @@ static OPAL_NOINLINE void hold_back(struct osc_rdma_route *route)
     opal_wait_until(ticket_is_done, NULL, &before);
 }
 
+/* Where the target's CPU serves RDMA anyway, a run of short operations is quicker as one message. The first
+ * does not know what follows, and expects what happened last time. */
+OPAL_INLINE bool prefers_messages(const struct osc_rdma_route *route, bool is_get, size_t bytes)
+{
+    return OPAL_UNLIKELY(bytes < route->runs_from) &&
+           (route->route.peer->busy_routes || route->had_run ||
+            (is_get && bytes < route->place.owner->transport->rdma_gets_from));
+}
+
 static int transfer(struct osc_route *base, const struct ompi_rma *rma)
 {
     struct osc_rdma_route *route = (struct osc_rdma_route *)base;
@@ -148,6 +157,12 @@ static int transfer(struct osc_route *base, const struct ompi_rma *rma)
         if (peer->sync->can_join_lock(peer, rma->bytes))
             return OSC_DECLINED;
         peer->sync->await_lock(peer);
+    }
+    if (!route->place.owner)
+        osc_rdma_connect(route);
+    if (prefers_messages(route, rma->action == OMPI_RMA_GET, rma->bytes)) {
+        route->had_run = peer->busy_routes;
+        return OSC_DECLINED;
     }
     if (!osc_rdma_locate(route, rma->low, rma->high))
         return OSC_DECLINED;
@@ -172,7 +187,7 @@ static bool start_copy(struct ompi_osc_peer *core, bool is_get, uint64_t offset,
     if (OPAL_UNLIKELY(peer->module->is_opening | peer->lock_pending | ompi_osc_copies_short_puts) ||
         OPAL_UNLIKELY(offset < route->latest.low || offset + bytes > route->latest.high ||
                       !route->latest.key) ||
-        OPAL_UNLIKELY(batch->pending >= MOST_PENDING - 1))
+        OPAL_UNLIKELY(batch->pending >= MOST_PENDING - 1) || prefers_messages(route, is_get, bytes))
         return false;
     route->bytes_by_rma += bytes;
     if (is_get) {
@@ -193,7 +208,8 @@ void osc_rdma_describe_bytes(MPI_Info info, uint64_t by_rma, uint64_t by_atomics
     snprintf(name, sizeof name, "%s_rma", opal_network->name);
     osc_describe_route(info, name, by_rma);
     snprintf(name, sizeof name, "%s_atomics", opal_network->name);
-    osc_describe_route(info, name, by_atomics);
+    if (opal_network->rdma->atomic)
+        osc_describe_route(info, name, by_atomics);
 }
 
 static void describe(const struct osc_route *base, MPI_Info info)

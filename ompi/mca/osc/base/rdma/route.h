@@ -31,8 +31,10 @@ struct osc_rdma_route {
     STAILQ_HEAD(, osc_rdma_generation) closed;
     uint64_t generations_closed;
     bool has_unflushed_puts;
-    bool by_card;
-    char read_back; /* where a flush drops the byte that it reads */
+    bool needs_read_back;
+    bool had_run;     /* of short operations, since the peer was last idle */
+    size_t runs_from; /* as in struct opal_transport */
+    char read_back;   /* where a flush drops the byte that it reads */
     uint64_t bytes_by_rma, bytes_by_atomics;
 };
 
@@ -50,6 +52,8 @@ struct osc_route *osc_rdma_open_route(struct osc_peer *peer);
 void osc_rdma_describe_bytes(MPI_Info info, uint64_t by_rma, uint64_t by_atomics);
 
 /* keys.c */
+/* Gives `place` its owner, unless that is done. */
+struct opal_endpoint *osc_rdma_connect(struct osc_rdma_route *route);
 void osc_rdma_find_key(struct osc_rdma_route *route, uint64_t offset);
 
 /* Makes `route->place` reach the window offsets `low` up to `high`, asking the target if need be. False if no

@@ -130,7 +130,8 @@ void osc_rdma_init(void)
 static int agree_on_atomics(struct ompi_osc_window *window)
 {
     /* Between nodes over TCP, UCX 1.13 only emulates atomics, and 1.22 finds no protocol for them. */
-    int wanted = window->hints.single_intrinsic && (opal_has_card() || osc_base_on_one_node(window));
+    int wanted = window->hints.single_intrinsic && opal_network->rdma->atomic &&
+                 (opal_has_card() || osc_base_on_one_node(window));
     struct ompi_reduction by_all = {MPI_IN_PLACE, ompi_buffer_of(&wanted, 1, MPI_INT), MPI_MIN};
     int rc = ompi_coll_allreduce(window->comm, &by_all, NULL);
     window->hints.single_intrinsic = wanted;
@@ -167,7 +168,8 @@ int osc_rdma_create(struct ompi_osc_window *window, int error)
     rc = osc_base_create(window, &plan, error);
     if (rc != MPI_SUCCESS)
         destroy_state(state);
-    else if (window->lock_all.spans_nodes && window->flavor != MPI_WIN_FLAVOR_DYNAMIC && opal_has_card())
+    else if (window->lock_all.spans_nodes && window->flavor != MPI_WIN_FLAVOR_DYNAMIC &&
+             opal_network->rdma->pins_pages())
         register_with_card(window);
     return rc;
 }

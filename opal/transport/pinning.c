@@ -1,25 +1,14 @@
-#include "opal/transport/ucx/pinning.h"
+#include "opal/transport/pinning.h"
 
 #include "opal/base/proc_status.h"
 
-#include <glob.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* UCX's buffers take some 75 MiB a card at the start, and grow under load. */
-#define BYTES_PER_CARD ((size_t)256 << 20)
-
 static size_t limit = SIZE_MAX, headroom;
-
-size_t ucx_least_pin_limit(void)
-{
-    glob_t cards;
-    size_t count = glob("/sys/class/infiniband/*", 0, NULL, &cards) == 0 ? cards.gl_pathc : 0;
-    globfree(&cards);
-    return count * BYTES_PER_CARD;
-}
 
 /* CAP_IPC_LOCK lifts the limit, but not from within a user namespace; so the kernel is asked. No page is
  * touched. */
@@ -34,7 +23,7 @@ static bool may_lock_beyond(size_t bytes)
     return locked;
 }
 
-size_t ucx_raise_pin_limit(void)
+const char *opal_raise_pin_limit(size_t needed)
 {
     struct rlimit locked;
     getrlimit(RLIMIT_MEMLOCK, &locked);
@@ -42,23 +31,26 @@ size_t ucx_raise_pin_limit(void)
     setrlimit(RLIMIT_MEMLOCK, &locked);
     bool is_ample = locked.rlim_cur / getpagesize() >= (rlim_t)sysconf(_SC_PHYS_PAGES);
     limit = is_ample || may_lock_beyond(locked.rlim_cur) ? SIZE_MAX : locked.rlim_cur;
-    headroom = ucx_least_pin_limit() / 2;
-    return limit;
+    headroom = needed / 2;
+    static char complaint[128];
+    snprintf(complaint, sizeof complaint, "`ulimit -l` allows %zu KiB of locked memory, and RDMA needs %zu",
+             limit >> 10, needed >> 10);
+    return limit < needed ? complaint : NULL;
 }
 
-bool ucx_pinning_is_limited(void)
+bool opal_pinning_is_limited(void)
 {
     return limit != SIZE_MAX;
 }
 
-/* The kernel's count includes UCX's buffers and its cache of registrations, as ours would not. */
+/* The kernel's count includes the library's buffers and its cache of registrations, as ours would not. */
 static size_t pinned_bytes(void)
 {
     uint64_t kibibytes = opal_proc_status_sum("VmPin:", NULL);
     return kibibytes == OPAL_PROC_STATUS_UNREADABLE ? limit : kibibytes << 10;
 }
 
-bool ucx_may_pin(size_t bytes)
+bool opal_may_pin(size_t bytes)
 {
     return limit == SIZE_MAX || pinned_bytes() + bytes + headroom <= limit;
 }

@@ -1,0 +1,60 @@
+/* Loading libfabric, and the settings that it reads from the environment. */
+#include "opal/transport/ofi/library.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+
+#define STANDARD_SIGNALS 32
+
+static struct sigaction handlers_before[STANDARD_SIGNALS];
+
+/* Before Linux 5.12, a parent that writes to a pinned page after a fork gets a copy, and the card does not.
+ */
+static bool fork_keeps_pinned_pages(void)
+{
+    struct utsname kernel;
+    uname(&kernel);
+    char *rest;
+    long major = strtol(kernel.release, &rest, 10);
+    return major > 5 || (major == 5 && strtol(rest + 1, NULL, 10) >= 12);
+}
+
+static void set_variables(void)
+{
+    /* On Omni-Path it keeps jobs apart. */
+    char uuid[33];
+    snprintf(uuid, sizeof uuid, "%016" PRIx64 "%016" PRIx64, opal_job.id, ~opal_job.id);
+    setenv("FI_OPX_UUID", uuid, false);
+    /* The ranks of a node have our own shared memory, which leaves no file behind. */
+    setenv("FI_EFA_ENABLE_SHM_TRANSFER", "0", false);
+    /* A peer's first operation would wait for up to 10 ms, with our helper awake. */
+    setenv("FI_OFI_RXM_CM_PROGRESS_INTERVAL", "500", false);
+    if (!fork_keeps_pinned_pages()) {
+        setenv("RDMAV_FORK_SAFE", "1", false);
+        setenv("CXI_FORK_SAFE", "1", false);
+        setenv("CXI_FORK_SAFE_HP", "1", false);
+    }
+}
+
+void ofi_restore_signals(void)
+{
+    for (int number = 1; number < STANDARD_SIGNALS; number++)
+        if (number != SIGKILL && number != SIGSTOP)
+            sigaction(number, &handlers_before[number], NULL);
+}
+
+const char *ofi_load(void)
+{
+    set_variables();
+    for (int number = 1; number < STANDARD_SIGNALS; number++)
+        sigaction(number, NULL, &handlers_before[number]);
+    void *library = dlopen(OFI_LIBRARY, RTLD_NOW);
+    /* Debian's brings in a library that takes six signals, and answers each with a file in the job's folder.
+     */
+    ofi_restore_signals();
+#define OFI_LOAD(name) &&(ofi.name = (__typeof__(ofi.name))dlsym(library, #name))
+    return library OFI_FUNCTIONS(OFI_LOAD) ? NULL : dlerror();
+}

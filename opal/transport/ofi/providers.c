@@ -1,0 +1,168 @@
+/* The providers that we know, and choosing one. */
+#include "opal/base/verbose.h"
+#include "opal/transport/ofi/library.h"
+#include "opal/transport/pinning.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The oldest that Slingshot's system software has. */
+#define API_VERSION FI_VERSION(1, 15)
+#define MOST_OFFERS 128
+/* A long transfer completes piece by piece, which shows that its peer is alive. */
+#define LONGEST_PIECE ((size_t)16 << 20)
+
+/* A longer message no longer leaves at once on Slingshot or over verbs, but waits for a handshake. */
+#define CARD .fragment_bytes = (16 << 10) - 256, .batch_bytes = 4 << 10
+#define SOCKETS .is_software = true, .batch_bytes = 32 << 10, .rdma_runs_from = 4 << 10
+
+/* Those with a name are tried in this order. The last stands for any other. */
+static const struct ofi_provider providers[] = {
+    {"cxi", "/sys/class/cxi/cxi*", CARD, .card_serves_rma = true, .joins_all_cards = true},
+    {"efa", "/sys/bus/pci/drivers/efa/*:*", CARD, .pins_within_limit = true, .joins_all_cards = true,
+     .caches_own_buffers = true},
+    {"opx", "/sys/bus/pci/drivers/hfi[0-9]/*:*", CARD, .rdma_runs_from = 512},
+    {"verbs", CARD, .card_serves_rma = true, .pins_within_limit = true, .acknowledges_early = true},
+    {"shm", .is_software = true, .is_on_one_node = true, .batch_bytes = 2 << 10, .rdma_runs_from = 4000,
+     .rdma_gets_from = 4000, .delivers_above = 4096},
+    {"tcp", SOCKETS},
+    {"net", SOCKETS},
+    {"sockets", SOCKETS},
+    {"udp", SOCKETS},
+    {NULL, CARD, .acknowledges_early = true},
+};
+#define FOR_EACH_PROVIDER(provider)                                                                          \
+    for (const struct ofi_provider *provider = providers; provider < providers + OPAL_COUNT_OF(providers);   \
+         provider++)
+
+static bool node_has_card_for(const struct ofi_provider *provider)
+{
+    if (!provider->sign)
+        return false;
+    glob_t found;
+    bool matches = glob(provider->sign, 0, NULL, &found) == 0;
+    globfree(&found);
+    return matches;
+}
+
+bool ofi_sees_a_card(void)
+{
+    FOR_EACH_PROVIDER (provider)
+        if (node_has_card_for(provider))
+            return true;
+    return false;
+}
+
+/* A layered provider is named as in "verbs;ofi_rxm". */
+static const struct ofi_provider *provider_of(const struct fi_info *offer)
+{
+    const char *name = offer->fabric_attr->prov_name;
+    size_t length = strcspn(name, ";");
+    const struct ofi_provider *provider = providers;
+    while (provider->name &&
+           !(strlen(provider->name) == length && strncmp(provider->name, name, length) == 0))
+        provider++;
+    return provider;
+}
+
+/* NULL if it has none. */
+static struct fi_info *ask_for_offers(const struct ofi_provider *provider)
+{
+    struct fi_info *hints = ofi.fi_dupinfo(NULL), *offers = NULL;
+    if (!hints)
+        opal_fatal("out of memory");
+    /* opx does not infer the directions. */
+    hints->caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV;
+    hints->ep_attr->type = FI_EP_RDM;
+    hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
+    struct fi_domain_attr *domain = hints->domain_attr;
+    domain->threading = FI_THREAD_DOMAIN;
+    domain->control_progress = domain->data_progress = FI_PROGRESS_MANUAL;
+    domain->resource_mgmt = FI_RM_ENABLED;
+    domain->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT |
+                      (provider->caches_own_buffers ? 0 : FI_MR_LOCAL);
+    hints->fabric_attr->prov_name = (char *)provider->name;
+    int error = ofi.fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &offers);
+    hints->fabric_attr->prov_name = NULL;
+    ofi.fi_freeinfo(hints);
+    return error ? NULL : offers;
+}
+
+/* EFA's direct fabric reports the limit of its RDMA as that of its messages, which have only 8 KiB. */
+static bool takes_our_messages(const struct fi_info *offer)
+{
+    return offer->ep_attr->max_msg_size >= OFI_MAX_PACKET &&
+           strcmp(offer->fabric_attr->name ?: "", "efa-direct") != 0;
+}
+
+static const char *open_with(const struct ofi_provider *provider, const struct fi_info *offer)
+{
+    ofi.info = ofi.fi_dupinfo(offer);
+    if (!ofi.info)
+        opal_fatal("out of memory");
+    /* Only puts ask for delivery. */
+    ofi.info->tx_attr->op_flags = ofi.info->rx_attr->op_flags = FI_COMPLETION;
+    ofi.provider = provider;
+    ofi.mr_mode = offer->domain_attr->mr_mode;
+    ofi.most_injected = OPAL_MIN(offer->tx_attr->inject_size, OFI_MOST_INJECTED);
+    ofi.longest_piece = OPAL_MIN(offer->ep_attr->max_msg_size, LONGEST_PIECE);
+    const char *failure = ofi_worker_open(0);
+    if (failure) {
+        OPAL_VERBOSE(btl, "%s", failure);
+        ofi.fi_freeinfo(ofi.info);
+    }
+    return failure;
+}
+
+static const char *open_best(const struct ofi_provider *provider, struct fi_info **offers, size_t count)
+{
+    if (provider->is_on_one_node && opal_job_spans_nodes())
+        return NULL;
+    const char *failure =
+        provider->pins_within_limit ? opal_raise_pin_limit(OPAL_PINNED_BYTES_PER_CARD) : NULL;
+    count = failure ? 0 : ofi_sort_offers(provider, offers, count);
+    for (size_t i = 0; i < count && !opal_workers[0]; i++)
+        failure = open_with(provider, offers[i]);
+    return failure;
+}
+
+/* Returns what went wrong, if there was anything to try. */
+static const char *try_provider(const struct ofi_provider *provider)
+{
+    struct fi_info *all = ask_for_offers(provider), *offers[MOST_OFFERS];
+    size_t count = 0;
+    for (struct fi_info *offer = all; offer && count < MOST_OFFERS; offer = offer->next)
+        if (provider_of(offer) == provider && takes_our_messages(offer))
+            offers[count++] = offer;
+    const char *failure = count ? open_best(provider, offers, count) : NULL;
+    ofi.fi_freeinfo(all);
+    return failure;
+}
+
+const char *ofi_open_first_worker(bool required)
+{
+    static char complaint[256];
+    FOR_EACH_PROVIDER (provider) {
+        /* Anybody may connect to the providers that have no card, so they are used only if asked for. */
+        bool has_card = node_has_card_for(provider);
+        if (!has_card && !required)
+            continue;
+        const char *failure = try_provider(provider);
+        if (opal_workers[0])
+            return *complaint && provider->is_software ? complaint : NULL;
+        if (!*complaint && failure)
+            snprintf(complaint, sizeof complaint, "%s", failure);
+        else if (!*complaint && has_card && !(required && getenv("FI_PROVIDER")))
+            snprintf(complaint, sizeof complaint,
+                     "libfabric's %s provider is missing or finds no usable port (see `fi_info -p %s` and "
+                     "FI_PROVIDER)",
+                     provider->name, provider->name);
+    }
+    if (!*complaint)
+        snprintf(complaint, sizeof complaint,
+                 "no provider has reliable messages and RMA%s (see `fi_info`; FI_PROVIDER is \"%.64s\")",
+                 opal_job_spans_nodes() ? " between nodes" : "", getenv("FI_PROVIDER") ?: "");
+    return complaint;
+}
