@@ -44,9 +44,7 @@ struct opal_transport {
     void (*commit)(struct opal_endpoint *to, opal_am_tag tag, size_t bytes);
     /* Optional: remote memory access (rdma.h). */
     const struct opal_rdma *rdma;
-    /* Optional: below these sizes a message beats RDMA, for a run of puts or gets and for a lone get. The
-     * second is no greater. */
-    size_t rdma_runs_from, rdma_gets_from;
+    size_t rdma_runs_from; /* optional: a run of shorter puts or gets is quicker as one message */
     /* Optional: one of the words that both ends of the endpoint can update atomically, or NULL if `index` is
      * too great. Each end has its own for all of its peers on the VCI, and they start as 0. */
     _Atomic uint64_t *(*shared_word)(struct opal_endpoint *peer, bool ours, size_t index);

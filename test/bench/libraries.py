@@ -11,7 +11,7 @@ UCX = "--mca osc ucx --mca pml ucx"
 OPEN_MPI_UCX = f"{UCX} --mca opal_common_ucx_tls any --mca opal_common_ucx_devices any"
 UCX_OVER = {"ucx-tcp": "UCX_TLS=tcp,self UCX_NET_DEVICES=lo", "ucx-sm": "UCX_TLS=sm,self"}
 OFI_OVER = {"ofi-tcp": "FI_PROVIDER=tcp FI_TCP_IFACE=lo", "ofi-shm": "FI_PROVIDER=shm"}
-OPEN_MPI_OFI = "--mca osc rdma --mca opal_common_ofi_provider_exclude none"
+OPEN_MPI_OFI = "--mca opal_common_ofi_provider_exclude none"
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Library:
             by_family = {"oriel": UCX, "openmpi": OPEN_MPI_UCX, "mpich": "MPIR_CVAR_NOLOCAL=1"}
             return [f"{by_family[self.family]} {UCX_OVER[network]}"] if "Intel" not in self.name else []
         if network in OFI_OVER:
-            return [f"{flags} {OFI_OVER[network]}" for flags in self.ways_to_libfabric()]
+            return [f"{flags} {OFI_OVER[network]}" for flags in self.ways_to_libfabric(network)]
         if self.family == "oriel":
             return [TCP if network == "tcp" else ""]
         if self.family == "openmpi" and network == "tcp":
@@ -43,14 +43,16 @@ class Library:
             return [f"MPIR_CVAR_NOLOCAL=1 {UCX_OVER['ucx-tcp']}"] if self.name.startswith("MPICH") else []
         return [""]
 
-    def ways_to_libfabric(self):
+    def ways_to_libfabric(self, network):
         if self.family == "oriel":
             return ["--mca osc ofi --mca pml ofi"]
         if self.family == "openmpi":
-            return [
-                f"{OPEN_MPI_OFI} --mca pml ob1 --mca btl ofi,self --mca btl_ofi_mode 2",
-                f"{OPEN_MPI_OFI} --mca pml cm --mca mtl ofi --mca btl ofi,self",
-            ]
+            # Its btl takes neither tcp, which has no atomics, nor anything beneath rxm.
+            ways = ["--mca osc rdma --mca pml ob1 --mca btl ofi,self --mca btl_ofi_mode 2"] * (
+                "shm" in network
+            )
+            ways += ["--mca osc pt2pt --mca pml cm --mca mtl ofi"] * self.name.startswith("Open MPI 4")
+            return [f"{way} {OPEN_MPI_OFI}" for way in ways]
         # Debian's has only UCX.
         has_it = self.name.startswith("MPICH") and not self.launcher.endswith(".mpich")
         return ["MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1"] * has_it

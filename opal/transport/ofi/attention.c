@@ -15,6 +15,7 @@
 #define WEIGHT_OF_AN_OPERATION (16 << 10)
 #define WEIGHT_WORTH_A_MESSAGE (8 * WEIGHT_OF_AN_OPERATION)
 #define SLOWEST_BYTES_PER_NS 2
+#define POLLS_PER_LOOK_AT_THE_CLOCK 64
 
 struct request {
     uint64_t awake_ns;
@@ -69,6 +70,15 @@ bool ofi_take_request_for_attention(struct opal_endpoint *from, const void *mess
             "unmap it only after MPI_Win_free or MPI_Win_detach",
             from->process, (size_t)request->bytes, (void *)(uintptr_t)request->address);
     return true;
+}
+
+/* A wait that pauses and yields between its polls would answer late. With too few cores it has to. */
+bool ofi_may_have_served(struct ofi_worker *worker)
+{
+    if (++worker->polls_while_awake % POLLS_PER_LOOK_AT_THE_CLOCK == 0 &&
+        opal_now_ns() >= worker->awake_until_ns)
+        worker->awake_until_ns = 0;
+    return !opal_job.oversubscribed && !opal_thread.is_helper;
 }
 
 /* A helper that can sleep on a descriptor takes no core from a computing application. */

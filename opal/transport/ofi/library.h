@@ -25,9 +25,7 @@ struct ofi_provider {
     bool joins_all_cards;    /* any card of one node reaches any card of another */
     bool caches_own_buffers; /* it is quicker at registering local buffers than we would be */
     bool acknowledges_early; /* in spite of FI_DELIVERY_COMPLETE */
-    size_t delivers_above;   /* if not 0, a longer put is delivered when it completes, and quicker if not told
-                                so */
-    size_t fragment_bytes, batch_bytes, rdma_runs_from, rdma_gets_from; /* as in struct opal_transport */
+    size_t fragment_bytes, batch_bytes, rdma_runs_from; /* as in struct opal_transport */
 };
 
 /* It changes only under every lock. All other calls go through the tables of libfabric's objects. */
@@ -94,15 +92,18 @@ struct ofi_worker {
 
     struct ofi_buffers buffers;
     struct ofi_operation *receives;
-    /* Each member of these two lists counts as pending. */
     struct ofi_operations unposted_receives;
-    LIST_HEAD(, ofi_endpoint) blocked;
+    size_t unposted_count;
+    bool refuses_receives;             /* which counts as pending */
+    LIST_HEAD(, ofi_endpoint) blocked; /* as each of these does */
     struct ofi_operations spare;
     size_t spare_count;
 
     int unexplained_error; /* one that has named no peer */
     uint64_t failed_at_ns;
-    uint64_t awake_until_ns, looked_at_gets_ns;
+    uint64_t awake_until_ns; /* 0 once that has passed */
+    unsigned polls_while_awake;
+    uint64_t looked_at_gets_ns;
 
     struct ofi_operation *reserved; /* NULL if the message is in `injected` */
     _Alignas(OPAL_CACHE_LINE) char injected[OFI_MOST_INJECTED];
@@ -189,16 +190,17 @@ __typeof__(*opal_ofi_network.rdma->flush) ofi_flush;
 void *ofi_reserve(struct opal_endpoint *to, size_t bytes);
 void ofi_commit(struct opal_endpoint *to, opal_am_tag tag, size_t bytes);
 void ofi_message_sent(const struct ofi_operation *send);
-void ofi_message_arrived(struct ofi_worker *worker, const struct ofi_operation *receive, size_t bytes);
-/* The provider may take it only in a later poll. */
-void ofi_post_receive(struct ofi_worker *worker, struct ofi_operation *receive);
-void ofi_retry_receives(struct ofi_worker *worker);
+/* Delivers it, and adds the receive to the unposted ones. */
+void ofi_message_arrived(struct ofi_worker *worker, struct ofi_operation *receive, size_t bytes);
+void ofi_post_receives(struct ofi_worker *worker);
 
 /* attention.c */
 
 /* For each put or get, and each piece of one that completes before the rest. */
 void ofi_keep_target_awake(struct ofi_endpoint *target, size_t issued_bytes);
 opal_am_handler ofi_take_request_for_attention;
+/* For a poll that has found nothing while `awake_until_ns` is set: whether it should count as work. */
+bool ofi_may_have_served(struct ofi_worker *worker);
 bool ofi_may_sleep(int vci);
 
 /* memory.c */

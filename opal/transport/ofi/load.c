@@ -30,6 +30,8 @@ static void set_variables(void)
     setenv("FI_OPX_UUID", uuid, false);
     /* The ranks of a node have our own shared memory, which leaves no file behind. */
     setenv("FI_EFA_ENABLE_SHM_TRANSFER", "0", false);
+    /* Two cores that copy through a pipeline of buffers take half the time of cross-memory attach. */
+    setenv("FI_SHM_DISABLE_CMA", "1", false);
     /* A peer's first operation would wait for up to 10 ms, with our helper awake. */
     setenv("FI_OFI_RXM_CM_PROGRESS_INTERVAL", "500", false);
     if (!fork_keeps_pinned_pages()) {

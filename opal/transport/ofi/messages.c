@@ -75,8 +75,10 @@ void ofi_message_sent(const struct ofi_operation *send)
     count_in_flight(send->peer, send->peer->bytes_in_flight - weight_of(send));
 }
 
-void ofi_message_arrived(struct ofi_worker *worker, const struct ofi_operation *receive, size_t bytes)
+void ofi_message_arrived(struct ofi_worker *worker, struct ofi_operation *receive, size_t bytes)
 {
+    STAILQ_INSERT_HEAD(&worker->unposted_receives, receive, link);
+    worker->unposted_count++;
     struct opal_message_header header;
     memcpy(&header, receive->buffer, sizeof header);
     if (opal_workers_are_closing || bytes < sizeof header || header.rank >= opal_job.size)
@@ -99,18 +101,13 @@ static bool try_to_post(struct ofi_worker *worker, struct ofi_operation *receive
     return !error;
 }
 
-void ofi_post_receive(struct ofi_worker *worker, struct ofi_operation *receive)
+void ofi_post_receives(struct ofi_worker *worker)
 {
-    if (OPAL_LIKELY(try_to_post(worker, receive)))
-        return;
-    STAILQ_INSERT_TAIL(&worker->unposted_receives, receive, link);
-    opal_worker_note_pending(&worker->base);
-}
-
-void ofi_retry_receives(struct ofi_worker *worker)
-{
-    for (struct ofi_operation *receive;
-         (receive = STAILQ_FIRST(&worker->unposted_receives)) && try_to_post(worker, receive);
-         worker->base.pending--)
+    for (; worker->unposted_count && try_to_post(worker, STAILQ_FIRST(&worker->unposted_receives));
+         worker->unposted_count--)
         STAILQ_REMOVE_HEAD(&worker->unposted_receives, link);
+    worker->base.pending -= worker->refuses_receives;
+    worker->refuses_receives = worker->unposted_count;
+    if (worker->refuses_receives)
+        opal_worker_note_pending(&worker->base);
 }

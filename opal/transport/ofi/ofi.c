@@ -43,8 +43,7 @@ static const char *init(bool required, struct opal_network_contact *contact, siz
                                             .reserve = ofi_reserve,
                                             .commit = ofi_commit,
                                             .rdma = &ofi_rdma,
-                                            .rdma_runs_from = ofi.provider->rdma_runs_from,
-                                            .rdma_gets_from = ofi.provider->rdma_gets_from};
+                                            .rdma_runs_from = ofi.provider->rdma_runs_from};
     opal_am_register(OPAL_AM_ATTENTION, ofi_take_request_for_attention, OPAL_AM_IS_REQUEST);
     contact->protocol = protocol_of(ofi.info);
     contact->has_card = !ofi.provider->is_software;

@@ -157,11 +157,8 @@ static ssize_t post(struct ofi_operation *operation)
                                   .rma_iov = &operation->remote,
                                   .rma_iov_count = 1,
                                   .context = operation};
-    if (operation->verb == OFI_GET)
-        return fi_readmsg(ep, &transfer, FI_COMPLETION);
-    size_t above = ofi.provider->delivers_above;
-    bool delivers_anyway = above && operation->local.iov_len > above;
-    return fi_writemsg(ep, &transfer, FI_COMPLETION | (delivers_anyway ? 0 : FI_DELIVERY_COMPLETE));
+    return operation->verb == OFI_GET ? fi_readmsg(ep, &transfer, FI_COMPLETION)
+                                      : fi_writemsg(ep, &transfer, FI_COMPLETION | FI_DELIVERY_COMPLETE);
 }
 
 static void set_blocked(struct ofi_endpoint *peer, bool is_blocked)

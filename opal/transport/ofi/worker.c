@@ -9,6 +9,7 @@
 /* A card fills receives while nobody polls. */
 #define RECEIVES 16
 #define RECEIVES_WITH_A_CARD 64
+#define MOST_UNPOSTED 4
 
 void ofi_lost(const struct ofi_endpoint *peer, int error)
 {
@@ -37,7 +38,6 @@ static OPAL_NOINLINE int catch_up(struct ofi_worker *worker)
     if (worker->failed_at_ns && opal_now_ns() - worker->failed_at_ns > OPAL_OFI_TIME_TO_NAME_A_PEER_NS)
         opal_fatal("lost a connection, and libfabric's %s provider does not say to which rank: %s",
                    ofi.info->fabric_attr->prov_name, ofi.fi_strerror(worker->unexplained_error));
-    ofi_retry_receives(worker);
     int work = 0;
     for (struct ofi_endpoint *peer = LIST_FIRST(&worker->blocked), *next; peer; peer = next) {
         next = LIST_NEXT(peer, blocked_link);
@@ -56,19 +56,21 @@ static int poll_worker(int vci)
     int work = 0;
     for (; work < count; work++) {
         struct ofi_operation *operation = entries[work].op_context;
-        if (operation->verb == OFI_RECEIVE) {
+        if (operation->verb == OFI_RECEIVE)
             ofi_message_arrived(worker, operation, entries[work].len);
-            ofi_post_receive(worker, operation);
-        } else {
+        else
             ofi_complete(operation);
-        }
     }
-    if (OPAL_UNLIKELY(!LIST_EMPTY(&worker->blocked) || !STAILQ_EMPTY(&worker->unposted_receives) ||
-                      worker->failed_at_ns))
+    /* Posting waits for an idle poll, so that it delays nobody. */
+    if (worker->unposted_count > (work ? MOST_UNPOSTED : 0))
+        ofi_post_receives(worker);
+    if (OPAL_UNLIKELY(!LIST_EMPTY(&worker->blocked) || worker->failed_at_ns))
         work += catch_up(worker);
     /* We may have used up the event for completions that are still there. */
     if (work)
         opal_worker_rouse(&worker->base);
+    else if (worker->awake_until_ns)
+        work = ofi_may_have_served(worker);
     return opal_worker_end_poll(&worker->base, work);
 }
 
@@ -172,8 +174,10 @@ static int open_buffers(struct ofi_worker *worker)
     for (size_t i = 0; i < count; i++) {
         worker->receives[i] =
             (struct ofi_operation){.verb = OFI_RECEIVE, .buffer = room + i * OFI_LARGEST_BUFFER};
-        ofi_post_receive(worker, &worker->receives[i]);
+        STAILQ_INSERT_TAIL(&worker->unposted_receives, &worker->receives[i], link);
     }
+    worker->unposted_count = count;
+    ofi_post_receives(worker);
     return 0;
 }
 

@@ -138,11 +138,9 @@ static OPAL_NOINLINE void hold_back(struct osc_rdma_route *route)
 
 /* Where the target's CPU serves RDMA anyway, a run of short operations is quicker as one message. The first
  * does not know what follows, and expects what happened last time. */
-OPAL_INLINE bool prefers_messages(const struct osc_rdma_route *route, bool is_get, size_t bytes)
+OPAL_INLINE bool prefers_messages(const struct osc_rdma_route *route, size_t bytes)
 {
-    return OPAL_UNLIKELY(bytes < route->runs_from) &&
-           (route->route.peer->busy_routes || route->had_run ||
-            (is_get && bytes < route->place.owner->transport->rdma_gets_from));
+    return OPAL_UNLIKELY(bytes < route->runs_from) && (route->route.peer->busy_routes || route->had_run);
 }
 
 static int transfer(struct osc_route *base, const struct ompi_rma *rma)
@@ -160,7 +158,7 @@ static int transfer(struct osc_route *base, const struct ompi_rma *rma)
     }
     if (!route->place.owner)
         osc_rdma_connect(route);
-    if (prefers_messages(route, rma->action == OMPI_RMA_GET, rma->bytes)) {
+    if (prefers_messages(route, rma->bytes)) {
         route->had_run = peer->busy_routes;
         return OSC_DECLINED;
     }
@@ -187,7 +185,7 @@ static bool start_copy(struct ompi_osc_peer *core, bool is_get, uint64_t offset,
     if (OPAL_UNLIKELY(peer->module->is_opening | peer->lock_pending | ompi_osc_copies_short_puts) ||
         OPAL_UNLIKELY(offset < route->latest.low || offset + bytes > route->latest.high ||
                       !route->latest.key) ||
-        OPAL_UNLIKELY(batch->pending >= MOST_PENDING - 1) || prefers_messages(route, is_get, bytes))
+        OPAL_UNLIKELY(batch->pending >= MOST_PENDING - 1) || prefers_messages(route, bytes))
         return false;
     route->bytes_by_rma += bytes;
     if (is_get) {
