@@ -59,4 +59,5 @@ CONFIGURATIONS = {
         for provider in ("cxi", "efa", "opx")
     },
 }
-ON_ONE_HOST = [name for name, configuration in CONFIGURATIONS.items() if not configuration.two_hosts]
+EVERYDAY = {name: its for name, its in CONFIGURATIONS.items() if its.everyday}
+ON_ONE_HOST = [name for name, its in EVERYDAY.items() if not its.two_hosts]

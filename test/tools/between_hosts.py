@@ -9,10 +9,27 @@ from pathlib import Path
 
 from configurations import Variables
 from jobs import ESTABLISHED, LISTENING, Job, expect_success, running, status_of, tcp_sockets
-from tool import WEST, build, move_to_two_hosts, require, run, skip, wait_until
+from tool import WEST, build, compile_text, move_to_two_hosts, require, run, skip, wait_until
 
 UCX = {"OMPI_MCA_osc": "ucx", "OMPI_MCA_pml": "ucx", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "wire"}
+OFI = {"OMPI_MCA_osc": "ofi", "OMPI_MCA_pml": "ofi", "FI_PROVIDER": "tcp"}
 TIMEOUT = {"OMPI_MCA_btl_tcp_timeout": "1"}
+LONG_PUT = """
+#include <mpi.h>
+static char bytes[2][256 << 20];
+int main(void) {
+    int rank;
+    MPI_Win win;
+    MPI_Init(0, 0);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Win_create(bytes[0], sizeof *bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    MPI_Win_fence(0, win);
+    MPI_Put(bytes[1], rank ? 0 : sizeof *bytes, MPI_BYTE, 1, 0, rank ? 0 : sizeof *bytes, MPI_BYTE, win);
+    MPI_Win_fence(0, win);
+    MPI_Win_free(&win);
+    return MPI_Finalize();
+}
+"""
 
 
 def set_up() -> Path:
@@ -58,16 +75,17 @@ def test_hosts_with_only_ipv6() -> None:
     expect_addresses(program, "include", "", {east, "192.0.2.1", "127.0.0.1"}, east)
 
 
-def expect_loss_named(job: Job, seconds: float) -> None:
+def expect_loss_named(job: Job, seconds: float) -> str:
     _, errors = job.communicate(timeout=seconds)
     print(errors)
     assert job.returncode != 0
     assert any(f"rank {rank}: lost the connection to rank {1 - rank}" in errors for rank in (0, 1))
+    return errors
 
 
 def test_a_dead_peer_is_named() -> None:
     program = set_up()
-    for env in ({}, UCX):
+    for env in ({}, UCX, OFI):
         # The shell outlives its rank and holds the launcher's socket, so the launcher sees no death.
         with one_rank_a_host("sh", "-c", f"{program} lock; [ $PMI_RANK = 0 ] || sleep 60", env=env) as job:
             os.kill(job.pids[1], signal.SIGKILL)
@@ -90,6 +108,24 @@ def test_a_cut_link_ends_a_job_over_ucx() -> None:
 
 def test_a_cut_link_ends_a_job_that_has_only_ucx() -> None:
     cut_the_link(UCX | TIMEOUT)
+
+
+def test_a_cut_link_ends_a_job_over_libfabric() -> None:
+    cut_the_link(OFI | TIMEOUT)
+
+
+def test_a_cut_fabric_ends_a_job_whose_other_link_is_whole() -> None:
+    program = set_up()
+    run("ip", "link", "add", "fabric", "type", "veth", "peer", "name", "fabric", "netns", "west")
+    for host, number in (([], 1), (["-netns", "west"], 2)):
+        run("ip", *host, "address", "add", f"198.51.100.{number}/24", "dev", "fabric")
+        run("ip", *host, "link", "set", "fabric", "up")
+    wait_until(lambda: "state UP" in run("ip", "link", "show", "fabric").stdout)
+    wait_until(lambda: "state UP" in run("ip", "-netns", "west", "link", "show", "fabric").stdout)
+    env = OFI | TIMEOUT | {"FI_TCP_IFACE": "fabric", "OMPI_MCA_btl_tcp_if_include": "wire"}
+    with one_rank_a_host(program, "lock", env=env) as job:
+        run("ip", "-netns", "west", "link", "set", "fabric", "down")
+        assert "it answers over TCP, but" in expect_loss_named(job, 30)
 
 
 @contextmanager
@@ -140,6 +176,37 @@ def soak_a_rank_may_be_stopped_before_it_has_connected() -> None:
 def soak_a_rank_may_be_stopped_under_ucx() -> None:
     for moment in ("connected", "unconnected"):
         outlast_a_stop(moment, UCX | TIMEOUT, 70)
+
+
+def soak_a_rank_may_be_stopped_under_libfabric() -> None:
+    for moment in ("connected", "unconnected"):
+        outlast_a_stop(moment, OFI | TIMEOUT, 70)
+
+
+def soak_a_cut_link_ends_a_job_with_a_stopped_rank_under_libfabric() -> None:
+    cut_the_link_to_a_stopped_rank("connected", OFI | TIMEOUT)
+
+
+def soak_a_slow_fabric_is_not_a_cut_one() -> None:
+    """The probes of both ranks wait behind one rank's data, for far longer than the timeout."""
+    set_up()
+    run(
+        "tc",
+        "qdisc",
+        "add",
+        "dev",
+        "wire",
+        "root",
+        "tbf",
+        "rate",
+        "100mbit",
+        "burst",
+        "1mb",
+        "latency",
+        "50ms",
+    )
+    program = compile_text("long_put.c", LONG_PUT, compiler="mpicc")
+    run("mpiexec.hydra", "-n", 1, program, ":", "-n", 1, *WEST, program, env=OFI | TIMEOUT, timeout=120)
 
 
 def soak_a_cut_link_ends_a_handshake() -> None:

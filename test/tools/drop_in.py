@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from configurations import CONFIGURATIONS
+from configurations import EVERYDAY
 from tool import PREFIX, PROGRAMS, ROOT, Result, build, census, move_to_two_hosts, refused, require, run, skip
 
 OPEN_MPI_LIBRARIES = "/usr/lib/" + run("gcc", "-print-multiarch").stdout.strip()
@@ -19,7 +19,7 @@ def expect_oriel(*program: object, ranks: int = 2, flags: Sequence[object] = ())
 def every_component() -> Iterator[list[str]]:
     """mpirun's flags for the default settings, and for each configuration of one host."""
     yield []
-    for each in CONFIGURATIONS.values():
+    for each in EVERYDAY.values():
         if not each.two_hosts:
             exports = [word for name, value in each.environment.items() for word in ("-x", f"{name}={value}")]
             yield exports + [word for pair in each.parameters.items() for word in ("--mca", *pair)]

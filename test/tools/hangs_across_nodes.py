@@ -10,7 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from configurations import CONFIGURATIONS
+from configurations import EVERYDAY
 from hang_tables import HUNG, LIVE, LOCK, TABLES, expect_table
 from jobs import Job, environment_of, expect_success, running
 from tool import (
@@ -28,7 +28,7 @@ from tool import (
     skip,
 )
 
-ENVIRONMENTS = [environment_of(name) for name, its in CONFIGURATIONS.items() if its.two_hosts]
+ENVIRONMENTS = [environment_of(name) for name, its in EVERYDAY.items() if its.two_hosts]
 ENVIRONMENTS.append(environment_of("ucx-two-hosts") | {"OMPI_MCA_pml": "ucx", "OMPI_MCA_btl": "^tcp"})
 # Long enough to find a hang three times over.
 LONG_S = 3

@@ -10,7 +10,7 @@ from pathlib import Path
 from jobs import LISTENING, environment_of, expect_success, is_gone, running
 from tool import build, move_to_private_machine, wait_until
 
-ROUTES = ("sm", "pt2pt", "pt2pt-tcp", "ucx-sm", "ucx-tcp")
+ROUTES = ("sm", "pt2pt", "pt2pt-tcp", "ucx-sm", "ucx-tcp", "ofi-shm")
 SCENES = [("lock", "rank"), ("fence", "rank"), ("create", "rank"), ("create", "mpirun")]
 RANKS = 3
 
@@ -47,8 +47,8 @@ def kill_at_random(times: int) -> None:
             assert status == (-signal.SIGKILL if victim == "mpirun" else 128 + signal.SIGKILL), errors
 
 
-def test_ten_kills() -> None:
-    kill_at_random(10)
+def test_two_kills_on_each_route() -> None:
+    kill_at_random(2 * len(ROUTES))
 
 
 def soak_two_hundred_kills_on_each_route() -> None:

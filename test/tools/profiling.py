@@ -77,7 +77,7 @@ def test_counts_and_routes_on_every_component() -> None:
         (window,) = profile(3, "ring", env=configuration.variables)
         expect_ring(window)
         assert window["component"] == configuration.parameters["osc"]
-        assert set(window["routes"]) <= routes.get(name, {"ucx", "ucx_rma"})
+        assert set(window["routes"]) <= routes.get(name, {name[:3], f"{name[:3]}_rma"})
 
 
 def test_a_job_of_two_hosts_shows_both_routes() -> None:

@@ -8,23 +8,30 @@ from tool import PREFIX, ROOT, build, run, skip
 HARNESS = ROOT / "test/harness"
 # These move gigabytes or count the process's memory, which an emulated host of 2 GB cannot stand for.
 TOO_LARGE = "huge_transfers|resources_stay_flat|floods_are|running_out"
+OFI = {"OMPI_MCA_osc": "ofi", "OMPI_MCA_pml": "ofi", "FI_PROVIDER": "verbs"}
 
 
-def passes(*command: object, timeout: int, ucx: str = "") -> None:
-    result = run(*command, status=None, env={"SHOW": PREFIX, "TEST_UCX_PREFIX": ucx}, timeout=timeout)
+def passes(*command: object, timeout: int, ucx: str = "", **env: str) -> None:
+    result = run(*command, status=None, env={"SHOW": PREFIX, "TEST_UCX_PREFIX": ucx} | env, timeout=timeout)
     if result.returncode == 77:
         skip(result.stdout.removeprefix("SKIP: ").strip())
     assert result.returncode == 0
 
 
-def short_set(ucx: str = "") -> None:
+def short_set(ucx: str = "", **env: str) -> None:
     program = build("verbs.c", "-g", "-D_GNU_SOURCE", f"-I{ROOT}/test", f"-I{HARNESS}")
-    passes(HARNESS / "soft-roce", "--spread", 2, program, timeout=280, ucx=ucx)
+    passes(HARNESS / "soft-roce", "--spread", 2, program, timeout=280, ucx=ucx, **env)
 
 
-def long_set(ucx: str = "") -> None:
+def long_set(ucx: str = "", configurations: str = "ucx|mixed", **env: str) -> None:
     runner = [sys.executable, "-B", HARNESS / "run.py", "--prefix", PREFIX, "--work", "work", "--soft-roce"]
-    passes(*runner, rf"^rma/(?!{TOO_LARGE})\S* (ucx|mixed)-two-hosts n=[2-4]\b", timeout=10000, ucx=ucx)
+    passes(
+        *runner,
+        rf"^rma/(?!{TOO_LARGE})\S* ({configurations})-two-hosts n=[2-4]\b",
+        timeout=10000,
+        ucx=ucx,
+        **env,
+    )
 
 
 def another_ucx() -> str:
@@ -35,7 +42,7 @@ def test_rdma_is_chosen_and_carries_the_data() -> None:
     short_set()
 
 
-def soak_a_cut_link_ends_the_job() -> None:
+def cut_the_link(**env: str) -> None:
     """Hydra shares the link and so never ends; it is east's rank that must."""
     script = f"""
         {HARNESS}/two-hosts --spread 2 {build("busy.c")} lock >/tmp/output 2>&1 &
@@ -43,7 +50,23 @@ def soak_a_cut_link_ends_the_job() -> None:
         $RSH west ip link set eth0 down &
         timeout 90 tail --pid "$(sed -n 's/^0 //p' /tmp/output)" -f /dev/null
         cat /tmp/output && grep -q 'lost the connection to rank 1' /tmp/output"""
-    passes(HARNESS / "soft-roce", "bash", "-c", script, timeout=600)
+    passes(HARNESS / "soft-roce", "bash", "-c", script, timeout=600, **env)
+
+
+def soak_a_cut_link_ends_the_job() -> None:
+    cut_the_link()
+
+
+def soak_a_cut_link_ends_a_job_over_libfabric() -> None:
+    cut_the_link(**OFI)
+
+
+def soak_short_set_over_libfabric() -> None:
+    short_set(**OFI)
+
+
+def soak_rma_tests_over_libfabric() -> None:
+    long_set(configurations="ofi", TEST_FI_PROVIDER="verbs")
 
 
 def soak_a_stopped_rank_is_not_a_dead_node() -> None:

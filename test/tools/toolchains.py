@@ -19,7 +19,7 @@ NATIVE_ONLY = "resources_stay_flat|floods_are|running_out|shared_pages|disjoint_
 NATIVE_ONLY += "|busy_pages|moving_pages|pages_move|registered_pages|unmapped_memory"
 # These count the process's resident pages and address space.
 NATIVE_ONLY += "|allocated_memory|detached_memory|own_memory"
-MPI_ON_ONE_HOST_WITHOUT_UCX = r"^mpi/\S* (?!ucx|\S*two-hosts)"
+MPI_ON_ONE_HOST_WITHOUT_UCX = r"^mpi/\S* (?!ucx|ofi|\S*two-hosts)"
 
 
 def everyday(configurations: str, ranks: str = "1?[0-9]") -> str:
@@ -58,10 +58,11 @@ def run_suite(
 
 def soak_clang_without_ucx() -> None:
     require("clang")
-    prefix = install("CC=clang", "--without-ucx")
+    prefix = install("CC=clang", "--without-ucx", "--without-ofi")
     run_suite(prefix, "^unit/", MPI_ON_ONE_HOST_WITHOUT_UCX, r"^rma/\S* (sm|pt2pt-tcp) ")
     program = build("census.c", compiler=prefix / "bin/mpicc")
     refused(prefix / "bin/mpirun", "-n", 2, "--mca", "osc", "ucx", program, saying="--without-ucx")
+    refused(prefix / "bin/mpirun", "-n", 2, "--mca", "osc", "ofi", program, saying="--without-ofi")
 
 
 def python_on_an_old_kernel() -> list[object]:
@@ -120,7 +121,9 @@ def soak_address_and_undefined_behaviour_sanitizers() -> None:
     """The counts of ranks and the interface that ./dev sanitize leaves out are here too."""
     sanitizers = "-fsanitize=address,undefined -fno-sanitize-recover=all"
     prefix = install(f"CFLAGS=-O1 -g1 {sanitizers}")
-    run_suite(prefix, f"--flags={sanitizers}", "^rma/.* (sm|pt2pt-tcp|ucx-disorder) ", "^mpi/callbacks")
+    run_suite(
+        prefix, f"--flags={sanitizers}", "^rma/.* (sm|pt2pt-tcp|ucx-disorder|ofi-strict) ", "^mpi/callbacks"
+    )
 
 
 def soak_on_several_vcis() -> None:
@@ -173,7 +176,7 @@ def install_for_aarch64() -> tuple[Path, str, str]:
     search_path = ":".join(map(str, folders))
     links = f"-L{folders[0]} -Wl,-rpath-link,{search_path}"
     includes = f"-idirafter {root}/usr/include -idirafter {root}/usr/include/aarch64-linux-gnu"
-    options = ["--host=aarch64-linux-gnu", "--without-ucx", "--without-pmix"]
+    options = ["--host=aarch64-linux-gnu", "--without-ucx", "--without-ofi", "--without-pmix"]
     env = {"PKG_CONFIG_LIBDIR": folders[0] / "pkgconfig"}
     return install(*options, f"CPPFLAGS={includes}", f"LDFLAGS={links}", env=env), links, search_path
 

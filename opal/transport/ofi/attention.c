@@ -50,10 +50,12 @@ static void ask_about_unanswered_gets(struct ofi_worker *worker)
     }
 }
 
-static bool is_unmapped(uintptr_t start, size_t bytes)
+/* The get may have completed since, and the memory have been given up. */
+static bool is_exposed_and_unmapped(uintptr_t start, size_t bytes)
 {
     size_t skew = start % getpagesize();
-    return msync((void *)(start - skew), bytes + skew, MS_ASYNC) && errno == ENOMEM;
+    return opal_rdma_has_registered((char *)start, (char *)start + bytes) &&
+           msync((void *)(start - skew), bytes + skew, MS_ASYNC) && errno == ENOMEM;
 }
 
 bool ofi_take_request_for_attention(struct opal_endpoint *from, const void *message, size_t bytes)
@@ -64,7 +66,7 @@ bool ofi_take_request_for_attention(struct opal_endpoint *from, const void *mess
     struct ofi_worker *worker = ofi_worker_of(from->vci);
     uint64_t until_ns = opal_now_ns() + request->awake_ns;
     worker->awake_until_ns = OPAL_MAX(worker->awake_until_ns, until_ns);
-    if (request->bytes && is_unmapped(request->address, request->bytes))
+    if (request->bytes && is_exposed_and_unmapped(request->address, request->bytes))
         opal_fatal(
             "rank %d gets %zu bytes at %p in a window of this rank's, but that memory is not mapped; free or "
             "unmap it only after MPI_Win_free or MPI_Win_detach",

@@ -117,6 +117,7 @@ static int close_domain(struct fid *fid)
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid,
                        void *context)
 {
+    REQUIRE(strcmp(rules->name, "opx") != 0 || getenv("FI_OPX_UUID"), "the job has no key of its own");
     if (strcmp(getenv("TEST_BROKEN_CARD") ?: "", info->domain_attr->name) == 0)
         return -FI_ENODEV;
     int error = real_fabric_table.domain(fabric, real_info, fid, context);
@@ -158,15 +159,12 @@ static void rename_to(char **name, const char *text)
     *name = text ? strdup(text) : NULL;
 }
 
-/* The name of an Omni-Path card shows the job's key, which the real provider would hand to its driver. */
 static struct fi_info *new_offer(const struct fi_info *hints, const char *fabric, int card,
                                  struct fi_info *next)
 {
     struct fi_info *offer = fi_dupinfo(real_info);
     char name[64];
-    bool has_key = strcmp(rules->name, "opx") == 0;
-    snprintf(name, sizeof name, "%s%d%s%.32s", rules->provider, card, has_key ? " with key " : "",
-             has_key ? getenv("FI_OPX_UUID") ?: "none" : "");
+    snprintf(name, sizeof name, "%s%d", rules->provider, card);
     rename_to(&offer->domain_attr->name, name);
     rename_to(&offer->fabric_attr->name, fabric);
     rename_to(&offer->fabric_attr->prov_name, NULL);

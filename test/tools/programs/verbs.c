@@ -9,6 +9,11 @@
 
 enum { PART = 64 << 10 };
 
+static bool is_over_libfabric(void)
+{
+    return getenv("FI_PROVIDER");
+}
+
 static void put_and_get_back(const struct window *w, int target, char value)
 {
     static char sent[PART], fetched[PART];
@@ -27,7 +32,7 @@ static void rdma_carries_the_data(struct window *w)
     MPI_Win_unlock_all(w->win);
     MPI_Barrier(MPI_COMM_WORLD);
     CHECK_EQ(w->base[PART - 1], 2 - rank);
-    CHECK_EQ(carried(w->win, "ucx_rma"), 2 * PART);
+    CHECK_EQ(carried(w->win, is_over_libfabric() ? "ofi_rma" : "ucx_rma"), 2 * PART);
     CHECK_EQ(carried(w->win, "tcp"), 0);
 }
 
@@ -124,6 +129,7 @@ int main(void)
     on_memory(DYNAMIC_HEAP, PART, a_stopped_target_is_served);
     on_memory(HEAP, PART, a_reused_block_sends_its_new_bytes);
     a_long_message_is_read_from_a_stopped_sender();
-    the_card_does_atomics();
+    if (!is_over_libfabric())
+        the_card_does_atomics();
     return test_finish();
 }
