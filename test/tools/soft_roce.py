@@ -49,7 +49,7 @@ def cut_the_link(**env: str) -> None:
         until [ "$(wc -l </tmp/output)" = 2 ]; do sleep 1; done
         $RSH west ip link set eth0 down &
         timeout 90 tail --pid "$(sed -n 's/^0 //p' /tmp/output)" -f /dev/null
-        cat /tmp/output && grep -q 'lost the connection to rank 1' /tmp/output"""
+        cat /tmp/output && grep -Eq '(lost the connection|cannot connect) to rank 1' /tmp/output"""
     passes(HARNESS / "soft-roce", "bash", "-c", script, timeout=600, **env)
 
 

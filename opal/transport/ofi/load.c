@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 
 #define STANDARD_SIGNALS 32
+#define FEWEST_PEERS 16
 
 static struct sigaction handlers_before[STANDARD_SIGNALS];
 
@@ -28,6 +29,10 @@ static void set_variables(void)
     char uuid[33];
     snprintf(uuid, sizeof uuid, "%016" PRIx64 "%016" PRIx64, opal_job.id, ~opal_job.id);
     setenv("FI_OPX_UUID", uuid, false);
+    /* Queues are sized by it. The usual 1,024 is too much for some cards, and too little for some jobs. */
+    char peers[16];
+    snprintf(peers, sizeof peers, "%d", OPAL_MAX(opal_job.size, FEWEST_PEERS));
+    setenv("FI_UNIVERSE_SIZE", peers, false);
     /* The ranks of a node have our own shared memory, which leaves no file behind. */
     setenv("FI_EFA_ENABLE_SHM_TRANSFER", "0", false);
     /* Two cores that copy through a pipeline of buffers take half the time of cross-memory attach. */

@@ -43,6 +43,11 @@ static bool pins_pages(void)
     return ofi.mr_mode & FI_MR_ALLOCATED;
 }
 
+static bool may_register(size_t bytes)
+{
+    return !ofi.provider->pins_within_limit || opal_may_pin(bytes);
+}
+
 static bool register_memory(struct opal_rdma_memory *memory)
 {
     struct fid_mr *region;
@@ -100,7 +105,7 @@ static bool prefers_gets(const struct opal_endpoint *peer)
 
 /* It has no atomics, so accumulates always run on the target's CPU. */
 const struct opal_rdma ofi_rdma = {.pins_pages = pins_pages,
-                                   .may_register = opal_may_pin,
+                                   .may_register = may_register,
                                    .register_memory = register_memory,
                                    .pack_key = pack_key,
                                    .deregister_memory = deregister_memory,

@@ -70,7 +70,7 @@ static int vcis(void)
 {
     if (!opal_workers[0])
         return OPAL_VCIS;
-    if (ofi.provider->is_on_one_node || opal_pinning_is_limited())
+    if (ofi.provider->is_on_one_node || (ofi.provider->pins_within_limit && opal_pinning_is_limited()))
         return 1;
     if (ofi.provider->is_software)
         return MOST_WORKERS;

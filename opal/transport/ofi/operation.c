@@ -5,7 +5,6 @@
  * A put completes when it has been delivered, so a flush merely waits for the puts before it. */
 #include "opal/base/bulk_copy.h"
 #include "opal/transport/ofi/library.h"
-#include "opal/transport/pinning.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -124,8 +123,9 @@ static bool register_in_place(struct ofi_operation *operation)
 {
     static const uint64_t access[] = {[OFI_SEND] = FI_SEND, [OFI_PUT] = FI_WRITE, [OFI_GET] = FI_READ};
     struct iovec local = operation->local;
-    if (!opal_may_pin(local.iov_len) || ofi_register(operation->peer->worker, local.iov_base, local.iov_len,
-                                                     access[operation->verb], &operation->region))
+    if (!ofi_rdma.may_register(local.iov_len) ||
+        ofi_register(operation->peer->worker, local.iov_base, local.iov_len, access[operation->verb],
+                     &operation->region))
         return false;
     operation->descriptor = fi_mr_desc(operation->region);
     operation->is_prepared = true;

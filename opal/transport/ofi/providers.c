@@ -28,7 +28,6 @@ static const struct ofi_provider providers[] = {
     {"tcp", SOCKETS},
     {"net", SOCKETS},
     {"sockets", SOCKETS},
-    {"udp", SOCKETS},
     {NULL, CARD, .acknowledges_early = true},
 };
 #define FOR_EACH_PROVIDER(provider)                                                                          \
@@ -89,14 +88,26 @@ static struct fi_info *ask_for_offers(const struct ofi_provider *provider)
     return error ? NULL : offers;
 }
 
-/* EFA's direct fabric reports the limit of its RDMA as that of its messages, which have only 8 KiB. */
-static bool takes_our_messages(const struct fi_info *offer)
+/* EFA's direct fabric reports the limit of its RDMA as that of its messages, which have only 8 KiB. rxd
+ * imitates RDMA over datagrams, and would hide that a card cannot make connections. */
+static bool can_serve(const struct fi_info *offer)
 {
     return offer->ep_attr->max_msg_size >= OFI_MAX_PACKET &&
+           !strstr(offer->fabric_attr->prov_name, "ofi_rxd") &&
            strcmp(offer->fabric_attr->name ?: "", "efa-direct") != 0;
 }
 
-static const char *open_with(const struct ofi_provider *provider, const struct fi_info *offer)
+/* The first thing that went wrong is the most telling. */
+static char complaint[256];
+
+static void complain(const char *text)
+{
+    OPAL_VERBOSE(btl, "%s", text);
+    if (!*complaint)
+        snprintf(complaint, sizeof complaint, "%s", text);
+}
+
+static void open_with(const struct ofi_provider *provider, const struct fi_info *offer)
 {
     ofi.info = ofi.fi_dupinfo(offer);
     if (!ofi.info)
@@ -109,59 +120,58 @@ static const char *open_with(const struct ofi_provider *provider, const struct f
     ofi.longest_piece = OPAL_MIN(offer->ep_attr->max_msg_size, LONGEST_PIECE);
     const char *failure = ofi_worker_open(0);
     if (failure) {
-        OPAL_VERBOSE(btl, "%s", failure);
+        complain(failure);
         ofi.fi_freeinfo(ofi.info);
     }
-    return failure;
 }
 
-static const char *open_best(const struct ofi_provider *provider, struct fi_info **offers, size_t count)
+static void open_best(const struct ofi_provider *provider, struct fi_info **offers, size_t count)
 {
-    if (provider->is_on_one_node && opal_job_spans_nodes())
-        return NULL;
-    const char *failure =
+    const char *too_low =
         provider->pins_within_limit ? opal_raise_pin_limit(OPAL_PINNED_BYTES_PER_CARD) : NULL;
-    count = failure ? 0 : ofi_sort_offers(provider, offers, count);
+    if (too_low) {
+        complain(too_low);
+        return;
+    }
+    count = ofi_sort_offers(provider, offers, count);
     for (size_t i = 0; i < count && !opal_workers[0]; i++)
-        failure = open_with(provider, offers[i]);
-    return failure;
+        open_with(provider, offers[i]);
 }
 
-/* Returns what went wrong, if there was anything to try. */
-static const char *try_provider(const struct ofi_provider *provider)
+static void try_provider(const struct ofi_provider *provider)
 {
     struct fi_info *all = ask_for_offers(provider), *offers[MOST_OFFERS];
     size_t count = 0;
     for (struct fi_info *offer = all; offer && count < MOST_OFFERS; offer = offer->next)
-        if (provider_of(offer) == provider && takes_our_messages(offer))
+        if (provider_of(offer) == provider && can_serve(offer))
             offers[count++] = offer;
-    const char *failure = count ? open_best(provider, offers, count) : NULL;
+    if (count)
+        open_best(provider, offers, count);
     ofi.fi_freeinfo(all);
-    return failure;
 }
 
 const char *ofi_open_first_worker(bool required)
 {
-    static char complaint[256];
+    char text[sizeof complaint];
     FOR_EACH_PROVIDER (provider) {
         /* Anybody may connect to the providers that have no card, so they are used only if asked for. */
         bool has_card = node_has_card_for(provider);
-        if (!has_card && !required)
+        if ((!has_card && !required) || (provider->is_on_one_node && opal_job_spans_nodes()))
             continue;
-        const char *failure = try_provider(provider);
+        try_provider(provider);
         if (opal_workers[0])
-            return *complaint && provider->is_software ? complaint : NULL;
-        if (!*complaint && failure)
-            snprintf(complaint, sizeof complaint, "%s", failure);
-        else if (!*complaint && has_card && !(required && getenv("FI_PROVIDER")))
-            snprintf(complaint, sizeof complaint,
-                     "libfabric's %s provider is missing or finds no usable port (see `fi_info -p %s` and "
-                     "FI_PROVIDER)",
-                     provider->name, provider->name);
+            return *complaint && provider->is_software && opal_job_spans_nodes() ? complaint : NULL;
+        snprintf(text, sizeof text,
+                 "libfabric's %s provider is missing or finds no usable port (see `fi_info -p %s` and "
+                 "FI_PROVIDER)",
+                 provider->name ?: "", provider->name ?: "");
+        if (has_card && !(required && getenv("FI_PROVIDER")))
+            complain(text);
     }
+    snprintf(text, sizeof text,
+             "no provider has reliable messages and RMA%s (see `fi_info`; FI_PROVIDER is \"%.64s\")",
+             opal_job_spans_nodes() ? " between nodes" : "", getenv("FI_PROVIDER") ?: "");
     if (!*complaint)
-        snprintf(complaint, sizeof complaint,
-                 "no provider has reliable messages and RMA%s (see `fi_info`; FI_PROVIDER is \"%.64s\")",
-                 opal_job_spans_nodes() ? " between nodes" : "", getenv("FI_PROVIDER") ?: "");
+        complain(text);
     return complaint;
 }
