@@ -29,7 +29,7 @@ struct ofi_provider {
 };
 
 /* It changes only under every lock. All other calls go through the tables of libfabric's objects. */
-#define OFI_FUNCTIONS(X) X(fi_getinfo) X(fi_dupinfo) X(fi_freeinfo) X(fi_fabric) X(fi_strerror)
+#define OFI_FUNCTIONS(X) X(fi_version) X(fi_getinfo) X(fi_dupinfo) X(fi_freeinfo) X(fi_fabric) X(fi_strerror)
 struct ofi_library {
 #define OFI_POINTER(name) __typeof__(name) *name;
     OFI_FUNCTIONS(OFI_POINTER)

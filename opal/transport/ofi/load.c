@@ -33,6 +33,8 @@ static void set_variables(void)
     char peers[16];
     snprintf(peers, sizeof peers, "%d", OPAL_MAX(opal_job.size, FEWEST_PEERS));
     setenv("FI_UNIVERSE_SIZE", peers, false);
+    /* A flood of messages would otherwise use up what Slingshot's card can match, which may hang the job. */
+    setenv("FI_CXI_RX_MATCH_MODE", "hybrid", false);
     /* The ranks of a node have our own shared memory, which leaves no file behind. */
     setenv("FI_EFA_ENABLE_SHM_TRANSFER", "0", false);
     /* Two cores that copy through a pipeline of buffers take half the time of cross-memory attach. */

@@ -7,8 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The oldest that Slingshot's system software has. */
-#define API_VERSION FI_VERSION(1, 15)
+/* From this version on, EFA uses its card for RDMA wherever it can. The structures are still those of 1.15.
+ */
+#define LATEST_API_VERSION FI_VERSION(1, 18)
 #define MOST_OFFERS 128
 /* A long transfer completes piece by piece, which shows that its peer is alive. */
 #define LONGEST_PIECE ((size_t)16 << 20)
@@ -82,7 +83,8 @@ static struct fi_info *ask_for_offers(const struct ofi_provider *provider)
     domain->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT |
                       (provider->caches_own_buffers ? 0 : FI_MR_LOCAL);
     hints->fabric_attr->prov_name = (char *)provider->name;
-    int error = ofi.fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &offers);
+    uint32_t version = ofi.fi_version();
+    int error = ofi.fi_getinfo(OPAL_MIN(version, LATEST_API_VERSION), NULL, NULL, 0, hints, &offers);
     hints->fabric_attr->prov_name = NULL;
     ofi.fi_freeinfo(hints);
     return error ? NULL : offers;

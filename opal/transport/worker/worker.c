@@ -83,6 +83,7 @@ static void *serve(void *argument)
         if (opal_parking_wait(&worker->parking))
             continue;
         opal_enter_vci(worker->vci);
+        worker->helper_blocks = false;
         bool quiet = worker->helper_blocks = opal_progress_in_helper(worker->vci);
         struct timespec timeout = {.tv_nsec = quiet ? (long)length_of_sleep_ns(worker) : 0};
         opal_leave();

@@ -212,14 +212,12 @@ static void clean_up(void)
 /* Its version is high enough to replace a provider of the same name. */
 FI_EXT_INI
 {
-    static struct fi_provider provider = {.version = FI_VERSION(9999, 0),
-                                          .fi_version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION),
-                                          .getinfo = get_info,
-                                          .fabric = open_fabric,
-                                          .cleanup = clean_up};
+    static struct fi_provider provider = {
+        .version = FI_VERSION(9999, 0), .getinfo = get_info, .fabric = open_fabric, .cleanup = clean_up};
     for (size_t i = 0; i < sizeof all_rules / sizeof *all_rules; i++)
         if (strcmp(all_rules[i].name, getenv("TEST_FABRIC") ?: "") == 0)
             rules = &all_rules[i];
+    provider.fi_version = fi_version();
     provider.name = rules ? rules->provider : NULL;
     return rules ? &provider : NULL;
 }

@@ -66,7 +66,7 @@ _Noreturn void breach(const char *what);
 /* Under FI_THREAD_DOMAIN the caller keeps its threads apart. */
 struct domain *enter(struct domain *domain);
 void leave(struct domain **domain);
-#define ENTER(name, value) struct domain *name __attribute__((cleanup(leave))) = enter(value)
+#define ENTER(name, value) struct domain *name __attribute__((cleanup(leave), unused)) = enter(value)
 
 /* regions.c */
 void impose_on_regions(struct domain *domain);
