@@ -9,7 +9,8 @@ from tool import ROOT, build, build_with_internals, refused, run
 
 def test_threads_on_separate_objects_need_no_lock_in_common() -> None:
     program = build_with_internals("locked_out.c")
-    for configuration in ON_ONE_HOST:
+    # The shm provider serves only one VCI.
+    for configuration in sorted(set(ON_ONE_HOST) - {"ofi-shm"}):
         run("mpirun", "--bind-to", "none", "-n", 2, program, env=environment_of(configuration), timeout=30)
 
 
