@@ -78,8 +78,8 @@ static void leave_warm_lists(struct extent *extent)
 
 static void discard_pages(struct extent *extent)
 {
-    /* UCX sees this advice, and not a hole punched in the file: a card would keep the old pages. The advice
-     * fails if the program has locked them. */
+    /* UCX and libfabric see this advice, and not a hole punched in the file: a card would keep the old pages.
+     * The advice fails if the program has locked them. */
     if (extent->is_dirty)
         extent->is_dirty = madvise(extent->address, extent->mapped, MADV_REMOVE) &&
                            !opal_segment_punch(extent->offset, extent->mapped);

@@ -231,7 +231,7 @@ static const char *hazard_of_rings(void)
 const char *opal_blocker_of_pins(struct opal_page_range range)
 {
     if (opal_rdma_has_registered(range.start, range.end))
-        return "UCX has registered it";
+        return "the network has registered it";
     if (opal_proc_status_sum("VmPin:", "VmLck:"))
         return "the process has pinned or locked pages";
     return hazard_of_descriptors() ?: hazard_of_rings();

@@ -277,7 +277,7 @@ static const char *examine(struct opal_page_range range, struct area **area, boo
         if (!is_private_anonymous(start, end))
             return "it is not private anonymous memory";
         if (opal_rdma_has_registered(start, end))
-            return "UCX has registered it";
+            return "the network has registered it";
     }
     for (const struct stretch *stretch = first_between(range.start, range.end); stretch;
          stretch = first_between(stretch->end, range.end)) {

@@ -113,9 +113,9 @@ void *opal_segment_map(uint64_t offset, size_t bytes)
     return mapping->address + (offset - mapping->start);
 }
 
-/* The owner may now discard these pages, while a card still holds them under our addresses. UCX forgets what
- * it has registered when it sees this advice, which on shared memory changes no byte. */
-static void tell_ucx(const struct mapping *mapping, uint64_t offset, size_t bytes)
+/* The owner may now discard these pages, while a card still holds them under our addresses. A network's
+ * library forgets what it has registered when it sees this advice, which on shared memory changes no byte. */
+static void tell_network(const struct mapping *mapping, uint64_t offset, size_t bytes)
 {
     size_t skew = offset % getpagesize();
     if (opal_has_card())
@@ -127,7 +127,7 @@ static void unmap(uint64_t offset, size_t bytes, uint64_t most_bytes_kept)
     OPAL_LOCK_UNTIL_RETURN(&mutex);
     struct mapping wanted = pieces_around(offset, bytes);
     struct mapping *mapping = *(struct mapping **)tfind(&wanted, &mappings, compare);
-    tell_ucx(mapping, offset, bytes);
+    tell_network(mapping, offset, bytes);
     if (--mapping->users)
         return;
     if (mapping->bytes > most_bytes_kept) {

@@ -45,6 +45,6 @@ void opal_segment_note_failure(int error);
 bool opal_segment_is(uint64_t offset, uint64_t inode, uint64_t position);
 /* Copies all but the holes. */
 bool opal_segment_read(char *to, uint64_t offset, size_t bytes);
-/* Gives whole pages back to the system, unseen by UCX: not for pages that a card may know. If it
+/* Gives whole pages back to the system, unseen by a network: not for pages that a card may know. If it
  * fails they keep their bytes, and the offsets must not be released. */
 bool opal_segment_punch(uint64_t offset, size_t bytes);

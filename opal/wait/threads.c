@@ -20,7 +20,8 @@ struct proc_file {
 
 #define MOST_THREADS_NOTED 1024
 
-/* Those that UCX and PMIx started in MPI_Init. They make no MPI call, and leave the program's memory alone.
+/* Those that a network and PMIx started in MPI_Init. They make no MPI call, and leave the program's memory
+ * alone.
  */
 static pid_t library_threads[16];
 static int library_thread_count;

@@ -1,4 +1,4 @@
-// RUN: ranks=4 configs=mixed-two-hosts
+// RUN: ranks=4 configs=mixed-two-hosts,ofi-opx-two-hosts
 /* A card keeps the pages that it has registered, so they neither move in nor move back. */
 #include "moving.h"
 #include "usage.h"
@@ -23,7 +23,7 @@ static void put_to_everyone(MPI_Win win, long value)
     for (int target = 0; target < size; target++)
         MPI_Put(&value, 1, MPI_LONG, target, PLACE + 8L * rank, 1, MPI_LONG, win);
     MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
-    CHECK(carried(win, "ucx_rma"));
+    CHECK(carried(win, "ucx_rma") + carried(win, "ofi_rma"));
     for (int origin = 0; origin < size; origin++)
         CHECK_EQ(block[PLACE / 8 + origin], value);
 }
@@ -33,7 +33,7 @@ static void registered_before_the_move(void)
     MPI_Win registered = window_over(block, BLOCK_BYTES);
     put_to_everyone(registered, 1);
     MPI_Win offered = offering_window();
-    CHECK_STR(hint_of(offered, "oriel_unmoved_because"), "UCX has registered it");
+    CHECK_STR(hint_of(offered, "oriel_unmoved_because"), "the network has registered it");
     CHECK(!is_in_shared_pages(block + PLACE / 8));
     put_to_everyone(registered, 2);
     MPI_Win_free(&offered);

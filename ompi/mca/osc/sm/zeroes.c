@@ -24,8 +24,8 @@ static bool has_been_ours(uint64_t offset)
     return false;
 }
 
-/* UCX sees the advice, but not a hole punched in the file, after which a card would keep the old pages. The
- * advice fails if the program has locked them. */
+/* UCX and libfabric see the advice, but not a hole punched in the file, after which a card would keep the old
+ * pages. The advice fails if the program has locked them. */
 static bool discard(char *pages, uint64_t offset, size_t bytes)
 {
     return madvise(pages, bytes, MADV_REMOVE) == 0 || opal_segment_punch(offset, bytes);
