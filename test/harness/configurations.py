@@ -19,7 +19,7 @@ class Configuration:
     environment: dict[str, str] = field(default_factory=dict)
     ranks: int = 0  # if set, it runs at only this count, and only programs that take more than two
     main: bool = False  # it runs every count of ranks in the everyday tests
-    everyday: bool = True  # if not, all its cases are repeats
+    daily: str = ""  # a case is a repeat unless this matches the start of its program and arguments
 
     @property
     def variables(self) -> dict[str, str]:
@@ -39,13 +39,17 @@ CONFIGURATIONS = {
     "two-hosts": Configuration(POLITE, two_hosts=True),
     "ucx-sm": Configuration(UCX, environment={"UCX_TLS": "sm,self"}),
     "ucx-tcp": Configuration(
-        UCX, environment={"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}, everyday=False
+        UCX, environment={"UCX_TLS": "tcp,self", "UCX_NET_DEVICES": "lo"}, daily="model seed=1000"
     ),
     "ucx-disorder": Configuration(UCX | {"ucx_disorder": "1"}, environment={"UCX_TLS": "sm,self"}, main=True),
     "ucx-two-hosts": Configuration(POLITE | {"osc": "ucx"}, two_hosts=True),
     "ofi-shm": Configuration(OFI, environment={"FI_PROVIDER": "shm"}),
     "ofi-two-hosts": Configuration(POLITE | OFI, two_hosts=True, environment={"FI_PROVIDER": FI_PROVIDER}),
-    "ofi-strict": Configuration(OFI, environment={"TEST_FABRIC": "strictest", "FI_TCP_IFACE": "lo"}),
+    "ofi-strict": Configuration(
+        OFI,
+        environment={"TEST_FABRIC": "strictest", "FI_TCP_IFACE": "lo"},
+        daily="model|bulk_|dynamic_regions|each_interface|messages_arrive|routes_|passive_",
+    ),
     # What an RDMA cluster gets by default.
     "mixed-two-hosts": Configuration(POLITE | {"osc": "sm,ucx"}, two_hosts=True, ranks=4),
     # What a cluster with one of libfabric's cards gets, under the rules of that card's provider.
@@ -54,10 +58,10 @@ CONFIGURATIONS = {
             POLITE | {"osc": "sm,ofi"},
             two_hosts=True,
             environment={"TEST_FABRIC": provider, "FI_TCP_IFACE": "wire"},
-            everyday=False,
+            daily="model seed=1000",
         )
         for provider in ("cxi", "efa", "opx")
     },
 }
-EVERYDAY = {name: its for name, its in CONFIGURATIONS.items() if its.everyday}
+EVERYDAY = {name: its for name, its in CONFIGURATIONS.items() if not its.daily}
 ON_ONE_HOST = [name for name, its in EVERYDAY.items() if not its.two_hosts]

@@ -180,16 +180,9 @@ def test_the_strict_provider_fails_on_each_breach():
         list(pool.map(lambda name: refused(program, name, env=env, saying=breaches[name]), breaches))
 
 
-def run_cases(*patterns, env=None, timeout=280):
-    runner = [sys.executable, "-B", HARNESS / "run.py", "--prefix", PREFIX, "--work", "work"]
-    run(*runner, *patterns, env=env, timeout=timeout)
-
-
-def test_the_model_holds_under_each_providers_rules():
-    run_cases(r"^rma/model ofi-(cxi|efa|opx)-two-hosts n=2 seed=1000 programs=150$")
-
-
 def soak_on_the_latest_libfabric():
     """Only its own libraries come from that folder, since ours are found by their paths."""
     folder = from_conda_forge("conda-libfabric", "libfabric>=2")
-    run_cases(r"^(rma|mpi|examples)/\S* ofi", env={"LD_LIBRARY_PATH": folder / "lib"}, timeout=3600)
+    cases = r"^(rma|mpi|examples)/\S* ofi"
+    runner = [sys.executable, "-B", HARNESS / "run.py", "--prefix", PREFIX, "--work", "work"]
+    run(*runner, cases, env={"LD_LIBRARY_PATH": folder / "lib"}, timeout=7200)
