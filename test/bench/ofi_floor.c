@@ -44,6 +44,9 @@ static void start_libfabric(struct side *own, const struct side *other)
     hints->domain_attr->data_progress = hints->domain_attr->control_progress = FI_PROGRESS_MANUAL;
     hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
     insist(fi_getinfo(FI_VERSION(1, 15), NULL, NULL, 0, hints, &info));
+    /* FI_PROGRESS_CONTROL_UNIFIED, as Oriel asks for. */
+    if (fi_version() >= FI_VERSION(1, 21))
+        info->domain_attr->control_progress = (enum fi_progress)3;
     struct fid_fabric *fabric;
     struct fid_domain *domain;
     struct fid_av *av;

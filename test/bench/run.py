@@ -21,7 +21,7 @@ HERE = Path(__file__).resolve().parent
 TIMEOUT_S = 60
 WORST = 10
 BASELINE = "baseline"
-SEGMENTS = "UCX_TCP_TX_SEG_SIZE=256k UCX_TCP_RX_SEG_SIZE=256k"  # as Oriel sets them
+ORIELS_SETTINGS = "UCX_TCP_TX_SEG_SIZE=256k UCX_TCP_RX_SEG_SIZE=256k FI_SHM_DISABLE_CMA=1"
 
 
 def parse_arguments():
@@ -135,7 +135,7 @@ class Bench:
         else:
             source = "shape_floor" if SUITES[name].program == "shapes" else "floor"
             program = self.program(source, "", ["-O3", "-funroll-loops", "-march=native"])
-        environment = self.network | libraries.variables_in(f"{settings or ''} {SEGMENTS}")
+        environment = self.network | libraries.variables_in(f"{settings or ''} {ORIELS_SETTINGS}")
         self.record(name, "floor", figures_from([program, *floors], environment))
 
     def measure(self, name, rows, contenders, rounds):

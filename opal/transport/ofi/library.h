@@ -44,6 +44,8 @@ extern OPAL_HIDDEN struct ofi_library ofi;
 
 #define OFI_MAX_MESSAGE ((64 << 10) + 128)
 #define OFI_MAX_PACKET (sizeof(struct opal_message_header) + OFI_MAX_MESSAGE)
+/* With our headers, a longer message waits for a handshake on Slingshot and beneath rxm. */
+#define OFI_EAGER_BYTES ((16 << 10) - 256)
 #define OFI_MOST_INJECTED 4096
 #define OFI_BUFFER_SIZES 3
 

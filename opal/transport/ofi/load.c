@@ -41,6 +41,8 @@ static void set_variables(void)
     setenv("FI_SHM_DISABLE_CMA", "1", false);
     /* A peer's first operation would wait for up to 10 ms, with our helper awake. */
     setenv("FI_OFI_RXM_CM_PROGRESS_INTERVAL", "500", false);
+    /* That is what verbs gets anyway. Over tcp, the usual 4,096 buffers take 50 MiB more of each rank. */
+    setenv("FI_OFI_RXM_MSG_RX_SIZE", "128", false);
     if (!fork_keeps_pinned_pages()) {
         setenv("RDMAV_FORK_SAFE", "1", false);
         setenv("CXI_FORK_SAFE", "1", false);

@@ -3,6 +3,8 @@
 #include "opal/transport/ofi/library.h"
 #include "opal/transport/pinning.h"
 
+#include <string.h>
+
 /* A worker costs a thread and its buffers. A card has only some hundred endpoints for all ranks of its node.
  */
 #define MOST_WORKERS 8
@@ -44,6 +46,10 @@ static const char *init(bool required, struct opal_network_contact *contact, siz
                                             .commit = ofi_commit,
                                             .rdma = &ofi_rdma,
                                             .rdma_runs_from = ofi.provider->rdma_runs_from};
+    if (strstr(ofi.info->fabric_attr->prov_name, "ofi_rxm")) {
+        ofi.transport.fragment_bytes = OFI_EAGER_BYTES;
+        ofi.transport.batch_bytes = OPAL_MIN(ofi.transport.batch_bytes, OFI_EAGER_BYTES / 2);
+    }
     opal_am_register(OPAL_AM_ATTENTION, ofi_take_request_for_attention, OPAL_AM_IS_REQUEST);
     contact->protocol = protocol_of(ofi.info);
     contact->has_card = !ofi.provider->is_software;

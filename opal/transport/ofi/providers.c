@@ -10,12 +10,15 @@
 /* From this version on, EFA uses its card for RDMA wherever it can. The structures are still those of 1.15.
  */
 #define LATEST_API_VERSION FI_VERSION(1, 18)
+/* FI_PROGRESS_CONTROL_UNIFIED, which older headers lack. It lets a provider do without locks. As a
+ * hint, libfabric 2 would drop it. */
+#define CONTROL_UNIFIED ((enum fi_progress)3)
+#define FIRST_WITH_UNIFIED_PROGRESS FI_VERSION(1, 21)
 #define MOST_OFFERS 128
 /* A long transfer completes piece by piece, which shows that its peer is alive. */
 #define LONGEST_PIECE ((size_t)16 << 20)
 
-/* A longer message no longer leaves at once on Slingshot or over verbs, but waits for a handshake. */
-#define CARD .fragment_bytes = (16 << 10) - 256, .batch_bytes = 4 << 10
+#define CARD .fragment_bytes = OFI_EAGER_BYTES, .batch_bytes = 4 << 10
 #define SOCKETS .is_software = true, .batch_bytes = 32 << 10, .rdma_runs_from = 4 << 10
 
 /* Those with a name are tried in this order. The last stands for any other. */
@@ -116,6 +119,8 @@ static void open_with(const struct ofi_provider *provider, const struct fi_info 
         opal_fatal("out of memory");
     /* Only puts ask for delivery. */
     ofi.info->tx_attr->op_flags = ofi.info->rx_attr->op_flags = FI_COMPLETION;
+    if (ofi.fi_version() >= FIRST_WITH_UNIFIED_PROGRESS)
+        ofi.info->domain_attr->control_progress = CONTROL_UNIFIED;
     ofi.provider = provider;
     ofi.mr_mode = offer->domain_attr->mr_mode;
     ofi.most_injected = OPAL_MIN(offer->tx_attr->inject_size, OFI_MOST_INJECTED);
