@@ -81,3 +81,9 @@ bool opal_mapping_find(const void *address, struct opal_mapping *mapping)
                               .position = query.position};
     return found || scan(address, mapping);
 }
+
+bool opal_is_mapped(uintptr_t start, size_t bytes)
+{
+    size_t skew = start % getpagesize();
+    return msync((void *)(start - skew), bytes + skew, MS_ASYNC) == 0;
+}

@@ -15,3 +15,5 @@ struct opal_mapping {
 bool opal_mapping_find(const void *address, struct opal_mapping *mapping);
 /* False unless the line, of /proc/self/maps or smaps, starts a mapping. */
 bool opal_mapping_parse(const char *line, struct opal_mapping *mapping);
+/* Whether the range has no hole. */
+bool opal_is_mapped(uintptr_t start, size_t bytes);

@@ -4,11 +4,8 @@
  * sleep, so the origin says for how long it expects to need it. And the tcp provider drops a get whose memory
  * has been unmapped, so the origin has the target look at one that stays unanswered. */
 #include "opal/base/timing.h"
+#include "opal/shmem/mappings.h"
 #include "opal/transport/ofi/library.h"
-
-#include <errno.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 /* A sleeping target that has a descriptor still serves, only later. That is worth a message after some
  * operations, or after one long one. */
@@ -53,9 +50,7 @@ static void ask_about_unanswered_gets(struct ofi_worker *worker)
 /* The get may have completed since, and the memory have been given up. */
 static bool is_exposed_and_unmapped(uintptr_t start, size_t bytes)
 {
-    size_t skew = start % getpagesize();
-    return opal_rdma_has_registered((char *)start, (char *)start + bytes) &&
-           msync((void *)(start - skew), bytes + skew, MS_ASYNC) && errno == ENOMEM;
+    return opal_rdma_has_registered((char *)start, (char *)start + bytes) && !opal_is_mapped(start, bytes);
 }
 
 bool ofi_take_request_for_attention(struct opal_endpoint *from, const void *message, size_t bytes)

@@ -5,11 +5,10 @@
 #include "ompi/base/message_tags.h"
 #include "ompi/mca/osc/base/rdma/route.h"
 #include "opal/base/fatal.h"
+#include "opal/shmem/mappings.h"
 
 #include <search.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 enum key_step { ASK, GRANT, REVOKE, REVOKED };
 
@@ -91,13 +90,6 @@ void osc_rdma_find_key(struct osc_rdma_route *route, uint64_t offset)
     route->place.key = route->latest.key;
 }
 
-/* Memory with holes gets no key. Its operations come as messages, and a fault then names the cause. */
-static bool is_mapped(uintptr_t start, size_t bytes)
-{
-    size_t skew = start % getpagesize();
-    return start && msync((void *)(start - skew), bytes + skew, MS_ASYNC) == 0;
-}
-
 static struct exposed *expose(struct osc_module *module, uint64_t offset)
 {
     struct osc_rdma_state *state = module->plan.component_state;
@@ -110,7 +102,8 @@ static struct exposed *expose(struct osc_module *module, uint64_t offset)
     region = opal_calloc(1, sizeof *region);
     region->range = range;
     uintptr_t start = (uintptr_t)window->base + range.low;
-    if (!state->allocation && is_mapped(start, range.high - range.low))
+    /* Memory with holes gets no key. Its operations come as messages, and a fault then names the cause. */
+    if (!state->allocation && start && opal_is_mapped(start, range.high - range.low))
         opal_rdma_register(opal_network->rdma, module->vci, &region->memory, (void *)start,
                            range.high - range.low);
     insert(&state->exposed, &region->range);
