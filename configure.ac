@@ -61,7 +61,6 @@ AC_CHECK_FUNC([statx], [], [ORIEL_MISSING([glibc 2.28 or later], [libc6-dev], [g
 dnl Before glibc 2.34, these have libraries of their own.
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([openpty], [util])
-AC_SEARCH_LIBS([shm_unlink], [rt])
 AC_CHECK_TOOLS([CXX], [g++ c++ clang++], [c++])
 AC_CHECK_PROGS([MAKE_PROGRAM], [gmake make])
 AS_IF([test -z "$MAKE_PROGRAM"], [ORIEL_MISSING([GNU Make], [make], [make])])

@@ -3,7 +3,7 @@
 #include "opal/transport/ofi/library.h"
 
 #include <string.h>
-#include <sys/mman.h>
+#include <unistd.h>
 
 static int greetings;
 
@@ -36,7 +36,10 @@ void ofi_unlink_file(struct opal_worker *worker)
     char address[OPAL_MODEX_BYTES] = "";
     worker->class->get_address(worker, address, sizeof address - 1);
     const char *scheme_end = strstr(address, "://");
-    shm_unlink(scheme_end ? scheme_end + strlen("://") : address);
+    /* Before glibc 2.34, shm_unlink would add a library to every static link. */
+    char path[sizeof "/dev/shm/" + sizeof address];
+    snprintf(path, sizeof path, "/dev/shm/%s", scheme_end ? scheme_end + strlen("://") : address);
+    unlink(path);
     /* The provider's handlers were there to do the same. */
     if (worker->vci == 0)
         ofi_restore_signals();
