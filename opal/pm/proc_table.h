@@ -35,9 +35,9 @@ struct opal_answer {
     _Atomic uint32_t described; /* the question that `status` answers */
     _Atomic uint32_t stuck;     /* the last question at which no thread could go on; the rest is of then */
     _Atomic int locating;       /* threads that are looking up their source line */
-    int threads;
-    uint64_t activity;
-    int64_t unreceived; /* network messages sent, less those received */
+    _Atomic int threads;
+    _Atomic uint64_t activity;
+    _Atomic int64_t unreceived; /* network messages sent, less those received */
     struct opal_status status;
 };
 

@@ -137,7 +137,8 @@ static void add_to_draft(uint32_t question, const struct opal_status *own, bool 
     draft.thread_ids[draft.threads++] = opal_gettid();
     draft.stuck &= stuck;
     atomic_store(&answer->described, question);
-    if (!draft.stuck || draft.threads != opal_proc_attending(opal_job.proc))
+    /* A thread that starts to wait later must not change an answer that is being read. */
+    if (!draft.stuck || answer->stuck == question || draft.threads != opal_proc_attending(opal_job.proc))
         return;
     uint64_t thread_activity = 0;
     if (witness->threaded &&
