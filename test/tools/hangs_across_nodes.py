@@ -97,7 +97,7 @@ def test_a_job_that_could_go_on_is_left_alone():
         assert not run(*on(hosts, program, way), env=env).stderr
 
     cases = [(way, "ewe", ENVIRONMENTS[0]) for way in ("late_thread", "timer")]
-    cases += [("slow_holder", "eew", ENVIRONMENTS[0]), ("slow_holder", "eww", ENVIRONMENTS[3])]
+    cases += [("slow_holder", "eew", ENVIRONMENTS[0]), ("slow_holder", "eww", ENVIRONMENTS[-1])]
     in_parallel(check, cases + [("relay", "eww", env) for env in ENVIRONMENTS[::3]])
 
 
