@@ -72,7 +72,7 @@ def explain_hangs(cases):
 
 def test_every_kind_of_hang_is_explained():
     places = ["eew", "ewe", "eww"]
-    explain_hangs((way, places[i % 3], ENVIRONMENTS[i % 4]) for i, way in enumerate(TABLES))
+    explain_hangs((way, places[i % 3], ENVIRONMENTS[i % len(ENVIRONMENTS)]) for i, way in enumerate(TABLES))
 
 
 def soak_every_kind_of_hang_is_explained_wherever_the_ranks_are():
@@ -98,7 +98,7 @@ def test_a_job_that_could_go_on_is_left_alone():
 
     cases = [(way, "ewe", ENVIRONMENTS[0]) for way in ("late_thread", "timer")]
     cases += [("slow_holder", "eew", ENVIRONMENTS[0]), ("slow_holder", "eww", ENVIRONMENTS[-1])]
-    in_parallel(check, cases + [("relay", "eww", env) for env in ENVIRONMENTS[::3]])
+    in_parallel(check, cases + [("relay", "eww", env) for env in ENVIRONMENTS[::2]])
 
 
 def test_a_message_on_its_way_is_no_hang():
