@@ -4,6 +4,7 @@
 #include "ompi/profiler/profile.h"
 #include "opal/base/fatal.h"
 #include "opal/pm/pm.h"
+#include "opal/shmem/xpmem.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -126,6 +127,18 @@ static uint64_t moving_pages_ns(const struct profile_window *window, uint64_t by
     return window->windows * ompi_osc_move_cost_ns(bytes / window->ranks / window->windows);
 }
 
+/* A sentence on how to have the program's own memory mapped, or none. */
+static const char *mapping_option(bool moving_pays)
+{
+    if (opal_xpmem_would_serve_if_asked())
+        return " So does --mca osc_sm_xpmem auto, if the program uses no fork, mprotect or userfaultfd "
+               "while it exposes that memory.";
+    if (moving_pays)
+        return " So does --mca osc_sm_share_pages auto, if the program uses no madvise, mremap or raw "
+               "clone on that memory.";
+    return "";
+}
+
 static void advise_on_memory(const struct subject *subject)
 {
     struct profile_traffic unmapped = subject->counts->unmapped;
@@ -148,11 +161,7 @@ static void advise_on_memory(const struct subject *subject)
          "origin cannot map, because %s. Take the memory from MPI_Alloc_mem%s, and they become loads and "
          "stores.%s",
          unmapped.operations, unmapped.bytes / unmapped.operations, obstacle->because,
-         dynamic ? "" : " or MPI_Win_allocate",
-         moving_pays
-             ? " So does --mca osc_sm_share_pages auto, if the program uses no madvise, mremap or raw "
-               "clone on that memory."
-             : "");
+         dynamic ? "" : " or MPI_Win_allocate", mapping_option(moving_pays));
 }
 
 static void advise_on_component(const struct subject *subject)

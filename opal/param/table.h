@@ -29,8 +29,8 @@ STRING(osc_check_suppressions, "", "A file of findings that the checker leaves o
 STRING(osc_check_write_suppressions, "", "Check, and write such a file (mpirun --write-suppressions)")
 STRING(osc_profile, "", "Write a profile of the job to this file, as a page (mpirun --profile)")
 STRING(osc_profile_json, "", "Write that profile to this file as JSON (mpirun --profile FILE.json)")
-BOOL_OR_AUTO(osc_sm_xpmem, "auto",
-             "Let peers map the program's own memory by XPMEM: never, wherever it runs, or where it is safe")
+BOOL_OR_AUTO(osc_sm_xpmem, "false",
+             "Let peers map the program's own memory by XPMEM: never, on any node, or on suitable ones")
 BOOL_OR_AUTO(
     osc_sm_share_pages, "false",
     "Remap windows on the program's own memory, so that peers can map them: never, at once, or when busy")

@@ -92,17 +92,14 @@ static const char *blocker_of_node(void)
      */
     if (faults_ahead)
         return "its module maps pages ahead of their use, which can lose a put beside madvise";
-    /* At each of its scans the module takes the peers' pages away. It lets go of them before it stops the
-     * peers' stores, so a page that the kernel migrates in between misses some. */
+    /* Each of its scans takes the peers' pages away as a fork does, and then the kernel migrates some. */
     if (is_set("/proc/sys/kernel/numa_balancing"))
         return "NUMA balancing is on, which can lose a put";
     return swapping_may_copy_pages() ? "the node has swap, which can lose a put before Linux 5.19" : NULL;
 }
 
-static const char *open_device(void)
+static const char *blocker_of_system(bool on_any_node)
 {
-    if (strcmp(opal_param.osc_sm_xpmem, "false") == 0)
-        return "osc_sm_xpmem is false";
     int settings = open(OPAL_XPMEM_SETTINGS, O_PATH | O_CLOEXEC);
     if (settings < 0)
         return "the kernel has no such module";
@@ -110,7 +107,28 @@ static const char *open_device(void)
     faults_ahead =
         is_set(OPAL_XPMEM_SETTINGS "/faults_after") || is_set(OPAL_XPMEM_SETTINGS "/faults_before");
     const char *reason = blocker_of_process();
-    if (reason || (strcmp(opal_param.osc_sm_xpmem, "auto") == 0 && (reason = blocker_of_node())))
+    return reason || on_any_node ? reason : blocker_of_node();
+}
+
+/* The user has to ask. At the owner's fork or mprotect, the module lets go of a page before it stops the
+ * peers' stores, so a page that the kernel migrates in between misses some. We cannot foresee those calls. */
+static bool is_asked_for(void)
+{
+    return strcmp(opal_param.osc_sm_xpmem, "false") != 0;
+}
+
+bool opal_xpmem_would_serve_if_asked(void)
+{
+    OPAL_LOCK_UNTIL_RETURN(&mutex);
+    return !is_asked_for() && !blocker_of_system(false);
+}
+
+static const char *open_device(void)
+{
+    if (!is_asked_for())
+        return "osc_sm_xpmem is false";
+    const char *reason = blocker_of_system(strcmp(opal_param.osc_sm_xpmem, "true") == 0);
+    if (reason)
         return reason;
     if ((device = open(OPAL_XPMEM_DEVICE, O_RDWR | O_CLOEXEC)) < 0)
         return OPAL_XPMEM_DEVICE " cannot be opened";

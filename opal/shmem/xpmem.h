@@ -12,6 +12,7 @@
 
 /* Why this process does without XPMEM, or NULL. The first call decides. */
 const char *opal_xpmem_blocker(void);
+bool opal_xpmem_would_serve_if_asked(void);
 
 /* If nothing blocks XPMEM: sets the segment by which peers can map that memory of ours, and returns NULL; or
  * says why they must not. */

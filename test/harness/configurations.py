@@ -8,8 +8,6 @@ from typing import Union
 
 Word = Union[str, Path]
 Variables = Mapping[str, object]
-# Tests of private memory expect the routes that XPMEM replaces; tools/xpmem.py turns it on again.
-WITHOUT_XPMEM = {"OMPI_MCA_osc_sm_xpmem": "false"} if Path("/proc/xpmem").exists() else {}
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Configuration:
     @property
     def variables(self) -> dict[str, str]:
         parameters = {f"OMPI_MCA_{name}": value for name, value in self.parameters.items()}
-        return WITHOUT_XPMEM | parameters | self.environment
+        return parameters | self.environment
 
 
 # Each host takes all the cores for its own, so its ranks would spin while the other host's wait for one.

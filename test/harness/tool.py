@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn, Optional
 
-from configurations import WITHOUT_XPMEM, Variables, Word
+from configurations import Variables, Word
 
 ROOT = Path(__file__).resolve().parents[2]
 PREFIX = Path(sys.argv[1])
@@ -179,5 +179,4 @@ def wait_until(condition: Callable[[], object], seconds: float = 10) -> None:
 
 if __name__ == "__main__":
     os.environ["PATH"] = f"{PREFIX / 'bin'}:{os.environ['PATH']}:/usr/sbin:/sbin"
-    os.environ.update(WITHOUT_XPMEM)
     runpy.run_path(sys.argv[2])[sys.argv[3]]()

@@ -56,6 +56,17 @@ def rma_tests(patterns: list[str], *options: object) -> Result:
     return run(*runner, "--work", build_folder() / "tests/xpmem", *options, *patterns, timeout=10000)
 
 
+def unasked(*settings: str) -> list[str]:
+    return [*settings, "env", "-u", "OMPI_MCA_osc_sm_xpmem"]
+
+
+def test_the_device_is_left_alone_unless_the_user_asks() -> None:
+    result = job(2, "contend", *unasked("TEST_XPMEM_LOG=1"))
+    assert result.stdout == "1\n1\n" and not calls(result)
+    result = job(2, "contend", "TEST_XPMEM_LOG=1")
+    assert result.stdout == "" and "get" in calls(result)
+
+
 def test_loads_and_stores_reach_any_memory_of_a_stopped_rank() -> None:
     job(2, "any_memory")
     for sharing in ("true", "auto"):
@@ -145,7 +156,11 @@ def test_the_profile_tells_the_truth() -> None:
 
     assert profile() == ({"XPMEM maps it where it is"}, [])
     _, advice = profile("TEST_XPMEM_FAILS=attach")
-    assert advice and all("because it is private" in text and "share_pages" not in text for text in advice)
+    assert advice and all("because it is private" in text and "--mca" not in text for text in advice)
+    _, advice = profile(*unasked())
+    assert advice and all("--mca osc_sm_xpmem auto" in text for text in advice)
+    _, advice = profile(*unasked(node_with("numa_balancing", 1)))
+    assert advice and not any("xpmem" in text for text in advice)
 
 
 def test_rma_tests() -> None:
