@@ -15,7 +15,12 @@
         __asm__ volatile("");                                                                                \
         OPAL_UNLIKELY(x);                                                                                    \
     }))
+#ifdef __SANITIZE_ADDRESS__
+/* Instrumenting every forced copy is slow to compile, and finds nothing more. */
+#define OPAL_INLINE static inline
+#else
 #define OPAL_INLINE static inline __attribute__((always_inline))
+#endif
 #define OPAL_NOINLINE __attribute__((noinline))
 #define OPAL_COLD __attribute__((cold, noinline))
 #define OPAL_EXPORT __attribute__((visibility("default")))

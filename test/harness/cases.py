@@ -79,11 +79,11 @@ def counts_on(name: str, counts: list[str]) -> list[str]:
     return [count for count in counts if int(count) > 1]
 
 
-def is_repeat(command: str, name: str, ranks: str, counts: list[str]) -> bool:
-    """Only a component's main configuration needs a line's other counts, and its crowds."""
+def is_repeat(folder: str, command: str, name: str, ranks: str, counts: list[str]) -> bool:
+    """Only a component's main configuration needs the examples, a line's other counts, and its crowds."""
     if not name or CONFIGURATIONS[name].main:
         return False
-    if not re.match(CONFIGURATIONS[name].daily, command):
+    if folder == "examples" or not re.match(CONFIGURATIONS[name].daily, command):
         return True
     usual = min(counts_on(name, counts), key=lambda count: (int(count) < 2, int(count)))
     return ranks != usual or int(ranks) >= CROWD
@@ -107,7 +107,7 @@ def cases_of_line(source: Path, settings: dict[str, str]) -> Iterator[Case]:
                 quiet="quiet" in settings,
                 timeout=float(settings.get("timeout", Case.timeout)),
                 soak="soak" in settings,
-                repeat="soak" not in settings and is_repeat(command, configuration, ranks, counts),
+                repeat="soak" not in settings and is_repeat(folder, command, configuration, ranks, counts),
             )
 
 
