@@ -52,23 +52,23 @@ def configurations_of(source: Path, settings: dict[str, str]) -> list[str]:
     return chosen or sys.exit(f"{source}: configs={settings['configs']} names none of {list(CONFIGURATIONS)}")
 
 
-def through_standard_abi(cases: list[Case]) -> list[Case]:
+def through_standard_abi(cases: list[Case], daily: bool) -> list[Case]:
     """An interface converts alike whatever lies beneath it, so two routes at one size are enough."""
     cases = [case for case in cases if case.configuration != "mixed-two-hosts"]
     usual = min((case.ranks for case in cases), key=lambda ranks: (ranks < 2, ranks), default=0)
     chosen = [case for case in cases if case.ranks == usual and not case.soak][:2]
     return [
-        replace(case, name=f"{case.name} standard-abi", standard_abi=True, repeat=index > 0)
+        replace(case, name=f"{case.name} standard-abi", standard_abi=True, repeat=index > 0 or not daily)
         for index, case in enumerate(chosen)
     ]
 
 
 def program_cases(source: Path) -> Iterator[Case]:
-    for settings in run_lines(source):
+    for index, settings in enumerate(run_lines(source)):
         cases = list(cases_of_line(source, settings))
         yield from cases
         if source.suffix == ".c" and source.parent.name in ("mpi", "rma"):
-            yield from through_standard_abi(cases)
+            yield from through_standard_abi(cases, daily=index == 0 or source.parent.name == "mpi")
 
 
 def counts_on(name: str, counts: list[str]) -> list[str]:
