@@ -15,11 +15,13 @@
         __asm__ volatile("");                                                                                \
         OPAL_UNLIKELY(x);                                                                                    \
     }))
+/* For a function that is wrong unless inlined, such as one that takes its caller's return address. */
+#define OPAL_ALWAYS_INLINE static inline __attribute__((always_inline))
 #ifdef __SANITIZE_ADDRESS__
 /* Instrumenting every forced copy is slow to compile, and finds nothing more. */
 #define OPAL_INLINE static inline
 #else
-#define OPAL_INLINE static inline __attribute__((always_inline))
+#define OPAL_INLINE OPAL_ALWAYS_INLINE
 #endif
 #define OPAL_NOINLINE __attribute__((noinline))
 #define OPAL_COLD __attribute__((cold, noinline))

@@ -140,7 +140,7 @@ def entry_point(call: Call) -> str:
 
     own, general = f"own_{call.name.lower()}", f"general_entry_{call.name.lower()}"
     fixed = replace(call, parameters=[p for p in call.parameters if p.kind_name != "varargs"])
-    text = function(f"OPAL_INLINE {without_foreign_types(signature(fixed, own))}", statements(call))
+    text = function(f"OPAL_ALWAYS_INLINE {without_foreign_types(signature(fixed, own))}", statements(call))
     lines = converting(call, own)
     has_fast_path = "fast" in call.flags or "operation" in call.flags
     if has_fast_path:
