@@ -64,11 +64,13 @@ def through_standard_abi(cases: list[Case], daily: bool) -> list[Case]:
 
 
 def program_cases(source: Path) -> Iterator[Case]:
-    for index, settings in enumerate(run_lines(source)):
+    abi_is_covered = False
+    for settings in run_lines(source):
         cases = list(cases_of_line(source, settings))
         yield from cases
         if source.suffix == ".c" and source.parent.name in ("mpi", "rma"):
-            yield from through_standard_abi(cases, daily=index == 0 or source.parent.name == "mpi")
+            yield from through_standard_abi(cases, daily=not abi_is_covered)
+            abi_is_covered |= source.parent.name == "rma" and "soak" not in settings
 
 
 def counts_on(name: str, counts: list[str]) -> list[str]:
